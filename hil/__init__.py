@@ -1,0 +1,36 @@
+"""A hardware-in-the-loop testbed. The names here are the public interface; each is imported when first used."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hil.core.agent import Agent as Agent
+    from hil.core.agent import Me as Me
+    from hil.core.errors import HilError as HilError
+    from hil.core.errors import InputError as InputError
+    from hil.core.tracks import Track as Track
+    from hil.run.control import connect as connect
+    from hil.run.launch import Run as Run
+    from hil.run.result import Result as Result
+
+_HOMES = {
+    "Agent": "hil.core.agent",
+    "HilError": "hil.core.errors",
+    "InputError": "hil.core.errors",
+    "Me": "hil.core.agent",
+    "Result": "hil.run.result",
+    "Run": "hil.run.launch",
+    "Track": "hil.core.tracks",
+    "connect": "hil.run.control",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hil' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

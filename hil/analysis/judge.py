@@ -1,0 +1,56 @@
+"""Applies a scenario's checks to its messages, whether they come from a live run or from a recording."""
+
+from typing import Any
+
+from hil.analysis.check import Check, Outcome
+from hil.analysis.checks import find_check
+from hil.analysis.timeline import Timeline, Window
+from hil.core.messages import Frame, Message
+from hil.core.scenario import CheckSpec, Scenario
+
+
+def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
+    check = find_check(spec.type)
+    return check(check.Settings.model_validate(spec.settings), scenario)
+
+
+class Judge:
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._checks = {spec.name: build_check(spec, scenario) for spec in scenario.checks}
+        self._timeline = Timeline(scenario)
+
+    def add(self, item: Frame | Message) -> None:
+        """Take the next frame or service message, in the order of their stamps."""
+        if self._checks:
+            for window in self._timeline.add(item):
+                self._observe(window)
+
+    def finish(self, end_ns: int) -> None:
+        self._observe(self._timeline.finish(end_ns))
+
+    def outcomes(self) -> dict[str, Outcome]:
+        return {name: check.outcome() for name, check in self._checks.items()}
+
+    def waiting(self) -> dict[str, bool | None]:
+        return {name: check.is_waiting for name, check in self._checks.items()}
+
+    @property
+    def has_seen_all_it_waits_for(self) -> bool:
+        waiting = [check.is_waiting for check in self._checks.values()]
+        return False in waiting and True not in waiting
+
+    def lack_of_data(self) -> str | None:
+        """Why the outcomes prove nothing, if a check needed data that is missing."""
+        for gap in self._timeline.gaps:
+            for name, check in self._checks.items():
+                if check.is_spoilt_by(gap):
+                    agent = self._scenario.names[gap.agent]
+                    return (
+                        f"{name} lacks data: nothing says where '{agent}' was from {gap.start:.2f} to {gap.end:.2f} s"
+                    )
+        return None
+
+    def _observe(self, window: Window) -> None:
+        for check in self._checks.values():
+            check.observe(window)

@@ -1,0 +1,134 @@
+"""Turns a run's messages into windows of time in which every agent's path is known.
+
+Only evidence counts: simulated states and measured poses, joined by straight lines. Estimates are left out. A window
+is cut once messages well past its end have come, so it depends on the messages alone and not on when they arrived.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hil.core.arrays import Floats, Ints
+from hil.core.messages import AX, DOOR, Frame, Message, Source
+from hil.core.perception import door_openness
+from hil.core.scenario import Scenario
+from hil.core.time import SECOND, to_seconds
+
+_WINDOW_NS = SECOND
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A time in which an agent was in the world, but nothing says where."""
+
+    agent: int
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Window:
+    """The samples of agent a are rows offsets[a] to offsets[a + 1], by time, with one more beyond either end."""
+
+    start: float
+    end: float
+    offsets: Ints
+    times: Floats
+    motion: Floats
+    """[k, 8]: the columns of a motion array, without the acceleration."""
+    messages: list[Message]
+    doors: list[list[tuple[float, float]]]
+    """For each doorway, (time, openness): at the window's start, and then at each change."""
+
+    def path(self, agent: int) -> tuple[Floats, Floats]:
+        rows = slice(self.offsets[agent], self.offsets[agent + 1])
+        return self.times[rows], self.motion[rows]
+
+
+class Timeline:
+    def __init__(self, scenario: Scenario) -> None:
+        self.gaps: list[Gap] = []
+        self._scenario = scenario
+        self._start_ns = 0
+        beats = [entry.heartbeat_ns or entry.period_ns for entry in scenario.entries if entry.moves]
+        self._lag_ns = max([SECOND, *(2 * beat for beat in beats)])
+        self._frames: list[Frame] = []
+        self._messages: list[Message] = []
+        self._agents, self._stamps, self._motion = np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, AX))
+        self._gone_ns = np.full(len(scenario.names), -1)
+        self._measured = {entry.first: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
+        """For each real body: its latest stamp, and the silence that makes a gap."""
+        self._doors = {doorway.name: number for number, doorway in enumerate(scenario.world.doorways)}
+        self._openness = [0.0] * len(self._doors)
+
+    def add(self, item: Frame | Message) -> Iterator[Window]:
+        """Take the next item, in the order of their stamps, and give the windows that it completes."""
+        while item.stamp_ns > self._start_ns + _WINDOW_NS + self._lag_ns:
+            yield self._cut(self._start_ns + _WINDOW_NS)
+        if isinstance(item, Message):
+            self._messages.append(item)
+        elif item.source <= Source.MEASURED:
+            self._frames.append(item)
+            self._lag_ns = max(self._lag_ns, 2 * item.period_ns)
+            if item.source == Source.MEASURED and len(item.agents):
+                self._note_reading(int(item.agents[0]), item.stamp_ns, item.period_ns)
+
+    def finish(self, end_ns: int) -> Window:
+        for agent, (_, limit_ns) in self._measured.items():
+            self._note_reading(agent, end_ns, limit_ns)
+        return self._cut(max(end_ns, self._start_ns), is_last=True)
+
+    def _note_reading(self, agent: int, stamp_ns: int, limit_ns: int) -> None:
+        latest_ns, _ = self._measured.get(agent, (stamp_ns, limit_ns))
+        if stamp_ns - latest_ns > limit_ns:
+            self.gaps.append(Gap(agent, to_seconds(latest_ns), to_seconds(stamp_ns)))
+        if agent in self._measured:
+            self._measured[agent] = (max(stamp_ns, latest_ns), limit_ns)
+
+    def _cut(self, end_ns: int, is_last: bool = False) -> Window:
+        self._absorb_frames()
+        agents, stamps = self._agents, self._stamps
+        follows = np.flatnonzero(agents[1:] == agents[:-1])  # the rows that have a next sample
+        previous, following = np.full(len(agents), -1), np.full(len(agents), -1)
+        previous[follows + 1], following[follows] = stamps[follows], stamps[follows + 1]
+        for row in np.flatnonzero((following - stamps > self._lag_ns) & (following > 0) & (following <= end_ns)):
+            if not self._scenario.entry_of(agents[row]).real:
+                self.gaps.append(Gap(int(agents[row]), to_seconds(stamps[row]), to_seconds(following[row])))
+        rows = previous < end_ns
+        offsets = np.searchsorted(agents[rows], np.arange(len(self._scenario.names) + 1))
+        messages = [message for message in self._messages if is_last or message.stamp_ns < end_ns]
+        self._messages = [message for message in self._messages if message.stamp_ns >= end_ns]
+        start = to_seconds(self._start_ns)
+        doors = self._door_changes(start, messages)
+        window = Window(start, to_seconds(end_ns), offsets, stamps[rows] / SECOND, self._motion[rows], messages, doors)
+
+        is_present = (following < 0) & (self._gone_ns[agents] <= stamps)
+        kept = (stamps >= end_ns) | (following > end_ns) | is_present
+        self._agents, self._stamps, self._motion, self._start_ns = (
+            agents[kept],
+            stamps[kept],
+            self._motion[kept],
+            end_ns,
+        )
+        return window
+
+    def _absorb_frames(self) -> None:
+        frames, self._frames = self._frames, []
+        for frame in frames:
+            if len(frame.gone):
+                self._gone_ns[frame.gone] = frame.stamp_ns
+        counts = [len(frame.agents) for frame in frames]
+        agents = np.concatenate([self._agents, *(frame.agents for frame in frames)])
+        stamps = np.concatenate([self._stamps, np.repeat(np.array([f.stamp_ns for f in frames], np.int64), counts)])
+        motion = np.concatenate([self._motion, *(frame.motion[:, :AX] for frame in frames)])
+        order = np.lexsort((stamps, agents))
+        self._agents, self._stamps, self._motion = agents[order], stamps[order], motion[order]
+
+    def _door_changes(self, start: float, messages: list[Message]) -> list[list[tuple[float, float]]]:
+        changes = [[(start, openness)] for openness in self._openness]
+        for message in messages:
+            if message.subject == DOOR and (door := self._doors.get(message.sender)) is not None:
+                self._openness[door] = door_openness(message)
+                changes[door].append((to_seconds(message.stamp_ns), self._openness[door]))
+        return changes

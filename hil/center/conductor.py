@@ -1,0 +1,324 @@
+"""The conductor: admits the hosts, keeps the schedule, collects what they send, and ends the run.
+
+It has no task per host. Packets change its state, and `_advance` draws the consequences. Whatever goes wrong, the
+run ends, and `problems` says why its checks prove nothing.
+"""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hil.center.collector import Collector, Sink, Tally
+from hil.center.gateway import Gateway
+from hil.center.pace import Pace
+from hil.center.requests import Event
+from hil.center.roster import Host, HostPlan, Roster
+from hil.core.errors import HilError, InputError
+from hil.core.messages import Message, to_json
+from hil.core.orders import Order
+from hil.core.scenario import Scenario
+from hil.core.time import NEVER, SECOND, to_seconds
+from hil.wire import codec, topics
+from hil.wire.codec import Garbage, Origin
+from hil.wire.control import HEARTBEAT, Beat, Marker, Parcel, Resend, Timing, Totals
+from hil.wire.streams import unwrap_repair
+
+_LISTEN_FIRST = 0.15  # seconds in which another center with this run's id would be heard
+_ASK_INTERVAL = 0.2
+_WIND_DOWN = 1.5  # seconds that the other hosts get to hand in their results after a failure
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """In seconds."""
+
+    join: float = 60.0
+    host: float = 3.0
+    broker: float = 20.0
+
+
+class Conductor:
+    def __init__(
+        self,
+        scenario: Scenario,
+        plans: Sequence[HostPlan],
+        gateway: Gateway,
+        pace: Pace,
+        sink: Sink,
+        version: str,
+        timeouts: Timeouts,
+    ) -> None:
+        self.scenario, self.gateway, self.pace = scenario, gateway, pace
+        self.roster = Roster(plans, version)
+        self.phase: Literal["waiting", "running", "ended"] = "waiting"
+        self.serial = 0
+        self.complete_ns = 0
+        """The center holds all that is stamped before this."""
+        self.orders: list[tuple[int, Order]] = []
+        """Each with the serial of the first beat that carries it."""
+        self.problems: list[str] = []
+        self.events: list[Event] = []
+        self.dropped: Counter[str] = Counter()
+        self.tally = Tally(len(scenario.names))
+        self.wall_seconds = 0.0
+        self.on_timing: Callable[[Host, Timing], None] = lambda host, timing: None
+        self.on_request: Callable[[bytes], None] = lambda payload: None
+        self.started = asyncio.Event()
+        self._collector, self._version, self._timeouts = Collector(sink), version, timeouts
+        self._id = secrets.token_hex(6)
+        self._wake = asyncio.Event()
+        self._start_failure: HilError | None = None
+        self._started_ns = self._logged = 0
+        self._give_up_at: float | None = None
+        self._outages: dict[str, float] = {}
+        self._refused: set[str] = set()
+
+    @property
+    def now_ns(self) -> int:
+        """The run's time, as an operator would read it."""
+        schedule = self.pace.schedule
+        now_ns = self.complete_ns if self.pace.speed is None else schedule.sim_at(time.monotonic_ns())
+        return max(min(now_ns, schedule.until_ns), 0)
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._give_up_at is not None
+
+    async def conduct(self, shares_a_broker: bool) -> None:
+        """Run to the end. Raises `HilError` if the run cannot start."""
+        began = watched = time.monotonic()
+        try:
+            if shares_a_broker:
+                await asyncio.sleep(_LISTEN_FIRST)
+            while self.phase != "ended":
+                self._wake.clear()
+                if self._start_failure is not None:
+                    raise self._start_failure
+                before = (self.pace.schedule, self.phase)
+                self._advance()
+                now = time.monotonic()
+                if is_due := now - watched >= HEARTBEAT:
+                    # A stall of our own is not held against the hosts, whose markers are waiting to be read.
+                    self._watch(min(now - watched, 4 * HEARTBEAT), now - began)
+                    watched = now
+                if is_due or before != (self.pace.schedule, self.phase):
+                    self.beat()
+                timer = asyncio.get_running_loop().call_later(watched + HEARTBEAT - now, self._wake.set)
+                await self._wake.wait()
+                timer.cancel()
+        finally:
+            self.phase = "ended"
+            self.beat()
+
+    def drain(self) -> None:
+        """Pass on what is still waiting, complete or not."""
+        self._collector.release(NEVER)
+
+    def beat(self) -> None:
+        hosts = list(self.roster.present())
+        heard_by_all = min((host.marker.beat for host in hosts), default=self.serial)
+        self.serial += 1
+        beat = Beat(
+            center=self._id,
+            version=self._version,
+            scenario=self.scenario.name,
+            serial=self.serial,
+            wall_ns=time.monotonic_ns(),
+            phase=self.phase,
+            schedule=self.pace.schedule,
+            halted=self.pace.paused or self.is_stopping,
+            settled_ns=min([self.complete_ns, *(host.marker.holds_ns for host in hosts)]),
+            orders=tuple(order for serial, order in self.orders if serial > heard_by_all),
+            awaiting=tuple(self.roster.awaited()),
+            echoes={host.name: (host.marker.wall_ns, host.heard_ns) for host in hosts} if self.pace.speed else {},
+        )
+        self.gateway.broadcast(topics.BEAT, beat.encode())
+
+    def abort(self, problem: str) -> None:
+        """End the run as invalid, as soon as the hosts have stopped and handed in what they have."""
+        if self.phase == "waiting":
+            self._start_failure = self._start_failure or HilError(problem)
+        elif self.phase == "running" and problem not in self.problems:
+            self.problems.append(problem)
+            self.note("error", problem)
+            if self._give_up_at is None:
+                self._give_up_at = time.monotonic() + _WIND_DOWN
+                self.pace.end_at(self.pace.limit_ns(time.monotonic_ns()))
+                self.beat()
+        self._wake.set()
+
+    def lose(self, name: str, how: str) -> None:
+        """A host's process is known to have ended."""
+        host = self.roster.hosts.get(name)
+        if host is None or not (host.is_finished or host.marker.phase == "failed"):
+            self.abort(f"host '{name}' {how} {host.owed() if host else 'before it joined'}")
+
+    def note(self, level: Literal["info", "warning", "error"], text: str) -> None:
+        """Show an event to the operator, and record it."""
+        self.events.append(Event(t=to_seconds(self.now_ns), level=level, text=text))
+        self.log("event", {"level": level, "text": text})
+
+    def log(self, subject: str, body: object) -> None:
+        self._logged += 1
+        record, origin = (
+            Message(subject, topics.CENTER, self.now_ns, self._logged, to_json(body)),
+            Origin(0, self._logged),
+        )
+        self._collector.add(f"log/{subject}", codec.encode_message(record, origin), record, origin)
+
+    def handle(self, topic: str, payload: bytes, retained: bool) -> None:
+        """Take any packet of the run."""
+        try:
+            if retained:
+                raise Garbage("a stale retained message")
+            stream, _, sender = topic.rpartition("/")
+            if not stream.startswith("control"):
+                self._on_data(stream, payload)
+            elif stream == topics.MARKERS:
+                self._on_marker(sender, Marker.decode(payload))
+            elif topic == topics.to_host(topics.CENTER, "repair"):
+                original, payload = unwrap_repair(payload)
+                self._on_data(topics.stream_of(original), payload, is_repair=True)
+            elif topic == topics.REQUEST:
+                self.on_request(payload)
+            elif topic == topics.BEAT and Beat.decode(payload).center != self._id and self.phase == "waiting":
+                self._start_failure = InputError("another run on this broker has the same id. Choose another --run-id.")
+        except Garbage as garbage:
+            if not self.dropped[str(garbage)]:
+                self.note("warning", f"dropped {garbage}, on {topic[:100]}")
+            self.dropped[str(garbage)] += 1
+
+    def _on_data(self, stream: str, payload: bytes, is_repair: bool = False) -> None:
+        item, origin = codec.decode(stream, payload, self.scenario)
+        if (host := self.roster.by_number.get(origin.host)) is None:
+            raise Garbage("a packet from no host of this run")
+        had_gap = host.intake.has_gap
+        if not host.intake.accept(stream, origin.place):
+            if is_repair:
+                return
+            raise Garbage("a duplicate")
+        self._collector.add(stream, payload, item, origin)
+        if isinstance(item, Message) and stream.startswith("log/"):
+            self._on_log(host, item)
+        if had_gap and not host.intake.has_gap:
+            self._wake.set()
+
+    def _on_log(self, host: Host, record: Message) -> None:
+        if record.subject == "totals":
+            self.tally.add(host.name, Totals.decode(record.json))
+        elif record.subject == "timing":
+            host.timing = Timing.decode(record.json)
+            self.on_timing(host, host.timing)
+        elif record.subject == "event":
+            self.events.append(Event(t=to_seconds(record.stamp_ns), **record.body))
+        elif record.subject == "problem":
+            self.problems.append(record.body)
+
+    def _on_marker(self, name: str, marker: Marker) -> None:
+        host = self.roster.hosts.get(name)
+        if host is None or host.marker.instance != marker.instance:
+            if marker.phase != "joining" or (host := self._admit(name, marker)) is None:
+                return
+        elif marker.serial <= host.marker.serial:
+            return
+        was, host.marker, host.heard_ns, host.silence = host.marker.phase, marker, time.monotonic_ns(), 0.0
+        if marker.phase == "joining" and time.monotonic() - host.assigned_at > 1.0:
+            host.assigned_at = time.monotonic()
+            for parcel in host.parcels:
+                self.gateway.publish(topics.to_host(name, "assignment"), parcel.encode())
+        host.intake.mark(marker.progress_ns, marker.counts)
+        if marker.phase == "failed" and self.phase == "waiting":
+            self._start_failure = self._start_failure or InputError(marker.problem)
+        elif marker.phase == "failed":
+            self.abort(marker.problem)
+        elif marker.phase == "left" != was and not host.plan.optional:
+            self.abort(f"host '{name}' was stopped before the end of the run")
+        elif marker.phase == "left" != was:
+            self.note("info", f"host '{name}' left")
+        if marker.overflowed and host.intake.has_gap:
+            self.abort(f"host '{name}' was cut off for too long to keep its messages")
+        self._wake.set()
+
+    def _admit(self, name: str, marker: Marker) -> Host | None:
+        if (refusal := self.roster.refusal(name, marker)) is not None:
+            self.gateway.broadcast(
+                topics.to_host(name, "assignment"), Parcel(instance=marker.instance, refusal=refusal).encode()
+            )
+            if refusal not in self._refused and len(self._refused) < 100:
+                self._refused.add(refusal)
+                self.note("warning", f"refused: {refusal}")
+            return None
+        host = self.roster.admit(
+            name, marker, [order for _, order in self.orders if order.action not in ("arm", "disarm")]
+        )
+        if host.plan.remote:
+            self.note("info", f"host '{name}' joined")
+        return host
+
+    def _advance(self) -> None:
+        if self.phase == "waiting":
+            hosts = self.roster.hosts
+            if any(
+                not (name in hosts and hosts[name].is_ready)
+                for name, plan in self.roster.plans.items()
+                if not plan.optional
+            ):
+                return
+            self.phase = "running"
+            self.pace.start(time.monotonic_ns())
+            anchors = self.pace.schedule.anchors
+            self._started_ns = anchors[0].wall_ns if anchors else time.monotonic_ns()
+            self.started.set()
+        complete_ns = min(
+            (host.intake.complete_ns for host in self.roster.hosts.values() if host.is_ready), default=NEVER
+        )
+        is_over = complete_ns == NEVER and (self.pace.speed is None or self.now_ns >= self.pace.schedule.end_ns)
+        if is_over or (self._give_up_at is not None and time.monotonic() > self._give_up_at):
+            self.phase = "ended"
+            self.wall_seconds = max(time.monotonic_ns() - self._started_ns, 0) / SECOND
+        else:
+            self.complete_ns = self.now_ns if complete_ns == NEVER else complete_ns
+            self._collector.release(self.complete_ns)
+            self.pace.grant(self.complete_ns)
+
+    def _watch(self, elapsed: float, since_beginning: float) -> None:
+        for subnet, bus in self.gateway.subnets.items():
+            self._watch_subnet(subnet, bus.reachable, elapsed)
+        for host in self.roster.present():
+            if host.plan.subnet not in self._outages and not host.is_finished:
+                host.silence += elapsed
+            # Compiling on first use can keep a host from speaking.
+            if host.silence > (self._timeouts.host if host.is_ready else self._timeouts.join):
+                self.abort(f"host '{host.name}' has been silent for {self._timeouts.host:g} s {host.owed()}")
+            if host.intake.has_gap and time.monotonic() - host.asked_at > _ASK_INTERVAL:
+                host.asked_at = time.monotonic()
+                resend = Resend(to=topics.CENTER, wanted=host.intake.missing())
+                self.gateway.publish(topics.to_host(host.name, "resend"), resend.encode())
+        if self.phase == "waiting" and since_beginning > self._timeouts.join:
+            missing = [name for name in self.roster.awaited() if not self.roster.plans[name].optional]
+            if missing:
+                remedy = f"Start it with `hil host {missing[0]} --broker URL`."
+                refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self._refused))
+                names = ", ".join(f"'{name}'" for name in missing)
+                self._start_failure = InputError(
+                    f"host {names} did not join within {self._timeouts.join:g} s. {remedy}{refusals}"
+                )
+
+    def _watch_subnet(self, subnet: str, is_reachable: bool, elapsed: float) -> None:
+        if is_reachable:
+            with contextlib.suppress(KeyError):
+                seconds = self._outages.pop(subnet)
+                self.note("warning", f"the broker of subnet '{subnet}' is back after a gap of {seconds:.1f} s")
+                for host in self.roster.present():
+                    host.silence = -self._timeouts.host  # They need time to notice, too.
+            return
+        if subnet not in self._outages:
+            self.note("warning", f"lost the broker of subnet '{subnet}'")
+        self._outages[subnet] = self._outages.get(subnet, 0.0) + elapsed
+        if self._outages[subnet] > self._timeouts.broker:
+            self.abort(f"the broker of subnet '{subnet}' has been unreachable for {self._timeouts.broker:g} s")

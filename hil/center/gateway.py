@@ -1,0 +1,51 @@
+"""Joins the subnets of a run, each with its own broker, into one bus.
+
+A packet crosses only to subnets that subscribe to it. It is forwarded as it arrives, which keeps order and spacing.
+A bus never hears its own packets, so what was forwarded cannot come back, however many subnets there are.
+"""
+
+import asyncio
+import functools
+from collections.abc import Iterable, Mapping
+
+from hil.wire.bus import Bus, Handler
+from hil.wire.topics import matches
+
+
+class Gateway:
+    def __init__(self, subnets: Mapping[str, Bus], subscriptions: Mapping[str, Iterable[str]]) -> None:
+        """`subscriptions` holds, by subnet, the filters of the hosts there."""
+        self.subnets = dict(subnets)
+        self._filters = {subnet: set(subscriptions.get(subnet, ())) for subnet in subnets}
+        self._subscribers = functools.lru_cache(maxsize=4096)(self._find_subscribers)
+
+    async def open(self, handler: Handler) -> None:
+        """Connect to every broker. The handler gets each packet of every subnet, once it has been forwarded."""
+        for subnet, bus in self.subnets.items():
+            await bus.open(functools.partial(self._forward, subnet, handler))
+            # Not `#`: that overlaps with the bus's own echo topic, and with it Mosquitto delivers twice.
+            await bus.subscribe(
+                ["move/#", "service/#", "log/#", "control/beat", "control/marker/+", "control/to/#", "control/request"]
+            )
+
+    async def close(self) -> None:
+        await asyncio.gather(*(bus.close() for bus in self.subnets.values()))
+
+    def publish(self, topic: str, payload: bytes) -> None:
+        """Send to the subnets that subscribe."""
+        for subnet in self._subscribers(topic):
+            self.subnets[subnet].publish(topic, payload)
+
+    def broadcast(self, topic: str, payload: bytes) -> None:
+        for bus in self.subnets.values():
+            bus.publish(topic, payload)
+
+    def _forward(self, source: str, handler: Handler, topic: str, payload: bytes, retained: bool) -> None:
+        if len(self.subnets) > 1 and not retained:
+            for subnet in self._subscribers(topic):
+                if subnet != source:
+                    self.subnets[subnet].publish(topic, payload)
+        handler(topic, payload, retained)
+
+    def _find_subscribers(self, topic: str) -> list[str]:
+        return [subnet for subnet, filters in self._filters.items() if any(matches(f, topic) for f in filters)]

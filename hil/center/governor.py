@@ -1,0 +1,57 @@
+"""Judges the hosts' load from their timing reports. Free of I/O."""
+
+import math
+from collections import deque
+
+from hil.wire.control import Timing
+
+_TARGET_UTILISATION = 0.7
+_TOLERATED_MISSES = 0.02  # the share of ticks
+_DEAD_BAND = 1.15  # A speed that is within this factor of the ideal is left alone.
+_SLOWEST, _FASTEST = 0.01, 1000.0
+_CEILING_RELIEF = 1.01  # per report without misses
+_OVERLOAD_SHARE, _OVERLOAD_SECONDS = 0.2, 3.0
+
+
+class SpeedGovernor:
+    """Finds the fastest speed that every host can hold.
+
+    Utilisation grows in proportion to speed, so one report says which speed would meet the target. Missed ticks show
+    the limits that utilisation does not, such as timers and a shared processor: they put a ceiling under the speed at
+    which they happened. The ceiling lifts slowly, which follows a falling load without oscillating.
+    """
+
+    def __init__(self) -> None:
+        self._ceiling = _FASTEST
+        self._recent: deque[float] = deque(maxlen=3)
+        self._strikes = 0
+
+    def advise(self, speed: float, reports: list[Timing], center_is_behind: bool = False) -> float:
+        """The speed to go on with, given a fresh report from each host that was made at `speed`."""
+        missed = max(report.missed_ticks / max(report.ticks + report.missed_ticks, 1) for report in reports)
+        utilisation = max(1e-3, *(report.utilisation for report in reports))
+        self._recent.append(speed * _TARGET_UTILISATION / utilisation)
+        self._strikes = self._strikes + 1 if missed > _TOLERATED_MISSES or center_is_behind else 0
+        if self._strikes > 1:  # One bad report can be a hiccup of the machine.
+            self._ceiling, self._strikes = 0.75 * speed, 0
+        elif not self._strikes:
+            self._ceiling = min(self._ceiling * _CEILING_RELIEF, _FASTEST)
+        ideal = max(min(*self._recent, self._ceiling, speed if self._strikes else 2 * speed), _SLOWEST)
+        return speed if abs(math.log(ideal / speed)) < math.log(_DEAD_BAND) else float(f"{ideal:.3g}")
+
+
+class OverloadWatch:
+    """Tells sustained overload of one host from a hiccup."""
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+
+    def is_sustained(self, report: Timing) -> bool:
+        """Take the next report. After it has said yes, it starts counting again."""
+        is_overloaded = report.missed_ticks > _OVERLOAD_SHARE * (report.ticks + report.missed_ticks)
+        # A single long stall is capped, so that it takes several reports in a row.
+        self._seconds = self._seconds + min(report.seconds, 1.0) if is_overloaded else 0.0
+        if self._seconds < _OVERLOAD_SECONDS:
+            return False
+        self._seconds = 0.0
+        return True

@@ -1,0 +1,81 @@
+"""Keeps the schedule: how far the hosts may go, and when. Free of I/O; wall times are the center's monotonic clock.
+
+Time that has been granted is never taken back. So a pause, a stop or an order takes effect at the first time that no
+host can have reached, and that time is the same for all.
+"""
+
+from hil.core.time import MILLISECOND, SECOND, next_multiple
+from hil.wire.control import Anchor, Schedule
+
+WINDOW_NS = SECOND  # In lockstep the hosts may be this far ahead of what the center has judged and recorded.
+_LEAD_NS = 100 * MILLISECOND  # In a paced run a change is announced this much wall time ahead.
+
+
+class Pace:
+    """`speed` is None for lockstep."""
+
+    def __init__(self, duration_ns: int, speed: float | None) -> None:
+        self.schedule = Schedule(end_ns=duration_ns)
+        self.speed = speed
+        self.paused = False
+
+    def start(self, wall_ns: int) -> None:
+        if self.speed is not None:
+            anchor = Anchor(wall_ns=wall_ns + 2 * _LEAD_NS, sim_ns=0, speed=self.speed)
+            self._update(anchors=(anchor,), until_ns=self.schedule.end_ns)
+
+    def grant(self, complete_ns: int) -> None:
+        """In lockstep, let the hosts go on, now that all before `complete_ns` has been taken in."""
+        if self.speed is None and not self.paused:
+            until_ns = min(complete_ns + WINDOW_NS, self.schedule.end_ns)
+            # In strides, since every grant costs every host a wake-up and a marker.
+            if (
+                until_ns - self.schedule.until_ns >= WINDOW_NS // 4
+                or self.schedule.until_ns < until_ns == self.schedule.end_ns
+            ):
+                self._update(until_ns=until_ns)
+
+    def limit_ns(self, wall_ns: int) -> int:
+        """The latest step that a host can have taken by the time it hears of a change."""
+        if self.speed is None:
+            return self.schedule.until_ns
+        return max(self.schedule.sim_at(wall_ns + _LEAD_NS), 0)
+
+    def pause(self, wall_ns: int) -> None:
+        self._update(until_ns=self.limit_ns(wall_ns))
+        self.paused = True
+
+    def resume(self, wall_ns: int) -> None:
+        if self.paused:
+            self.paused = False
+            if self.speed is not None:
+                self._anchor(wall_ns)
+                self._update(until_ns=self.schedule.end_ns)
+
+    def step(self, wall_ns: int, periods_ns: list[int]) -> None:
+        """While paused, go on to the next time at which anyone steps."""
+        until_ns = min(next_multiple(self.schedule.until_ns + 1, period_ns) for period_ns in periods_ns)
+        if self.speed is not None:
+            self._anchor(wall_ns)
+        self._update(until_ns=min(until_ns, self.schedule.end_ns))
+
+    def set_speed(self, wall_ns: int, speed: float) -> None:
+        self.speed = speed
+        self._anchor(wall_ns)
+
+    def end_at(self, end_ns: int) -> None:
+        end_ns = max(min(end_ns, self.schedule.end_ns), 0)
+        self._update(end_ns=end_ns, until_ns=min(self.schedule.until_ns, end_ns))
+
+    def _anchor(self, wall_ns: int) -> None:
+        """Run on at the present speed from wherever the clock will stand after the lead."""
+        assert self.speed is not None
+        old = self.schedule.anchors
+        if old[-1].wall_ns > wall_ns:  # One is announced but not yet in force: change only its speed.
+            self._update(anchors=(*old[:-1], old[-1].model_copy(update={"speed": self.speed})))
+        else:
+            anchor = Anchor(wall_ns=wall_ns + _LEAD_NS, sim_ns=self.limit_ns(wall_ns), speed=self.speed)
+            self._update(anchors=(old[-1], anchor))
+
+    def _update(self, **changes: object) -> None:
+        self.schedule = self.schedule.model_copy(update=changes)

@@ -1,0 +1,1 @@
+"""Time, messages, tracks, geometry and the step. Nothing here does I/O or reads a clock."""

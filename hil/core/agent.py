@@ -1,0 +1,204 @@
+"""A user's own agent: a small class with one method and one dataclass of state, run as a model like any other."""
+
+import copy
+import dataclasses
+import math
+import typing
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pydantic
+
+from hil.core.arrays import Floats
+from hil.core.errors import Mistake, StepError
+from hil.core.messages import HEADING, POSITION, VELOCITY, Message
+from hil.core.model import Model
+from hil.core.plugins import describe, load_class
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario
+from hil.core.settings import AgentSettings, Settings
+from hil.core.step import Intent, Step
+from hil.core.terrain import Terrain
+
+
+class Agent(ABC):
+    """The base of a mind. Annotated class attributes are its parameters, which the scenario sets under `params`.
+
+    All that it remembers goes into `State`, so that a run can be checkpointed and spread over hosts.
+    """
+
+    hears: ClassVar[tuple[str, ...]] = ()
+    """The subjects of the service messages that it wants."""
+
+    @dataclass
+    class State:
+        """Replace it with a dataclass of your own, in which every field has a default."""
+
+    @abstractmethod
+    def step(self, state: Any, me: "Me") -> None:
+        """Look at the world through `me`, update `state`, and act through `me`."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"cannot set self.{name}: keep what changes in the State dataclass")
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """Another agent, as estimated from its messages."""
+
+    id: str
+    kind: str
+    position: Floats
+    velocity: Floats
+    heading: float
+    radius: float
+    distance: float
+    """Between the centres."""
+    stale: bool
+
+
+class Me:
+    """One agent's view of one step, and its means to act."""
+
+    def __init__(self, mind: "Mind", step: Step, intent: Intent, row: int) -> None:
+        self._mind, self._step, self._intent, self._row = mind, step, intent, row
+        self.id = step.name(row)
+        self.t = step.t
+        self.dt = step.dt
+        self.position: Floats = step.motion[row, POSITION].copy()
+        self.velocity: Floats = step.motion[row, VELOCITY].copy()
+        self.heading = float(step.motion[row, HEADING])
+        self._draws = 0
+
+    @property
+    def inbox(self) -> list[Message]:
+        """The service messages for this agent that have arrived since its last step."""
+        return self._step.inbox_of(self._row)
+
+    def latest(self, subject: str, sender: str) -> Any:
+        """The body of the sender's latest latched message on a subject, or None."""
+        message = self._step.latest(subject).get(sender)
+        return None if message is None else message.body
+
+    def neighbours(self, within: float = math.inf, kind: str | None = None) -> list[Neighbour]:
+        """The other moving agents, nearest first."""
+        others, scenario = self._step.neighbours, self._mind.scenario
+        distances = np.linalg.norm(others.motion[:, POSITION] - self.position, axis=1)
+        rows = np.flatnonzero((distances <= within) & (others.agents != self._step.agents[self._row]))
+        found = (
+            Neighbour(
+                id=scenario.names[others.agents[row]],
+                kind=scenario.entries[others.entries[row]].kind,
+                position=others.motion[row, POSITION].copy(),
+                velocity=others.motion[row, VELOCITY].copy(),
+                heading=float(others.motion[row, HEADING]),
+                radius=float(others.radii[row]),
+                distance=float(distances[row]),
+                stale=bool(others.stale[row]),
+            )
+            for row in rows[np.argsort(distances[rows], kind="stable")]
+        )
+        return [neighbour for neighbour in found if kind in (None, neighbour.kind)]
+
+    def random(self) -> float:
+        """The next number of this agent's own stream, uniform in [0, 1)."""
+        self._draws += 1
+        return float(self._step.random.of(self._row).uniform(f"mind {self._draws}")[0])
+
+    def go_to(self, point: Sequence[float] | Floats) -> None:
+        """Find the way to a point, round walls and other agents. The goal stands until another is given."""
+        self._ask("goal", "go_to", point[:2])
+
+    def drive(self, speed: float, turn_rate: float) -> None:
+        """Drive at this speed and turn rate for this step, within the body's limits. Nothing is avoided."""
+        self._ask("drive", "drive", (speed, turn_rate))
+
+    def move(self, vx: float, vy: float, vz: float = 0.0) -> None:
+        """Move at this velocity for this step. Nothing is avoided."""
+        self._ask("velocity", "move", (vx, vy, vz))
+
+    def send(self, subject: str, body: object, *, to: str | None = None, latched: bool = False) -> None:
+        """Send a service message to all who hear the subject, or to one agent or entry among them."""
+        self._step.send(self._row, subject, body, to=to, latched=latched)
+
+    def log(self, stage: str, **details: Any) -> None:
+        """Put one stage of a decision into the recording."""
+        self._step.log(self._row, stage, **details)
+
+    def leave(self) -> None:
+        """Leave the world after this step."""
+        self._step.leave(self._row)
+
+    def _ask(self, field: str, method: str, values: Sequence[float] | Floats) -> None:
+        if field not in self._mind.body.obeys:
+            raise TypeError(f"the kind '{self._mind.entry.kind}' has no {method}()")
+        if not all(map(math.isfinite, values)):
+            raise ValueError(f"{method}() was given NaN or infinity")
+        getattr(self._intent, field)[self._row] = values
+
+
+def parameters_of(agent: type[Agent]) -> type[Settings]:
+    """The agent's annotated class attributes, as the keys that `params` may hold."""
+    fields: dict[str, Any] = {
+        name: (hint, getattr(agent, name, ...))
+        for name, hint in typing.get_type_hints(agent, include_extras=True).items()
+        if typing.get_origin(hint) is not ClassVar and not name.startswith("_") and name != "hears"
+    }
+    return pydantic.create_model(agent.__name__, __base__=Settings, **fields)
+
+
+class Mind(Model[AgentSettings, list[Any]]):
+    """Steps an `Agent` once for each member, ahead of the body, and hands its wishes on as the step's intent."""
+
+    kind = "mind"
+
+    def __init__(self, settings: AgentSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self.body = load_class(entry.parts[-1].model, Model)  # type: ignore[type-abstract]
+        agent_class = load_class(settings.mind or "", Agent)  # type: ignore[type-abstract]
+        self._agent = object.__new__(agent_class)
+        vars(self._agent).update(parameters_of(agent_class).model_validate(settings.params))
+        # `__setattr__` cannot see `self.seen.append(...)`, so containers are compared with a copy after each step.
+        attributes = {name: getattr(self._agent, name) for name in dir(self._agent) if not name.startswith("__")}
+        self._constants: dict[str, Any] = {
+            name: copy.deepcopy(value)
+            for name, value in attributes.items()
+            if isinstance(value, list | dict | set | np.ndarray)
+        }
+
+    def validate(self) -> None:
+        name = type(self._agent).__name__
+        if type(self._agent).__init__ is not object.__init__:
+            raise Mistake(f"{name} has an __init__. Declare parameters as annotated class attributes instead.", "mind")
+        if not dataclasses.is_dataclass(self._agent.State) or "__dataclass_fields__" not in vars(self._agent.State):
+            raise Mistake(f"{name}.State must be a dataclass.", "mind")
+        try:
+            pydantic.TypeAdapter(self._agent.State).dump_json(self._agent.State())
+        except (TypeError, ValueError, pydantic.PydanticUserError) as error:
+            problem = str(error).splitlines()[0]
+            raise Mistake(
+                f"{name}.State must be plain data, with a default for each field: {problem}", "mind"
+            ) from None
+
+    def start(self, motion: Floats, random: Random) -> list[Any]:
+        return [self._agent.State() for _ in motion]
+
+    def step(self, state: list[Any], step: Step) -> None:
+        intent = step.intent = Intent(*(np.full((len(state), width), np.nan) for width in (2, 2, 3)))
+        for row, own in enumerate(state):
+            try:
+                self._agent.step(own, Me(self, step, intent, row))
+                self._refuse_hidden_state(own)
+            except Exception as error:
+                raise StepError(f"'{step.name(row)}' failed at {step.t:g} s: {describe(error)}") from error
+
+    def _refuse_hidden_state(self, state: Any) -> None:
+        if undeclared := getattr(state, "__dict__", {}).keys() - state.__dataclass_fields__.keys():
+            raise AttributeError(f"state.{min(undeclared)} is not a field of State: declare it there")
+        for name, original in self._constants.items():
+            value = getattr(self._agent, name)
+            if not (np.array_equal(value, original) if isinstance(value, np.ndarray) else value == original):
+                raise AttributeError(f"self.{name} was changed: keep what changes in the State dataclass")

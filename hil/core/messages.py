@@ -1,0 +1,93 @@
+"""What agents tell each other: movement frames and service messages."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pydantic_core
+
+from hil.core.arrays import Floats, Ints
+
+# The columns of a motion array, which has one row per agent. TURN is the rate of change of the heading.
+X, Y, Z, HEADING, VX, VY, VZ, TURN, AX, AY, AZ = range(11)
+COLUMNS = 11
+POSITION = slice(X, Z + 1)
+VELOCITY = slice(VX, VZ + 1)
+ACCELERATION = slice(AX, AZ + 1)
+
+NOBODY: Ints = np.empty(0, np.int64)
+NO_PLANS: Floats = np.empty((0, 0, 4))
+LARGEST_BODY = 256_000  # bytes of JSON in one service message
+
+# Subjects that the testbed itself gives a meaning.
+COMMAND = "command"  # from an agent's mind to its device
+DOOR = "door"  # a door's state
+
+
+class Source(enum.IntEnum):
+    """How much a pose can be trusted."""
+
+    SIMULATED = 0
+    MEASURED = 1
+    EXTRAPOLATED = 2
+    STALE = 3
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(slots=True)
+class Frame:
+    """The movement of one population in one zone at one instant. Receivers share it, so nobody may change it."""
+
+    entry: int
+    zone: int
+    stamp_ns: int
+    period_ns: int
+    """When the next frame is due; for a measured pose, the silence after which it is stale."""
+    agents: Ints
+    """[n] agent numbers, ascending."""
+    motion: Floats
+    """[n, COLUMNS]"""
+    plans: Floats = field(default_factory=lambda: NO_PLANS)
+    """[n, k, 4]: seconds after the stamp, then x, y, z. Empty where the model makes no plans."""
+    gone: Ints = field(default_factory=lambda: NOBODY)
+    """Agents that have left this zone, for another or for good."""
+    source: Source = Source.SIMULATED
+    age_ns: int = 0
+    """For an extrapolated or stale pose, the age of the reading behind it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """A service message. Its body is kept as JSON, so that local and remote receivers read the very same thing."""
+
+    subject: str
+    sender: str
+    stamp_ns: int
+    sequence: int
+    json: bytes
+    to: str | None = None
+    """The agent or entry that it is for; None is everyone who hears the subject."""
+    latched: bool = False
+    """Whether it states something that holds until the sender's next message on the subject."""
+
+    @property
+    def body(self) -> Any:
+        """A fresh copy of the content."""
+        return pydantic_core.from_json(self.json)
+
+
+def to_json(body: object) -> bytes:
+    """Encode a message's body, which may hold numpy values. Raises ValueError for what receivers would drop."""
+    text = pydantic_core.to_json(body, fallback=lambda value: value.tolist())
+    if len(text) > LARGEST_BODY:
+        raise ValueError(f"a message of {len(text):,} bytes is over the limit of {LARGEST_BODY:,}")
+    if b"NaN" in text or b"Infinity" in text:
+        try:
+            pydantic_core.from_json(text, allow_inf_nan=False)
+        except ValueError:
+            raise ValueError("a message holds NaN or infinity") from None
+    return text

@@ -1,0 +1,26 @@
+"""How the conductor divides agents between hosts, and what it can tell them to do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Action = Literal["pause", "resume", "stop", "period", "arm", "disarm"]
+
+
+@dataclass(frozen=True)
+class Share:
+    """The agents numbered from `first` up to `end`, all of one entry."""
+
+    first: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Order:
+    """A command to the agents numbered from `first` up to `end`. It applies to every step at or after `at_ns`."""
+
+    number: int
+    at_ns: int
+    action: Action
+    first: int
+    end: int
+    period_ns: int = 0

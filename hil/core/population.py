@@ -1,0 +1,216 @@
+"""Agents of one entry on one host, stepped together.
+
+A step is free of I/O: messages received -> tracks -> estimate of the neighbours -> mind -> body -> messages to send.
+Its result does not depend on how the entry's agents are divided between populations.
+"""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hil.core import digest
+from hil.core.arrays import Flags, Floats, Ints, join, take
+from hil.core.errors import StepError
+from hil.core.messages import COLUMNS, HEADING, NO_PLANS, NOBODY, VX, Frame, Message, Source
+from hil.core.model import build_models
+from hil.core.perception import Perception
+from hil.core.plugins import describe
+from hil.core.random import Random, agent_keys
+from hil.core.scenario import Entry, Scenario
+from hil.core.step import Decision, Members, Step
+from hil.core.terrain import Terrain
+from hil.core.time import NEVER, next_multiple, to_seconds
+
+_ROOM_TO_ENTER = 0.2  # metres from every other body, without which a latecomer waits
+
+
+@dataclass
+class Output:
+    """What one step sends."""
+
+    frames: list[Frame] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+
+
+class Population:
+    def __init__(self, scenario: Scenario, entry: Entry, agents: Ints, terrain: Terrain) -> None:
+        self.entry = entry
+        self.period_ns = entry.period_ns
+        self.next_ns = 0
+        self.paused = False
+        self.agent_steps = 0
+        self.perception = Perception(scenario, entry, terrain)
+        self._scenario = scenario
+        self._models = build_models(entry, scenario, terrain)
+        self._last_ns: int | None = None
+        self._stopping = False
+        self._retired: dict[int, int] = {}
+        at_once = entry.enters_ns[agents - entry.first] == 0
+        self._waiting = agents[~at_once]
+        self._members, self._states = self._create(agents[at_once], 0)
+
+    @property
+    def agents(self) -> Ints:
+        """The numbers of those that are in the world or have yet to enter it."""
+        return np.union1d(self._members.agents, self._waiting)
+
+    def hashes(self) -> dict[int, int]:
+        """The hash so far of each agent that has been in the world."""
+        return self._retired | dict(zip(self._members.agents.tolist(), self._members.hashes.tolist(), strict=True))
+
+    def tick(self, t_ns: int) -> Output:
+        """Do what is due at `t_ns`, a multiple of the period, and schedule the next tick."""
+        self.next_ns = t_ns + self.period_ns
+        if self._is_asleep(t_ns):
+            return Output()
+        body = self._models[-1]
+        dt_ns = 0 if self._last_ns is None else t_ns - self._last_ns
+        view = (t_ns - dt_ns if body.synchronous else t_ns, body.estimator)
+        self._last_ns = t_ns
+        inbox = self.perception.advance(t_ns)
+        step = Step(t_ns, dt_ns, self.entry, self._members, self.perception, inbox, view)
+        source, age_ns = self._locate_device(step) if self.entry.real and self.entry.moves else (Source.SIMULATED, 0)
+        if self.paused:
+            step.motion[:, VX:] = 0
+        elif len(self._members):
+            self._run_models(step)
+        output = Output(decisions=step.decisions)
+        for row, message in step.outbox:
+            self._members.hashes[row] = digest.absorb_message(self._members.hashes[row], message)
+            output.messages.append(message)
+        gone = self._retire(step)
+        plans = step.plans if step.leaving is None or not len(step.plans) else step.plans[~step.leaving]
+        if len(self._waiting) and not self.paused and self._admit(step):
+            plans = NO_PLANS
+        if self.entry.moves:
+            output.frames = self._frames(t_ns, plans, gone, source, age_ns)
+        if not len(self._members) and not len(self._waiting):
+            self.next_ns = NEVER
+        return output
+
+    def set_period(self, period_ns: int, from_ns: int) -> None:
+        self.period_ns = period_ns
+        if self.next_ns != NEVER:
+            self.next_ns = next_multiple(from_ns, period_ns)
+
+    def stop(self) -> None:
+        """Take every member out of the world at the next tick."""
+        self.paused = self._stopping = True
+        self._waiting = NOBODY
+
+    def split(self, agents: range) -> "Population":
+        """Move these agents into a population of their own, so that they can be conducted apart."""
+        shared = (self._scenario, self.entry, self._models, self.perception.terrain)
+        other = copy.deepcopy(self, {id(thing): thing for thing in shared})
+        other._retired, other.agent_steps = {}, 0
+        for population, wanted in ((other, True), (self, False)):
+            population._keep(np.isin(population._members.agents, agents) == wanted)
+            population._waiting = population._waiting[np.isin(population._waiting, agents) == wanted]
+        return other
+
+    def _is_asleep(self, t_ns: int) -> bool:
+        if self.entry.heartbeat_ns is None or self._last_ns is None or self._stopping:
+            return False
+        beat_is_due = t_ns + self.period_ns > self._last_ns + self.entry.heartbeat_ns
+        return not beat_is_due and not self.perception.has_news(t_ns)
+
+    def _locate_device(self, step: Step) -> tuple[Source, int]:
+        """A real body is wherever its readings say that it is."""
+        tracks = self.perception.tracks
+        known, motion, stale = tracks.estimate(step.t_ns, "linear", step.agents)
+        if not len(known):
+            step.pose_is_stale = True
+            return Source.STALE, step.t_ns
+        step.motion[:] = motion
+        step.pose_is_stale = bool(stale[0])
+        return Source.STALE if stale[0] else Source.EXTRAPOLATED, step.t_ns - tracks.latest_ns(known[0])
+
+    def _run_models(self, step: Step) -> None:
+        try:
+            for model, state in zip(self._models, self._states, strict=True):
+                model.step(state, step)
+        except StepError:
+            raise
+        except Exception as error:
+            raise StepError(f"'{self.entry.id}' failed at {step.t:g} s: {describe(error)}") from error
+        self.agent_steps += len(self._members)
+
+    def _create(self, agents: Ints, t_ns: int) -> tuple[Members, list[Any]]:
+        indices = agents - self.entry.first
+        motion = np.zeros((len(agents), COLUMNS))
+        motion[:, : HEADING + 1] = self.entry.starts[indices]
+        keys = agent_keys(self._scenario.seed, (self.entry.names[index] for index in indices))
+        states = [model.start(motion, Random(keys, t_ns)) for model in self._models]
+        zones = self._scenario.world.zone_of(motion)
+        return Members(agents, motion, keys, np.zeros_like(keys), np.zeros_like(agents), zones), states
+
+    def _admit(self, step: Step) -> bool:
+        """Let in those whose time has come and whose place is free."""
+        entry = self.entry
+        due = self._waiting[entry.enters_ns[self._waiting - entry.first] <= step.t_ns]
+        if entry.moves and len(due):
+            due = due[[self._has_room(agent, step) for agent in due]]
+        if not len(due):
+            return False
+        self._waiting = np.setdiff1d(self._waiting, due)
+        members, states = self._create(due, step.t_ns)
+        order = np.argsort(np.concatenate([self._members.agents, due]))
+        self._members = take(join([self._members, members]), order)
+        self._states = [take(join(pair), order) for pair in zip(self._states, states, strict=True)]
+        return True
+
+    def _has_room(self, agent: int, step: Step) -> bool:
+        entry, others = self.entry, step.neighbours
+        index = agent - entry.first
+        # Those who share one starting point queue for it, or two would take it in the same step.
+        queues = entry.kind in entry.perceives and index and (entry.starts[index] == entry.starts[index - 1]).all()
+        if queues and self.perception.tracks.latest_ns(agent - 1) < 0:
+            return False
+        gaps = np.linalg.norm(others.motion[:, :3] - entry.starts[index, :3], axis=1) - others.radii - entry.radius
+        return bool((gaps >= _ROOM_TO_ENTER).all())
+
+    def _retire(self, step: Step) -> Members | None:
+        """Remove those that leave in this step, and return them."""
+        if self._stopping:
+            step.leave(np.ones(len(self._members), np.bool_))
+        elif self.entry.stays_ns is not None:
+            step.leave(self.entry.enters_ns[step.agents - self.entry.first] + self.entry.stays_ns <= step.t_ns)
+        if step.leaving is None or not step.leaving.any():
+            return None
+        gone = take(self._members, np.flatnonzero(step.leaving))
+        self._retired.update(zip(gone.agents.tolist(), gone.hashes.tolist(), strict=True))
+        self._keep(~step.leaving)
+        return gone
+
+    def _keep(self, staying: Flags) -> None:
+        rows = np.flatnonzero(staying)
+        self._members = take(self._members, rows)
+        self._states = [take(state, rows) for state in self._states]
+
+    def _frames(self, t_ns: int, plans: Floats, gone: Members | None, source: Source, age_ns: int) -> list[Frame]:
+        members, world = self._members, self._scenario.world
+        if (row := digest.absorb_motion(members.hashes, members.motion, t_ns)) >= 0:
+            name = self._scenario.names[members.agents[row]]
+            raise StepError(f"'{name}' failed at {to_seconds(t_ns):g} s: its motion is NaN or infinite")
+
+        def frame(zone: int, agents: Ints, motion: Floats, plans: Floats, left: Ints) -> Frame:
+            return Frame(self.entry.number, zone, t_ns, self.period_ns, agents, motion, plans, left, source, age_ns)
+
+        if not world.zones:
+            left = NOBODY if gone is None else gone.agents
+            return [frame(0, members.agents, members.motion.copy(), plans, left)] if len(members) or len(left) else []
+        before, members.zones = members.zones, world.zone_of(members.motion)
+        frames = []
+        for zone in range(len(world.zone_names)):
+            here = members.zones == zone
+            left = members.agents[(before == zone) & ~here]
+            if gone is not None:
+                left = np.union1d(left, gone.agents[gone.zones == zone])
+            if len(left) or here.any():
+                frames.append(
+                    frame(zone, members.agents[here], members.motion[here], plans[here] if len(plans) else plans, left)
+                )
+        return frames

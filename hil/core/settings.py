@@ -1,0 +1,130 @@
+"""The types of value that users write in files, and the keys that all agents share."""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+
+from hil.core import scenario
+from hil.core.time import parse_duration
+
+MOST_AGENTS = 1_000_000
+FARTHEST = 1e7  # metres from the origin
+SHORTEST_PERIOD = 0.001
+
+
+def _number(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, not {str(value).lower()}.")
+    if isinstance(value, str) and re.fullmatch(r"[-+]?\d+,\d+", value):
+        raise ValueError(f"'{value}' is not a number. Write decimals with a point, and no thousands separator.")
+    if isinstance(value, str) and re.fullmatch(r"[-+]?[\d.]+\s*[^\d\s.][^\d]*", value):
+        raise ValueError(f"'{value}' has a unit. Write a plain number of metres, seconds or radians.")
+    return value
+
+
+def check_name(name: str) -> str:
+    """Names become levels of MQTT topics, so they hold nothing that a topic gives a meaning or forbids."""
+    name = unicodedata.normalize("NFC", name)
+    if not 0 < len(name) <= 100 or name != name.strip():
+        raise ValueError(f"{name!r} must have 1 to 100 characters, and no space at either end.")
+    if bad := [character for character in name if character in "/+#" or not character.isprintable()]:
+        usable = "".join("-" if character in bad else character for character in name)
+        raise ValueError(
+            f"{name!r} cannot hold {bad[0]!r}, as it becomes part of MQTT topics. Did you mean '{usable}'?"
+        )
+    return name
+
+
+def _rectangle(corners: scenario.Rectangle) -> scenario.Rectangle:
+    (left, right), (bottom, top) = (sorted(pair) for pair in zip(*corners, strict=True))
+    if left == right or bottom == top:
+        raise ValueError("this rectangle has no area. Give two opposite corners, as [[x1, y1], [x2, y2]].")
+    return (left, bottom), (right, top)
+
+
+def _period(seconds: float) -> float:
+    if seconds < SHORTEST_PERIOD:
+        raise ValueError("must be 1ms or more.")
+    return seconds
+
+
+def _beside_the_document(file: str, info: ValidationInfo) -> str:
+    folder = (info.context or {}).get("folder")
+    return str(folder / Path(file).expanduser()) if folder else file
+
+
+Number = Annotated[float, BeforeValidator(_number)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Whole = Annotated[int, BeforeValidator(_number)]
+Coordinate = Annotated[Number, Field(ge=-FARTHEST, le=FARTHEST)]
+Point = tuple[Coordinate, Coordinate]
+Rectangle = Annotated[tuple[Point, Point], AfterValidator(_rectangle)]
+Duration = Annotated[float, BeforeValidator(parse_duration, json_schema_input_type=float | str)]
+Period = Annotated[Duration, AfterValidator(_period)]
+Name = Annotated[str, AfterValidator(check_name)]
+LocalFile = Annotated[str, AfterValidator(_beside_the_document)]
+
+
+class Settings(BaseModel):
+    """The base of all that is read from a file: no unknown keys, no NaN, no later changes."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+class AgentSettings(Settings):
+    """The keys of every entry. A model subclasses this to add its own keys and to change defaults."""
+
+    id: Name
+    kind: str
+    count: Annotated[Whole, Field(ge=1, le=MOST_AGENTS)] | None = None
+    period: Period = 0.1
+    heartbeat: Period | None = None
+    at: Point | None = None
+    area: Rectangle | None = None
+    heading: Number = 0.0
+    enters: Duration = 0.0
+    every: Duration = 0.0
+    stays: Period | None = None
+    perceives: tuple[Name, ...] | None = None
+    zones: tuple[Name, ...] | None = None
+    hears: tuple[Name, ...] = ()
+    mind: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    json_state: bool = False
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.at and self.area:
+            raise ValueError("give either `at` or `area`, not both.")
+        if self.params and not self.mind:
+            raise ValueError("`params` are for a mind. Name one with `mind: module:Class`.")
+        return self
+
+    def place(self) -> scenario.Point | None:
+        """Where the agents start, unless they are spread over `area`."""
+        return self.at
+
+    def sight(self) -> float | None:
+        """How far a fixed agent perceives, from which the zones that it needs are derived. None is no limit."""
+        return None
+
+
+class BodySettings(AgentSettings):
+    """The keys of an entry whose agents move: each is an upright cylinder."""
+
+    radius: Annotated[Positive, Field(le=10)] = 0.25
+    height: Positive = 1.0
+
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        if not self.at and not self.area:
+            raise ValueError("say where it starts, with `at: [x, y]` or `area: [[x1, y1], [x2, y2]]`.")
+        if self.at and (self.count or 1) > 1 and not self.every:
+            raise ValueError(f"{self.count} agents cannot start at one point. Give an `area` instead of `at`.")
+        return self

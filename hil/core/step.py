@@ -1,0 +1,140 @@
+"""One step of a population, as its models see it. Time, messages and random numbers all come in through here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hil.core.arrays import Flags, Floats, Hashes, Ints
+from hil.core.messages import ACCELERATION, HEADING, NO_PLANS, POSITION, TURN, VELOCITY, VX, VY, Message, to_json
+from hil.core.perception import Neighbours, Perception
+from hil.core.random import Random
+from hil.core.scenario import Entry
+from hil.core.settings import check_name
+from hil.core.time import to_seconds
+from hil.core.tracks import Estimator
+
+
+@dataclass
+class Members:
+    """What every agent has, whatever its models. One row per member, by ascending agent number."""
+
+    agents: Ints
+    motion: Floats
+    keys: Hashes
+    hashes: Hashes
+    """Of all that each has sent, for the digest."""
+    sent: Ints
+    """How many service messages each has sent."""
+    zones: Ints
+
+    def __len__(self) -> int:
+        return len(self.agents)
+
+
+@dataclass
+class Intent:
+    """What the minds ask of the bodies in this step. NaN asks nothing."""
+
+    goal: Floats
+    """[n, 2]: a point to find the way to."""
+    drive: Floats
+    """[n, 2]: forward speed and turn rate."""
+    velocity: Floats
+    """[n, 3]"""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One stage of a mind's reasoning, for the recording."""
+
+    agent: str
+    stamp_ns: int
+    stage: str
+    json: bytes
+
+
+class Step:
+    """The step at time `t`, which moves the members from where they were at `t - dt`. At the first step dt is 0."""
+
+    def __init__(
+        self,
+        t_ns: int,
+        dt_ns: int,
+        entry: Entry,
+        members: Members,
+        perception: Perception,
+        inbox: list[Message],
+        view: tuple[int, Estimator],
+    ) -> None:
+        self.t_ns = t_ns
+        self.t = to_seconds(t_ns)
+        self.dt = to_seconds(dt_ns)
+        self.agents = members.agents
+        self.motion = members.motion
+        """[n, COLUMNS]: change it in place to move."""
+        self.inbox = inbox
+        """The service messages that have become visible since the last step, for any member."""
+        self.plans = NO_PLANS
+        """Set it to [n, k, 4] (seconds ahead, x, y, z) to publish plans with the movement."""
+        self.intent: Intent | None = None
+        self.perception = perception
+        self.outbox: list[tuple[int, Message]] = []
+        self.decisions: list[Decision] = []
+        self.leaving: Flags | None = None
+        self.pose_is_stale = False
+        """Whether the body is a device that has not reported for too long."""
+        self._entry, self._members, self._view = entry, members, view
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        return self.perception.neighbours(*self._view)
+
+    @cached_property
+    def random(self) -> Random:
+        return Random(self._members.keys, self.t_ns)
+
+    def name(self, row: int) -> str:
+        return self._entry.names[int(self.agents[row]) - self._entry.first]
+
+    def inbox_of(self, row: int) -> list[Message]:
+        """The new messages for one member: those addressed to it or to all, except its own."""
+        name = self.name(row)
+        addresses = (None, name, self._entry.id)
+        return [message for message in self.inbox if message.to in addresses and message.sender != name]
+
+    def latest(self, subject: str) -> dict[str, Message]:
+        """Each sender's latest latched message on a subject."""
+        return self.perception.latched.get(subject, {})
+
+    def send(self, row: int, subject: str, body: object, *, to: str | None = None, latched: bool = False) -> None:
+        """Send a service message from one member. `body` is anything that JSON can hold."""
+        sequence = int(self._members.sent[row])
+        to = None if to is None else check_name(to)
+        message = Message(check_name(subject), self.name(row), self.t_ns, sequence, to_json(body), to, latched)
+        self._members.sent[row] += 1
+        self.outbox.append((row, message))
+
+    def log(self, row: int, stage: str, **details: Any) -> None:
+        """Record one stage of a member's decision. No other agent hears it."""
+        self.decisions.append(Decision(self.name(row), self.t_ns, stage, to_json(details)))
+
+    def leave(self, rows: int | Ints | Flags) -> None:
+        """Take members out of the world after this step."""
+        if self.leaving is None:
+            self.leaving = np.zeros(len(self.agents), np.bool_)
+        self.leaving[rows] = True
+
+    def move(self, velocity: Floats) -> None:
+        """Move every member at its velocity [n, 3] for this step, facing the way that it goes."""
+        if not self.dt:
+            return
+        motion = self.motion
+        motion[:, ACCELERATION] = (velocity - motion[:, VELOCITY]) / self.dt
+        motion[:, VELOCITY] = velocity
+        motion[:, POSITION] += velocity * self.dt
+        moving = (motion[:, VX] != 0) | (motion[:, VY] != 0)
+        heading = np.where(moving, np.arctan2(motion[:, VY], motion[:, VX]), motion[:, HEADING])
+        motion[:, TURN] = ((heading - motion[:, HEADING] + np.pi) % (2 * np.pi) - np.pi) / self.dt
+        motion[:, HEADING] = heading

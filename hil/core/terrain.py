@@ -1,0 +1,54 @@
+"""The world as models use it: indexed walls, roadmaps and door leaves. Built on demand, and shared within a host."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hil.core.arrays import Floats, Ints
+from hil.core.geometry import BOTTOM, TOP
+from hil.core.grids import Walls, wall_grid
+from hil.core.scenario import WALL_HEIGHT, World
+
+if TYPE_CHECKING:
+    from hil.core.roadmap import Roadmap
+
+
+class Terrain:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.door_numbers = {doorway.name: number for number, doorway in enumerate(world.doorways)}
+        self._walls: dict[float, Walls] = {}
+        self._roadmaps: dict[bytes, Roadmap] = {}
+        self.doorways: Floats = np.array(
+            [
+                [*doorway.between[0], *doorway.between[1], doorway.z, doorway.z + WALL_HEIGHT]
+                for doorway in world.doorways
+            ]
+        ).reshape(-1, 6)
+        """[d, 6]: each doorway, as the wall that it is when shut."""
+
+    def walls(self, reach: float) -> Walls:
+        """The walls, indexed for queries that look up to `reach` metres from a point."""
+        if reach not in self._walls:
+            self._walls[reach] = Walls(self.world.walls, wall_grid(self.world.walls, reach), float(reach))
+        return self._walls[reach]
+
+    def roadmap(self, z: float, height: float) -> "Roadmap":
+        """The roadmap for a body of this height that stands at z. It takes every door to be open."""
+        from hil.core.roadmap import Roadmap  # scipy is slow to import, and an open world needs none of it.
+
+        walls = self.world.walls
+        blocking = (walls[:, BOTTOM] < z + height) & (z < walls[:, TOP])
+        key = np.packbits(blocking).tobytes()
+        if key not in self._roadmaps:
+            self._roadmaps[key] = Roadmap(walls[blocking], np.array(self.world.bounds))
+        return self._roadmaps[key]
+
+    def leaves(self, doors: Ints, openness: Floats) -> Floats:
+        """[2k, 6]: the two leaves of each of these doors, as walls. They slide apart from the middle."""
+        shut = self.doorways[doors]
+        leaf = (shut[:, 2:4] - shut[:, :2]) * ((1 - openness) / 2)[:, None]
+        first, second = shut.copy(), shut.copy()
+        first[:, 2:4] = shut[:, :2] + leaf
+        second[:, :2] = shut[:, 2:4] - leaf
+        return np.vstack([first, second])

@@ -1,0 +1,134 @@
+"""The interface of a driver, and of its fake. Both are free of I/O: packets and the time come in as arguments."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Generic, TypeVar
+
+from pydantic import AfterValidator, Field
+
+from hil.core.settings import Name, Period, Positive, Rectangle, Settings, Whole
+from hil.hardware.readings import Command, Reading
+from hil.wire.broker import Broker
+
+
+def _topic(topic: str) -> str:
+    if not topic or any(character in "+#" or not character.isprintable() for character in topic):
+        raise ValueError(f"{topic!r} must be a plain MQTT topic, without the wildcards + and #.")
+    if topic.partition("/")[0] == "hil":
+        raise ValueError("topics under hil/ belong to the run itself. Choose another.")
+    return topic
+
+
+Topic = Annotated[str, AfterValidator(_topic)]
+
+
+class Limits(Settings):
+    """What the safety gate lets through, whatever the mind asks for."""
+
+    speed: Positive = 0.5
+    turn_rate: Positive = 1.5
+    acceleration: Positive = 1.0
+    geofence: Rectangle | None = None
+
+
+class DeviceSettings(Settings):
+    """The keys of every device in a bench."""
+
+    driver: str
+    host: Name | None = None
+    limits: Limits = Limits()
+    stale_after: Period = 1.0
+
+
+class SerialSettings(DeviceSettings):
+    port: str
+    baud: Annotated[Whole, Field(gt=0)] = 115200
+    dtr: bool = True
+    rts: bool = True
+
+
+class MqttSettings(DeviceSettings):
+    broker: Broker | None = None
+    """By default the broker of the host that the device is on."""
+
+
+Config = TypeVar("Config", bound=DeviceSettings)
+
+
+@dataclass(frozen=True)
+class Packet:
+    """Bytes on a serial line, in whatever pieces they came; or one MQTT message."""
+
+    data: bytes
+    topic: str = ""
+    retained: bool = False
+
+
+class Endpoint(Generic[Config]):
+    """One end of a wire protocol. Times are seconds on a monotonic clock."""
+
+    def __init__(self, settings: Config) -> None:
+        self.settings = settings
+        self._outbox: list[Packet] = []
+
+    def topics(self) -> list[str]:
+        """The MQTT filters to subscribe to."""
+        return []
+
+    def opened(self, now: float) -> None:
+        """The link has come up, for the first time or again. Nothing is known of the other end's state."""
+
+    def tick(self, now: float) -> None:
+        """Called every 20 ms or sooner, for polling and timeouts."""
+
+    def write(self, data: bytes, topic: str = "", retained: bool = False) -> None:
+        self._outbox.append(Packet(data, topic, retained))
+
+    def take_output(self) -> list[Packet]:
+        output, self._outbox = self._outbox, []
+        return output
+
+
+class Driver(Endpoint[Config], ABC):
+    Settings: ClassVar[type[DeviceSettings]]
+    fake: ClassVar[str]
+    """`module:Class` of its fake."""
+    kinds: ClassVar[tuple[str, ...]]
+    """The kinds of agent that it can stand for."""
+    accepts: ClassVar[type[Command] | None] = None
+    streams: ClassVar[bool] = True
+    """A streaming device goes stale by silence. Any other is silent when nothing happens, and goes by `available`."""
+
+    def __init__(self, settings: Config) -> None:
+        super().__init__(settings)
+        self.available = True
+        """False while the device itself says, or its broker says for it, that it cannot work."""
+        self.errors = 0
+        self.last_error = ""
+
+    @abstractmethod
+    def received(self, packet: Packet, now: float) -> list[Reading]:
+        """Decode input. No input may raise, grow a buffer without bound, or hide the next good reading."""
+
+    def command(self, command: Command, now: float) -> None:
+        """Carry out what the safety gate has let through. It is called again for as long as the command stands."""
+
+    def stop(self, now: float) -> None:
+        """Write at once whatever makes the device stand still. For a door that is nothing."""
+
+    def reject(self, reason: str) -> list[Reading]:
+        """Count input that cannot be used."""
+        self.errors += 1
+        self.last_error = reason
+        return []
+
+
+class Fake(Endpoint[Config], ABC):
+    """Speaks a device's side of the protocol, and moves a simulated body that starts at `pose`: x, y, heading."""
+
+    def __init__(self, settings: Config, pose: tuple[float, float, float] = (0.0, 0.0, 0.0)) -> None:
+        super().__init__(settings)
+        self.start = pose
+
+    @abstractmethod
+    def received(self, packet: Packet, now: float) -> None: ...

@@ -1,0 +1,65 @@
+"""A board that runs ros_arduino_bridge, with its 33 ms frames, 16-bit arguments and stop after two silent seconds."""
+
+import math
+import re
+
+from hil.hardware.driver import Fake, Packet
+from hil.hardware.drivers.arduino_diffdrive import ArduinoDiffdriveSettings
+from hil.hardware.lines import Lines
+from hil.hardware.odometry import count_step
+
+_FRAME = 0.033
+_AUTO_STOP = 2.0
+_MOTOR_LAG = 0.05  # seconds
+_TICKS_PER_FRAME_AT_FULL_POWER = 300
+
+
+class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
+    def __init__(self, settings: ArduinoDiffdriveSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
+        super().__init__(settings, pose)
+        self._moved_at: float | None = None
+        self.restart(deaf_until=-math.inf)
+
+    def restart(self, deaf_until: float) -> None:
+        """As when opening the port resets the board."""
+        self.targets = [0.0, 0.0]
+        """Ticks per frame, left and right."""
+        self.ticks = [0.0, 0.0]
+        self._speeds = [0.0, 0.0]
+        self._lines = Lines(b"\r")
+        self._deaf_until, self._commanded_at = deaf_until, -math.inf
+
+    def tick(self, now: float) -> None:
+        dt, self._moved_at = 0.0 if self._moved_at is None else now - self._moved_at, now
+        if now - self._commanded_at > _AUTO_STOP:
+            self.targets = [0.0, 0.0]
+        for wheel, target in enumerate(self.targets):
+            self._speeds[wheel] += (target - self._speeds[wheel]) * -math.expm1(-dt / _MOTOR_LAG)
+            self.ticks[wheel] += self._speeds[wheel] * dt / _FRAME
+
+    def received(self, packet: Packet, now: float) -> None:
+        if now >= self._deaf_until:
+            self.tick(now)
+            for line in self._lines.feed(packet.data):
+                self.write(self._run(line, now) + b"\r\n")
+
+    def _run(self, line: bytes, now: float) -> bytes:
+        word, *arguments = (line + b"  ").split(b" ")
+        letter = word[-1:]
+        if letter == b"e":
+            return b"%d %d" % tuple(count_step(round(ticks), 0, 32) for ticks in self.ticks)
+        if letter == b"b":
+            return b"57600"
+        if letter in (b"m", b"o"):
+            scale = 1 if letter == b"m" else _TICKS_PER_FRAME_AT_FULL_POWER / 255
+            self.targets, self._commanded_at = [scale * _as_avr_int(text) for text in arguments[:2]], now
+        elif letter == b"r":
+            self.ticks, self.targets = [0.0, 0.0], [0.0, 0.0]
+        elif letter != b"u":
+            return b"Invalid Command"
+        return b"OK"
+
+
+def _as_avr_int(text: bytes) -> int:
+    digits = re.match(rb"-?\d{1,15}", text)
+    return count_step(int(digits[0]), 0, 16) if digits else 0

@@ -1,0 +1,65 @@
+"""Puts a fake on a real pseudo-terminal or a real broker."""
+
+import threading
+import time
+from typing import Any, Self
+
+from hil.core.plugins import load_class
+from hil.hardware.driver import DeviceSettings, Fake, MqttSettings, Packet
+from hil.hardware.drivers import find_driver
+from hil.hardware.links import Link, LinkEvent, Opened
+from hil.hardware.links.mqtt import MqttLink
+from hil.hardware.links.pty import PtyLink
+from hil.wire.broker import Broker
+
+_TICK = 0.01
+
+
+class FakeServer:
+    """Serves the fake of a device. An MQTT fake uses `broker`, whatever its settings say."""
+
+    def __init__(
+        self, settings: DeviceSettings, broker: Broker | None = None, pose: tuple[float, float, float] = (0, 0, 0)
+    ) -> None:
+        self.fake: Fake[Any] = load_class(find_driver(settings.driver).fake, Fake)(settings, pose)  # type: ignore[type-abstract]
+        self.link: Link
+        if isinstance(settings, MqttSettings):
+            assert broker is not None
+            self.link, wiring = MqttLink(broker, self.fake.topics()), {"broker": broker}
+        else:
+            self.link = PtyLink()
+            wiring = {"port": self.link.name}  # type: ignore[dict-item]
+        self.settings = settings.model_copy(update=wiring)
+        """The device's settings, rewired to reach the fake."""
+        self.lock = threading.Lock()
+        """Hold it to change the fake while it is being served."""
+        self._closing = threading.Event()
+        self._ticker = threading.Thread(target=self._tick, name=f"fake {settings.driver}", daemon=True)
+
+    def __enter__(self) -> Self:
+        self.link.open(self._on_event)
+        self._ticker.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closing.set()
+        self._ticker.join()
+        self.link.close()
+
+    def _tick(self) -> None:
+        while not self._closing.wait(_TICK):
+            with self.lock:
+                self.fake.tick(time.monotonic())
+                self._flush()
+
+    def _on_event(self, event: LinkEvent, now: float) -> None:
+        with self.lock:
+            if isinstance(event, Packet):
+                self.fake.received(event, time.monotonic())
+            elif isinstance(event, Opened):
+                self.fake.opened(time.monotonic())
+            self._flush()
+
+    def _flush(self) -> None:
+        for packet in self.fake.take_output():
+            self.link.write(packet)

@@ -1,0 +1,38 @@
+"""The motion of a differential drive."""
+
+import math
+from dataclasses import dataclass
+
+from hil.hardware.readings import Drive, Pose
+
+
+@dataclass
+class Odometry:
+    x: float = 0.0
+    y: float = 0.0
+    heading: float = 0.0
+
+    def advance(self, distance: float, turn: float) -> None:
+        """Move along an arc."""
+        chord = distance * (math.sin(turn / 2) / (turn / 2) if turn else 1.0)
+        self.x += chord * math.cos(self.heading + turn / 2)
+        self.y += chord * math.sin(self.heading + turn / 2)
+        self.heading = math.remainder(self.heading + turn, math.tau)
+
+    def roll(self, left: float, right: float, track: float) -> None:
+        """Move as the wheels did, in metres."""
+        self.advance((left + right) / 2, (right - left) / track)
+
+    def pose(self, stamp: float | None = None) -> Pose:
+        return Pose(self.x, self.y, self.heading, frame="odometry", stamp=stamp)
+
+
+def wheel_speeds(drive: Drive, track: float) -> tuple[float, float]:
+    """Left and right, in m/s."""
+    return drive.v - drive.w * track / 2, drive.v + drive.w * track / 2
+
+
+def count_step(new: int, old: int, bits: int) -> int:
+    """How far a counter of this width has moved, whether or not it wrapped, and whether or not it is signed."""
+    half = 1 << (bits - 1)
+    return (new - old + half) % (2 * half) - half

@@ -1,0 +1,178 @@
+"""Commands to a live run, from Python or from `hil ctl`.
+
+A run on this machine is reached through a socket that only its user can open, which works on any bus and needs no
+broker to be up. Any other is reached through its broker.
+"""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import socket
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from hil.center.requests import Reply, Request, Speed, Status
+from hil.core.errors import HilError, InputError
+from hil.run.discovery import as_broker, find_run
+from hil.wire import topics
+from hil.wire.broker import Broker
+from hil.wire.codec import Garbage
+from hil.wire.mqtt import MqttBus
+
+if TYPE_CHECKING:
+    from hil.center.desk import Desk
+
+_TIMEOUT = 10.0
+_REPEAT_INTERVAL = 0.5
+
+
+class Controls(ABC):
+    """Each command returns once every host has confirmed it, with the simulation time at which it takes effect.
+
+    One that is refused raises `HilError`. `agent` names one agent or an entry; without it, the whole run is meant.
+    """
+
+    def status(self) -> Status:
+        status = self.request("status").status
+        assert status is not None
+        return status
+
+    def pause(self, agent: str | None = None) -> float:
+        return self._command("pause", agent=agent)
+
+    def resume(self, agent: str | None = None) -> float:
+        return self._command("resume", agent=agent)
+
+    def step(self, agent: str | None = None) -> float:
+        """Let a paused run, or a paused agent, take one step."""
+        return self._command("step", agent=agent)
+
+    def stop(self, agent: str | None = None) -> float:
+        """End the run, whose verdict is then invalid; or take an agent out of it."""
+        return self._command("stop", agent=agent)
+
+    def set_speed(self, speed: Speed) -> float:
+        return self._command("speed", speed=speed)
+
+    def set_period(self, agent: str, period: float | str) -> float:
+        return self._command("period", agent=agent, period=period)
+
+    def arm(self, agent: str | None = None) -> float:
+        return self._command("arm", agent=agent)
+
+    def disarm(self, agent: str | None = None) -> float:
+        return self._command("disarm", agent=agent)
+
+    def request(self, command: str, **arguments: Any) -> Reply:
+        try:
+            request = Request.model_validate({"id": secrets.token_hex(8), "command": command, **arguments})
+        except ValidationError as error:
+            finding = error.errors()[0]
+            raise InputError(f"{finding['loc'][0]}: {finding['msg'].removeprefix('Value error, ')}") from None
+        reply = self._exchange(request)
+        if reply.error is not None:
+            raise InputError(reply.error)
+        return reply
+
+    def _command(self, command: str, **arguments: Any) -> float:
+        return self.request(command, **arguments).at or 0.0
+
+    @abstractmethod
+    def _exchange(self, request: Request) -> Reply: ...
+
+
+class LocalControls(Controls):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def _exchange(self, request: Request) -> Reply:
+        try:
+            with socket.socket(socket.AF_UNIX) as connection:
+                connection.settimeout(_TIMEOUT)
+                connection.connect(str(self._path))
+                connection.sendall(request.encode() + b"\n")
+                with connection.makefile("rb") as answer:
+                    return Reply.decode(answer.readline())
+        except (OSError, Garbage):
+            raise HilError(f"the run '{self._path.stem}' does not answer. It may have ended.") from None
+
+
+class BrokerControls(Controls):
+    def __init__(self, broker: Broker, run: str) -> None:
+        self._broker, self._run = broker, run
+
+    def _exchange(self, request: Request) -> Reply:
+        return asyncio.run(self._ask(request))
+
+    async def _ask(self, request: Request) -> Reply:
+        replies: asyncio.Queue[bytes] = asyncio.Queue()
+        bus = MqttBus(self._broker, topics.prefix(self._run))
+        await bus.open(lambda topic, payload, retained: replies.put_nowait(payload))
+        try:
+            await bus.subscribe([f"{topics.REPLIES}/{request.id}"])
+            for _ in range(round(_TIMEOUT / _REPEAT_INTERVAL)):
+                bus.publish(topics.REQUEST, request.encode())
+                with contextlib.suppress(TimeoutError, Garbage):
+                    return Reply.decode(await asyncio.wait_for(replies.get(), _REPEAT_INTERVAL))
+        finally:
+            await bus.close()
+        raise HilError(f"the run '{self._run}' does not answer. It may have ended, or this account may not control it.")
+
+
+def connect(run: str | None = None, broker: str | None = None) -> Controls:
+    """The controls of the live run with this id, or of the only one, on this machine or else on `broker`."""
+    if broker is not None:
+        address = as_broker(broker)
+        return BrokerControls(address, asyncio.run(find_run(address, run)))
+    live = sorted(path.stem for path in _socket_folder().glob("*.sock") if run in (None, path.stem) and _is_live(path))
+    if len(live) > 1:
+        raise InputError(f"several runs are live: {', '.join(live)}. Choose one with --run-id.")
+    if not live:
+        raise InputError(
+            f"no run{f' {run!r}' if run else ''} is live on this machine. For one elsewhere, give --broker."
+        )
+    return LocalControls(_socket_folder() / f"{live[0]}.sock")
+
+
+@contextlib.asynccontextmanager
+async def serve_locally(run: str, desk: "Desk") -> AsyncIterator[None]:
+    answering: set[asyncio.Task[Any]] = set()
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        answering.add(task := asyncio.current_task())  # type: ignore[arg-type]
+        with contextlib.closing(writer), contextlib.suppress(OSError, ValueError):
+            reply = await desk.ask(Request.decode(await reader.readline()))
+            writer.write(reply.encode() + b"\n")
+            await writer.drain()
+        answering.discard(task)
+
+    path = _socket_folder() / f"{run}.sock"
+    if _is_live(path):
+        raise InputError("another run on this machine has the same id. Choose another --run-id.")
+    server = await asyncio.start_unix_server(answer, path)
+    try:
+        yield
+    finally:
+        server.close()
+        path.unlink(missing_ok=True)
+        if answering:  # Whoever stopped the run is waiting to hear that it has.
+            await asyncio.wait(answering, timeout=0.2)
+
+
+def _socket_folder() -> Path:
+    folder = Path(os.environ.get("XDG_RUNTIME_DIR") or tempfile.gettempdir(), f"hil-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o077:
+        raise InputError(f"{folder} is open to other users, who could control your runs through it. Remove it.")
+    return folder
+
+
+def _is_live(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0

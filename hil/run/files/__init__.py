@@ -1,0 +1,1 @@
+"""The files that users write, from their text to a resolved scenario and a bench."""

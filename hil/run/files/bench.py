@@ -1,0 +1,140 @@
+"""Reads a bench file: the brokers, the hosts, and which agent is which device."""
+
+import dataclasses
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from hil.core.errors import suggest
+from hil.core.scenario import Entry, Scenario
+from hil.core.settings import Name, Period, Settings
+from hil.core.time import MILLISECOND
+from hil.hardware.driver import DeviceSettings, SerialSettings
+from hil.hardware.drivers import DRIVERS, find_driver
+from hil.run.files.document import Document
+from hil.wire.broker import Broker
+from hil.wire.topics import CENTER
+
+MAIN_SUBNET = "main"
+
+_LONGEST_DRIVING_PERIOD_NS = 100 * MILLISECOND  # so that a command has a successor well before it expires
+
+
+class HostSection(Settings):
+    subnet: Name = MAIN_SUBNET
+    agents: tuple[Name, ...] = ()
+    local: bool = False
+    optional: bool = False
+
+
+class TimeoutSection(Settings):
+    join: Period = 60.0
+    host: Period = 3.0
+    broker: Period = 20.0
+
+
+class BenchFile(Settings):
+    broker: Broker | None = None
+    subnets: dict[Name, Broker] = Field(default_factory=dict)
+    hosts: dict[Name, HostSection] = Field(default_factory=dict)
+    devices: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    timeouts: TimeoutSection = TimeoutSection()
+
+
+@dataclass(frozen=True)
+class Bench:
+    file: BenchFile = field(default_factory=BenchFile)
+    devices: dict[str, list[DeviceSettings]] = field(default_factory=dict)
+    """By agent."""
+    document: Document | None = None
+
+    def attach(self, scenario: Scenario) -> Scenario:
+        """The scenario in which the agents that have devices are real. Refuses a bench that does not fit it."""
+        if (document := self.document) is None:
+            return scenario
+        entries = {entry.id: entry for entry in scenario.entries}
+        for name, host in self.file.hosts.items():
+            for agent in host.agents:
+                if agent not in entries:
+                    raise document.error(
+                        f"the scenario has no entry '{agent}'. {suggest(agent, entries)}", "hosts", name, "agents"
+                    )
+        for agent, devices in self.devices.items():
+            with document.at("devices", agent):
+                entry = scenario.entry_of(scenario.select(agent).start)
+            if entry.names != (agent,) or entry.enters_ns[0] or entry.stays_ns:
+                raise document.error(
+                    "a device needs an entry of its own, without `count`, `enters` or `stays`.", "devices", agent
+                )
+            for device in devices:
+                if entry.kind not in (kinds := find_driver(device.driver).kinds):
+                    problem = f"'{agent}' is a {entry.kind}, and {device.driver} is for a {' or '.join(kinds)}."
+                    raise document.error(problem, "devices", agent, "driver")
+            entries[entry.id] = _as_real(entry)
+            if entry.period_ns > entries[entry.id].period_bounds_ns[1]:
+                raise document.error(f"to drive a device, '{agent}' needs a period of 100ms or less.", "devices", agent)
+        return dataclasses.replace(scenario, entries=tuple(entries.values()))
+
+    def plain(self) -> dict[str, Any] | None:
+        """For the recording. A bench holds no secrets, only the places where they are."""
+        return None if self.document is None else self.file.model_dump(mode="json", exclude_unset=True)
+
+
+def _as_real(entry: Entry) -> Entry:
+    shortest, longest = entry.period_bounds_ns
+    bounds = (shortest, min(longest, _LONGEST_DRIVING_PERIOD_NS) if entry.moves else longest)
+    return dataclasses.replace(entry, real=True, heartbeat_ns=None, period_bounds_ns=bounds)
+
+
+def load_bench(path: str | Path) -> Bench:
+    return resolve_bench(Document(path))
+
+
+def resolve_bench(document: Document) -> Bench:
+    if str(document.folder) not in sys.path:
+        sys.path.insert(0, str(document.folder))
+    file = document.parse(BenchFile, document.data)
+    devices = {agent: [_device(document, data, "devices", agent)] for agent, data in file.devices.items()}
+    _check_hosts(document, file)
+    ports: dict[str, str] = {}
+    for agent, device in ((agent, device) for agent, stanzas in devices.items() for device in stanzas):
+        if device.host is not None and device.host not in file.hosts:
+            raise document.error(
+                f"there is no host '{device.host}'. {suggest(device.host, file.hosts)}", "devices", agent, "host"
+            )
+        if device.host is not None and file.hosts[device.host].agents:
+            problem = f"host '{device.host}' steps agents, which would delay its devices. Name a second host for them."
+            raise document.error(problem, "devices", agent, "host")
+        if (
+            isinstance(device, SerialSettings)
+            and (owner := ports.setdefault(f"{device.host}/{device.port}", agent)) != agent
+        ):
+            raise document.error(f"'{owner}' is on this port already.", "devices", agent, "port")
+    return Bench(file, devices, document)
+
+
+def _device(document: Document, data: dict[str, Any], *path: str | int) -> DeviceSettings:
+    if "driver" not in data:
+        raise document.error(f"the key 'driver' is missing. {suggest('', DRIVERS)}", *path)
+    with document.at(*path, "driver"):
+        driver = find_driver(str(data["driver"]))
+    return document.parse(driver.Settings, data, *path)
+
+
+def _check_hosts(document: Document, file: BenchFile) -> None:
+    if MAIN_SUBNET in file.subnets:
+        raise document.error(f"'{MAIN_SUBNET}' is the subnet of `broker`. Choose another name.", "subnets", MAIN_SUBNET)
+    subnets, placed = [MAIN_SUBNET, *file.subnets], dict[str, str]()
+    for name, host in file.hosts.items():
+        if name == CENTER:
+            raise document.error(f"'{CENTER}' is the center's own name. Choose another.", "hosts", name)
+        if host.subnet not in subnets:
+            raise document.error(
+                f"there is no subnet '{host.subnet}'. {suggest(host.subnet, subnets)}", "hosts", name, "subnet"
+            )
+        for agent in host.agents:
+            if placed.setdefault(agent, name) != name:
+                raise document.error(f"'{agent}' is on host '{placed[agent]}' already.", "hosts", name, "agents")

@@ -1,0 +1,174 @@
+"""A YAML file as plain data that remembers its lines, so that any mistake can be shown where it was made.
+
+A scalar becomes a number or a flag only if that is exactly how it is written. All else stays text until the key's
+type is known, so that `1e-3` is a number for `radius` while `007` and `no` are themselves for `id`.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, SequenceNode
+
+from hil.core.errors import InputError, KeyPath, Mistake, suggest
+from hil.run.files.explain import explain
+
+Parsed = TypeVar("Parsed", bound=pydantic.BaseModel)
+
+LARGEST_FILE = 2_000_000  # bytes
+DEEPEST = 32
+MOST_VALUES = 500_000  # after aliases are expanded
+
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+
+
+class Document:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.folder = self.path.resolve().parent
+        self._lines: dict[KeyPath, int] = {}
+        self._set: dict[KeyPath, str] = {}
+        self._values = 0
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(LARGEST_FILE + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}.") from None
+        if len(content) > LARGEST_FILE:
+            raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes.")
+        self.data = self._parse(content, str(path), ())
+        if not isinstance(self.data, dict):
+            raise InputError(
+                f"{path}:1: expected lines of the form `key: value`{', but the file is empty' * (self.data is None)}."
+            )
+
+    def set(self, assignment: str) -> None:
+        """Apply `PATH=VALUE`. In a list, the path names an item by its id or its index."""
+        dotted, equals, value = assignment.partition("=")
+        if not equals or not dotted.strip():
+            raise InputError(f"--set {assignment}: expected PATH=VALUE, such as agents.rover.max_speed=0.3.")
+        place, keys, path = self.data, dotted.strip().split("."), list[str | int]()
+        while True:
+            path.append(_index_in(place, keys, assignment) if isinstance(place, list) else keys.pop(0))
+            if not isinstance(place, list | dict):
+                raise InputError(f"--set {assignment}: '{path[-2]}' is a single value, with no '{path[-1]}' in it.")
+            if not keys or (isinstance(place, dict) and path[-1] not in place):
+                self._set[tuple(path)] = assignment
+            if not keys:
+                break
+            place = place.setdefault(path[-1], {}) if isinstance(place, dict) else place[int(path[-1])]
+        container: Any = place
+        container[path[-1]] = self._parse(value, f"--set {assignment}", tuple(path))
+
+    def parse(self, model: type[Parsed], data: object, *path: str | int) -> Parsed:
+        """Validate the part of the document that lies at `path`."""
+        try:
+            return model.model_validate(data, context={"folder": self.folder})
+        except pydantic.ValidationError as error:
+            mistakes = [mistake.under(*path) for mistake in explain(error, model, data)]
+            raise InputError("\n".join(self._locate(mistake) for mistake in mistakes[:10])) from None
+
+    @contextlib.contextmanager
+    def at(self, *path: str | int) -> Iterator[None]:
+        """Whatever is found wrong inside is reported at `path`, or below it if it is a `Mistake` that says where."""
+        try:
+            yield
+        except InputError as error:
+            mistake = error if isinstance(error, Mistake) else Mistake(str(error))
+            raise InputError(self._locate(mistake.under(*path))) from None
+
+    def error(self, message: str, *path: str | int) -> InputError:
+        return InputError(self._locate(Mistake(message, *path)))
+
+    def _locate(self, mistake: Mistake) -> str:
+        path = mistake.path
+        ancestors = [path[:length] for length in range(len(path), -1, -1)]
+        if assignment := next((self._set[key] for key in ancestors if key in self._set), None):
+            return f"--set {assignment}: {mistake}"
+        line = next((self._lines[key] for key in ancestors if key in self._lines), 1)
+        return f"{self.path}:{line}: {self._spell(path)}{': ' * bool(path)}{mistake}"
+
+    def _spell(self, path: KeyPath) -> str:
+        """The path as `--set` takes it."""
+        words, place = [], self.data
+        for key in path:
+            try:
+                place = place[key]
+            except (KeyError, IndexError, TypeError):
+                place = None
+            words.append(str(place.get("id", key) if isinstance(key, int) and isinstance(place, dict) else key))
+        return ".".join(words)
+
+    def _parse(self, content: bytes | str, source: str, path: KeyPath) -> Any:
+        try:
+            return self._convert(YAML(typ="safe", pure=True).compose(content), source, path)
+        except MarkedYAMLError as error:
+            line = error.problem_mark.line + 1
+            began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+            hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+            raise InputError(f"{source}:{line}: this is not valid YAML: {error.problem}{began}.{hint}") from None
+        except YAMLError as error:
+            raise InputError(
+                f"{source}: this is not text in UTF-8: {str(error).splitlines()[0]}. Save it as UTF-8."
+            ) from None
+        except RecursionError:
+            raise InputError(f"{source}: values are nested more than {DEEPEST} deep.") from None
+
+    def _convert(self, node: Any, source: str, path: KeyPath) -> Any:
+        if node is None:
+            return None
+        line = self._lines.setdefault(path, node.start_mark.line + 1)
+        self._values += 1
+        if len(path) > DEEPEST:
+            raise InputError(f"{source}:{line}: values are nested more than {DEEPEST} deep.")
+        if self._values > MOST_VALUES:
+            raise InputError(f"{source}:{line}: with its aliases expanded, the file has over {MOST_VALUES:,} values.")
+        if isinstance(node, SequenceNode):
+            return [self._convert(item, source, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return self._convert_mapping(node, source, path)
+        return node.value if node.style else _plain_scalar(node.value)
+
+    def _convert_mapping(self, node: Any, source: str, path: KeyPath) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            key, line = key_node.value, key_node.start_mark.line + 1
+            if not isinstance(key, str):
+                raise InputError(f"{source}:{line}: a key must be a plain word.")
+            if key in mapping:
+                raise InputError(f"{source}:{line}: '{key}' is given twice, first on line {self._lines[(*path, key)]}.")
+            self._lines[(*path, key)] = line
+            mapping[key] = self._convert(value_node, source, (*path, key))
+        merged = mapping.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(defaults, dict):
+                raise InputError(f"{source}:{self._lines[(*path, '<<')]}: `<<` takes a mapping, or a list of them.")
+            mapping |= {key: value for key, value in defaults.items() if key not in mapping}
+        return mapping
+
+
+def _plain_scalar(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) and str(float(text)) == text else text
+
+
+def _index_in(items: list[Any], keys: list[str], assignment: str) -> int:
+    """Take from `keys` what names an item. An id may itself hold dots."""
+    ids = {str(item["id"]): index for index, item in enumerate(items) if isinstance(item, dict) and "id" in item}
+    for length in range(len(keys), 0, -1):
+        if (name := ".".join(keys[:length])) in ids:
+            del keys[:length]
+            return ids[name]
+    if keys[0].isdecimal() and int(keys[0]) < len(items):
+        return int(keys.pop(0))
+    raise InputError(
+        f"--set {assignment}: there is no '{keys[0]}'. {suggest(keys[0], ids or map(str, range(len(items))))}"
+    )

@@ -1,0 +1,126 @@
+"""Gives every agent its starting place: inside the world, clear of walls and doors, and clear of the others."""
+
+import itertools
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from hil.core.arrays import Floats
+from hil.core.errors import Mistake
+from hil.core.grids import Walls, rooms_at, wall_grid
+from hil.core.random import Random, agent_keys
+from hil.core.scenario import World, inside
+from hil.core.settings import AgentSettings, BodySettings
+from hil.core.terrain import Terrain
+
+_ROOM = 0.2  # metres left between scattered bodies, unless they would not fit so
+_TIGHT_ROOM = 0.02
+_ROUNDS = 60
+
+
+class Placer:
+    """Place the entries with a given point first, so that those with an area can keep clear of them."""
+
+    def __init__(self, world: World, seed: int, largest_radius: float) -> None:
+        self._world, self._seed = world, seed
+        self._cell_size = 2 * largest_radius + _ROOM
+        barriers, reach = np.vstack([world.walls, Terrain(world).doorways]), largest_radius + _ROOM
+        self._walls = Walls(barriers, wall_grid(barriers, reach), reach)
+        self._cells: defaultdict[tuple[int, int], list[tuple[float, float, float, str]]] = defaultdict(list)
+
+    def place(self, settings: AgentSettings, names: tuple[str, ...]) -> Floats:
+        """[n, 4]: x, y, z, heading."""
+        starts = np.zeros((len(names), 4))
+        starts[:, 3] = settings.heading
+        if settings.area is not None:
+            starts[:, :2] = self._scatter(settings, names)
+        elif (point := settings.place()) is not None:
+            starts[:, :2] = point
+            if not inside(starts, self._world.bounds).all():
+                raise Mistake(f"[{point[0]:g}, {point[1]:g}] is outside the world's bounds.", "at")
+            if isinstance(settings, BodySettings):
+                self._claim_point(settings, starts[:1, :2].copy())
+        return starts
+
+    def _claim_point(self, body: BodySettings, point: Floats) -> None:
+        if (room := rooms_at(self._walls, point, 0.0, body.height)[0]) < body.radius:
+            where = f"its centre is {room:.2f} m from one, and its radius is {body.radius:g} m"
+            raise Mistake(f"'{body.id}' starts inside a wall or a door: {where}.", "at")
+        if not body.enters:
+            x, y = point[0].tolist()
+            if (other := self._occupant(x, y, body.radius)) is not None:
+                raise Mistake(f"'{body.id}' starts on top of '{other}'.", "at")
+            self._occupy(x, y, body.radius, body.id)
+
+    def _scatter(self, settings: AgentSettings, names: tuple[str, ...]) -> Floats:
+        assert settings.area is not None
+        low, high = np.array(settings.area)
+        keys = agent_keys(self._seed, names)
+        if not isinstance(settings, BodySettings):
+            return low + Random(keys, 0).uniform("place", 2) * (high - low)  # type: ignore[no-any-return]
+        # Only those who start together need keep apart. A latecomer waits until its place is free.
+        together = 0 if settings.enters and settings.every else 1 if settings.every else len(names)
+        width = 2 * settings.radius + _TIGHT_ROOM
+        capacity = np.prod(high - low + width) / (width**2 * math.sqrt(3) / 2)
+        points, left = np.zeros((len(names), 2)), np.arange(len(names))
+        is_dense = together > capacity / 3  # Random places jam at about half of what a lattice holds.
+        for attempt in range(0 if is_dense else _ROUNDS):
+            room = _ROOM if attempt < _ROUNDS // 3 else _TIGHT_ROOM
+            points[left] = low + Random(keys[left], attempt).uniform("place", 2) * (high - low)
+            fits = self._fits(points[left], settings, room)
+            left = np.array(
+                [
+                    row
+                    for row, fit, (x, y) in zip(left.tolist(), fits, points[left].tolist(), strict=True)
+                    if not (fit and (row >= together or self._take(x, y, settings.radius, room, names[row])))
+                ],
+                np.int64,
+            )
+            if not len(left):
+                return points
+        if together <= capacity:
+            left = left[self._fill_lattice(settings, names, points, left.tolist()) :]
+        if len(left):
+            remedy = "Make the area larger, move it clear of walls, or lower the count."
+            raise Mistake(
+                f"{len(names)} agents of radius {settings.radius:g} m do not fit in this area. {remedy}", "area"
+            )
+        return points
+
+    def _fill_lattice(self, body: BodySettings, names: tuple[str, ...], points: Floats, rows: list[int]) -> int:
+        """Put these rows on random free sites of a hexagonal lattice. Returns how many found one."""
+        assert body.area is not None
+        (left, bottom), (right, top) = body.area
+        pitch = max(2 * body.radius + _TIGHT_ROOM + 1e-6, math.sqrt((right - left) * (top - bottom) / (4 * len(names))))
+        xs, ys = np.meshgrid(np.arange(left, right, pitch), np.arange(bottom, top, pitch * math.sqrt(3) / 2))
+        xs[1::2] += pitch / 2
+        sites = np.column_stack([xs.ravel(), ys.ravel()])
+        sites = sites[inside(sites, body.area) & self._fits(sites, body, _TIGHT_ROOM)]
+        shuffle = np.argsort(Random(agent_keys(self._seed, [body.id]), 0).uniform("lattice", len(sites))[0])
+        placed = 0
+        for x, y in sites[shuffle].tolist():
+            if placed < len(rows) and self._take(x, y, body.radius, _TIGHT_ROOM, names[rows[placed]]):
+                points[rows[placed]] = x, y
+                placed += 1
+        return placed
+
+    def _fits(self, points: Floats, body: BodySettings, room: float) -> list[bool]:
+        has_room = rooms_at(self._walls, points, 0.0, body.height) >= body.radius + room / 2
+        return (has_room & inside(points, self._world.bounds)).tolist()  # type: ignore[no-any-return]
+
+    def _take(self, x: float, y: float, radius: float, room: float, name: str) -> bool:
+        if is_free := self._occupant(x, y, radius + room) is None:
+            self._occupy(x, y, radius, name)
+        return is_free
+
+    def _occupy(self, x: float, y: float, radius: float, name: str) -> None:
+        self._cells[int(x // self._cell_size), int(y // self._cell_size)].append((x, y, radius, name))
+
+    def _occupant(self, x: float, y: float, radius: float) -> str | None:
+        column, row = int(x // self._cell_size), int(y // self._cell_size)
+        for cell in itertools.product((column - 1, column, column + 1), (row - 1, row, row + 1)):
+            for other_x, other_y, other_radius, name in self._cells.get(cell, ()):
+                if math.hypot(other_x - x, other_y - y) < radius + other_radius:
+                    return name
+        return None

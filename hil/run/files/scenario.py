@@ -1,0 +1,233 @@
+"""Reads a scenario file into the resolved scenario, refusing all that can be known not to work."""
+
+import dataclasses
+import math
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from hil.analysis.checks import find_check
+from hil.core.agent import Agent, Mind, parameters_of
+from hil.core.arrays import Floats
+from hil.core.errors import Mistake, suggest
+from hil.core.model import Model, build_models
+from hil.core.plugins import load_class
+from hil.core.scenario import CheckSpec, Doorway, Entry, Latency, Part, Scenario, World
+from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
+from hil.core.terrain import Terrain
+from hil.core.time import to_ns
+from hil.models import KINDS
+from hil.models.door import DoorSettings
+from hil.run.files.document import Document
+from hil.run.files.placement import Placer
+from hil.run.files.world import WorldSection, build_world
+
+
+class LatencySection(Settings):
+    between: tuple[Name, Name]
+    delay: Duration
+
+
+class ScenarioFile(Settings):
+    name: str | None = None
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
+    duration: Period
+    end_early: bool = False
+    world: WorldSection
+    agents: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    latency: list[LatencySection] = Field(default_factory=list)
+    checks: list[dict[str, Any]] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """An entry as it is written, before it has been given its place among the others."""
+
+    model: type[Model[Any, Any]]
+    settings: AgentSettings
+    parts: tuple[Part, ...]
+    hears: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        entry, count = self.settings.id, self.settings.count
+        return (entry,) if count is None else tuple(f"{entry}-{index}" for index in range(count))
+
+
+def load_scenario(path: str | Path, assignments: Iterable[str] = ()) -> Scenario:
+    """`assignments` are `PATH=VALUE`. Modules that the scenario names are looked for beside it first."""
+    document = Document(path)
+    for assignment in assignments:
+        document.set(assignment)
+    return resolve_scenario(document)
+
+
+def resolve_scenario(document: Document) -> Scenario:
+    if str(document.folder) not in sys.path:
+        sys.path.insert(0, str(document.folder))
+    file = document.parse(ScenarioFile, document.data)
+    drafts = [_draft(document, index, data) for index, data in enumerate(file.agents)]
+    _refuse_name_clashes(document, drafts)
+    doorways = [Doorway(d.settings.id, d.settings.between) for d in drafts if isinstance(d.settings, DoorSettings)]
+    with document.at("world"):
+        world = build_world(file.world, doorways)
+    entries = _entries(document, drafts, world, file.seed)
+    scenario = Scenario(
+        name=file.name or document.path.stem,
+        seed=file.seed,
+        duration_ns=to_ns(file.duration),
+        world=world,
+        entries=entries,
+        latencies=_latencies(document, file.latency, entries),
+        end_early=file.end_early,
+    )
+    terrain = Terrain(world)
+    for entry in entries:
+        with document.at("agents", entry.number):
+            for model in build_models(entry, scenario, terrain):
+                model.validate()
+    return dataclasses.replace(scenario, checks=_checks(document, file.checks, scenario))
+
+
+def _draft(document: Document, index: int, data: dict[str, Any]) -> _Draft:
+    kind = str(data.get("kind"))
+    if "kind" not in data:
+        misspelt = [key for key in data if "Did you mean" in suggest(key, ["kind"])]
+        problem = (
+            f"unknown key '{misspelt[0]}'. Did you mean 'kind'?"
+            if misspelt
+            else f"the key 'kind' is missing. {suggest('', KINDS)}"
+        )
+        raise document.error(problem, "agents", index, *misspelt[:1])
+    if kind not in KINDS and ":" not in kind:
+        raise document.error(f"there is no kind '{kind}'. {suggest(kind, KINDS)}", "agents", index, "kind")
+    reference = KINDS.get(kind, kind)
+    with document.at("agents", index, "kind"):
+        model = load_class(reference, Model)  # type: ignore[type-abstract]
+    settings = document.parse(model.Settings, data, "agents", index)
+    shortest, longest = model.period_bounds
+    if not shortest <= settings.period <= longest:
+        problem = (
+            f"the period of a {model.kind} must lie between {shortest:g} and {longest:g} s, not {settings.period:g} s."
+        )
+        raise document.error(f"{problem} A number without a unit is seconds.", "agents", index, "period")
+    parts, hears = (
+        [Part(reference, settings.model_dump(mode="json", exclude_unset=True))],
+        [*model.hears, *settings.hears],
+    )
+    if settings.mind is not None:
+        with document.at("agents", index, "mind"):
+            agent = load_class(settings.mind, Agent)  # type: ignore[type-abstract]
+        document.parse(parameters_of(agent), settings.params, "agents", index, "params")
+        mind = settings.model_dump(mode="json", include={"id", "kind", "mind", "params"})
+        parts.insert(0, Part(f"{Mind.__module__}:{Mind.__name__}", mind))
+        hears += [agent.hears] if isinstance(agent.hears, str) else agent.hears
+    return _Draft(model, settings, tuple(parts), tuple(dict.fromkeys(hears)))
+
+
+def _refuse_name_clashes(document: Document, drafts: list[_Draft]) -> None:
+    taken: set[str] = set()
+    total = 0
+    for index, draft in enumerate(drafts):
+        if (total := total + (draft.settings.count or 1)) > MOST_AGENTS:
+            raise document.error(f"a scenario can have at most {MOST_AGENTS:,} agents.", "agents", index, "count")
+        names = {draft.settings.id, *draft.names}
+        if clashes := names & taken:
+            raise document.error(f"duplicate id '{min(clashes)}'. Give each agent its own.", "agents", index, "id")
+        taken |= names
+
+
+def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) -> tuple[Entry, ...]:
+    bodies = {index: d.settings for index, d in enumerate(drafts) if isinstance(d.settings, BodySettings)}
+    placer = Placer(world, seed, max((body.radius for body in bodies.values()), default=0.0))
+    starts = {}
+    for index, draft in sorted(enumerate(drafts), key=lambda item: item[1].settings.area is not None):
+        with document.at("agents", index):
+            starts[index] = placer.place(draft.settings, draft.names)
+    moving_kinds = tuple(dict.fromkeys(drafts[index].model.kind for index in bodies))
+    entries: list[Entry] = []
+    for index, draft in enumerate(drafts):
+        settings, body, names = draft.settings, bodies.get(index), draft.names
+        with document.at("agents", index):
+            entry = Entry(
+                id=settings.id,
+                kind=draft.model.kind,
+                number=index,
+                first=entries[-1].agents.stop if entries else 0,
+                names=names,
+                parts=draft.parts,
+                period_ns=to_ns(settings.period),
+                period_bounds_ns=(to_ns(draft.model.period_bounds[0]), to_ns(draft.model.period_bounds[1])),
+                heartbeat_ns=None if settings.heartbeat is None else to_ns(settings.heartbeat),
+                starts=starts[index],
+                enters_ns=to_ns(settings.enters) + to_ns(settings.every) * np.arange(len(names)),
+                stays_ns=None if settings.stays is None else to_ns(settings.stays),
+                moves=body is not None,
+                radius=body.radius if body else 0.0,
+                height=body.height if body else 0.0,
+                perceives=_perceived_kinds(settings, moving_kinds),
+                zones=_zones_in_sight(settings, starts[index], world),
+                hears=draft.hears,
+                json_state=settings.json_state,
+            )
+        entries.append(entry)
+    return tuple(entries)
+
+
+def _perceived_kinds(settings: AgentSettings, moving_kinds: tuple[str, ...]) -> tuple[str, ...]:
+    for kind in settings.perceives or ():
+        if kind not in moving_kinds and kind not in KINDS:
+            raise Mistake(f"there is no kind '{kind}'. {suggest(kind, moving_kinds)}", "perceives")
+    return (
+        moving_kinds
+        if settings.perceives is None
+        else tuple(kind for kind in moving_kinds if kind in settings.perceives)
+    )
+
+
+def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tuple[int, ...]:
+    if settings.zones is not None:
+        for zone in settings.zones:
+            if zone not in world.zone_names:
+                raise Mistake(f"there is no zone '{zone}'. {suggest(zone, world.zone_names)}", "zones")
+        return tuple(sorted({world.zone_names.index(zone) for zone in settings.zones}))
+    sight = math.inf if (given := settings.sight()) is None else given + 1.0  # An edge shows before the centre.
+    distances = [np.hypot(*(np.clip(starts[:, :2], *zone.area) - starts[:, :2]).T).min() for zone in world.zones]
+    return (0, *(number for number, distance in enumerate(distances, start=1) if distance <= sight))
+
+
+def _latencies(document: Document, sections: list[LatencySection], entries: tuple[Entry, ...]) -> tuple[Latency, ...]:
+    numbers = {entry.id: entry.number for entry in entries}
+    for index, section in enumerate(sections):
+        for name in section.between:
+            if name not in numbers:
+                raise document.error(
+                    f"there is no entry '{name}'. {suggest(name, numbers)}", "latency", index, "between"
+                )
+    return tuple(Latency((numbers[s.between[0]], numbers[s.between[1]]), to_ns(s.delay)) for s in sections)
+
+
+def _checks(document: Document, items: list[dict[str, Any]], scenario: Scenario) -> tuple[CheckSpec, ...]:
+    specs: dict[str, CheckSpec] = {}
+    for index, item in enumerate(items):
+        if len(item) != 1:
+            raise document.error(
+                "a check is one type with its keys, as in `- clearance: {agent: ID, at_least: 0.1}`.", "checks", index
+            )
+        [(kind, data)] = item.items()
+        with document.at("checks", index, kind):
+            check = find_check(kind)
+        settings = document.parse(check.Settings, data, "checks", index, kind)
+        with document.at("checks", index, kind):
+            check(settings, scenario)
+        if settings.name in specs:
+            raise document.error(f"another check is named '{settings.name}'.", "checks", index, kind, "name")
+        name = settings.name or (f"{kind}:{agent}" if (agent := getattr(settings, "agent", None)) else kind)
+        name = f"{name}#{index + 1}" if name in specs else name
+        specs[name] = CheckSpec(kind, name, settings.model_dump(mode="json", exclude_unset=True))
+    return tuple(specs.values())

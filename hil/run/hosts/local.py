@@ -1,0 +1,107 @@
+"""Hosts on the center's own machine: child processes or, on the in-memory bus, a thread."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable
+
+from hil.core.errors import HilError
+from hil.run.hosts.serve import serve
+from hil.wire import topics
+from hil.wire.broker import MEMORY, Broker
+from hil.wire.bus import MemoryBroker, MemoryBus
+from hil.wire.mqtt import MqttBus
+
+_EXIT_TIMEOUT = 1.0
+
+
+@contextlib.asynccontextmanager
+async def child_host(name: str, run: str, broker: Broker, on_exit: Callable[[str], None]) -> AsyncIterator[None]:
+    """A host in a process of its own. It leaves when its standard input closes, so it cannot outlive the center."""
+    # Its own session keeps Ctrl-C from it: the center ends the run in order. Minds' prints stay out of --json.
+    command = [sys.executable, "-m", __name__, name]
+    quiet = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, start_new_session=True, env=quiet)
+    assert process.stdin is not None
+    process.stdin.write(json.dumps({"run": run, "broker": broker.model_dump(), "path": sys.path}).encode() + b"\n")
+    process.stdin.flush()
+
+    async def wait() -> int:
+        while process.poll() is None:
+            await asyncio.sleep(0.02)
+        return process.returncode
+
+    async def watch() -> None:
+        code = await wait()
+        on_exit(f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}")
+
+    watcher = asyncio.create_task(watch())
+    try:
+        yield
+    finally:
+        watcher.cancel()
+        with contextlib.suppress(BrokenPipeError):
+            process.stdin.close()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(wait(), _EXIT_TIMEOUT)
+        process.kill()
+        process.wait()
+
+
+@contextlib.asynccontextmanager
+async def thread_host(name: str, run: str, broker: MemoryBroker) -> AsyncIterator[None]:
+    """A host on a thread, so that the center notices a mind that never returns."""
+    leave, loop = asyncio.Event(), asyncio.new_event_loop()
+
+    def work() -> None:
+        with (
+            contextlib.suppress(HilError),
+            asyncio.Runner(loop_factory=lambda: loop) as runner,
+        ):  # The center has been told.
+            runner.run(serve(name, MemoryBus(broker, topics.prefix(run)), Broker(url=MEMORY), leave))
+
+    thread = threading.Thread(target=work, name=f"host {name}", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        with contextlib.suppress(RuntimeError):
+            loop.call_soon_threadsafe(leave.set)
+        await asyncio.to_thread(thread.join, _EXIT_TIMEOUT)
+
+
+async def serve_until_signalled(name: str, run: str, broker: Broker, lifeline: int | None = None) -> None:
+    """Be a host. Ctrl-C, a termination, or the closing of the file descriptor `lifeline` makes it leave in order."""
+    leave, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, leave.set)
+    if lifeline is not None:
+        threading.Thread(target=_leave_with_parent, args=(lifeline, loop, leave), daemon=True).start()
+    await serve(name, MqttBus(broker, topics.prefix(run)), broker, leave)
+
+
+def _leave_with_parent(lifeline: int, loop: asyncio.AbstractEventLoop, leave: asyncio.Event) -> None:
+    os.read(lifeline, 1)
+    with contextlib.suppress(RuntimeError):
+        loop.call_soon_threadsafe(leave.set)
+    threading.Event().wait(5 * _EXIT_TIMEOUT)
+    os._exit(3)  # A mind is stuck, and nobody is left to end this process.
+
+
+def _main() -> int:
+    task = json.loads(sys.stdin.readline())
+    sys.path[:] = task["path"]
+    try:
+        asyncio.run(serve_until_signalled(sys.argv[1], task["run"], Broker(**task["broker"]), sys.stdin.fileno()))
+    except HilError:
+        return 3
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(_main())

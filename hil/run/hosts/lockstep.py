@@ -1,0 +1,89 @@
+"""The lockstep clock: as fast as possible, and the same result however the agents are spread."""
+
+import asyncio
+import time
+from collections import defaultdict
+from typing import Any
+
+from hil.core.messages import Frame, Message
+from hil.core.time import NEVER
+from hil.run.hosts.membership import Membership
+from hil.run.hosts.simulation import Simulation
+from hil.wire import topics
+from hil.wire.codec import Garbage, Origin
+from hil.wire.control import Marker, Resend
+from hil.wire.streams import Intake
+
+_LONGEST_WITHOUT_LISTENING = 0.02  # seconds
+_ASK_INTERVAL = 0.2
+
+
+class Lockstep(Simulation):
+    """A step waits until the host holds everything that is visible to it, and the center has granted its time."""
+
+    def __init__(self, membership: Membership) -> None:
+        super().__init__(membership)
+        self._streams = frozenset(membership.assignment.streams)
+        self._intakes: defaultdict[int, Intake] = defaultdict(lambda: Intake(self._streams))
+        self._peers: dict[str, Intake] = {}
+        self._asked_at = 0.0
+
+    async def run(self) -> None:
+        membership, engine, listened = self.membership, self.engine, time.monotonic()
+        while True:
+            schedule, t_ns = membership.schedule, engine.next_ns
+            if t_ns > schedule.end_ns == schedule.until_ns:
+                return
+            # An order can bring a step forward, but only to a time that has not been granted yet.
+            progress_ns = min(t_ns, schedule.until_ns + 1)
+            may_step = t_ns <= min(schedule.until_ns, self._holds_ns())
+            must_listen = not may_step or time.monotonic() - listened > _LONGEST_WITHOUT_LISTENING
+            if progress_ns > membership.progress_ns and (must_listen or membership.assignment.peers):
+                membership.progress_ns = progress_ns
+                membership.mark()
+            if must_listen:
+                membership.changed.clear()
+                await (asyncio.sleep(0) if may_step else membership.changed.wait())
+                listened = time.monotonic()
+                continue
+            for population in engine.due(t_ns):
+                self.tick(population, t_ns)
+
+    def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
+        if (
+            not 0 < origin.host <= self.membership.assignment.peers + 1
+            or origin.host == self.membership.assignment.number
+        ):
+            raise Garbage("a duplicate, or a packet from no host of this run")
+        intake = self._intakes[origin.host]
+        had_gap = intake.has_gap
+        if not intake.accept(stream, origin.place):
+            raise Garbage("a duplicate")
+        self.engine.deliver(item)
+        if had_gap:
+            self.membership.changed.set()
+
+    def on_marker(self, host: str, marker: Marker) -> None:
+        if marker.number and host != self.membership.name:
+            intake = self._peers[host] = self._intakes[marker.number]
+            if marker.progress_ns > intake.complete_ns:
+                intake.mark(marker.progress_ns, marker.counts)
+                if self._holds_ns() >= self.engine.next_ns:
+                    self.membership.changed.set()
+
+    def on_heartbeat(self) -> None:
+        super().on_heartbeat()
+        if time.monotonic() - self._asked_at > _ASK_INTERVAL and self.membership.phase == "ready":
+            for host, intake in self._peers.items():
+                if intake.has_gap:
+                    self._asked_at = time.monotonic()
+                    resend = Resend(to=self.membership.name, wanted=intake.missing())
+                    self.membership.bus.publish(topics.to_host(host, "resend"), resend.encode())
+
+    def marker_fields(self) -> dict[str, Any]:
+        return {"holds_ns": NEVER if self.membership.phase == "done" else self._holds_ns()}
+
+    def _holds_ns(self) -> int:
+        if len(self._peers) < self.membership.assignment.peers:
+            return 0
+        return min([intake.complete_ns for intake in self._peers.values()], default=NEVER)

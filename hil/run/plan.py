@@ -1,0 +1,146 @@
+"""Decides, from a scenario, a bench and the options, what runs where. It opens nothing."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hil.center.requests import Speed
+from hil.center.roster import HostPlan
+from hil.core.errors import InputError
+from hil.core.orders import Share
+from hil.core.scenario import Entry, Scenario
+from hil.hardware.driver import MqttSettings
+from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
+from hil.wire.broker import MANAGED, MEMORY, Broker
+from hil.wire.control import Assignment, Clock
+from hil.wire.topics import streams_for
+
+MOST_HOSTS = 64
+DEVICE_HOST = "devices"
+
+_STEP_OVERHEAD = 100  # A population's step costs about as much as this many agents do.
+
+
+@dataclass(frozen=True)
+class Plan:
+    scenario: Scenario
+    bench: Bench
+    clock: Clock
+    speed: Speed | None
+    """None in lockstep."""
+    fake: bool
+    brokers: dict[str, Broker]
+    """By subnet."""
+    hosts: list[HostPlan]
+
+
+def make_plan(
+    scenario: Scenario,
+    bench: Bench,
+    *,
+    fake: bool = False,
+    clock: Clock | None = None,
+    speed: Speed | None = None,
+    broker: Broker | None = None,
+    hosts: int = 1,
+) -> Plan:
+    if fake and bench.document is None:
+        raise InputError("--fake replaces the devices of a bench. Name one with --bench.")
+    if not 1 <= hosts <= MOST_HOSTS:
+        raise InputError(f"--hosts must lie between 1 and {MOST_HOSTS}.")
+    scenario = bench.attach(scenario)
+    clock = _choose_clock(bench, clock, speed)
+    host_plans = _plan_hosts(scenario, bench, clock, hosts, fake, broker)
+    needs_a_broker = len(host_plans) > 1 or bool(bench.file.subnets) or any(host.remote for host in host_plans)
+    brokers = _choose_brokers(bench, broker, fake, needs_a_broker)
+    return Plan(scenario, bench, clock, (speed or 1.0) if clock == "paced" else None, fake, brokers, host_plans)
+
+
+def _choose_clock(bench: Bench, clock: Clock | None, speed: Speed | None) -> Clock:
+    if clock == "lockstep" and speed is not None:
+        raise InputError("a lockstep run goes as fast as it can. Leave out --speed, or use --clock paced.")
+    if bench.devices and (clock == "lockstep" or speed not in (None, 1)):
+        raise InputError("devices keep to the wall clock, so a run with devices must be paced, at speed 1.")
+    return clock or ("paced" if bench.document is not None or speed is not None else "lockstep")
+
+
+def _choose_brokers(bench: Bench, override: Broker | None, fake: bool, needs_a_broker: bool) -> dict[str, Broker]:
+    if fake and override is not None and override.url not in (MANAGED, MEMORY):
+        raise InputError("--fake runs on private brokers, so that nothing can reach a real device. Leave out --broker.")
+    main = override or (None if fake else bench.file.broker) or Broker(url=MANAGED if needs_a_broker else MEMORY)
+    brokers = {MAIN_SUBNET: main} | {name: Broker(url=MANAGED) if fake else b for name, b in bench.file.subnets.items()}
+    if needs_a_broker and any(broker.url == MEMORY for broker in brokers.values()):
+        raise InputError("the in-memory bus cannot join processes, and this run needs several. Use --broker managed.")
+    return brokers
+
+
+def _plan_hosts(
+    scenario: Scenario, bench: Bench, clock: Clock, count: int, fake: bool, override: Broker | None
+) -> list[HostPlan]:
+    sections = bench.file.hosts
+    entries = {entry.id: entry for entry in scenario.entries}
+    shares = {
+        name: [Share(entry.first, entry.agents.stop) for entry in map(entries.pop, dict.fromkeys(section.agents))]
+        for name, section in sections.items()
+        if section.agents
+    }
+    names = (name for number in itertools.count(1) if (name := f"sim-{number}") not in sections)
+    shares |= {next(names): part for part in _spread(list(entries.values()), count) if part}
+
+    devices: defaultdict[str, dict[str, list[dict[str, Any]]]] = defaultdict(dict)
+    for agent, stanzas in bench.devices.items():
+        if override is not None and override.url == MANAGED and bench.file.broker and bench.file.broker.url != MANAGED:
+            # The run moves to a private broker, but its devices are still where the bench says.
+            home = {"broker": bench.file.broker}
+            stanzas = [
+                s.model_copy(update=home) if isinstance(s, MqttSettings) and not (s.broker or s.host) else s
+                for s in stanzas
+            ]
+        devices[stanzas[0].host or DEVICE_HOST][agent] = [stanza.model_dump(mode="json") for stanza in stanzas]
+    if clash := devices.keys() & shares.keys():
+        raise InputError(f"host '{min(clash)}' steps agents, and that name is kept for the host of the devices.")
+
+    plans = []
+    for name in [*shares, *devices]:
+        section, own = sections.get(name, HostSection(local=True)), shares.get(name, [])
+        assignment = Assignment(
+            number=0,
+            clock=clock,
+            scenario=scenario,
+            shares=tuple(own),
+            devices=devices.get(name, {}),
+            fake=fake,
+            streams=tuple(sorted(streams_for((scenario.entry_of(share.first) for share in own), scenario))),
+            peers=len(shares) - 1 if clock == "lockstep" else 0,
+        )
+        is_remote = not (section.local or fake)
+        plans.append(
+            HostPlan(name, section.subnet, assignment, is_remote, is_remote and section.optional and clock == "paced")
+        )
+    return plans
+
+
+def _spread(entries: list[Entry], hosts: int) -> list[list[Share]]:
+    """Divide the entries into parts of about equal work, splitting those that are more than one part's worth."""
+
+    def cost(agents: int, entry: Entry) -> float:
+        return (agents + _STEP_OVERHEAD) / entry.period_ns
+
+    fair = sum(cost(len(entry.names), entry) for entry in entries) / hosts
+    spare = max(hosts - len(entries), 0)
+    pieces: list[tuple[float, Share]] = []
+    for entry in sorted(entries, key=lambda entry: -len(entry.names)):
+        count = min(len(entry.names), hosts, max(int(np.ceil(len(entry.names) / entry.period_ns / fair)), 1 + spare))
+        spare = max(spare - (count - 1), 0)
+        cuts = np.linspace(entry.first, entry.agents.stop, count + 1).round().astype(int).tolist()
+        pieces += [(cost(end - first, entry), Share(first, end)) for first, end in itertools.pairwise(cuts)]
+    parts: list[list[Share]] = [[] for _ in range(hosts)]
+    loads = [0.0] * hosts
+    for work, share in sorted(pieces, key=lambda piece: -piece[0]):
+        lightest = loads.index(min(loads))
+        parts[lightest].append(share)
+        loads[lightest] += work
+    return [sorted(part, key=lambda share: share.first) for part in parts]

@@ -1,0 +1,44 @@
+"""The result of a run."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["pass", "fail", "invalid"]
+EXIT_STATUS = {"pass": 0, "fail": 1, "invalid": 3}
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    passed: bool
+    value: float | None
+    detail: str
+    margin: float | None
+    t: float | None
+    agents: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    digest: str
+    scenario: str
+    seed: int
+    sim_seconds: float
+    wall_seconds: float
+    agent_steps: int
+    ticks: int
+    missed_ticks: int
+    checks: tuple[CheckResult, ...]
+    problems: tuple[str, ...]
+    """Why the run is invalid."""
+    notes: tuple[str, ...]
+    """What a reader of the verdict should know."""
+    dropped: dict[str, int]
+    """Bad packets, by cause."""
+    recording: str | None
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self))

@@ -1,0 +1,45 @@
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from hil.core.errors import InputError
+from hil.ui.commands.run import JsonFlag
+
+Command = Literal["status", "pause", "resume", "step", "stop", "speed", "period", "arm", "disarm"]
+
+_ARGUMENTS = {"status": (), "speed": ("speed",), "period": ("agent", "period")}
+
+
+def ctl(
+    command: Annotated[Command, Argument(metavar="COMMAND")],
+    arguments: Annotated[list[str] | None, Argument(metavar="[ARGUMENT]...")] = None,
+    run_id: Annotated[str | None, Option(metavar="ID", help="Default: the only live run.")] = None,
+    broker: Annotated[str | None, Option(metavar="URL", help="For a run on another machine.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Pause, resume, step, stop, arm or change a live run.
+
+    \b
+    status                        time, hosts, devices and checks
+    pause|resume|step|stop [AGENT]  the whole run, or one agent or entry
+    arm|disarm [AGENT]            all devices, or one
+    speed X|auto                  simulated seconds per second
+    period AGENT TIME             within the bounds of its kind
+    """
+    from hil.run.control import connect
+
+    names, values = _ARGUMENTS.get(command, ("agent",)), arguments or []
+    if len(values) > len(names) or (command in _ARGUMENTS and len(values) < len(names)):
+        raise InputError(f"usage: hil ctl {command} {' '.join(names).upper()}")
+    reply = connect(run_id, broker).request(command, **dict(zip(names, values, strict=False)))
+    assert reply.status is not None
+    if as_json:
+        print((reply.status if command == "status" else reply).model_dump_json(exclude={"id"}))
+    elif command == "status":
+        from rich.console import Console
+
+        from hil.ui.status import status_view
+
+        Console(highlight=False).print(status_view(reply.status))
+    else:
+        print(f"{command}: confirmed, at {reply.at:.3f} s")

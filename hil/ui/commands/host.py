@@ -1,0 +1,35 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hil.core.errors import InputError
+from hil.ui.text import printable
+
+
+def host(
+    name: Annotated[str, Argument(help="This host's name in the bench.")],
+    broker: Annotated[str, Option(metavar="URL", help="The broker of this host's subnet.")],
+    run_id: Annotated[str | None, Option(metavar="ID", help="Default: the run that awaits this host.")] = None,
+    wait: Annotated[str, Option(metavar="TIME", help="How long to wait for the run to appear.")] = "10min",
+) -> None:
+    """Join a run from another machine. Modules that the scenario names are looked for in the current folder."""
+    import asyncio
+
+    from hil.core.settings import check_name
+    from hil.core.time import parse_duration
+    from hil.run.discovery import as_broker, find_run
+    from hil.run.hosts.local import serve_until_signalled
+
+    try:
+        name, patience = check_name(name), parse_duration(wait)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    address = as_broker(broker)
+    sys.path.insert(0, str(Path.cwd()))
+    print(printable(f"Looking for a run on {address.url}."), flush=True)
+    run = asyncio.run(find_run(address, run_id, awaiting=name, patience=patience))
+    print(printable(f"Joining run {run} as '{name}'."), flush=True)
+    asyncio.run(serve_until_signalled(name, run, address))
+    print("Done.")

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from hil.core.errors import InputError
+from hil.ui.text import printable
+
+_BENCH_KEYS = {"broker", "devices", "hosts", "subnets"}
+_SCENARIO_KEYS = {"agents", "world", "duration"}
+
+
+def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches.")]) -> None:
+    """Check scenarios and benches without running them. Beside exactly one scenario, benches must also fit it."""
+    from hil.run.files.bench import resolve_bench
+    from hil.run.files.document import Document
+    from hil.run.files.scenario import resolve_scenario
+
+    errors, scenarios, benches, scenario_files = [], {}, {}, 0
+    for file in files:
+        try:
+            document = Document(file)
+            keys = document.data.keys()
+            if not keys & _SCENARIO_KEYS and (keys & _BENCH_KEYS or "bench" in file.name):
+                benches[file] = resolve_bench(document)
+            else:
+                scenario_files += 1
+                scenarios[file] = scenario = resolve_scenario(document)
+                print(
+                    printable(
+                        f"{file}: a valid scenario, with {len(scenario.names)} agents and {len(scenario.checks)} checks"
+                    )
+                )
+        except InputError as error:
+            errors.append(str(error))
+    for file, bench in benches.items():
+        try:
+            for scenario in scenarios.values() if scenario_files == 1 else ():
+                bench.attach(scenario)
+            print(printable(f"{file}: a valid bench, with {len(bench.devices)} devices"))
+        except InputError as error:
+            errors.append(str(error))
+    if errors:
+        raise InputError("\n".join(errors))

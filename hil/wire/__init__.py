@@ -1,0 +1,1 @@
+"""Topics, codecs and buses: how messages get from one host to another."""

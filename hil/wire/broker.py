@@ -1,0 +1,111 @@
+"""Where a broker is, and how to get in. It names the place of a password and never holds one, so it can be recorded."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import field_validator, model_validator
+
+from hil.core.errors import InputError, suggest
+from hil.core.settings import LocalFile, Settings
+
+MANAGED, MEMORY = "managed", "memory"
+PASSWORD_VARIABLE, PASSWORD_FILE_VARIABLE, CA_VARIABLE = (
+    "HIL_BROKER_PASSWORD",
+    "HIL_BROKER_PASSWORD_FILE",
+    "HIL_BROKER_CA",
+)
+
+_DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+class Broker(Settings):
+    """In a file it is a URL, `managed`, or a mapping of these keys."""
+
+    url: str
+    password_env: str | None = None
+    password_file: LocalFile | None = None
+    ca_file: LocalFile | None = None
+    listen: str | None = None
+    """For a managed broker that other machines must reach: ADDRESS:PORT."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, value: Any) -> Any:
+        return {"url": value} if isinstance(value, str) else value
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        if url in (MANAGED, MEMORY):
+            return url
+        if ":" in url.rpartition("@")[0].rpartition("://")[2]:
+            raise ValueError(
+                f"keep the password out of the URL. Put it in {PASSWORD_VARIABLE}, or name a `password_file`."
+            )
+        parts = urlsplit(url)
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.path.strip("/") or parts.port == 0:
+            hint = suggest(url, [MANAGED, MEMORY, "mqtt://HOST:PORT", "mqtts://USER@HOST:PORT"])
+            raise ValueError(f"'{url}' is not a broker. {hint}")
+        return url
+
+    @model_validator(mode="after")
+    def _listens_only_if_managed(self) -> Self:
+        if self.listen is not None:
+            address, _, port = self.listen.rpartition(":")
+            if self.url != MANAGED or not (address and port.isdecimal()) or len(self.listen.split()) > 1:
+                raise ValueError("`listen` takes ADDRESS:PORT, and goes with `url: managed`.")
+        return self
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def port(self) -> int:
+        return urlsplit(self.url).port or _DEFAULT_PORTS[urlsplit(self.url).scheme]
+
+    @property
+    def username(self) -> str | None:
+        return unquote(urlsplit(self.url).username or "") or None
+
+    def password(self) -> str | None:
+        """From the place that the bench names or else, if it names none, from the standard variables."""
+        if self.password_env:
+            if self.password_env not in os.environ:
+                raise InputError(f"the password for {self.url} is missing: set the variable {self.password_env}.")
+            return os.environ[self.password_env]
+        if not (file := self.password_file or os.environ.get(PASSWORD_FILE_VARIABLE)):
+            return os.environ.get(PASSWORD_VARIABLE)
+        try:
+            return Path(file).read_text("utf-8-sig").strip("\r\n")
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"cannot read the password for {self.url} from {file}: {type(error).__name__}.") from None
+
+    def tls(self) -> ssl.SSLContext | None:
+        if not self.url.startswith("mqtts:"):
+            return None
+        ca_file = self.ca_file or os.environ.get(CA_VARIABLE)
+        try:
+            return ssl.create_default_context(cafile=ca_file)
+        except OSError as error:
+            raise InputError(f"cannot load the certificate authority {ca_file} for {self.url}: {error}") from None
+
+    def unreachable(self, error: BaseException) -> InputError:
+        """Why a connection failed, with the remedy."""
+        if isinstance(error, ssl.SSLCertVerificationError):
+            remedy = f"Name its authority with `ca_file` or {CA_VARIABLE}, and use a host name that it covers."
+            return InputError(f"the certificate of {self.url} is not trusted ({error.verify_message}). {remedy}")
+        cause = (
+            os.strerror(error.errno)
+            if isinstance(error, ConnectionError) and error.errno
+            else str(error) or "no answer"
+        )
+        remedy = "Start Mosquitto there, correct the address, or use `managed` to have one started for you."
+        return InputError(f"cannot reach the broker at {self.url}: {cause}. {remedy}")
+
+    def refused(self, reason: str) -> InputError:
+        remedy = f"Give the user in the URL (mqtt://USER@HOST) and the password in {PASSWORD_VARIABLE}."
+        return InputError(f"the broker at {self.url} refused the login ({reason}). {remedy}")

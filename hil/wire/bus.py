@@ -1,0 +1,107 @@
+"""The bus: publish and subscribe by MQTT's rules, in memory or through a broker."""
+
+import asyncio
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from hil.wire.topics import matches
+
+Handler = Callable[[str, bytes, bool], None]
+"""Takes the topic, the payload, and whether it is a retained message from before the subscription."""
+
+
+class Bus(ABC):
+    """One connection, which belongs to the event loop that opened it.
+
+    - Delivery is at most once. Packets of one publisher on one topic keep their order; nothing else is promised.
+    - A connection never hears its own packets.
+    - `publish` never blocks and never queues for later: during an outage, packets are lost.
+    - Topics are relative to the prefix that the connection was made with.
+    """
+
+    @abstractmethod
+    async def open(self, handler: Handler) -> None:
+        """Connect, or raise `InputError` with the cause. After that it reconnects by itself."""
+
+    @abstractmethod
+    async def subscribe(self, filters: Iterable[str]) -> None:
+        """Add filters, which must not overlap. They are in force on return."""
+
+    @abstractmethod
+    def publish(self, topic: str, payload: bytes) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @property
+    @abstractmethod
+    def reachable(self) -> bool:
+        """Whether packets have been getting through just now."""
+
+
+class MemoryBroker:
+    """Joins the threads of one process. It models no loss, no delay and no retained messages."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._filters: dict[MemoryBus, list[str]] = {}
+        self._routes: dict[str, list[MemoryBus]] = {}
+
+    def set_filters(self, bus: "MemoryBus", filters: list[str]) -> None:
+        with self._lock:
+            self._filters[bus] = filters
+            self._routes = {}
+
+    def subscribers(self, topic: str) -> list["MemoryBus"]:
+        if (route := self._routes.get(topic)) is None:
+            with self._lock:
+                route = [bus for bus, filters in self._filters.items() if any(matches(f, topic) for f in filters)]
+                self._routes[topic] = route
+        return route
+
+
+class MemoryBus(Bus):
+    def __init__(self, broker: MemoryBroker, prefix: str) -> None:
+        self._broker, self._prefix = broker, prefix
+        self._filters: list[str] = []
+        self._queue: deque[tuple[str, bytes]] = deque()
+        self._lock = threading.Lock()
+        self._is_open = self._is_awake = False
+
+    async def open(self, handler: Handler) -> None:
+        self._handler, self._loop, self._is_open = handler, asyncio.get_running_loop(), True
+
+    async def subscribe(self, filters: Iterable[str]) -> None:
+        self._filters = [*self._filters, *(self._prefix + pattern for pattern in filters)]
+        self._broker.set_filters(self, self._filters)
+
+    def publish(self, topic: str, payload: bytes) -> None:
+        topic = self._prefix + topic
+        for bus in self._broker.subscribers(topic):
+            if bus is not self:
+                bus._enqueue(topic, payload)
+
+    async def close(self) -> None:
+        self._broker.set_filters(self, [])
+        with self._lock:
+            self._is_open = False
+
+    @property
+    def reachable(self) -> bool:
+        return self._is_open
+
+    def _enqueue(self, topic: str, payload: bytes) -> None:
+        self._queue.append((topic, payload))
+        if not self._is_awake:
+            with self._lock:
+                if self._is_open:
+                    self._is_awake = True
+                    self._loop.call_soon_threadsafe(self._drain)
+
+    def _drain(self) -> None:
+        self._is_awake = False
+        for _ in range(len(self._queue)):
+            topic, payload = self._queue.popleft()
+            self._handler(topic.removeprefix(self._prefix), payload, False)

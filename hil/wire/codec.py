@@ -1,0 +1,124 @@
+"""Frames and messages as bytes. docs/wire-protocol.md describes both forms.
+
+Decoding trusts nothing: whatever is malformed, oversized, not finite or about an unknown agent raises `Garbage`.
+"""
+
+import dataclasses
+import math
+import struct
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pydantic_core
+
+from hil.core.messages import COLUMNS, HEADING, LARGEST_BODY, NO_PLANS, NOBODY, VELOCITY, Frame, Message, Source
+from hil.core.scenario import Scenario
+from hil.core.time import LONGEST_SECONDS, to_ns, to_seconds
+
+LARGEST_PACKET = 1_000_000  # bytes; Mosquitto 2.1 refuses twice this by default
+
+_MAGIC = b"HILF"
+_HEADER = struct.Struct("<4sBBHIIIIQqqq")
+_LATEST_NS = to_ns(2 * LONGEST_SECONDS)
+
+
+class Garbage(ValueError):
+    """A payload that is not what its topic promises."""
+
+
+class Origin(NamedTuple):
+    """Which host sent a packet, and its place in that host's stream."""
+
+    host: int
+    place: int
+
+
+def split_frame(frame: Frame) -> Iterator[Frame]:
+    """The frame, in as many pieces as it takes for each to fit a packet."""
+    rows = LARGEST_PACKET // (16 + 8 * (COLUMNS + 4 * frame.plans.shape[1]))
+    if max(len(frame.agents), len(frame.gone)) < rows:
+        yield frame
+        return
+    for first in range(0, max(len(frame.agents), len(frame.gone)), rows):
+        fields = {name: getattr(frame, name)[first : first + rows] for name in ("agents", "motion", "plans", "gone")}
+        yield dataclasses.replace(frame, **fields)
+
+
+def encode_frame(frame: Frame, origin: Origin) -> bytes:
+    sizes = (len(frame.agents), len(frame.gone))
+    times = (frame.stamp_ns, frame.period_ns, frame.age_ns)
+    header = _HEADER.pack(
+        _MAGIC, frame.source, frame.plans.shape[1], frame.zone, frame.entry, *sizes, origin.host, origin.place, *times
+    )
+    numbers = np.concatenate([frame.agents, frame.gone], dtype="<u4", casting="unsafe")
+    return b"".join([header, frame.motion.tobytes(), frame.plans.tobytes(), numbers.tobytes()])
+
+
+def decode_frame(payload: bytes, scenario: Scenario) -> tuple[Frame, Origin]:
+    if not _HEADER.size <= len(payload) <= LARGEST_PACKET + _HEADER.size or payload[:4] != _MAGIC:
+        raise Garbage("not a movement frame")
+    _, source, points, zone, entry, count, gone, host, place, stamp, period, age = _HEADER.unpack_from(payload)
+    reals = count * (COLUMNS + 4 * points)
+    if len(payload) != _HEADER.size + 8 * reals + 4 * (count + gone):
+        raise Garbage("a frame of the wrong length")
+    if source > Source.STALE or entry >= len(scenario.entries) or zone >= len(scenario.world.zone_names):
+        raise Garbage("a frame of an unknown source, entry or zone")
+    if not (0 <= stamp <= _LATEST_NS and 0 < period <= _LATEST_NS and 0 <= age <= _LATEST_NS):
+        raise Garbage("a frame with an impossible time")
+    values = np.frombuffer(payload, "<f8", reals, _HEADER.size).copy()
+    numbers = np.frombuffer(payload, "<u4", count + gone, _HEADER.size + 8 * reals).astype(np.int64)
+    if not math.isfinite(np.abs(values).sum()):
+        raise Garbage("a frame with NaN or infinity")
+    members = scenario.entries[entry].agents
+    lowest, highest = (
+        (numbers[0],) * 2 if len(numbers) == 1 else (numbers.min(initial=members.start), numbers.max(initial=0))
+    )
+    if lowest < members.start or highest >= members.stop:
+        raise Garbage("a frame with agents of another entry")
+    motion = values[: count * COLUMNS].reshape(count, COLUMNS)
+    plans = values[count * COLUMNS :].reshape(count, points, 4) if points else NO_PLANS
+    left = numbers[count:] if gone else NOBODY
+    return Frame(entry, zone, stamp, period, numbers[:count], motion, plans, left, Source(source), age), Origin(
+        host, place
+    )
+
+
+def encode_message(message: Message, origin: Origin) -> bytes:
+    envelope: dict[str, Any] = {"t": to_seconds(message.stamp_ns), "from": message.sender, "seq": message.sequence}
+    if message.to is not None:
+        envelope["to"] = message.to
+    if message.latched:
+        envelope["latched"] = True
+    envelope["origin"] = origin
+    return b'%b,"body":%b}' % (pydantic_core.to_json(envelope)[:-1], message.json)
+
+
+def decode_message(subject: str, payload: bytes) -> tuple[Message, Origin]:
+    if len(payload) > LARGEST_BODY + 4096:
+        raise Garbage("an oversized message")
+    try:
+        fields = pydantic_core.from_json(payload, allow_inf_nan=False)
+        stamp, sender, sequence, to = to_ns(fields["t"] + 0.0), fields["from"], fields["seq"], fields.get("to")
+        host, place = fields["origin"]
+        body = pydantic_core.to_json(fields["body"])
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        raise Garbage("not a service message") from error
+    whole = all(type(number) is int and 0 <= number < 2**63 for number in (sequence, host, place))
+    if not (whole and 0 <= stamp <= _LATEST_NS and isinstance(sender, str) and isinstance(to, str | None)):
+        raise Garbage("a message with an impossible envelope")
+    return Message(subject, sender, stamp, sequence, body, to, fields.get("latched") is True), Origin(host, place)
+
+
+def decode(stream: str, payload: bytes, scenario: Scenario) -> tuple[Frame | Message, Origin]:
+    family, _, subject = stream.partition("/")
+    return decode_frame(payload, scenario) if family == "move" else decode_message(subject, payload)
+
+
+def encode_state(frame: Frame, row: int) -> bytes:
+    """One agent's movement as plain JSON, for programs that cannot read frames."""
+    motion = frame.motion[row].round(4).tolist()
+    state = dict(zip(("x", "y", "z", "heading"), motion[: HEADING + 1], strict=True))
+    state |= dict(zip(("vx", "vy", "vz"), motion[VELOCITY], strict=True))
+    labels = {"source": frame.source.label, "age": to_seconds(frame.age_ns)}
+    return pydantic_core.to_json({"t": to_seconds(frame.stamp_ns), **state, **labels})

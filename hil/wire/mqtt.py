@@ -1,0 +1,169 @@
+"""The bus on gmqtt, behind a supervisor.
+
+Everything goes at QoS 0: Mosquitto drops QoS 1 for a slow subscriber too, so `streams` has to repair losses anyway.
+gmqtt's own reconnection leaks packet ids and cannot be stopped, so each connection gets a fresh client. A silent cut
+takes TCP many seconds to notice, so the bus sends itself echoes, and hangs up when they stop coming back.
+"""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import gmqtt
+from gmqtt.mqtt.handler import MQTTConnectError
+
+from hil.core.errors import InputError
+from hil.wire import topics
+from hil.wire.broker import Broker
+from hil.wire.bus import Bus, Handler
+
+_CONNECT_TIMEOUT = 3.0
+_ECHO_INTERVAL = 0.1
+_ECHOES_UNTIL_UNREACHABLE, _ECHOES_UNTIL_HANGING_UP = 4, 20
+_MOST_BUFFERED_BYTES = 16_000_000
+_NAGLE_STALL = 0.03  # seconds; Nagle's algorithm waits 40 ms for a delayed acknowledgement
+
+logging.getLogger("gmqtt").setLevel(logging.CRITICAL + 1)
+
+
+class MqttBus(Bus):
+    def __init__(self, broker: Broker, prefix: str) -> None:
+        self._broker, self._prefix = broker, prefix
+        # An echo must get past the ACL for the run's topics, or it would prove nothing about them.
+        self._echo_topic = (prefix or topics.prefix("_")) + topics.for_echo(secrets.token_hex(6))
+        self._filters: list[str] = []
+        self._client: Any = None
+        self._unanswered = 0
+        self._echoes: asyncio.Queue[bytes] | None = None
+        self._supervisor: asyncio.Task[None] | None = None
+
+    async def open(self, handler: Handler) -> None:
+        self._handler = handler
+        await self._connect()
+        self._supervisor = asyncio.create_task(self._supervise())
+
+    async def subscribe(self, filters: Iterable[str]) -> None:
+        added = [self._prefix + pattern for pattern in filters]
+        self._filters += added
+        if added and self._is_connected:
+            self._client.subscribe([gmqtt.Subscription(pattern, no_local=True) for pattern in added])
+            with contextlib.suppress(TimeoutError):  # The supervisor will reconnect, and subscribe again.
+                await self._round_trip(self._client)
+
+    def publish(self, topic: str, payload: bytes) -> None:
+        if self._is_connected and _transport(self._client).get_write_buffer_size() < _MOST_BUFFERED_BYTES:
+            self._client.publish(self._prefix + topic, payload)
+
+    async def close(self) -> None:
+        if self._supervisor is not None:
+            self._supervisor.cancel()
+            await asyncio.wait([self._supervisor])
+        client, self._client = self._client, None
+        await _hang_up(client, flush=self._unanswered < _ECHOES_UNTIL_UNREACHABLE)
+
+    @property
+    def reachable(self) -> bool:
+        return self._is_connected and self._unanswered < _ECHOES_UNTIL_UNREACHABLE
+
+    async def stalls_small_packets(self) -> bool:
+        """Whether the broker has Nagle's algorithm on, which shows as a wait between two packets sent together."""
+        stalls = 0
+        with contextlib.suppress(TimeoutError):
+            for _ in range(24):  # A new connection acknowledges at once for a while, which hides the stall.
+                first, second = await self._round_trip(self._client, echoes=2)
+                stalls += second - first > _NAGLE_STALL
+                if stalls == 3:
+                    return True
+        return False
+
+    @property
+    def _is_connected(self) -> bool:
+        return self._client is not None and bool(self._client.is_connected)
+
+    async def _connect(self) -> None:
+        broker, client = self._broker, gmqtt.Client(f"hil-{secrets.token_hex(8)}")
+        client.set_config({"reconnect_retries": -2, "reconnect_delay": 0})  # At 0 it tries once; -1 is for ever.
+        client.on_message = self._on_message
+        if broker.username:
+            client.set_auth_credentials(broker.username, broker.password())
+        try:
+            try:
+                async with asyncio.timeout(_CONNECT_TIMEOUT):
+                    await client.connect(broker.host, broker.port, ssl=broker.tls() or False, keepalive=30)
+            except MQTTConnectError as error:
+                raise broker.refused(str(error)) from None
+            except (OSError, UnicodeError) as error:
+                raise broker.unreachable(error) from None
+            subscribed = list(self._filters)
+            subscriptions = [gmqtt.Subscription(pattern, no_local=True) for pattern in subscribed]
+            client.subscribe([*subscriptions, gmqtt.Subscription(self._echo_topic)])
+            try:
+                await self._round_trip(client)
+            except TimeoutError:
+                remedy = "Its ACL must let this account read and write hil/#."
+                raise InputError(f"the broker at {broker.url} does not pass on the run's messages. {remedy}") from None
+            if meanwhile := self._filters[len(subscribed) :]:
+                client.subscribe([gmqtt.Subscription(pattern, no_local=True) for pattern in meanwhile])
+        except BaseException:
+            await _hang_up(client, flush=False)
+            raise
+        self._client, self._unanswered = client, 0
+
+    async def _round_trip(self, client: Any, echoes: int = 1) -> list[float]:
+        """When each echo came back. The broker works in order, so by then all that was sent before is in force."""
+        token, arrivals = secrets.token_bytes(4), list[float]()
+        queue = self._echoes = asyncio.Queue()
+        try:
+            for _ in range(echoes):
+                client.publish(self._echo_topic, token)
+            async with asyncio.timeout(_CONNECT_TIMEOUT):
+                while len(arrivals) < echoes:
+                    if await queue.get() == token:
+                        arrivals.append(time.monotonic())
+        finally:
+            self._echoes = None
+        return arrivals
+
+    async def _supervise(self) -> None:
+        # Echoes are counted, not timed, so that a long step of our own is not taken for an outage.
+        while True:
+            await asyncio.sleep(_ECHO_INTERVAL)
+            if self._is_connected and self._unanswered < _ECHOES_UNTIL_HANGING_UP:
+                self._unanswered += 1
+                self._client.publish(self._echo_topic, b"")
+                continue
+            client, self._client = self._client, None
+            await _hang_up(client, flush=False)
+            with contextlib.suppress(InputError):
+                await self._connect()
+
+    def _on_message(self, client: Any, topic: str, payload: bytes, qos: int, properties: dict[str, Any]) -> None:
+        if topic == self._echo_topic:
+            self._unanswered = 0
+            if self._echoes is not None:
+                self._echoes.put_nowait(payload)
+            return
+        try:
+            self._handler(topic.removeprefix(self._prefix), payload, bool(properties["retain"]))
+        except Exception as error:  # gmqtt would swallow it.
+            asyncio.get_running_loop().call_exception_handler({"message": f"handling {topic}", "exception": error})
+
+
+def _transport(client: Any) -> asyncio.Transport:
+    transport: asyncio.Transport = client._connection._transport
+    return transport
+
+
+async def _hang_up(client: Any, flush: bool) -> None:
+    if client is None or client._connection is None:
+        return
+    if not flush:
+        _transport(client).abort()
+    with contextlib.suppress(OSError):
+        async with asyncio.timeout(1.0):
+            await client.disconnect()
+    _transport(client).abort()

@@ -1,0 +1,75 @@
+"""The topics of a run, which all lie under `hil/<run>/`. The names here are relative to that.
+
+A topic without its last level, the sender, is a stream: the unit that receivers subscribe to and senders number.
+"""
+
+import re
+from collections.abc import Iterable
+
+from hil.core.errors import InputError
+from hil.core.messages import Frame, Message
+from hil.core.scenario import Entry, Scenario
+
+BEAT = "control/beat"
+MARKERS = "control/marker"
+REQUEST = "control/request"
+REPLIES = "control/reply"
+CENTER = "center"  # the name by which hosts address it
+
+
+def prefix(run: str) -> str:
+    return f"hil/{run}/"
+
+
+def check_run_id(run: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,39}", run):
+        raise InputError(f"{run!r} cannot be a run's id. Use up to 40 letters, digits, '_', '.' and '-'.")
+    return run
+
+
+def for_frame(frame: Frame, scenario: Scenario) -> str:
+    entry = scenario.entries[frame.entry]
+    return f"move/{scenario.world.zone_names[frame.zone]}/{entry.kind}/{entry.id}"
+
+
+def for_message(message: Message) -> str:
+    return f"service/{message.subject}/{message.sender}"
+
+
+def for_log(record: Message) -> str:
+    return f"log/{record.subject}/{record.sender}"
+
+
+def for_state(agent: str) -> str:
+    return f"state/{agent}"
+
+
+def to_host(host: str, purpose: str) -> str:
+    return f"control/to/{host}/{purpose}"
+
+
+def for_echo(client: str) -> str:
+    return f"control/echo/{client}"
+
+
+def stream_of(topic: str) -> str:
+    return topic.rpartition("/")[0]
+
+
+def streams_for(entries: Iterable[Entry], scenario: Scenario) -> set[str]:
+    """What a host that steps these entries must hear: the kinds that they perceive, in the zones that they see."""
+    zone_names, streams = scenario.world.zone_names, set()
+    for entry in entries:
+        streams |= {f"move/{zone_names[zone]}/{kind}" for zone in entry.zones for kind in entry.perceives}
+        streams |= {f"service/{subject}" for subject in entry.hears}
+        if entry.real and entry.moves:
+            streams |= {f"move/{zone}/{entry.kind}" for zone in zone_names}
+    return streams
+
+
+def matches(pattern: str, topic: str) -> bool:
+    """Whether a topic falls under an MQTT filter."""
+    wanted, levels = pattern.split("/"), topic.split("/")
+    if wanted[-1] == "#":
+        wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
+    return len(wanted) == len(levels) and all(want in ("+", level) for want, level in zip(wanted, levels, strict=True))

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import inspect
 import math
 import typing
 from abc import ABC, abstractmethod
@@ -159,6 +160,8 @@ class Mind(Model[AgentSettings, list[Any]]):
         super().__init__(settings, entry, scenario, terrain)
         self.body = load_class(entry.parts[-1].model, Model)  # type: ignore[type-abstract]
         agent_class = load_class(settings.mind or "", Agent)  # type: ignore[type-abstract]
+        if inspect.isabstract(agent_class):
+            raise Mistake(f"{agent_class.__name__} has no step(self, state, me) method.", "mind")
         self._agent = object.__new__(agent_class)
         vars(self._agent).update(parameters_of(agent_class).model_validate(settings.params))
         # `__setattr__` cannot see `self.seen.append(...)`, so containers are compared with a copy after each step.

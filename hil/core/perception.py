@@ -57,7 +57,7 @@ class Perception:
         self._scenario, self._entry = scenario, entry
         self._delays_ns = scenario.delays_to(entry)
         self._sees = [other.moves and other.kind in entry.perceives for other in scenario.entries]
-        self._perceived = np.flatnonzero(np.array(self._sees)[scenario.entry_numbers])
+        self._perceived = scenario.perceived_by(entry)
         self._zones = frozenset(entry.zones)
         self._addresses = frozenset([None, entry.id, *entry.names])
         self._pending: list[tuple[int, str, int, int, Frame | Message]] = []

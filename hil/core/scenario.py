@@ -167,6 +167,11 @@ class Scenario:
         hint = suggest(name, dict.fromkeys([*(entry.id for entry in self.entries), *self.names[:1000]]))
         raise InputError(f"there is no agent '{name}'. {hint}")
 
+    def perceived_by(self, receiver: Entry) -> Ints:
+        """The agents that move, and are of a kind that this entry perceives."""
+        perceived = np.array([entry.moves and entry.kind in receiver.perceives for entry in self.entries])
+        return np.flatnonzero(perceived[self.entry_numbers])
+
     def delays_to(self, receiver: Entry) -> list[int]:
         """The modelled latency, in nanoseconds, from each entry to this one."""
         delays = [0] * len(self.entries)

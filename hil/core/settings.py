@@ -16,8 +16,6 @@ SHORTEST_PERIOD = 0.001
 
 
 def _number(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError(f"expected a number, not {str(value).lower()}.")
     if isinstance(value, str) and re.fullmatch(r"[-+]?\d+,\d+", value):
         raise ValueError(f"'{value}' is not a number. Write decimals with a point, and no thousands separator.")
     if isinstance(value, str) and re.fullmatch(r"[-+]?[\d.]+\s*[^\d\s.][^\d]*", value):

@@ -29,6 +29,7 @@ _TIME_GAP = 0.9  # seconds
 _PUSH, _PUSH_RANGE = 3.0, 0.1  # from a body: the strength at contact, and the metres over which it falls by 1/e
 _WALL_PUSH, _WALL_PUSH_RANGE = 3.0, 0.02
 _SIDESTEP = 0.6
+_SKIN = 0.001  # metres that are always left to a wall
 _BERTH = 0.2  # metres of extra room for anything that is not a person
 
 
@@ -58,7 +59,7 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         self._navigator = Navigator(settings, entry, terrain, margin=0.15)
         berths = np.array([0.0 if other.kind == self.kind else _BERTH for other in scenario.entries])
         self._radii = scenario.radii + berths[scenario.entry_numbers]
-        self._contact = settings.radius + float(self._radii.max())
+        self._contact = settings.radius + float(self._radii[scenario.perceived_by(entry)].max(initial=0))
 
     def validate(self) -> None:
         self._navigator.validate()
@@ -132,7 +133,7 @@ def _walk(
             ahead = dx * ex + dy * ey
             if ahead > 0:
                 distance = norm(dx, dy)
-                speed = min(speed, max(distance - radius, 0.0) * distance / (ahead * dt))
+                speed = min(speed, max(distance - radius - _SKIN, 0.0) * distance / (ahead * dt))
 
         heading = math.atan2(ey, ex) if speed > 0.05 else pose[HEADING]
         pose[TURN], pose[HEADING] = wrap(heading - pose[HEADING]) / dt, heading

@@ -71,7 +71,7 @@ class Robots(Model[RobotSettings, RobotState]):
         stopping = settings.max_speed * _REACTION + settings.max_speed**2 / (2 * settings.max_acceleration)
         self._look = max(_LOOK, stopping)
         self._walls = terrain.walls(math.ceil(settings.radius + settings.margin + self._look))
-        self._reach = self._walls.reach + float(scenario.radii.max())
+        self._reach = self._walls.reach + float(scenario.radii[scenario.perceived_by(entry)].max(initial=0))
 
     def validate(self) -> None:
         self._navigator.validate()

@@ -70,12 +70,12 @@ class MqttBus(Bus):
         return self._is_connected and self._unanswered < _ECHOES_UNTIL_UNREACHABLE
 
     async def stalls_small_packets(self) -> bool:
-        """Whether the broker has Nagle's algorithm on, which shows as a wait between two packets sent together."""
+        """Whether the broker has Nagle's algorithm on, which shows as a wait among packets sent together."""
         stalls = 0
         with contextlib.suppress(TimeoutError):
             for _ in range(24):  # A new connection acknowledges at once for a while, which hides the stall.
-                first, second = await self._round_trip(self._client, echoes=2)
-                stalls += second - first > _NAGLE_STALL
+                arrivals = await self._round_trip(self._client, echoes=8)
+                stalls += arrivals[-1] - arrivals[0] > _NAGLE_STALL
                 if stalls == 3:
                     return True
         return False

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hil.hardware.driver import Packet
+from hil.hardware.driver import DeviceSettings, MqttSettings, Packet, SerialSettings
+from hil.wire.broker import Broker
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,16 @@ class Link(ABC):
     @abstractmethod
     def close(self) -> None:
         """Send what has been written, and let go."""
+
+
+def make_link(settings: DeviceSettings, topics: list[str], broker: Broker | None = None) -> Link:
+    """The link that a device's settings call for. `broker` is for an MQTT device that names none of its own."""
+    from hil.hardware.links.mqtt import MqttLink
+    from hil.hardware.links.serial import SerialLink
+
+    if isinstance(settings, SerialSettings):
+        return SerialLink(settings)
+    assert isinstance(settings, MqttSettings)
+    chosen = settings.broker or broker
+    assert chosen is not None
+    return MqttLink(chosen, topics)

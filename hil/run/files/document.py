@@ -1,6 +1,6 @@
 """A YAML file as plain data that remembers its lines, so that any mistake can be shown where it was made.
 
-A scalar becomes a number or a flag only if that is exactly how it is written. All else stays text until the key's
+A scalar becomes a number only if that is exactly how the number is written. All else stays text until the key's
 type is known, so that `1e-3` is a number for `radius` while `007` and `no` are themselves for `id`.
 """
 
@@ -23,8 +23,6 @@ Parsed = TypeVar("Parsed", bound=pydantic.BaseModel)
 LARGEST_FILE = 2_000_000  # bytes
 DEEPEST = 32
 MOST_VALUES = 500_000  # after aliases are expanded
-
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
 class Document:
@@ -153,8 +151,8 @@ class Document:
 
 
 def _plain_scalar(text: str) -> Any:
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in ("", "~", "null"):
+        return None
     if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text):
         return int(text)
     return float(text) if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) and str(float(text)) == text else text

@@ -1,6 +1,7 @@
 """Reads a scenario file into the resolved scenario, refusing all that can be known not to work."""
 
 import dataclasses
+import difflib
 import math
 import sys
 from collections.abc import Iterable
@@ -97,7 +98,7 @@ def resolve_scenario(document: Document) -> Scenario:
 def _draft(document: Document, index: int, data: dict[str, Any]) -> _Draft:
     kind = str(data.get("kind"))
     if "kind" not in data:
-        misspelt = [key for key in data if "Did you mean" in suggest(key, ["kind"])]
+        misspelt = difflib.get_close_matches("kind", data.keys() - AgentSettings.model_fields.keys(), n=1)
         problem = (
             f"unknown key '{misspelt[0]}'. Did you mean 'kind'?"
             if misspelt

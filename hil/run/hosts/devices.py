@@ -14,12 +14,10 @@ from hil.core.orders import Order
 from hil.core.time import SECOND, to_ns, to_seconds
 from hil.hardware.body import RealBody
 from hil.hardware.device import Device
-from hil.hardware.driver import DeviceSettings, MqttSettings, Packet, SerialSettings
+from hil.hardware.driver import DeviceSettings, Packet, SerialSettings
 from hil.hardware.drivers import find_driver
 from hil.hardware.fakes.server import FakeServer
-from hil.hardware.links import Closed, Link, LinkEvent
-from hil.hardware.links.mqtt import MqttLink
-from hil.hardware.links.serial import SerialLink
+from hil.hardware.links import Closed, Link, LinkEvent, make_link
 from hil.hardware.readings import Command, parse_command
 from hil.run.hosts.membership import Membership, Work
 from hil.run.hosts.timing import percentile_99
@@ -154,11 +152,7 @@ class Devices(Work):
             server = FakeServer(settings, self._broker, body.start)
             settings = (await asyncio.to_thread(self._resources.enter_context, server)).settings
         device = Device(settings, body.entry.radius, lambda packet: self._write(station, packet))
-        if isinstance(settings, MqttSettings):
-            link: Link = MqttLink(settings.broker or self._broker, device.driver.topics())
-        else:
-            assert isinstance(settings, SerialSettings)
-            link = SerialLink(settings)
+        link = make_link(settings, device.driver.topics(), self._broker)
         station = _Station(body, device, link)
         await asyncio.to_thread(link.open, functools.partial(self._hand_over, station))
         self._resources.callback(link.close)

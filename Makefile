@@ -1,0 +1,41 @@
+# `make demo` and `make test` do all the set-up that they need.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint setup lock
+
+demo: setup
+	@tools/install-system-packages mosquitto || true
+	@$(BIN)/hil demo
+
+test: setup
+	@tools/install-system-packages mosquitto mosquitto_sub ip openssl
+	$(BIN)/pytest -n 2 -m "not realtime"
+	$(BIN)/pytest -m realtime
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/installed .venv/kernels
+
+.venv/installed: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hil needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || tools/install-system-packages python3-venv
+	@echo "Installing the Python packages of requirements.lock into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	@$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+# numba notices a change to a kernel's own file, but not to a subroutine that the kernel calls from another.
+.venv/kernels: $(shell grep -rl --include='*.py' hil.core.kernel hil) | .venv/installed
+	@find hil -name '*.nb[ic]' -delete
+	@touch $@
+
+# After a change to the dependencies in pyproject.toml. It needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --all-extras --group dev \
+		pyproject.toml --output-file requirements.lock

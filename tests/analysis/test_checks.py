@@ -1,0 +1,87 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from hil.analysis.judge import Judge
+from hil.core.messages import COLUMNS, Frame, Message, Source, to_json
+from hil.core.time import to_ns
+from hil.run.files.scenario import load_scenario
+from tests.support import room
+
+AGENTS = [{"id": name, "kind": "robot", "at": [2 + index, 2]} for index, name in enumerate("ab")]
+DOOR = {"id": "door", "kind": "door", "between": [[15, 9], [15, 11]]}
+CLEARANCE = {"clearance": {"agent": "a", "at_least": 0.1}}
+REACHES = {"reaches": {"agent": "a", "point": [10, 10], "tolerance": 0.5, "within": "3s"}}
+
+
+def at(t, agent, x, y, source=Source.SIMULATED):
+    motion = np.zeros((1, COLUMNS))
+    motion[0, :2] = x, y
+    return Frame(agent, 0, to_ns(t), to_ns(1), np.array([agent]), motion, source=source)
+
+
+def door(t, openness):
+    return Message("door", "door", to_ns(t), 0, to_json({"open": openness}), latched=True)
+
+
+@pytest.fixture
+def judge(write):
+    def apply(check, *items, real=False):
+        scenario = load_scenario(write("s.yaml", room(*AGENTS, DOOR, size=(20, 20), checks=[check])))
+        first = dataclasses.replace(scenario.entries[0], real=real)
+        judge = Judge(dataclasses.replace(scenario, entries=(first, *scenario.entries[1:])))
+        for item in sorted(items, key=lambda item: item.stamp_ns):
+            judge.add(item)
+        judge.finish(max([item.stamp_ns for item in items], default=0))
+        [judge.outcome] = judge.outcomes().values()
+        return judge
+
+    return apply
+
+
+def test_arrival_is_found_between_two_samples(judge):
+    outcome = judge(REACHES, at(0, 0, 8, 10), at(1, 0, 12, 10)).outcome
+    assert (outcome.passed, outcome.value) == (True, pytest.approx(0.375))
+
+
+def test_a_late_arrival_fails_with_its_time_and_none_fails_with_null(judge):
+    late = judge(REACHES, *(at(t, 0, 5 + t, 10) for t in range(7))).outcome
+    assert (late.passed, late.value, late.margin) == (False, pytest.approx(4.5), pytest.approx(-1.5))
+    never = judge(REACHES, at(0, 0, 8, 10), at(1, 0, 9, 10)).outcome
+    assert (never.passed, never.value) == (False, None)
+
+
+def test_contact_between_two_samples_is_caught(judge):
+    outcome = judge(CLEARANCE, at(0, 0, 8, 10), at(1, 0, 12, 10), at(0.2, 1, 10, 7), at(0.8, 1, 10, 13)).outcome
+    assert (outcome.passed, outcome.value, outcome.t) == (False, pytest.approx(-0.5), pytest.approx(0.5))
+    assert outcome.agents == ("a", "b")
+
+
+def test_clearance_is_edge_to_edge_across_many_windows(judge):
+    items = [at(t / 3, 0, 3 + t / 3, 5) for t in range(30)] + [at(t * 0.7, 1, 8.2, 5.8) for t in range(14)]
+    outcome = judge(CLEARANCE, *items).outcome
+    assert (outcome.passed, outcome.value, outcome.t) == (True, pytest.approx(0.3), pytest.approx(5.2))
+
+
+@pytest.mark.parametrize(("openness", "gap"), [(0, -0.25), (0.5, 0.25), (1, 3.75)])
+def test_door_leaves_count_where_they_stand(judge, openness, gap):
+    outcome = judge(CLEARANCE, door(0, openness), at(0, 0, 14, 10), at(1, 0, 16, 10)).outcome
+    assert outcome.value == pytest.approx(gap)
+
+
+def test_an_agent_that_has_left_is_no_obstacle(judge):
+    left = Frame(1, 0, to_ns(1), to_ns(1), np.empty(0, np.int64), np.empty((0, COLUMNS)), gone=np.array([1]))
+    assert judge(CLEARANCE, at(0, 1, 10, 10), left, *(at(t, 0, 5 + t, 10) for t in range(7))).outcome.passed
+
+
+@pytest.mark.parametrize("check", [CLEARANCE, REACHES])
+def test_extrapolations_are_not_judged_and_nothing_to_judge_is_no_pass(judge, check):
+    outcome = judge(check, at(0, 0, 10, 10, Source.EXTRAPOLATED)).outcome
+    assert (outcome.passed, outcome.value) == (False, None)
+
+
+@pytest.mark.parametrize(("silence", "lacks"), [(1.0, False), (1.1, True)])
+def test_a_gap_in_measured_poses_is_a_lack_of_data(judge, silence, lacks):
+    poses = [at(t, 0, 10, 10, Source.MEASURED) for t in (0, 0.5, 0.5 + silence)]
+    assert (judge(CLEARANCE, *poses, real=True).lack_of_data() is not None) is lacks

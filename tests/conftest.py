@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import LabBroker, write_yaml
+
+
+@pytest.fixture(autouse=True)
+def _private_folders(tmp_path, monkeypatch, tmp_path_factory):
+    """Recordings land in the test's own folder, and `hil ctl` finds only the test's own runs."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("x")))
+
+
+@pytest.fixture
+def broker():
+    """A real Mosquitto on loopback that the test can restart, freeze and kill."""
+    with LabBroker() as running:
+        yield running
+
+
+@pytest.fixture
+def write(tmp_path):
+    """write(name, text or data) saves a file in the test's folder, and returns its path."""
+    return lambda name, content: write_yaml(tmp_path / name, content)
+
+
+@pytest.fixture
+def reference_data():
+    folder = os.environ.get("HIL_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("needs the public reference data: set HIL_REFERENCE_DATA to its folder")
+    return Path(folder)

@@ -1,0 +1,51 @@
+import json
+
+import pytest
+
+from hil.hardware.driver import Packet
+from hil.hardware.drivers.mqtt_robot import MqttRobot
+from hil.hardware.readings import Drive, Pose
+from tests.hardware.bench import against_fake, settings_of, written
+
+TOPICS = {"state_topic": "lab/r/state", "command_topic": "lab/r/cmd"}
+SETTINGS = settings_of("mqtt-robot", **TOPICS)
+
+
+def test_the_documented_messages():
+    driver = MqttRobot(SETTINGS)
+    state = Packet(b'{"x": 1.0, "y": 2, "heading": 0.3, "t": 5.5, "other": []}')
+    assert driver.received(state, 0) == [Pose(1.0, 2.0, 0.3, stamp=5.5)]
+    driver.command(Drive(0.4, 0.1), 0)
+    assert written(driver) == [b'{"v": 0.4, "w": 0.1, "ttl": 0.3, "seq": 1}']
+
+
+def test_field_names_can_be_mapped():
+    driver = MqttRobot(settings_of("mqtt-robot", **TOPICS, fields={"x": "p.e", "y": "p.n", "v": "linear.x"}))
+    assert driver.received(Packet(b'{"p": {"e": 1, "n": 2}, "heading": 0}'), 0) == [Pose(1, 2, 0)]
+    driver.stop(0)
+    assert json.loads(written(driver)[0])["linear"] == {"x": 0}
+
+
+@pytest.mark.parametrize(
+    "packet",
+    [
+        Packet(b"\xff\xfe"),
+        Packet(b"[" * 100_000),
+        Packet(b'{"x": NaN, "y": 0, "heading": 0}'),
+        Packet(b'{"x": true, "y": 0, "heading": 0}'),
+        Packet(b'{"x": 1e99, "y": 0, "heading": 0}'),
+        Packet(b'{"x": 1, "y": 0}'),
+        Packet(b'{"x": 1, "y": 0, "heading": 0}', retained=True),
+    ],
+    ids=range(7),
+)
+def test_a_state_that_cannot_be_trusted_is_counted_and_dropped(packet):
+    driver = MqttRobot(SETTINGS)
+    assert (driver.received(packet, 0), driver.errors) == ([], 1)
+
+
+def test_it_drives_the_fake_through_a_broker(broker):
+    with against_fake(SETTINGS, broker) as (wired, _):
+        wired.arm()
+        wired.until(lambda: wired.readings[-1].x > 0.1, Drive(2.0, 0))
+        assert max(json.loads(sent)["v"] for sent in wired.sent) <= 0.5

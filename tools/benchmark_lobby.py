@@ -1,0 +1,39 @@
+"""How much faster than real time the lobby runs in lockstep, and in how much memory. Recording is on."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+LOBBY = Path(__file__).parents[1] / "scenarios" / "lobby.yaml"
+RUNS = 5
+
+
+def measure(broker: str) -> tuple[float, float, float]:
+    """Times real time from the first step to the last; seconds for the whole command; peak MB of all its processes."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "hil", "run", str(LOBBY), "--broker", broker, "--json"]
+        began, peak = time.monotonic(), 0
+        run = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        while run.poll() is None:
+            try:
+                peak = max(peak, sum(each.memory_info().rss for each in [run, *run.children(recursive=True)]))
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.05)
+        seconds, result = time.monotonic() - began, json.load(run.stdout)
+    assert result["verdict"] == "pass", result
+    return result["sim_seconds"] / result["wall_seconds"], seconds, peak / 1e6
+
+
+if __name__ == "__main__":
+    measure("memory")  # The first run ever compiles the kernels.
+    for broker in ("memory", "managed"):
+        speeds, seconds, peaks = zip(*(measure(broker) for _ in range(RUNS)), strict=True)
+        speed, command = statistics.median(speeds), statistics.median(seconds)
+        print(f"{broker:8} {speed:5.0f} × real time   whole command {command:.1f} s   peak {max(peaks):.0f} MB")

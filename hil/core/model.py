@@ -7,12 +7,12 @@ from hil.core.arrays import Floats
 from hil.core.plugins import load_class
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
-from hil.core.settings import AgentSettings
+from hil.core.settings import AgentSettings, Settings
 from hil.core.step import Step
 from hil.core.terrain import Terrain
 from hil.core.tracks import Estimator
 
-Config = TypeVar("Config", bound=AgentSettings)
+Config = TypeVar("Config", bound=Settings)
 State = TypeVar("State")
 
 
@@ -25,7 +25,7 @@ class Model(ABC, Generic[Config, State]):
 
     kind: ClassVar[str]
     """What others perceive it as."""
-    Settings: ClassVar[type[AgentSettings]] = AgentSettings
+    Settings: ClassVar[type[Any]] = AgentSettings
     """Its keys in the scenario. Agents move exactly when this is a `BodySettings`."""
     hears: ClassVar[tuple[str, ...]] = ()
     """The subjects of the service messages that it needs."""

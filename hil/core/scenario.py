@@ -82,7 +82,7 @@ class Entry:
     """Agents are numbered through the whole scenario. This entry's are first, first + 1, ..."""
     names: tuple[str, ...]
     parts: tuple[Part, ...]
-    """Stepped in this order: the mind, if there is one, and then the model of the kind."""
+    """Stepped in this order: its sensors, its mind if it has one, and the model of its kind."""
     period_ns: int
     period_bounds_ns: tuple[int, int]
     heartbeat_ns: int | None

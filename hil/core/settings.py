@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from hil.core import scenario
+from hil.core.arrays import Floats
 from hil.core.time import parse_duration
 
 MOST_AGENTS = 1_000_000
@@ -94,6 +95,7 @@ class AgentSettings(Settings):
     hears: tuple[Name, ...] = ()
     mind: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+    sensors: tuple[dict[str, Any], ...] = ()
     json_state: bool = False
 
     @model_validator(mode="after")
@@ -107,6 +109,10 @@ class AgentSettings(Settings):
     def place(self) -> scenario.Point | None:
         """Where the agents start, unless they are spread over `area`."""
         return self.at
+
+    def cast(self) -> tuple[tuple[str, ...], Floats, Floats] | None:
+        """For an entry whose agents come from data: their names, starts [n, 4], and the seconds at which they enter."""
+        return None
 
     def sight(self) -> float | None:
         """How far a fixed agent perceives, from which the zones that it needs are derived. None is no limit."""

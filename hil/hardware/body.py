@@ -35,7 +35,7 @@ class RealBody:
         if isinstance(reading, DoorPosition):
             is_news, self._door = reading != self._door, reading
             return is_news
-        if taken_at <= self.measured_at:
+        if not isinstance(reading, Pose) or taken_at <= self.measured_at:
             return False
         self.is_dead_reckoned = reading.frame == "odometry"
         self.pose, self.measured_at = self._in_the_world(reading), taken_at

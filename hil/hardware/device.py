@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from hil.hardware.driver import DeviceSettings, Driver, Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.gate import Gate
 from hil.hardware.links import Closed, LinkEvent, Opened
-from hil.hardware.readings import Pose, Reading
+from hil.hardware.readings import Alive, Pose, Reading
 from hil.hardware.stamps import DeviceClock
 
 _STOP_REPEATS, _STOP_INTERVAL = 5, 0.1  # A stop is repeated in case it is lost; then the device is left alone.
@@ -59,8 +60,8 @@ class Device:
             readings = self.driver.received(event, now)
             if not self.driver.available:
                 self.gate.disarm(self.problem(now))  # It may be back before the next decision, but it has been away.
-        if readings:
-            self.readings += len(readings)
+        self.readings += len(readings)
+        if any(not isinstance(reading, Alive) for reading in readings):
             self._read_at = now
         self._flush()
         return [(reading, self._taken_at(reading, now)) for reading in readings]
@@ -83,6 +84,7 @@ class Device:
         self.gate.disarm()
         self.driver.take_output()
         self.driver.stop(now)
+        self.driver.closing(now)
         self._flush()
 
     def _taken_at(self, reading: Reading, arrival: float) -> float:
@@ -91,4 +93,4 @@ class Device:
 
     def _flush(self) -> None:
         for packet in self.driver.take_output():
-            self._write(Packet(packet.data, packet.topic))  # never retained
+            self._write(replace(packet, retained=packet.retained and self.driver.role == "controller"))  # no command is

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Generic, TypeVar
+from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
 from hil.core.settings import Name, Period, Positive, Rectangle, Settings, Whole
-from hil.hardware.readings import Command, Reading
+from hil.hardware.readings import Command, Pose, Reading
 from hil.wire.broker import Broker
 
 
@@ -75,6 +75,10 @@ class Endpoint(Generic[Config]):
         """The MQTT filters to subscribe to."""
         return []
 
+    def will(self) -> Packet | None:
+        """The message for an MQTT broker to send if the link dies."""
+        return None
+
     def opened(self, now: float) -> None:
         """The link has come up, for the first time or again. Nothing is known of the other end's state."""
 
@@ -89,14 +93,25 @@ class Endpoint(Generic[Config]):
         return output
 
 
+Role = Literal["body", "controller", "presence", "sensor"]
+"""What a device is to its agent.
+
+- body: it is the agent's body or locates it, and gives `Pose` or `DoorPosition`; or it works the body, as a relay does.
+- controller: it is the mind of a simulated body, gives `Drive` or `Goal`, and is told the body's state by `inform`.
+- presence: it gives `Targets`, which become the members of the entry.
+- sensor: its `Range`, `Scan` or `Switch` readings go out as the agent's service messages.
+"""
+
+
 class Driver(Endpoint[Config], ABC):
     Settings: ClassVar[type[DeviceSettings]]
     fake: ClassVar[str]
     """`module:Class` of its fake."""
-    kinds: ClassVar[tuple[str, ...]]
-    """The kinds of agent that it can stand for."""
-    accepts: ClassVar[type[Command] | None] = None
-    streams: ClassVar[bool] = True
+    kinds: tuple[str, ...] = ()
+    """The kinds of agent that it can belong to; empty for any. This and the next three may depend on the settings."""
+    role: Role = "body"
+    accepts: type[Command] | None = None
+    streams: bool = True
     """A streaming device goes stale by silence. Any other is silent when nothing happens, and goes by `available`."""
 
     def __init__(self, settings: Config) -> None:
@@ -105,6 +120,8 @@ class Driver(Endpoint[Config], ABC):
         """False while the device itself says, or its broker says for it, that it cannot work."""
         self.errors = 0
         self.last_error = ""
+        self.alerts: list[str] = []
+        """Append what the operator should hear of once, such as a jam. The host takes them."""
 
     @abstractmethod
     def received(self, packet: Packet, now: float) -> list[Reading]:
@@ -115,6 +132,12 @@ class Driver(Endpoint[Config], ABC):
 
     def stop(self, now: float) -> None:
         """Write at once whatever makes the device stand still. For a door that is nothing."""
+
+    def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
+        """A controller is told each new state of the simulated body that it drives."""
+
+    def closing(self, now: float) -> None:
+        """The link is about to close in order, and `stop` has been called. Write any farewell."""
 
     def reject(self, reason: str) -> list[Reading]:
         """Count input that cannot be used."""

@@ -1,6 +1,10 @@
-"""What drivers understand: readings from devices, and commands to them. SI units throughout."""
+"""What drivers understand: readings from devices, and commands to them. SI units throughout.
 
-from dataclasses import dataclass
+Positions and angles are in the device's own frame: x ahead, y to the left, angles counter-clockwise. The bench's
+`mount` and `frame` put them into the world.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import ConfigDict, TypeAdapter
@@ -19,21 +23,73 @@ class Pose:
 
 
 @dataclass(frozen=True)
+class Fix(Pose):
+    """A position from satellites. x is east and y north of the bench's origin; `lat` and `lon` are in degrees."""
+
+    lat: float = 0.0
+    lon: float = 0.0
+
+
+@dataclass(frozen=True)
+class Alive:
+    """The device works but has nothing to report, like a receiver without a fix. It does not keep a pose fresh."""
+
+    status: str
+
+
+@dataclass(frozen=True)
 class DoorPosition:
     state: Literal["closed", "opening", "open", "closing", "stopped", "unknown"]
     open: float
     """The share of the doorway that is known to be free, from 0 to 1."""
 
 
-Reading = Pose | DoorPosition
+@dataclass(frozen=True)
+class Switch:
+    """The state of a relay or of a presence sensor. It says nothing of where a door is."""
+
+    name: Literal["relay", "occupancy"]
+    on: bool
+
+
+@dataclass(frozen=True)
+class Range:
+    distance: float | None
+    """None for no usable echo."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One revolution of a lidar, without the beams that gave no return."""
+
+    angles: tuple[float, ...]
+    ranges: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Where a presence sensor sees people. The order means nothing."""
+
+    points: tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
 class Drive:
+    """A command to a real body; or, as a reading, what a real controller asks of a simulated one."""
+
     v: float
     w: float
     ttl: float = 0.3
-    """Seconds after which a device that can do so should stop by itself."""
+    """Seconds after which whoever can do so should stop unasked."""
+    route: tuple[tuple[float, float], ...] = ()
+    """The mind's next waypoints in the world, for a vehicle that steers itself."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Where a real controller sends a simulated body, which finds its own way. None stops it. It does not expire."""
+
+    point: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +97,7 @@ class MoveDoor:
     open: bool
 
 
+Reading = Pose | Alive | DoorPosition | Switch | Range | Scan | Targets | Drive | Goal
 Command = Drive | MoveDoor
 
 _COMMAND = TypeAdapter[Command](Command, config=ConfigDict(allow_inf_nan=False, strict=True))
@@ -49,4 +106,4 @@ _COMMAND = TypeAdapter[Command](Command, config=ConfigDict(allow_inf_nan=False, 
 def parse_command(body: bytes) -> Command:
     """A command from the JSON that a mind sent. Raises ValueError for anything else."""
     command = _COMMAND.validate_json(body)
-    return Drive(command.v, command.w) if isinstance(command, Drive) else command  # No mind may choose its own ttl.
+    return replace(command, ttl=Drive.ttl) if isinstance(command, Drive) else command  # No mind chooses its own ttl.

@@ -3,8 +3,11 @@
 KINDS = {
     "agent": "hil.models.plain:PlainAgents",
     "door": "hil.models.door:Doors",
+    "lift": "hil.models.lift:Lifts",
+    "observer": "hil.models.observer:Observers",
     "pedestrian": "hil.models.pedestrian:Pedestrians",
+    "playback": "hil.models.playback:Playback",
     "robot": "hil.models.robot:Robots",
-    "sensor": "hil.models.sensor:Sensors",
+    "sensor": "hil.models.sensors.fixed:Sensors",
     "service": "hil.models.plain:Services",
 }

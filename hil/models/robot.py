@@ -90,7 +90,8 @@ class Robots(Model[RobotSettings, RobotState]):
         step.plans = np.empty((len(wanted), len(_PLAN_TIMES), 4))
         _drive(step.motion, state.commands, wanted, self._limits, step.dt, not self.entry.real, step.plans)
         if self.entry.real:
-            step.send(0, COMMAND, {"v": state.commands[0, 0], "w": state.commands[0, 1]})
+            route = state.routes.waypoints[0, state.routes.current[0] : state.routes.lengths[0]].round(3)
+            step.send(0, COMMAND, {"v": state.commands[0, 0], "w": state.commands[0, 1], "route": route})
 
 
 @kernel

@@ -26,7 +26,7 @@ class Wired:
         self.readings, self.sent = [], []
         self._events = queue.SimpleQueue()
         self.device = Device(settings, 0.25, self._write)
-        self.link = make_link(settings, self.device.driver.topics())
+        self.link = make_link(self.device.driver)
 
     def __enter__(self):
         self.link.open(lambda event, at: self._events.put((event, at)))

@@ -1,7 +1,7 @@
 import pytest
 
 from hil.hardware.driver import Packet
-from hil.hardware.drivers.esphome_cover import EsphomeCover
+from hil.hardware.drivers.mqtt_doors import EsphomeCover
 from hil.hardware.readings import DoorPosition, MoveDoor
 from tests.hardware.bench import against_fake, settings_of
 from tests.support import Spy

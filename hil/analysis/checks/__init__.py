@@ -8,7 +8,10 @@ from hil.core.plugins import load_class
 
 CHECKS = {
     "clearance": "hil.analysis.checks.clearance:Clearance",
+    "lift": "hil.analysis.checks.lift:Lift",
+    "no_overlap": "hil.analysis.checks.no_overlap:NoOverlap",
     "reaches": "hil.analysis.checks.reaches:Reaches",
+    "service": "hil.analysis.checks.service:Service",
 }
 
 

@@ -9,8 +9,24 @@ from hil.hardware.driver import Driver
 
 DRIVERS = {
     "arduino-diffdrive": "hil.hardware.drivers.arduino_diffdrive:ArduinoDiffdrive",
-    "esphome-cover": "hil.hardware.drivers.esphome_cover:EsphomeCover",
+    "create2": "hil.hardware.drivers.create2:Create2",
+    "dwm1001": "hil.hardware.drivers.dwm1001:Dwm1001",
+    "esphome-cover": "hil.hardware.drivers.mqtt_doors:EsphomeCover",
+    "hil-base": "hil.hardware.drivers.firmware:HilBase",
+    "hil-door": "hil.hardware.drivers.firmware:HilDoor",
+    "ld2450": "hil.hardware.drivers.ld2450:Ld2450",
+    "modbus-relay": "hil.hardware.drivers.modbus_relay:ModbusRelay",
+    "mqtt-mapping": "hil.hardware.drivers.mqtt_mapping:MqttMapping",
     "mqtt-robot": "hil.hardware.drivers.mqtt_robot:MqttRobot",
+    "nmea": "hil.hardware.drivers.nmea:Nmea",
+    "rplidar": "hil.hardware.drivers.rplidar:Rplidar",
+    "serial-lines": "hil.hardware.drivers.serial_lines:SerialLines",
+    "shelly": "hil.hardware.drivers.mqtt_doors:Shelly",
+    "tasmota": "hil.hardware.drivers.mqtt_doors:Tasmota",
+    "tf-luna": "hil.hardware.drivers.tf_luna:TfLuna",
+    "vda5050": "hil.hardware.drivers.vda5050.master:Vda5050Master",
+    "vda5050-vehicle": "hil.hardware.drivers.vda5050.vehicle:Vda5050Vehicle",
+    "zigbee2mqtt": "hil.hardware.drivers.mqtt_doors:Zigbee2mqtt",
 }
 
 

@@ -1,7 +1,7 @@
 """An ESPHome cover with a position, whose states are retained."""
 
 from hil.hardware.driver import Fake, Packet
-from hil.hardware.drivers.esphome_cover import EsphomeCoverSettings
+from hil.hardware.drivers.mqtt_doors import EsphomeCoverSettings
 
 _TRAVEL_TIME = 1.5
 _REPORT_INTERVAL = 0.25

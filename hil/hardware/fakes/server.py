@@ -25,7 +25,7 @@ class FakeServer:
         self.link: Link
         if isinstance(settings, MqttSettings):
             assert broker is not None
-            self.link, wiring = MqttLink(broker, self.fake.topics()), {"broker": broker}
+            self.link, wiring = MqttLink(broker, self.fake.topics(), self.fake.will()), {"broker": broker}
         else:
             self.link = PtyLink()
             wiring = {"port": self.link.name}  # type: ignore[dict-item]

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from hil.hardware.driver import DeviceSettings, MqttSettings, Packet, SerialSettings
+from hil.hardware.driver import Endpoint, MqttSettings, Packet, SerialSettings
 from hil.wire.broker import Broker
 
 
@@ -39,14 +40,15 @@ class Link(ABC):
         """Send what has been written, and let go."""
 
 
-def make_link(settings: DeviceSettings, topics: list[str], broker: Broker | None = None) -> Link:
+def make_link(endpoint: Endpoint[Any], broker: Broker | None = None) -> Link:
     """The link that a device's settings call for. `broker` is for an MQTT device that names none of its own."""
     from hil.hardware.links.mqtt import MqttLink
     from hil.hardware.links.serial import SerialLink
 
+    settings = endpoint.settings
     if isinstance(settings, SerialSettings):
         return SerialLink(settings)
     assert isinstance(settings, MqttSettings)
     chosen = settings.broker or broker
     assert chosen is not None
-    return MqttLink(chosen, topics)
+    return MqttLink(chosen, endpoint.topics(), endpoint.will())

@@ -26,9 +26,9 @@ _LARGEST_PAYLOAD = 1_000_000
 
 
 class MqttLink(Link):
-    def __init__(self, broker: Broker, topics: list[str]) -> None:
+    def __init__(self, broker: Broker, topics: list[str], will: Packet | None = None) -> None:
         self.name = broker.url
-        self._broker, self._topics = broker, topics
+        self._broker, self._topics, self._will = broker, topics, will
         self._answered = threading.Event()
         self._refusal: str | None = None
         self._is_up = False
@@ -40,6 +40,8 @@ class MqttLink(Link):
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
         client.connect_timeout = _CONNECT_TIMEOUT
         client.reconnect_delay_set(1, 1)
+        if self._will is not None:
+            client.will_set(self._will.topic, self._will.data, qos=1, retain=self._will.retained)
         if broker.username:
             client.username_pw_set(broker.username, broker.password())
         if tls := broker.tls():

@@ -70,7 +70,7 @@ class Bench:
                     "a device needs an entry of its own, without `count`, `enters` or `stays`.", "devices", agent
                 )
             for device in devices:
-                if entry.kind not in (kinds := find_driver(device.driver).kinds):
+                if (kinds := find_driver(device.driver)(device).kinds) and entry.kind not in kinds:
                     problem = f"'{agent}' is a {entry.kind}, and {device.driver} is for a {' or '.join(kinds)}."
                     raise document.error(problem, "devices", agent, "driver")
             entries[entry.id] = _as_real(entry)

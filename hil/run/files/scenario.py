@@ -14,16 +14,17 @@ from pydantic import Field
 
 from hil.analysis.checks import find_check
 from hil.core.agent import Agent, Mind, parameters_of
-from hil.core.arrays import Floats
+from hil.core.arrays import Floats, Ints
 from hil.core.errors import Mistake, suggest
 from hil.core.model import Model, build_models
 from hil.core.plugins import load_class
 from hil.core.scenario import CheckSpec, Doorway, Entry, Latency, Part, Scenario, World
 from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
 from hil.core.terrain import Terrain
-from hil.core.time import to_ns
+from hil.core.time import SECOND, to_ns
 from hil.models import KINDS
 from hil.models.door import DoorSettings
+from hil.models.sensors import sensor_reference
 from hil.run.files.document import Document
 from hil.run.files.placement import Placer
 from hil.run.files.world import WorldSection, build_world
@@ -56,6 +57,8 @@ class _Draft:
 
     @property
     def names(self) -> tuple[str, ...]:
+        if (cast := self.settings.cast()) is not None:
+            return cast[0]
         entry, count = self.settings.id, self.settings.count
         return (entry,) if count is None else tuple(f"{entry}-{index}" for index in range(count))
 
@@ -128,6 +131,13 @@ def _draft(document: Document, index: int, data: dict[str, Any]) -> _Draft:
         mind = settings.model_dump(mode="json", include={"id", "kind", "mind", "params"})
         parts.insert(0, Part(f"{Mind.__module__}:{Mind.__name__}", mind))
         hears += [agent.hears] if isinstance(agent.hears, str) else agent.hears
+    for number, keys in reversed(list(enumerate(settings.sensors))):
+        with document.at("agents", index, "sensors", number, "type"):
+            reference = sensor_reference(str(keys.get("type")))
+        sensor = load_class(reference, Model)  # type: ignore[type-abstract]
+        sensor_settings = document.parse(sensor.Settings, keys, "agents", index, "sensors", number)
+        parts.insert(0, Part(reference, sensor_settings.model_dump(mode="json", exclude_unset=True)))
+        hears += sensor.hears
     return _Draft(model, settings, tuple(parts), tuple(dict.fromkeys(hears)))
 
 
@@ -149,7 +159,8 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
     starts = {}
     for index, draft in sorted(enumerate(drafts), key=lambda item: item[1].settings.area is not None):
         with document.at("agents", index):
-            starts[index] = placer.place(draft.settings, draft.names)
+            cast = draft.settings.cast()
+            starts[index] = placer.place(draft.settings, draft.names) if cast is None else cast[1]
     moving_kinds = tuple(dict.fromkeys(drafts[index].model.kind for index in bodies))
     entries: list[Entry] = []
     for index, draft in enumerate(drafts):
@@ -166,7 +177,7 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
                 period_bounds_ns=(to_ns(draft.model.period_bounds[0]), to_ns(draft.model.period_bounds[1])),
                 heartbeat_ns=None if settings.heartbeat is None else to_ns(settings.heartbeat),
                 starts=starts[index],
-                enters_ns=to_ns(settings.enters) + to_ns(settings.every) * np.arange(len(names)),
+                enters_ns=_entry_times(settings, len(names)),
                 stays_ns=None if settings.stays is None else to_ns(settings.stays),
                 moves=body is not None,
                 radius=body.radius if body else 0.0,
@@ -178,6 +189,12 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
             )
         entries.append(entry)
     return tuple(entries)
+
+
+def _entry_times(settings: AgentSettings, count: int) -> Ints:
+    cast = settings.cast()
+    seconds = settings.enters + (settings.every * np.arange(count) if cast is None else cast[2])
+    return np.rint(seconds * SECOND).astype(np.int64)
 
 
 def _perceived_kinds(settings: AgentSettings, moving_kinds: tuple[str, ...]) -> tuple[str, ...]:

@@ -152,7 +152,7 @@ class Devices(Work):
             server = FakeServer(settings, self._broker, body.start)
             settings = (await asyncio.to_thread(self._resources.enter_context, server)).settings
         device = Device(settings, body.entry.radius, lambda packet: self._write(station, packet))
-        link = make_link(settings, device.driver.topics(), self._broker)
+        link = make_link(device.driver, self._broker)
         station = _Station(body, device, link)
         await asyncio.to_thread(link.open, functools.partial(self._hand_over, station))
         self._resources.callback(link.close)

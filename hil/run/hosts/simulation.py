@@ -14,7 +14,7 @@ from hil.core.errors import StepError
 from hil.core.messages import Frame, Message, to_json
 from hil.core.orders import Order, Share
 from hil.core.population import Population
-from hil.core.scenario import Scenario
+from hil.core.scenario import Part, Scenario
 from hil.core.time import NEVER, SECOND
 from hil.core.tracks import Track
 from hil.run.hosts.membership import Membership, Work
@@ -101,15 +101,20 @@ class Simulation(Work):
         }
 
 
+def _is_built_in(part: Part) -> bool:
+    return part.model.startswith("hil.models.")
+
+
 def _rehearse(scenario: Scenario, shares: tuple[Share, ...]) -> None:
     """Step a few copies of the built-in models, so that no kernel is compiled or loaded once the clock runs."""
     entries = [
-        dataclasses.replace(entry, parts=entry.parts[-1:], enters_ns=0 * entry.enters_ns) for entry in scenario.entries
+        dataclasses.replace(entry, parts=tuple(filter(_is_built_in, entry.parts)), enters_ns=0 * entry.enters_ns)
+        for entry in scenario.entries
     ]
     stand_in = dataclasses.replace(scenario, entries=tuple(entries))
-    by_model = {scenario.entry_of(share.first).parts[-1].model: Share(share.first, share.first + 1) for share in shares}
-    for model, share in by_model.items():
-        if model.startswith("hil."):
+    by_model = {str(stand_in.entry_of(share.first).parts): Share(share.first, share.first + 1) for share in shares}
+    for share in by_model.values():
+        if _is_built_in(scenario.entry_of(share.first).parts[-1]):
             with contextlib.suppress(StepError):  # If it is a real fault, the run will report it.
                 engine = Engine(stand_in, [share])
                 for _ in engine.run(2 * engine.populations[0].period_ns):

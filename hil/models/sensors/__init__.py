@@ -1,0 +1,12 @@
+"""Sensors and radios, which any agent can carry. Each is a model that is stepped ahead of the agent's mind."""
+
+from hil.core.errors import InputError, suggest
+
+SENSORS: dict[str, str] = {}
+
+
+def sensor_reference(name: str) -> str:
+    """The `module:Class` of a type of sensor."""
+    if name not in SENSORS:
+        raise InputError(f"there is no sensor of type '{name}'. {suggest(name, SENSORS)}")
+    return SENSORS[name]

@@ -36,6 +36,8 @@ class Model(ABC, Generic[Config, State]):
     """Whether neighbours are estimated for the previous step's time, so that all read each other at one instant."""
     period_bounds: ClassVar[tuple[float, float]] = (0.001, 3600.0)
     """The periods, in seconds, at which it works."""
+    waits_for_room: ClassVar[bool] = True
+    """Whether a latecomer waits until its place is free."""
 
     def __init__(self, settings: Config, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         self.settings = settings

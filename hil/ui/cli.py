@@ -8,7 +8,7 @@ import typer
 from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
-from hil.ui.commands import ctl, demo, export, host, run, validate
+from hil.ui.commands import ctl, demo, doctor, export, fake, host, probe, run, validate
 from hil.ui.text import printable
 
 BAD_INPUT, INVALID = 2, 3
@@ -21,7 +21,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, run.run, validate.validate, host.host, ctl.ctl, export.export):
+for command in (
+    demo.demo,
+    run.run,
+    validate.validate,
+    host.host,
+    ctl.ctl,
+    export.export,
+    probe.probe,
+    fake.fake,
+    doctor.doctor,
+):
     app.command()(command)
 
 

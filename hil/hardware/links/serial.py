@@ -1,17 +1,18 @@
-"""A serial port, by path or by pyserial URL."""
+"""A serial port, by path, by pyserial URL or by USB id."""
 
 import contextlib
-import errno
+import socket
 import termios
 import threading
 import time
 
 import serial
-from serial.tools import list_ports
+from serial.urlhandler import protocol_socket
 
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet, SerialSettings
 from hil.hardware.links import Closed, Link, Listener, Opened
+from hil.hardware.links.ports import locate_port, port_error
 
 _UNPLUGGED = (OSError, termios.error)  # SerialException is an OSError.
 _READ_TIMEOUT = 0.05
@@ -47,14 +48,18 @@ class SerialLink(Link):
 
     def _connect(self) -> serial.Serial:
         settings = self._settings
+        address = locate_port(settings.port)  # Each time, as an adapter can return under another number.
         try:
-            port = serial.serial_for_url(settings.port, settings.baud, timeout=_READ_TIMEOUT, do_not_open=True)
+            port = serial.serial_for_url(address, settings.baud, timeout=_READ_TIMEOUT, do_not_open=True)
             port.exclusive, port.dtr, port.rts = True, settings.dtr, settings.rts
-            if not settings.port.startswith("rfc2217:"):  # which rejects it
+            if not address.startswith("rfc2217:"):  # which rejects it
                 port.write_timeout = _WRITE_TIMEOUT
             port.open()
-        except (*_UNPLUGGED, ValueError) as error:
-            raise InputError(_explain(settings.port, error)) from None
+            if isinstance(port, protocol_socket.Serial):  # pyserial leaves Nagle on, which would hold a stop back.
+                with socket.fromfd(port.fileno(), socket.AF_INET, socket.SOCK_STREAM) as connection:
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        except (*_UNPLUGGED, ValueError, OverflowError) as error:
+            raise port_error(address, error) from None
         return port
 
     def _read(self, listener: Listener) -> None:
@@ -85,16 +90,3 @@ class SerialLink(Link):
         except _UNPLUGGED as error:
             return str(error)
         return self._write_failure
-
-
-def _explain(port: str, error: Exception) -> str:
-    code = getattr(error, "errno", None)
-    if code == errno.ENOENT:
-        present = ", ".join(sorted(found.device for found in list_ports.comports())) or "none"
-        remedy = "Plug the device in, correct `port`, or use --fake."
-        return f"the port {port} does not exist (ports here: {present}). {remedy}"
-    if code in (errno.EACCES, errno.EPERM):
-        return f"you may not open the port {port}. Join its group (usually dialout), and log in again."
-    if code in (errno.EBUSY, errno.EAGAIN):
-        return f"the port {port} is busy. Close the program that holds it; `fuser {port}` names that."
-    return f"cannot open the port {port}: {error}. Check `port` and `baud`."

@@ -1,0 +1,179 @@
+"""Listens to one device through its driver, and keeps figures on what it hears.
+
+The driver may greet and poll the device. It is never given a command, nor a stop: the device may be in other hands.
+"""
+
+import contextlib
+import math
+import queue
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.links import Closed, LinkEvent, Opened, make_link
+from hil.hardware.readings import Reading
+
+_TICK = 0.02
+_PIECES = re.compile(rb"[^\n]{0,127}\n|[^\n]{1,32}")  # lines; or, in binary data, about a frame
+_LONGEST_ROW = 128  # bytes
+_ROW_WAIT = 0.5  # seconds for which bytes wait for the rest of their frame before they are shown
+_LONGEST_MESSAGE = 1_000_000
+_BITS_PER_BYTE = 10
+_PATIENCE = 3.0  # seconds before a hint; a board that opening has reset needs two
+_COMMON_BAUDS = (4800, 9600, 19200, 38400, 57600, 115200, 230400, 256000, 460800)
+
+
+@dataclass(frozen=True)
+class Heard:
+    """Input, beside what the driver made of it. `t` counts from the start of the probe."""
+
+    t: float
+    packet: Packet
+    readings: list[Reading] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Cadence:
+    """The intervals between readings of one type, in seconds."""
+
+    count: int = 0
+    longest: float = 0.0
+    _first: float = 0.0
+    _last: float = 0.0
+    _squares: float = 0.0
+
+    def add(self, t: float) -> None:
+        if self.count:
+            self.longest = max(self.longest, t - self._last)
+            self._squares += (t - self._last) ** 2
+        else:
+            self._first = t
+        self.count, self._last = self.count + 1, t
+
+    @property
+    def interval(self) -> float:
+        return (self._last - self._first) / max(self.count - 1, 1)
+
+    @property
+    def jitter(self) -> float:
+        """The standard deviation."""
+        return math.sqrt(max(self._squares / max(self.count - 1, 1) - self.interval**2, 0.0))
+
+
+class Probe:
+    def __init__(self, driver: Driver[Any], show: Callable[[Heard], None]) -> None:
+        self.driver = driver
+        self.bytes = 0
+        self.cadences: dict[str, Cadence] = defaultdict(Cadence)
+        """By the name of the reading's type."""
+        self._show = show
+        self._is_serial = isinstance(driver.settings, SerialSettings)
+        self._started = self._shown_at = 0.0
+        self._unshown = b""
+        self._errors_shown = 0
+
+    def listen(self, duration: float) -> None:
+        """Open the device's link, until the time is up or Ctrl-C is pressed."""
+        events = queue.SimpleQueue[tuple[LinkEvent, float]]()
+        link, is_open, has_hinted = make_link(self.driver), False, False
+        self._started = time.monotonic()
+        link.open(lambda event, at: events.put((event, at)))
+        try:
+            while (now := time.monotonic()) - self._started < duration:
+                with contextlib.suppress(queue.Empty):
+                    event, now = events.get(timeout=_TICK)
+                    is_open = not isinstance(event, Closed)
+                    self._handle(event, now)
+                if is_open:
+                    self._tick(now)
+                for packet in self.driver.take_output():
+                    link.write(packet)
+                if not has_hinted and now - self._started > _PATIENCE and (hint := self.hint()):
+                    has_hinted = True
+                    self._report(now, remarks=[hint])
+        except KeyboardInterrupt:
+            pass
+        finally:
+            self.driver.closing(time.monotonic())
+            for packet in self.driver.take_output():
+                link.write(packet)
+            link.close()
+        self._report(time.monotonic())
+
+    def read(self, file: BinaryIO, duration: float) -> None:
+        """Decode a capture: a serial line's bytes, or MQTT messages as `mosquitto_sub -v` prints them."""
+        self.driver.opened(now := 0.0)
+        for packet, seconds in self._captured(file):
+            if (now := now + seconds) > duration:
+                break
+            self._handle(packet, now)
+            self._tick(now)
+            self.driver.take_output()
+        self._report(now)
+
+    def hint(self) -> str | None:
+        """The likeliest cause, if the input is missing or mostly unusable."""
+        if sum(cadence.count for cadence in self.cadences.values()) > self.driver.errors // 10:
+            return None
+        if not self._is_serial:
+            if self.bytes:
+                return "messages come, but give no readings. Check the driver and its settings."
+            return f"nothing came on {', '.join(self.driver.topics())}. Check the topics, and the broker's access list."
+        baud = self.driver.settings.baud
+        if not self.bytes:
+            return f"nothing came. Check the power, that TX goes to RX, the baud rate ({baud}), and `dtr` and `rts`."
+        others = ", ".join(str(other) for other in _COMMON_BAUDS if other != baud)
+        return f"the bytes make no sense to this driver. Is the baud rate {baud}? Try --set baud=N with {others}."
+
+    def _captured(self, file: BinaryIO) -> Iterator[tuple[Packet, float]]:
+        """Each packet, with the seconds that it is taken to have needed."""
+        while line := file.readline(_LONGEST_MESSAGE):
+            if self._is_serial:
+                for piece in _PIECES.findall(line):
+                    yield Packet(piece), len(piece) * _BITS_PER_BYTE / self.driver.settings.baud
+            elif line.strip():
+                topic, _, payload = line.rstrip(b"\r\n").partition(b" ")
+                yield Packet(payload, topic.decode(errors="replace")), _TICK
+
+    def _handle(self, event: LinkEvent, now: float) -> None:
+        if isinstance(event, Opened):
+            self.driver.opened(now)
+        elif isinstance(event, Closed):
+            self._report(now, remarks=[f"the link failed: {event.reason}"])
+        elif self._is_serial:
+            for piece in _PIECES.findall(event.data):
+                self._decode(Packet(piece), now)
+        else:
+            self._decode(event, now)
+
+    def _decode(self, packet: Packet, now: float) -> None:
+        self.bytes += len(packet.data)
+        self._unshown += packet.data
+        readings = self.driver.received(packet, now)
+        for reading in readings:
+            self.cadences[type(reading).__name__].add(now)
+        is_whole = not self._is_serial or packet.data.endswith(b"\n") or len(self._unshown) >= _LONGEST_ROW
+        if readings or is_whole:
+            self._report(now, readings, topic=packet.topic)
+
+    def _tick(self, now: float) -> None:
+        self.driver.tick(now)
+        if now - self._shown_at > _ROW_WAIT:
+            self._report(now)
+
+    def _report(
+        self, now: float, readings: list[Reading] | None = None, remarks: list[str] | None = None, topic: str = ""
+    ) -> None:
+        driver = self.driver
+        remarks = [*(remarks or []), *driver.alerts]
+        if driver.errors > self._errors_shown:
+            remarks.append(f"error: {driver.last_error}")
+        if self._unshown or readings or remarks:
+            self._show(Heard(now - self._started, Packet(self._unshown, topic), readings or [], remarks))
+        driver.alerts.clear()
+        self._unshown, self._shown_at, self._errors_shown = b"", now, driver.errors

@@ -1,0 +1,147 @@
+"""Examines what a run needs of a machine: Mosquitto, brokers, serial ports and timers.
+
+No port is opened, since that resets many boards, and nothing is published outside a topic of its own.
+"""
+
+import contextlib
+import errno
+import os
+import queue
+import secrets
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from hil.core.errors import InputError
+from hil.hardware.driver import MqttSettings, Packet, SerialSettings
+from hil.hardware.links.mqtt import MqttLink
+from hil.hardware.links.ports import describe_port, locate_port, port_error, present_ports
+from hil.run.files.bench import Bench
+from hil.wire.broker import MANAGED, MEMORY, Broker
+from hil.wire.mosquitto import Mosquitto, find_program
+
+_PERIOD = 0.02
+_TIMER_TICKS = 50
+_LATE = 0.005  # a quarter of a robot's period
+_ROUNDS = 21
+_ECHO_TIMEOUT = 2.0
+_HELD_BACK = 0.02  # half of the shortest delay of an acknowledgement on Linux
+_SLOW = 0.02
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    detail: str
+
+
+def examine(brokers: list[Broker], bench: Bench) -> Iterator[Finding]:
+    yield _mosquitto()
+    devices = [(agent, device) for agent, stanzas in bench.devices.items() for device in stanzas]
+    here = [(agent, device) for agent, device in devices if not device.host or bench.file.hosts[device.host].local]
+    of_devices = [device.broker for _, device in here if isinstance(device, MqttSettings)]
+    for broker in dict.fromkeys([*brokers, bench.file.broker, *bench.file.subnets.values(), *of_devices]):
+        if broker is not None and broker.url not in (MANAGED, MEMORY):
+            yield _broker(broker)
+    yield from _ports()
+    for agent, device in devices:
+        if (agent, device) not in here:
+            yield Finding("warning", agent, f"not examined, as it is on host '{device.host}'. Run `hil doctor` there.")
+        elif isinstance(device, SerialSettings):
+            yield _device_port(agent, device.port)
+    yield _timers()
+
+
+def _mosquitto() -> Finding:
+    try:
+        with Mosquitto():
+            return Finding("ok", "mosquitto", f"{find_program()} starts")
+    except InputError as error:
+        return Finding("warning", "mosquitto", str(error))
+
+
+def _broker(broker: Broker) -> Finding:
+    try:
+        own, others = _echo(broker)
+    except InputError as error:
+        return Finding("problem", "broker", str(error))
+    round_trip = statistics.median(own)
+    held_back = statistics.median(others) - round_trip
+    detail = f"{broker.url} has a round trip of {1000 * round_trip:.1f} ms"
+    if held_back > _HELD_BACK:
+        cause = f"holds the next message back for {1000 * held_back:.0f} ms, as Nagle's algorithm does"
+        return Finding("warning", "broker", f"{detail}, but {cause}. Add `set_tcp_nodelay true` to mosquitto.conf.")
+    if round_trip > _SLOW:
+        return Finding("warning", "broker", f"{detail}, which is more than a robot's period. Use a wired network.")
+    return Finding("ok", "broker", detail)
+
+
+def _echo(broker: Broker) -> tuple[list[float], list[float]]:
+    """The seconds that a client's own messages take to reach it, and those that another sends right after each.
+
+    Under Nagle's algorithm the second waits until the first is acknowledged, which a silent receiver delays.
+    """
+    topic, arrivals = f"hil/doctor-{secrets.token_hex(4)}/echo", queue.SimpleQueue[float]()
+    receiver, other = MqttLink(broker, [topic]), MqttLink(broker, [])
+
+    def trip_from(link: MqttLink) -> float:
+        sent = time.monotonic()
+        link.write(Packet(b"echo", topic))
+        return arrivals.get(timeout=_ECHO_TIMEOUT) - sent
+
+    with contextlib.ExitStack() as links:
+        for link in (receiver, other):
+            link.open(lambda event, at: arrivals.put(at) if isinstance(event, Packet) else None)
+            links.callback(link.close)
+        try:
+            trips = [trip_from(link) for _ in range(_ROUNDS) for link in (receiver, other)]
+        except queue.Empty:
+            remedy = "Let this user read and write hil/# in its access list."
+            raise InputError(f"{broker.url} accepts the connection, but does not pass messages on. {remedy}") from None
+    return trips[::2], trips[1::2]
+
+
+def _ports() -> Iterator[Finding]:
+    if not (ports := present_ports()):
+        yield Finding("ok", "port", "this machine has no serial ports")
+    for port in ports:
+        try:
+            _check_access(port.device)
+            yield Finding("ok", "port", describe_port(port))
+        except InputError as error:
+            yield Finding("warning", "port", str(error))
+
+
+def _device_port(agent: str, port: str) -> Finding:
+    if "://" in port:
+        return Finding("warning", agent, f"{port} is not examined, as that would open it. `hil probe` does.")
+    try:
+        _check_access(path := locate_port(port))
+    except InputError as error:
+        return Finding("problem", agent, str(error))
+    return Finding("ok", agent, f"{path} is there, and you may open it")
+
+
+def _check_access(path: str) -> None:
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise port_error(path, OSError(errno.ENOENT if not os.access(path, os.F_OK) else errno.EACCES, path))
+    if not Path(path).is_char_device():
+        raise InputError(f"{path} is not a serial port. Correct `port`.")
+
+
+def _timers() -> Finding:
+    lateness = []
+    for _ in range(_TIMER_TICKS):
+        deadline = time.monotonic() + _PERIOD
+        time.sleep(_PERIOD)
+        lateness.append(time.monotonic() - deadline)
+    detail = (
+        f"a 20 ms timer is {1000 * statistics.median(lateness):.2f} ms late, and {1000 * max(lateness):.2f} at worst"
+    )
+    if max(lateness) > _LATE:
+        return Finding("warning", "timers", f"{detail}. Paced runs may miss ticks: close busy programs.")
+    return Finding("ok", "timers", detail)

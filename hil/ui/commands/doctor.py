@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from hil.ui.text import printable
+
+
+def doctor(
+    broker: Annotated[str | None, Option(metavar="URL", help="A broker to examine.")] = None,
+    bench: Annotated[Path | None, Option(metavar="FILE", help="Also examine its brokers and ports.")] = None,
+) -> None:
+    """Examine Mosquitto, brokers, serial ports and timers. It opens no port."""
+    from hil.run.discovery import as_broker
+    from hil.run.doctor import examine
+    from hil.run.files.bench import Bench, load_bench
+
+    levels = set()
+    for finding in examine([as_broker(broker)] if broker else [], load_bench(bench) if bench else Bench()):
+        print(printable(f"{finding.level:8}{finding.subject}: {finding.detail}"), flush=True)
+        levels.add(finding.level)
+    if "problem" in levels:
+        raise typer.Exit(2)

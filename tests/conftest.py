@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import LabBroker, write_yaml
+from tests.support import PROGRAMS, LabBroker, write_yaml
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +32,9 @@ def reference_data():
     if not folder:
         pytest.skip("needs the public reference data: set HIL_REFERENCE_DATA to its folder")
     return Path(folder)
+
+
+@pytest.fixture
+def minds(tmp_path):
+    """Puts the module `gossip` beside the test's scenarios."""
+    (tmp_path / "gossip.py").symlink_to(PROGRAMS / "gossip.py")

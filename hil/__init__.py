@@ -6,21 +6,37 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hil.core.agent import Agent as Agent
     from hil.core.agent import Me as Me
+    from hil.core.arrays import Floats as Floats
     from hil.core.errors import HilError as HilError
     from hil.core.errors import InputError as InputError
+    from hil.core.model import Model as Model
+    from hil.core.random import Random as Random
+    from hil.core.settings import AgentSettings as AgentSettings
+    from hil.core.settings import BodySettings as BodySettings
+    from hil.core.step import Step as Step
     from hil.core.tracks import Track as Track
+    from hil.models.minds import StateMachine as StateMachine
+    from hil.models.minds import UtilityMind as UtilityMind
     from hil.run.control import connect as connect
     from hil.run.launch import Run as Run
     from hil.run.result import Result as Result
 
 _HOMES = {
     "Agent": "hil.core.agent",
+    "AgentSettings": "hil.core.settings",
+    "BodySettings": "hil.core.settings",
+    "Floats": "hil.core.arrays",
     "HilError": "hil.core.errors",
     "InputError": "hil.core.errors",
     "Me": "hil.core.agent",
+    "Model": "hil.core.model",
+    "Random": "hil.core.random",
     "Result": "hil.run.result",
     "Run": "hil.run.launch",
+    "StateMachine": "hil.models.minds",
+    "Step": "hil.core.step",
     "Track": "hil.core.tracks",
+    "UtilityMind": "hil.models.minds",
     "connect": "hil.run.control",
 }
 __all__ = list(_HOMES)

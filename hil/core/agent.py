@@ -7,22 +7,25 @@ import math
 import typing
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 import pydantic
 
 from hil.core.arrays import Floats
-from hil.core.errors import Mistake, StepError
+from hil.core.errors import Mistake, StepError, suggest
 from hil.core.messages import HEADING, POSITION, VELOCITY, Message
 from hil.core.model import Model
 from hil.core.plugins import describe, load_class
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
-from hil.core.settings import AgentSettings, Settings
-from hil.core.step import Intent, Step
+from hil.core.settings import AgentSettings, Duration, Settings
+from hil.core.step import Intent, Port, Step
 from hil.core.terrain import Terrain
+from hil.core.time import to_ns, to_seconds
+
+OVERRUN = "overrun"  # the subject on which a mind is reported to have thought for too long
 
 
 class Agent(ABC):
@@ -33,10 +36,17 @@ class Agent(ABC):
 
     hears: ClassVar[tuple[str, ...]] = ()
     """The subjects of the service messages that it wants."""
+    thinking_budget: Duration | None = None
+    """The modelled seconds that it may `spend` in one step. None is its period."""
+    command_lifetime: Duration = 0.3
+    """How long its last command stands while it overruns."""
 
     @dataclass
     class State:
         """Replace it with a dataclass of your own, in which every field has a default."""
+
+    def validate(self) -> None:  # noqa: B027 (it is optional)
+        """Raise ValueError if the class or its parameters cannot work. Called once, before the run."""
 
     @abstractmethod
     def step(self, state: Any, me: "Me") -> None:
@@ -64,8 +74,8 @@ class Neighbour:
 class Me:
     """One agent's view of one step, and its means to act."""
 
-    def __init__(self, mind: "Mind", step: Step, intent: Intent, row: int) -> None:
-        self._mind, self._step, self._intent, self._row = mind, step, intent, row
+    def __init__(self, mind: "Mind", step: Step, row: int) -> None:
+        self._mind, self._step, self._row = mind, step, row
         self.id = step.name(row)
         self.t = step.t
         self.dt = step.dt
@@ -73,11 +83,38 @@ class Me:
         self.velocity: Floats = step.motion[row, VELOCITY].copy()
         self.heading = float(step.motion[row, HEADING])
         self._draws = 0
+        self._spent_ns = 0
+        self._commands: dict[str, tuple[float, ...]] = {}
 
     @property
     def inbox(self) -> list[Message]:
         """The service messages for this agent that have arrived since its last step."""
-        return self._step.inbox_of(self._row)
+        return [message for message in self._step.inbox_of(self._row) if message.subject in self._mind.subjects]
+
+    @property
+    def time_left(self) -> float:
+        """The seconds left of this step's thinking budget. Once it is negative, commands come too late."""
+        return to_seconds(self._mind.budget_ns - self._spent_ns)
+
+    def spend(self, seconds: float) -> None:
+        """Count this much modelled time against the thinking budget."""
+        if not 0 <= seconds < math.inf:
+            raise ValueError(f"spend() takes a finite time that is not negative, not {seconds}")
+        self._spent_ns += to_ns(seconds)
+
+    def read(self, sensor: str) -> dict[str, Any] | None:
+        """What one of its own sensors has measured in this step, or None if that was not due or is off."""
+        return self._port(sensor).readings.get(self._row)
+
+    def switch(self, sensor: str, mode: str) -> None:
+        """Put one of its own sensors into a mode, for the readings from the next step on."""
+        self._port(sensor).switch(self._row, mode)
+
+    def transmit(self, channel: str, body: object, *, to: str | None = None) -> bool:
+        """Send by radio. Returns whether it went out, which says nothing of whether anybody heard it."""
+        if channel not in self._step.channels:
+            raise ValueError(f"it has no radio channel '{channel}'. {suggest(channel, self._step.channels)}")
+        return self._step.channels[channel](self._row, body, to)
 
     def latest(self, subject: str, sender: str) -> Any:
         """The body of the sender's latest latched message on a subject, or None."""
@@ -133,12 +170,18 @@ class Me:
         """Leave the world after this step."""
         self._step.leave(self._row)
 
-    def _ask(self, field: str, method: str, values: Sequence[float] | Floats) -> None:
-        if field not in self._mind.body.obeys:
+    def _port(self, sensor: str) -> Port:
+        if sensor not in self._step.ports:
+            raise ValueError(f"it carries no sensor '{sensor}'. {suggest(sensor, self._step.ports)}")
+        return self._step.ports[sensor]
+
+    def _ask(self, part: str, method: str, values: Sequence[float] | Floats) -> None:
+        if part not in self._mind.body.obeys:
             raise TypeError(f"the kind '{self._mind.entry.kind}' has no {method}()")
         if not all(map(math.isfinite, values)):
             raise ValueError(f"{method}() was given NaN or infinity")
-        getattr(self._intent, field)[self._row] = values
+        if self._spent_ns <= self._mind.budget_ns:
+            self._commands[part] = tuple(map(float, values))
 
 
 def parameters_of(agent: type[Agent]) -> type[Settings]:
@@ -151,7 +194,18 @@ def parameters_of(agent: type[Agent]) -> type[Settings]:
     return pydantic.create_model(agent.__name__, __base__=Settings, **fields)
 
 
-class Mind(Model[AgentSettings, list[Any]]):
+@dataclass
+class Memory:
+    """What is kept of one member's mind."""
+
+    own: Any
+    """Its `State`."""
+    commands: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """Those of its last step that had any in time, or did not overrun; by the field of `Intent`."""
+    commanded_ns: int = 0
+
+
+class Mind(Model[AgentSettings, list[Memory]]):
     """Steps an `Agent` once for each member, ahead of the body, and hands its wishes on as the step's intent."""
 
     kind = "mind"
@@ -161,9 +215,16 @@ class Mind(Model[AgentSettings, list[Any]]):
         self.body = load_class(entry.parts[-1].model, Model)  # type: ignore[type-abstract]
         agent_class = load_class(settings.mind or "", Agent)  # type: ignore[type-abstract]
         if inspect.isabstract(agent_class):
-            raise Mistake(f"{agent_class.__name__} has no step(self, state, me) method.", "mind")
+            missing = min(agent_class.__abstractmethods__)
+            parameters = ", ".join(inspect.signature(getattr(agent_class, missing)).parameters)
+            raise Mistake(f"{agent_class.__name__} has no {missing}({parameters}) method.", "mind")
         self._agent = object.__new__(agent_class)
         vars(self._agent).update(parameters_of(agent_class).model_validate(settings.params))
+        budget, hears = self._agent.thinking_budget, self._agent.hears
+        self.budget_ns = entry.period_ns if budget is None else to_ns(budget)
+        # What only its sensors hear stays out of the inbox, or a mind could listen past its radio.
+        self.subjects = {*([hears] if isinstance(hears, str) else hears), *self.body.hears}
+        self.subjects.update(entry.parts[-1].settings.get("hears", ()))
         # `__setattr__` cannot see `self.seen.append(...)`, so containers are compared with a copy after each step.
         attributes = {name: getattr(self._agent, name) for name in dir(self._agent) if not name.startswith("__")}
         self._constants: dict[str, Any] = {
@@ -185,18 +246,31 @@ class Mind(Model[AgentSettings, list[Any]]):
             raise Mistake(
                 f"{name}.State must be plain data, with a default for each field: {problem}", "mind"
             ) from None
+        try:
+            self._agent.validate()
+        except ValueError as error:
+            raise Mistake(f"{name}: {error}", "mind") from None
 
-    def start(self, motion: Floats, random: Random) -> list[Any]:
-        return [self._agent.State() for _ in motion]
+    def start(self, motion: Floats, random: Random) -> list[Memory]:
+        return [Memory(self._agent.State()) for _ in motion]
 
-    def step(self, state: list[Any], step: Step) -> None:
+    def step(self, state: list[Memory], step: Step) -> None:
         intent = step.intent = Intent(*(np.full((len(state), width), np.nan) for width in (2, 2, 3)))
-        for row, own in enumerate(state):
+        for row, memory in enumerate(state):
+            me = Me(self, step, row)
             try:
-                self._agent.step(own, Me(self, step, intent, row))
-                self._refuse_hidden_state(own)
+                self._agent.step(memory.own, me)
+                self._refuse_hidden_state(memory.own)
             except Exception as error:
                 raise StepError(f"'{step.name(row)}' failed at {step.t:g} s: {describe(error)}") from error
+            if overran := me._spent_ns > self.budget_ns:
+                step.send(row, OVERRUN, {"budget": to_seconds(self.budget_ns), "spent": to_seconds(me._spent_ns)})
+            if me._commands or not overran:
+                memory.commands, memory.commanded_ns = me._commands, step.t_ns
+            elif step.t_ns - memory.commanded_ns > to_ns(self._agent.command_lifetime):
+                memory.commands = {}
+            for name, values in memory.commands.items():
+                getattr(intent, name)[row] = values
 
     def _refuse_hidden_state(self, state: Any) -> None:
         if undeclared := getattr(state, "__dict__", {}).keys() - state.__dataclass_fields__.keys():

@@ -1,8 +1,9 @@
 """One step of a population, as its models see it. Time, messages and random numbers all come in through here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,6 +56,15 @@ class Decision:
     json: bytes
 
 
+class Port(NamedTuple):
+    """What a carried sensor offers the mind in one step."""
+
+    readings: dict[int, dict[str, Any]]
+    """By row, for the members whose sensor has measured in this step."""
+    switch: Callable[[int, str], None]
+    """Takes a row and a mode."""
+
+
 class Step:
     """The step at time `t`, which moves the members from where they were at `t - dt`. At the first step dt is 0."""
 
@@ -79,6 +89,10 @@ class Step:
         self.plans = NO_PLANS
         """Set it to [n, k, 4] (seconds ahead, x, y, z) to publish plans with the movement."""
         self.intent: Intent | None = None
+        self.ports: dict[str, Port] = {}
+        """By the sensor's id."""
+        self.channels: dict[str, Callable[[int, object, str | None], bool]] = {}
+        """By name, the radio's channels. Each takes a row, a body and an addressee, and says whether it sent."""
         self.perception = perception
         self.outbox: list[tuple[int, Message]] = []
         self.decisions: list[Decision] = []
@@ -99,10 +113,13 @@ class Step:
         return self._entry.names[int(self.agents[row]) - self._entry.first]
 
     def inbox_of(self, row: int) -> list[Message]:
-        """The new messages for one member: those addressed to it or to all, except its own."""
+        """The new messages for one member."""
+        return [message for message in self.inbox if self.is_for(row, message)]
+
+    def is_for(self, row: int, message: Message) -> bool:
+        """Whether a message is addressed to this member or to all, and is not its own."""
         name = self.name(row)
-        addresses = (None, name, self._entry.id)
-        return [message for message in self.inbox if message.to in addresses and message.sender != name]
+        return message.to in (None, name, self._entry.id) and message.sender != name
 
     def latest(self, subject: str) -> dict[str, Message]:
         """Each sender's latest latched message on a subject."""

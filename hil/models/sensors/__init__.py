@@ -2,7 +2,14 @@
 
 from hil.core.errors import InputError, suggest
 
-SENSORS: dict[str, str] = {}
+SENSORS = {
+    "detector": "hil.models.sensors.detector:Detector",
+    "jammer": "hil.models.sensors.jammer:Jammer",
+    "lidar": "hil.models.sensors.lidar:Lidar",
+    "odometry": "hil.models.sensors.odometry:Odometry",
+    "position_fix": "hil.models.sensors.position_fix:PositionFix",
+    "radio": "hil.models.sensors.radio:Radio",
+}
 
 
 def sensor_reference(name: str) -> str:

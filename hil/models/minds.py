@@ -1,0 +1,93 @@
+"""Two common shapes of mind, for users to fill in. Both put each stage of a decision into the recording."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from hil.core.agent import Agent, Me
+from hil.core.errors import suggest
+from hil.core.settings import Duration
+
+
+class StateMachine(Agent):
+    """Each phase is a method `(self, state, me)` that acts, and returns the next phase or None to stay."""
+
+    transitions: ClassVar[dict[str, tuple[str, ...]]]
+    """For each phase, those that may follow it. It starts in the first."""
+
+    @dataclass
+    class State(Agent.State):
+        phase: str = ""
+        since: float = 0.0
+        """When it entered the phase."""
+
+    def validate(self) -> None:
+        if not getattr(self, "transitions", None):
+            raise ValueError("it needs `transitions`: for each phase, those that may follow it.")
+        if not issubclass(self.State, StateMachine.State):
+            raise ValueError("it needs a State that subclasses hil.StateMachine.State.")
+        for phase, successors in self.transitions.items():
+            if hasattr(StateMachine, phase) or not callable(getattr(self, phase, None)):
+                raise ValueError(f"it has no method of its own for the phase '{phase}'.")
+            if unknown := [name for name in successors if name not in self.transitions]:
+                hint = suggest(unknown[0], self.transitions)
+                raise ValueError(f"it lets '{phase}' lead to '{unknown[0]}', which is no phase. {hint}")
+
+    def step(self, state: State, me: Me) -> None:
+        if not state.phase:
+            self._enter(next(iter(self.transitions)), state, me)
+        following = getattr(self, state.phase)(state, me)
+        if following in (None, state.phase):
+            return
+        if following not in (allowed := self.transitions[state.phase]):
+            raise ValueError(f"'{state.phase}' cannot lead to {following!r}. {suggest(following, allowed)}")
+        self._enter(following, state, me)
+
+    def _enter(self, phase: str, state: State, me: Me) -> None:
+        me.log("transition", before=state.phase or None, after=phase)
+        state.phase, state.since = phase, me.t
+
+
+class UtilityMind(Agent):
+    """Forecasts the outcome of each option, and acts on the most useful. Options and forecasts are plain data."""
+
+    forecast_cost: Duration = 0.0
+    """What each option takes of the thinking budget. Those that it has no time for are passed over."""
+
+    @abstractmethod
+    def options(self, state: Any, me: Me) -> Iterable[Any]:
+        """What it could do now, the most promising first. Of two that are equally useful, the first wins."""
+
+    @abstractmethod
+    def forecast(self, state: Any, me: Me, option: Any) -> Any:
+        """What it expects to come of an option."""
+
+    @abstractmethod
+    def utility(self, state: Any, me: Me, forecast: Any) -> float:
+        """How good that would be. More is better."""
+
+    @abstractmethod
+    def act(self, state: Any, me: Me, option: Any) -> None:
+        """Carry out the option that it chose."""
+
+    def step(self, state: Any, me: Me) -> None:
+        options = list(self.options(state, me))
+        me.log("options", options=options)
+        forecasts: list[Any] = []
+        for option in options:
+            if forecasts and me.time_left < self.forecast_cost:
+                break
+            me.spend(self.forecast_cost)
+            forecasts.append(self.forecast(state, me, option))
+        if not forecasts:
+            return
+        me.log("forecast", forecasts=forecasts)
+        utilities = [float(self.utility(state, me, forecast)) for forecast in forecasts]
+        if not all(map(math.isfinite, utilities)):
+            raise ValueError(f"utility() gave NaN or infinity: {utilities}. Leave impossible ones out of options()")
+        me.log("utilities", utilities=utilities)
+        best = utilities.index(max(utilities))
+        me.log("choice", option=options[best], utility=utilities[best])
+        self.act(state, me, options[best])

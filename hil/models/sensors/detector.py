@@ -1,0 +1,146 @@
+"""An object detector or camera. It finds a body when the line from its eye to the top of that body is clear."""
+
+import math
+
+import numpy as np
+from pydantic import Field
+
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.errors import Mistake, suggest
+from hil.core.geometry import BOTTOM, TOP, crossing, norm, wrap
+from hil.core.grids import Walls, slots_at
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import DOOR, HEADING, X, Y, Z
+from hil.core.scenario import Entry, Scenario
+from hil.core.settings import Name
+from hil.core.step import Step
+from hil.core.terrain import Terrain
+from hil.models.sensors.carried import JAMMING, Carried, CarriedSettings, Reading, Unit, sensors_of
+from hil.models.sensors.interference import interference_at
+from hil.models.sensors.view import Eye, View
+
+DETECTIONS = "detections"
+
+_MOST_DETECTIONS = 1000  # the nearest ones, so that a message stays within its limit
+_MOUNTING = 1e-3  # the share of a line of sight that is ignored, so that a sensor on a wall is not blinded by it
+
+Line = tuple[float, float, float, float, float, float]  # x, y, z of the eye, then the offset to the target
+
+
+class DetectorMode(View):
+    detects: tuple[Name, ...] | None = None
+
+    def refuse_unseen_kinds(self, entry: Entry, *path: str | int) -> None:
+        for kind in self.detects or ():
+            if kind not in entry.perceives:
+                hint = suggest(kind, entry.perceives)
+                raise Mistake(f"'{entry.id}' perceives no kind '{kind}'. {hint}", *path, "detects")
+
+
+class DetectorSettings(CarriedSettings, DetectorMode):
+    id: Name = DETECTIONS
+    modes: dict[Name, DetectorMode] = Field(default_factory=dict)
+
+
+class Detector(Carried[DetectorSettings, Unit]):
+    kind = "detector"
+    Settings = DetectorSettings
+    hears = (DOOR, JAMMING)
+
+    def __init__(self, settings: DetectorSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._walls = terrain.walls(1.0)
+
+    def validate(self) -> None:
+        super().validate()
+        number = sensors_of(self.entry).index(self.settings)
+        self.settings.refuse_unseen_kinds(self.entry, "sensors", number)
+        for name, mode in self.settings.modes.items():
+            mode.refuse_unseen_kinds(self.entry, "sensors", number, "modes", name)
+
+    def measure(self, unit: Unit, mode: DetectorSettings, row: int, step: Step) -> Reading:
+        agents, positions = self.locate(mode, row, step)
+        dx, dy = (positions[:, :2] - step.motion[row, :2]).T
+        bearings = (np.arctan2(dy, dx) - step.motion[row, HEADING] + math.pi) % math.tau - math.pi
+        columns = np.column_stack([positions, np.hypot(dx, dy), bearings])
+        return {"mode": unit.mode, "objects": self.describe(agents, ("x", "y", "z", "distance", "bearing"), columns)}
+
+    def locate(self, mode: DetectorSettings, row: int, step: Step) -> tuple[Ints, Floats]:
+        """The agents that one member sees, nearest first, and their measured positions [k, 3]."""
+        others, eye = step.neighbours, mode.eye(self.entry, row, step)
+        distances = np.hypot(others.motion[:, X] - eye[X], others.motion[:, Y] - eye[Y])
+        near = np.flatnonzero((distances <= mode.range) & (others.agents != step.agents[row]))
+        near = near[np.argsort(distances[near], kind="stable")]
+        kinds = self.entry.perceives if mode.detects is None else mode.detects
+        seen = np.array([entry.kind in kinds for entry in self.scenario.entries])[others.entries[near]]
+        bodies = (others.motion[near], others.radii[near], others.heights[near])
+        _keep_visible(seen, eye, mode.field_of_view, self._walls, step.perception.leaves, *bodies)
+        rows = near[seen][:_MOST_DETECTIONS]
+        positions = others.motion[rows, :3]
+        deviations = mode.deviations(distances[rows], interference_at(step, row, self.kind, mode.interference))
+        if deviations.any():
+            positions += deviations[:, None] * step.random.of(row).normal(mode.id, len(rows), 3)[0]
+        return others.agents[rows], positions
+
+    def describe(self, agents: Ints, keys: tuple[str, ...], columns: Floats) -> list[Reading]:
+        names, entry_of = self.scenario.names, self.scenario.entry_of
+        return [
+            {"id": names[agent], "kind": entry_of(agent).kind, **dict(zip(keys, values, strict=True))}
+            for agent, values in zip(agents.tolist(), columns.round(3).tolist(), strict=True)
+        ]
+
+
+@kernel
+def _keep_visible(
+    seen: Flags, eye: Eye, view: float, walls: Walls, leaves: Floats, motion: Floats, radii: Floats, heights: Floats
+) -> None:
+    """Clear the flag of each body that is out of view or hidden. They come nearest first, and hide those after."""
+    x, y, z, heading = eye
+    for body in range(len(seen)):
+        dx, dy = motion[body, X] - x, motion[body, Y] - y
+        line = (x, y, z, dx, dy, motion[body, Z] + heights[body] - z)
+        seen[body] = (
+            seen[body]
+            and abs(wrap(math.atan2(dy, dx) - heading)) <= view / 2
+            and not _meets_a_barrier(line, walls, leaves)
+            and not _meets_a_body(line, body, motion, radii, heights)
+        )
+
+
+@subroutine
+def _meets_a_barrier(line: Line, walls: Walls, leaves: Floats) -> bool:
+    x, y, _, dx, dy, _ = line
+    probes = int(norm(dx, dy) / (2 * walls.reach)) + 1
+    for probe in range(probes):
+        share = (probe + 0.5) / probes
+        for slot in slots_at(walls.grid, x + share * dx, y + share * dy):
+            if _meets(line, walls.segments, walls.grid.items[slot]):
+                return True
+    for leaf in range(len(leaves)):  # noqa: SIM110 (numba compiles no generator expression)
+        if _meets(line, leaves, leaf):
+            return True
+    return False
+
+
+@subroutine
+def _meets(line: Line, walls: Floats, wall: int) -> bool:
+    x, y, z, dx, dy, dz = line
+    share = crossing(x, y, x + dx, y + dy, walls, wall)
+    return bool(_MOUNTING <= share <= 1 and walls[wall, BOTTOM] <= z + share * dz <= walls[wall, TOP])
+
+
+@subroutine
+def _meets_a_body(line: Line, count: int, motion: Floats, radii: Floats, heights: Floats) -> bool:
+    """Whether the line passes through one of the first `count` cylinders. One that holds the eye hides nothing."""
+    x, y, z, dx, dy, dz = line
+    length = norm(dx, dy)
+    for body in range(count):
+        bx, by, bottom, top = motion[body, X] - x, motion[body, Y] - y, motion[body, Z], motion[body, Z] + heights[body]
+        if abs(bx * dy - by * dx) >= radii[body] * length or (norm(bx, by) < radii[body] and bottom <= z <= top):
+            continue
+        ahead, aside = (bx * dx + by * dy) / length, (bx * dy - by * dx) / length
+        half = math.sqrt(max(radii[body] ** 2 - aside**2, 0.0))
+        enters, leaves = max(ahead - half, 0.0) / length, min(ahead + half, length) / length
+        if enters < leaves and z + min(enters * dz, leaves * dz) < top and z + max(enters * dz, leaves * dz) > bottom:
+            return True
+    return False

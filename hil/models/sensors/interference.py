@@ -1,0 +1,66 @@
+"""Interference, from 0 for none to 1 for total, and the error that it adds to a measurement."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import pydantic
+from pydantic import Field
+
+from hil.core.arrays import Floats
+from hil.core.messages import POSITION
+from hil.core.settings import FARTHEST, Coordinate, NonNegative, Positive, Settings
+from hil.core.step import Step
+from hil.core.time import to_seconds
+from hil.models.sensors.carried import JAMMING
+
+Share = Annotated[NonNegative, Field(le=1)]
+Deviation = Annotated[NonNegative, Field(le=FARTHEST)]
+
+
+class Noisy(Settings):
+    """The keys of a sensor that can be jammed. Each noise is a standard deviation in metres."""
+
+    noise: Deviation = 0.0
+    jammed_noise: Deviation = 1.0
+    interference: Share = 0.0
+
+    def deviation(self, interference: float) -> float:
+        return self.noise + self.jammed_noise * interference
+
+
+class Ranging(Noisy):
+    """The keys of a sensor whose error grows with the distance to what it measures."""
+
+    noise_per_metre: Deviation = 0.0
+
+    def deviations(self, distances: Floats, interference: float) -> Floats:
+        return self.deviation(interference) + self.noise_per_metre * distances
+
+
+@dataclass(frozen=True)
+class Jamming:
+    """What a jammer says. It holds for `lasts` seconds, so that one which has left or is off falls silent."""
+
+    position: tuple[Coordinate, Coordinate, Coordinate]
+    range: Positive
+    strength: Share
+    jams: tuple[str, ...]
+    lasts: float
+
+
+_JAMMING = pydantic.TypeAdapter(Jamming)
+
+
+def interference_at(step: Step, row: int, sensor_type: str, ambient: float) -> float:
+    """Each source spoils its share of what the others leave. A jammer's falls evenly to nothing at its range."""
+    clear = 1 - ambient
+    for _, message in sorted(step.latest(JAMMING).items()):
+        try:
+            jamming = _JAMMING.validate_json(message.json)
+        except pydantic.ValidationError:
+            continue  # Any program on the broker can send on this subject.
+        if sensor_type in jamming.jams and to_seconds(step.t_ns - message.stamp_ns) <= jamming.lasts:
+            distance = math.dist(jamming.position, step.motion[row, POSITION])
+            clear *= 1 - jamming.strength * max(0.0, 1 - distance / jamming.range)
+    return 1 - clear

@@ -1,0 +1,42 @@
+"""A jammer. It only says where it is and how strong: each sensor works out what that does to it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from hil.core.messages import POSITION
+from hil.core.settings import Name, Positive, Settings
+from hil.core.step import Step
+from hil.core.time import to_seconds
+from hil.models.sensors.carried import Carried, CarriedSettings, Reading, Unit
+from hil.models.sensors.interference import Jamming, Share
+
+Jammable = Literal["detector", "lidar", "position_fix", "radio"]
+
+_PERIODS_IN_FORCE = 2  # so that one late message leaves no gap
+
+
+class JammerMode(Settings):
+    range: Positive = 10.0
+    strength: Share = 1.0
+    jams: tuple[Jammable, ...] = ("radio",)
+
+
+class JammerSettings(CarriedSettings, JammerMode):
+    id: Literal["jamming"] = "jamming"
+    publish: Literal[True] = True
+    modes: dict[Name, JammerMode] = Field(default_factory=dict)
+
+
+class Jammer(Carried[JammerSettings, Unit]):
+    kind = "jammer"
+    Settings = JammerSettings
+
+    def measure(self, unit: Unit, mode: JammerSettings, row: int, step: Step) -> Reading:
+        period = max(mode.period or 0, step.dt, to_seconds(self.entry.heartbeat_ns or self.entry.period_ns))
+        lasts = _PERIODS_IN_FORCE * period + to_seconds(max(self.scenario.delays_to(self.entry)))
+        x, y, z = step.motion[row, POSITION].round(3).tolist()
+        return vars(Jamming((x, y, z), mode.range, mode.strength, mode.jams, lasts))
+
+    def publish(self, reading: Reading, row: int, step: Step) -> None:
+        step.send(row, self.settings.id, reading, latched=True)

@@ -58,7 +58,7 @@ class Timeline:
         self._agents, self._stamps, self._motion = np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, AX))
         self._gone_ns = np.full(len(scenario.names), -1)
         self._measured = {entry.first: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
-        """For each real body: its latest stamp, and the silence that makes a gap."""
+        """For the first agent of each entry with real bodies: its latest stamp, and the silence that makes a gap."""
         self._doors = {doorway.name: number for number, doorway in enumerate(scenario.world.doorways)}
         self._openness = [0.0] * len(self._doors)
 
@@ -71,8 +71,8 @@ class Timeline:
         elif item.source <= Source.MEASURED:
             self._frames.append(item)
             self._lag_ns = max(self._lag_ns, 2 * item.period_ns)
-            if item.source == Source.MEASURED and len(item.agents):
-                self._note_reading(int(item.agents[0]), item.stamp_ns, item.period_ns)
+            if item.source == Source.MEASURED:
+                self._note_reading(self._scenario.entries[item.entry].first, item.stamp_ns, item.period_ns)
 
     def finish(self, end_ns: int) -> Window:
         for agent, (_, limit_ns) in self._measured.items():

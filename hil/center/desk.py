@@ -28,7 +28,9 @@ class Desk:
         self.has_been_auto = False
         self._run, self._conductor, self._checks, self._coarsen = run, conductor, checks, coarsen
         self._scenario, self._pace = conductor.scenario, conductor.pace
-        self._has_hardware = any(entry.real for entry in self._scenario.entries)
+        plans = conductor.roster.plans.values()
+        self._attached = [self._scenario.select(name).start for plan in plans for name in plan.assignment.devices]
+        self._has_hardware = bool(self._attached)
         self._periods_ns = {entry.agents: entry.period_ns for entry in self._scenario.entries}
         self._answers: OrderedDict[str, asyncio.Task[Reply]] = OrderedDict()
         self._reports: dict[str, Timing] = {}
@@ -151,7 +153,7 @@ class Desk:
 
     def _with_devices(self, agent: str | None) -> range:
         agents = range(len(self._scenario.names)) if agent is None else self._scenario.select(agent)
-        if not any(entry.real and entry.first in agents for entry in self._scenario.entries):
+        if not any(first in agents for first in self._attached):
             raise InputError("this run has no devices." if agent is None else f"'{agent}' is not a device.")
         return agents
 
@@ -187,7 +189,7 @@ class Desk:
         if request.command == "arm":
             meant = self._with_devices(request.agent)
             for device in self._devices():
-                if self._scenario.numbers[device.agent] in meant and not device.armed:
+                if self._scenario.select(device.agent).start in meant and device.actuator and not device.armed:
                     cause = device.problem or device.fault or "the order came too late"
                     raise InputError(f"'{device.agent}' stays disarmed: {cause}.")
 

@@ -22,6 +22,7 @@ LARGEST_BODY = 256_000  # bytes of JSON in one service message
 
 # Subjects that the testbed itself gives a meaning.
 COMMAND = "command"  # from an agent's mind to its device
+CONTROL = "control"  # from a real controller to the simulated body that it drives
 DOOR = "door"  # a door's state
 
 

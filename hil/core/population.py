@@ -5,7 +5,7 @@ Its result does not depend on how the entry's agents are divided between populat
 """
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ class Population:
         self._last_ns = t_ns
         inbox = self.perception.advance(t_ns)
         step = Step(t_ns, dt_ns, self.entry, self._members, self.perception, inbox, view)
-        source, age_ns = self._locate_device(step) if self.entry.real and self.entry.moves else (Source.SIMULATED, 0)
+        estimate = self._locate_devices(step) if self.entry.real and self.entry.moves else None
         if self.paused:
             step.motion[:, VX:] = 0
         elif len(self._members):
@@ -86,7 +86,9 @@ class Population:
         if len(self._waiting) and not self.paused and self._admit(step):
             plans = NO_PLANS
         if self.entry.moves:
-            output.frames = self._frames(t_ns, plans, gone, source, age_ns)
+            output.frames = self._frames(t_ns, plans, gone)
+        if estimate is not None:
+            output.frames = [_as_estimate(frame, step.agents, *estimate) for frame in output.frames]
         if not len(self._members) and not len(self._waiting):
             self.next_ns = NEVER
         return output
@@ -117,16 +119,20 @@ class Population:
         beat_is_due = t_ns + self.period_ns > self._last_ns + self.entry.heartbeat_ns
         return not beat_is_due and not self.perception.has_news(t_ns)
 
-    def _locate_device(self, step: Step) -> tuple[Source, int]:
-        """A real body is wherever its readings say that it is."""
+    def _locate_devices(self, step: Step) -> tuple[Source, int, Ints]:
+        """Real bodies are where their readings say. Returns the label, the age, and the rows that are in the world."""
         tracks = self.perception.tracks
         known, motion, stale = tracks.estimate(step.t_ns, "linear", step.agents)
-        if not len(known):
-            step.pose_is_stale = True
-            return Source.STALE, step.t_ns
-        step.motion[:] = motion
-        step.pose_is_stale = bool(stale[0])
-        return Source.STALE if stale[0] else Source.EXTRAPOLATED, step.t_ns - tracks.latest_ns(known[0])
+        rows = np.searchsorted(step.agents, known)
+        step.motion[rows] = motion
+        step.pose_is_stale = not len(known) or bool(stale.any())
+        age_ns = step.t_ns - min(map(tracks.latest_ns, known), default=0)
+        is_one_device = self.entry.names == (self.entry.id,)  # Unlike a crowd's members, it is there before it is seen.
+        return (
+            Source.STALE if step.pose_is_stale else Source.EXTRAPOLATED,
+            age_ns,
+            np.arange(len(step.agents)) if is_one_device else rows,
+        )
 
     def _run_models(self, step: Step) -> None:
         try:
@@ -151,7 +157,7 @@ class Population:
         """Let in those whose time has come and whose place is free."""
         entry = self.entry
         due = self._waiting[entry.enters_ns[self._waiting - entry.first] <= step.t_ns]
-        if entry.moves and len(due):
+        if entry.moves and len(due) and self._models[-1].waits_for_room:
             due = due[[self._has_room(agent, step) for agent in due]]
         if not len(due):
             return False
@@ -190,14 +196,14 @@ class Population:
         self._members = take(self._members, rows)
         self._states = [take(state, rows) for state in self._states]
 
-    def _frames(self, t_ns: int, plans: Floats, gone: Members | None, source: Source, age_ns: int) -> list[Frame]:
+    def _frames(self, t_ns: int, plans: Floats, gone: Members | None) -> list[Frame]:
         members, world = self._members, self._scenario.world
         if (row := digest.absorb_motion(members.hashes, members.motion, t_ns)) >= 0:
             name = self._scenario.names[members.agents[row]]
             raise StepError(f"'{name}' failed at {to_seconds(t_ns):g} s: its motion is NaN or infinite")
 
         def frame(zone: int, agents: Ints, motion: Floats, plans: Floats, left: Ints) -> Frame:
-            return Frame(self.entry.number, zone, t_ns, self.period_ns, agents, motion, plans, left, source, age_ns)
+            return Frame(self.entry.number, zone, t_ns, self.period_ns, agents, motion, plans, left)
 
         if not world.zones:
             left = NOBODY if gone is None else gone.agents
@@ -214,3 +220,11 @@ class Population:
                     frame(zone, members.agents[here], members.motion[here], plans[here] if len(plans) else plans, left)
                 )
         return frames
+
+
+def _as_estimate(frame: Frame, members: Ints, source: Source, age_ns: int, present: Ints) -> Frame:
+    rows = np.isin(frame.agents, members[present])
+    plans = frame.plans[rows] if len(frame.plans) else frame.plans
+    return replace(
+        frame, agents=frame.agents[rows], motion=frame.motion[rows], plans=plans, source=source, age_ns=age_ns
+    )

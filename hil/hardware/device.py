@@ -9,7 +9,8 @@ from hil.hardware.driver import DeviceSettings, Driver, Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.gate import Gate
 from hil.hardware.links import Closed, LinkEvent, Opened
-from hil.hardware.readings import Alive, Pose, Reading
+from hil.hardware.localizer import compose, invert
+from hil.hardware.readings import Alive, Command, Drive, Pose, Reading
 from hil.hardware.stamps import DeviceClock
 
 _STOP_REPEATS, _STOP_INTERVAL = 5, 0.1  # A stop is repeated in case it is lost; then the device is left alone.
@@ -30,12 +31,18 @@ class Device:
         self._read_at: float | None = None
         self._stops_left, self._stopped_at = 0, -math.inf
 
+    @property
+    def is_actuator(self) -> bool:
+        return self.driver.accepts is not None and self.settings.commanded
+
     def problem(self, now: float) -> str | None:
         """Why the device cannot be trusted now."""
         if self._link_problem:
             return self._link_problem
         if not self.driver.available:
             return "it is not online"
+        if self._read_at is None and self.driver.quiet:
+            return None
         if self._read_at is None:
             errors = f" ({self.driver.errors} bad inputs, the last: {self.driver.last_error})" * bool(
                 self.driver.errors
@@ -51,7 +58,7 @@ class Device:
         if isinstance(event, Opened):
             self._link_problem = self._read_at = None
             self.driver.opened(now)
-            self._stops_left = 1  # It may still be moving on what was said before.
+            self._stops_left = int(self.settings.commanded)  # It may still be moving on what was said before.
         elif isinstance(event, Closed):
             self._link_problem = f"its link failed: {event.reason}"
             self.gate.disarm(self._link_problem)
@@ -63,34 +70,43 @@ class Device:
         self.readings += len(readings)
         if any(not isinstance(reading, Alive) for reading in readings):
             self._read_at = now
-        self._flush()
+        self.flush()
         return [(reading, self._taken_at(reading, now)) for reading in readings]
 
-    def act(self, now: float, hazard: str | None, paused: bool, measured: tuple[Pose, float] | None) -> None:
-        """Let the gate decide, and tell the device."""
+    def act(self, now: float, hazard: str | None, paused: bool, measured: tuple[Pose, float] | None) -> Command | None:
+        """Let the gate decide, and tell the device. Returns what was let through."""
         command = self.gate.decide(now, self.problem(now) or hazard, paused, measured)
         if self._link_problem:
-            return
+            return None
         if command is not None:
             self._stops_left, self._stopped_at = _STOP_REPEATS, -math.inf
-            self.driver.command(command, now)
+            self.driver.command(self._in_its_frame(command), now)
         elif self._stops_left and now - self._stopped_at >= _STOP_INTERVAL:
             self._stops_left, self._stopped_at = self._stops_left - 1, now
             self.driver.stop(now)
         self.driver.tick(now)
-        self._flush()
+        self.flush()
+        return command
 
     def shut_down(self, now: float) -> None:
         self.gate.disarm()
         self.driver.take_output()
-        self.driver.stop(now)
+        if self.settings.commanded:
+            self.driver.stop(now)
         self.driver.closing(now)
-        self._flush()
+        self.flush()
+
+    def flush(self) -> None:
+        for packet in self.driver.take_output():
+            self._write(replace(packet, retained=packet.retained and self.driver.role == "controller"))  # no command is
+
+    def _in_its_frame(self, command: Command) -> Command:
+        if not isinstance(command, Drive):
+            return command
+        return replace(
+            command, route=tuple(compose(invert(self.settings.frame), (*point, 0.0))[:2] for point in command.route)
+        )
 
     def _taken_at(self, reading: Reading, arrival: float) -> float:
         stamp = getattr(reading, "stamp", None)
         return arrival if stamp is None else self.clock.place(stamp, arrival)
-
-    def _flush(self) -> None:
-        for packet in self.driver.take_output():
-            self._write(replace(packet, retained=packet.retained and self.driver.role == "controller"))  # no command is

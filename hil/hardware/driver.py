@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from hil.core.settings import Name, Period, Positive, Rectangle, Settings, Whole
+from hil.core.settings import Coordinate, Name, Number, Period, Positive, Rectangle, Settings, Whole
 from hil.hardware.readings import Command, Pose, Reading
 from hil.wire.broker import Broker
 
@@ -37,7 +37,16 @@ class DeviceSettings(Settings):
     driver: str
     host: Name | None = None
     limits: Limits = Limits()
+    commanded: bool = True
+    """False for a device that moves by itself: it is only listened to."""
     stale_after: Period = 1.0
+    jammed_after: Period = 10.0
+    mount: tuple[Coordinate, Coordinate, Number] = (0.0, 0.0, 0.0)
+    """Its x, y and heading on the body."""
+    frame: tuple[Coordinate, Coordinate, Number] = (0.0, 0.0, 0.0)
+    """The x, y and heading, in the world, of the origin of its own coordinates."""
+    accuracy: Positive = 0.1
+    """Of its position fixes, in metres, when they are fused with odometry."""
 
 
 class SerialSettings(DeviceSettings):
@@ -50,6 +59,8 @@ class SerialSettings(DeviceSettings):
 class MqttSettings(DeviceSettings):
     broker: Broker | None = None
     """By default the broker of the host that the device is on."""
+    forward: dict[Name, Topic] = Field(default_factory=dict)
+    """The topic on which the device gets each subject that its agent's virtual sensors send."""
 
 
 Config = TypeVar("Config", bound=DeviceSettings)
@@ -108,11 +119,13 @@ class Driver(Endpoint[Config], ABC):
     fake: ClassVar[str]
     """`module:Class` of its fake."""
     kinds: tuple[str, ...] = ()
-    """The kinds of agent that it can belong to; empty for any. This and the next three may depend on the settings."""
+    """The kinds of agent that it can belong to; empty for any. This and the next four may depend on the settings."""
     role: Role = "body"
     accepts: type[Command] | None = None
     streams: bool = True
     """A streaming device goes stale by silence. Any other is silent when nothing happens, and goes by `available`."""
+    quiet: bool = False
+    """It may say nothing until something happens, so it is ready without a first reading."""
 
     def __init__(self, settings: Config) -> None:
         super().__init__(settings)
@@ -121,7 +134,7 @@ class Driver(Endpoint[Config], ABC):
         self.errors = 0
         self.last_error = ""
         self.alerts: list[str] = []
-        """Append what the operator should hear of once, such as a jam. The host takes them."""
+        """Append what the operator should hear of once, such as a rejected order. The host takes them."""
 
     @abstractmethod
     def received(self, packet: Packet, now: float) -> list[Reading]:

@@ -11,6 +11,7 @@ This is a software stop, not a safety-rated one.
 
 import math
 from dataclasses import replace
+from itertools import takewhile
 
 from hil.hardware.driver import Limits
 from hil.hardware.readings import Command, Drive, MoveDoor, Pose
@@ -74,7 +75,10 @@ class Gate:
             max(min(self._speed, 0.0) - gain, -limits.speed),
             min(max(self._speed, 0.0) + gain, limits.speed),
         )
-        return replace(drive, v=min(max(drive.v * scale, lowest), highest), w=drive.w * scale)
+        route = (
+            drive.route if limits.geofence is None else tuple(takewhile(lambda at: self._margin(*at) >= 0, drive.route))
+        )
+        return replace(drive, route=route, v=min(max(drive.v * scale, lowest), highest), w=drive.w * scale)
 
     def _would_leave_geofence(self, drive: Drive, measured: tuple[Pose, float] | None) -> bool:
         if self._limits.geofence is None or drive.v == 0:

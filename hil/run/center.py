@@ -222,7 +222,10 @@ class Center:
             notes.append("the scenario has no checks")
         if plan.fake and plan.bench.devices:
             notes.append("the devices were fakes, not hardware")
-        if plan.bench.devices and not any(order.action == "arm" for _, order in conductor.orders):
+        has_actuators = any(
+            device.actuator for host in conductor.roster.hosts.values() for device in host.marker.devices
+        )
+        if has_actuators and not any(order.action == "arm" for _, order in conductor.orders):
             notes.append("the devices were never armed, so they were not told to move: use --arm")
         for host in conductor.roster.hosts.values():
             notes += [

@@ -10,9 +10,11 @@ import numpy as np
 from hil.center.requests import Speed
 from hil.center.roster import HostPlan
 from hil.core.errors import InputError
+from hil.core.messages import COMMAND
 from hil.core.orders import Share
 from hil.core.scenario import Entry, Scenario
-from hil.hardware.driver import MqttSettings
+from hil.hardware.driver import DeviceSettings, MqttSettings
+from hil.hardware.drivers import find_driver
 from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
 from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.control import Assignment, Clock
@@ -114,6 +116,9 @@ def _plan_hosts(
             devices=devices.get(name, {}),
             fake=fake,
             streams=tuple(sorted(streams_for((scenario.entry_of(share.first) for share in own), scenario))),
+            topics=tuple(
+                topic for agent in devices.get(name, ()) for topic in _topics_for(agent, bench.devices[agent])
+            ),
             peers=len(shares) - 1 if clock == "lockstep" else 0,
         )
         is_remote = not (section.local or fake)
@@ -121,6 +126,14 @@ def _plan_hosts(
             HostPlan(name, section.subnet, assignment, is_remote, is_remote and section.optional and clock == "paced")
         )
     return plans
+
+
+def _topics_for(agent: str, devices: list[DeviceSettings]) -> list[str]:
+    forwarded = {subject for device in devices if isinstance(device, MqttSettings) for subject in device.forward}
+    is_controlled = any(find_driver(device.driver)(device).role == "controller" for device in devices)
+    return [f"service/{subject}/{agent}" for subject in sorted({COMMAND} | forwarded)] + [
+        f"move/+/+/{agent}"
+    ] * is_controlled
 
 
 def _spread(entries: list[Entry], hosts: int) -> list[list[Share]]:

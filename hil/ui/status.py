@@ -26,7 +26,7 @@ def status_view(status: Status) -> RenderableType:
     rows.add_column(no_wrap=True)
     rows.add_column(no_wrap=True)
     for device in status.devices:
-        state = "ARMED" if device.armed else "disarmed"
+        state = "ARMED" if device.armed else "disarmed" if device.actuator else "listening"
         detail = (
             device.problem
             or device.fault

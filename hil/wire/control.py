@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hil.core.messages import COMMAND
 from hil.core.orders import Order, Share
 from hil.core.scenario import Scenario
 from hil.core.settings import Name
@@ -94,6 +93,7 @@ class DeviceStatus(Control):
     driver: str
     link: str
     fake: bool
+    actuator: bool
     armed: bool
     problem: str | None
     """Why it could not be armed now."""
@@ -142,6 +142,8 @@ class Assignment(Control):
     """The bench's stanzas, by agent."""
     fake: bool = False
     streams: tuple[str, ...] = ()
+    topics: tuple[str, ...] = ()
+    """Filters for what its devices must be told."""
     peers: int = 0
     """How many other hosts step in lockstep with it."""
     orders: tuple[Order, ...] = ()
@@ -150,8 +152,7 @@ class Assignment(Control):
     @property
     def filters(self) -> list[str]:
         """What it subscribes to, besides the beats and what is addressed to it."""
-        commands = [f"service/{COMMAND}/{agent}" for agent in self.devices]
-        return [*(f"{stream}/+" for stream in self.streams), *commands, *([f"{MARKERS}/+"] if self.peers else [])]
+        return [*(f"{stream}/+" for stream in self.streams), *self.topics, *([f"{MARKERS}/+"] if self.peers else [])]
 
 
 class Parcel(Control):

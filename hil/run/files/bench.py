@@ -4,15 +4,16 @@ import dataclasses
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from hil.core.errors import suggest
-from hil.core.scenario import Entry, Scenario
+from hil.core.errors import Mistake, suggest
+from hil.core.messages import CONTROL
+from hil.core.scenario import Entry, Part, Scenario
 from hil.core.settings import Name, Period, Settings
 from hil.core.time import MILLISECOND
-from hil.hardware.driver import DeviceSettings, SerialSettings
+from hil.hardware.driver import DeviceSettings, Driver, SerialSettings
 from hil.hardware.drivers import DRIVERS, find_driver
 from hil.run.files.document import Document
 from hil.wire.broker import Broker
@@ -40,7 +41,9 @@ class BenchFile(Settings):
     broker: Broker | None = None
     subnets: dict[Name, Broker] = Field(default_factory=dict)
     hosts: dict[Name, HostSection] = Field(default_factory=dict)
-    devices: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    devices: dict[Name, dict[str, Any] | Annotated[list[dict[str, Any]], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
     timeouts: TimeoutSection = TimeoutSection()
 
 
@@ -64,18 +67,10 @@ class Bench:
                     )
         for agent, devices in self.devices.items():
             with document.at("devices", agent):
-                entry = scenario.entry_of(scenario.select(agent).start)
-            if entry.names != (agent,) or entry.enters_ns[0] or entry.stays_ns:
-                raise document.error(
-                    "a device needs an entry of its own, without `count`, `enters` or `stays`.", "devices", agent
-                )
-            for device in devices:
-                if (kinds := find_driver(device.driver)(device).kinds) and entry.kind not in kinds:
-                    problem = f"'{agent}' is a {entry.kind}, and {device.driver} is for a {' or '.join(kinds)}."
-                    raise document.error(problem, "devices", agent, "driver")
-            entries[entry.id] = _as_real(entry)
-            if entry.period_ns > entries[entry.id].period_bounds_ns[1]:
-                raise document.error(f"to drive a device, '{agent}' needs a period of 100ms or less.", "devices", agent)
+                if agent not in entries:
+                    scenario.select(agent)
+                    raise Mistake("a device needs an entry of its own, without `count`.")
+                entries[agent] = _attached(entries[agent], [find_driver(device.driver)(device) for device in devices])
         return dataclasses.replace(scenario, entries=tuple(entries.values()))
 
     def plain(self) -> dict[str, Any] | None:
@@ -83,10 +78,33 @@ class Bench:
         return None if self.document is None else self.file.model_dump(mode="json", exclude_unset=True)
 
 
-def _as_real(entry: Entry) -> Entry:
-    shortest, longest = entry.period_bounds_ns
-    bounds = (shortest, min(longest, _LONGEST_DRIVING_PERIOD_NS) if entry.moves else longest)
-    return dataclasses.replace(entry, real=True, heartbeat_ns=None, period_bounds_ns=bounds)
+def _attached(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
+    """The entry with each half, mind or body, replaced where a device is that half."""
+    roles = {driver.role for driver in drivers}
+    for driver in drivers:
+        if driver.kinds and entry.kind not in driver.kinds:
+            fit = f"{driver.settings.driver} is for a {' or '.join(driver.kinds)}"
+            raise Mistake(f"'{entry.id}' is a {entry.kind}, and {fit}.", "driver")
+    if "presence" in roles and len(drivers) > 1:
+        raise Mistake("a presence sensor needs an entry of its own, whose members become the people that it sees.")
+    if "presence" not in roles and (entry.names != (entry.id,) or entry.enters_ns[0] or entry.stays_ns):
+        raise Mistake("a device needs an entry of its own, without `count`, `enters` or `stays`.")
+    if {"controller", "body"} <= roles:
+        raise Mistake("a controller drives a simulated body, so the same agent cannot also have a real one.")
+    if "controller" in roles:
+        parts = (*entry.parts[:-1], Part("hil.models.attached:RealController", {}), entry.parts[-1])
+        return dataclasses.replace(entry, parts=parts, hears=(*entry.hears, CONTROL), heartbeat_ns=None)
+    if roles == {"sensor"}:
+        return entry
+    entry = dataclasses.replace(entry, real=True, heartbeat_ns=None, enters_ns=0 * entry.enters_ns, stays_ns=None)
+    if not any(driver.accepts and driver.settings.commanded for driver in drivers):
+        tracked = dataclasses.replace(entry.parts[-1], model="hil.models.attached:Tracked")
+        return dataclasses.replace(entry, parts=(*entry.parts[:-1], tracked))
+    if not entry.moves:
+        return entry
+    if entry.period_ns > _LONGEST_DRIVING_PERIOD_NS:
+        raise Mistake(f"to drive a device, '{entry.id}' needs a period of 100ms or less.")
+    return dataclasses.replace(entry, period_bounds_ns=(entry.period_bounds_ns[0], _LONGEST_DRIVING_PERIOD_NS))
 
 
 def load_bench(path: str | Path) -> Bench:
@@ -97,10 +115,17 @@ def resolve_bench(document: Document) -> Bench:
     if str(document.folder) not in sys.path:
         sys.path.insert(0, str(document.folder))
     file = document.parse(BenchFile, document.data)
-    devices = {agent: [_device(document, data, "devices", agent)] for agent, data in file.devices.items()}
+    devices = {
+        agent: [_device(document, stanza, "devices", agent, index) for index, stanza in enumerate(data)]
+        if isinstance(data, list)
+        else [_device(document, data, "devices", agent)]
+        for agent, data in file.devices.items()
+    }
     _check_hosts(document, file)
     ports: dict[str, str] = {}
     for agent, device in ((agent, device) for agent, stanzas in devices.items() for device in stanzas):
+        if device.host != devices[agent][0].host:
+            raise document.error("the devices of one agent must be on one host.", "devices", agent)
         if device.host is not None and device.host not in file.hosts:
             raise document.error(
                 f"there is no host '{device.host}'. {suggest(device.host, file.hosts)}", "devices", agent, "host"

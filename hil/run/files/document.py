@@ -66,7 +66,7 @@ class Document:
     def parse(self, model: type[Parsed], data: object, *path: str | int) -> Parsed:
         """Validate the part of the document that lies at `path`."""
         try:
-            return model.model_validate(data, context={"folder": self.folder})
+            return model.model_validate(data, context={"folder": self.folder, "open": Document})
         except pydantic.ValidationError as error:
             mistakes = [mistake.under(*path) for mistake in explain(error, model, data)]
             raise InputError("\n".join(self._locate(mistake) for mistake in mistakes[:10])) from None

@@ -8,17 +8,18 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from hil.core.errors import InputError
-from hil.core.messages import Frame, Message, to_json
+from hil.core.errors import HilError, InputError
+from hil.core.messages import COMMAND, Frame, Message, to_json
 from hil.core.orders import Order
 from hil.core.time import SECOND, to_ns, to_seconds
-from hil.hardware.body import RealBody
 from hil.hardware.device import Device
 from hil.hardware.driver import DeviceSettings, Packet, SerialSettings
 from hil.hardware.drivers import find_driver
 from hil.hardware.fakes.server import FakeServer
 from hil.hardware.links import Closed, Link, LinkEvent, make_link
-from hil.hardware.readings import Command, parse_command
+from hil.hardware.localizer import Placement, compose, invert
+from hil.hardware.readings import parse_command
+from hil.hardware.rig import Rig
 from hil.run.hosts.membership import Membership, Work
 from hil.run.hosts.timing import percentile_99
 from hil.wire.broker import Broker
@@ -35,20 +36,18 @@ _LARGEST_RAW_RECORD = 100_000
 
 @dataclass
 class _Station:
-    """One device of one agent, with its link."""
+    """One device with its link and, under --fake, the fake at the other end."""
 
-    body: RealBody
+    rig: Rig
     device: Device
     link: Link
-    is_paused: bool = False
-    is_stopped: bool = False
-    troubled_since: float | None = None
-    reported_fault: str | None = None
+    fake: FakeServer | None
 
 
 class Devices(Work):
     def __init__(self, membership: Membership, broker: Broker) -> None:
         self._membership, self._broker = membership, broker
+        self._rigs: dict[str, Rig] = {}
         self._stations: list[_Station] = []
         self._resources = contextlib.ExitStack()
         self._loop = asyncio.get_running_loop()
@@ -57,39 +56,36 @@ class Devices(Work):
         self._is_open = True
 
     async def prepare(self) -> None:
-        assignment = self._membership.assignment
-        for name, stanzas in assignment.devices.items():
+        scenario = self._membership.assignment.scenario
+        for name, stanzas in self._membership.assignment.devices.items():
             devices = [find_driver(stanza["driver"]).Settings.model_validate(stanza) for stanza in stanzas]
-            body = RealBody(assignment.scenario, assignment.scenario.numbers[name], max(d.stale_after for d in devices))
+            entry = scenario.entry_of(scenario.select(name).start)
+            self._rigs[name] = rig = Rig(scenario.world, entry, max(device.stale_after for device in devices))
             for settings in devices:
                 try:
-                    await self._attach(body, settings)
+                    await self._attach(rig, settings)
                 except InputError as error:
                     raise InputError(f"device '{name}': {error}") from None
         deadline = time.monotonic() + _READY_TIMEOUT
         while unready := [station for station in self._stations if station.device.problem(time.monotonic())]:
             if time.monotonic() > deadline:
-                station, problem = unready[0], unready[0].device.problem(time.monotonic())
-                keys = (
-                    "`port` and `baud`"
-                    if isinstance(station.device.settings, SerialSettings)
-                    else "its broker and topics"
-                )
-                where = f"device '{station.body.name}' on {station.link.name} is not ready after {_READY_TIMEOUT:g} s"
-                raise InputError(f"{where}: {problem}. Check that it is switched on, and check {keys}.")
-            self._act_on_all()
+                raise _not_ready(unready[0])
+            self._act()
             await asyncio.sleep(_TICK)
 
     async def run(self) -> None:
         membership, deadline = self._membership, time.monotonic()
         while (now_ns := self._now_ns()) < membership.schedule.end_ns:
             started = time.monotonic()
-            self._act_on_all()
+            self._act()
             if now_ns >= 0:
-                for station in self._stations:
-                    self._watch(station, now_ns)
+                for rig in self._rigs.values():
+                    self._watch(rig, now_ns)
                 membership.progress_ns = max(membership.progress_ns, now_ns)
                 membership.report_timing(now_ns, self._measure)
+            for station in self._stations:
+                if station.fake is not None and station.rig.localizer.has_odometry:  # A fake tag rides on its base.
+                    station.fake.fake.start = _as_seen_by(station.device.settings, station.rig.localizer.dead_reckoned)
             self._lateness.append(started - deadline)
             self._busy += time.monotonic() - started
             skipped = int((time.monotonic() - deadline) / _TICK)
@@ -103,60 +99,63 @@ class Devices(Work):
                 station.device.shut_down(time.monotonic())
         self._is_open = False
         self._resources.close()
-        for station in self._stations:
-            if (fault := station.device.gate.fault) and not station.device.gate.left_geofence:
-                problem = f"'{station.body.name}' was stopped because {fault}, and was not armed again"
+        for rig in self._rigs.values():
+            gates = [device.gate for device in rig.actuators]
+            if (fault := next((gate.fault for gate in gates if gate.fault), None)) and not any(
+                g.left_geofence for g in gates
+            ):
+                problem = f"'{rig.name}' was stopped because {fault}, and was not armed again"
                 self._membership.log("problem", self._now_ns(), to_json(problem))
 
     def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
-        assert isinstance(item, Message)
+        scenario, now = self._membership.assignment.scenario, time.monotonic()
+        rig = self._rigs.get(item.sender if isinstance(item, Message) else scenario.entries[item.entry].id)
+        if rig is None:
+            raise Garbage("a packet about another agent")
+        if not self._is_open:
+            return
+        if isinstance(item, Frame) or item.subject != COMMAND:
+            rig.hear(item, now)
+            return
         try:
-            command: Command = parse_command(item.json)
+            command = parse_command(item.json)
         except ValueError:
             raise Garbage("an unreadable command") from None
-        age = to_seconds(self._now_ns() - item.stamp_ns)
-        if age < -_CENTER_TIMEOUT:
+        if (age := to_seconds(self._now_ns() - item.stamp_ns)) < -_CENTER_TIMEOUT:
             raise Garbage("a command from the future")
-        for station in self._stations:
-            if station.body.name == item.sender and type(command) is station.device.driver.accepts:
-                station.device.gate.offer(command, time.monotonic() - max(age, 0.0))
-                self._act(station)
+        rig.offer(command, now - max(age, 0.0))
+        self._act(rig)
 
     def on_order(self, order: Order) -> None:
-        for station in self._stations:
-            if not order.first <= station.body.agent < order.end:
-                continue
-            if order.action in ("pause", "resume"):
-                station.is_paused = order.action == "pause"
-            elif order.action in ("disarm", "stop"):
-                station.is_stopped |= order.action == "stop"
-                station.device.gate.disarm()
-            elif (
-                order.action == "arm"
-                and self._now_ns() - order.at_ns < _ARM_ORDER_LIFE_NS
-                and not self._hazard(station)
-            ):
-                station.device.gate.arm()
+        if order.action == "arm" and (self._hazard() or self._now_ns() - order.at_ns > _ARM_ORDER_LIFE_NS):
+            return
+        for rig in self._rigs.values():
+            if order.first <= rig.entry.first < order.end:
+                rig.obey(order.action, time.monotonic())
 
     def on_beat(self) -> None:
         beat = self._membership.beat
         if beat is not None and (beat.halted or beat.orders or beat.phase == "ended"):
-            self._act_on_all()
+            self._act()
 
     def marker_fields(self) -> dict[str, Any]:
         return {"devices": tuple(map(self._status, self._stations))}
 
-    async def _attach(self, body: RealBody, settings: DeviceSettings) -> None:
+    async def _attach(self, rig: Rig, settings: DeviceSettings) -> None:
+        fake = None
         if self._membership.assignment.fake:
             # From here on the settings name only the fake, so the bench's own port or broker cannot be opened.
-            server = FakeServer(settings, self._broker, body.start)
-            settings = (await asyncio.to_thread(self._resources.enter_context, server)).settings
-        device = Device(settings, body.entry.radius, lambda packet: self._write(station, packet))
-        link = make_link(device.driver, self._broker)
-        station = _Station(body, device, link)
-        await asyncio.to_thread(link.open, functools.partial(self._hand_over, station))
-        self._resources.callback(link.close)
+            fake = FakeServer(settings, self._broker, _as_seen_by(settings, rig.localizer.pose))
+            leaves = [vars(s.fake.fake).get("leaf") for s in self._stations if s.rig is rig and s.fake is not None]
+            if "leaf" in vars(fake.fake) and (leaf := next(filter(None, leaves), None)):
+                vars(fake.fake)["leaf"] = leaf  # A fake relay moves the very door that a fake contact watches.
+            settings = (await asyncio.to_thread(self._resources.enter_context, fake)).settings
+        device = Device(settings, rig.entry.radius, lambda packet: self._write(station, packet))
+        station = _Station(rig, device, make_link(device.driver, self._broker), fake)
+        await asyncio.to_thread(station.link.open, functools.partial(self._hand_over, station))
+        self._resources.callback(station.link.close)
         self._stations.append(station)
+        rig.devices.append(device)
 
     def _hand_over(self, station: _Station, event: LinkEvent, at: float) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has ended.
@@ -166,8 +165,9 @@ class Devices(Work):
         if not self._is_open:
             return
         for reading, taken_at in station.device.handle(event, at):
-            if station.body.update(reading, taken_at) and self._now_ns() >= 0:
-                self._report(station.body, self._membership.sim_at(to_ns(taken_at)))
+            station.rig.take(reading, taken_at, station.device.settings)
+            if self._now_ns() >= 0:
+                self._report(station.rig, self._membership.sim_at(to_ns(taken_at)))
         if isinstance(event, Packet):
             self._log_raw(station, "in", at, event)
         else:
@@ -179,7 +179,7 @@ class Devices(Work):
 
     def _log_raw(self, station: _Station, what: str, at: float, packet: Packet) -> None:
         record = {
-            "agent": station.body.name,
+            "agent": station.rig.name,
             "driver": station.device.settings.driver,
             "what": what,
             "at": at,
@@ -189,62 +189,42 @@ class Devices(Work):
         }
         self._membership.log("raw", self._now_ns(), to_json(record))
 
-    def _report(self, body: RealBody, stamp_ns: int) -> None:
-        for item in body.report(max(stamp_ns, 0)):
+    def _report(self, rig: Rig, stamp_ns: int) -> None:
+        for item in rig.report(max(stamp_ns, 0), time.monotonic()):
             self._membership.send(item)
 
-    def _act_on_all(self) -> None:
-        for station in self._stations:
-            self._act(station)
+    def _act(self, only: Rig | None = None) -> None:
+        beat = self._membership.beat
+        is_paused = beat is None or beat.halted or beat.phase != "running"
+        for rig in [] if not self._is_open else [only] if only else self._rigs.values():
+            rig.act(time.monotonic(), self._hazard(), is_paused)
 
-    def _act(self, station: _Station) -> None:
-        if not self._is_open:
-            return
-        beat, body, now = self._membership.beat, station.body, time.monotonic()
-        is_paused = station.is_paused or beat is None or beat.halted or beat.phase != "running"
-        measured = None if body.pose is None else (body.pose, now - body.measured_at)
-        station.device.act(now, self._hazard(station), is_paused, measured)
+    def _hazard(self) -> str | None:
+        return "the center could not be heard" if self._membership.beat_age() > _CENTER_TIMEOUT else None
 
-    def _hazard(self, station: _Station) -> str | None:
-        if station.is_stopped:
-            return "it was stopped for the rest of the run"
-        if self._membership.beat_age() > _CENTER_TIMEOUT:
-            return "the center could not be heard"
+    def _watch(self, rig: Rig, now_ns: int) -> None:
         now = time.monotonic()
-        return next(filter(None, (s.device.problem(now) for s in self._stations if s.body is station.body)), None)
-
-    def _watch(self, station: _Station, now_ns: int) -> None:
-        """Tell the others, and the operator, what has become of a device."""
-        body, now, note = station.body, time.monotonic(), functools.partial(self._membership.note, now_ns)
-        problem, fault = station.device.problem(now), station.device.gate.fault
-        if (problem is not None and body.lose()) or (problem is None and body.is_due(now_ns)):
-            self._report(body, now_ns)
-        if problem is not None and station.troubled_since is None:
-            station.troubled_since = now
-            note("warning", f"'{body.name}' is stale: {problem}")
-        elif problem is None and station.troubled_since is not None:
-            station.troubled_since = None
-            note("info", f"'{body.name}' is back")
-        elif station.troubled_since is not None and now - station.troubled_since > _LOST_TIMEOUT:
-            raise InputError(f"device '{body.name}' has been lost for {_LOST_TIMEOUT:g} s: {problem}")
-        if fault is not None and fault != station.reported_fault:
-            note("warning", f"'{body.name}' is stopped and disarmed because {fault}. `hil ctl arm` lets it move again.")
-        station.reported_fault = fault
+        for level, text in rig.notices(now):
+            self._membership.note(now_ns, level, text)
+        self._report(rig, now_ns)
+        if rig.troubled_since is not None and now - rig.troubled_since > _LOST_TIMEOUT:
+            raise HilError(f"device '{rig.name}' has been lost for {_LOST_TIMEOUT:g} s: {rig.problem(now)}")
 
     def _status(self, station: _Station) -> DeviceStatus:
-        device, now = station.device, time.monotonic()
+        rig, device, now = station.rig, station.device, time.monotonic()
         return DeviceStatus(
-            agent=station.body.name,
+            agent=rig.name,
             driver=device.settings.driver,
             link=station.link.name,
-            fake=self._membership.assignment.fake,
+            fake=station.fake is not None,
+            actuator=device.is_actuator,
             armed=device.gate.armed,
-            problem=self._hazard(station),
+            problem=rig.hazard(now) or self._hazard(),
             fault=device.gate.fault,
             readings=device.readings,
             errors=device.driver.errors,
             last_input=repr(device.last_input[:60])[2:-1],
-            odometry=station.body.is_dead_reckoned,
+            odometry=rig.localizer.has_odometry and not rig.localizer.has_fixes,
             skew=None if device.clock.offset is None else now - device.clock.offset - to_seconds(self._now_ns()),
         )
 
@@ -257,3 +237,14 @@ class Devices(Work):
     def _now_ns(self) -> int:
         membership = self._membership
         return membership.sim_at(time.monotonic_ns()) if membership.clock.is_set else -1
+
+
+def _as_seen_by(device: DeviceSettings, body: Placement) -> Placement:
+    """The pose that a device on this body should report."""
+    return compose(invert(device.frame), compose(body, device.mount))
+
+
+def _not_ready(station: _Station) -> InputError:
+    keys = "`port` and `baud`" if isinstance(station.device.settings, SerialSettings) else "its broker and topics"
+    where = f"device '{station.rig.name}' on {station.link.name} is not ready after {_READY_TIMEOUT:g} s"
+    return InputError(f"{where}: {station.device.problem(time.monotonic())}. Check that it is on, and check {keys}.")

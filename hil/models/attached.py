@@ -1,0 +1,51 @@
+"""The models that a bench puts in place of a mind or a body that is real."""
+
+import numpy as np
+from pydantic import ConfigDict
+
+from hil.core.arrays import Floats
+from hil.core.messages import CONTROL
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.settings import Settings
+from hil.core.step import Intent, Step
+from hil.core.time import to_seconds
+
+
+class _Unused(Settings):
+    """The keys of the model that is replaced."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Stateless(Model[Settings, None]):
+    Settings = _Unused
+
+    def start(self, motion: Floats, random: Random) -> None:
+        return None
+
+
+class Tracked(_Stateless):
+    """A real body that moves by itself. The sensors that the scenario gives it still work."""
+
+    obeys = ("goal", "drive", "velocity")
+
+    def step(self, state: None, step: Step) -> None:
+        """Whatever a mind asks goes nowhere."""
+
+
+class RealController(_Stateless):
+    """The mind of a simulated body, when that is a device. Without a valid command the body stops."""
+
+    hears = (CONTROL,)
+
+    def step(self, state: None, step: Step) -> None:
+        intent = step.intent = Intent(*(np.full((1, width), np.nan) for width in (2, 2, 3)))
+        message = step.latest(CONTROL).get(step.name(0))
+        command = {} if message is None else message.body
+        if command.get("point") is not None:
+            intent.goal[0, :2] = command["point"]
+        elif message is not None and step.t - to_seconds(message.stamp_ns) <= command.get("ttl", 0.0):
+            intent.drive[0] = np.array([command.get("v", 0.0), command.get("w", 0.0)])
+        else:
+            intent.drive[0] = 0.0

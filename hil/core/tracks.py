@@ -7,29 +7,36 @@ The rules:
 - Extrapolation ends at a horizon. Past it the agent is stale, and stands where the horizon left it.
 - A stale simulated agent is forgotten in time. A measured one never is: it is still in the room.
 - An agent that returns after it was gone or stale starts a new track.
+- A measured position is noisy and comes when it likes, so every estimator but `hold` gives way to `adaptive` for it.
+  A simulated one is exact, and there `adaptive` is `linear`.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal, get_args
 
 import numpy as np
 
+from hil.core.adaptive import Belief
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.errors import suggest
 from hil.core.geometry import wrap
 from hil.core.kernel import kernel
-from hil.core.messages import AX, COLUMNS, HEADING, NOBODY, POSITION, VX, Frame, Source
-from hil.core.time import MILLISECOND, NEVER, SECOND, to_ns
+from hil.core.messages import ACCELERATION, AX, COLUMNS, HEADING, NO_PLANS, POSITION, VELOCITY, VX, Frame, Source
+from hil.core.time import LONGEST_SECONDS, MILLISECOND, NEVER, SECOND, to_ns
 
-Estimator = Literal["hold", "linear"]
+Estimator = Literal["adaptive", "hold", "linear", "stated"]
+Coordinates = Sequence[float] | Floats
 
 _BURST_NS = MILLISECOND
 _SHORTEST_HORIZON_NS = 500 * MILLISECOND
 _MEMORY_NS = 30 * SECOND
+_FARTHEST = 1e12  # Beyond this a coordinate is a mistake, and its square could overflow.
 
 # The columns of the table of times.
-_LATEST, _PREVIOUS, _GONE, _HORIZON, _EXPIRY, _SLOT = range(6)
+_LATEST, _PREVIOUS, _GONE, _HORIZON, _EXPIRY, _SLOT, _PLAN_POINTS = range(7)
 
 
 @dataclass
@@ -39,38 +46,93 @@ class Tracks:
     times: Ints
     states: Floats
     """[2, n, COLUMNS]. The two take turns to be the latest, so that an update copies one row."""
+    plans: Floats
+    """[n, k, 4], as in a frame, with room for the longest plan so far."""
+    beliefs: dict[int, tuple[int, Belief | None, Belief]] = field(default_factory=dict)
+    """For each measured agent, when its latest burst began, the belief before that burst, and the latest belief."""
 
     @classmethod
     def empty(cls, count: int) -> "Tracks":
-        times = np.zeros((count, 6), np.int64)
+        times = np.zeros((count, 7), np.int64)
         times[:, [_LATEST, _PREVIOUS, _GONE]] = -NEVER
-        return cls(times, np.zeros((2, count, COLUMNS)))
+        return cls(times, np.zeros((2, count, COLUMNS)), np.zeros((count, 0, 4)))
 
     def add(self, frame: Frame, delay_ns: int = 0) -> None:
         """Take in a frame that travelled over a link with this modelled latency."""
         if frame.source is Source.SIMULATED:
             horizon_ns = max(3 * frame.period_ns, _SHORTEST_HORIZON_NS) + delay_ns
-            expiry_ns = horizon_ns + _MEMORY_NS
-        elif frame.source is Source.MEASURED:
-            horizon_ns, expiry_ns = frame.period_ns + delay_ns, NEVER
-        else:
-            return  # Somebody's estimate is no evidence.
-        _add(self.times, self.states, frame.agents, frame.motion, frame.gone, frame.stamp_ns, horizon_ns, expiry_ns)
+            self.store(frame, horizon_ns, horizon_ns + _MEMORY_NS)
+        elif frame.source is Source.MEASURED:  # Any other is somebody's estimate, which is no evidence.
+            for row, agent in enumerate(frame.agents.tolist()):
+                self._believe(agent, frame.stamp_ns, frame.motion[row, POSITION].copy())
+            self.store(frame, frame.period_ns + delay_ns, NEVER)
+
+    def store(self, frame: Frame, horizon_ns: int, expiry_ns: int) -> None:
+        """Take in a frame's states as exact."""
+        if (more := frame.plans.shape[1] - self.plans.shape[1]) > 0:
+            self.plans = np.pad(self.plans, ((0, 0), (0, more), (0, 0)))
+        sent = (frame.agents, frame.motion, frame.plans, frame.gone)
+        _add(self.times, self.states, self.plans, *sent, frame.stamp_ns, horizon_ns, expiry_ns)
 
     def estimate(self, t_ns: int, estimator: Estimator, agents: Ints) -> tuple[Ints, Floats, Flags]:
         """Those of `agents` that have a track, their motion [k, COLUMNS] at `t_ns`, and which of them are stale."""
         known, motion, stale = np.empty_like(agents), np.empty((len(agents), COLUMNS)), np.empty(len(agents), np.bool_)
-        count = _estimate(self.times, self.states, agents, t_ns, estimator == "linear", known, motion, stale)
-        return known[:count], motion[:count], stale[:count]
+        linear = estimator == "linear" or estimator == "adaptive"
+        count = _estimate(self.times, self.states, agents, t_ns, linear, known, motion, stale)
+        known, motion, stale = known[:count], motion[:count], stale[:count]
+        if estimator == "stated":
+            self._move_as_stated(t_ns, known, motion, stale)
+        if self.beliefs and estimator != "hold":
+            for agent, (_, _, belief) in self.beliefs.items():
+                for row in (known == agent).nonzero()[0].tolist():
+                    motion[row, POSITION] = belief.at(min(t_ns, belief.stamp_ns + self.times.item(agent, _HORIZON)))
+        return known, motion, stale
 
     def latest_ns(self, agent: int) -> int:
         """The stamp of the agent's latest state."""
         return int(self.times[agent, _LATEST])
 
+    def _believe(self, agent: int, stamp_ns: int, position: Floats) -> None:
+        times = self.times[agent].tolist()
+        latest_ns = times[_LATEST]
+        if stamp_ns <= latest_ns:
+            return
+        burst_ns, before, latest = self.beliefs.get(agent, (stamp_ns, None, None))
+        if latest_ns < times[_GONE] < stamp_ns or stamp_ns - latest_ns > times[_HORIZON]:
+            burst_ns, before = stamp_ns, None
+        elif stamp_ns - burst_ns >= _BURST_NS:
+            burst_ns, before = stamp_ns, latest
+        belief = before.after(stamp_ns, position) if before else Belief.first(stamp_ns, position)
+        self.beliefs[agent] = burst_ns, before, belief
+
+    def _move_as_stated(self, t_ns: int, agents: Ints, motion: Floats, stale: Flags) -> None:
+        """Follow the latest message's plan to its end; without one, its velocity and acceleration."""
+        times = self.times[agents]
+        states = self.states[times[:, _SLOT], agents]
+        ahead = np.minimum(t_ns - times[:, _LATEST], times[:, _HORIZON])[:, None] / SECOND
+        gained = states[:, ACCELERATION] * ahead
+        motion[:, :VX] += states[:, VX:AX] * ahead
+        motion[:, POSITION] += gained * ahead / 2
+        motion[:, VELOCITY] += gained * ~stale[:, None]
+        motion[:, HEADING] = (motion[:, HEADING] + math.pi) % math.tau - math.pi
+        for row in np.flatnonzero((times[:, _PLAN_POINTS] > 0) & (ahead[:, 0] > 0)):
+            plan = self.plans[agents[row], : times[row, _PLAN_POINTS]]
+            seconds, *axes = np.vstack([(0, *states[row, POSITION]), plan]).T
+            motion[row, POSITION] = [np.interp(ahead[row, 0], seconds, axis) for axis in axes]
+
 
 @kernel
 def _add(
-    times: Ints, states: Floats, agents: Ints, motion: Floats, gone: Ints, stamp: int, horizon: int, expiry: int
+    times: Ints,
+    states: Floats,
+    kept_plans: Floats,
+    agents: Ints,
+    motion: Floats,
+    plans: Floats,
+    gone: Ints,
+    stamp: int,
+    horizon: int,
+    expiry: int,
 ) -> None:
     for row in range(len(agents)):
         agent = agents[row]
@@ -86,6 +148,10 @@ def _add(
         slot = times[agent, _SLOT]
         for column in range(COLUMNS):
             states[slot, agent, column] = motion[row, column]
+        times[agent, _PLAN_POINTS] = plans.shape[1] if row < len(plans) else 0
+        for point in range(times[agent, _PLAN_POINTS]):
+            for column in range(4):
+                kept_plans[agent, point, column] = plans[row, point, column]
     for agent in gone:
         times[agent, _GONE] = max(times[agent, _GONE], stamp)
 
@@ -121,32 +187,67 @@ class Track:
     >>> track.at(0.2)
     array([2., 2.])
 
-    `horizon` is the longest time, in seconds, over which it extrapolates.
+    `horizon` is the longest time, in seconds, over which it extrapolates. A stamp that is further than that from the
+    latest starts a new track: forwards the sender was away, and backwards it has rebooted.
     """
 
-    def __init__(self, estimator: Estimator = "linear", horizon: float = 2.0) -> None:
+    def __init__(self, estimator: Estimator = "adaptive", horizon: float = 2.0) -> None:
         if estimator not in get_args(Estimator):
             raise ValueError(f"unknown estimator '{estimator}'. {suggest(estimator, get_args(Estimator))}")
-        self._estimator = estimator
-        self._horizon_ns = to_ns(horizon)
+        if not 0 < horizon <= LONGEST_SECONDS:
+            raise ValueError(f"the horizon must be over 0 and at most {LONGEST_SECONDS:,.0f} s, not {horizon}")
+        self._estimator, self._horizon = estimator, horizon
         self._tracks = Tracks.empty(1)
         self._agent = np.zeros(1, np.int64)
         self._dimensions = 0
+        self._origin, self._latest = 0.0, -math.inf
 
-    def add(self, t: float, position: Sequence[float] | Floats) -> None:
-        """Add a position of two or three coordinates, at the sender's time in seconds."""
-        coordinates = np.asarray(position, np.float64)
-        if coordinates.shape not in ((2,), (3,)) or not (np.isfinite(coordinates).all() and np.isfinite(t)):
-            raise ValueError(f"expected a finite time and two or three finite coordinates, not {t} and {position}")
-        self._dimensions = max(self._dimensions, len(coordinates))
+    def add(
+        self,
+        t: float,
+        position: Coordinates,
+        *,
+        velocity: Coordinates | None = None,
+        acceleration: Coordinates | None = None,
+        plan: Sequence[tuple[float, Coordinates]] = (),
+    ) -> None:
+        """Add a position of two or three coordinates, at the sender's time in seconds.
+
+        Only `stated` uses the rest. A plan is pairs of a later time, on the same clock, and a position.
+        """
+        stamps = [t, *(when for when, _ in plan)]
+        if not all(earlier < later for earlier, later in pairwise([-math.inf, *stamps, math.inf])):
+            raise ValueError(f"expected a finite time, and after it rising times in the plan, not {stamps}")
         motion = np.zeros((1, COLUMNS))
-        motion[0, : len(coordinates)] = coordinates
-        frame = Frame(0, 0, to_ns(t), self._horizon_ns, self._agent, motion, gone=NOBODY, source=Source.MEASURED)
-        self._tracks.add(frame)
+        motion[0, POSITION] = _in_space(position)
+        for columns, given in ((VELOCITY, velocity), (ACCELERATION, acceleration)):
+            if given is not None:
+                motion[0, columns] = _in_space(given)
+        plans = np.array([[[when - t, *_in_space(point)] for when, point in plan]]) if len(plan) else NO_PLANS
+        if abs(t - self._latest) > self._horizon:
+            self._tracks, self._origin, self._latest = Tracks.empty(1), t, t
+        self._latest, self._dimensions = max(self._latest, t), max(self._dimensions, len(position))
+        horizon_ns = to_ns(self._horizon)
+        frame = Frame(0, 0, to_ns(t - self._origin), horizon_ns, self._agent, motion, plans, source=Source.MEASURED)
+        if self._estimator == "adaptive":
+            self._tracks.add(frame)
+        else:
+            self._tracks.store(frame, horizon_ns, NEVER)
 
     def at(self, t: float) -> Floats:
         """The estimated position at the sender's time `t`."""
-        _, motion, _ = self._tracks.estimate(to_ns(t), self._estimator, self._agent)
-        if not len(motion):
+        if not self._dimensions:
             raise ValueError("the track is empty: add a position first")
-        return motion[0, POSITION][: self._dimensions]
+        if not math.isfinite(t):
+            raise ValueError(f"expected a finite time, not {t}")
+        within_horizon = min(max(t, self._latest - self._horizon), self._latest + self._horizon)
+        _, motion, _ = self._tracks.estimate(to_ns(within_horizon - self._origin), self._estimator, self._agent)
+        return motion[0, : self._dimensions]
+
+
+def _in_space(coordinates: Coordinates) -> list[float]:
+    """x, y and z."""
+    given = np.asarray(coordinates, np.float64)
+    if given.shape not in ((2,), (3,)) or not all(abs(each) <= _FARTHEST for each in given.tolist()):
+        raise ValueError(f"expected two or three finite coordinates within ±{_FARTHEST:g}, not {coordinates}")
+    return [*given.tolist(), 0.0][:3]

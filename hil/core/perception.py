@@ -115,8 +115,9 @@ class Perception:
             return
         latest[message.sender] = message
         if (door := self.terrain.door_numbers.get(message.sender)) is not None and message.subject == DOOR:
-            self.openness[door] = door_openness(message)
-            self._leaves = None
+            before, self.openness[door] = self.openness[door], door_openness(message)
+            if self.openness[door] != before:
+                self._leaves = None
 
     def _is_own(self, item: Frame | Message) -> bool:
         if len(self._entry.names) > 1:

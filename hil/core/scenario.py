@@ -4,26 +4,40 @@ It travels to the hosts and into the recording as JSON. Models appear in it by n
 """
 
 import bisect
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from hil.core.arrays import Floats, Ints
-from hil.core.errors import InputError, suggest
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.errors import InputError, Mistake, suggest
 
 Point = tuple[float, float]
 Rectangle = tuple[Point, Point]  # the lowest corner, then the highest
 
 WALL_HEIGHT = 2.5
 EVERYWHERE_ELSE = "world"  # the zone of all that lies in no other
+_SAG = 0.05  # metres below a floor that still count as on it
+
+
+@dataclass(frozen=True)
+class Floor:
+    name: str
+    z: float
+
+
+GROUND = Floor("ground", 0.0)
 
 
 @dataclass(frozen=True)
 class Zone:
     name: str
     area: Rectangle
+    floor: int | None = None
+    """The number of the one floor that it lies on; None is all of them."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,43 @@ class Doorway:
     name: str
     between: tuple[Point, Point]
     z: float = 0.0
+    on_request: bool = False
+    lift: str | None = None
+    """For a landing door, the lift that alone may open it."""
+
+
+@dataclass(frozen=True)
+class Shaft:
+    """The space in which the car of the lift `name` moves. Its doors face along `heading`."""
+
+    name: str
+    centre: Point
+    heading: float
+    depth: float
+    width: float
+    door_width: float
+    doors: dict[str, str]
+    """The landing door of each floor that it serves."""
+
+    def points(self, offsets: ArrayLike) -> Floats:
+        """[..., 2]: the points that lie so far ahead of the centre, and so far to its left."""
+        points: Floats = np.asarray(offsets) @ self._axes + self.centre
+        return points
+
+    def offsets(self, points: Floats) -> Floats:
+        """The inverse of `points`. Written out, as a matrix product may round differently for more rows."""
+        east, north = points[..., :1] - self.centre[0], points[..., 1:2] - self.centre[1]
+        offsets: Floats = east * self._axes[:, 0] + north * self._axes[:, 1]
+        return offsets
+
+    def holds(self, points: Floats, margin: float = 0.0) -> Flags:
+        holds: Flags = (np.abs(self.offsets(points)) < np.array([self.depth, self.width]) / 2 + margin).all(axis=-1)
+        return holds
+
+    @cached_property
+    def _axes(self) -> Floats:
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        return np.array([[cos, sin], [-sin, cos]])
 
 
 @dataclass(frozen=True)
@@ -42,6 +93,15 @@ class World:
     """[w, 6]: x1, y1, x2, y2, bottom, top. Walls have no thickness."""
     zones: tuple[Zone, ...] = ()
     doorways: tuple[Doorway, ...] = ()
+    floors: tuple[Floor, ...] = (GROUND,)
+    """From the lowest up."""
+    places: dict[str, tuple[float, float, float]] = field(default_factory=dict)
+    shafts: tuple[Shaft, ...] = ()
+    outlines: Floats = field(default_factory=lambda: np.empty((0, 5)))
+    """[k, 5]: x1, y1, x2, y2 and the floor's number. These edges form loops that have the free space on their left.
+
+    A floor without any is free throughout.
+    """
 
     @cached_property
     def zone_names(self) -> tuple[str, ...]:
@@ -50,10 +110,37 @@ class World:
 
     def zone_of(self, positions: Floats) -> Ints:
         """The zone number of each position [n, 3]. Where zones overlap, the one listed first counts."""
-        numbers = np.zeros(len(positions), np.int64)
+        numbers, floors = np.zeros(len(positions), np.int64), self.floor_at(positions[:, 2])
         for number, zone in reversed(list(enumerate(self.zones, start=1))):
-            numbers[inside(positions, zone.area)] = number
+            numbers[inside(positions, zone.area) if zone.floor is None else floors == zone.floor] = number
         return numbers
+
+    def floor(self, name: str | None, key: str = "floor") -> Floor:
+        """The floor that the setting `key` names. Without a name it is the one nearest to z = 0."""
+        if name is None:
+            return min(self.floors, key=lambda floor: abs(floor.z))
+        for floor in self.floors:
+            if floor.name == name:
+                return floor
+        raise Mistake(f"there is no floor '{name}'. {suggest(name, (floor.name for floor in self.floors))}", key)
+
+    def floor_at(self, z: Any) -> Any:
+        """The number of the floor beneath a height, or beneath each of an array of them."""
+        return self._ceilings.searchsorted(z)
+
+    def locate(self, place: str, floor: str | None, key: str) -> tuple[Point, str]:
+        """The point and the floor of the place that the setting `key` names. A floor given with it must agree."""
+        if place not in self.places:
+            raise Mistake(f"there is no place '{place}'. {suggest(place, self.places)}", key)
+        x, y, z = self.places[place]
+        found = self.floors[self.floor_at(z)].name
+        if floor not in (None, found):
+            raise Mistake(f"'{place}' is on the floor '{found}', not on '{floor}'.", key)
+        return (x, y), found
+
+    @cached_property
+    def _ceilings(self) -> Floats:
+        return np.array([floor.z - _SAG for floor in self.floors[1:]])
 
 
 def inside(positions: Floats, area: Rectangle) -> Any:

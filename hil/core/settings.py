@@ -86,6 +86,8 @@ class AgentSettings(Settings):
     heartbeat: Period | None = None
     at: Point | None = None
     area: Rectangle | None = None
+    floor: Name | None = None
+    z: Annotated[NonNegative, Field(le=FARTHEST)] = 0.0
     heading: Number = 0.0
     enters: Duration = 0.0
     every: Duration = 0.0

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hil.core.arrays import Floats, Ints
+from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry import BOTTOM, TOP
 from hil.core.grids import Walls, wall_grid
-from hil.core.scenario import WALL_HEIGHT, World
+from hil.core.scenario import WALL_HEIGHT, World, inside
 
 if TYPE_CHECKING:
     from hil.core.roadmap import Roadmap
@@ -44,6 +44,16 @@ class Terrain:
             self._roadmaps[key] = Roadmap(walls[blocking], np.array(self.world.bounds))
         return self._roadmaps[key]
 
+    def is_free(self, points: Floats, z: float) -> Flags:
+        """Which of the points [n, 2] lie within the bounds, in the map's free space, and outside the lifts."""
+        world = self.world
+        free: Flags = inside(points, world.bounds)
+        for shaft in world.shafts:
+            free &= ~shaft.holds(points)
+        if len(edges := world.outlines[world.outlines[:, 4] == world.floor_at(z)]):
+            free[free] = [_winding(x, y, edges) > 0 for x, y in points[free, :2].tolist()]
+        return free
+
     def leaves(self, doors: Ints, openness: Floats) -> Floats:
         """[2k, 6]: the two leaves of each of these doors, as walls. They slide apart from the middle."""
         shut = self.doorways[doors]
@@ -52,3 +62,9 @@ class Terrain:
         first[:, 2:4] = shut[:, :2] + leaf
         second[:, :2] = shut[:, 2:4] - leaf
         return np.vstack([first, second])
+
+
+def _winding(x: float, y: float, edges: Floats) -> int:
+    """How often the edges go counter-clockwise round the point."""
+    ax, ay, bx, by = edges[(edges[:, 1] <= y) != (edges[:, 3] <= y), :4].T
+    return int(np.sign(by - ay)[ax + (y - ay) * (bx - ax) / (by - ay) > x].sum())

@@ -2,36 +2,48 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from hil.core import scenario
-from hil.core.arrays import Flags, Floats
-from hil.core.messages import COMMAND, DOOR, Z
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.geometry import in_the_way, norm, offset_to_wall
+from hil.core.grids import Grid, gather
+from hil.core.kernel import kernel
+from hil.core.messages import COMMAND, DOOR, X, Y, Z
 from hil.core.model import Model
 from hil.core.random import Random
-from hil.core.settings import AgentSettings, Duration, Period, Point, Positive
+from hil.core.scenario import Entry, Scenario
+from hil.core.settings import AgentSettings, Duration, Name, Period, Point, Positive, Settings
 from hil.core.step import Step
+from hil.core.terrain import Terrain
 
 DOOR_REQUEST = "door_request"
+OBSTRUCTION = 0.3  # metres from the doorway within which a body holds an open door
 
 _REPEAT = 1.0  # seconds after which an unchanged state is sent again, for whoever missed it
-_OBSTRUCTION = 0.3  # metres from the doorway within which a body holds an open door
 
 
-class DoorSettings(AgentSettings):
-    between: tuple[Point, Point]
+class OpeningSettings(AgentSettings):
     opens: Literal["by_presence", "on_request"] = "by_presence"
     opens_in: Period = 1.5
     stays_open: Duration = 2.0
     range: Positive = 2.0
 
     @model_validator(mode="after")
-    def _is_one_doorway(self) -> Self:
+    def _is_placed_by_its_doorway(self) -> Self:
         if self.count or self.at or self.area:
             raise ValueError("a door is placed by `between` alone. List each door by itself.")
+        return self
+
+
+class DoorSettings(OpeningSettings):
+    between: tuple[Point, Point]
+
+    @model_validator(mode="after")
+    def _has_a_width(self) -> Self:
         if self.between[0] == self.between[1]:
             raise ValueError("the two ends of `between` are the same point.")
         return self
@@ -44,6 +56,24 @@ class DoorSettings(AgentSettings):
         return self.range + math.dist(*self.between) / 2
 
 
+class GroupedDoor(Settings):
+    id: Name
+    between: tuple[Point, Point]
+    z: float = 0.0
+
+
+class DoorGroupSettings(OpeningSettings):
+    doorways: Annotated[tuple[GroupedDoor, ...], Field(min_length=1)]
+    lift: Name | None = None
+
+    def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
+        starts = np.array([[*np.mean(door.between, axis=0), door.z, 0.0] for door in self.doorways])
+        return tuple(door.id for door in self.doorways), starts, np.zeros(len(starts))
+
+    def sight(self) -> float:
+        return self.range + max(math.dist(*door.between) for door in self.doorways) / 2
+
+
 @dataclass
 class DoorState:
     openness: Floats
@@ -52,44 +82,77 @@ class DoorState:
     reported_at: Floats
 
 
-class Doors(Model[DoorSettings, DoorState]):
+class Doors(Model[OpeningSettings, DoorState]):
     """With a device attached it only decides: the device moves, and reports the state."""
 
     kind = "door"
-    Settings = DoorSettings
-    hears = (DOOR, DOOR_REQUEST)
+    Settings: ClassVar[type[OpeningSettings]] = DoorSettings
+    hears: ClassVar[tuple[str, ...]] = (DOOR, DOOR_REQUEST)
     period_bounds = (0.001, 0.5)
+
+    def __init__(self, settings: OpeningSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._doors = np.array([terrain.door_numbers[name] for name in entry.names])
+        self._lift = scenario.world.doorways[self._doors[0]].lift
+        self._widest = float(scenario.radii.max())
 
     def start(self, motion: Floats, random: Random) -> DoorState:
         count = len(motion)
         return DoorState(np.zeros(count), np.full(count, -1.0), np.zeros(count, np.bool_), np.full(count, -_REPEAT))
 
     def step(self, state: DoorState, step: Step) -> None:
-        door = self.terrain.door_numbers[step.name(0)]
-        before = float(step.perception.openness[door] if self.entry.real else state.openness[0])
-        if self._is_called(step, door, is_shut=before == 0):
-            state.wanted_until[0] = step.t + self.settings.stays_open
-        wanted = bool(step.t <= state.wanted_until[0])
+        settings, doors = self.settings, self._doors[step.agents - self.entry.first]
+        before = step.perception.openness[doors] if self.entry.real else state.openness
+        until = np.where(self._senses_a_body(step, doors, before), step.t + settings.stays_open, -1.0)
+        for row in self._asked(step):  # One request is enough to open it fully.
+            until[row] = step.t + (1 - before[row]) * settings.opens_in + settings.stays_open
+        state.wanted_until = np.maximum(state.wanted_until, until)
+        wanted = step.t <= state.wanted_until
         if self.entry.real:
-            step.send(0, COMMAND, {"open": wanted})
+            step.send(0, COMMAND, {"open": bool(wanted[0])})
             return
-        travel = step.dt / self.settings.opens_in
-        openness = round(min(1.0, max(0.0, before + (travel if wanted else -travel))), 9)
-        if openness != before or wanted != state.was_wanted[0] or step.t - state.reported_at[0] >= _REPEAT - 1e-9:
-            moving, resting = ("opening", "open") if wanted else ("closing", "closed")
-            step.send(0, DOOR, {"state": resting if openness == wanted else moving, "open": openness}, latched=True)
-            state.reported_at[0] = step.t
-        state.openness[0], state.was_wanted[0] = openness, wanted
+        travel = step.dt / settings.opens_in
+        openness = (before + np.where(wanted, travel, -travel)).clip(0, 1).round(9)
+        is_due = step.t - state.reported_at >= _REPEAT - 1e-9
+        for row in np.flatnonzero((openness != before) | (wanted != state.was_wanted) | is_due).tolist():
+            moving, resting = ("opening", "open") if wanted[row] else ("closing", "closed")
+            share = float(openness[row])
+            step.send(row, DOOR, {"state": resting if share == wanted[row] else moving, "open": share}, latched=True)
+            state.reported_at[row] = step.t
+        state.openness, state.was_wanted = openness, wanted
 
-    def _is_called(self, step: Step, door: int, is_shut: bool) -> bool:
-        if any(message.subject == DOOR_REQUEST and message.to for message in step.inbox):
-            return True
-        by_presence = self.settings.opens == "by_presence"
-        if is_shut and not by_presence:
-            return False
-        others, doorway = step.neighbours, self.terrain.doorways[door]
-        offsets, span = others.motion[:, :2] - doorway[:2], doorway[2:4] - doorway[:2]
-        along = np.clip((offsets * span).sum(axis=1) / (span * span).sum(), 0, 1)
-        gaps = np.hypot(*(offsets - along[:, None] * span).T) - others.radii
-        level = (others.motion[:, Z] < doorway[5]) & (doorway[4] < others.motion[:, Z] + others.heights)
-        return bool((level & (gaps <= (self.settings.range if by_presence else _OBSTRUCTION))).any())
+    def _asked(self, step: Step) -> list[int]:
+        asked = {m.to for m in step.inbox if m.subject == DOOR_REQUEST and m.to and self._lift in (None, m.sender)}
+        return [row for row in range(len(step.agents)) if asked & {step.name(row), self.entry.id}] if asked else []
+
+    def _senses_a_body(self, step: Step, doors: Ints, openness: Floats) -> Flags:
+        by_presence, others = self.settings.opens == "by_presence", step.neighbours
+        near = self.settings.range if by_presence else OBSTRUCTION
+        bodies = (others.motion, others.radii, others.heights, others.grid(2.0))
+        sensed = _has_a_body_near(self.terrain.doorways[doors], near, self._widest, *bodies)
+        return sensed if by_presence else sensed & (openness > 0)
+
+
+class DoorGroups(Doors):
+    """The doors of one floor of a map, or the landing doors of one lift, stepped together."""
+
+    Settings = DoorGroupSettings
+    hears = (DOOR_REQUEST,)
+
+
+@kernel
+def _has_a_body_near(
+    doorways: Floats, near: float, widest: float, motion: Floats, radii: Floats, heights: Floats, grid: Grid
+) -> Flags:
+    sensed, found = np.zeros(len(doorways), np.bool_), np.zeros(len(motion), np.int64)
+    for door in range(len(doorways)):
+        ax, ay, bx, by = doorways[door, 0], doorways[door, 1], doorways[door, 2], doorways[door, 3]
+        for slot in range(
+            gather(grid, (ax + bx) / 2, (ay + by) / 2, norm(bx - ax, by - ay) / 2 + near + widest, found)
+        ):
+            body = found[slot]
+            dx, dy = offset_to_wall(motion[body, X], motion[body, Y], doorways, door)
+            if norm(dx, dy) - radii[body] <= near and in_the_way(doorways, door, motion[body, Z], heights[body]):
+                sensed[door] = True
+                break
+    return sensed

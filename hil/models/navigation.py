@@ -15,7 +15,7 @@ from hil.core.kernel import kernel, subroutine
 from hil.core.messages import X, Y, Z
 from hil.core.random import Random
 from hil.core.scenario import Entry, inside
-from hil.core.settings import BodySettings, Point, Rectangle
+from hil.core.settings import BodySettings, Name, Point, Rectangle
 from hil.core.step import Step
 from hil.core.terrain import Terrain
 
@@ -37,6 +37,7 @@ def _point_or_random(value: object) -> object:
 class TravelSettings(BodySettings):
     goal: Annotated[Point | Literal["random"], BeforeValidator(_point_or_random)] | None = None
     exit: Rectangle | None = None
+    goal_floor: Name | None = None
 
     @model_validator(mode="after")
     def _one_destination(self) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 from hil.analysis.check import Check, CheckSettings, Outcome
 from hil.analysis.timeline import Gap, Window
 from hil.core.arrays import Floats
+from hil.core.messages import Z
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name, Point, Positive
 from hil.core.time import to_seconds
@@ -14,7 +15,8 @@ from hil.core.time import to_seconds
 
 class ReachesSettings(CheckSettings):
     agent: Name
-    point: Point
+    point: Point | Name
+    floor: Name | None = None
     tolerance: Positive = 0.3
     within: Duration | None = None
 
@@ -27,6 +29,13 @@ class Reaches(Check[ReachesSettings]):
         self._nearest = dict.fromkeys(self.moving_agents(settings.agent), math.inf)
         """For those that have yet to arrive: how near they have come."""
         self._arrivals: dict[int, float] = {}
+        world, point, floor = scenario.world, settings.point, settings.floor
+        if isinstance(point, str):
+            point, floor = world.locate(point, floor, "point")
+        self._point = point
+        self._floor = world.floor_at(world.floor(floor).z)
+        if floor is None:
+            self._floor = world.floor_at(scenario.entry_of(min(self._nearest)).starts[0, Z])
 
     @property
     def is_waiting(self) -> bool:
@@ -38,8 +47,10 @@ class Reaches(Check[ReachesSettings]):
     def observe(self, window: Window) -> None:
         for agent in list(self._nearest):
             times, motion = window.path(agent)
+            on_the_floor = self.scenario.world.floor_at(motion[:, Z]) == self._floor
+            times, motion = times[on_the_floor], motion[on_the_floor]
             if len(times):
-                nearest, arrival = _approach(times, motion[:, :2] - self.settings.point, self.settings.tolerance)
+                nearest, arrival = _approach(times, motion[:, :2] - self._point, self.settings.tolerance)
                 self._nearest[agent] = min(self._nearest[agent], nearest)
                 if arrival is not None:
                     self._arrivals[agent] = arrival
@@ -50,7 +61,7 @@ class Reaches(Check[ReachesSettings]):
         if self._nearest:
             agent = max(self._nearest, key=self._nearest.__getitem__)
             nearest = self._nearest[agent]
-            how = f"came no nearer than {nearest:.2f} m" if math.isfinite(nearest) else "was never seen"
+            how = f"came no nearer than {nearest:.2f} m" if math.isfinite(nearest) else "was never seen on that floor"
             return Outcome(
                 False,
                 None,

@@ -3,14 +3,15 @@
 import itertools
 import math
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from hil.core.arrays import Floats
+from hil.core.arrays import Flags, Floats
 from hil.core.errors import Mistake
 from hil.core.grids import Walls, rooms_at, wall_grid
 from hil.core.random import Random, agent_keys
-from hil.core.scenario import World, inside
+from hil.core.scenario import WALL_HEIGHT, World, inside
 from hil.core.settings import AgentSettings, BodySettings
 from hil.core.terrain import Terrain
 
@@ -19,20 +20,30 @@ _TIGHT_ROOM = 0.02
 _ROUNDS = 60
 
 
+class _Occupant(NamedTuple):
+    name: str
+    x: float
+    y: float
+    radius: float
+    bottom: float
+    top: float
+
+
 class Placer:
     """Place the entries with a given point first, so that those with an area can keep clear of them."""
 
     def __init__(self, world: World, seed: int, largest_radius: float) -> None:
         self._world, self._seed = world, seed
         self._cell_size = 2 * largest_radius + _ROOM
-        barriers, reach = np.vstack([world.walls, Terrain(world).doorways]), largest_radius + _ROOM
+        self._terrain = Terrain(world)
+        barriers, reach = np.vstack([world.walls, self._terrain.doorways]), largest_radius + _ROOM
         self._walls = Walls(barriers, wall_grid(barriers, reach), reach)
-        self._cells: defaultdict[tuple[int, int], list[tuple[float, float, float, str]]] = defaultdict(list)
+        self._cells: defaultdict[tuple[int, int], list[_Occupant]] = defaultdict(list)
 
     def place(self, settings: AgentSettings, names: tuple[str, ...]) -> Floats:
         """[n, 4]: x, y, z, heading."""
         starts = np.zeros((len(names), 4))
-        starts[:, 3] = settings.heading
+        starts[:, 2:] = self.height_of(settings), settings.heading
         if settings.area is not None:
             starts[:, :2] = self._scatter(settings, names)
         elif (point := settings.place()) is not None:
@@ -43,15 +54,21 @@ class Placer:
                 self._claim_point(settings, starts[:1, :2].copy())
         return starts
 
+    def height_of(self, settings: AgentSettings) -> float:
+        return self._world.floor(settings.floor).z + settings.z
+
     def _claim_point(self, body: BodySettings, point: Floats) -> None:
-        if (room := rooms_at(self._walls, point, 0.0, body.height)[0]) < body.radius:
+        if not self._has_ground(point, body)[0]:
+            where = "the map has no free space there, or a lift is in the way"
+            raise Mistake(f"'{body.id}' starts inside a wall: {where}.", "at")
+        if (room := rooms_at(self._walls, point, self.height_of(body), body.height)[0]) < body.radius:
             where = f"its centre is {room:.2f} m from one, and its radius is {body.radius:g} m"
             raise Mistake(f"'{body.id}' starts inside a wall or a door: {where}.", "at")
         if not body.enters:
             x, y = point[0].tolist()
-            if (other := self._occupant(x, y, body.radius)) is not None:
+            if (other := self._occupant(x, y, body, 0.0)) is not None:
                 raise Mistake(f"'{body.id}' starts on top of '{other}'.", "at")
-            self._occupy(x, y, body.radius, body.id)
+            self._occupy(x, y, body, body.id)
 
     def _scatter(self, settings: AgentSettings, names: tuple[str, ...]) -> Floats:
         assert settings.area is not None
@@ -73,7 +90,7 @@ class Placer:
                 [
                     row
                     for row, fit, (x, y) in zip(left.tolist(), fits, points[left].tolist(), strict=True)
-                    if not (fit and (row >= together or self._take(x, y, settings.radius, room, names[row])))
+                    if not (fit and (row >= together or self._take(x, y, settings, room, names[row])))
                 ],
                 np.int64,
             )
@@ -100,27 +117,35 @@ class Placer:
         shuffle = np.argsort(Random(agent_keys(self._seed, [body.id]), 0).uniform("lattice", len(sites))[0])
         placed = 0
         for x, y in sites[shuffle].tolist():
-            if placed < len(rows) and self._take(x, y, body.radius, _TIGHT_ROOM, names[rows[placed]]):
+            if placed < len(rows) and self._take(x, y, body, _TIGHT_ROOM, names[rows[placed]]):
                 points[rows[placed]] = x, y
                 placed += 1
         return placed
 
     def _fits(self, points: Floats, body: BodySettings, room: float) -> list[bool]:
-        has_room = rooms_at(self._walls, points, 0.0, body.height) >= body.radius + room / 2
-        return (has_room & inside(points, self._world.bounds)).tolist()  # type: ignore[no-any-return]
+        has_room = rooms_at(self._walls, points, self.height_of(body), body.height) >= body.radius + room / 2
+        return (has_room & self._has_ground(points, body)).tolist()  # type: ignore[no-any-return]
 
-    def _take(self, x: float, y: float, radius: float, room: float, name: str) -> bool:
-        if is_free := self._occupant(x, y, radius + room) is None:
-            self._occupy(x, y, radius, name)
+    def _has_ground(self, points: Floats, body: BodySettings) -> Flags:
+        """What flies above the walls needs no free space beneath it."""
+        if body.z >= WALL_HEIGHT:
+            return inside(points, self._world.bounds)  # type: ignore[no-any-return]
+        return self._terrain.is_free(points, self.height_of(body))
+
+    def _take(self, x: float, y: float, body: BodySettings, room: float, name: str) -> bool:
+        if is_free := self._occupant(x, y, body, room) is None:
+            self._occupy(x, y, body, name)
         return is_free
 
-    def _occupy(self, x: float, y: float, radius: float, name: str) -> None:
-        self._cells[int(x // self._cell_size), int(y // self._cell_size)].append((x, y, radius, name))
+    def _occupy(self, x: float, y: float, body: BodySettings, name: str) -> None:
+        z, cell = self.height_of(body), (int(x // self._cell_size), int(y // self._cell_size))
+        self._cells[cell].append(_Occupant(name, x, y, body.radius, z, z + body.height))
 
-    def _occupant(self, x: float, y: float, radius: float) -> str | None:
-        column, row = int(x // self._cell_size), int(y // self._cell_size)
+    def _occupant(self, x: float, y: float, body: BodySettings, room: float) -> str | None:
+        column, row, z = int(x // self._cell_size), int(y // self._cell_size), self.height_of(body)
         for cell in itertools.product((column - 1, column, column + 1), (row - 1, row, row + 1)):
-            for other_x, other_y, other_radius, name in self._cells.get(cell, ()):
-                if math.hypot(other_x - x, other_y - y) < radius + other_radius:
-                    return name
+            for other in self._cells.get(cell, ()):
+                is_near = math.hypot(other.x - x, other.y - y) < body.radius + room + other.radius
+                if is_near and other.bottom < z + body.height and z < other.top:
+                    return other.name
         return None

@@ -16,16 +16,19 @@ from hil.analysis.checks import find_check
 from hil.core.agent import Agent, Mind, parameters_of
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import Mistake, suggest
+from hil.core.messages import DOOR
 from hil.core.model import Model, build_models
 from hil.core.plugins import load_class
-from hil.core.scenario import CheckSpec, Doorway, Entry, Latency, Part, Scenario, World
+from hil.core.scenario import CheckSpec, Entry, Latency, Part, Scenario, World, Zone
 from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
 from hil.core.terrain import Terrain
 from hil.core.time import SECOND, to_ns
 from hil.models import KINDS
-from hil.models.door import DoorSettings
+from hil.models.lift import LIFT
+from hil.models.navigation import TravelSettings
 from hil.models.sensors import sensor_reference
 from hil.run.files.document import Document
+from hil.run.files.fixtures import install, with_fixtures
 from hil.run.files.placement import Placer
 from hil.run.files.world import WorldSection, build_world
 
@@ -75,11 +78,15 @@ def resolve_scenario(document: Document) -> Scenario:
     if str(document.folder) not in sys.path:
         sys.path.insert(0, str(document.folder))
     file = document.parse(ScenarioFile, document.data)
-    drafts = [_draft(document, index, data) for index, data in enumerate(file.agents)]
-    _refuse_name_clashes(document, drafts)
-    doorways = [Doorway(d.settings.id, d.settings.between) for d in drafts if isinstance(d.settings, DoorSettings)]
     with document.at("world"):
-        world = build_world(file.world, doorways)
+        world, fixtures = build_world(file.world)
+    drafts = [_draft(document, index, data, world) for index, data in enumerate(with_fixtures(file.agents, fixtures))]
+    for index, draft in enumerate(drafts):  # A lift adds its landing doors, which come round in their turn.
+        with document.at("agents", index):
+            world, landing_doors = install(draft.settings, world)
+        if landing_doors:
+            drafts.append(_draft(document, len(drafts), landing_doors, world))
+    _refuse_name_clashes(document, drafts)
     entries = _entries(document, drafts, world, file.seed)
     scenario = Scenario(
         name=file.name or document.path.stem,
@@ -98,7 +105,7 @@ def resolve_scenario(document: Document) -> Scenario:
     return dataclasses.replace(scenario, checks=_checks(document, file.checks, scenario))
 
 
-def _draft(document: Document, index: int, data: dict[str, Any]) -> _Draft:
+def _draft(document: Document, index: int, data: dict[str, Any], world: World) -> _Draft:
     kind = str(data.get("kind"))
     if "kind" not in data:
         misspelt = difflib.get_close_matches("kind", data.keys() - AgentSettings.model_fields.keys(), n=1)
@@ -113,6 +120,8 @@ def _draft(document: Document, index: int, data: dict[str, Any]) -> _Draft:
     reference = KINDS.get(kind, kind)
     with document.at("agents", index, "kind"):
         model = load_class(reference, Model)  # type: ignore[type-abstract]
+    with document.at("agents", index):
+        data = _with_places_located(data, world)
     settings = document.parse(model.Settings, data, "agents", index)
     shortest, longest = model.period_bounds
     if not shortest <= settings.period <= longest:
@@ -124,6 +133,8 @@ def _draft(document: Document, index: int, data: dict[str, Any]) -> _Draft:
         [Part(reference, settings.model_dump(mode="json", exclude_unset=True))],
         [*model.hears, *settings.hears],
     )
+    if isinstance(settings, TravelSettings):
+        hears += [DOOR, LIFT] if _may_change_floor(settings, world) else [DOOR]
     if settings.mind is not None:
         with document.at("agents", index, "mind"):
             agent = load_class(settings.mind, Agent)  # type: ignore[type-abstract]
@@ -139,6 +150,23 @@ def _draft(document: Document, index: int, data: dict[str, Any]) -> _Draft:
         parts.insert(0, Part(reference, sensor_settings.model_dump(mode="json", exclude_unset=True)))
         hears += sensor.hears
     return _Draft(model, settings, tuple(parts), tuple(dict.fromkeys(hears)))
+
+
+def _with_places_located(data: dict[str, Any], world: World) -> dict[str, Any]:
+    """Models see a named place as its point and its floor."""
+    for key, floor_key in (("at", "floor"), ("goal", "goal_floor")):
+        if world.places and isinstance(place := data.get(key), str | int) and (key, place) != ("goal", "random"):
+            floor = data.get(floor_key)
+            point, floor = world.locate(str(place), None if floor is None else str(floor), key)
+            data = data | {key: point, floor_key: floor}
+    return data
+
+
+def _may_change_floor(settings: AgentSettings, world: World) -> bool:
+    if len(world.floors) == 1:
+        return False
+    goal_floor = settings.goal_floor if isinstance(settings, TravelSettings) else None
+    return settings.mind is not None or goal_floor not in (None, settings.floor)
 
 
 def _refuse_name_clashes(document: Document, drafts: list[_Draft]) -> None:
@@ -160,7 +188,10 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
     for index, draft in sorted(enumerate(drafts), key=lambda item: item[1].settings.area is not None):
         with document.at("agents", index):
             cast = draft.settings.cast()
-            starts[index] = placer.place(draft.settings, draft.names) if cast is None else cast[1]
+            if cast is None:
+                starts[index] = placer.place(draft.settings, draft.names)
+            else:
+                starts[index] = cast[1] + [0.0, 0.0, placer.height_of(draft.settings), 0.0]
     moving_kinds = tuple(dict.fromkeys(drafts[index].model.kind for index in bodies))
     entries: list[Entry] = []
     for index, draft in enumerate(drafts):
@@ -215,8 +246,14 @@ def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tu
                 raise Mistake(f"there is no zone '{zone}'. {suggest(zone, world.zone_names)}", "zones")
         return tuple(sorted({world.zone_names.index(zone) for zone in settings.zones}))
     sight = math.inf if (given := settings.sight()) is None else given + 1.0  # An edge shows before the centre.
-    distances = [np.hypot(*(np.clip(starts[:, :2], *zone.area) - starts[:, :2]).T).min() for zone in world.zones]
-    return (0, *(number for number, distance in enumerate(distances, start=1) if distance <= sight))
+    floors = range(len(world.floors)) if _may_change_floor(settings, world) else world.floor_at(starts[:, 2])
+
+    def is_in_sight(zone: Zone) -> bool:
+        if zone.floor is not None:
+            return zone.floor in floors
+        return bool(np.hypot(*(np.clip(starts[:, :2], *zone.area) - starts[:, :2]).T).min() <= sight)
+
+    return (0, *(number for number, zone in enumerate(world.zones, start=1) if is_in_sight(zone)))
 
 
 def _latencies(document: Document, sections: list[LatencySection], entries: tuple[Entry, ...]) -> tuple[Latency, ...]:

@@ -1,0 +1,234 @@
+"""A lift, with the states and sessions of Open-RMF's LiftState and LiftRequest (rmf_lift_msgs).
+
+The rules:
+
+- Calls are served in the order in which they came. A robot has the car to itself until it ends its session.
+  People who go the same way share it.
+- The landing doors are door agents. The lift asks the one at its floor to open, and moves only while all say shut.
+- A caller repeats its request. One that falls silent loses its place, and its hold on the car.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from hil.core.arrays import Floats
+from hil.core.errors import suggest
+from hil.core.messages import DOOR, Message
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario, Shaft
+from hil.core.settings import AgentSettings, Duration, Name, Period, Positive
+from hil.core.step import Step
+from hil.core.terrain import Terrain
+from hil.models.door import DOOR_REQUEST
+
+LIFT, LIFT_REQUEST, LIFT_NOTICE = "lift", "lift_request", "lift_notice"
+
+_REPEAT = 1.0  # seconds after which an unchanged state is sent again, for whoever missed it
+_LONGEST_BOARDING = 20.0  # seconds for which people in the car wait for others
+_ELBOW_ROOM = 0.65  # metres between the places at which people stand
+_BACK_ROOM, _DOOR_ROOM = 0.35, 0.7  # metres from those places to the walls, and to the door
+_MOST_CALLS = 1000
+
+Side = Annotated[Positive, Field(ge=1.2, le=20)]
+
+
+class LiftSettings(AgentSettings):
+    size: tuple[Side, Side] = (2.0, 2.0)
+    door_width: Positive = 1.2
+    floors: tuple[Name, ...] | None = None
+    speed: Positive = 1.0
+    opens_in: Period = 1.5
+    stays_open: Annotated[Duration, Field(ge=2)] = 3.0
+    hold_timeout: Annotated[Duration, Field(ge=2)] = 30.0
+    perceives: tuple[Name, ...] | None = ()
+
+    @model_validator(mode="after")
+    def _is_one_shaft(self) -> Self:
+        if not self.at or self.count or self.z:
+            raise ValueError("a lift is placed by `at`, the centre of its car, alone. List each lift by itself.")
+        if self.door_width > self.size[0]:
+            raise ValueError(f"the door cannot be wider than the car, which is {self.size[0]:g} m wide.")
+        return self
+
+
+class Request(BaseModel):
+    request_type: Literal["agv", "human", "end_session"]
+    session_id: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    destination_floor: str | None = None
+    from_floor: str | None = None
+    """Where a person waits to be picked up."""
+
+
+@dataclass
+class Call:
+    session: str
+    mode: str
+    destination: str
+    pickup: str | None
+    since: float
+    heard_at: float
+    is_served: bool = False
+
+    @property
+    def floor(self) -> str:
+        """Where it needs the car next."""
+        return self.pickup or self.destination
+
+
+@dataclass
+class Car:
+    z: float
+    floor: str
+    """The one that it is at, or last stopped at."""
+    calls: list[Call] = field(default_factory=list)
+    heading_for: str | None = None
+    is_opening: bool = False
+    """Whether it has asked for the door, and has yet to see it open."""
+    open_since: float | None = None
+    reported: dict[str, Any] = field(default_factory=dict)
+    reported_at: float = 0.0
+
+    @property
+    def served(self) -> list[Call]:
+        return [call for call in self.calls if call.is_served]
+
+
+def standing_places(shaft: Shaft) -> Floats:
+    """[k, 2]: where people stand in the car, those at the back first. It takes no more than that."""
+    rows = np.arange(_BACK_ROOM - shaft.depth / 2, shaft.depth / 2 - _DOOR_ROOM + 1e-9, _ELBOW_ROOM)
+    abreast = int((shaft.width - 2 * _BACK_ROOM) / _ELBOW_ROOM + 1e-9) + 1
+    sides = sorted((np.arange(abreast) - (abreast - 1) / 2) * _ELBOW_ROOM, key=abs, reverse=True)
+    return shaft.points([[ahead, aside] for ahead in rows for aside in sides])
+
+
+class Lifts(Model[LiftSettings, list[Car]]):
+    kind = "lift"
+    Settings = LiftSettings
+    hears = (DOOR, LIFT_REQUEST)
+    period_bounds = (0.001, 0.5)
+
+    def __init__(self, settings: LiftSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        [self._shaft] = [shaft for shaft in scenario.world.shafts if shaft.name == entry.id]
+        self._heights = {floor: scenario.world.floor(floor).z for floor in self._shaft.doors}
+        self._doors = {floor: terrain.door_numbers[door] for floor, door in self._shaft.doors.items()}
+        self._capacity = len(standing_places(self._shaft))
+
+    def start(self, motion: Floats, random: Random) -> list[Car]:
+        floor = self.settings.floor or min(self._heights, key=lambda floor: abs(self._heights[floor]))
+        return [Car(self._heights[floor], floor) for _ in motion]
+
+    def step(self, state: list[Car], step: Step) -> None:
+        [car] = state
+        for message in step.inbox:
+            if message.subject == LIFT_REQUEST and message.to:
+                self._take_request(car, message, step)
+        self._drop_the_silent(car, step)
+        self._choose_calls(car, step.t)
+        self._operate(car, step)
+        self._report(car, step)
+
+    def _take_request(self, car: Car, message: Message, step: Step) -> None:
+        def refuse(problem: str) -> None:
+            step.send(0, LIFT_NOTICE, {"event": "refused", "sender": message.sender, "problem": problem})
+
+        try:
+            request = Request.model_validate_json(message.json)
+        except ValidationError as error:
+            return refuse("; ".join(f"{'.'.join(map(str, e['loc'])) or 'body'}: {e['msg']}" for e in error.errors()))
+        session, destination = request.session_id or message.sender, request.destination_floor or ""
+        call = next((call for call in car.calls if call.session == session), None)
+        if request.request_type == "end_session":
+            car.calls = [other for other in car.calls if other is not call]
+            return None
+        pickup = request.from_floor if request.request_type == "human" else None
+        for floor in (destination, pickup or destination):
+            if floor not in self._heights:
+                return refuse(f"it does not serve '{floor[:100]}'. {suggest(floor[:100], self._heights)}")
+        if call is not None:
+            call.destination, call.pickup, call.heard_at = destination, pickup, step.t
+        elif len(car.calls) < _MOST_CALLS:
+            car.calls.append(Call(session, request.request_type, destination, pickup, step.t, step.t))
+        else:
+            return refuse(f"it has {_MOST_CALLS} calls already.")
+        return None
+
+    def _drop_the_silent(self, car: Car, step: Step) -> None:
+        for call in list(car.calls):
+            silence = step.t - call.heard_at
+            if call.mode == "human" and call.is_served:
+                # A button needs one press only, and the door closes on a timer.
+                is_there = car.open_since is not None and call.floor == car.floor
+                if is_there and min(silence, step.t - (car.open_since or 0.0)) > self.settings.stays_open:
+                    car.calls.remove(call)
+            elif silence > self.settings.hold_timeout:
+                car.calls.remove(call)
+                if call.is_served:
+                    waits = {other.session: round(step.t - other.since, 3) for other in car.calls}
+                    step.send(0, LIFT_NOTICE, {"event": "timeout", "session_id": call.session, "waiting": waits})
+
+    def _choose_calls(self, car: Car, t: float) -> None:
+        if not car.served and car.calls:
+            car.calls[0].is_served = True
+        served = car.served
+        boarding = [call for call in served if call.pickup]
+        if not boarding:
+            return
+        way = (boarding[0].pickup, boarding[0].destination)
+        has_waited = car.floor == way[0] and car.open_since is not None and t - car.open_since > _LONGEST_BOARDING
+        if has_waited and len(boarding) < len(served):
+            for call in boarding:
+                call.is_served = False
+            return
+        others = [call for call in car.calls if not call.is_served and (call.pickup, call.destination) == way]
+        for call in others[: self._capacity - len(served)]:
+            call.is_served = True
+
+    def _operate(self, car: Car, step: Step) -> None:
+        served, openness = car.served, step.perception.openness
+        wanted = next((call.pickup for call in served if call.pickup), served[0].destination if served else None)
+        if car.heading_for is None:
+            is_open = openness[self._doors[car.floor]] == 1
+            car.is_opening = (car.is_opening or wanted == car.floor) and not is_open
+            if not is_open or wanted != car.floor:
+                car.open_since = None
+            elif car.open_since is None:
+                car.open_since = step.t
+            if wanted == car.floor or car.is_opening:
+                step.send(0, DOOR_REQUEST, {}, to=self._shaft.doors[car.floor])
+            elif wanted is not None and self._is_shut(step):
+                car.heading_for = wanted
+        elif self._is_shut(step):
+            rise, stride = self._heights[car.heading_for] - car.z, self.settings.speed * step.dt
+            if abs(rise) <= stride:
+                car.z, car.floor, car.heading_for = self._heights[car.heading_for], car.heading_for, None
+            else:
+                car.z = round(car.z + math.copysign(stride, rise), 9)
+
+    def _is_shut(self, step: Step) -> bool:
+        return not step.perception.openness[list(self._doors.values())].any()
+
+    def _report(self, car: Car, step: Step) -> None:
+        served, openness = car.served, step.perception.openness[self._doors[car.floor]]
+        rise = self._heights[car.heading_for or car.floor] - car.z
+        is_held = bool(served) and served[0].mode == "agv"
+        report = {
+            "available_floors": list(self._heights),
+            "current_floor": car.floor,
+            "destination_floor": car.heading_for or car.floor,
+            "door_state": "open" if openness == 1 else "moving" if openness or car.is_opening else "closed",
+            "motion_state": "stopped" if car.heading_for is None else "up" if rise > 0 else "down",
+            "current_mode": "agv" if is_held else "human",
+            "session_id": served[0].session if is_held else "",
+            "serving": [call.session for call in served],
+            "waiting": [call.session for call in car.calls if not call.is_served],
+            "z": car.z,
+        }
+        if report != car.reported or step.t - car.reported_at >= _REPEAT - 1e-9:
+            step.send(0, LIFT, report, latched=True)
+            car.reported, car.reported_at = report, step.t

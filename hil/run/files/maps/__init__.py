@@ -1,0 +1,1 @@
+"""Readers for the map formats of other tools."""

@@ -1,0 +1,121 @@
+"""A robot's step: route -> course -> what is wanted of the actuators -> body. A user's mind can take over at each.
+
+With a device attached the command goes to the device instead, and the pose comes back from it.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hil.core.arrays import Flags, Floats
+from hil.core.errors import StepError
+from hil.core.messages import COMMAND, DOOR, HEADING, Z
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario
+from hil.core.step import Step
+from hil.core.terrain import Terrain
+from hil.core.time import MILLISECOND, to_ns
+from hil.models.navigation import Navigator, Routes
+from hil.models.robot.bodies import PLAN_TIMES, glide, roll
+from hil.models.robot.obstacles import Scratch
+from hil.models.robot.planner import Plans, choose_courses
+from hil.models.robot.settings import RobotSettings
+from hil.models.robot.steering import steer_car, steer_differential, steer_holonomic
+from hil.models.surroundings import Surroundings, survey
+
+_PLANNING_NS = 100 * MILLISECOND  # between two choices of a course, the costly part of a step
+_SPARE = 0.15  # metres of room beside a route, beyond the margin
+
+
+@dataclass
+class RobotState:
+    routes: Routes
+    plans: Plans
+    commands: Floats
+    """[n, 2]: the speed and turn rate in force, for wheeled bodies."""
+    shunting: Flags
+
+
+class Robots(Model[RobotSettings, RobotState]):
+    kind = "robot"
+    Settings = RobotSettings
+    hears = (DOOR,)
+    obeys = ("goal", "drive", "velocity")
+    period_bounds = (0.001, 0.2)
+
+    def __init__(self, settings: RobotSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._limits = limits = settings.limits()
+        # A car cannot hug corners, so its route leaves more room.
+        self._navigator = Navigator(
+            settings, entry, terrain, margin=settings.margin + _SPARE + limits.turning_radius / 4
+        )
+        largest = float(scenario.radii[scenario.perceived_by(entry)].max(initial=0))
+        self._walls = terrain.walls(math.ceil(2 * (limits.radius + limits.margin + limits.look + largest)) / 2)
+        self._is_robot = np.array([other.kind == self.kind for other in scenario.entries])[scenario.entry_numbers]
+        # Devices take a speed and a turn rate, whatever else their bodies could do.
+        self._glides = settings.body in ("omnidirectional", "drone") and not entry.real
+
+    def validate(self) -> None:
+        self._navigator.validate()
+
+    def start(self, motion: Floats, random: Random) -> RobotState:
+        count = len(motion)
+        routes = self._navigator.start(motion, random)
+        return RobotState(routes, Plans.none(count), np.zeros((count, 2)), np.zeros(count, np.bool_))
+
+    def step(self, state: RobotState, step: Step) -> None:
+        targets = self._navigator.steer(state.routes, step)
+        around = survey(step, self.scenario.radii, self._walls, self._walls.reach)
+        wanted = self._steer(state, step, targets, around)
+        if step.intent is not None:
+            (self._obey_gliding if self._glides else self._obey_rolling)(step, wanted)
+        if step.pose_is_stale:
+            wanted[:] = state.commands[:] = 0
+        step.plans = np.empty((len(wanted), len(PLAN_TIMES), 4))
+        if self._glides:
+            ground = self.entry.starts[0, Z] - self.settings.z
+            glide(step.motion, wanted, self._limits, step.dt, self.settings.body == "drone", ground, step.plans)
+        else:
+            roll(step.motion, state.commands, wanted, self._limits, step.dt, not self.entry.real, step.plans)
+        if self.entry.real:
+            route = state.routes.waypoints[0, state.routes.current[0] : state.routes.lengths[0]].round(3)
+            step.send(0, COMMAND, {"v": state.commands[0, 0], "w": state.commands[0, 1], "route": route})
+
+    def _steer(self, state: RobotState, step: Step, targets: Floats, around: Surroundings) -> Floats:
+        """What each wants of its body, in the columns that the body takes."""
+        members = (step.agents, step.motion, targets, state.plans.courses)
+        world = (self._limits, around, Scratch.for_all_of(around))
+        if step.t_ns % _PLANNING_NS < max(to_ns(step.dt), 1):
+            chances = step.random.uniform("patience")
+            choose_courses(*members, state.plans.hold_ups, chances, self._is_robot, *world, step.t)
+        wanted = np.zeros((len(targets), 4 if self._glides else 2))
+        if self._glides:
+            steer_holonomic(*members, *world, wanted)
+        elif self.settings.body == "car":
+            steer_car(*members, state.commands, state.shunting, *world, wanted)
+        else:
+            steer_differential(*members, *world, wanted)
+        return wanted
+
+    def _obey_rolling(self, step: Step, wanted: Floats) -> None:
+        assert step.intent is not None
+        if len(moved := np.flatnonzero(~np.isnan(step.intent.velocity[:, 0]))):
+            body = "a device" if self.entry.real else f"a {self.settings.body} body"
+            raise StepError(f"'{step.name(moved[0])}' failed at {step.t:g} s: {body} has no move(). Use drive().")
+        driven = ~np.isnan(step.intent.drive[:, 0])
+        speed, turn = step.intent.drive[driven].T
+        if self.settings.body == "car":
+            turn = np.divide(turn, speed, out=np.zeros_like(turn), where=speed != 0)
+        wanted[driven, 0], wanted[driven, 1] = speed, turn
+
+    def _obey_gliding(self, step: Step, wanted: Floats) -> None:
+        """With both `move` and `drive`, the one gives the velocity and the other the turn rate."""
+        assert step.intent is not None
+        driven, moved = ~np.isnan(step.intent.drive[:, 0]), ~np.isnan(step.intent.velocity[:, 0])
+        (speed, turn), heading = step.intent.drive[driven].T, step.motion[driven, HEADING]
+        wanted[moved, 3] = 0
+        wanted[driven] = np.column_stack([speed * np.cos(heading), speed * np.sin(heading), np.zeros_like(turn), turn])
+        wanted[moved, :3] = step.intent.velocity[moved]

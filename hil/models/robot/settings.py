@@ -1,0 +1,52 @@
+"""A robot's keys in the scenario, and the limits that follow from them."""
+
+import math
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from hil.core.settings import NonNegative, Period, Positive
+from hil.models.navigation import TravelSettings
+
+REACTION = 0.5  # seconds of travel kept free, beyond the braking distance
+_SHORTEST_LOOK = 1.5  # metres
+
+
+class Limits(NamedTuple):
+    """The settings as kernels take them."""
+
+    radius: float
+    height: float
+    margin: float
+    speed: float
+    acceleration: float
+    turn_rate: float
+    turning_radius: float
+    """0 for a body that turns on the spot."""
+    look: float
+    """How far beyond its margin it heeds things."""
+
+
+class RobotSettings(TravelSettings):
+    period: Period = 0.02
+    body: Literal["differential", "omnidirectional", "car", "drone"] = "differential"
+    height: Positive = 0.6
+    max_speed: Annotated[Positive, Field(le=100)] = 0.5
+    max_acceleration: Positive = 1.0
+    max_turn_rate: Positive = 1.5
+    margin: Annotated[NonNegative, Field(le=100)] = 0.15
+    wheelbase: Annotated[Positive, Field(le=20)] = 0.4
+    max_steering: Annotated[Positive, Field(ge=0.05, le=1.5)] = 0.6
+
+    @model_validator(mode="after")
+    def _keys_suit_the_body(self) -> Self:
+        if self.body != "car" and (keys := {"wheelbase", "max_steering"} & self.model_fields_set):
+            raise ValueError(f"`{min(keys)}` is for a car. Add `body: car`, or leave the key out.")
+        return self
+
+    def limits(self) -> Limits:
+        turning_radius = self.wheelbase / math.tan(self.max_steering) if self.body == "car" else 0.0
+        stopping = self.max_speed * REACTION + self.max_speed**2 / (2 * self.max_acceleration)
+        look = max(_SHORTEST_LOOK, 2 * stopping, 2 * turning_radius)  # Two that meet head on must both stop.
+        motors = (self.max_speed, self.max_acceleration, self.max_turn_rate)
+        return Limits(self.radius, self.height, self.margin, *motors, turning_radius, look)

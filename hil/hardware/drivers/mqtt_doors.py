@@ -1,68 +1,119 @@
-"""An ESPHome cover over MQTT, as a door."""
+"""The families of home-automation devices. Each is a profile in devices/ over the general mapping."""
 
-from typing import Any
+import functools
+from typing import Annotated, Any, ClassVar, Self
 
-from hil.hardware.driver import Driver, MqttSettings, Packet, Topic
-from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading
+from pydantic import Field, model_validator
+from ruamel.yaml import YAML
 
-_STATES = ("open", "opening", "closed", "closing", "unknown")
+from hil.core.settings import Settings, Whole
+from hil.hardware.doors import Pulse
+from hil.hardware.driver import Topic
+from hil.hardware.drivers.mqtt_mapping import MappedSettings, MqttMapping
+from hil.hardware.mapping import Mapping, filled
+from hil.shipped import shipped
+
+_PARTS = ("cover", "relay", "contact", "occupancy")
+
+_FromZero = Annotated[Whole, Field(ge=0)]
+_FromOne = Annotated[Whole, Field(ge=1)]
 
 
-class EsphomeCoverSettings(MqttSettings):
+@functools.cache
+def _profile(family: str) -> Any:
+    return YAML(typ="base", pure=True).load(shipped("devices") / "mappings" / f"{family}.yaml")
+
+
+class FamilySettings(MappedSettings):
+    """A stanza names one part of a device, and so picks one mapping of the family's profile."""
+
+    family: ClassVar[str]
     prefix: Topic
-    cover: Topic
+    invert: bool = False
 
-    def topic(self, leaf: str) -> str:
-        return f"{self.prefix}/status" if leaf == "status" else f"{self.prefix}/cover/{self.cover}/{leaf}"
+    @model_validator(mode="after")
+    def _one_part(self) -> Self:
+        parts = self._parts()
+        if len(parts) != 1:
+            raise ValueError(f"name one of {', '.join(_PARTS)}. For a relay with a contact, list two devices.")
+        if self.invert and parts[0] not in ("contact", "occupancy"):
+            raise ValueError(f"`invert` is for a contact or occupancy. Set a {parts[0]}'s direction on the device.")
+        if self._pulse_params() and parts != ["relay"]:
+            raise ValueError("`pulse` is for a relay.")
+        return self
+
+    def mapping(self) -> Mapping:
+        [part], pulse = self._parts(), self._pulse_params()
+        words = [("open", "true"), ("closed", "false")]
+        (open_, present), (closed, absent) = reversed(words) if self.invert else words
+        params = {"open": open_, "closed": closed, "present": present, "absent": absent, **pulse}
+        params |= {"prefix": self.prefix, "id": str(getattr(self, part))}
+        return Mapping.model_validate(filled(_profile(self.family)["pulse" if pulse else part], params))
+
+    def _parts(self) -> list[str]:
+        return [part for part in _PARTS if getattr(self, part) is not None]
+
+    def _pulse_params(self) -> dict[str, str]:
+        return {}
 
 
-class EsphomeCover(Driver[EsphomeCoverSettings]):
-    Settings = EsphomeCoverSettings
-    fake = "hil.hardware.fakes.esphome_cover:FakeEsphomeCover"
-    kinds = ("door",)
-    accepts = MoveDoor
-    streams = False
+class PulsingSettings(FamilySettings):
+    pulse: Pulse | None = None
 
-    def __init__(self, settings: EsphomeCoverSettings) -> None:
-        super().__init__(settings)
-        self.opened(0.0)
+    def _pulse_params(self) -> dict[str, str]:
+        return {} if self.pulse is None else {"pulse": f"{self._in_its_units(self.pulse):g}"}
 
-    def topics(self) -> list[str]:
-        return [self.settings.topic(leaf) for leaf in ("status", "state", "position/state")]
+    def _in_its_units(self, seconds: float) -> float:
+        return seconds
 
-    def opened(self, now: float) -> None:
-        self.available = False
-        self._state: Any = None
-        self._position: float | None = None
-        self._asked: bool | None = None
 
-    def received(self, packet: Packet, now: float) -> list[Reading]:
-        text = packet.data.decode(errors="replace").strip()
-        if packet.topic == self.settings.topic("status") and text in ("online", "offline"):
-            self.available = text == "online"
-            return []
-        if packet.topic == self.settings.topic("state") and text in _STATES:
-            self._state = text
-        elif packet.topic == self.settings.topic("position/state") and text in map(str, range(101)):
-            self._position = int(text) / 100
-        else:
-            return self.reject(f"unexpected {text[:40]!r} on {packet.topic}")
-        return [] if self._state is None else [self._door()]
+class _ByName(Settings):
+    cover: Topic | None = None
+    relay: Topic | None = None
+    contact: Topic | None = None
+    occupancy: Topic | None = None
 
-    def command(self, command: Command, now: float) -> None:
-        assert isinstance(command, MoveDoor)
-        already_shut = self._asked is None and not command.open and self._state == "closed"
-        if command.open != self._asked and not already_shut:
-            self.write(b"OPEN" if command.open else b"CLOSE", self.settings.topic("command"))
-        self._asked = command.open
 
-    def stop(self, now: float) -> None:
-        self._asked = None
+class EsphomeSettings(FamilySettings, _ByName):
+    family = "esphome"
 
-    def _door(self) -> DoorPosition:
-        """A cover that stopped part-way also says `open`, so the position counts wherever there is one."""
-        if self._state in ("closed", "unknown"):
-            return DoorPosition(self._state, 0.0)
-        if self._position is None:
-            return DoorPosition(self._state, float(self._state == "open"))
-        return DoorPosition("stopped" if self._state == "open" and self._position < 1 else self._state, self._position)
+
+class Zigbee2mqttSettings(PulsingSettings, _ByName):
+    family = "zigbee2mqtt"
+    prefix: Topic = "zigbee2mqtt"
+
+
+class TasmotaSettings(PulsingSettings):
+    family = "tasmota"
+    cover: _FromOne | None = None
+    relay: _FromOne | None = None
+    contact: _FromOne | None = None
+    occupancy: _FromOne | None = None
+
+    def _in_its_units(self, seconds: float) -> float:
+        """PulseTime counts tenths up to 111, and from there on seconds plus 100."""
+        return round(10 * seconds) if seconds <= 11.1 else max(round(seconds), 12) + 100
+
+
+class ShellySettings(PulsingSettings):
+    family = "shelly"
+    cover: _FromZero | None = None
+    relay: _FromZero | None = None
+    contact: _FromZero | None = None
+    occupancy: _FromZero | None = None
+
+
+class EsphomeCover(MqttMapping):
+    Settings = EsphomeSettings
+
+
+class Zigbee2mqtt(MqttMapping):
+    Settings = Zigbee2mqttSettings
+
+
+class Tasmota(MqttMapping):
+    Settings = TasmotaSettings
+
+
+class Shelly(MqttMapping):
+    Settings = ShellySettings

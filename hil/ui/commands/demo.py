@@ -9,7 +9,7 @@ from hil.ui.commands.run import JsonFlag, run_to_verdict
 def demo(as_json: JsonFlag = False) -> None:
     """Show a robot behind a serial port (a fake) crossing a crowd through an automatic door."""
     from hil.run.launch import Run
-    from hil.run.shipped import shipped
+    from hil.shipped import shipped
     from hil.wire.mosquitto import find_program
 
     scenario, bench = shipped("scenarios") / "demo.yaml", shipped("scenarios") / "demo.bench.yaml"

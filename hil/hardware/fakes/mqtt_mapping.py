@@ -1,0 +1,90 @@
+"""The device that a mapping describes: it obeys what the mapping sends, and publishes what the mapping reads."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from hil.hardware.driver import Fake, Packet
+from hil.hardware.drivers.mqtt_mapping import MappedSettings
+from hil.hardware.fakes.leaf import Leaf, is_occupied, spelling
+from hil.hardware.fields import ABSENT, as_word, read_json, write_fields
+from hil.hardware.mapping import Messages, Source
+
+_REPORT_INTERVAL = 0.25
+_PULSE = 0.5  # seconds, where only the payload says how long
+
+
+class FakeMappedDevice(Fake[MappedSettings]):
+    def __init__(self, settings: MappedSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
+        super().__init__(settings, pose)
+        self.leaf = Leaf()
+        mapping = settings.mapping()
+        self._read, self._send = mapping.read, mapping.send
+        self._retains = not (mapping.send.query or mapping.quiet)  # Nothing else would tell a latecomer its state.
+        self._relay_until = self._reported_at = -math.inf
+        self._position = 0.0
+        self._reported: list[tuple[Source, str]] = []
+
+    def topics(self) -> list[str]:
+        return list(dict.fromkeys(message.topic for _, messages in self._send for message in messages))
+
+    def will(self) -> Packet | None:
+        return next(iter(_packets(self._words(online="false"), retained=True)), None)
+
+    def opened(self, now: float) -> None:
+        self._outbox += _packets(self._words(online="true"), retained=True)
+        self._report(now)
+
+    def tick(self, now: float) -> None:
+        has_moved = self._read.position and self.leaf.position(now) != self._position
+        if self._status(now) != self._reported or (has_moved and now - self._reported_at >= _REPORT_INTERVAL):
+            self._report(now)
+
+    def received(self, packet: Packet, now: float) -> None:
+        if _completes(packet, self._send.open) and self._send.close:
+            self._relay_until = math.inf
+            self.leaf.open(now)
+        elif _completes(packet, self._send.open):
+            seconds = getattr(self.settings, "pulse", _PULSE)
+            self._relay_until = now + seconds
+            self.leaf.pulse(seconds, now)
+        elif _completes(packet, self._send.close):
+            self._relay_until = now
+            self.leaf.close(now)
+        elif not _completes(packet, self._send.query):
+            return
+        self._report(now)
+
+    def _report(self, now: float) -> None:
+        self._reported, self._position, self._reported_at = self._status(now), self.leaf.position(now), now
+        positions = [
+            (source, f"{source.closed + round(self._position, 2) * (source.open - source.closed):g}")
+            for source in self._read.position[:1]
+        ]
+        self._outbox += _packets(positions + self._reported, self._retains)
+
+    def _status(self, now: float) -> list[tuple[Source, str]]:
+        relay, occupancy = as_word(now < self._relay_until), as_word(is_occupied(now))
+        return self._words(state=self.leaf.state(now), relay=relay, occupancy=occupancy)
+
+    def _words(self, **meanings: str) -> list[tuple[Source, str]]:
+        words = []
+        for quantity, meaning in meanings.items():
+            sources = getattr(self._read, quantity)
+            if found := spelling(meaning, *(source.words(quantity) for source in sources)):
+                words.append((sources[found[0]], found[1]))
+        return words
+
+
+def _completes(packet: Packet, messages: Messages) -> bool:
+    return any(packet == Packet(last.payload.encode(), last.topic) for last in messages[-1:])  # so never if retained
+
+
+def _packets(words: list[tuple[Source, str]], retained: bool) -> list[Packet]:
+    packets = [Packet(word.encode(), source.topic, retained) for source, word in words if not source.field]
+    objects = defaultdict[str, dict[str, Any]](dict)
+    for source, word in words:
+        if source.field:
+            value = read_json(word.encode())
+            objects[source.topic][source.field] = word if value is ABSENT else value
+    return packets + [Packet(write_fields(fields), topic, retained) for topic, fields in objects.items()]

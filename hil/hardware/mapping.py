@@ -1,0 +1,122 @@
+"""A mapping says, as data, where an MQTT device tells its state and which messages work it."""
+
+from collections.abc import Iterator
+from string import Template
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from hil.core.errors import Mistake
+from hil.core.settings import Number, Settings
+from hil.hardware.doors import USUAL_WORDS, check_words
+from hil.hardware.driver import Topic
+from hil.hardware.fields import check_paths
+
+
+class Source(Settings):
+    """One place where a quantity is told: a whole payload, or a field of its JSON."""
+
+    topic: Topic
+    field: str | None = None
+    values: dict[str, str] | None = None
+
+    def words(self, quantity: str) -> dict[str, str]:
+        return self.values or USUAL_WORDS[quantity]
+
+
+class PositionSource(Source):
+    closed: Number = 0.0
+    open: Number = 100.0
+
+    @model_validator(mode="after")
+    def _two_ends(self) -> Self:
+        if self.closed == self.open:
+            raise ValueError("`closed` and `open` are the numbers at the two ends of its travel, so they must differ.")
+        return self
+
+
+class Message(Settings):
+    topic: Topic
+    payload: str = ""
+
+
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
+Sources = Annotated[tuple[Source, ...], _ONE_OR_MORE]
+Messages = Annotated[tuple[Message, ...], _ONE_OR_MORE]
+
+
+class Read(Settings):
+    # Retained messages come in this order. `open` must not come before the position that says how far.
+    online: Sources = ()
+    position: Annotated[tuple[PositionSource, ...], _ONE_OR_MORE] = ()
+    state: Sources = ()
+    relay: Sources = ()
+    occupancy: Sources = ()
+    error: Sources = ()
+
+    @model_validator(mode="after")
+    def _can_be_told(self) -> Self:
+        for quantity, source in self.sources():
+            if source.values is not None:
+                check_words(quantity, source.values)
+        for topic in self.topics():
+            check_paths(*(source.field for _, source in self.sources() if source.topic == topic and source.field))
+        return self
+
+    def sources(self) -> Iterator[tuple[str, Source]]:
+        return ((quantity, source) for quantity, sources in self for source in sources)
+
+    def topics(self) -> list[str]:
+        return list(dict.fromkeys(source.topic for _, source in self.sources()))
+
+
+class Send(Settings):
+    open: Messages = ()
+    close: Messages = ()
+    query: Messages = ()
+
+    @model_validator(mode="after")
+    def _never_toggles(self) -> Self:
+        if self.close and not self.open:
+            raise ValueError("there is a `close` but no `open`.")
+        if self.open and self.open == self.close:
+            raise ValueError("`open` and `close` are the same. One lost toggle would swap them: give each its own.")
+        if any(message in self.query for message in self.open[-1:] + self.close[-1:]):
+            raise ValueError("`query` is sent even while the device is disarmed, so it cannot be a command.")
+        return self
+
+    def command_topics(self) -> list[str]:
+        return list(dict.fromkeys(message.topic for message in self.open + self.close))
+
+
+class Mapping(Settings):
+    read: Read = Read()
+    send: Send = Send()
+    quiet: bool = False
+
+    @model_validator(mode="after")
+    def _is_a_device(self) -> Self:
+        if not (self.is_door or self.read.occupancy):
+            raise ValueError("it needs `send.open`, or a `state`, `position`, `relay` or `occupancy` under `read`.")
+        for topic in self.send.command_topics():
+            if topic in self.read.topics():
+                raise ValueError(f"'{topic}' is both sent to and read, so a command would pass for its own result.")
+        return self
+
+    @property
+    def is_door(self) -> bool:
+        return bool(self.read.state or self.read.position or self.read.relay or self.send.open)
+
+
+def filled(profile: Any, params: dict[str, str], *path: str | int) -> Any:
+    """The data of a profile, with a value in place of each `$name`."""
+    if isinstance(profile, dict):
+        return {key: filled(value, params, *path, key) for key, value in profile.items()}
+    if isinstance(profile, list):
+        return [filled(value, params, *path, index) for index, value in enumerate(profile)]
+    try:
+        return Template(profile).substitute(params) if isinstance(profile, str) else profile
+    except KeyError as error:
+        raise Mistake(f"the bench's `params` have no {error}. Add it, or write $$ for a plain $.", *path) from None
+    except ValueError:
+        raise Mistake("a $ must be followed by a name from `params`. Write $$ for a plain $.", *path) from None

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
@@ -116,6 +116,10 @@ class AgentSettings(Settings):
         """For an entry whose agents come from data: their names, starts [n, 4], and the seconds at which they enter."""
         return None
 
+    def may_change_floor(self) -> bool:
+        """Whether it must hear the lifts and see every floor, and not only the one that it starts on."""
+        return self.mind is not None
+
     def sight(self) -> float | None:
         """How far a fixed agent perceives, from which the zones that it needs are derived. None is no limit."""
         return None
@@ -123,6 +127,9 @@ class AgentSettings(Settings):
 
 class BodySettings(AgentSettings):
     """The keys of an entry whose agents move: each is an upright cylinder."""
+
+    tangible: ClassVar[bool] = True
+    """What is not takes up no room, and nobody perceives it."""
 
     radius: Annotated[Positive, Field(le=10)] = 0.25
     height: Positive = 1.0

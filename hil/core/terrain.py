@@ -45,12 +45,14 @@ class Terrain:
         return self._roadmaps[key]
 
     def is_free(self, points: Floats, z: float) -> Flags:
-        """Which of the points [n, 2] lie within the bounds, in the map's free space, and outside the lifts."""
-        world = self.world
+        """Which of the points [n, 2] lie within the bounds and, below the walls' tops, in free space outside lifts."""
+        world, floor = self.world, self.world.floor_at(z)
         free: Flags = inside(points, world.bounds)
+        if z >= world.floors[floor].z + WALL_HEIGHT:
+            return free
         for shaft in world.shafts:
             free &= ~shaft.holds(points)
-        if len(edges := world.outlines[world.outlines[:, 4] == world.floor_at(z)]):
+        if len(edges := world.outlines[world.outlines[:, 4] == floor]):
             free[free] = [_winding(x, y, edges) > 0 for x, y in points[free, :2].tolist()]
         return free
 

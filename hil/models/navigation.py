@@ -45,6 +45,9 @@ class TravelSettings(BodySettings):
             raise ValueError("give either `goal` or `exit`, not both.")
         return self
 
+    def may_change_floor(self) -> bool:
+        return super().may_change_floor() or self.goal_floor not in (None, self.floor)
+
 
 @dataclass
 class Routes:

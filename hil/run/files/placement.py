@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -11,13 +11,17 @@ from hil.core.arrays import Flags, Floats
 from hil.core.errors import Mistake
 from hil.core.grids import Walls, rooms_at, wall_grid
 from hil.core.random import Random, agent_keys
-from hil.core.scenario import WALL_HEIGHT, World, inside
+from hil.core.scenario import World, inside
 from hil.core.settings import AgentSettings, BodySettings
 from hil.core.terrain import Terrain
 
 _ROOM = 0.2  # metres left between scattered bodies, unless they would not fit so
 _TIGHT_ROOM = 0.02
 _ROUNDS = 60
+
+
+def is_tangible(settings: AgentSettings) -> TypeGuard[BodySettings]:
+    return isinstance(settings, BodySettings) and settings.tangible
 
 
 class _Occupant(NamedTuple):
@@ -50,7 +54,7 @@ class Placer:
             starts[:, :2] = point
             if not inside(starts, self._world.bounds).all():
                 raise Mistake(f"[{point[0]:g}, {point[1]:g}] is outside the world's bounds.", "at")
-            if isinstance(settings, BodySettings):
+            if is_tangible(settings):
                 self._claim_point(settings, starts[:1, :2].copy())
         return starts
 
@@ -58,7 +62,7 @@ class Placer:
         return self._world.floor(settings.floor).z + settings.z
 
     def _claim_point(self, body: BodySettings, point: Floats) -> None:
-        if not self._has_ground(point, body)[0]:
+        if not self._terrain.is_free(point, self.height_of(body))[0]:
             where = "the map has no free space there, or a lift is in the way"
             raise Mistake(f"'{body.id}' starts inside a wall: {where}.", "at")
         if (room := rooms_at(self._walls, point, self.height_of(body), body.height)[0]) < body.radius:
@@ -74,7 +78,7 @@ class Placer:
         assert settings.area is not None
         low, high = np.array(settings.area)
         keys = agent_keys(self._seed, names)
-        if not isinstance(settings, BodySettings):
+        if not is_tangible(settings):
             return low + Random(keys, 0).uniform("place", 2) * (high - low)  # type: ignore[no-any-return]
         # Only those who start together need keep apart. A latecomer waits until its place is free.
         together = 0 if settings.enters and settings.every else 1 if settings.every else len(names)
@@ -124,13 +128,7 @@ class Placer:
 
     def _fits(self, points: Floats, body: BodySettings, room: float) -> list[bool]:
         has_room = rooms_at(self._walls, points, self.height_of(body), body.height) >= body.radius + room / 2
-        return (has_room & self._has_ground(points, body)).tolist()  # type: ignore[no-any-return]
-
-    def _has_ground(self, points: Floats, body: BodySettings) -> Flags:
-        """What flies above the walls needs no free space beneath it."""
-        if body.z >= WALL_HEIGHT:
-            return inside(points, self._world.bounds)  # type: ignore[no-any-return]
-        return self._terrain.is_free(points, self.height_of(body))
+        return (has_room & self._terrain.is_free(points, self.height_of(body))).tolist()  # type: ignore[no-any-return]
 
     def _take(self, x: float, y: float, body: BodySettings, room: float, name: str) -> bool:
         if is_free := self._occupant(x, y, body, room) is None:

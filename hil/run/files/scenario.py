@@ -29,7 +29,7 @@ from hil.models.navigation import TravelSettings
 from hil.models.sensors import sensor_reference
 from hil.run.files.document import Document
 from hil.run.files.fixtures import install, with_fixtures
-from hil.run.files.placement import Placer
+from hil.run.files.placement import Placer, is_tangible
 from hil.run.files.world import WorldSection, build_world
 
 
@@ -134,7 +134,7 @@ def _draft(document: Document, index: int, data: dict[str, Any], world: World) -
         [*model.hears, *settings.hears],
     )
     if isinstance(settings, TravelSettings):
-        hears += [DOOR, LIFT] if _may_change_floor(settings, world) else [DOOR]
+        hears += [DOOR, LIFT] if len(world.floors) > 1 and settings.may_change_floor() else [DOOR]
     if settings.mind is not None:
         with document.at("agents", index, "mind"):
             agent = load_class(settings.mind, Agent)  # type: ignore[type-abstract]
@@ -162,13 +162,6 @@ def _with_places_located(data: dict[str, Any], world: World) -> dict[str, Any]:
     return data
 
 
-def _may_change_floor(settings: AgentSettings, world: World) -> bool:
-    if len(world.floors) == 1:
-        return False
-    goal_floor = settings.goal_floor if isinstance(settings, TravelSettings) else None
-    return settings.mind is not None or goal_floor not in (None, settings.floor)
-
-
 def _refuse_name_clashes(document: Document, drafts: list[_Draft]) -> None:
     taken: set[str] = set()
     total = 0
@@ -182,7 +175,7 @@ def _refuse_name_clashes(document: Document, drafts: list[_Draft]) -> None:
 
 
 def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) -> tuple[Entry, ...]:
-    bodies = {index: d.settings for index, d in enumerate(drafts) if isinstance(d.settings, BodySettings)}
+    bodies = {index: d.settings for index, d in enumerate(drafts) if is_tangible(d.settings)}
     placer = Placer(world, seed, max((body.radius for body in bodies.values()), default=0.0))
     starts = {}
     for index, draft in sorted(enumerate(drafts), key=lambda item: item[1].settings.area is not None):
@@ -210,7 +203,7 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
                 starts=starts[index],
                 enters_ns=_entry_times(settings, len(names)),
                 stays_ns=None if settings.stays is None else to_ns(settings.stays),
-                moves=body is not None,
+                moves=isinstance(settings, BodySettings),
                 radius=body.radius if body else 0.0,
                 height=body.height if body else 0.0,
                 perceives=_perceived_kinds(settings, moving_kinds),
@@ -246,7 +239,7 @@ def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tu
                 raise Mistake(f"there is no zone '{zone}'. {suggest(zone, world.zone_names)}", "zones")
         return tuple(sorted({world.zone_names.index(zone) for zone in settings.zones}))
     sight = math.inf if (given := settings.sight()) is None else given + 1.0  # An edge shows before the centre.
-    floors = range(len(world.floors)) if _may_change_floor(settings, world) else world.floor_at(starts[:, 2])
+    floors = range(len(world.floors)) if settings.may_change_floor() else world.floor_at(starts[:, 2])
 
     def is_in_sight(zone: Zone) -> bool:
         if zone.floor is not None:

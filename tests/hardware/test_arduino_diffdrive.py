@@ -88,3 +88,11 @@ def test_a_missing_and_a_busy_port_are_named_with_the_remedy(tmp_path):
         Wired(SETTINGS.model_copy(update={"port": str(tmp_path / "ttyUSB9")})).__enter__()
     with against_fake(SETTINGS) as (_, server), pytest.raises(InputError, match=r"is busy\. Close the program"):
         Wired(server.settings).__enter__()
+
+
+def test_lines_of_boot_noise_are_not_taken_for_the_answer_to_the_greeting():
+    driver = ArduinoDiffdrive(SETTINGS)
+    driver.opened(0)
+    driver.received(Packet(b"\xff\xfe!,\r\nrst:0x1\r\n"), 0.1)
+    driver.tick(0.3)
+    assert (written(driver), driver.errors) == ([b"\rm 0 0\r"] * 2, 2)

@@ -7,6 +7,8 @@ encoder counts and `OK` cannot be mistaken for each other, so a late reply does 
 import math
 import re
 
+from pydantic import Field
+
 from hil.core.settings import Period, Positive, Whole
 from hil.hardware.driver import Driver, Packet, SerialSettings
 from hil.hardware.lines import Lines
@@ -23,7 +25,7 @@ _COUNTS = re.compile(rb"(-?\d{1,10}) (-?\d{1,10})")
 
 
 class ArduinoDiffdriveSettings(SerialSettings):
-    baud: Whole = 57600
+    baud: Whole = Field(57600, gt=0)
     stale_after: Period = 0.5
     wheel_radius: Positive
     track: Positive
@@ -61,7 +63,8 @@ class ArduinoDiffdrive(Driver[ArduinoDiffdriveSettings]):
         self._greet(now)
 
     def tick(self, now: float) -> None:
-        if self._unanswered and now - self._asked_at > _REPLY_TIMEOUT:
+        is_waiting = self._unanswered or not self._is_greeted  # Lines of boot noise are no answer to the greeting.
+        if is_waiting and now - self._asked_at > _REPLY_TIMEOUT:
             self._unanswered, self._was_deaf, self._written = 0, True, None
             if self._is_greeted:
                 self.reject("no reply in time")
@@ -114,8 +117,6 @@ class ArduinoDiffdrive(Driver[ArduinoDiffdriveSettings]):
             self._ask(self._wanted, now)
 
     def _count(self, counts: tuple[int, int], now: float) -> list[Reading]:
-        if not self._is_greeted:
-            return []
         restarted = self._was_deaf and counts == (0, 0)
         if self._counts is not None and not restarted:
             if (travel := self._travel(self._counts, counts, now)) is not None:

@@ -1,0 +1,53 @@
+"""The Hi-Link LD2450, a 24 GHz radar that reports up to three people ten times a second, unasked."""
+
+import struct
+
+from pydantic import Field
+
+from hil.core.settings import Whole
+from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.frames import Frames
+from hil.hardware.readings import Reading, Targets
+
+HEADER, TAIL = b"\xaa\xff\x03\x00", b"\x55\xcc"
+SLOTS, SLOT = 3, struct.Struct("<4H")  # across, ahead, speed, resolution
+POSITIVE = 0x8000  # Numbers are sign and magnitude, and this bit is set in those above zero.
+
+_BODY = SLOTS * SLOT.size
+
+
+class Ld2450Settings(SerialSettings):
+    baud: Whole = Field(256000, gt=0)
+    mirror: bool = False
+    """Whether the radar's own x axis points to its left, as it does when it is mounted the other way up."""
+
+
+class Ld2450(Driver[Ld2450Settings]):
+    Settings = Ld2450Settings
+    fake = "hil.hardware.fakes.ld2450:FakeLd2450"
+    kinds = ("pedestrian",)
+    role = "presence"
+
+    def __init__(self, settings: Ld2450Settings) -> None:
+        super().__init__(settings)
+        self._frames = Frames(HEADER + b".{%d}" % _BODY + TAIL, len(HEADER + TAIL) + _BODY, self.reject, _is_intact)
+
+    def opened(self, now: float) -> None:
+        self._frames.clear()
+
+    def received(self, packet: Packet, now: float) -> list[Reading]:
+        return [self._targets(frame[len(HEADER) : -len(TAIL)]) for frame in self._frames.feed(packet.data)]
+
+    def _targets(self, body: bytes) -> Targets:
+        left = 1 if self.settings.mirror else -1
+        taken = [slot for slot in SLOT.iter_unpack(body) if any(slot)]
+        return Targets(tuple((_signed(ahead) / 1000, left * _signed(across) / 1000) for across, ahead, *_ in taken))
+
+
+def _is_intact(frame: bytes) -> bool:
+    """There is no checksum. But no target within range spells the header, so a second one shows a frame cut short."""
+    return HEADER not in frame[1:]
+
+
+def _signed(word: int) -> int:
+    return word - POSITIVE if word & POSITIVE else -word

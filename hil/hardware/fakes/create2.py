@@ -1,0 +1,88 @@
+"""A Create 2, with its modes, its 16-bit counts, its coarse speeds, and no timeout on its last command."""
+
+import struct
+
+from hil.hardware.driver import Packet
+from hil.hardware.drivers.create2 import (
+    CONTACTS,
+    FASTEST_WHEEL,
+    LEFT_COUNT,
+    MODE,
+    PACKET_SIZES,
+    RIGHT_COUNT,
+    STREAM_HEADER,
+    Create2Settings,
+    Mode,
+    Opcode,
+)
+from hil.hardware.fakes.streaming import StreamingFake
+
+_SPEED_STEP = 28.5  # mm/s
+_WHEEL_DROPS = 0b1100
+_DATA_BYTES: dict[int, int] = {Opcode.DRIVE_DIRECT: 4, Opcode.RESUME_STREAM: 1}
+_MODES: dict[int, Mode] = {Opcode.START: Mode.PASSIVE, Opcode.SAFE: Mode.SAFE, Opcode.FULL: Mode.FULL}
+
+
+class FakeCreate2(StreamingFake[Create2Settings]):
+    interval = 0.015
+
+    def __init__(self, settings: Create2Settings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
+        super().__init__(settings, pose)
+        self.contacts = 0
+        """Bits 0 and 1 are the bumpers, 2 and 3 the wheel drops."""
+        self._moved_at: float | None = None
+        self.reboot()
+
+    def reboot(self) -> None:
+        self.mode, self.is_streaming = Mode.OFF, False
+        self.speeds = [0.0, 0.0]
+        """mm/s, left and right."""
+        self.counts = [0.0, 0.0]
+        self._command = self._packets = b""
+
+    def tick(self, now: float) -> None:
+        dt, self._moved_at = 0.0 if self._moved_at is None else now - self._moved_at, now
+        if self.mode == Mode.SAFE and self.contacts & _WHEEL_DROPS:
+            self._enter(Mode.PASSIVE)
+        for wheel, speed in enumerate(self.speeds):
+            self.counts[wheel] += speed / 1000 * dt / self.settings.metres_per_count
+        super().tick(now)
+
+    def report(self, now: float) -> bytes:
+        left, right = (round(count) % 65536 for count in self.counts)
+        values = {CONTACTS: self.contacts, MODE: self.mode, LEFT_COUNT: left, RIGHT_COUNT: right}
+        body = b"".join(bytes([each]) + values.get(each, 0).to_bytes(PACKET_SIZES[each]) for each in self._packets)
+        frame = bytes([STREAM_HEADER, len(body)]) + body
+        return frame + bytes([-sum(frame) % 256])
+
+    def received(self, packet: Packet, now: float) -> None:
+        self.tick(now)
+        for byte in packet.data:
+            self._command += bytes([byte])
+            opcode, data = self._command[0], self._command[1:]
+            if len(data) == (1 + sum(data[:1]) if opcode == Opcode.STREAM else _DATA_BYTES.get(opcode, 0)):
+                self._command = b""
+                if self.mode != Mode.OFF or opcode == Opcode.START:
+                    self._run(opcode, data)
+
+    def _run(self, opcode: int, data: bytes) -> None:
+        if opcode in _MODES:
+            self._enter(_MODES[opcode])
+        elif opcode == Opcode.DRIVE_DIRECT and self.mode >= Mode.SAFE:
+            right, left = (max(-FASTEST_WHEEL, min(speed, FASTEST_WHEEL)) for speed in struct.unpack(">hh", data))
+            self.speeds = [round(speed / _SPEED_STEP) * _SPEED_STEP for speed in (left, right)]
+        elif opcode == Opcode.STREAM:
+            self._packets = bytes(each for each in data[1:] if each in PACKET_SIZES)[: len(PACKET_SIZES)]
+            self.is_streaming = bool(self._packets)
+        elif opcode == Opcode.RESUME_STREAM:
+            self.is_streaming = bool(data[0] and self._packets)
+        elif opcode == Opcode.STOP:
+            self._enter(Mode.OFF)
+            self.is_streaming = False
+        elif opcode == Opcode.RESET:
+            self.reboot()
+
+    def _enter(self, mode: Mode) -> None:
+        self.mode = mode
+        if mode < Mode.SAFE:
+            self.speeds = [0.0, 0.0]

@@ -1,0 +1,64 @@
+"""An RPLIDAR in the middle of a square room. It makes 2,000 samples a second, one to a degree."""
+
+import math
+import struct
+
+from hil.hardware.driver import Packet
+from hil.hardware.drivers.rplidar import (
+    ERROR,
+    FIRST,
+    FURTHER,
+    HEALTH_DESCRIPTOR,
+    SAMPLE,
+    SCAN_DESCRIPTOR,
+    Request,
+    RplidarSettings,
+    request,
+)
+from hil.hardware.fakes.streaming import StreamingFake
+from hil.hardware.frames import Frames
+
+_REQUEST = rb"\xa5(?:[\x20\x25\x40\x50\x52]|\xf0\x02...)"
+_INFO = bytes.fromhex("a5 5a 14 00 00 00 04") + bytes([0x18, 29, 1, 7]) + bytes(16)
+_SAMPLES_PER_REPORT = 40
+_QUALITY = 15
+_TO_THE_WALLS = 2.0
+
+
+class FakeRplidar(StreamingFake[RplidarSettings]):
+    interval = 0.02
+    is_streaming = False
+
+    def __init__(self, settings: RplidarSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
+        super().__init__(settings, pose)
+        self.health = (0, 0)
+        """Status and code. An error keeps it from scanning until it is reset."""
+        self.motor_pwm = 0
+        self._degrees = 200
+        self._requests = Frames(_REQUEST, 6, lambda _: None, lambda it: request(Request(it[1]), it[3:-1]) == it)
+
+    def report(self, now: float) -> bytes:
+        first, self._degrees = self._degrees, self._degrees + _SAMPLES_PER_REPORT
+        return b"".join(_sample(degrees % 360) for degrees in range(first, self._degrees))
+
+    def received(self, packet: Packet, now: float) -> None:
+        for asked in self._requests.feed(packet.data):
+            if asked[1] == Request.MOTOR:
+                self.motor_pwm = int.from_bytes(asked[3:-1], "little")
+                continue
+            self.is_streaming = asked[1] == Request.SCAN and self.health[0] != ERROR
+            if self.is_streaming:
+                self.write(SCAN_DESCRIPTOR)
+            elif asked[1] == Request.HEALTH:
+                self.write(HEALTH_DESCRIPTOR + struct.pack("<BH", *self.health))
+            elif asked[1] == Request.INFO:
+                self.write(_INFO)
+            elif asked[1] == Request.RESET:
+                self.health = (0, 0)
+                self.write(b"RP LIDAR System.\r\n")
+
+
+def _sample(degrees: int) -> bytes:
+    angle = math.radians(degrees)
+    metres = _TO_THE_WALLS / max(abs(math.cos(angle)), abs(math.sin(angle)))
+    return SAMPLE.pack(_QUALITY << 2 | (FURTHER if degrees else FIRST), degrees * 64 << 1 | 1, round(metres * 4000))

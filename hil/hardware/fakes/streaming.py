@@ -1,0 +1,25 @@
+"""What the fakes of devices that report at a steady rate have in common."""
+
+import math
+from abc import abstractmethod
+
+from hil.hardware.driver import Config, Fake, Packet
+
+
+class StreamingFake(Fake[Config]):
+    interval: float
+    """Seconds between reports."""
+    is_streaming = True
+    _due = -math.inf
+
+    @abstractmethod
+    def report(self, now: float) -> bytes: ...
+
+    def received(self, packet: Packet, now: float) -> None:
+        """Unless it takes commands, a device ignores its input."""
+
+    def tick(self, now: float) -> None:
+        if self.is_streaming and now >= self._due:
+            is_on_time = now - self._due < self.interval  # Missed reports are not made up for.
+            self._due = (self._due if is_on_time else now) + self.interval
+            self.write(self.report(now))

@@ -1,0 +1,35 @@
+"""A TF-Luna that faces a wall. It takes the commands for its rate, its unit and its output."""
+
+from hil.hardware.driver import Packet
+from hil.hardware.drivers.tf_luna import HEADER, MEASUREMENT, PER_METRE, TfLunaSettings, checksum, is_intact
+from hil.hardware.fakes.streaming import StreamingFake
+from hil.hardware.frames import Frames
+
+_COMMAND = rb"\x5a(?:\x06\x03..|\x05\x05[\x01\x06]|\x05\x07[\x00\x01])."
+_RATE, _UNIT = 3, 5
+_TEMPERATURE = (40 + 256) * 8
+
+
+class FakeTfLuna(StreamingFake[TfLunaSettings]):
+    interval = 0.01
+
+    def __init__(self, settings: TfLunaSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
+        super().__init__(settings, pose)
+        self.distance, self.strength = 2.5, 1000
+        self._unit = settings.unit
+        self._commands = Frames(_COMMAND, 6, lambda _: None, is_intact)
+
+    def report(self, now: float) -> bytes:
+        frame = MEASUREMENT.pack(HEADER, round(self.distance * PER_METRE[self._unit]), self.strength, _TEMPERATURE)
+        return frame + checksum(frame)
+
+    def received(self, packet: Packet, now: float) -> None:
+        for command in self._commands.feed(packet.data):
+            value = int.from_bytes(command[3:-1], "little")
+            if command[2] == _RATE:
+                self.is_streaming, self.interval = value > 0, 1 / max(value, 1)
+            elif command[2] == _UNIT:
+                self._unit = "cm" if value == 1 else "mm"
+            else:
+                self.is_streaming = bool(value)
+            self.write(command)

@@ -179,11 +179,9 @@ class Rig:
             for device in self.actuators
             if device.gate.fault
         }
-        for device in self.actuators:
-            if self._opening_since is not None and now - self._opening_since > device.settings.jammed_after:
-                standing.add(
-                    f"'{self.name}' is jammed: it is not open {device.settings.jammed_after:g} s after being told to open"
-                )
+        for limit in (device.settings.jammed_after for device in self.actuators):
+            if self._opening_since is not None and now - self._opening_since > limit:
+                standing.add(f"'{self.name}' is jammed: it is not open {limit:g} s after being told to open")
         yield from (("warning", text) for text in sorted(standing - self._announced))
         self._announced = standing
         for device in self.devices:

@@ -55,14 +55,14 @@ class Schedule(Control):
     """The one in force, and perhaps one that is announced for the future."""
 
     def sim_at(self, wall_ns: int) -> int:
-        """Negative before the start."""
+        """-1 before the start."""
         if not self.anchors:
             return -1
         anchor = self.anchors[-1] if wall_ns >= self.anchors[-1].wall_ns else self.anchors[0]
         sim_ns = anchor.sim_ns + round((wall_ns - anchor.wall_ns) * anchor.speed)
         if anchor is not self.anchors[-1]:
             sim_ns = min(sim_ns, self.anchors[-1].sim_ns)
-        return min(sim_ns, self.until_ns)
+        return max(min(sim_ns, self.until_ns), -1)
 
     def wall_at(self, sim_ns: int) -> int:
         anchor = self.anchors[-1] if sim_ns > self.anchors[-1].sim_ns else self.anchors[0]

@@ -7,7 +7,7 @@ import hil
 
 
 class Gossip(hil.Agent):
-    """Its every move depends on whom it sees and on the order of what it hears, so any difference reaches the digest."""
+    """Its moves depend on whom it sees and on the order of what it hears, so any difference reaches the digest."""
 
     hears = ("gossip",)
 

@@ -1,0 +1,140 @@
+"""Whatever dies, the devices stop, and nothing moves again until it is armed."""
+
+import contextlib
+import signal
+import time
+
+import pytest
+
+from hil import HilError, connect
+from hil.hardware.fakes.server import FakeServer
+from tests.hardware.bench import settings_of
+from tests.support import HIL, LabBroker, Spy, background, descendants, hil, host_process, is_alive, room, wait_for
+
+pytestmark = pytest.mark.realtime
+
+STOP_DEADLINE = 0.3
+SERIAL = {"driver": "arduino-diffdrive", "wheel_radius": 0.033, "track": 0.3}
+MQTT = {"driver": "mqtt-robot", "state_topic": "lab/state", "command_topic": "lab/cmd"}
+
+
+class Rigged:
+    """`hil run` with two moving robots that outlive it: one on a serial port, one on a broker of its own."""
+
+    def __init__(self, stack, broker, write, remote_devices, geofence):
+        own_broker = stack.enter_context(LabBroker())
+        self.serial = stack.enter_context(FakeServer(settings_of(**SERIAL, port="unused")))
+        stack.enter_context(FakeServer(settings_of(**MQTT), own_broker.address, (1, 8, 0)))
+        self.spy = stack.enter_context(Spy(own_broker, "lab/cmd"))
+        robots = [{"id": name, "kind": "robot", "at": [1, y], "goal": [99, y]} for name, y in (("a", 2), ("b", 8))]
+        shared = {"host": "pi", "limits": {"geofence": geofence}}
+        devices = {
+            "a": {**SERIAL, **shared, "port": self.serial.settings.port},
+            "b": {**MQTT, **shared, "broker": own_broker.url},
+        }
+        bench = write(
+            "b.yaml", {"broker": broker.url, "hosts": {"pi": {"local": not remote_devices}}, "devices": devices}
+        )
+        if remote_devices:
+            self.host = stack.enter_context(background(*HIL, "host", "pi", "--broker", broker.url))
+        scenario = write("s.yaml", room(*robots, size=(100, 10), duration="3min"))
+        self.run = stack.enter_context(background(*HIL, "run", scenario, "--bench", bench, "--arm"))
+        wait_for(lambda: self.moving() == [True, True])
+
+    def moving(self):
+        return [any(self.serial.fake.targets), any(body["v"] for body in self.spy.bodies("lab/cmd")[-1:])]
+
+    def assert_stopped_by(self, fault):
+        began = time.monotonic()
+        fault()
+        wait_for(lambda: self.moving() == [False, False], timeout=5)
+        assert time.monotonic() - began < STOP_DEADLINE
+
+    def assert_still_until(self, condition):
+        count = len(self.spy.heard)
+        wait_for(lambda: any(self.serial.fake.targets) or condition())
+        assert not any(self.serial.fake.targets)
+        assert not any(body["v"] or body["w"] for body in self.spy.bodies("lab/cmd")[count:])
+
+
+@pytest.fixture
+def rigged(broker, write):
+    with contextlib.ExitStack() as stack:
+        yield lambda remote_devices=False, geofence=None: Rigged(stack, broker, write, remote_devices, geofence)
+
+
+def is_ready_again():
+    return all(device.problem is None and not device.armed for device in connect().status().devices)
+
+
+def test_pause_disarm_a_frozen_mind_a_lost_broker_and_stop(rigged, broker):
+    """One after the other in one run, which also shows that each can be recovered from."""
+    bench = rigged()
+    controls, mind = connect(), host_process("sim-1", bench.run.pid)
+
+    def moves_after(command):
+        command()
+        wait_for(lambda: bench.moving() == [True, True])
+
+    controls.pause()
+    wait_for(lambda: bench.moving() == [False, False])
+    moves_after(controls.resume)
+    controls.pause("a")
+    wait_for(lambda: bench.moving() == [False, True])
+    moves_after(lambda: controls.resume("a"))
+    bench.assert_stopped_by(controls.disarm)
+    moves_after(controls.arm)
+
+    bench.assert_stopped_by(mind.suspend)
+    mind.resume()
+    resumed_at = controls.status().t
+    bench.assert_still_until(lambda: controls.status().t > resumed_at + 1)
+    moves_after(controls.arm)
+
+    bench.assert_stopped_by(broker.kill)
+    with pytest.raises(HilError, match="has not confirmed"):
+        controls.arm()  # An order from the outage must not be carried out afterwards, and this takes 5 s to fail.
+    lost_at = controls.status().t
+    bench.assert_still_until(lambda: controls.status().t > lost_at + 5)
+    broker.start()
+    bench.assert_still_until(
+        lambda: is_ready_again() and all(host.state == "ready" for host in controls.status().hosts)
+    )
+    back_at = controls.status().t
+    bench.assert_still_until(lambda: controls.status().t > back_at + 1)
+    moves_after(controls.arm)
+
+    assert hil("ctl", "stop").returncode == 0
+    assert (bench.moving(), bench.run.wait(10)) == ([False, False], 3)
+
+
+def test_a_killed_mind_stops_the_devices(rigged):
+    bench = rigged()
+    bench.assert_stopped_by(host_process("sim-1", bench.run.pid).kill)
+    bench.assert_still_until(lambda: bench.run.poll() == 3)
+
+
+def test_without_the_center_a_host_stops_its_devices_and_exits_after_30_s(rigged):
+    bench = rigged(remote_devices=True)
+    children, killed_at = descendants(bench.run.pid), time.monotonic()
+    bench.assert_stopped_by(lambda: bench.run.send_signal(signal.SIGSTOP))  # The mind goes on sending commands.
+    bench.run.kill()
+    wait_for(lambda: not any(map(is_alive, children)))
+    assert (bench.host.wait(45), bench.moving()) == (3, [False, False])
+    assert time.monotonic() - killed_at > 29
+    assert "has not heard from the center for 30 s" in bench.host.stderr.read()
+
+
+def test_the_geofence_stops_a_robot_inside_it_and_a_silent_robot_goes_stale(rigged):
+    bench = rigged(geofence=[[0, 0], [2.2, 10]])
+    wait_for(
+        lambda: [device.fault for device in connect().status().devices] == ["it was about to leave its geofence"] * 2
+    )
+    assert bench.moving() == [False, False]
+    assert 1.6 < 1 + bench.serial.fake.ticks[0] * bench.serial.settings.metres_per_tick < 2.2 - 0.25
+    bench.serial.fake.restart(deaf_until=float("inf"))
+    wait_for(lambda: connect().status().devices[0].problem == "it has sent no reading for 0.5 s")
+    with pytest.raises(HilError, match="'a' stays disarmed: it has sent no reading"):
+        connect().arm("a")
+    connect().stop()
+    assert "'a' is stale: it has sent no reading" in bench.run.communicate()[0]

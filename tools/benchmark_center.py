@@ -1,0 +1,119 @@
+"""What the gateway adds to a message's trip, and what 8 hosts in lockstep cost beside a bare MQTT barrier."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import gmqtt
+import numpy as np
+
+import hil
+from hil.wire.mosquitto import Mosquitto
+
+HOSTS, ROUNDS = 8, 2000
+WORLD = {"bounds": [[0, 0], [20, 20]]}
+
+
+class Chatter(hil.Agent):
+    def step(self, state, me):
+        for _ in range(4):
+            me.send("chatter", "x" * 40)
+
+
+class Idle(hil.Agent):
+    def step(self, state, me):
+        pass
+
+
+def start_run(folder: str, scenario: dict, bench: dict, *options: str) -> subprocess.Popen:
+    Path(folder, "benchmark_center.py").write_text(Path(__file__).read_text())
+    Path(folder, "s.yaml").write_text(json.dumps(scenario))
+    Path(folder, "b.yaml").write_text(json.dumps(bench))
+    command = [sys.executable, "-m", "hil", "run", "s.yaml", "--bench", "b.yaml", "--json", *options]
+    return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+async def client(port: int, topic: str, on_message) -> gmqtt.Client:
+    made, subscribed = gmqtt.Client(None), asyncio.Event()
+    made.on_message = lambda _, __, payload, *___: on_message(payload)
+    made.on_subscribe = lambda *_: subscribed.set()
+    await made.connect("127.0.0.1", port)
+    made.subscribe(topic)
+    await subscribed.wait()
+    return made
+
+
+async def gateway() -> None:
+    """A real run, recording on: a host sends 2,000 messages/s to a host on another subnet. One listener times both."""
+    agents = [
+        {"id": "a", "kind": "service", "period": "2ms", "mind": "benchmark_center:Chatter"},
+        {"id": "b", "kind": "service", "mind": "benchmark_center:Idle", "hears": ["chatter"]},
+    ]
+    with Mosquitto() as near, Mosquitto() as far, tempfile.TemporaryDirectory() as folder:
+        before, after = {}, {}
+        listeners = [
+            await client(side.broker.port, "hil/+/service/#", lambda data, at=at: at.update({data: time.monotonic()}))
+            for side, at in ((near, before), (far, after))
+        ]
+        hosts = {"b": {"subnet": "far", "agents": ["b"], "local": True}}
+        bench = {"broker": near.broker.url, "subnets": {"far": far.broker.url}, "hosts": hosts}
+        run = start_run(folder, {"duration": "20s", "world": WORLD, "agents": agents}, bench)
+        await asyncio.to_thread(run.communicate)
+        for listener in listeners:
+            await listener.disconnect()
+    added = 1000 * np.array([after[data] - before[data] for data in after])
+    rate, (p50, p99) = len(before) / 20, np.percentile(added, [50, 99])
+    print(f"gateway: {rate:.0f} messages/s, {len(before) - len(after)} lost, adds {p50:.2f} ms (p99 {p99:.2f} ms)")
+
+
+async def barrier_member(port: int) -> None:
+    counts, wake = [0] * (ROUNDS + 1), asyncio.Event()
+
+    def hear(payload: bytes) -> None:
+        counts[int(payload)] += 1
+        wake.set()
+
+    connection = await client(port, "barrier", hear)
+    print(flush=True)
+    await asyncio.to_thread(input)
+    began = time.monotonic()
+    for number in range(ROUNDS):
+        connection.publish("barrier", b"%d" % number)
+        while counts[number] < HOSTS:
+            wake.clear()
+            await wake.wait()
+    print(ROUNDS / (time.monotonic() - began))
+    await connection.disconnect()
+
+
+def lockstep() -> None:
+    """Each host has one robot, which sees all the others."""
+    robots = [{"id": f"r{n}", "kind": "robot", "at": [2 + 2 * n, 10], "goal": "random"} for n in range(HOSTS)]
+    scenario = {"duration": ROUNDS * 0.02, "world": WORLD, "agents": robots}
+    with Mosquitto() as managed, tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, __file__, str(managed.broker.port)]
+        members = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(HOSTS)]
+        for member in members:
+            member.stdout.readline()
+        for member in members:
+            member.stdin.write(b"\n")
+            member.stdin.flush()
+        bare = min(float(member.communicate()[0]) for member in members)
+        options = ["--clock", "lockstep", "--hosts", str(HOSTS), "--no-record"]
+        result = json.load(start_run(folder, scenario, {"broker": managed.broker.url}, *options).stdout)
+    assert result["verdict"] == "pass", result
+    print(
+        f"{HOSTS} hosts in lockstep: {ROUNDS / result['wall_seconds']:.0f} rounds/s; bare barrier: {bare:.0f} rounds/s"
+    )
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        asyncio.run(barrier_member(int(sys.argv[1])))
+    else:
+        asyncio.run(gateway())
+        lockstep()

@@ -119,6 +119,13 @@ def test_a_lifted_robot_is_disarmed_and_stays_so_when_it_is_put_down():
         assert "out of Safe mode" in wired.device.driver.alerts[0]
 
 
+def test_a_robot_that_is_not_commanded_is_tracked_in_passive_mode():
+    with against_fake(settings_of("create2", port="unused", commanded=False)) as (wired, server):
+        wired.until(lambda: wired.problem is None)
+        assert (server.fake.mode, wired.device.driver.alerts) == (Mode.PASSIVE, [])
+    assert HALT not in b"".join(wired.sent)
+
+
 def test_a_reboot_does_not_move_the_pose():
     with FakeServer(SETTINGS) as server:
         server.fake.counts = [9000.0, 7000.0]

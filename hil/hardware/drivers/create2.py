@@ -93,13 +93,14 @@ class Create2(Driver[Create2Settings]):
         self.available = True
         self._frames = Frames(_FRAME, _LONGEST_FRAME, self.reject, _is_intact)
         self._counts: tuple[int, int] | None = None
-        self._setup = [_GO_SAFE, _STREAM]
+        self._setup = [_GO_SAFE, _STREAM] if self.settings.commanded else [_STREAM]
         self._driving = _HALT
         self._heard_at = self._set_up_at = self._driven_at = now
 
     def opened(self, now: float) -> None:
         self._forget_robot(now)
-        self.write(_PADDING + _HALT + _GO_PASSIVE + _HALT)  # Halted first too, while it may still be in a mode to obey.
+        halt = _HALT if self.settings.commanded else b""
+        self.write(_PADDING + halt + _GO_PASSIVE + halt)  # Halted first too, while it may still be in a mode to obey.
 
     def tick(self, now: float) -> None:
         if self._setup:
@@ -140,7 +141,8 @@ class Create2(Driver[Create2Settings]):
         was_bumping, self._is_bumping = self._is_bumping, bool(values.get(CONTACTS, 0) & _BUMPERS)
         if self._is_bumping and not was_bumping:
             self._alert("its bumper has hit something")
-        was_available, self.available = self.available, values.get(MODE, Mode.SAFE) >= Mode.SAFE
+        was_available = self.available
+        self.available = values.get(MODE, Mode.SAFE) >= Mode.SAFE or not self.settings.commanded
         if was_available and not self.available:
             self._set_up_at = now
             self._alert("it is out of Safe mode. Put it on the floor, away from any edge and off its charger")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hil.core.tracks import Track as Track
     from hil.models.minds import StateMachine as StateMachine
     from hil.models.minds import UtilityMind as UtilityMind
+    from hil.run.client import Client as Client
     from hil.run.control import connect as connect
     from hil.run.launch import Run as Run
     from hil.run.result import Result as Result
@@ -26,6 +27,7 @@ _HOMES = {
     "AgentSettings": "hil.core.settings",
     "BodySettings": "hil.core.settings",
     "Floats": "hil.core.arrays",
+    "Client": "hil.run.client",
     "HilError": "hil.core.errors",
     "InputError": "hil.core.errors",
     "Me": "hil.core.agent",

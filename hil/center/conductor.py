@@ -15,6 +15,7 @@ from typing import Literal
 
 from hil.center.collector import Collector, Sink, Tally
 from hil.center.gateway import Gateway
+from hil.center.outside import OutsidePrograms
 from hil.center.pace import Pace
 from hil.center.requests import Event
 from hil.center.roster import Host, HostPlan, Roster
@@ -52,6 +53,7 @@ class Conductor:
         sink: Sink,
         version: str,
         timeouts: Timeouts,
+        outside: Sequence[str] = (),
     ) -> None:
         self.scenario, self.gateway, self.pace = scenario, gateway, pace
         self.roster = Roster(plans, version)
@@ -70,6 +72,7 @@ class Conductor:
         self.on_request: Callable[[bytes], None] = lambda payload: None
         self.started = asyncio.Event()
         self._collector, self._version, self._timeouts = Collector(sink), version, timeouts
+        self._outside = OutsidePrograms(outside)
         self._id = secrets.token_hex(6)
         self._wake = asyncio.Event()
         self._start_failure: HilError | None = None
@@ -134,7 +137,7 @@ class Conductor:
             halted=self.pace.paused or self.is_stopping,
             settled_ns=min([self.complete_ns, *(host.marker.holds_ns for host in hosts)]),
             orders=tuple(order for serial, order in self.orders if serial > heard_by_all),
-            awaiting=tuple(self.roster.awaited()),
+            awaiting=(*self.roster.awaited(), *self._outside.awaited()),
             echoes={host.name: (host.marker.wall_ns, host.heard_ns) for host in hosts} if self.pace.speed else {},
         )
         self.gateway.broadcast(topics.BEAT, beat.encode())
@@ -177,7 +180,9 @@ class Conductor:
             if retained:
                 raise Garbage("a stale retained message")
             stream, _, sender = topic.rpartition("/")
-            if not stream.startswith("control"):
+            if stream.startswith(f"{topics.OUTSIDE}/"):
+                self._on_outside(stream.partition("/")[2], sender, payload)
+            elif not stream.startswith("control"):
                 self._on_data(stream, payload)
             elif stream == topics.MARKERS:
                 self._on_marker(sender, Marker.decode(payload))
@@ -207,6 +212,12 @@ class Conductor:
             self._on_log(host, item)
         if had_gap and not host.intake.has_gap:
             self._wake.set()
+
+    def _on_outside(self, subject: str, sender: str, payload: bytes) -> None:
+        if adopted := self._outside.adopt(subject, sender, payload, self.now_ns):
+            topic, payload = topics.for_message(adopted[0]), codec.encode_message(*adopted)
+            self.gateway.publish(topic, payload)
+            self._collector.add(topics.stream_of(topic), payload, *adopted)
 
     def _on_log(self, host: Host, record: Message) -> None:
         if record.subject == "totals":
@@ -263,7 +274,7 @@ class Conductor:
     def _advance(self) -> None:
         if self.phase == "waiting":
             hosts = self.roster.hosts
-            if any(
+            if self._outside.awaited() or any(
                 not (name in hosts and hosts[name].is_ready)
                 for name, plan in self.roster.plans.items()
                 if not plan.optional
@@ -299,7 +310,15 @@ class Conductor:
                 host.asked_at = time.monotonic()
                 resend = Resend(to=topics.CENTER, wanted=host.intake.missing())
                 self.gateway.publish(topics.to_host(host.name, "resend"), resend.encode())
+        if self._outages:
+            self._outside.excuse()
+        for name in self._outside.silent(self._timeouts.host):
+            self.abort(f"the outside program '{name}' has been silent for {self._timeouts.host:g} s")
         if self.phase == "waiting" and since_beginning > self._timeouts.join:
+            for name in self._outside.awaited():
+                self._start_failure = InputError(
+                    f"the outside program '{name}' did not join within {self._timeouts.join:g} s."
+                )
             missing = [name for name in self.roster.awaited() if not self.roster.plans[name].optional]
             if missing:
                 remedy = f"Start it with `hil host {missing[0]} --broker URL`."

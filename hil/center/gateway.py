@@ -25,7 +25,16 @@ class Gateway:
             await bus.open(functools.partial(self._forward, subnet, handler))
             # Not `#`: that overlaps with the bus's own echo topic, and with it Mosquitto delivers twice.
             await bus.subscribe(
-                ["move/#", "service/#", "log/#", "control/beat", "control/marker/+", "control/to/#", "control/request"]
+                [
+                    "move/#",
+                    "service/#",
+                    "log/#",
+                    "outside/#",
+                    "control/beat",
+                    "control/marker/+",
+                    "control/to/#",
+                    "control/request",
+                ]
             )
 
     async def close(self) -> None:

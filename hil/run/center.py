@@ -23,6 +23,7 @@ from hil.core.time import to_seconds
 from hil.record.header import Header
 from hil.record.writer import Recorder
 from hil.run.control import serve_locally
+from hil.run.files.bench import MAIN_SUBNET
 from hil.run.hosts.local import child_host, thread_host
 from hil.run.plan import Plan
 from hil.run.result import CheckResult, Result
@@ -81,11 +82,13 @@ class Center:
         subscriptions = defaultdict[str, list[str]](list)
         for host in plan.hosts:
             subscriptions[host.subnet] += host.filters
+        if plan.bench.file.outside:
+            subscriptions[MAIN_SUBNET].append("service/#")
         gateway = Gateway({subnet: self._bus(broker) for subnet, broker in self.brokers.items()}, subscriptions)
         pace = Pace(plan.scenario.duration_ns, 1.0 if plan.speed == "auto" else plan.speed)
         timeouts = Timeouts(**plan.bench.file.timeouts.model_dump())
         conductor = self.conductor = Conductor(
-            plan.scenario, plan.hosts, gateway, pace, self._take, software_version(), timeouts
+            plan.scenario, plan.hosts, gateway, pace, self._take, software_version(), timeouts, plan.bench.file.outside
         )
         self.desk = Desk(self.run, conductor, self._check_statuses, self._coarsen)
         if plan.speed == "auto":

@@ -1,5 +1,6 @@
 """Decides, from a scenario, a bench and the options, what runs where. It opens nothing."""
 
+import dataclasses
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass
@@ -54,9 +55,13 @@ def make_plan(
     if not 1 <= hosts <= MOST_HOSTS:
         raise InputError(f"--hosts must lie between 1 and {MOST_HOSTS}.")
     scenario = bench.attach(scenario)
+    if fake:  # The scenario's own back ends stand in for the outside programs.
+        bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"outside": ()}))
     clock = _choose_clock(bench, clock, speed)
     host_plans = _plan_hosts(scenario, bench, clock, hosts, fake, broker)
-    needs_a_broker = len(host_plans) > 1 or bool(bench.file.subnets) or any(host.remote for host in host_plans)
+    needs_a_broker = (
+        len(host_plans) > 1 or bool(bench.file.subnets or bench.file.outside) or any(host.remote for host in host_plans)
+    )
     brokers = _choose_brokers(bench, broker, fake, needs_a_broker)
     return Plan(scenario, bench, clock, (speed or 1.0) if clock == "paced" else None, fake, brokers, host_plans)
 
@@ -66,6 +71,8 @@ def _choose_clock(bench: Bench, clock: Clock | None, speed: Speed | None) -> Clo
         raise InputError("a lockstep run goes as fast as it can. Leave out --speed, or use --clock paced.")
     if bench.devices and (clock == "lockstep" or speed not in (None, 1)):
         raise InputError("devices keep to the wall clock, so a run with devices must be paced, at speed 1.")
+    if bench.file.outside and clock == "lockstep":
+        raise InputError("an outside program keeps to the wall clock, so the run must be paced.")
     return clock or ("paced" if bench.document is not None or speed is not None else "lockstep")
 
 
@@ -83,7 +90,7 @@ def _plan_hosts(
     scenario: Scenario, bench: Bench, clock: Clock, count: int, fake: bool, override: Broker | None
 ) -> list[HostPlan]:
     sections = bench.file.hosts
-    entries = {entry.id: entry for entry in scenario.entries}
+    entries = {entry.id: entry for entry in scenario.entries if entry.id not in bench.file.outside}
     shares = {
         name: [Share(entry.first, entry.agents.stop) for entry in map(entries.pop, dict.fromkeys(section.agents))]
         for name, section in sections.items()

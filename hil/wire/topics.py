@@ -14,6 +14,7 @@ BEAT = "control/beat"
 MARKERS = "control/marker"
 REQUEST = "control/request"
 REPLIES = "control/reply"
+OUTSIDE, ALIVE = "outside", "alive"  # outside/SUBJECT/ID, and the subject that only says "I am here"
 CENTER = "center"  # the name by which hosts address it
 
 

@@ -44,6 +44,7 @@ class BenchFile(Settings):
     devices: dict[Name, dict[str, Any] | Annotated[list[dict[str, Any]], Field(min_length=1)]] = Field(
         default_factory=dict
     )
+    outside: tuple[Name, ...] = ()
     timeouts: TimeoutSection = TimeoutSection()
 
 
@@ -65,6 +66,11 @@ class Bench:
                     raise document.error(
                         f"the scenario has no entry '{agent}'. {suggest(agent, entries)}", "hosts", name, "agents"
                     )
+        services = [entry.id for entry in scenario.entries if entry.kind == "service" and entry.names == (entry.id,)]
+        for name in self.file.outside:
+            if name not in services or any(name in host.agents for host in self.file.hosts.values()):
+                problem = f"'{name}' is not a single agent of the kind service, or it is on a host."
+                raise document.error(f"{problem} {suggest(name, services)}", "outside")
         for agent, devices in self.devices.items():
             with document.at("devices", agent):
                 if agent not in entries:

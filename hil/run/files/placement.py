@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
-from hil.core.arrays import Flags, Floats
+from hil.core.arrays import Floats
 from hil.core.errors import Mistake
 from hil.core.grids import Walls, rooms_at, wall_grid
 from hil.core.random import Random, agent_keys

@@ -119,4 +119,6 @@ def _rehearse(scenario: Scenario, shares: tuple[Share, ...]) -> None:
                 engine = Engine(stand_in, [share])
                 for _ in engine.run(2 * engine.populations[0].period_ns):
                     pass
-    Track().add(0, [0, 0])  # A lone agent never gets to take in a frame.
+    track = Track("adaptive" if any(entry.real for entry in scenario.entries) else "linear")
+    track.add(0, [0, 0])  # A lone agent never gets to take in a frame.
+    track.at(0)

@@ -6,6 +6,7 @@ from hil.hardware.driver import Packet
 from hil.hardware.drivers.mqtt_robot import MqttRobot
 from hil.hardware.readings import Drive, Pose
 from tests.hardware.bench import against_fake, settings_of, written
+from tests.support import Spy
 
 TOPICS = {"state_topic": "lab/r/state", "command_topic": "lab/r/cmd"}
 SETTINGS = settings_of("mqtt-robot", **TOPICS)
@@ -49,3 +50,33 @@ def test_it_drives_the_fake_through_a_broker(broker):
         wired.arm()
         wired.until(lambda: wired.readings[-1].x > 0.1, Drive(2.0, 0))
         assert max(json.loads(sent)["v"] for sent in wired.sent) <= 0.5
+
+
+CONTROLLER = settings_of("mqtt-robot", **TOPICS, role="controller")
+
+
+@pytest.mark.parametrize(
+    ("payload", "expected"),
+    [
+        (b'{"v": 0.4, "w": 0.1, "ttl": 2}', [Drive(0.4, 0.1, 2)]),
+        (b'{"v": 0.4, "w": 0}', [Drive(0.4, 0, 0.3)]),
+        (b'{"v": 0.4, "w": 0, "ttl": 1e200}', [Drive(0.4, 0, 60)]),
+        (b'{"v": 1e200, "w": 0}', []),
+        (b'{"v": 0.4}', []),
+    ],
+)
+def test_what_a_controller_asks_for(payload, expected):
+    assert MqttRobot(CONTROLLER).received(Packet(payload), 0) == expected
+
+
+def test_a_controller_is_told_the_state_and_its_retained_command_is_ignored(broker):
+    with Spy(broker) as spy:
+        spy.publish("lab/r/cmd", b'{"v": 1, "w": 1}', retain=True)
+    with against_fake(CONTROLLER, broker) as (wired, _):
+        driver = wired.device.driver
+        wired.until(lambda: driver.errors)
+        assert (wired.device.problem(1e12), wired.readings, wired.sent) == (None, [], [])
+        driver.inform(Pose(1, 2, 0.5, stamp=3), 0.2, 0.1, 0)
+        wired.until(lambda: wired.readings)
+    assert wired.readings == [Drive(0.3, 0)]
+    assert [json.loads(sent) for sent in wired.sent] == [{"x": 1, "y": 2, "heading": 0.5, "t": 3, "v": 0.2, "w": 0.1}]

@@ -7,7 +7,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
@@ -64,7 +64,7 @@ class MqttMappingSettings(MappedSettings, Mapping, _ProfileKeys):
 
 
 class MqttMapping(Driver[MappedSettings]):
-    Settings: Any = MqttMappingSettings
+    Settings: ClassVar[type[MappedSettings]] = MqttMappingSettings
     fake = "hil.hardware.fakes.mqtt_mapping:FakeMappedDevice"
     streams = False
 
@@ -77,6 +77,8 @@ class MqttMapping(Driver[MappedSettings]):
         read = mapping.read
         self.quiet = mapping.quiet or not (read.state or read.position or read.relay or read.occupancy)
         self._wish = Wish()
+        self._reported: list[Reading] = []
+        self._query_at = -math.inf
         self.opened(0.0)
 
     def topics(self) -> list[str]:
@@ -114,7 +116,7 @@ class MqttMapping(Driver[MappedSettings]):
 
     def _forget(self) -> None:
         self._known: dict[str, Any] = {}
-        self._reported: list[Reading] = []
+        self._reported = []
         self._query_at = -math.inf
         self._wish.forget()
 

@@ -1,0 +1,150 @@
+"""Any device that speaks in lines of JSON or CSV on a serial port: a robot, a door, a sensor or a controller."""
+
+import math
+from string import Template
+from typing import Any
+
+from hil.core.settings import FARTHEST
+from hil.hardware.controllers import asked_drive, told_state
+from hil.hardware.doors import Wish, door_position, meaning_of
+from hil.hardware.driver import Driver, Packet
+from hil.hardware.fields import ABSENT, as_number, read_json, value_at
+from hil.hardware.line_mapping import LONGEST_LINE, SerialLinesSettings
+from hil.hardware.lines import Lines
+from hil.hardware.localizer import compose, invert
+from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Pose, Range, Reading, Switch
+
+_SHORTEST_INTERVAL = 0.015  # seconds between two lines of a stream
+_BITS_PER_BYTE = 10
+_LINE_LOAD = 0.8  # of the baud rate; lines that queued in the port would arrive late, and a stop behind them
+
+
+class SerialLines(Driver[SerialLinesSettings]):
+    Settings = SerialLinesSettings
+    fake = "hil.hardware.fakes.serial_lines:FakeSerialLines"
+
+    def __init__(self, settings: SerialLinesSettings) -> None:
+        super().__init__(settings)
+        self._use, send = settings.use, settings.send
+        if self._use in ("sensor", "controller"):
+            self.role = self._use
+        self.kinds = ("door",) if self._use == "door" else ("robot",) if send.drive or self.role == "controller" else ()
+        self.accepts = Drive if send.drive else MoveDoor if send.open else None
+        self.quiet = self.role == "controller"
+        self.streams = not self.quiet
+        self._wish = Wish()
+        self._travelled = (0.0, 0.0, 0.0)
+        self._is_first_line = True
+        self._reset()
+
+    def opened(self, now: float) -> None:
+        self._reset()
+        if self.settings.send.drive:
+            # An earlier process may have left half a command there. Whatever ends that line must be a stop too.
+            self.write(self.settings.end + self._line(self.settings.send.drive, v=0, w=0, ttl=Drive.ttl))
+
+    def received(self, packet: Packet, now: float) -> list[Reading]:
+        readings = []
+        for line in self._lines.feed(packet.data):
+            # Without a mark at its start, the tail of `123,4` cannot be told from `3,4`.
+            may_be_a_tail = self._is_first_line or len(line) > LONGEST_LINE
+            self._is_first_line = False
+            if may_be_a_tail and self.settings.format == "csv" and not self.settings.prefix:
+                self.reject(f"{line[:80]!r} may be only the end of a line")
+            elif line:
+                readings += self._decode(line)
+        return readings
+
+    def command(self, command: Command, now: float) -> None:
+        if isinstance(command, Drive):
+            self._stream(self.settings.send.drive, now, v=command.v, w=command.w, ttl=command.ttl)
+        elif (order := self._wish.order(command, self._is_shut)) and (text := getattr(self.settings.send, order)):
+            self.write(self._line(text))
+
+    def stop(self, now: float) -> None:
+        self._wish.forget()
+        self._free_at = -math.inf
+        self._stream(self.settings.send.drive, now, v=0, w=0, ttl=Drive.ttl)
+
+    def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
+        self._stream(self.settings.send.state, now, **told_state(state, speed, turn_rate, now))
+
+    def _reset(self) -> None:
+        self._lines = Lines(self.settings.end[-1:], longest=2 * LONGEST_LINE)
+        self._is_first_line, self._is_shut = True, False
+        self._origin: tuple[float, float, float] | None = None
+        self._free_at = -math.inf
+        self._wish.forget()
+
+    def _stream(self, template: str | None, now: float, **numbers: float) -> None:
+        if template and now >= self._free_at:
+            self.write(line := self._line(template, **numbers))
+            self._free_at = now + max(_SHORTEST_INTERVAL, len(line) * _BITS_PER_BYTE / self.settings.baud / _LINE_LOAD)
+
+    def _line(self, template: str, **numbers: float) -> bytes:
+        settings = self.settings
+        texts = {name: f"{number / settings.unit(name):z.{settings.decimals}f}" for name, number in numbers.items()}
+        return Template(template).substitute(texts).encode() + settings.end
+
+    def _decode(self, line: bytes) -> list[Reading]:
+        payload = line
+        if self.settings.prefix:
+            _, found, payload = line.rpartition(self.settings.prefix.encode())
+            if not found and line.isascii():  # another kind of line
+                return []
+            payload *= bool(found)
+        raw = self._columns(payload) if self.settings.format == "csv" else self._fields(payload)
+        values = {name: self._value(name, value) for name, value in raw.items()}
+        is_complete = all(
+            value is not None or (name == "distance" and raw[name] in (None, "")) for name, value in values.items()
+        )
+        readings = self._readings(values) if is_complete else []
+        return readings or self.reject(f"{line[:80]!r} does not give {', '.join(self.settings.read)}")
+
+    def _columns(self, line: bytes) -> dict[str, Any]:
+        text, separator = line.decode(errors="replace"), self.settings.separator
+        cells = dict(enumerate(text.split(None if separator == " " else separator), start=1))
+        return {name: cells.get(int(column), ABSENT) for name, column in self.settings.read.items()}
+
+    def _fields(self, line: bytes) -> dict[str, Any]:
+        """Boot noise, or half of an earlier line, may stand before the object."""
+        document, start = ABSENT, -1
+        while document is ABSENT and (start := line.find(b"{", start + 1)) >= 0:
+            document = read_json(line[start:])
+        if start > 0:
+            self.reject(f"{line[:start][:80]!r} stood before a line")
+        return {name: value_at(document, path) for name, path in self.settings.read.items()}
+
+    def _value(self, name: str, raw: Any) -> str | float | None:
+        if name == self.settings.worded:
+            return None if raw is ABSENT else meaning_of(raw, self.settings.words)
+        number = as_number(raw)
+        return None if number is None else as_number(number * self.settings.unit(name))
+
+    def _readings(self, values: dict[str, Any]) -> list[Reading]:
+        if self._use == "pose":
+            return self._locate(values)
+        if self._use == "door":
+            door = door_position(values.get("state", "stopped"), values.get("position"))
+            self._is_shut = door == DoorPosition("closed", 0.0)
+            return [door]
+        if self._use == "controller":
+            drive = asked_drive(values["v"], values["w"], values.get("ttl"))
+            return [drive] if drive else []
+        return [
+            Switch("occupancy", value == "true") if name == "occupancy" else Range(value if (value or 0) > 0 else None)
+            for name, value in values.items()
+        ]
+
+    def _locate(self, values: dict[str, Any]) -> list[Reading]:
+        heading = math.remainder(values["heading"], math.tau) if "heading" in values else None
+        pose = Pose(values["x"], values["y"], heading, values.get("z", 0.0), stamp=values.get("t"))
+        if max(abs(pose.x), abs(pose.y), abs(pose.z)) > FARTHEST:
+            return []
+        if not self.settings.odometry:
+            return [pose]
+        # Only the steps count, so the pose does not jump when opening the port has reset the board.
+        counted = (pose.x, pose.y, heading or 0.0)
+        self._origin = self._origin or compose(self._travelled, invert(counted))
+        self._travelled = x, y, heading = compose(self._origin, counted)
+        return [Pose(x, y, heading, pose.z, "odometry", pose.stamp)]

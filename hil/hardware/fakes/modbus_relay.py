@@ -1,0 +1,92 @@
+"""A Waveshare relay board. The bench's relay works a door, whose contact is on the bench's input."""
+
+import math
+import struct
+
+from hil.hardware.driver import Fake, Packet
+from hil.hardware.drivers.modbus_relay import (
+    OFF,
+    ON,
+    PULSE_ADDRESS,
+    PULSE_UNIT,
+    READ_COILS,
+    READ_INPUTS,
+    REFUSED,
+    WRITE_COIL,
+    ModbusRelaySettings,
+    frame,
+    is_sound,
+)
+from hil.hardware.fakes.leaf import Leaf
+
+_WRITE_COILS = 0x0F
+_BAD_FUNCTION, _BAD_ADDRESS, _BAD_VALUE = 1, 2, 3
+_SHORTEST_REQUEST, _LONGEST_REQUEST = 8, 41
+
+
+class FakeModbusRelay(Fake[ModbusRelaySettings]):
+    def __init__(self, settings: ModbusRelaySettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
+        super().__init__(settings, pose)
+        self.leaf = Leaf()
+        self.echoes = False
+        """Set it, and the adapter hears its own output."""
+        self.is_powered = True
+        self._on_until = [-math.inf] * settings.channels
+        self._heard = b""
+
+    def received(self, packet: Packet, now: float) -> None:
+        if self.echoes:
+            self.write(packet.data)
+        for byte in packet.data if self.is_powered else b"":
+            self._heard = (self._heard + bytes([byte]))[-_LONGEST_REQUEST:]
+            if request := self._request_at_the_end():
+                self._heard, function = b"", request[1]
+                reply = self._answer(function, request[2:-2], now)
+                refusal = isinstance(reply, int)
+                data = bytes([reply]) if isinstance(reply, int) else reply
+                self.write(frame(self.settings.unit, function | REFUSED * refusal, data))
+
+    def _request_at_the_end(self) -> bytes | None:
+        for start in range(len(self._heard) - _SHORTEST_REQUEST + 1):
+            request = self._heard[start:]
+            length = 9 + request[6] if request[1] == _WRITE_COILS else _SHORTEST_REQUEST
+            if request[0] == self.settings.unit and len(request) == length and is_sound(request):
+                return request
+        return None
+
+    def _answer(self, function: int, data: bytes, now: float) -> bytes | int:
+        """The data of the reply, or the code of a refusal."""
+        address, value = struct.unpack_from(">HH", data)
+        if function == WRITE_COIL:
+            return self._write_coil(address, value, now) or data
+        if function not in (READ_COILS, READ_INPUTS, _WRITE_COILS):
+            return _BAD_FUNCTION
+        if address + value > self.settings.channels:
+            return _BAD_ADDRESS
+        if function == _WRITE_COILS:
+            for index in range(value):
+                self._write_coil(address + index, ON * (int.from_bytes(data[5:], "little") >> index & 1), now)
+            return data[:4]
+        bits = sum(self._is_on(function, address + index, now) << index for index in range(value))
+        size = math.ceil(value / 8)
+        return bytes([size]) + bits.to_bytes(size, "little")
+
+    def _is_on(self, function: int, address: int, now: float) -> bool:
+        if function == READ_COILS:
+            return now < self._on_until[address]
+        return address + 1 == self.settings.contact and (self.leaf.position(now) == 0) != self.settings.invert
+
+    def _write_coil(self, address: int, value: int, now: float) -> int | None:
+        is_pulse = address >= PULSE_ADDRESS
+        coil = address - PULSE_ADDRESS * is_pulse
+        if coil >= self.settings.channels:
+            return _BAD_ADDRESS
+        if not is_pulse and value not in (ON, OFF):
+            return _BAD_VALUE
+        self._on_until[coil] = now + value * PULSE_UNIT if is_pulse else math.inf if value else now
+        if coil + 1 == self.settings.relay:
+            if is_pulse:
+                self.leaf.pulse(value * PULSE_UNIT, now)
+            else:
+                (self.leaf.open if value else self.leaf.close)(now)
+        return None

@@ -20,9 +20,7 @@ import paho.mqtt.client as paho
 import serial
 
 import hil
-from hil.hardware.driver import Driver, SerialSettings
-from hil.hardware.lines import Lines
-from hil.hardware.readings import Drive, Pose
+from hil.driver import Drive, Driver, Lines, Pose, SerialSettings
 from hil.wire.mosquitto import Mosquitto
 
 SECONDS, PERIOD, UNIT = 30, 0.02, 1e-5

@@ -304,7 +304,7 @@ class Conductor:
             if host.plan.subnet not in self._outages and not host.is_finished:
                 host.silence += elapsed
             # Compiling on first use can keep a host from speaking.
-            if host.silence > (self._timeouts.host if host.is_ready else self._timeouts.join):
+            if host.silence > (self._timeouts.host if host.is_ready else Timeouts.join):
                 self.abort(f"host '{host.name}' has been silent for {self._timeouts.host:g} s {host.owed()}")
             if host.intake.has_gap and time.monotonic() - host.asked_at > _ASK_INTERVAL:
                 host.asked_at = time.monotonic()
@@ -314,19 +314,20 @@ class Conductor:
             self._outside.excuse()
         for name in self._outside.silent(self._timeouts.host):
             self.abort(f"the outside program '{name}' has been silent for {self._timeouts.host:g} s")
-        if self.phase == "waiting" and since_beginning > self._timeouts.join:
-            for name in self._outside.awaited():
-                self._start_failure = InputError(
-                    f"the outside program '{name}' did not join within {self._timeouts.join:g} s."
-                )
-            missing = [name for name in self.roster.awaited() if not self.roster.plans[name].optional]
-            if missing:
-                remedy = f"Start it with `hil host {missing[0]} --broker URL`."
-                refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self._refused))
-                names = ", ".join(f"'{name}'" for name in missing)
-                self._start_failure = InputError(
-                    f"host {names} did not join within {self._timeouts.join:g} s. {remedy}{refusals}"
-                )
+        if self.phase == "waiting":
+            self._start_failure = self._start_failure or self._absentee(since_beginning)
+
+    def _absentee(self, waited: float) -> InputError | None:
+        limit = self._timeouts.join
+        plans = [plan for name in self.roster.awaited() if not (plan := self.roster.plans[name]).optional]
+        if missing := [plan.name for plan in plans if waited > (limit if plan.remote else Timeouts.join)]:
+            remedy = f"Start it with `hil host {missing[0]} --broker URL`."
+            refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self._refused))
+            names = ", ".join(f"'{name}'" for name in missing)
+            return InputError(f"host {names} did not join within {limit:g} s. {remedy}{refusals}")
+        if waited > limit and (programs := self._outside.awaited()):
+            return InputError(f"the outside program '{programs[0]}' did not join within {limit:g} s.")
+        return None
 
     def _watch_subnet(self, subnet: str, is_reachable: bool, elapsed: float) -> None:
         if is_reachable:

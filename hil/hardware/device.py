@@ -10,7 +10,7 @@ from hil.hardware.drivers import find_driver
 from hil.hardware.gate import Gate
 from hil.hardware.links import Closed, LinkEvent, Opened
 from hil.hardware.localizer import compose, invert
-from hil.hardware.readings import Alive, Command, Drive, Pose, Reading
+from hil.hardware.readings import Alive, Command, Drive, Pose, Reading, is_finite
 from hil.hardware.stamps import DeviceClock
 
 _STOP_REPEATS, _STOP_INTERVAL = 5, 0.1  # A stop is repeated in case it is lost; then the device is left alone.
@@ -64,7 +64,8 @@ class Device:
             self.gate.disarm(self._link_problem)
         else:
             self.last_input = event.data[:200]
-            readings = self.driver.received(event, now)
+            for reading in self.driver.received(event, now):
+                readings += [reading] if is_finite(reading) else self.driver.reject("a reading that is not finite")
             if not self.driver.available:
                 self.gate.disarm(self.problem(now))  # It may be back before the next decision, but it has been away.
         self.readings += len(readings)

@@ -116,7 +116,7 @@ Role = Literal["body", "controller", "presence", "sensor"]
 
 class Driver(Endpoint[Config], ABC):
     Settings: ClassVar[type[DeviceSettings]]
-    fake: ClassVar[str]
+    fake: ClassVar[str | None] = None
     """`module:Class` of its fake."""
     kinds: tuple[str, ...] = ()
     """The kinds of agent that it can belong to; empty for any. This and the next four may depend on the settings."""

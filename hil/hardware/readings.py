@@ -4,6 +4,7 @@ Positions and angles are in the device's own frame: x ahead, y to the left, angl
 `mount` and `frame` put them into the world.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -101,6 +102,14 @@ Reading = Pose | Alive | DoorPosition | Switch | Range | Scan | Targets | Drive 
 Command = Drive | MoveDoor
 
 _COMMAND = TypeAdapter[Command](Command, config=ConfigDict(allow_inf_nan=False, strict=True))
+
+
+def is_finite(value: object) -> bool:
+    """Whether a reading holds no NaN and no infinity."""
+    if isinstance(value, float):
+        return math.isfinite(value)
+    parts = vars(value).values() if isinstance(value, Reading) else value if isinstance(value, tuple) else ()
+    return all(map(is_finite, parts))
 
 
 def parse_command(body: bytes) -> Command:

@@ -4,6 +4,7 @@ import threading
 import time
 from typing import Any, Self
 
+from hil.core.errors import InputError
 from hil.core.plugins import load_class
 from hil.hardware.driver import DeviceSettings, Fake, MqttSettings, Packet
 from hil.hardware.drivers import find_driver
@@ -21,7 +22,9 @@ class FakeServer:
     def __init__(
         self, settings: DeviceSettings, broker: Broker | None = None, pose: tuple[float, float, float] = (0, 0, 0)
     ) -> None:
-        self.fake: Fake[Any] = load_class(find_driver(settings.driver).fake, Fake)(settings, pose)  # type: ignore[type-abstract]
+        if (reference := find_driver(settings.driver).fake) is None:
+            raise InputError(f"the driver {settings.driver} has no fake. Name one in its class attribute `fake`.")
+        self.fake: Fake[Any] = load_class(reference, Fake)(settings, pose)  # type: ignore[type-abstract]
         self.link: Link
         if isinstance(settings, MqttSettings):
             assert broker is not None

@@ -9,9 +9,12 @@ import time
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
+
+from hil.core.digest import absorb_motion
 from hil.core.engine import Engine
 from hil.core.errors import StepError
-from hil.core.messages import Frame, Message, to_json
+from hil.core.messages import COLUMNS, Frame, Message, to_json
 from hil.core.orders import Order, Share
 from hil.core.population import Population
 from hil.core.scenario import Part, Scenario
@@ -119,6 +122,7 @@ def _rehearse(scenario: Scenario, shares: tuple[Share, ...]) -> None:
                 engine = Engine(stand_in, [share])
                 for _ in engine.run(2 * engine.populations[0].period_ns):
                     pass
+    absorb_motion(np.zeros(1, np.uint64), np.zeros((1, COLUMNS)), 0)  # A body that needs a mind got no further.
     track = Track("adaptive" if any(entry.real for entry in scenario.entries) else "linear")
     track.add(0, [0, 0])  # A lone agent never gets to take in a frame.
     track.at(0)

@@ -1,0 +1,22 @@
+"""The public names that a driver of your own, and its fake, are written with."""
+
+from hil.hardware.driver import Driver, Fake, MqttSettings, Packet, SerialSettings
+from hil.hardware.lines import Lines
+from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Range, Scan, Switch, Targets
+
+__all__ = [
+    "DoorPosition",
+    "Drive",
+    "Driver",
+    "Fake",
+    "Lines",
+    "MoveDoor",
+    "MqttSettings",
+    "Packet",
+    "Pose",
+    "Range",
+    "Scan",
+    "SerialSettings",
+    "Switch",
+    "Targets",
+]

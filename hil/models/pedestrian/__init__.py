@@ -1,0 +1,80 @@
+"""Pedestrians: a route to the goal, a view of who is near, and one of two models of how that turns into a step."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from hil.core.arrays import Floats
+from hil.core.messages import DOOR
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario
+from hil.core.settings import NonNegative, Positive
+from hil.core.step import Step
+from hil.core.terrain import Terrain
+from hil.models import KINDS
+from hil.models.navigation import Navigator, Routes, TravelSettings
+from hil.models.pedestrian import collision_free, social_force
+from hil.models.pedestrian.manners import favoured_direction
+from hil.models.pedestrian.view import Walker
+from hil.models.surroundings import survey
+
+_MOVEMENTS = {"collision-free-speed": collision_free.walk, "social-force": social_force.walk}
+_MACHINE_BERTH = 0.2  # metres
+_PLAYBACK_BERTH = 0.05
+_FORESIGHT = 0.9  # seconds of walking over which a person minds others
+
+
+class PedestrianSettings(TravelSettings):
+    radius: Annotated[Positive, Field(le=0.5)] = 0.16
+    height: Positive = 1.75
+    speed: Annotated[Positive, Field(le=10)] = 1.34
+    speed_spread: NonNegative = 0.15
+    movement: Literal["collision-free-speed", "social-force"] = "collision-free-speed"
+
+
+@dataclass
+class PedestrianState:
+    routes: Routes
+    free_speeds: Floats
+
+
+class Pedestrians(Model[PedestrianSettings, PedestrianState]):
+    kind = "pedestrian"
+    Settings = PedestrianSettings
+    hears = (DOOR,)
+    obeys = ("goal",)
+    synchronous = True
+    period_bounds = (0.001, 0.4)
+
+    def __init__(self, settings: PedestrianSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._navigator = Navigator(settings, entry, terrain, margin=0.05)
+        self._berths = np.array([self._berth_from(other) for other in scenario.entries])[scenario.entry_numbers]
+        widest = float((scenario.radii + self._berths)[scenario.perceived_by(entry)].max(initial=0))
+        sight = settings.radius + widest + max(settings.speed * _FORESIGHT, 1.0)
+        self._walker = Walker(settings.radius, settings.height, sight)
+        self._walls = terrain.walls(math.ceil(sight))
+
+    def validate(self) -> None:
+        self._navigator.validate()
+
+    def start(self, motion: Floats, random: Random) -> PedestrianState:
+        spread = np.clip(random.normal("free speed"), -2.5, 2.5) * self.settings.speed_spread
+        free_speeds = np.maximum(self.settings.speed + spread, self.settings.speed / 4)
+        return PedestrianState(self._navigator.start(motion, random), free_speeds)
+
+    def step(self, state: PedestrianState, step: Step) -> None:
+        targets = self._navigator.steer(state.routes, step)
+        around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
+        scene = (around, self._berths, favoured_direction(step.t), step.dt)
+        _MOVEMENTS[self.settings.movement](step.agents, step.motion, targets, state.free_speeds, self._walker, *scene)
+
+    def _berth_from(self, other: Entry) -> float:
+        """The extra room that is left to those who cannot be counted on to make way."""
+        if other.kind != self.kind:
+            return _MACHINE_BERTH
+        return _PLAYBACK_BERTH if other.real or other.parts[-1].model == KINDS["playback"] else 0.0

@@ -1,0 +1,117 @@
+"""The collision-free speed model (Tordeux, Chraibi and Seyfried 2016).
+
+Each person heads for the target, turned aside by those near, at the speed that leaves a time gap to whoever is ahead.
+We depart from the paper in that people mind what is in front more than what is behind, sidestep it, follow more closely
+one who is walking away, and keep a little distance in a queue.
+
+The constants were fitted together to the experiments of tools/validate_pedestrians.py. Run it after changing any.
+"""
+
+import math
+
+from hil.core.arrays import Floats, Ints
+from hil.core.geometry import norm
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import VX, VY
+from hil.models.pedestrian.manners import goes_after, make_way, passing_side, round_machines
+from hil.models.pedestrian.stride import advance, keep_clear, wish
+from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, empty_view, look
+from hil.models.surroundings import Surroundings
+
+_TIME_GAP = 0.95  # seconds
+_QUEUE_GAP = 0.13  # metres between people who stand in line; one who has less steps back
+_TRUST = 0.55  # the share of the speed of the one ahead that a follower counts on
+_BACKING = 0.35  # seconds in which that distance is regained
+_LANE = 1.1  # times the two radii: how far to the side somebody still counts as ahead
+_PUSH = 2.4  # from a body at contact, where the pull of the target is 1
+_PUSH_RANGE = 0.1  # metres over which that falls by 1/e
+_BEHIND = 0.05  # the share of it that comes from one who follows
+_BESIDE = 0.4  # and from one alongside
+_SIDESTEP = 0.5
+_SWERVE = 0.1  # round anybody in the lane ahead, however far: this is what lets people overtake
+_WALL_PUSH = 0.75  # beyond what it takes to slide along a wall
+_WALL_PUSH_RANGE = 0.05
+_SHUFFLE = 0.3  # the share of their speed at which people move sideways or backwards
+_RELAXATION = 0.04  # seconds
+
+
+@kernel
+def walk(
+    agents: Ints,
+    motion: Floats,
+    targets: Floats,
+    free_speeds: Floats,
+    walker: Walker,
+    around: Surroundings,
+    berths: Floats,
+    favoured: tuple[float, float],
+    dt: float,
+) -> None:
+    if dt == 0:
+        return
+    view, lag = empty_view(around), math.exp(-dt / _RELAXATION)
+    for row in range(len(agents)):
+        pose = motion[row]
+        seen, near, walls = look(view, around, berths, agents[row], pose, walker)
+        want_x, want_y, speed = wish(pose, targets[row], free_speeds[row])
+        want_x, want_y = round_machines(view, seen, around, walker, want_x, want_y, targets[row, 2])
+        ex, ey = _direction(view, seen, walls, around, walker, want_x, want_y)
+        length = max(norm(ex, ey), 1e-9)
+        ex, ey = ex / length, ey / length
+        speed *= min(length, 1.0) * (_SHUFFLE + (1 - _SHUFFLE) * max(ex * want_x + ey * want_y, 0.0))
+        speed, back_x, back_y = _speed(view, seen, around, want_x, want_y, ex, ey, speed)
+        away_x, away_y, urge = make_way(view, seen, around, walker, want_x, want_y, favoured)
+        vx = (1 - urge) * speed * ex + back_x + free_speeds[row] * away_x
+        vy = (1 - urge) * speed * ey + back_y + free_speeds[row] * away_y
+        brake = free_speeds[row] / max(norm(vx, vy), free_speeds[row])
+        vx, vy = (1 - lag) * brake * vx + lag * pose[VX], (1 - lag) * brake * vy + lag * pose[VY]
+        vx, vy = keep_clear(view, near, walls, walker, vx, vy, dt)
+        advance(pose, vx, vy, want_x, want_y, dt)
+
+
+@subroutine
+def _direction(
+    view: View, seen: int, walls: int, around: Surroundings, walker: Walker, want_x: float, want_y: float
+) -> tuple[float, float]:
+    ex, ey = want_x, want_y
+    for body in range(seen):
+        to_x, to_y, gap = view.bodies[body, TO_X], view.bodies[body, TO_Y], view.bodies[body, GAP]
+        ahead, push = to_x * want_x + to_y * want_y, 0.0
+        if gap < 6 * _PUSH_RANGE:
+            weight = _BEHIND if goes_after(view, body, want_x, want_y) else _BESIDE + (1 - _BESIDE) * max(ahead, 0.0)
+            push = weight * _PUSH * math.exp(-max(gap, 0.0) / _PUSH_RANGE)
+            ex, ey = ex - push * to_x, ey - push * to_y
+        if ahead > 0:
+            swerve = _SWERVE if _is_in_lane(view, body, want_x, want_y) else 0.0
+            sidestep = passing_side(view, body, around, walker, want_x, want_y) * (_SIDESTEP * push * ahead + swerve)
+            ex, ey = ex - sidestep * want_y, ey + sidestep * want_x
+    for wall in range(walls):
+        if view.walls[wall, GAP] < 6 * _WALL_PUSH_RANGE:
+            into = max(ex * view.walls[wall, TO_X] + ey * view.walls[wall, TO_Y], 0.0)
+            push = (into + _WALL_PUSH) * math.exp(-max(view.walls[wall, GAP], 0.0) / _WALL_PUSH_RANGE)
+            ex, ey = ex - push * view.walls[wall, TO_X], ey - push * view.walls[wall, TO_Y]
+    return ex, ey
+
+
+@subroutine
+def _speed(
+    view: View, seen: int, around: Surroundings, want_x: float, want_y: float, ex: float, ey: float, speed: float
+) -> tuple[float, float, float]:
+    """The speed along e, and the velocity with which the person backs away from those who are too near."""
+    back_x = back_y = 0.0
+    for body in range(seen):
+        to_x, to_y, gap = view.bodies[body, TO_X], view.bodies[body, TO_Y], view.bodies[body, GAP]
+        spare = gap - _QUEUE_GAP if view.bodies[body, BERTH] == 0 else gap
+        if _is_in_lane(view, body, ex, ey) and not goes_after(view, body, want_x, want_y):
+            receding = around.motion[view.rows[body], VX] * to_x + around.motion[view.rows[body], VY] * to_y
+            speed = min(speed, max(spare / _TIME_GAP + _TRUST * max(receding, 0.0), 0.0))
+        if spare < 0:
+            back_x, back_y = back_x + to_x * spare / _BACKING, back_y + to_y * spare / _BACKING
+    return speed, back_x, back_y
+
+
+@subroutine
+def _is_in_lane(view: View, body: int, ex: float, ey: float) -> bool:
+    to_x, to_y, distance = view.bodies[body, TO_X], view.bodies[body, TO_Y], view.bodies[body, DISTANCE]
+    lane = (distance - view.bodies[body, GAP]) * (_LANE if view.bodies[body, BERTH] == 0 else 1.0)
+    return bool(to_x * ex + to_y * ey > 0 and abs(to_x * ey - to_y * ex) * distance < lane)

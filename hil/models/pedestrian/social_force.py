@@ -1,0 +1,107 @@
+"""The social force model (Helbing and Molnár 1995), with circular forces that fall off from the edge of a body.
+
+Forces this stiff need short steps, so a period is integrated in sub-steps, during which the others are taken to keep
+their velocity. We add a sidestep, without which two who meet head on would stand for ever.
+"""
+
+import math
+
+from hil.core.arrays import Floats, Ints
+from hil.core.geometry import norm
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import VX, VY
+from hil.models.pedestrian.manners import goes_after, make_way, passing_side, round_machines
+from hil.models.pedestrian.stride import advance, keep_clear, wish
+from hil.models.pedestrian.view import DISTANCE, GAP, TO_X, TO_Y, View, Walker, empty_view, look
+from hil.models.surroundings import Surroundings
+
+_SUB_STEP = 0.01  # seconds, at most
+_RELAXATION = 0.5  # seconds
+_TOP_SPEED = 1.3  # times the free speed
+_PUSH = 5.0  # m/s² from a body at contact
+_PUSH_RANGE = 0.2  # metres over which that falls by 1/e
+_BEHIND = 0.1  # the share of it that comes from a body behind
+_SIDESTEP = 0.3
+_WALL_PUSH = 3.0
+_WALL_PUSH_RANGE = 0.05
+
+
+@kernel
+def walk(
+    agents: Ints,
+    motion: Floats,
+    targets: Floats,
+    free_speeds: Floats,
+    walker: Walker,
+    around: Surroundings,
+    berths: Floats,
+    favoured: tuple[float, float],
+    dt: float,
+) -> None:
+    if dt == 0:
+        return
+    view, sub_steps = empty_view(around), math.ceil(dt / _SUB_STEP)
+    h = dt / sub_steps
+    for row in range(len(agents)):
+        pose, top_speed = motion[row], _TOP_SPEED * free_speeds[row]
+        seen, near, walls = look(view, around, berths, agents[row], pose, walker)
+        want_x, want_y, speed = wish(pose, targets[row], free_speeds[row])
+        want_x, want_y = round_machines(view, seen, around, walker, want_x, want_y, targets[row, 2])
+        speed = min(speed, targets[row, 2] / (4 * _RELAXATION) + 0.1)  # Slow enough not to swing past the goal.
+        away_x, away_y, urge = make_way(view, seen, around, walker, want_x, want_y, favoured)
+        wish_x = (1 - urge) * speed * want_x + free_speeds[row] * away_x
+        wish_y = (1 - urge) * speed * want_y + free_speeds[row] * away_y
+        x, y, vx, vy = 0.0, 0.0, pose[VX], pose[VY]
+        for sub_step in range(sub_steps):
+            ax, ay = _push_of_bodies(view, seen, around, walker, x, y, sub_step * h, want_x, want_y)
+            wall_x, wall_y = _push_of_walls(view, walls, x, y)
+            vx += h * ((wish_x - vx) / _RELAXATION + ax + wall_x)
+            vy += h * ((wish_y - vy) / _RELAXATION + ay + wall_y)
+            brake = top_speed / max(norm(vx, vy), top_speed)
+            vx, vy = brake * vx, brake * vy
+            x, y = x + h * vx, y + h * vy
+        mean_x, mean_y = keep_clear(view, near, walls, walker, x / dt, y / dt, dt)
+        advance(pose, mean_x, mean_y, want_x, want_y, dt)
+        if norm(mean_x * dt - x, mean_y * dt - y) < 1e-9:
+            pose[VX], pose[VY] = vx, vy  # Nothing cut the step short, so the next goes on from its last sub-step.
+
+
+@subroutine
+def _push_of_bodies(
+    view: View,
+    seen: int,
+    around: Surroundings,
+    walker: Walker,
+    x: float,
+    y: float,
+    elapsed: float,
+    want_x: float,
+    want_y: float,
+) -> tuple[float, float]:
+    """The acceleration of one who has moved by (x, y) in the time since they looked."""
+    ax = ay = 0.0
+    for body in range(seen):
+        other, before = view.rows[body], view.bodies[body, DISTANCE]
+        dx = view.bodies[body, TO_X] * before + around.motion[other, VX] * elapsed - x
+        dy = view.bodies[body, TO_Y] * before + around.motion[other, VY] * elapsed - y
+        distance = max(norm(dx, dy), 1e-9)
+        gap, ahead = view.bodies[body, GAP] + distance - before, (dx * want_x + dy * want_y) / distance
+        weight = _BEHIND if goes_after(view, body, want_x, want_y) else (1 + ahead) / 2
+        push = weight * _PUSH * math.exp(-max(gap, 0.0) / _PUSH_RANGE)
+        ax, ay = ax - push * dx / distance, ay - push * dy / distance
+        if ahead > 0:
+            sidestep = passing_side(view, body, around, walker, want_x, want_y) * _SIDESTEP * push * ahead
+            ax, ay = ax - sidestep * want_y, ay + sidestep * want_x
+    return ax, ay
+
+
+@subroutine
+def _push_of_walls(view: View, walls: int, x: float, y: float) -> tuple[float, float]:
+    """Only the nearest wall pushes, so that the force does not depend on how many segments a wall is drawn with."""
+    least, to_x, to_y = math.inf, 0.0, 0.0
+    for wall in range(walls):
+        gap = view.walls[wall, GAP] - x * view.walls[wall, TO_X] - y * view.walls[wall, TO_Y]
+        if gap < least:
+            least, to_x, to_y = gap, view.walls[wall, TO_X], view.walls[wall, TO_Y]
+    push = _WALL_PUSH * math.exp(-max(least, 0.0) / _WALL_PUSH_RANGE)
+    return -push * to_x, -push * to_y

@@ -1,0 +1,85 @@
+"""What one person has about them: a table of the bodies near, and one of the walls, both relative to that person."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hil.core.arrays import Floats, Ints
+from hil.core.geometry import crossing, norm, offset_to_wall
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import HEADING, X, Y
+from hil.models.surroundings import Surroundings, barriers_near, bodies_near
+
+# The columns of both tables: the unit vector towards the thing, and the room between its edge and the person's.
+TO_X, TO_Y, GAP = range(3)
+# Of bodies only: the distance between the centres, and the extra room that the body is left, which GAP excludes.
+DISTANCE, BERTH = 3, 4
+
+
+class Walker(NamedTuple):
+    radius: float
+    height: float
+    sight: float
+    """Metres from centre to centre."""
+
+
+class View(NamedTuple):
+    """Scratch space, filled anew for each person."""
+
+    rows: Ints
+    """Where each of `bodies` is in the surroundings."""
+    bodies: Floats
+    walls: Floats
+    segments: Floats
+    facings: Floats
+    """[n, 2]: the heading of every body in the surroundings, as a unit vector."""
+
+
+@kernel
+def empty_view(around: Surroundings) -> View:
+    bodies, walls = len(around.agents), len(around.walls.segments) + len(around.leaves) + 1
+    facings = np.empty((bodies, 2))
+    for other in range(bodies):
+        heading = around.motion[other, HEADING]
+        facings[other, 0], facings[other, 1] = math.cos(heading), math.sin(heading)
+    tables = np.empty((bodies, 5)), np.empty((walls, 3)), np.empty((walls, 6))
+    return View(np.empty(bodies, np.int64), tables[0], tables[1], tables[2], facings)
+
+
+@subroutine
+def look(
+    view: View, around: Surroundings, berths: Floats, me: int, pose: Floats, walker: Walker
+) -> tuple[int, int, int]:
+    """Fill in the view. Returns how many bodies are seen, how many are near, and how many walls are.
+
+    The bodies that are seen come first. The others are behind a wall or a door, and matter only to one who is about
+    to bump into them round its end.
+    """
+    x, y = pose[X], pose[Y]
+    walls = barriers_near(around, pose, walker.height, walker.sight, view.segments)
+    for wall in range(walls):
+        dx, dy = offset_to_wall(x, y, view.segments, wall)
+        distance = max(norm(dx, dy), 1e-9)
+        view.walls[wall, TO_X], view.walls[wall, TO_Y] = dx / distance, dy / distance
+        view.walls[wall, GAP] = distance - walker.radius
+
+    seen = near = bodies_near(around, me, pose, walker.height, walker.sight, view.rows)
+    for body in range(near - 1 if walls else -1, -1, -1):
+        other = view.rows[body]
+        for wall in range(walls):
+            if crossing(x, y, around.motion[other, X], around.motion[other, Y], view.segments, wall) <= 1:
+                seen -= 1
+                view.rows[body], view.rows[seen] = view.rows[seen], other
+                break
+
+    for body in range(near):
+        other = view.rows[body]
+        dx, dy = around.motion[other, X] - x, around.motion[other, Y] - y
+        if dx == 0 and dy == 0:
+            dx = 1e-9 if around.agents[other] > me else -1e-9
+        distance, berth = norm(dx, dy), berths[around.agents[other]] if body < seen else 0.0
+        view.bodies[body, TO_X], view.bodies[body, TO_Y] = dx / distance, dy / distance
+        view.bodies[body, GAP] = distance - walker.radius - around.radii[other] - berth
+        view.bodies[body, DISTANCE], view.bodies[body, BERTH] = distance, berth
+    return seen, near, walls

@@ -1,0 +1,162 @@
+"""A vehicle's side of orders: which it accepts, what is left of them, and the actions at their nodes."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from hil.hardware.drivers.vda5050.messages import MOST_NODES, Action, ActionState, Edge, Node, NodePosition, Order
+from hil.hardware.readings import Pose
+
+_START_RANGE = 0.5  # metres from its first node at which an order may begin, unless that node says otherwise
+_FACING = 0.05  # radians
+_MOST_ACTIONS = 1000
+_ENDED_ACTIONS_KEPT = 100
+
+
+class Refusal(Exception):
+    """Its arguments are the `errorType` and the description."""
+
+
+@dataclass
+class Task:
+    """An action, and the seconds that it still needs."""
+
+    action: Action
+    left: float
+    status: str = "WAITING"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ("FINISHED", "FAILED")
+
+    def state(self) -> ActionState:
+        action = self.action
+        return ActionState(action_id=action.action_id, action_type=action.action_type, action_status=self.status)
+
+
+@dataclass(frozen=True)
+class Precision:
+    distance: float
+    """The nearest that the body is sure to come to a point."""
+    can_face: bool
+    """Whether it can be turned to a node's `theta`."""
+
+
+class OrderBook:
+    def __init__(self, map_id: str, durations: dict[str, float], precision: Precision) -> None:
+        self.order_id, self.update_id = "", 0
+        self.last_node: Node | None = None
+        self.ahead: deque[tuple[Edge, Node]] = deque()
+        """Each node that is still to come, with the edge that leads to it."""
+        self.tasks: dict[str, Task] = {}
+        """By the action's id."""
+        self._queue: deque[Task] = deque()
+        """Those whose node has been reached. They run one after another."""
+        self._map_id, self._durations, self._precision = map_id, durations, precision
+        self._is_cancelled = False
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self.ahead or self._queue)
+
+    @property
+    def target(self) -> NodePosition | None:
+        """Where the vehicle should be driving."""
+        if not self.ahead or self._is_cancelled or any(task.action.blocking_type != "NONE" for task in self._queue):
+            return None
+        _, node = self.ahead[0]
+        return node.node_position if node.released else None
+
+    def accept(self, order: Order, pose: Pose) -> bool:
+        """Take an order or an update, or raise `Refusal`. Returns False for one that it holds already."""
+        is_update = order.order_id == self.order_id and self.last_node is not None
+        if is_update and order.order_update_id == self.update_id:
+            return False
+        self._check_abilities(order)
+        if is_update:
+            self._check_update(order)
+            self._drop_horizon()
+        else:
+            self._check_start(order.nodes[0], pose)
+            self.tasks, self._is_cancelled = {}, False
+        self.order_id, self.update_id = order.name
+        for node in order.nodes[is_update:]:  # The node at which an update is stitched on is known already.
+            for action in node.actions:
+                self.note(Task(action, self._durations[action.action_type]))
+        self.ahead += zip(order.edges, order.nodes[1:], strict=True)
+        if not is_update:
+            self._reach(order.nodes[0])
+        return True
+
+    def cancel(self) -> None:
+        """Halt. The nodes stay listed until the body is still."""
+        for task in [*self._queue, *(task for _, node in self.ahead for task in self._tasks_at(node))]:
+            task.status = "FAILED"
+        self._queue.clear()
+        self._is_cancelled = True
+
+    def note(self, task: Task) -> None:
+        self.tasks[task.action.action_id] = task
+        for action_id in [key for key, known in self.tasks.items() if known.has_ended][:-_ENDED_ACTIONS_KEPT]:
+            del self.tasks[action_id]
+
+    def advance(self, pose: Pose, seconds: float) -> bool:
+        """Work on the actions, and pass a node that the body has reached. Returns whether anything changed."""
+        if has_changed := bool(self._queue):
+            task = self._queue[0]
+            before, task.left = task.status, task.left - seconds
+            task.status = "RUNNING" if task.left > 0 else "FINISHED"
+            if task.has_ended:
+                self._queue.popleft()
+            has_changed = task.status != before
+        if (target := self.target) is not None and self._is_at(target, pose):
+            self._reach(self.ahead.popleft()[1])
+            return True
+        return has_changed
+
+    def _reach(self, node: Node) -> None:
+        self.last_node = node
+        self._queue += self._tasks_at(node)
+
+    def _tasks_at(self, node: Node) -> list[Task]:
+        return [self.tasks[action.action_id] for action in node.actions if action.action_id in self.tasks]
+
+    def _is_at(self, place: NodePosition, pose: Pose) -> bool:
+        faces = self._precision.can_face and place.theta is not None and pose.heading is not None
+        if faces and abs(math.remainder((place.theta or 0) - (pose.heading or 0), math.tau)) > _FACING:
+            return False
+        return math.dist(place.point, (pose.x, pose.y)) <= max(place.deviation or 0, self._precision.distance)
+
+    def _drop_horizon(self) -> None:
+        while self.ahead and not self.ahead[-1][1].released:
+            for action in self.ahead.pop()[1].actions:
+                self.tasks.pop(action.action_id, None)
+
+    def _check_abilities(self, order: Order) -> None:
+        actions = [action for node in order.nodes for action in node.actions]
+        if len(self.ahead) + len(order.nodes) > 2 * MOST_NODES or len(self._queue) + len(actions) > _MOST_ACTIONS:
+            raise Refusal("orderError", "too many nodes or actions are waiting")
+        if unknown := [action.action_type for action in actions if action.action_type not in self._durations]:
+            raise Refusal("orderError", f"the action {unknown[0]} is not among the `actions` of the bench")
+        if any(edge.actions for edge in order.edges):
+            raise Refusal("orderError", "actions on edges are not supported")
+        if any(node.node_position is None for node in order.nodes[1:]):
+            raise Refusal("orderError", "every node after the first needs a nodePosition")
+        if any(node.node_position and node.node_position.map_id != self._map_id for node in order.nodes):
+            raise Refusal("noRouteError", f"the vehicle knows only the map {self._map_id}")
+
+    def _check_update(self, order: Order) -> None:
+        if order.order_update_id < self.update_id or self._is_cancelled:
+            raise Refusal("orderUpdateError", "the update is out of date")
+        end = next((node for _, node in reversed(self.ahead) if node.released), self.last_node)
+        assert end is not None
+        if (order.nodes[0].node_id, order.nodes[0].sequence_id) != (end.node_id, end.sequence_id):
+            raise Refusal("orderUpdateError", f"an update must begin at node {end.node_id}, number {end.sequence_id}")
+
+    def _check_start(self, first: Node, pose: Pose) -> None:
+        if self.is_active:
+            raise Refusal("orderError", f"order {self.order_id} is not finished")
+        if (place := first.node_position) is not None:
+            away = math.dist(place.point, (pose.x, pose.y))
+            if away > max(place.deviation or _START_RANGE, self._precision.distance):
+                raise Refusal("noRouteError", f"the first node is {away:.2f} m away")

@@ -1,0 +1,185 @@
+"""A simulated robot as a vehicle of someone else's fleet manager.
+
+A driver gives readings only in answer to input, and the goal also changes when the body passes a node. That always
+publishes a state; so the driver subscribes to its own states, and gives the new goal when one comes back.
+"""
+
+import contextlib
+import math
+from collections import deque
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from hil.core.settings import Duration
+from hil.hardware.driver import Driver, Packet
+from hil.hardware.drivers.vda5050 import messages
+from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of
+from hil.hardware.drivers.vda5050.messages import Action, Connection, Error, InstantActions, Order, OrderName
+from hil.hardware.drivers.vda5050.orders import OrderBook, Precision, Refusal, Task
+from hil.hardware.readings import Goal, Pose, Reading
+
+_STATE_INTERVAL, _VISUALIZATION_INTERVAL = 1.0, 0.1
+_STILL = 0.01  # m/s and rad/s
+_LONGEST_STEP = 0.5  # seconds; while the run is paused, so are the actions
+
+
+class Vda5050VehicleSettings(Vda5050Settings):
+    actions: dict[str, Duration] = Field(default_factory=dict)
+    """The types of action that it accepts at nodes, and how long each takes."""
+    factsheet: dict[str, Any] | None = None
+
+
+class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
+    Settings = Vda5050VehicleSettings
+    fake = "hil.hardware.fakes.vda5050:FakeFleetManager"
+    kinds = ("robot",)
+    role = "controller"
+    streams = False
+    precision = Precision(distance=0.1, can_face=False)
+
+    def __init__(self, settings: Vda5050VehicleSettings) -> None:
+        super().__init__(settings)
+        self._channel = Channel(settings, self.write)
+        self._book = OrderBook(settings.map_id, settings.actions, self.precision)
+        self._pose: Pose | None = None
+        self._velocity = messages.Velocity()
+        self._is_paused = self._is_driving = False
+        self._cancelling: Task | None = None
+        self._errors: deque[Error] = deque(maxlen=10)
+        self._goal: Goal | None = None
+        self._informed_at = self._stated_at = self._shown_at = -math.inf
+
+    @property
+    def target(self) -> messages.NodePosition | None:
+        return None if self._is_paused else self._book.target
+
+    def topics(self) -> list[str]:
+        return [self._channel.topic(name) for name in ("order", "instantActions", "state")]
+
+    def will(self) -> Packet:
+        return self._channel.packet("connection", Connection(connection_state="CONNECTIONBROKEN"))
+
+    def opened(self, now: float) -> None:
+        self._goal = None
+        self._channel.send("connection", Connection(connection_state="ONLINE"))
+        self._send_state(now)
+
+    def closing(self, now: float) -> None:
+        self._channel.send("connection", Connection(connection_state="OFFLINE"))
+
+    def tick(self, now: float) -> None:
+        if now - self._stated_at >= _STATE_INTERVAL:
+            self._send_state(now)
+
+    def received(self, packet: Packet, now: float) -> list[Reading]:
+        if (subject := subject_of(packet)) != "state":
+            if packet.retained:
+                return self.reject(f"a retained {subject}, of unknown age")
+            self._obey(subject, packet.data)
+            self._send_state(now)
+        before, self._goal = self._goal, Goal(None if self.target is None else self.target.point)
+        return [] if self._goal == before else [self._goal]
+
+    def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
+        is_news, was_driving = self._pose is None, self._is_driving
+        self._pose, self._velocity = state, messages.Velocity(vx=speed, vy=0.0, omega=turn_rate)
+        self._is_driving = max(abs(speed), abs(turn_rate)) > _STILL
+        elapsed, self._informed_at = now - self._informed_at, now
+        if not self._is_paused:
+            is_news |= self._book.advance(state, min(elapsed, _LONGEST_STEP))
+        if self._cancelling and not self._is_driving:
+            self._book.ahead.clear()
+            self._cancelling.status, self._cancelling, is_news = "FINISHED", None, True
+        if is_news or self._is_driving != was_driving:
+            self._send_state(now)
+        if now - self._shown_at >= _VISUALIZATION_INTERVAL:
+            self._shown_at = now
+            self._channel.send(
+                "visualization", messages.Visualization(agv_position=self._position(), velocity=self._velocity)
+            )
+
+    def _obey(self, subject: str, data: bytes) -> None:
+        try:
+            if subject == "order":
+                self._take(Order.model_validate_json(data))
+            else:
+                for action in InstantActions.model_validate_json(data).actions:
+                    self._act(action)
+        except ValidationError as error:
+            self._complain("validationError", messages.first_fault(error), topic=subject, **_order_named_in(data))
+        except Refusal as refusal:
+            self._complain(*refusal.args, topic=subject, **_order_named_in(data))
+
+    def _take(self, order: Order) -> None:
+        if self._pose is None or self._cancelling:
+            raise Refusal("orderError", "the vehicle is stopping" if self._cancelling else "the run has not started")
+        if self._book.accept(order, self._pose):
+            self._errors.clear()
+
+    def _act(self, action: Action) -> None:
+        if action.action_id in self._book.tasks:
+            return  # It was sent again.
+        task, failure = Task(action, 0.0, "FINISHED"), None
+        match action.action_type:
+            case "startPause" | "stopPause":
+                self._is_paused = action.action_type == "startPause"
+            case "cancelOrder" if self._book.is_active and not self._cancelling:
+                self._book.cancel()
+                task.status, self._cancelling = "RUNNING", task
+            case "cancelOrder":
+                failure = "noOrderToCancel", "there is no order to cancel"
+            case "factsheetRequest" if self.settings.factsheet is not None:
+                self._channel.send("factsheet", self.settings.factsheet)
+            case other if other != "stateRequest":
+                failure = "instantActionError", f"the instant action {other} is not supported"
+        if failure:
+            task.status = "FAILED"
+            self._complain(*failure, topic="instantActions", actionId=action.action_id)
+        self._book.note(task)
+
+    def _complain(self, kind: str, description: str, **about: str) -> None:
+        self.reject(f"{kind}: {description}")
+        references = [messages.Reference(reference_key=key, reference_value=value) for key, value in about.items()]
+        error = Error(
+            error_type=kind, error_level="WARNING", error_description=description, error_references=references
+        )
+        if error not in self._errors:
+            self._errors.append(error)
+
+    def _position(self) -> messages.Position | None:
+        if (pose := self._pose) is None:
+            return None
+        theta = math.remainder(pose.heading or 0.0, math.tau)
+        return messages.Position(
+            x=pose.x, y=pose.y, theta=theta, map_id=self.settings.map_id, position_initialized=True
+        )
+
+    def _send_state(self, now: float) -> None:
+        book, self._stated_at = self._book, now
+        state = messages.State(
+            order_id=book.order_id,
+            order_update_id=book.update_id,
+            last_node_id=book.last_node.node_id if book.last_node else "",
+            last_node_sequence_id=book.last_node.sequence_id if book.last_node else 0,
+            node_states=[node for _, node in book.ahead],
+            edge_states=[edge for edge, _ in book.ahead],
+            action_states=[task.state() for task in book.tasks.values()],
+            errors=list(self._errors),
+            driving=self._is_driving,
+            paused=self._is_paused,
+            agv_position=self._position(),
+            velocity=self._velocity,
+            operating_mode="AUTOMATIC",
+            battery_state=messages.Battery(battery_charge=100.0, charging=False),
+            safety_state=messages.Safety(e_stop="NONE", field_violation=False),
+        )
+        self._channel.send("state", state)
+
+
+def _order_named_in(data: bytes) -> dict[str, str]:
+    """The references by which a fleet manager knows which of its orders was refused."""
+    with contextlib.suppress(ValidationError):
+        order = OrderName.model_validate_json(data)
+        return {"orderId": order.order_id, "orderUpdateId": str(order.order_update_id)}
+    return {}

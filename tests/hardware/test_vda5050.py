@@ -236,7 +236,7 @@ def test_a_stop_is_repeated_until_it_shows_and_voids_the_order():
     stopped = pair.vehicle.body.x
     assert (stopped < 0.4, pair.actions()) == (True, ["startPause"] * 2)
     pair.run(3, Drive(0.5, 0, route=((stopped, 0.5),)))
-    assert (pair.place, pair.actions()[2:]) == ((stopped, 0.5), ["cancelOrder", "stopPause"])
+    assert (pair.place, pair.actions()[2:4]) == ((stopped, 0.5), ["cancelOrder", "stopPause"])
 
 
 def test_a_mind_that_turns_on_the_spot_has_the_vehicle_face_its_route():

@@ -10,7 +10,7 @@ from hil.core.errors import InputError
 from hil.hardware.driver import DeviceSettings, SerialSettings
 from hil.hardware.drivers import find_driver
 from hil.run.files.document import Document
-from hil.run.shipped import shipped
+from hil.shipped import shipped
 from hil.wire.broker import MANAGED, MEMORY
 
 _OF_THE_BENCH = ("driver", "port", "broker", "host", "limits", "mount", "frame")

@@ -43,7 +43,7 @@ class NodePosition(Body):
     map_id: Id
     theta: float | None = None
     deviation: float | None = Field(
-        None,
+        default=None,
         ge=0,
         validation_alias=AliasChoices("allowedDeviationXY", "allowedDeviationXy"),
         serialization_alias="allowedDeviationXY",
@@ -142,7 +142,7 @@ class Velocity(Body):
 
 
 class Visualization(Body):
-    timestamp: str = Field("", exclude=True)
+    timestamp: str = Field(default="", exclude=True)
     agv_position: Position | None = None
     velocity: Velocity | None = None
 

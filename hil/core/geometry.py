@@ -1,8 +1,11 @@
 """Plane geometry for kernels. A wall is a row x1, y1, x2, y2, bottom, top."""
 
 import math
+from typing import Any
 
-from hil.core.arrays import Floats
+import numpy as np
+
+from hil.core.arrays import Flags, Floats
 from hil.core.kernel import subroutine
 
 BOTTOM, TOP = 4, 5
@@ -53,6 +56,23 @@ def crossing(ax: float, ay: float, bx: float, by: float, walls: Floats, wall: in
     return float(along) if 0 <= along <= 1 and 0 <= on_wall <= 1 else math.inf
 
 
+def crossings(starts: Floats, ends: Floats, walls: Floats) -> Floats:
+    """[..., w]: `crossing` for each of the segments from `starts` to `ends` [..., 2] and each wall, outside kernels."""
+    (ax, ay), (dx, dy) = (np.moveaxis(points, -1, 0)[..., None] for points in (starts, ends - starts))
+    ex, ey, fx, fy = walls[:, 2] - walls[:, 0], walls[:, 3] - walls[:, 1], walls[:, 0] - ax, walls[:, 1] - ay
+    with np.errstate(divide="ignore", invalid="ignore"):
+        along, on_wall = np.array([fx * ey - fy * ex, fx * dy - fy * dx]) / (dx * ey - dy * ex)
+    return np.where((along >= 0) & (along <= 1) & (on_wall >= 0) & (on_wall <= 1), along, np.inf)
+
+
+def offsets_to(point: Floats, walls: Floats) -> Floats:
+    """[..., w, 2]: `offset_to_wall` for each of the points [..., 2] and each wall, outside kernels."""
+    starts, spans = walls[:, :2] - point[..., None, :2], walls[:, 2:4] - walls[:, :2]
+    shares = np.clip(-(starts * spans).sum(axis=-1) / (spans * spans).sum(axis=-1), 0, 1)
+    offsets: Floats = starts + shares[..., None] * spans
+    return offsets
+
+
 @subroutine
 def closest_to_wall(ax: float, ay: float, bx: float, by: float, walls: Floats, wall: int) -> tuple[float, float]:
     """The least distance between the segment a-b and the wall, and where on the segment that is, from 0 to 1."""
@@ -77,3 +97,9 @@ def closest_to_wall(ax: float, ay: float, bx: float, by: float, walls: Floats, w
 def in_the_way(walls: Floats, wall: int, z: float, height: float) -> bool:
     """Whether the wall shares any height with a body that stands at z."""
     return bool(walls[wall, BOTTOM] < z + height and z < walls[wall, TOP])
+
+
+def at_height(walls: Floats, z: Any, height: float) -> Flags:
+    """`in_the_way` for each wall, outside kernels. With z [n, 1] the answer is [n, w]."""
+    flags: Flags = (walls[:, BOTTOM] < z + height) & (z < walls[:, TOP])
+    return flags

@@ -12,12 +12,14 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import Delaunay
 
 from hil.core.arrays import Floats, Ints
+from hil.core.geometry import crossings
 from hil.core.grids import ranks
 from hil.core.random import Random
 
 _SPACING = 0.1  # metres between the points that stand for a wall
 _MOST_POINTS = 200_000
 _TIGHT_COST = 3.0  # how many metres of detour a metre without comfortable room is worth
+_NO_GATES = np.empty((0, 4))
 
 
 class Roadmap:
@@ -43,32 +45,43 @@ class Roadmap:
 
     def connects(self, start: Floats, goal: Floats, radius: float) -> bool:
         """Whether a disc can get from one point to the other. It must fit at both."""
-        regions = self._graph(radius, radius)[1]
+        regions = self._graph(radius, radius, b"")[1]
         return bool(regions[self._node_at(start)] == regions[self._node_at(goal)])
 
-    def path(self, start: Floats, goal: Floats, radius: float, comfort: float) -> Floats | None:
-        """[k, 2] points from start to goal, midway between the walls. It prefers `comfort` metres of room."""
-        nodes, root = [self._node_at(start)], self._node_at(goal)
-        toward_goal = self._tree(root, radius, comfort)
+    def path(self, start: Floats, goal: Floats, radius: float, comfort: float, gates: Floats) -> Floats | None:
+        """[k, 2] points from start to goal, midway between the walls. It prefers `comfort` metres of room.
+
+        It passes none of the segments `gates` [g, 4].
+        """
+        gates = gates - np.tile(self._origin, 2)
+        nodes, root = [self._node_at(start, gates)], self._node_at(goal, gates)
+        toward_goal = self._tree(root, radius, comfort, gates.tobytes())
         while nodes[-1] != root:
             nodes.append(toward_goal[nodes[-1]])
             if nodes[-1] < 0:
                 return None
         return np.vstack([start[:2], self._centres[nodes] + self._origin, goal[:2]])
 
-    def _node_at(self, point: Floats) -> int:
+    def _node_at(self, point: Floats, gates: Floats = _NO_GATES) -> int:
         """The triangle that holds the point is the one whose circumcircle has most power over it."""
-        x, y = point[:2] - self._origin
-        return int(np.argmin(self._lift - 2 * x * self._centres[:, 0] - 2 * y * self._centres[:, 1]))
+        x, y = local = point[:2] - self._origin
+        powers = self._lift - 2 * x * self._centres[:, 0] - 2 * y * self._centres[:, 1]
+        if len(gates):
+            powers[(crossings(local[None], self._centres, gates) <= 1).any(axis=1)] = np.inf
+        return int(np.argmin(powers))
 
-    def _build_graph(self, radius: float, comfort: float) -> tuple[csr_array, Ints]:
+    def _build_graph(self, radius: float, comfort: float, gates: bytes) -> tuple[csr_array, Ints]:
         wide = self._rooms >= np.hypot(radius, self._spacing / 2)  # A wall passes this near between two sites.
+        if gates:
+            ends = self._centres[self._from[wide]], self._centres[self._to[wide]]
+            wide[wide] = (crossings(*ends, np.frombuffer(gates).reshape(-1, 4)) > 1).all(axis=1)
         costs = self._lengths * np.where(self._rooms < comfort, _TIGHT_COST, 1.0)
         graph = csr_array((costs[wide], (self._from[wide], self._to[wide])), shape=(len(self._centres),) * 2)
         return graph, csgraph.connected_components(graph)[1]
 
-    def _build_tree(self, root: int, radius: float, comfort: float) -> Ints:
-        tree: Ints = csgraph.dijkstra(self._graph(radius, comfort)[0], indices=root, return_predecessors=True)[1]
+    def _build_tree(self, root: int, radius: float, comfort: float, gates: bytes) -> Ints:
+        graph = self._graph(radius, comfort, gates)[0]
+        tree: Ints = csgraph.dijkstra(graph, indices=root, return_predecessors=True)[1]
         return tree
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.geometry import BOTTOM, TOP
+from hil.core.geometry import at_height
 from hil.core.grids import Walls, wall_grid
 from hil.core.scenario import WALL_HEIGHT, World, inside
 
@@ -38,7 +38,7 @@ class Terrain:
         from hil.core.roadmap import Roadmap  # scipy is slow to import, and an open world needs none of it.
 
         walls = self.world.walls
-        blocking = (walls[:, BOTTOM] < z + height) & (z < walls[:, TOP])
+        blocking = at_height(walls, z, height)
         key = np.packbits(blocking).tobytes()
         if key not in self._roadmaps:
             self._roadmaps[key] = Roadmap(walls[blocking], np.array(self.world.bounds))

@@ -1,0 +1,144 @@
+"""Lifts, those who ride them, and the check that judges them."""
+
+import copy
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytest
+
+import hil
+from hil.core.engine import Engine
+from hil.core.messages import Frame, Message
+from hil.core.orders import Share
+from hil.core.time import SECOND
+from hil.run.files.scenario import load_scenario
+from tests.support import SCENARIOS, Simulated
+
+BUILDING = SCENARIOS / "lift.yaml"
+QUICK = ["duration=110s", "agents.courier.period=100ms"]
+LIFT = {"id": "lift", "kind": "lift", "at": [2, 5], "hold_timeout": "10s"}
+
+
+class Caller(hil.Agent):
+    """Sends each request once, at its second."""
+
+    requests: dict[int, Any]
+    to: str = "lift"
+    subject: str = "lift_request"
+
+    @dataclass
+    class State:
+        second: int = 0
+
+    def step(self, state, me):
+        if state.second in self.requests:
+            me.send(self.subject, self.requests[state.second], to=self.to)
+        state.second += 1
+
+
+def caller(name, requests, **params):
+    mind = {"mind": f"{__name__}:Caller", "params": {"requests": requests, **params}}
+    return {"id": name, "kind": "service", "period": "1s", **mind}
+
+
+def agv(floor):
+    return {"request_type": "agv", "destination_floor": floor}
+
+
+def two_floors(write, *agents, duration="20s", **check):
+    world = {"bounds": [[0, 0], [10, 10]], "floors": {"L1": {"z": 0}, "L2": {"z": 3}}}
+    checks = [{"lift": {"agent": "lift", **check}}]
+    return Simulated(
+        write("s.yaml", {"duration": duration, "world": world, "agents": [LIFT, *agents], "checks": checks})
+    )
+
+
+def state_at(result, t):
+    return [body for stamp, _, body in result.said("lift") if stamp <= t][-1]
+
+
+@pytest.fixture(scope="module")
+def building():
+    return Simulated(BUILDING, QUICK)
+
+
+def test_the_shipped_building_passes_with_people_sharing_and_the_robot_alone(building):
+    assert [outcome.detail for outcome in building.outcomes().values() if not outcome.passed] == []
+    rides = [body["serving"] for _, _, body in building.said("lift") if body["motion_state"] != "stopped"]
+    assert max(map(len, rides)) == 6
+    assert {tuple(ride) for ride in rides if "courier" in ride} == {("courier",)}
+    assert np.diff(building.path("courier")[:, 3]).max() == pytest.approx(0.1)
+
+
+def test_the_partition_changes_nothing():
+    scenario = load_scenario(BUILDING, QUICK)
+    whole = Engine(scenario, [Share(entry.first, entry.agents.stop) for entry in scenario.entries])
+    singly = Engine(scenario, [Share(agent, agent + 1) for agent in reversed(range(len(scenario.names)))])
+    hashes = []
+    for engine in (whole, singly):
+        list(engine.run(25 * SECOND))
+        hashes.append({agent: value for each in engine.populations for agent, value in each.hashes().items()})
+    assert hashes[0] == hashes[1]
+
+
+def test_a_session_holds_the_car_with_its_door_open_until_it_ends(write):
+    first = caller("first", {0: agv("L2"), 8: {"request_type": "end_session"}})
+    result = two_floors(write, first, caller("second", {1: agv("L1"), 9: agv("L1")}), duration="16s")
+    assert (state_at(result, 2)["motion_state"], state_at(result, 2)["door_state"]) == ("up", "closed")
+    held = {"session_id": "first", "current_floor": "L2", "motion_state": "stopped", "door_state": "open"}
+    assert state_at(result, 8).items() >= (held | {"current_mode": "agv", "waiting": ["second"]}).items()
+    assert state_at(result, 16).items() >= (held | {"session_id": "second", "current_floor": "L1"}).items()
+
+
+def test_for_a_person_the_door_closes_on_a_timer(write):
+    result = two_floors(write, caller("p", {0: {"request_type": "human", "destination_floor": "L2"}}), duration="12s")
+    assert [state_at(result, t)["door_state"] for t in (2, 6, 12)] == ["closed", "open", "closed"]
+
+
+@pytest.mark.parametrize(("limit", "passes"), [("20s", True), ("10s", False)])
+def test_the_hold_of_a_vanished_holder_times_out_and_the_wait_is_reported(write, limit, passes):
+    person = {"id": "p", "kind": "pedestrian", "at": [5, 5], "goal": [8, 8], "goal_floor": "L2"}
+    result = two_floors(write, caller("ghost", {0: agv("L2")}), person, duration="35s", longest_wait=limit)
+    [(t, _, notice)] = result.said("lift_notice")
+    assert (t, notice["event"], notice["session_id"]) == (pytest.approx(10.1, abs=0.11), "timeout", "ghost")
+    assert notice["waiting"] == {"p": pytest.approx(9.5, abs=0.6)}
+    assert result.path("p")[-1, 1:4] == pytest.approx([8, 8, 3], abs=0.1)
+    [outcome] = result.outcomes().values()
+    assert (outcome.passed, outcome.agents) == (passes, ("p",))
+    assert "the hold of ghost timed out" in outcome.detail
+
+
+def test_bad_requests_are_refused_and_only_the_lift_opens_its_doors(write):
+    requests = {0: agv("L9"), 1: "up, please", 2: {"request_type": 1}, 3: {"request_type": "agv"}}
+    vandal = caller("vandal", {0: {}}, to="lift-door-L2", subject="door_request")
+    result = two_floors(write, caller("c", requests), vandal, duration="5s")
+    assert [body["event"] for _, _, body in result.said("lift_notice")] == ["refused"] * 4
+    assert {body["open"] for _, _, body in result.said("door")} == {0}
+    assert not result.outcomes()["lift:lift"].passed
+
+
+def test_the_check_fails_with_nothing_to_judge(write):
+    assert two_floors(write, duration="1s").outcomes()["lift:lift"].detail == "nobody called lift"
+
+
+def door_ajar(item):
+    if isinstance(item, Message) and item.sender == "lift-door-second":
+        return dataclasses.replace(item, json=json.dumps({"state": "opening", "open": 0.2}).encode())
+    return item
+
+
+def nobody_rises(item):
+    return dataclasses.replace(item, motion=item.motion * (np.arange(11) != 2)) if isinstance(item, Frame) else item
+
+
+@pytest.mark.parametrize(("spoil", "complaint"), [(door_ajar, "was open"), (nobody_rises, "was in the shaft")])
+def test_the_check_sees_an_open_shaft_and_a_rider_left_behind(building, spoil, complaint):
+    spoilt = copy.copy(building)
+    spoilt.items = list(map(spoil, building.items))
+    outcomes = spoilt.outcomes()
+    assert not outcomes["lift:lift"].passed
+    assert complaint in outcomes["lift:lift"].detail
+    assert outcomes["reaches:courier"].passed == (spoil is door_ajar)

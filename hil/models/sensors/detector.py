@@ -70,6 +70,8 @@ class Detector(Carried[DetectorSettings, Unit]):
         others, eye = step.neighbours, mode.eye(self.entry, row, step)
         distances = np.hypot(others.motion[:, X] - eye[X], others.motion[:, Y] - eye[Y])
         near = np.flatnonzero((distances <= mode.range) & (others.agents != step.agents[row]))
+        if len((world := self.scenario.world).floors) > 1:
+            near = near[world.floor_at(others.motion[near, Z]) == world.floor_at(step.motion[row : row + 1, Z])]
         near = near[np.argsort(distances[near], kind="stable")]
         kinds = self.entry.perceives if mode.detects is None else mode.detects
         seen = np.array([entry.kind in kinds for entry in self.scenario.entries])[others.entries[near]]

@@ -16,6 +16,7 @@ from hil.core.geometry import BOTTOM, TOP, norm
 from hil.core.grids import Walls, slots_at
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import DOOR, X, Y, Z
+from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Name, Whole
 from hil.core.step import Step
@@ -55,7 +56,7 @@ class Lidar(Carried[LidarSettings, Unit]):
         ranges = _scan(eye, fan, mode.range, self._walls, step.perception.leaves, step.agents[row], *bodies)
         interference = interference_at(step, row, self.kind, mode.interference)
         if mode.deviation(interference) or mode.noise_per_metre:
-            errors = mode.deviations(ranges, interference) * step.random.of(row).normal(mode.id, mode.beams)[0]
+            errors = mode.deviations(ranges, interference) * _noise(step.random, mode.id, mode.beams)[row]
             ranges = np.where(ranges < mode.range, (ranges + errors).round(3).clip(0, mode.range), ranges)
         return {
             "mode": unit.mode,
@@ -64,6 +65,12 @@ class Lidar(Carried[LidarSettings, Unit]):
             "range_max": mode.range,
             "ranges": ranges,
         }
+
+
+@functools.lru_cache(maxsize=8)
+def _noise(random: Random, sensor: str, beams: int) -> Floats:
+    """[n, beams]. One draw for a whole population costs a fraction of one draw for each member."""
+    return random.normal(sensor, beams)
 
 
 @functools.cache

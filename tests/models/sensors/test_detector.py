@@ -62,3 +62,10 @@ def test_its_error_grows_with_distance_and_interference(write):
     keys = {"noise": 0.05, "noise_per_metre": 0.05, "interference": 0.5, "jammed_noise": 0.2}
     seen = detections(write, keys, body("near", [1, 6]), body("far", [8, 5]), duration="10s")
     assert np.std([[each["x"] for each in objects] for objects in seen], axis=0) == pytest.approx([0.2, 0.5], rel=0.1)
+
+
+def test_it_sees_over_a_low_wall_but_not_through_a_ceiling(write):
+    walls = [{"between": [[3, 0], [3, 10]], "height": 0.4}]
+    world = {"bounds": [[0, 0], [10, 10]], "walls": walls, "floors": {"ground": {"z": 0}, "first": {"z": 3}}}
+    [seen] = detections(write, {}, body("beyond", [5, 5]), body("upstairs", [2, 7], floor="first"), world=world)
+    assert ids(seen) == ["beyond"]

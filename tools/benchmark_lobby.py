@@ -22,10 +22,10 @@ def measure(broker: str) -> tuple[float, float, float]:
         run = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         while run.poll() is None:
             try:
-                peak = max(peak, sum(each.memory_info().rss for each in [run, *run.children(recursive=True)]))
-            except psutil.NoSuchProcess:
+                peak = max(peak, sum(each.memory_full_info().pss for each in [run, *run.children(recursive=True)]))
+            except psutil.Error:
                 continue
-            time.sleep(0.05)
+            time.sleep(0.2)
         seconds, result = time.monotonic() - began, json.load(run.stdout)
     assert result["verdict"] == "pass", result
     return result["sim_seconds"] / result["wall_seconds"], seconds, peak / 1e6

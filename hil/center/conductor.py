@@ -31,7 +31,8 @@ from hil.wire.streams import unwrap_repair
 
 _LISTEN_FIRST = 0.15  # seconds in which another center with this run's id would be heard
 _ASK_INTERVAL = 0.2
-_WIND_DOWN = 1.5  # seconds that the other hosts get to hand in their results after a failure
+_WIND_DOWN = 1.5  # seconds that the hosts get to hand in their results when a run is cut short
+_WIND_DOWN_AFTER_LOSS = 0.4  # less where one of them never will
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ class Conductor:
         )
         self.gateway.broadcast(topics.BEAT, beat.encode())
 
-    def abort(self, problem: str) -> None:
+    def abort(self, problem: str, wind_down: float = _WIND_DOWN) -> None:
         """End the run as invalid, as soon as the hosts have stopped and handed in what they have."""
         if self.phase == "waiting":
             self._start_failure = self._start_failure or HilError(problem)
@@ -150,7 +151,7 @@ class Conductor:
             self.problems.append(problem)
             self.note("error", problem)
             if self._give_up_at is None:
-                self._give_up_at = time.monotonic() + _WIND_DOWN
+                self._give_up_at = time.monotonic() + wind_down
                 self.pace.end_at(self.pace.limit_ns(time.monotonic_ns()))
                 self.beat()
         self._wake.set()
@@ -159,7 +160,7 @@ class Conductor:
         """A host's process is known to have ended."""
         host = self.roster.hosts.get(name)
         if host is None or not (host.is_finished or host.marker.phase == "failed"):
-            self.abort(f"host '{name}' {how} {host.owed() if host else 'before it joined'}")
+            self.abort(f"host '{name}' {how} {host.owed() if host else 'before it joined'}", _WIND_DOWN_AFTER_LOSS)
 
     def note(self, level: Literal["info", "warning", "error"], text: str) -> None:
         """Show an event to the operator, and record it."""
@@ -305,7 +306,10 @@ class Conductor:
                 host.silence += elapsed
             # Compiling on first use can keep a host from speaking.
             if host.silence > (self._timeouts.host if host.is_ready else Timeouts.join):
-                self.abort(f"host '{host.name}' has been silent for {self._timeouts.host:g} s {host.owed()}")
+                self.abort(
+                    f"host '{host.name}' has been silent for {self._timeouts.host:g} s {host.owed()}",
+                    _WIND_DOWN_AFTER_LOSS,
+                )
             if host.intake.has_gap and time.monotonic() - host.asked_at > _ASK_INTERVAL:
                 host.asked_at = time.monotonic()
                 resend = Resend(to=topics.CENTER, wanted=host.intake.missing())

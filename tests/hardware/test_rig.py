@@ -53,7 +53,7 @@ def test_a_tag_without_heading_corrects_the_drift_and_the_heading_of_odometry():
     draw, tag = random.Random(1), DeviceSettings(driver="any", mount=(-0.2, 0.1, 0), accuracy=0.05)
     localizer, true, counted = Localizer((2, 6, 0)), (2.3, 6, 0.15), (0, 0, 0)
     for step in range(900):
-        true, counted = compose(true, (0.015, 0, 0.002)), compose(counted, (0.01575, 0, 0.0023))
+        true, counted = compose(true, (0.015, 0, 0.002)), compose(counted, (0.01575, 0, 0.0017))
         localizer.update(Pose(*counted, frame="odometry"), PLAIN)
         if step % 3 == 0:
             x, y, _ = compose(true, tag.mount)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -17,7 +18,7 @@ from hil.wire.broker import MEMORY, Broker
 from hil.wire.bus import MemoryBroker, MemoryBus
 from hil.wire.mqtt import MqttBus
 
-_EXIT_TIMEOUT = 1.0
+_EXIT_TIMEOUT = 0.7
 
 
 @contextlib.asynccontextmanager
@@ -89,11 +90,12 @@ def _leave_with_parent(lifeline: int, loop: asyncio.AbstractEventLoop, leave: as
     os.read(lifeline, 1)
     with contextlib.suppress(RuntimeError):
         loop.call_soon_threadsafe(leave.set)
-    threading.Event().wait(5 * _EXIT_TIMEOUT)
+    threading.Event().wait(5.0)
     os._exit(3)  # A mind is stuck, and nobody is left to end this process.
 
 
 def _main() -> int:
+    gc.set_threshold(50_000)  # At the default, a fifth of the start goes on collecting among numba's imports.
     task = json.loads(sys.stdin.readline())
     sys.path[:] = task["path"]
     try:

@@ -1,0 +1,104 @@
+"""Recorded trajectories, played as people who react to nothing. Everybody else takes them for pedestrians."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, TypeAdapter, ValidationInfo, field_validator, model_validator
+
+from hil.core.arrays import Floats, Ints
+from hil.core.errors import Mistake
+from hil.core.messages import HEADING, POSITION, TURN, VELOCITY
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario, inside
+from hil.core.settings import BodySettings, LocalFile, Name, Point, Positive, check_name
+from hil.core.step import Step
+from hil.core.terrain import Terrain
+from hil.core.time import SECOND, to_ns
+from hil.models.playback.formats import read_trajectories
+from hil.models.playback.trajectories import Trajectories
+
+_WALKING = 0.2  # m/s, below which the direction of travel is mostly the tracker's noise
+
+
+class PlaybackSettings(BodySettings):
+    radius: Annotated[Positive, Field(le=10)] = 0.16
+    height: Positive = 1.75
+    perceives: tuple[Name, ...] | None = ()
+    unit: Literal["m", "cm", "mm"] | None = None
+    frame_rate: Positive | None = None
+    only: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    offset: Point = (0.0, 0.0)
+    file: Trajectories
+    """Users write a path. From there on it is what the file holds, as other hosts do not have the file."""
+
+    @field_validator("file", mode="before")
+    @classmethod
+    def _read(cls, value: object, info: ValidationInfo) -> object:
+        if info.context is None:
+            return value
+        path = Path(TypeAdapter(LocalFile).validate_python(str(value), context=info.context))
+        return read_trajectories(path, info.data.get("unit"), info.data.get("frame_rate"), info.data.get("only"))
+
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        if given := sorted(self.model_fields_set & {"at", "area", "heading", "count", "every"}):
+            raise ValueError(f"the file says who is where and when, so remove `{given[0]}`. `offset` moves them all.")
+        self.names()
+        return self
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(check_name(f"{self.id}-{name}") if name else self.id for name in self.file.names)
+
+    def first_steps_ns(self) -> Ints:
+        """For each, the time in the file at the first step that it takes part in."""
+        period_ns, enters_ns = to_ns(self.period), to_ns(self.enters)
+        due_ns = np.rint(self.file.spans[:, 0] * SECOND).astype(np.int64) + enters_ns
+        return -(-due_ns // period_ns) * period_ns - enters_ns
+
+    def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
+        everyone, times = np.arange(len(self.file.names)), self.first_steps_ns() / SECOND
+        places = self.file.at(everyone, times)
+        dx, dy, _ = (self.file.at(everyone, times + 1.0) - places).T
+        return self.names(), np.column_stack([places + np.array([*self.offset, 0]), np.arctan2(dy, dx)]), times
+
+
+@dataclass
+class PlaybackState:
+    played_ns: Ints
+    """Counted rather than read off the clock, so that one who is paused goes on from the same place."""
+
+
+class Playback(Model[PlaybackSettings, PlaybackState]):
+    kind = "pedestrian"
+    Settings = PlaybackSettings
+    waits_for_room = False
+
+    def __init__(self, settings: PlaybackSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._first_steps_ns = settings.first_steps_ns()
+        self._offset = np.array([*settings.offset, scenario.world.floor(settings.floor).z + settings.z])
+
+    def validate(self) -> None:
+        places = self.settings.file.places + self._offset
+        if not inside(places, self.scenario.world.bounds).all():
+            (left, bottom, _), (right, top, _) = places.min(axis=0), places.max(axis=0)
+            problem = f"the trajectories span [[{left:g}, {bottom:g}], [{right:g}, {top:g}]], beyond the world's bounds"
+            raise Mistake(f"{problem}. Check their `unit`, move them with `offset`, or widen the bounds.", "file")
+
+    def start(self, motion: Floats, random: Random) -> PlaybackState:
+        return PlaybackState(np.zeros(len(motion), np.int64))
+
+    def step(self, state: PlaybackState, step: Step) -> None:
+        if not step.dt:
+            return
+        state.played_ns += to_ns(step.dt)
+        people, motion = step.agents - self.entry.first, step.motion
+        times = (self._first_steps_ns[people] + state.played_ns) / SECOND
+        places, headings = self.settings.file.at(people, times) + self._offset, motion[:, HEADING].copy()
+        step.move((places - motion[:, POSITION]) / step.dt)
+        standing = np.linalg.norm(motion[:, VELOCITY], axis=1) < _WALKING
+        motion[standing, HEADING], motion[standing, TURN] = headings[standing], 0.0
+        step.leave(times > self.settings.file.spans[people, 1] + 1e-9)

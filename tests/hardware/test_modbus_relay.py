@@ -188,6 +188,7 @@ def test_it_works_the_server_of_pymodbus():
     assert (wired.readings, wired.device.driver.alerts) == ([OFF, CLOSED, ON, OFF], [])
 
 
+@pytest.mark.realtime
 def test_a_board_without_the_pulse_says_so():
     with pymodbus_server() as port, Wired(board(port=port, relay=1, pulse=1, stale_after=10)) as wired:
         wired.arm()

@@ -50,7 +50,7 @@ def _period(seconds: float) -> float:
     return seconds
 
 
-def _beside_the_document(file: str, info: ValidationInfo) -> str:
+def beside_the_document(file: str, info: ValidationInfo) -> str:
     folder = (info.context or {}).get("folder")
     return str(folder / Path(file).expanduser()) if folder else file
 
@@ -65,7 +65,7 @@ Rectangle = Annotated[tuple[Point, Point], AfterValidator(_rectangle)]
 Duration = Annotated[float, BeforeValidator(parse_duration, json_schema_input_type=float | str)]
 Period = Annotated[Duration, AfterValidator(_period)]
 Name = Annotated[str, AfterValidator(check_name)]
-LocalFile = Annotated[str, AfterValidator(_beside_the_document)]
+LocalFile = Annotated[str, AfterValidator(beside_the_document)]
 
 
 class Settings(BaseModel):

@@ -4,11 +4,21 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo
 
-from hil.core.settings import Coordinate, Name, Number, Period, Positive, Rectangle, Settings, Whole
+from hil.core.settings import (
+    Coordinate,
+    Name,
+    Number,
+    Period,
+    Positive,
+    Rectangle,
+    Settings,
+    Whole,
+    beside_the_document,
+)
 from hil.hardware.readings import Command, Pose, Reading
-from hil.wire.broker import Broker
+from hil.wire.broker import MANAGED, MEMORY, Broker
 
 
 def _topic(topic: str) -> str:
@@ -17,6 +27,16 @@ def _topic(topic: str) -> str:
     if topic.partition("/")[0] == "hil":
         raise ValueError("topics under hil/ belong to the run itself. Choose another.")
     return topic
+
+
+def _port(port: str, info: ValidationInfo) -> str:
+    return beside_the_document(port, info) if ":" not in port else port
+
+
+def _existing(broker: Broker) -> Broker:
+    if broker.url in (MANAGED, MEMORY):
+        raise ValueError("a device's own broker must be a URL, such as mqtt://HOST:PORT.")
+    return broker
 
 
 Topic = Annotated[str, AfterValidator(_topic)]
@@ -50,14 +70,14 @@ class DeviceSettings(Settings):
 
 
 class SerialSettings(DeviceSettings):
-    port: str
+    port: Annotated[str, AfterValidator(_port)]
     baud: Annotated[Whole, Field(gt=0)] = 115200
     dtr: bool = True
     rts: bool = True
 
 
 class MqttSettings(DeviceSettings):
-    broker: Broker | None = None
+    broker: Annotated[Broker, AfterValidator(_existing)] | None = None
     """By default the broker of the host that the device is on."""
     forward: dict[Name, Topic] = Field(default_factory=dict)
     """The topic on which the device gets each subject that its agent's virtual sensors send."""

@@ -42,6 +42,7 @@ _SUBJECTS: dict[type, str] = {
 }
 _LATCHED = (DOOR, CONTROL, "switch")
 _REPEAT_INTERVAL = 1.0  # seconds after which a latched state is sent again, for whoever missed it
+_NOT_MOVING_OR_OPEN = (None, DoorPosition("closed", 0.0), DoorPosition("unknown", 0.0))
 _PASSABLE = 0.9
 _OPENS_IN = 1.5  # seconds, unless the scenario says
 
@@ -123,7 +124,7 @@ class Rig:
                 reading = Scan(tuple(round(angle + device.mount[2], 4) for angle in reading.angles), reading.ranges)
             elif isinstance(reading, Goal) and reading.point is not None:
                 reading = Goal(compose(device.frame, (*reading.point, 0.0))[:2])
-            elif reading == DoorPosition("open", 1.0) and self._latest.get(DOOR) == DoorPosition("closed", 0.0):
+            elif reading == DoorPosition("open", 1.0) and self._latest.get(DOOR) in _NOT_MOVING_OR_OPEN:
                 self._clear_at = taken_at + self._opens_in  # A contact opens as the leaf starts to move.
             if reading != self._latest.get(subject) or not isinstance(reading, DoorPosition | Switch | Goal):
                 self._latest[subject], self._unsent[subject] = reading, None

@@ -18,12 +18,16 @@ _FARTHEST_AHEAD = 10_000_000  # A packet numbered further ahead than this is no 
 class Outbox:
     def __init__(self, host: int) -> None:
         self.counts: dict[str, int] = {}
-        self.overflowed = False
-        """Whether it had to forget packets that someone may still ask for."""
         self._host = host
         self._order: deque[tuple[int, str, int]] = deque()
         self._packets: dict[tuple[str, int], tuple[str, bytes]] = {}
         self._bytes = 0
+        self._overflowed_ns: int | None = None
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether it had to forget packets that someone may still ask for."""
+        return self._overflowed_ns is not None
 
     def next_origin(self, stream: str) -> Origin:
         return Origin(self._host, self.counts.get(stream, 0))
@@ -37,12 +41,14 @@ class Outbox:
         self._bytes += len(payload) + 300  # with what Python needs to hold it
         while self._bytes > _MOST_KEPT_BYTES:
             self._forget_oldest()
-            self.overflowed = True
+            self._overflowed_ns = progress_ns
 
     def settle(self, settled_ns: int) -> None:
         """Forget what everyone holds, now that all have believed a marker that promised `settled_ns`."""
         while self._order and self._order[0][0] < settled_ns:
             self._forget_oldest()
+        if self._overflowed_ns is not None and self._overflowed_ns < settled_ns:
+            self._overflowed_ns = None
 
     def find(self, wanted: Mapping[str, list[int]]) -> Iterator[tuple[str, bytes]]:
         """The topic and payload of each wanted packet that is still kept."""

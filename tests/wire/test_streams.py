@@ -37,3 +37,5 @@ def test_the_outbox_forgets_what_is_settled_and_has_a_bound():
         outbox.keep("a", "a/x", bytes(1_000_000), 3)
     assert outbox.overflowed
     assert len(list(outbox.find({"a": list(range(103))}))) < 64
+    outbox.settle(4)
+    assert not outbox.overflowed

@@ -24,9 +24,8 @@ if __name__ == "__main__":
     loaded = time.perf_counter()
     planner = Planner(Terrain(world), radius=0.25, height=0.6, comfort=0.6)
     planner.terrain.roadmap(0.0, planner.height)
-    print(
-        f"once per run: {len(world.walls)} walls in {loaded - began:.2f} s, roadmap in {time.perf_counter() - loaded:.2f} s"
-    )
+    built = time.perf_counter()
+    print(f"once per run: {len(world.walls)} walls in {loaded - began:.2f} s, roadmap in {built - loaded:.2f} s")
     milliseconds = []
     for goal in GOALS:
         began = time.perf_counter()

@@ -61,7 +61,8 @@ def crossings(starts: Floats, ends: Floats, walls: Floats) -> Floats:
     (ax, ay), (dx, dy) = (np.moveaxis(points, -1, 0)[..., None] for points in (starts, ends - starts))
     ex, ey, fx, fy = walls[:, 2] - walls[:, 0], walls[:, 3] - walls[:, 1], walls[:, 0] - ax, walls[:, 1] - ay
     with np.errstate(divide="ignore", invalid="ignore"):
-        along, on_wall = np.array([fx * ey - fy * ex, fx * dy - fy * dx]) / (dx * ey - dy * ex)
+        determinants = dx * ey - dy * ex
+        along, on_wall = (fx * ey - fy * ex) / determinants, (fx * dy - fy * dx) / determinants
     return np.where((along >= 0) & (along <= 1) & (on_wall >= 0) & (on_wall <= 1), along, np.inf)
 
 

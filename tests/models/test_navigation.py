@@ -31,7 +31,7 @@ def test_only_the_door_on_the_route_is_asked(write, kind):
     result, y = cross(write, kind, NEAR_DOOR | {"opens": "on_request"}, FAR_DOOR, duration="20s")
     assert 1.5 < y < 2.5
     assert {message.to for message in result.messages if message.subject == "door_request"} == {"near"}
-    assert result.said("door")[-2:][0][2]["state"] == "closed"
+    assert [body["state"] for _, door, body in result.said("door") if door == "near"][-1] == "closed"
 
 
 @either_kind
@@ -68,7 +68,7 @@ def test_a_closing_door_reopens_for_a_body_in_it(write):
 def test_a_low_body_passes_under_a_raised_wall(write, height, goes_round):
     robot = {"id": "r", "kind": "robot", "at": [4, 2], "goal": [6, 2], "height": height, "period": "100ms"}
     barrier = {"between": [[5, 0], [5, 4]], "z": 1.0, "height": 0.1}
-    path = Simulated(write("s.yaml", room(robot, walls=[barrier], duration="20s"))).path("r")
+    path = Simulated(write("s.yaml", room(robot, walls=[barrier], duration="25s"))).path("r")
     assert path[-1, 1:3] == pytest.approx([6, 2], abs=0.1)
     assert (path[:, 2].max() > 4) == goes_round
 

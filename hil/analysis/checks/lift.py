@@ -39,6 +39,7 @@ class Lift(Check[LiftCheckSettings]):
         self._heights: list[float] = []
         """Of the car, since the start of the previous window."""
         self._waiting: dict[str, float] = {}
+        self._wanted_at: dict[str, object] = {}
         self._served: set[str] = set()
         self._longest: tuple[float, float, str] | None = None
         """The wait, when it ended, and whose it was."""
@@ -61,7 +62,7 @@ class Lift(Check[LiftCheckSettings]):
         if not (waits := [*waits, self._longest] if self._longest else waits):
             return Outcome(False, None, f"nobody called {self._shaft.name}")
         (wait, t, caller), limit = max(waits), self.settings.longest_wait
-        detail = f"{caller} waited {wait:.1f} s" + (" and was not served" if t == self._end and self._waiting else "")
+        detail = f"{caller} waited {wait:.1f} s" + (" and was not served" if caller in self._waiting and t == self._end else "")
         detail += "" if limit is None else f"; the limit is {limit:g} s"
         detail += f"; the hold of {', '.join(self._timeouts[:5])} timed out" if self._timeouts else ""
         margin = None if limit is None else limit - wait
@@ -80,16 +81,17 @@ class Lift(Check[LiftCheckSettings]):
                 self._served.discard(caller)
             elif caller not in self._served:
                 self._waiting.setdefault(caller, t)
+                self._wanted_at[caller] = body.get("from_floor") or body.get("destination_floor")
         elif message.subject == LIFT_NOTICE and message.sender == name and message.body["event"] == "timeout":
             self._timeouts.append(message.body["session_id"])
         elif message.subject == LIFT and message.sender == name:
             car = message.body
             self._heights.append(car["z"])
             self._served &= {*car["serving"], *car["waiting"]}
-            if car["door_state"] == "open":
-                for caller in car["serving"]:
+            for caller in car["serving"]:
+                if car["door_state"] == "open" and car["current_floor"] == self._wanted_at.get(caller):
                     self._end_wait(caller, t)
-                self._served |= set(car["serving"])
+                    self._served.add(caller)
         for door in sorted(self._open_doors):
             if self._heights and self._heights[-1] != self._landings[door]:
                 self._fail(f"{door} was open at {t:.2f} s, while the car was away", t, door)

@@ -17,6 +17,7 @@ from hil.run.files.scenario import load_scenario
 RUNS = 5
 ROBOTS = 10
 STEPS = 500
+LIDARS: dict[str, dict[str, Any]] = {"unpublished": {"publish": False}, "as JSON": {}, "noisy JSON": {"noise": 0.01}}
 
 
 def room(obstacles: int) -> dict[str, Any]:
@@ -48,6 +49,6 @@ if __name__ == "__main__":
     worlds |= {Path(file).name: {"map": str(Path(file).resolve())} for file in sys.argv[1:]}
     for name, world in worlds.items():
         blind = seconds_per_agent_step(world, [])
-        for label, keys in {"unpublished": {"publish": False}, "as JSON": {}, "noisy JSON": {"noise": 0.01}}.items():
+        for label, keys in LIDARS.items():
             step = seconds_per_agent_step(world, [{"type": "lidar", **keys}])
             print(f"{name:16} {label:12} {(step - blind) * 1e6:5.0f} µs a scan {1 / step:8,.0f} agent-steps/s")

@@ -146,9 +146,15 @@ class Me:
         self._draws += 1
         return float(self._step.random.of(self._row).uniform(f"mind {self._draws}")[0])
 
-    def go_to(self, point: Sequence[float] | Floats) -> None:
-        """Find the way to a point, round walls and other agents. The goal stands until another is given."""
-        self._ask("goal", "go_to", point[:2])
+    def go_to(self, point: Sequence[float] | Floats | str) -> None:
+        """Find the way to a named place, or a point whose z may choose a floor. It stands until another is given."""
+        world = self._mind.scenario.world
+        if isinstance(point, str) and point not in world.places:
+            raise ValueError(f"there is no place '{point}'. {suggest(point, world.places)}")
+        goal = world.places[point] if isinstance(point, str) else point
+        if len(goal) not in (2, 3):
+            raise ValueError(f"go_to() takes two or three coordinates, not {len(goal)}")
+        self._ask("goal", "go_to", goal)
 
     def drive(self, speed: float, turn_rate: float) -> None:
         """Drive at this speed and turn rate for this step, within the body's limits. Nothing is avoided."""
@@ -255,7 +261,7 @@ class Mind(Model[AgentSettings, list[Memory]]):
         return [Memory(self._agent.State()) for _ in motion]
 
     def step(self, state: list[Memory], step: Step) -> None:
-        intent = step.intent = Intent(*(np.full((len(state), width), np.nan) for width in (2, 2, 3)))
+        intent = step.intent = Intent.none(len(state))
         for row, memory in enumerate(state):
             me = Me(self, step, row)
             try:
@@ -270,7 +276,7 @@ class Mind(Model[AgentSettings, list[Memory]]):
             elif step.t_ns - memory.commanded_ns > to_ns(self._agent.command_lifetime):
                 memory.commands = {}
             for name, values in memory.commands.items():
-                getattr(intent, name)[row] = values
+                getattr(intent, name)[row, : len(values)] = values
 
     def _refuse_hidden_state(self, state: Any) -> None:
         if undeclared := getattr(state, "__dict__", {}).keys() - state.__dataclass_fields__.keys():

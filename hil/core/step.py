@@ -39,11 +39,15 @@ class Intent:
     """What the minds ask of the bodies in this step. NaN asks nothing."""
 
     goal: Floats
-    """[n, 2]: a point to find the way to."""
+    """[n, 3]: a point to find the way to, and the z of its floor. Without a z it is on the present floor."""
     drive: Floats
     """[n, 2]: forward speed and turn rate."""
     velocity: Floats
     """[n, 3]"""
+
+    @classmethod
+    def none(cls, count: int) -> "Intent":
+        return cls(*(np.full((count, width), np.nan) for width in (3, 2, 3)))
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,13 @@ def test_a_mind_sends_a_robot_to_a_goal(run):
     assert result.path("me")[-1, 1:3] == pytest.approx([3, 2], abs=0.06)
 
 
+def test_a_mind_sends_a_robot_to_a_named_place(write):
+    write("errand.py", "import hil\nclass Errand(hil.Agent):\n    def step(self, state, me): me.go_to('desk')")
+    data = room({"id": "me", "kind": "robot", "at": [1, 1], "mind": "errand:Errand"})
+    data["world"]["places"] = {"desk": [3, 2]}
+    assert Simulated(write("s.yaml", data)).path("me")[-1, 1:3] == pytest.approx([3, 2], abs=0.06)
+
+
 def test_inboxes_are_ordered_and_addressed(run):
     source = """
     hears = ("chat",)
@@ -80,6 +87,7 @@ def test_an_event_driven_agent_steps_on_news_and_on_its_heartbeat(run):
         ("def step(self, state, me):\n    me.move(float('nan'), 0)", "NaN.*line 5"),
         ("def step(self, state, me):\n    me.send('x', [float('inf')])", "NaN or infinity.*line 5"),
         ("def step(self, state, me):\n    me.send('a/b', 1)", "cannot hold '/'"),
+        ("def step(self, state, me):\n    me.go_to('desk')", "there is no place 'desk'.*line 5"),
         ("def step(self, state, me):\n    me.go_to([1, 1])", r"the kind 'agent' has no go_to\(\)"),
     ],
 )

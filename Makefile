@@ -1,6 +1,7 @@
 # `make demo` and `make test` do all the set-up that they need.
 PYTHON ?= python3
 BIN := .venv/bin
+FIRMWARE_TOOLS := cc avr-gcc /usr/share/arduino/hardware/arduino/avr /usr/include/simavr
 
 .PHONY: demo test lint setup lock
 
@@ -9,7 +10,7 @@ demo: setup
 	@$(BIN)/hil demo
 
 test: setup
-	@tools/install-system-packages mosquitto mosquitto_sub ip openssl
+	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node $(FIRMWARE_TOOLS)
 	$(BIN)/pytest -n 2 -m "not realtime"
 	$(BIN)/pytest -m realtime
 

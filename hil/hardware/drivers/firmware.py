@@ -1,0 +1,166 @@
+"""The serial protocol of the reference firmware in devices/firmware.
+
+A frame is `$KIND,TIME,FIELDS*CRC` on a line of its own. The board streams reports. An order repeats the time of the
+latest report, and the board drops it `ORDER_LIFE_MS` after that time, so an old order can never start a motor.
+"""
+
+import binascii
+import math
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Annotated, ClassVar, TypeVar
+
+from pydantic import Field
+
+from hil.core.settings import Period, Positive, Whole
+from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.lines import Lines
+from hil.hardware.odometry import Odometry, count_step, wheel_speeds
+from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Reading
+
+ORDER_LIFE_MS = 250
+
+_LONGEST_LINE = 128
+_SHORTEST_INTERVAL = 0.01  # seconds between orders. The line could not carry more, and a stop would queue behind them.
+_WRAP_MS = 60_000  # A time that falls, but is less than this ahead in 32 bits, has wrapped and not restarted.
+_FASTEST = 2**31 - 1  # counts per second that the board can parse
+_DOOR_STATES = {
+    b"closed": DoorPosition("closed", 0.0),
+    b"opening": DoorPosition("opening", 0.0),
+    b"open": DoorPosition("open", 1.0),
+    b"closing": DoorPosition("closing", 0.0),
+    b"stopped": DoorPosition("stopped", 0.0),
+    b"jammed": DoorPosition("stopped", 0.0),
+    b"unknown": DoorPosition("unknown", 0.0),
+}
+
+
+def frame(body: bytes) -> bytes:
+    return b"$%s*%04X\n" % (body, binascii.crc_hqx(body, 0xFFFF))
+
+
+class Frames:
+    """Cuts a stream into the bodies of its good frames."""
+
+    def __init__(self) -> None:
+        self._lines = Lines(longest=_LONGEST_LINE)
+
+    def feed(self, data: bytes, reject: Callable[[str], object] = str) -> Iterator[bytes]:
+        for line in filter(None, self._lines.feed(data)):
+            noise, start, rest = line.rpartition(b"$")
+            body = rest.partition(b"*")[0]
+            if frame(body) != start + rest + b"\n":
+                reject(f"a damaged frame {line[:60]!r}")
+                continue
+            if noise:
+                reject(f"noise before a frame: {noise[:40]!r}")
+            yield body
+
+
+class FirmwareSettings(SerialSettings):
+    baud: Annotated[Whole, Field(gt=0)] = 57600
+    stale_after: Period = 0.5
+
+
+class HilBaseSettings(FirmwareSettings):
+    wheel_radius: Positive
+    track: Positive
+    ticks_per_rev: Positive = 1920
+
+    @property
+    def ticks_per_metre(self) -> float:
+        return self.ticks_per_rev / (math.tau * self.wheel_radius)
+
+
+BoardSettings = TypeVar("BoardSettings", bound=FirmwareSettings)
+
+
+class _Board(Driver[BoardSettings]):
+    _REPORT: ClassVar[re.Pattern[bytes]]
+    """Its first group is the time."""
+
+    def __init__(self, settings: BoardSettings) -> None:
+        super().__init__(settings)
+        self.opened(0.0)
+
+    def opened(self, now: float) -> None:
+        self._frames = Frames()
+        self._stamp_ms: int | None = None
+        self._ordered, self._ordered_at = b"", -math.inf
+
+    def received(self, packet: Packet, now: float) -> list[Reading]:
+        readings = []
+        self.available = True
+        for body in self._frames.feed(packet.data, self.reject):
+            if not (report := self._REPORT.fullmatch(body)):
+                self.reject(f"{body[:60]!r} is no report for {self.settings.driver}. Does the board run its sketch?")
+                continue
+            before, self._stamp_ms = self._stamp_ms, int(report[1])
+            if before is not None and self._stamp_ms < before and (self._stamp_ms - before) % 2**32 > _WRAP_MS:
+                self.alerts.append("its board has restarted")
+                self.available, before = False, None  # However briefly it was away, that disarms it.
+            readings.append(self._read(report, is_first=before is None))
+        return readings
+
+    @abstractmethod
+    def _read(self, report: re.Match[bytes], is_first: bool) -> Reading: ...
+
+    def _order(self, kind: bytes, values: bytes, now: float) -> None:
+        if self._stamp_ms is not None and now - self._ordered_at >= _SHORTEST_INTERVAL:
+            order = b"%s,%d%s" % (kind, self._stamp_ms, values)
+            if order != self._ordered:
+                self._ordered, self._ordered_at = order, now
+                self.write(frame(order))
+
+
+class HilBase(_Board[HilBaseSettings]):
+    Settings = HilBaseSettings
+    fake = "hil.hardware.fakes.firmware:FakeHilBase"
+    kinds = ("robot",)
+    accepts = Drive
+    _REPORT = re.compile(rb"B,(\d{1,10}),(-?\d{1,10}),(-?\d{1,10})")
+
+    def __init__(self, settings: HilBaseSettings) -> None:
+        super().__init__(settings)
+        self._odometry = Odometry()
+        self._counts = (0, 0)
+
+    def command(self, command: Command, now: float) -> None:
+        assert isinstance(command, Drive)
+        left, right = (speed * self.settings.ticks_per_metre for speed in wheel_speeds(command, self.settings.track))
+        scale = _FASTEST / max(abs(left), abs(right), _FASTEST)
+        self._order(b"V", b",%d,%d" % (round(left * scale), round(right * scale)), now)
+
+    def stop(self, now: float) -> None:
+        self._ordered = b""
+        self.write(frame(b"S"))
+
+    def _read(self, report: re.Match[bytes], is_first: bool) -> Reading:
+        before, self._counts = self._counts, (int(report[2]), int(report[3]))
+        if not is_first:
+            left, right = (count_step(new, old, 32) for new, old in zip(self._counts, before, strict=True))
+            per_metre = self.settings.ticks_per_metre
+            self._odometry.roll(left / per_metre, right / per_metre, self.settings.track)
+        return self._odometry.pose(stamp=int(report[1]) / 1000)
+
+
+class HilDoor(_Board[FirmwareSettings]):
+    """Between its switches nothing is known of the gap, so the door counts as shut there."""
+
+    Settings = FirmwareSettings
+    fake = "hil.hardware.fakes.firmware:FakeHilDoor"
+    kinds = ("door",)
+    accepts = MoveDoor
+    _REPORT = re.compile(rb"D,(\d{1,10}),(%s)" % b"|".join(_DOOR_STATES))
+    _state = b""
+
+    def command(self, command: Command, now: float) -> None:
+        assert isinstance(command, MoveDoor)
+        self._order(b"O" if command.open else b"C", b"", now)
+
+    def _read(self, report: re.Match[bytes], is_first: bool) -> Reading:
+        before, self._state = self._state, report[2]
+        if self._state == b"jammed" != before:
+            self.alerts.append("it did not reach its end switch, so its board has turned the motor off")
+        return _DOOR_STATES[self._state]

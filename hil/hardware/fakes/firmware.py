@@ -1,0 +1,100 @@
+"""Boards that run the reference firmware, with its reports and its watchdog."""
+
+import math
+import re
+from abc import abstractmethod
+from typing import ClassVar
+
+from hil.hardware.driver import Fake, Packet
+from hil.hardware.drivers.firmware import (
+    ORDER_LIFE_MS,
+    BoardSettings,
+    FirmwareSettings,
+    Frames,
+    HilBaseSettings,
+    frame,
+)
+from hil.hardware.odometry import count_step
+
+_ORDER = re.compile(rb"([A-Z]),(\d{1,10})(?:,(-?\d{1,10}))?(?:,(-?\d{1,10}))?")
+_MOTOR_LAG = 0.05  # seconds
+_TRAVEL_TIME = 1.5
+_STOP = b"S"
+
+
+class _FakeBoard(Fake[BoardSettings]):
+    _REPORT_INTERVAL_MS: ClassVar[int]
+
+    def __init__(self, settings: BoardSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
+        super().__init__(settings, pose)
+        self._frames = Frames()
+        self._booted_at: float | None = None
+        self._ms = self._reported_ms = self._ordered_ms = 0
+        self._order, self._values = _STOP, [0, 0]
+
+    def tick(self, now: float) -> None:
+        if self._booted_at is None:
+            self._booted_at = now
+        before, self._ms = self._ms, round((now - self._booted_at) * 1000)
+        if not self._is_fresh(self._ordered_ms):
+            self._order = _STOP
+        self._move((self._ms - before) / 1000)
+        if self._ms - self._reported_ms >= self._REPORT_INTERVAL_MS:
+            self._reported_ms = self._ms
+            self.write(frame(self._report(self._ms % 2**32)))
+
+    def received(self, packet: Packet, now: float) -> None:
+        self.tick(now)
+        for body in self._frames.feed(packet.data):
+            if body == _STOP:
+                self._order = _STOP
+            elif (order := _ORDER.fullmatch(body)) and self._is_fresh(int(order[2])):
+                self._order, self._ordered_ms = order[1], int(order[2])
+                self._values = [int(value or 0) for value in order.groups()[2:]]
+
+    def _is_fresh(self, stamp_ms: int) -> bool:
+        return (self._ms - stamp_ms) % 2**32 < ORDER_LIFE_MS
+
+    @abstractmethod
+    def _move(self, dt: float) -> None: ...
+
+    @abstractmethod
+    def _report(self, stamp_ms: int) -> bytes: ...
+
+
+class FakeHilBase(_FakeBoard[HilBaseSettings]):
+    _REPORT_INTERVAL_MS = 20
+
+    def __init__(self, settings: HilBaseSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
+        super().__init__(settings, pose)
+        self.ticks = [0.0, 0.0]
+        self.speeds = [0.0, 0.0]
+        """Ticks per second, left and right."""
+
+    def _move(self, dt: float) -> None:
+        for wheel, target in enumerate(self._values if self._order == b"V" else [0, 0]):
+            self.speeds[wheel] += (target - self.speeds[wheel]) * -math.expm1(-dt / _MOTOR_LAG)
+            self.ticks[wheel] += self.speeds[wheel] * dt
+
+    def _report(self, stamp_ms: int) -> bytes:
+        left, right = (count_step(round(ticks), 0, 32) for ticks in self.ticks)
+        return b"B,%d,%d,%d" % (stamp_ms, left, right)
+
+
+class FakeHilDoor(_FakeBoard[FirmwareSettings]):
+    _REPORT_INTERVAL_MS = 50
+    position = 0.0
+    """From 0, closed, to 1."""
+
+    def _move(self, dt: float) -> None:
+        way = {b"O": 1, b"C": -1}.get(self._order, 0)
+        self.position = min(1.0, max(0.0, self.position + way * dt / _TRAVEL_TIME))
+
+    def _report(self, stamp_ms: int) -> bytes:
+        if self._order == b"O" and self.position < 1:
+            state = b"opening"
+        elif self._order == b"C" and self.position > 0:
+            state = b"closing"
+        else:
+            state = {0.0: b"closed", 1.0: b"open"}.get(self.position, b"stopped")
+        return b"D,%d,%s" % (stamp_ms, state)

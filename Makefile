@@ -1,6 +1,7 @@
 # `make demo` and `make test` do all the set-up that they need.
 PYTHON ?= python3
 BIN := .venv/bin
+VDA5050_PEERS := tests/programs/vda5050
 FIRMWARE_TOOLS := cc avr-gcc /usr/share/arduino/hardware/arduino/avr /usr/include/simavr
 
 .PHONY: demo test lint setup lock
@@ -9,7 +10,7 @@ demo: setup
 	@tools/install-system-packages mosquitto || true
 	@$(BIN)/hil demo
 
-test: setup
+test: setup $(VDA5050_PEERS)/node_modules
 	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node $(FIRMWARE_TOOLS)
 	$(BIN)/pytest -n 2 -m "not realtime"
 	$(BIN)/pytest -m realtime
@@ -34,6 +35,11 @@ setup: .venv/installed .venv/kernels
 # numba notices a change to a kernel's own file, but not to a subroutine that the kernel calls from another.
 .venv/kernels: $(shell grep -rl --include='*.py' hil.core.kernel hil) | .venv/installed
 	@find hil -name '*.nb[ic]' -delete
+	@touch $@
+
+$(VDA5050_PEERS)/node_modules: $(VDA5050_PEERS)/package-lock.json
+	@tools/install-system-packages node npm
+	npm ci --prefix $(VDA5050_PEERS) --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 # After a change to the dependencies in pyproject.toml. It needs uv.

@@ -1,5 +1,7 @@
 """The `hil` command."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -37,6 +39,8 @@ for command in (
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and nothing here has large matrices.
+    gc.set_threshold(50_000)  # At the default, much of the start goes on collecting among numba's imports,
+    atexit.register(gc.freeze)  # and as much again at the exit.
     try:
         sys.exit(app(standalone_mode=False))
     except HilError as error:

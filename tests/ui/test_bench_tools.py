@@ -45,6 +45,15 @@ def test_probe_reads_captured_messages_and_shows_their_text_as_text(tmp_path):
     assert (reading["type"], reading["x"], reading["y"], "lat" in reading) == ("Pose", 1, 2, False)
 
 
+def test_probe_gives_a_receivers_log_as_fixes(reference_data):
+    log = reference_data / "nmea" / "mt3339.log"
+    fixes = list(map(json.loads, hil("probe", "nmea", "--file", log, "--json").stdout.splitlines()))
+    reports = (json.loads(line) for line in log.with_suffix(".log.chk").read_text().splitlines() if '"TPV"' in line)
+    expected = {(round(report["lat"], 6), round(report["lon"], 6)) for report in reports if "lat" in report}
+    assert {(round(fix["lat"], 6), round(fix["lon"], 6)) for fix in fixes} == expected
+    assert all({"x", "y"} <= fix.keys() for fix in fixes)
+
+
 def test_noise_earns_a_hint_at_the_baud_rate_without_loading_numba(tmp_path):
     (tmp_path / "noise").write_bytes(random.Random(0).randbytes(2000))
     command = [sys.executable, "-X", "importtime", "-m", "hil", "probe", *BASE, "--file", "noise", "--json"]
@@ -60,7 +69,8 @@ def test_noise_earns_a_hint_at_the_baud_rate_without_loading_numba(tmp_path):
         (BASE, "give either --port or --file"),
         ([*ROBOT, "--port", "p"], "give either --broker or --file"),
         ([*BASE, "--file", "absent"], "cannot read absent"),
-        ([*BASE, "--port", "absent"], "the port absent does not exist"),
+        ([*BASE, "--port", "absent"], "absent does not exist (ports here"),
+        ([*BASE, "--port", "usb:ffff:0000"], "the port usb:ffff:0000 does not exist"),
         ([*BASE, "--port", "p", "--set", "bad=9600"], "--set bad=9600: unknown key 'bad'. Did you mean 'baud'?"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The bodies of robots, and how robots share narrow places."""
+"""The bodies of robots."""
 
 import math
 

@@ -1,9 +1,12 @@
 """The local planner: which way each robot goes to get round others, and when it gives way to them.
 
 A robot takes the direction whose free stretch ends nearest to its next waypoint (Moussaid, Helbing and Theraulaz 2011).
-That alone locks up where only one fits, so a robot that a body holds up for too long retreats to a refuge and waits.
-Of two robots face to face, the later in the scenario loses patience first, and so backs all the way out of a passage.
-All other waits are of random length, which breaks the ties that rank cannot.
+That alone locks up where only one fits, so a robot that is held up retreats to a refuge and waits there:
+
+- Of two streams that meet, the one whose turn it is not retreats, all of it. The turn follows from the time and the way
+  that each faces, so all agree on it without a message.
+- A robot goes on retreating for as long as another comes at it, and so backs all the way out of a passage.
+- Any other hold-up ends in a short retreat after a random wait, which breaks the ties that are left.
 """
 
 import math
@@ -14,25 +17,28 @@ import numpy as np
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry import norm, wrap
 from hil.core.kernel import kernel, subroutine
-from hil.core.messages import HEADING, X, Y
+from hil.core.messages import HEADING, VX, VY, X, Y
 from hil.models.robot.obstacles import Scratch, free_stretch, look_around
 from hil.models.robot.settings import Limits
 from hil.models.surroundings import Surroundings
 
 # The columns of a course. It leads to the point AIM, setting off in DIRECTION, which is NaN for standing still.
 DIRECTION, AIM_X, AIM_Y, GIVES_WAY = range(4)
-# The columns of a hold-up: where and when the robot last made headway, and until when it gives way.
-_X, _Y, _SINCE, _UNTIL = range(4)
+# The columns of a hold-up: the distance left at the last headway, the time of that, and until when it gives way.
+_LEFT, _SINCE, _UNTIL = range(3)
 
 ARRIVED = 0.05  # metres
 _DIRECTIONS = 8  # tried on each side, up to a right angle and a little more
 _DIRECTION_STEP = 0.22  # radians
 _REFUGES = 16  # directions in which one is looked for
-_HEADWAY = 0.8  # seconds of travel at full speed that count as headway
-_IN_THE_WAY = 0.5  # metres beyond the margin
+_HEADWAY = 0.5  # seconds of travel at full speed that count as headway
+_IN_THE_WAY = 0.6  # metres beyond the margin
+_ONCOMING = -0.3  # the cosine of the angle between two headings
+_TURN = 15.0  # seconds for which one of two opposite directions has the right of way
+_HELD_UP = 1.5  # seconds without headway
 # Seconds, each stretched by a random factor of 1 to 2.
-_PATIENCE_OUTRANKED, _PATIENCE_WITH_PEOPLE, _PATIENCE = 1.5, 2.5, 5.0
-_RETREAT = 3.0
+_PATIENCE, _PATIENCE_WITH_PEOPLE = 3.0, 6.0
+_RETREAT, _SHORT_RETREAT = 4.0, 1.5
 
 
 @dataclass
@@ -40,11 +46,11 @@ class Plans:
     courses: Floats
     """[n, 4]"""
     hold_ups: Floats
-    """[n, 4]"""
+    """[n, 3]"""
 
     @classmethod
     def none(cls, count: int) -> "Plans":
-        return cls(np.full((count, 4), np.nan), np.full((count, 4), -np.inf))
+        return cls(np.tile([np.nan, 0, 0, 0], (count, 1)), np.tile([np.inf, 0, 0], (count, 1)))
 
 
 @kernel
@@ -64,20 +70,32 @@ def choose_courses(
     """`chances` [n] are uniform random numbers, and `is_robot` is indexed by agent number."""
     for row in range(len(agents)):
         pose, course, hold_up, left = motion[row], courses[row], hold_ups[row], targets[row, 2]
-        if left < ARRIVED or norm(pose[X] - hold_up[_X], pose[Y] - hold_up[_Y]) > _HEADWAY * limits.speed:
-            hold_up[_X], hold_up[_Y], hold_up[_SINCE] = pose[X], pose[Y], t
         if left < ARRIVED:
-            course[DIRECTION], hold_up[_UNTIL] = math.nan, t
+            course[DIRECTION], course[GIVES_WAY], hold_up[_LEFT], hold_up[_UNTIL] = math.nan, 0.0, math.inf, t
             continue
+        headway = _HEADWAY * limits.speed
+        if course[GIVES_WAY] or not -headway < left - hold_up[_LEFT] < 4 * headway:  # Much further is a new route.
+            hold_up[_LEFT], hold_up[_SINCE] = left, t
         found, near = look_around(around, agents[row], pose, limits, scratch)
         obstacles, bodies = scratch.obstacles[:found], scratch.bodies[:near]
-        if t >= hold_up[_UNTIL]:
+        bearing = math.atan2(targets[row, 1] - pose[Y], targets[row, 0] - pose[X])
+        waited, stretch, retreat = t - hold_up[_SINCE], 1 + chances[row], 0.0
+        other = _in_the_way(pose, bearing, limits, around, bodies) if course[GIVES_WAY] or waited > _HELD_UP else -1
+        if other >= 0:
+            is_peer = is_robot[around.agents[other]]
+            patience = _PATIENCE if is_peer else _PATIENCE_WITH_PEOPLE
+            if course[GIVES_WAY]:
+                if is_peer and _comes_at(pose, around.motion[other], limits):
+                    retreat = _SHORT_RETREAT
+            elif is_peer and _must_wait_its_turn(pose, bearing, around, bodies, is_robot, t):
+                retreat = _RETREAT
+            elif waited > patience * stretch and not _stands_on_goal(pose, left, around, other):
+                retreat = _SHORT_RETREAT
+        if retreat:
+            _aim_for_refuge(pose, around.motion[other], obstacles, limits, course)
+            hold_up[_UNTIL] = max(hold_up[_UNTIL], t + retreat * stretch)
+        elif t >= hold_up[_UNTIL]:
             course[AIM_X], course[AIM_Y], course[GIVES_WAY] = targets[row, 0], targets[row, 1], 0.0
-            waited = t - max(hold_up[_SINCE], hold_up[_UNTIL])
-            other = _in_the_way(pose, course, limits, around, bodies) if waited > _PATIENCE_OUTRANKED else -1
-            if other >= 0 and waited > _patience(agents[row], pose, left, around, other, is_robot) * (1 + chances[row]):
-                _aim_for_refuge(pose, around.motion[other], obstacles, limits, course)
-                hold_up[_UNTIL] = t + _RETREAT * (1 + (1000 * chances[row]) % 1)
         course[DIRECTION] = _best_direction(pose, course, obstacles, limits)
 
 
@@ -93,36 +111,58 @@ def _best_direction(pose: Floats, course: Floats, obstacles: Floats, limits: Lim
         free = free_stretch(obstacles, 0.0, 0.0, bearing + aside, horizon)
         if option == 0 and free == horizon:
             break
+        free = min(free, horizon * max(math.cos(aside), 0.0))
         miss = math.sqrt(max(horizon**2 + free**2 - 2 * horizon * free * math.cos(aside), 0.0))
+        miss += 0.1 * horizon * max(aside, 0.0) + 0.03 * horizon * abs(aside)
         if not course[GIVES_WAY]:
-            miss += 0.1 * horizon * abs(wrap(bearing + aside - pose[HEADING]))  # Keeps it from dithering.
+            miss += 0.05 * horizon * abs(wrap(bearing + aside - pose[HEADING]))  # Keeps it from dithering.
         if miss < least:
             direction, least = bearing + aside, miss
-    return direction
+    return direction if least < horizon else bearing
 
 
 @subroutine
-def _in_the_way(pose: Floats, course: Floats, limits: Limits, around: Surroundings, bodies: Ints) -> int:
+def _in_the_way(pose: Floats, bearing: float, limits: Limits, around: Surroundings, bodies: Ints) -> int:
     """The row of the nearest body that is close ahead, or -1."""
     nearest, least = -1, limits.margin + _IN_THE_WAY
     for other in bodies:
         dx, dy = around.motion[other, X] - pose[X], around.motion[other, Y] - pose[Y]
         gap = norm(dx, dy) - limits.radius - around.radii[other]
-        if gap < least and dx * (course[AIM_X] - pose[X]) + dy * (course[AIM_Y] - pose[Y]) > 0:
+        if gap < least and dx * math.cos(bearing) + dy * math.sin(bearing) > 0:
             nearest, least = other, gap
     return nearest
 
 
 @subroutine
-def _patience(me: int, pose: Floats, left: float, around: Surroundings, other: int, is_robot: Flags) -> float:
-    """The seconds for which a robot with `left` metres to go waits for another body to move."""
-    agent, heading = around.agents[other], around.motion[other, HEADING]
-    dx, dy = around.motion[other, X] - pose[X], around.motion[other, Y] - pose[Y]
-    if is_robot[agent] and agent < me and dx * math.cos(heading) + dy * math.sin(heading) < 0:
-        return _PATIENCE_OUTRANKED
-    if left < norm(dx, dy) + around.radii[other]:
-        return math.inf  # It stands on the goal, so retreating would clear no way.
-    return _PATIENCE if is_robot[agent] else _PATIENCE_WITH_PEOPLE
+def _comes_at(pose: Floats, other: Floats, limits: Limits) -> bool:
+    dx, dy = pose[X] - other[X], pose[Y] - other[Y]
+    closing = (dx * other[VX] + dy * other[VY]) / norm(dx, dy)
+    return bool(closing > max(0.05 * limits.speed, 0.7 * norm(other[VX], other[VY])))
+
+
+@subroutine
+def _must_wait_its_turn(
+    pose: Floats, bearing: float, around: Surroundings, bodies: Ints, is_robot: Flags, t: float
+) -> bool:
+    """Whether an oncoming robot faces more towards the favoured direction, which circles so that each gets a turn."""
+    favoured = math.pi * t / _TURN
+    for other in bodies:
+        dx, dy = around.motion[other, X] - pose[X], around.motion[other, Y] - pose[Y]
+        heading = around.motion[other, HEADING]
+        is_oncoming = math.cos(heading - bearing) < _ONCOMING and dx * math.cos(bearing) + dy * math.sin(bearing) > 0
+        if (
+            is_robot[around.agents[other]]
+            and is_oncoming
+            and math.cos(heading - favoured) > math.cos(bearing - favoured)
+        ):
+            return True
+    return False
+
+
+@subroutine
+def _stands_on_goal(pose: Floats, left: float, around: Surroundings, other: int) -> bool:
+    """Retreating from such a body would clear no way."""
+    return bool(left < norm(around.motion[other, X] - pose[X], around.motion[other, Y] - pose[Y]) + around.radii[other])
 
 
 @subroutine

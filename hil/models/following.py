@@ -117,7 +117,7 @@ def follow(
             distance < radius / 2
             or (
                 looks
-                and _sees(walls, x, y, waypoints[row, index + 1], z, height, comfort, distance + _LOOK_AHEAD)
+                and _sees(walls, x, y, waypoints[row, index + 1], z, height, comfort, math.inf)
                 and not _passes_a_gate(gates[row], x, y, waypoints[row, index + 1, 0], waypoints[row, index + 1, 1])
             )
         ):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hil.core.arrays import Floats, Ints
+from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry import at_height, crossings, offsets_to
 from hil.core.messages import VX, VY, Z
 from hil.core.step import Step
@@ -11,9 +11,10 @@ from hil.models.routes import WAYPOINTS, Planner, Routes
 from hil.models.trips import Stage
 
 _ASKING_DISTANCE = 2.5  # metres along the route, from the body's edge
-_PATIENCE = 6.0  # seconds between reviews of an agent's progress
-_LEAST_PROGRESS = 0.3  # metres nearer to the goal, without which an agent is held up
-_MILLING = 1.0  # metres that it may move and still be held up
+_REVIEW = 1.0  # seconds between reviews of an agent's progress
+_PATIENCE = 6.0  # seconds without progress, after which an agent that stands looks for the cause
+_LEAST_PROGRESS = 0.3  # metres nearer to the goal than it has been before
+_LONGEST_RETREAT = 3.0  # metres; a way that has grown by more is a new one
 _NEARBY = 4.0  # metres along the route within which the cause is looked for
 _STANDING = 0.05  # m/s
 _HALF_PASSAGE = 2.0  # metres from a standing body to the walls on either side; where there is more, it blocks nothing
@@ -38,11 +39,15 @@ class Passages:
         """Close a gate for each row that a door or a standing body has held up. Returns those rows."""
         if not len(rows := np.flatnonzero(step.t >= routes.marks[:, 0])):
             return []
-        marks, positions, left = routes.marks[rows], step.motion[rows, :2], to_go[rows]
-        routes.marks[rows] = np.column_stack([np.full(len(rows), step.t + _PATIENCE), positions, left])
-        held_up = (np.abs(marks[:, 3] - left) < _LEAST_PROGRESS) & (np.hypot(*(positions - marks[:, 1:3]).T) < _MILLING)
+        (_, since, least), left = routes.marks[rows].T, to_go[rows]
+        is_stalled = (least - _LEAST_PROGRESS < left) & (left < least + _LONGEST_RETREAT) & (left > _LEAST_PROGRESS)
+        is_stalled &= routes.trips.stages[rows] < Stage.WAITING
+        held_up = is_stalled & (step.t - since >= _PATIENCE) & _stands(step.motion[rows])
+        routes.marks[rows, 0] = step.t + _REVIEW
+        restarts = held_up | ~is_stalled
+        routes.marks[rows[restarts], 1], routes.marks[rows[restarts], 2] = step.t, left[restarts]
         blocked = []
-        for row in rows[held_up & (left > _LEAST_PROGRESS) & (routes.trips.stages[rows] < Stage.WAITING)].tolist():
+        for row in rows[held_up].tolist():
             shut = self._planner.terrain.doorways[step.perception.openness < 1]
             candidates = np.vstack([shut, self._across_standing_bodies(step, row, routes)])
             distances = self._distances(routes, np.array([row]), step.motion, candidates)[0]
@@ -60,9 +65,7 @@ class Passages:
             ((offsets[:, :2] * way).sum(axis=1) > 0) & (others.agents != step.agents[row]) & (gaps < _HALF_PASSAGE)
         )
         is_level = (-others.heights < offsets[:, Z]) & (offsets[:, Z] < planner.height)
-        standing = np.flatnonzero(
-            is_ahead & is_level & (np.hypot(others.motion[:, VX], others.motion[:, VY]) < _STANDING)
-        )
+        standing = np.flatnonzero(is_ahead & is_level & _stands(others.motion))
         if not len(standing):
             return np.empty((0, 6))
         centre, walls = others.motion[standing[gaps[standing].argmin()], :2], planner.walls.segments
@@ -82,3 +85,8 @@ class Passages:
         lengths = np.linalg.norm(ends - starts, axis=-1, keepdims=True) + 1e-9
         distances = (lengths.cumsum(axis=1) + (crossings(starts, ends, walls) - 1) * lengths).min(axis=1)
         return np.where(at_height(walls, motion[rows, Z, None], self._planner.height) & (last >= 0), distances, np.inf)
+
+
+def _stands(motion: Floats) -> Flags:
+    stands: Flags = np.hypot(motion[:, VX], motion[:, VY]) < _STANDING
+    return stands

@@ -49,7 +49,7 @@ class Routes:
     gates: Floats
     """[n, GATES, 4]: the passages that each has found blocked, the latest first; NaN for none."""
     marks: Floats
-    """[n, 4]: when each next reviews its progress; and the x, y and distance to go that it had last time."""
+    """[n, 3]: when each next reviews its progress, when it last made some, and how far it then had to go."""
     trips: Trips
 
     @classmethod
@@ -61,7 +61,7 @@ class Routes:
 
         lengths, current, stages, shafts, floors = np.zeros((5, count), np.int64)
         trips = Trips(stages, unknown(3), shafts, floors, np.zeros(count), np.zeros(count))
-        marks = np.column_stack([first_looks, unknown(3)])
+        marks = np.column_stack([first_looks, unknown(2)])
         waypoints = np.zeros((count, WAYPOINTS, 2))
         return cls(unknown(2), waypoints, lengths, current, first_looks, unknown(GATES, 4), marks, trips)
 

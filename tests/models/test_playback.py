@@ -79,6 +79,8 @@ def test_tum_is_one_agent_on_the_floor(scene):
         ("t,x,y\n0,1,1\n1e999,1,1\n", {}, r"walks\.txt:3: this is over 1,000,000 s"),
         ("t,id,name,x,y\n0,1,a,1,1\n", {}, "'id' and 'name' could both be agent"),
         (CSV.replace("ann", "a/b"), {}, "cannot hold '/'"),
+        (CSV.replace("0.5", "#DIV/0!"), {}, r"walks\.txt:4: t is '#DIV/0!'"),
+        (JUELICH.replace("350 ", ""), {}, r"walks\.txt:2: this row has 4 values, but line 1 has 5"),
         ("t,x,y\n", {}, "no rows"),
         ("", {}, "no header"),
         (CSV.encode("utf-16"), {}, "Save it as CSV in UTF-8"),

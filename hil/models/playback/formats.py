@@ -15,6 +15,7 @@ from hil.models.playback.trajectories import Trajectories
 LARGEST_PACKED = 700_000  # bytes; the whole scenario must fit one message to a host
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_DECORATION = re.compile(r"^'(?=[-=+@])|(?<=\d)\.0+$")  # what `hil export` adds to a name, and numpy to a number
 _FASTEST = 15.0  # m/s; a file in which most move faster is unlikely to be in metres
 _SAME_PLACE = 0.05  # metres; trackers do repeat a stamp
 
@@ -76,7 +77,7 @@ def _stated_frame_rate(table: Table) -> float | None:
 def _labels(table: Table, column: str) -> list[str]:
     if column not in table.columns:
         return [""] * len(table.rows)
-    return [re.sub(r"^'(?=[-=+@])", "", text) for text in table.texts(column)]  # `hil export` guards these so.
+    return [_DECORATION.sub("", text) for text in table.texts(column)]
 
 
 def _chosen_rows(table: Table, labels: list[str], only: tuple[str, ...]) -> np.ndarray[tuple[int], np.dtype[np.intp]]:

@@ -25,8 +25,9 @@ _SPELLINGS = {
 }
 _TITLE = re.compile(r"(.*?)(?:\s*[/_(\[]\s*(\w+)[)\]]?)?")
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's error, such as #DIV/0!, is none.
 _JUELICH, _TUM = {"agent": 0, "frame": 1, "x": 2, "y": 3}, {"t": 0, "x": 1, "y": 2}
-_WITHOUT_HEADER = {4: _JUELICH, 5: _JUELICH, 8: _TUM}  # by the number of columns
+_WITHOUT_HEADER = {5: _JUELICH, 8: _TUM}  # by the number of columns
 
 
 @dataclass
@@ -68,18 +69,26 @@ def read_table(path: Path) -> Table:
         numbered = [
             (number, cells)
             for number, cells in enumerate(_split(lines[start:], separator), start=start + 1)
-            if any(cells) and not cells[0].startswith("#") and cells != header
+            if any(cells) and not _COMMENT.match(cells[0]) and cells != header
         ]
     except csv.Error as error:
         raise ValueError(f"{path.name} is not a table: {error}.") from None
     if not numbered:
         raise ValueError(f"{path.name} has no rows below its header.")
     table = Table(path.name, "\n".join(lines[:start]), columns, units, *map(list, zip(*numbered, strict=True)))
-    # A decimal comma between commas would shift the columns and still give numbers.
-    width = len(header or ()) if separator == "," else 0
-    if width > 1 and (long := [row for row, cells in enumerate(table.rows) if any(cells[width:])]):
-        raise table.error(long[0], "this row has more values than the header has titles. Write decimals with a point.")
+    _refuse_shifted_columns(table, separator, len(header or ()))
     return table
+
+
+def _refuse_shifted_columns(table: Table, separator: str, titles: int) -> None:
+    """A decimal comma between commas, or a gap between spaces, would still give numbers."""
+    for row, cells in enumerate(table.rows):
+        if separator == "," and any(cells[titles:]):
+            raise table.error(row, "this row has more values than the header has titles. Write decimals with a point.")
+        if separator == " " and len(cells) != len(table.rows[0]):
+            raise table.error(
+                row, f"this row has {len(cells)} values, but line {table.lines[0]} has {len(table.rows[0])}."
+            )
 
 
 def _lines_of(path: Path) -> list[str]:

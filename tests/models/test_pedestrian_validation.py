@@ -20,6 +20,13 @@ def test_bottleneck_flow(seed):
     assert trials.bottleneck(0.5, seed) == pytest.approx(FLOW, rel=0.2)
 
 
+def test_flow_is_about_in_proportion_to_width():
+    """From the width at which two fit abreast. Single file carries more per metre: see test_bottleneck_flow."""
+    widths = np.array([0.8, 1.2, 2.0])
+    per_metre = np.mean([[trials.bottleneck(width, seed) for width in widths] for seed in (1, 2, 3)], axis=0) / widths
+    assert per_metre == pytest.approx(per_metre.mean(), rel=0.15)
+
+
 @pytest.mark.parametrize(("density", "speed"), [corridor[1:] for corridor in CORRIDORS])
 def test_corridor_speed(density, speed):
     densities, speeds = zip(*(trials.corridor(density, seed) for seed in (1, 2, 3)), strict=True)

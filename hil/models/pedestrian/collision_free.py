@@ -13,7 +13,7 @@ from hil.core.arrays import Floats, Ints
 from hil.core.geometry import norm
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import VX, VY
-from hil.models.pedestrian.manners import goes_after, make_way, passing_side, round_machines
+from hil.models.pedestrian.manners import goes_after, is_oncoming, make_way, passing_side, round_machines
 from hil.models.pedestrian.stride import advance, keep_clear, wish
 from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, empty_view, look
 from hil.models.surroundings import Surroundings
@@ -29,7 +29,8 @@ _BEHIND = 0.05  # the share of it that comes from one who follows
 _BESIDE = 0.4  # and from one alongside
 _SIDESTEP = 0.5
 _SWERVE = 0.1  # round anybody in the lane ahead, however far: this is what lets people overtake
-_WALL_PUSH = 0.75  # beyond what it takes to slide along a wall
+_SWERVE_ONCOMING = 0.6
+_WALL_PUSH = 0.9  # beyond what it takes to slide along a wall
 _WALL_PUSH_RANGE = 0.05
 _SHUFFLE = 0.3  # the share of their speed at which people move sideways or backwards
 _RELAXATION = 0.04  # seconds
@@ -82,7 +83,9 @@ def _direction(
             push = weight * _PUSH * math.exp(-max(gap, 0.0) / _PUSH_RANGE)
             ex, ey = ex - push * to_x, ey - push * to_y
         if ahead > 0:
-            swerve = _SWERVE if _is_in_lane(view, body, want_x, want_y) else 0.0
+            swerve = 0.0
+            if _is_in_lane(view, body, want_x, want_y):
+                swerve = _SWERVE_ONCOMING if is_oncoming(view, body, want_x, want_y) else _SWERVE
             sidestep = passing_side(view, body, around, walker, want_x, want_y) * (_SIDESTEP * push * ahead + swerve)
             ex, ey = ex - sidestep * want_y, ey + sidestep * want_x
     for wall in range(walls):

@@ -20,6 +20,7 @@ _MACHINE_CLAIM = 0.3  # ahead of a machine at rest, so that it can set off
 _CLAIM_TIME = 1.0  # seconds of a machine's travel that are added to that
 _EASE = 0.15  # metres round that space, over which the urge to leave it fades
 _ASIDE = 0.7  # how much one who is dead ahead steps aside, rather than back
+_KEEP_RIGHT = 0.15  # metres by which the left must be the nearer way round someone oncoming; this forms lanes
 _FLOWING = 0.3  # m/s
 _ONCOMING = -0.3  # the cosine of the angle between two headings
 
@@ -31,11 +32,16 @@ def favoured_direction(t: float) -> tuple[float, float]:
 
 
 @subroutine
+def is_oncoming(view: View, body: int, want_x: float, want_y: float) -> bool:
+    return bool(view.facings[view.rows[body], 0] * want_x + view.facings[view.rows[body], 1] * want_y < _ONCOMING)
+
+
+@subroutine
 def goes_after(view: View, body: int, want_x: float, want_y: float) -> bool:
     """Whether a body is a person who goes much the same way, and is behind. Of two who merge, just one is."""
     face_x, face_y = view.facings[view.rows[body], 0], view.facings[view.rows[body], 1]
     ahead = (face_x + want_x) * view.bodies[body, TO_X] + (face_y + want_y) * view.bodies[body, TO_Y]
-    return bool(view.bodies[body, BERTH] == 0 and face_x * want_x + face_y * want_y >= _ONCOMING and ahead < 0)
+    return bool(view.bodies[body, BERTH] == 0 and ahead < 0 and not is_oncoming(view, body, want_x, want_y))
 
 
 @subroutine
@@ -59,9 +65,10 @@ def make_way(
         face_x, face_y = view.facings[other, 0], view.facings[other, 1]
         to_x, to_y, distance = view.bodies[body, TO_X], view.bodies[body, TO_Y], view.bodies[body, DISTANCE]
         if is_peer:
-            is_oncoming = face_x * want_x + face_y * want_y < _ONCOMING
             has_turn = (face_x - want_x) * favoured[0] + (face_y - want_y) * favoured[1] > 0
-            if face_x * to_x + face_y * to_y > 0 or not (is_idle or (is_oncoming and has_turn)):
+            if face_x * to_x + face_y * to_y > 0 or not (
+                is_idle or (has_turn and is_oncoming(view, body, want_x, want_y))
+            ):
                 continue
             claim_x, claim_y = _CLAIM * face_x, _CLAIM * face_y
         else:
@@ -104,7 +111,8 @@ def round_machines(
 def passing_side(view: View, body: int, around: Surroundings, walker: Walker, ex: float, ey: float) -> float:
     """1 to pass a body on the left of e, -1 on the right: the nearer side, unless a machine leaves no room there."""
     distance = view.bodies[body, DISTANCE]
-    side = -1.0 if (ex * view.bodies[body, TO_Y] - ey * view.bodies[body, TO_X]) * distance > -0.02 else 1.0
+    to_the_left = (ex * view.bodies[body, TO_Y] - ey * view.bodies[body, TO_X]) * distance
+    side = -1.0 if to_the_left > -(_KEEP_RIGHT if is_oncoming(view, body, ex, ey) else 0.02) else 1.0
     if view.bodies[body, BERTH] == 0:
         return side
     # Each probe is the middle of the strip between the machine's centre and the far shoulder of one who passes it.

@@ -2,22 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hil.core.arrays import Floats
+from hil.core.errors import Mistake
 from hil.core.messages import DOOR
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
-from hil.core.settings import NonNegative, Positive
+from hil.core.settings import NonNegative, Period, Positive
 from hil.core.step import Step
 from hil.core.terrain import Terrain
 from hil.models import KINDS
 from hil.models.navigation import Navigator, Routes, TravelSettings
 from hil.models.pedestrian import collision_free, social_force
+from hil.models.pedestrian.itinerary import Itinerary, Progress, Stop
 from hil.models.pedestrian.manners import favoured_direction
 from hil.models.pedestrian.view import Walker
 from hil.models.surroundings import survey
@@ -25,6 +27,7 @@ from hil.models.surroundings import survey
 _MOVEMENTS = {"collision-free-speed": collision_free.walk, "social-force": social_force.walk}
 _MACHINE_BERTH = 0.2  # metres
 _PLAYBACK_BERTH = 0.05
+_MARGIN = 0.05  # metres from a route to a corner; with more, a crowd leaves the sides of a doorway unused
 _FORESIGHT = 0.9  # seconds of walking over which a person minds others
 
 
@@ -34,12 +37,30 @@ class PedestrianSettings(TravelSettings):
     speed: Annotated[Positive, Field(le=10)] = 1.34
     speed_spread: NonNegative = 0.15
     movement: Literal["collision-free-speed", "social-force"] = "collision-free-speed"
+    itinerary: tuple[Stop, ...] = ()
+    patience: Period | None = None
+
+    @model_validator(mode="after")
+    def _one_policy(self) -> Self:
+        if self.itinerary and (self.mind or self.goal == "random"):
+            raise ValueError(
+                f"give either an `itinerary` or {'a `mind`' if self.mind else '`goal: random`'}, not both."
+            )
+        if self.patience and not self.itinerary:
+            raise ValueError(
+                "`patience` is for the stops of an `itinerary`. Add one, as in `itinerary: [{at: [1, 2]}]`."
+            )
+        return self
+
+    def may_change_floor(self) -> bool:
+        return super().may_change_floor() or any(stop.floor or isinstance(stop.at, str) for stop in self.itinerary)
 
 
 @dataclass
 class PedestrianState:
     routes: Routes
     free_speeds: Floats
+    progress: Progress | None
 
 
 class Pedestrians(Model[PedestrianSettings, PedestrianState]):
@@ -52,7 +73,9 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
 
     def __init__(self, settings: PedestrianSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
-        self._navigator = Navigator(settings, entry, terrain, margin=0.05)
+        self._navigator = Navigator(settings, entry, terrain, margin=_MARGIN)
+        policy = (settings.itinerary, settings.floor, settings.patience)
+        self._itinerary = Itinerary(*policy, scenario.world, self._navigator) if settings.itinerary else None
         self._berths = np.array([self._berth_from(other) for other in scenario.entries])[scenario.entry_numbers]
         widest = float((scenario.radii + self._berths)[scenario.perceived_by(entry)].max(initial=0))
         sight = settings.radius + widest + max(settings.speed * _FORESIGHT, 1.0)
@@ -61,14 +84,24 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
 
     def validate(self) -> None:
         self._navigator.validate()
+        for index, (point, floor) in enumerate(self._itinerary.located if self._itinerary else ()):
+            as_goal = self.settings.model_copy(update={"goal": point, "goal_floor": floor, "exit": None})
+            try:
+                Navigator(as_goal, self.entry, self.terrain, _MARGIN).validate()
+            except Mistake as mistake:
+                raise Mistake(str(mistake), "itinerary", index, "at") from None
 
     def start(self, motion: Floats, random: Random) -> PedestrianState:
         spread = np.clip(random.normal("free speed"), -2.5, 2.5) * self.settings.speed_spread
         free_speeds = np.maximum(self.settings.speed + spread, self.settings.speed / 4)
-        return PedestrianState(self._navigator.start(motion, random), free_speeds)
+        routes = self._navigator.start(motion, random)
+        return PedestrianState(routes, free_speeds, self._itinerary.start(routes) if self._itinerary else None)
 
     def step(self, state: PedestrianState, step: Step) -> None:
-        targets = self._navigator.steer(state.routes, step)
+        if self._itinerary and state.progress:
+            targets = self._itinerary.steer(state.progress, state.routes, step)
+        else:
+            targets = self._navigator.steer(state.routes, step)
         around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
         scene = (around, self._berths, favoured_direction(step.t), step.dt)
         _MOVEMENTS[self.settings.movement](step.agents, step.motion, targets, state.free_speeds, self._walker, *scene)

@@ -29,6 +29,7 @@ _RATIOS = 10.0 ** np.arange(-3, 5)  # the variance that the motion adds in _RATI
 _RATIO_TIME = 0.2
 _FIRST_POSITION_VARIANCE, _FIRST_SPEED_VARIANCE = 1e6, 1e4
 _MEMORY = 0.96  # the share of a filter's record that outlasts a reading
+_LONGEST_GAP = 30.0  # seconds. A longer one leaves no useful velocity, and variances that rounding would ruin.
 _FINEST = 1e-6  # metres. Filters that miss by less are equally good.
 
 # A reading is a jump if it misses the estimate by more than all of these together.
@@ -109,8 +110,10 @@ class Belief:
         return cls(stamp_ns, position, *arrays, 0.0, 0.0, largest_speed)
 
     def after(self, stamp_ns: int, position: Floats) -> "Belief":
-        """The belief once a later reading is taken in. A jump starts afresh."""
+        """The belief once a later reading is taken in. A jump or a long gap starts afresh."""
         dt, miss = to_seconds(stamp_ns - self.stamp_ns), math.dist(position.tolist(), self.at(stamp_ns).tolist())
+        if dt > _LONGEST_GAP:
+            return self.first(stamp_ns, position)
         if miss > self._largest_miss(dt):
             # If this reading is a stray one, the way back must count as a jump too, and not as a velocity.
             return self.first(stamp_ns, position, miss / dt / 4 if self.readings else _FASTEST)

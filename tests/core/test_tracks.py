@@ -129,6 +129,13 @@ def test_adaptive_learns_from_a_stream_that_is_one_endless_burst():
     assert track("adaptive", *samples).at(0.7) == pytest.approx([0.7, 0], abs=0.01)
 
 
+def test_intervals_from_microseconds_to_days_keep_the_estimate_near_the_readings():
+    made, random = hil.Track(horizon=1e6), np.random.default_rng(0)
+    for t in np.cumsum(10 ** random.uniform(-6, 5, 1500)):
+        made.add(t, random.uniform(-0.05, 0.05, 3))
+        assert np.abs(made.at(t)).max() < 0.5
+
+
 def test_a_jump_starts_a_new_track():
     jumped = walk(start=3, speed=-1, x=8)
     assert track("adaptive", *walk(), jumped[0]).at(3.1).tolist() == [8, 2]

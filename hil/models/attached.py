@@ -1,6 +1,5 @@
 """The models that a bench puts in place of a mind or a body that is real."""
 
-import numpy as np
 from pydantic import ConfigDict
 
 from hil.core.arrays import Floats
@@ -40,12 +39,12 @@ class RealController(_Stateless):
     hears = (CONTROL,)
 
     def step(self, state: None, step: Step) -> None:
-        intent = step.intent = Intent(*(np.full((1, width), np.nan) for width in (2, 2, 3)))
+        intent = step.intent = Intent.none(1)
         message = step.latest(CONTROL).get(step.name(0))
         command = {} if message is None else message.body
         if command.get("point") is not None:
             intent.goal[0, :2] = command["point"]
         elif message is not None and step.t - to_seconds(message.stamp_ns) <= command.get("ttl", 0.0):
-            intent.drive[0] = np.array([command.get("v", 0.0), command.get("w", 0.0)])
+            intent.drive[0] = command.get("v", 0.0), command.get("w", 0.0)
         else:
             intent.drive[0] = 0.0

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
@@ -185,6 +185,12 @@ class Fake(Endpoint[Config], ABC):
     def __init__(self, settings: Config, pose: tuple[float, float, float] = (0.0, 0.0, 0.0)) -> None:
         super().__init__(settings)
         self.start = pose
+
+    def joins(self, other: "Fake[Any]") -> None:
+        """It belongs to the same agent as this other fake, which is being served already."""
+
+    def carried_to(self, pose: tuple[float, float, float]) -> None:
+        """The agent's wheels have taken it here. One that reports its position should follow."""
 
     @abstractmethod
     def received(self, packet: Packet, now: float) -> None: ...

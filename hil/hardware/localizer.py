@@ -16,6 +16,8 @@ Placement = tuple[float, float, float]
 _START_ERROR = (0.5, 0.5, 0.2)  # how far from the scenario's start someone may have put the robot down
 _SLIP, _VEER, _TURN_SLIP = 0.05, 0.05, 0.1  # odometry's errors after one metre (m, rad), and after one radian (rad)
 _HEADING_ERROR = 0.05
+_SURPRISING = 14.0  # the chi-squared value that one honest fix in a thousand exceeds
+_MOST_SURPRISES = 5
 _COURSE_BASELINE = 0.3  # metres of travel from which a heading is taken, where no device gives one
 
 
@@ -43,7 +45,13 @@ class Localizer:
         self.has_fixes = self.has_odometry = False
         self._covariance = np.diag(np.square(_START_ERROR))
         self._odometry: Placement | None = None
+        self._surprises = 0
         self._course_from: tuple[float, float] | None = None
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether odometry and fixes have parted: a wheel slips, a tag has frozen, or a `frame` is wrong."""
+        return self._surprises >= _MOST_SURPRISES
 
     def update(self, reading: Pose, device: DeviceSettings) -> None:
         if reading.frame == "odometry":
@@ -76,7 +84,9 @@ class Localizer:
             sensitivity[:rows],
             np.diag(np.square([device.accuracy, device.accuracy, _HEADING_ERROR][:rows])),
         )
-        gain = self._covariance @ sensitivity.T @ np.linalg.inv(sensitivity @ self._covariance @ sensitivity.T + noise)
+        weights = np.linalg.inv(sensitivity @ self._covariance @ sensitivity.T + noise)
+        self._surprises = self._surprises + 1 if surprise[:2] @ weights[:2, :2] @ surprise[:2] > _SURPRISING else 0
+        gain = self._covariance @ sensitivity.T @ weights
         x, y, heading = (self.pose + gain @ surprise[:rows]).tolist()
         self.pose = (x, y, math.remainder(heading, math.tau))
         self._covariance = (np.eye(3) - gain @ sensitivity) @ self._covariance

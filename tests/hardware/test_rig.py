@@ -58,8 +58,17 @@ def test_a_tag_without_heading_corrects_the_drift_and_the_heading_of_odometry():
         if step % 3 == 0:
             x, y, _ = compose(true, tag.mount)
             localizer.update(Pose(draw.gauss(x, 0.05), draw.gauss(y, 0.05)), tag)
+        assert not localizer.is_lost
     assert localizer.pose == pytest.approx(true, abs=0.08)
     assert math.dist(localizer.dead_reckoned[:2], true[:2]) > 0.5
+
+
+def test_a_tag_that_freezes_while_the_wheels_turn_is_a_hazard():
+    rig = rig_of("rover")
+    for step in range(40):
+        rig.take(Pose(0.05 * step, 0, 0, frame="odometry"), step / 10, PLAIN)
+        rig.take(Pose(2, 6), step / 10, PLAIN)
+    assert rig.hazard(4) == "its odometry and its position fixes disagree"
 
 
 def test_the_loss_of_one_device_stops_the_other_and_only_a_commanded_one_is_written_to():

@@ -50,8 +50,8 @@ def test_a_base_with_a_tag_a_relay_with_a_contact_and_a_radar(write):
     devices = {
         "rover": [{"driver": "create2", "port": "a", "limits": {"speed": 0.45}}, tag],
         "door": [
-            {"driver": "modbus-relay", "port": "c"},
-            {"driver": "zigbee2mqtt", "name": "magnet", "device": "contact"},
+            {"driver": "modbus-relay", "port": "c", "relay": 1},
+            {"driver": "zigbee2mqtt", "contact": "magnet"},
         ],
         "people": {"driver": "ld2450", "port": "d", "frame": [15, 1, 1.57]},
     }

@@ -18,6 +18,9 @@ class FakeDwm1001(StreamingFake[Dwm1001Settings]):
         self.position = pose[:2]
         self.reboot(-math.inf)
 
+    def carried_to(self, pose: tuple[float, float, float]) -> None:
+        self.position = pose[:2]
+
     def reboot(self, now: float) -> None:
         self.is_streaming = self._is_in_shell = False
         self._typed, self._deaf_until = b"", now + _BOOT

@@ -1,7 +1,9 @@
 """The simulated door behind the fakes of covers, relays and contacts."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from hil.hardware.driver import Config, Fake
 
 _TRAVEL_TIME = 1.5
 _STAYS_OPEN = 5.0  # seconds after a pulse, as an automatic door's own timer would have it
@@ -43,6 +45,16 @@ class Leaf:
     def _give(self, now: float, open_until: float) -> None:
         if not self.is_jammed:
             self._order = _Order(now, self.position(now), open_until)
+
+
+class DoorFake(Fake[Config]):
+    """The fakes of one door share its leaf: a relay moves the very door that a contact watches."""
+
+    leaf: Leaf
+
+    def joins(self, other: Fake[Any]) -> None:
+        if isinstance(other, DoorFake):
+            self.leaf = other.leaf
 
 
 def spelling(meaning: str, *vocabularies: dict[str, str]) -> tuple[int, str] | None:

@@ -3,7 +3,7 @@
 import math
 import struct
 
-from hil.hardware.driver import Fake, Packet
+from hil.hardware.driver import Packet
 from hil.hardware.drivers.modbus_relay import (
     OFF,
     ON,
@@ -17,14 +17,14 @@ from hil.hardware.drivers.modbus_relay import (
     frame,
     is_sound,
 )
-from hil.hardware.fakes.leaf import Leaf
+from hil.hardware.fakes.leaf import DoorFake, Leaf
 
 _WRITE_COILS = 0x0F
 _BAD_FUNCTION, _BAD_ADDRESS, _BAD_VALUE = 1, 2, 3
 _SHORTEST_REQUEST, _LONGEST_REQUEST = 8, 41
 
 
-class FakeModbusRelay(Fake[ModbusRelaySettings]):
+class FakeModbusRelay(DoorFake[ModbusRelaySettings]):
     def __init__(self, settings: ModbusRelaySettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
         self.leaf = Leaf()

@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from typing import Any
 
-from hil.hardware.driver import Fake, Packet
+from hil.hardware.driver import Packet
 from hil.hardware.drivers.mqtt_mapping import MappedSettings
-from hil.hardware.fakes.leaf import Leaf, is_occupied, spelling
+from hil.hardware.fakes.leaf import DoorFake, Leaf, is_occupied, spelling
 from hil.hardware.fields import ABSENT, as_word, read_json, write_fields
 from hil.hardware.mapping import Messages, Source
 
@@ -14,7 +14,7 @@ _REPORT_INTERVAL = 0.25
 _PULSE = 0.5  # seconds, where only the payload says how long
 
 
-class FakeMappedDevice(Fake[MappedSettings]):
+class FakeMappedDevice(DoorFake[MappedSettings]):
     def __init__(self, settings: MappedSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
         self.leaf = Leaf()

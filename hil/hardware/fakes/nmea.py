@@ -21,6 +21,9 @@ class FakeNmea(StreamingFake[NmeaSettings]):
         self.clock_offset = 0.0
         self._plane = plane_at(*settings.origin or _GREENWICH)
 
+    def carried_to(self, pose: tuple[float, float, float]) -> None:
+        self.pose = pose
+
     def report(self, now: float) -> bytes:
         seconds, hundredths = divmod(round((now + self.clock_offset) * 100), 100)
         utc = time.gmtime(seconds)

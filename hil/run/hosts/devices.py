@@ -84,8 +84,10 @@ class Devices(Work):
                 membership.progress_ns = max(membership.progress_ns, now_ns)
                 membership.report_timing(now_ns, self._measure)
             for station in self._stations:
-                if station.fake is not None and station.rig.localizer.has_odometry:  # A fake tag rides on its base.
-                    station.fake.fake.start = _as_seen_by(station.device.settings, station.rig.localizer.dead_reckoned)
+                if station.fake is not None and station.rig.localizer.has_odometry:
+                    station.fake.fake.carried_to(
+                        _as_seen_by(station.device.settings, station.rig.localizer.dead_reckoned)
+                    )
             self._lateness.append(started - deadline)
             self._busy += time.monotonic() - started
             skipped = int((time.monotonic() - deadline) / _TICK)
@@ -146,9 +148,9 @@ class Devices(Work):
         if self._membership.assignment.fake:
             # From here on the settings name only the fake, so the bench's own port or broker cannot be opened.
             fake = FakeServer(settings, self._broker, _as_seen_by(settings, rig.localizer.pose))
-            leaves = [vars(s.fake.fake).get("leaf") for s in self._stations if s.rig is rig and s.fake is not None]
-            if "leaf" in vars(fake.fake) and (leaf := next(filter(None, leaves), None)):
-                vars(fake.fake)["leaf"] = leaf  # A fake relay moves the very door that a fake contact watches.
+            for other in self._stations:
+                if other.rig is rig and other.fake is not None:
+                    fake.fake.joins(other.fake.fake)
             settings = (await asyncio.to_thread(self._resources.enter_context, fake)).settings
         device = Device(settings, rig.entry.radius, lambda packet: self._write(station, packet))
         station = _Station(rig, device, make_link(device.driver, self._broker), fake)

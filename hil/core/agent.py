@@ -141,6 +141,12 @@ class Me:
         )
         return [neighbour for neighbour in found if kind in (None, neighbour.kind)]
 
+    def locate(self, place: str) -> Floats:
+        """The x, y and z of one of the world's named places."""
+        if place not in (places := self._mind.scenario.world.places):
+            raise ValueError(f"there is no place '{place}'. {suggest(place, places)}")
+        return np.array(places[place])
+
     def random(self) -> float:
         """The next number of this agent's own stream, uniform in [0, 1)."""
         self._draws += 1
@@ -148,10 +154,7 @@ class Me:
 
     def go_to(self, point: Sequence[float] | Floats | str) -> None:
         """Find the way to a named place, or a point whose z may choose a floor. It stands until another is given."""
-        world = self._mind.scenario.world
-        if isinstance(point, str) and point not in world.places:
-            raise ValueError(f"there is no place '{point}'. {suggest(point, world.places)}")
-        goal = world.places[point] if isinstance(point, str) else point
+        goal = self.locate(point) if isinstance(point, str) else point
         if len(goal) not in (2, 3):
             raise ValueError(f"go_to() takes two or three coordinates, not {len(goal)}")
         self._ask("goal", "go_to", goal)

@@ -58,6 +58,7 @@ class Navigator:
         self._passages, self._traveller = Passages(self._planner), Traveller(self._planner, entry, settings.z)
         self._goal_z = self._world.floor(settings.goal_floor or settings.floor, "goal_floor").z
         self._goal_floor = int(self._world.floor_at(self._goal_z))
+        self._is_rehearsed = False
 
     def validate(self) -> None:
         """Refuse a goal or an exit that some member cannot reach."""
@@ -85,6 +86,8 @@ class Navigator:
                 raise Mistake(f"'{name}' cannot reach this {key} from [{x:g}, {y:g}]: {problem}.", key)
 
     def start(self, motion: Floats, random: Random) -> Routes:
+        if not self._is_rehearsed:
+            self._rehearse()
         first_looks = random.uniform("first look") * LOOK_INTERVAL  # Spread, so that no step does everyone's look.
         routes, rows = Routes.empty(first_looks.copy()), np.arange(len(motion))
         self.send_to(
@@ -130,6 +133,13 @@ class Navigator:
             follow(*route, routes.trips.stages, motion, *body, -1.0, -1.0, targets, unplanned)
         return targets
 
+    def _rehearse(self) -> None:
+        x, y, z, _ = self._entry.starts[0]
+        heights = [floor.z + self._settings.z for floor in self._world.floors]
+        for height in heights if self._settings.may_change_floor() else [z]:
+            self._planner.rehearse(np.array([x, y, height]))
+        self._is_rehearsed = True
+
     def _obey(self, routes: Routes, motion: Floats, asked: Floats) -> None:
         """A mind may ask for the same goal at every step."""
         if not len(rows := np.flatnonzero(~np.isnan(asked[:, 0]))):
@@ -138,8 +148,7 @@ class Navigator:
         goals = np.column_stack([routes.goals[rows], motion[rows, Z]])
         goals = np.where(trips.stages[rows, None] == Stage.NONE, goals, trips.destinations[rows])
         is_new = (asked[rows, :2] != goals[:, :2]).any(axis=1)
-        if asked.shape[1] > Z:
-            is_new |= ~np.isnan(asked[rows, Z]) & (floor_at(asked[rows, Z]) != floor_at(goals[:, Z]))
+        is_new |= ~np.isnan(asked[rows, Z]) & (floor_at(asked[rows, Z]) != floor_at(goals[:, Z]))
         if is_new.any():
             self.send_to(routes, motion, rows[is_new], asked[rows[is_new]])
 

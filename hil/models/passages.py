@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hil.core.arrays import Flags, Floats, Ints
+from hil.core.arrays import Floats, Ints
 from hil.core.geometry import at_height, crossings, offsets_to
-from hil.core.messages import VX, VY, Z
+from hil.core.messages import VX, VY, X, Y, Z
 from hil.core.step import Step
 from hil.models.door import DOOR_REQUEST
 from hil.models.routes import WAYPOINTS, Planner, Routes
@@ -15,6 +15,7 @@ _REVIEW = 1.0  # seconds between reviews of an agent's progress
 _PATIENCE = 6.0  # seconds without progress, after which an agent that stands looks for the cause
 _LEAST_PROGRESS = 0.3  # metres nearer to the goal than it has been before
 _LONGEST_RETREAT = 3.0  # metres; a way that has grown by more is a new one
+_SHUFFLE = 0.15  # metres that an agent which stands may move between two reviews
 _NEARBY = 4.0  # metres along the route within which the cause is looked for
 _STANDING = 0.05  # m/s
 _HALF_PASSAGE = 2.0  # metres from a standing body to the walls on either side; where there is more, it blocks nothing
@@ -39,11 +40,12 @@ class Passages:
         """Close a gate for each row that a door or a standing body has held up. Returns those rows."""
         if not len(rows := np.flatnonzero(step.t >= routes.marks[:, 0])):
             return []
-        (_, since, least), left = routes.marks[rows].T, to_go[rows]
+        (_, since, least, x, y), left = routes.marks[rows].T, to_go[rows]
         is_stalled = (least - _LEAST_PROGRESS < left) & (left < least + _LONGEST_RETREAT) & (left > _LEAST_PROGRESS)
         is_stalled &= routes.trips.stages[rows] < Stage.WAITING
-        held_up = is_stalled & (step.t - since >= _PATIENCE) & _stands(step.motion[rows])
-        routes.marks[rows, 0] = step.t + _REVIEW
+        stands = np.hypot(step.motion[rows, X] - x, step.motion[rows, Y] - y) < _SHUFFLE
+        held_up = is_stalled & stands & (step.t - since >= _PATIENCE)
+        routes.marks[rows, 0], routes.marks[rows, 3:] = step.t + _REVIEW, step.motion[rows, :2]
         restarts = held_up | ~is_stalled
         routes.marks[rows[restarts], 1], routes.marks[rows[restarts], 2] = step.t, left[restarts]
         blocked = []
@@ -65,7 +67,8 @@ class Passages:
             ((offsets[:, :2] * way).sum(axis=1) > 0) & (others.agents != step.agents[row]) & (gaps < _HALF_PASSAGE)
         )
         is_level = (-others.heights < offsets[:, Z]) & (offsets[:, Z] < planner.height)
-        standing = np.flatnonzero(is_ahead & is_level & _stands(others.motion))
+        speeds = np.hypot(others.motion[:, VX], others.motion[:, VY])
+        standing = np.flatnonzero(is_ahead & is_level & (speeds < _STANDING))
         if not len(standing):
             return np.empty((0, 6))
         centre, walls = others.motion[standing[gaps[standing].argmin()], :2], planner.walls.segments
@@ -85,8 +88,3 @@ class Passages:
         lengths = np.linalg.norm(ends - starts, axis=-1, keepdims=True) + 1e-9
         distances = (lengths.cumsum(axis=1) + (crossings(starts, ends, walls) - 1) * lengths).min(axis=1)
         return np.where(at_height(walls, motion[rows, Z, None], self._planner.height) & (last >= 0), distances, np.inf)
-
-
-def _stands(motion: Floats) -> Flags:
-    stands: Flags = np.hypot(motion[:, VX], motion[:, VY]) < _STANDING
-    return stands

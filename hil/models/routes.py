@@ -49,7 +49,7 @@ class Routes:
     gates: Floats
     """[n, GATES, 4]: the passages that each has found blocked, the latest first; NaN for none."""
     marks: Floats
-    """[n, 3]: when each next reviews its progress, when it last made some, and how far it then had to go."""
+    """[n, 5]: the next review of progress; the time and distance to go at the last progress; x and y last review."""
     trips: Trips
 
     @classmethod
@@ -61,7 +61,7 @@ class Routes:
 
         lengths, current, stages, shafts, floors = np.zeros((5, count), np.int64)
         trips = Trips(stages, unknown(3), shafts, floors, np.zeros(count), np.zeros(count))
-        marks = np.column_stack([first_looks, unknown(2)])
+        marks = np.column_stack([first_looks, unknown(4)])
         waypoints = np.zeros((count, WAYPOINTS, 2))
         return cls(unknown(2), waypoints, lengths, current, first_looks, unknown(GATES, 4), marks, trips)
 
@@ -91,6 +91,11 @@ class Planner:
             straighten(path, gates, self.walls, pose[Z], self.height, self.comfort, kept)
             path = path[kept]
         return path[1 : WAYPOINTS + 1]
+
+    def rehearse(self, pose: Floats) -> None:
+        """Build the roadmap at this height and load the kernels, which would stall a run if left to the first route."""
+        self.first_reachable(pose, pose[None, :2], 0.0)
+        self.route(pose, pose[:2], np.full((GATES, 4), np.nan))
 
     def first_reachable(self, pose: Floats, points: Floats, room: float) -> Floats | None:
         roadmap = self.terrain.roadmap(pose[Z], self.height)

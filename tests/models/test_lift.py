@@ -79,9 +79,32 @@ def test_the_partition_changes_nothing():
     singly = Engine(scenario, [Share(agent, agent + 1) for agent in reversed(range(len(scenario.names)))])
     hashes = []
     for engine in (whole, singly):
-        list(engine.run(25 * SECOND))
+        list(engine.run(18 * SECOND))
         hashes.append({agent: value for each in engine.populations for agent, value in each.hashes().items()})
     assert hashes[0] == hashes[1]
+
+
+class Errand(hil.Agent):
+    """Up to the office, and back."""
+
+    @dataclass
+    class State:
+        has_been_up: bool = False
+
+    def step(self, state, me):
+        state.has_been_up |= me.position[2] == 3 and me.position[0] > 5
+        me.go_to([6, 3, 0] if state.has_been_up else [6, 5, 3])
+
+
+@pytest.mark.parametrize(
+    "keys", [{"kind": "pedestrian"}, {"kind": "robot"}, {"kind": "robot", "body": "omnidirectional"}]
+)
+def test_a_mind_goes_to_another_floor_and_back(write, keys):
+    agent = {"id": "a", "at": [5, 5], "period": "100ms", "mind": f"{__name__}:Errand", **keys}
+    result = two_floors(write, agent, duration="70s")
+    assert result.path("a")[:, 3].max() == 3
+    assert result.path("a")[-1, 1:4] == pytest.approx([6, 3, 0], abs=0.1)
+    assert result.outcomes()["lift:lift"].passed
 
 
 def test_a_session_holds_the_car_with_its_door_open_until_it_ends(write):

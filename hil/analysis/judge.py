@@ -2,16 +2,28 @@
 
 from typing import Any
 
+import numpy as np
+
 from hil.analysis.check import Check, Outcome
 from hil.analysis.checks import find_check
 from hil.analysis.timeline import Timeline, Window
-from hil.core.messages import Frame, Message
+from hil.core.messages import COLUMNS, Frame, Message
 from hil.core.scenario import CheckSpec, Scenario
 
 
 def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
     check = find_check(spec.type)
     return check(check.Settings.model_validate(spec.settings), scenario)
+
+
+def rehearse_checks(scenario: Scenario) -> None:
+    """Judge the starting positions, so that no kernel is compiled or loaded once the clock runs."""
+    judge = Judge(scenario)
+    for entry in scenario.entries:
+        if entry.moves:
+            motion = np.pad(entry.starts, ((0, 0), (0, COLUMNS - entry.starts.shape[1])))
+            judge.add(Frame(entry.number, 0, 0, entry.period_ns, np.array(entry.agents), motion))
+    judge.finish(0)
 
 
 class Judge:
@@ -44,7 +56,9 @@ class Judge:
         """Why the outcomes prove nothing, if a check needed data that is missing."""
         for gap in self._timeline.gaps:
             for name, check in self._checks.items():
-                if check.is_spoilt_by(gap):
+                # A door that could not be heard was taken to be shut, which can only have made a check fail.
+                is_a_door = not self._scenario.entry_of(gap.agent).moves
+                if not check.outcome().passed if is_a_door else check.is_spoilt_by(gap):
                     agent = self._scenario.names[gap.agent]
                     return (
                         f"{name} lacks data: nothing says where '{agent}' was from {gap.start:.2f} to {gap.end:.2f} s"

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
-from hil.core.messages import AX, DOOR, Frame, Message, Source
+from hil.core.messages import AX, DOOR, Frame, Message, Source, Z
 from hil.core.perception import door_openness
 from hil.core.scenario import Scenario
 from hil.core.time import SECOND, to_seconds
 
 _WINDOW_NS = SECOND
+_NOWHERE = 1e9  # the height at which the path of an agent runs between its leaving and its return
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Timeline:
         self._measured = {entry.first: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
         """For the first agent of each entry with real bodies: its latest stamp, and the silence that makes a gap."""
         self._doors = {doorway.name: number for number, doorway in enumerate(scenario.world.doorways)}
+        self._real_doors = {entry.id for entry in scenario.entries if entry.real and not entry.moves}
+        self._unknown_since: dict[str, float] = {}
         self._openness = [0.0] * len(self._doors)
 
     def add(self, item: Frame | Message) -> Iterator[Window]:
@@ -68,6 +71,8 @@ class Timeline:
             yield self._cut(self._start_ns + _WINDOW_NS)
         if isinstance(item, Message):
             self._messages.append(item)
+            if item.subject == DOOR and item.sender in self._real_doors:
+                self._note_door(item)
         elif item.source <= Source.MEASURED:
             self._frames.append(item)
             self._lag_ns = max(self._lag_ns, 2 * item.period_ns)
@@ -77,6 +82,8 @@ class Timeline:
     def finish(self, end_ns: int) -> Window:
         for agent, (_, limit_ns) in self._measured.items():
             self._note_reading(agent, end_ns, limit_ns)
+        for door, since in self._unknown_since.items():
+            self.gaps.append(Gap(self._scenario.numbers[door], since, to_seconds(end_ns)))
         return self._cut(max(end_ns, self._start_ns), is_last=True)
 
     def _note_reading(self, agent: int, stamp_ns: int, limit_ns: int) -> None:
@@ -86,6 +93,13 @@ class Timeline:
         if agent in self._measured:
             self._measured[agent] = (max(stamp_ns, latest_ns), limit_ns)
 
+    def _note_door(self, message: Message) -> None:
+        door, t = message.sender, to_seconds(message.stamp_ns)
+        if isinstance(body := message.body, dict) and body.get("state") == "unknown":
+            self._unknown_since.setdefault(door, t)
+        elif door in self._unknown_since:
+            self.gaps.append(Gap(self._scenario.numbers[door], self._unknown_since.pop(door), t))
+
     def _cut(self, end_ns: int, is_last: bool = False) -> Window:
         self._absorb_frames()
         agents, stamps = self._agents, self._stamps
@@ -93,7 +107,7 @@ class Timeline:
         previous, following = np.full(len(agents), -1), np.full(len(agents), -1)
         previous[follows + 1], following[follows] = stamps[follows], stamps[follows + 1]
         for row in np.flatnonzero((following - stamps > self._lag_ns) & (following > 0) & (following <= end_ns)):
-            if not self._scenario.entry_of(agents[row]).real:
+            if not self._scenario.entry_of(agents[row]).real and self._motion[row, Z] != _NOWHERE:
                 self.gaps.append(Gap(int(agents[row]), to_seconds(stamps[row]), to_seconds(following[row])))
         rows = previous < end_ns
         offsets = np.searchsorted(agents[rows], np.arange(len(self._scenario.names) + 1))
@@ -123,7 +137,18 @@ class Timeline:
         stamps = np.concatenate([self._stamps, np.repeat(np.array([f.stamp_ns for f in frames], np.int64), counts)])
         motion = np.concatenate([self._motion, *(frame.motion[:, :AX] for frame in frames)])
         order = np.lexsort((stamps, agents))
-        self._agents, self._stamps, self._motion = agents[order], stamps[order], motion[order]
+        agents, stamps, motion = agents[order], stamps[order], motion[order]
+        gone_ns = self._gone_ns[agents[:-1]]
+        returns = np.flatnonzero((agents[1:] == agents[:-1]) & (stamps[:-1] < gone_ns) & (gone_ns < stamps[1:]))
+        if len(returns := returns[motion[returns, Z] != _NOWHERE]):
+            away = motion[returns]
+            away[:, Z] = _NOWHERE
+            agents, motion = (
+                np.insert(agents, returns + 1, agents[returns]),
+                np.insert(motion, returns + 1, away, axis=0),
+            )
+            stamps = np.insert(stamps, returns + 1, stamps[returns] + 1)
+        self._agents, self._stamps, self._motion = agents, stamps, motion
 
     def _door_changes(self, start: float, messages: list[Message]) -> list[list[tuple[float, float]]]:
         changes = [[(start, openness)] for openness in self._openness]

@@ -18,13 +18,18 @@ Sink = Callable[[str, bytes, Frame | Message], None]
 class Collector:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
+        self._complete_ns = -1
         self._waiting: list[tuple[int, int, str, int, bytes, Frame | Message]] = []
 
     def add(self, stream: str, payload: bytes, item: Frame | Message, origin: Origin) -> None:
+        if stream.startswith("log/") and item.stamp_ns <= self._complete_ns:
+            self._sink(stream, payload, item)  # During a pause the clock stands, and these would pile up.
+            return
         heapq.heappush(self._waiting, (item.stamp_ns, origin.host, stream, origin.place, payload, item))
 
     def release(self, complete_ns: int) -> None:
         """Pass on all that is stamped before `complete_ns`, of which nothing more will come."""
+        self._complete_ns = complete_ns
         while self._waiting and self._waiting[0][0] < complete_ns:
             _, _, stream, _, payload, item = heapq.heappop(self._waiting)
             self._sink(stream, payload, item)

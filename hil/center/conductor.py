@@ -31,6 +31,7 @@ from hil.wire.streams import unwrap_repair
 
 _LISTEN_FIRST = 0.15  # seconds in which another center with this run's id would be heard
 _ASK_INTERVAL = 0.2
+_PREPARATION_TIMEOUT = 300.0  # seconds; enough for a small computer to compile every kernel
 _WIND_DOWN = 1.5  # seconds that the hosts get to hand in their results when a run is cut short
 _WIND_DOWN_AFTER_LOSS = 0.4  # less where one of them never will
 
@@ -329,6 +330,12 @@ class Conductor:
             refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self._refused))
             names = ", ".join(f"'{name}'" for name in missing)
             return InputError(f"host {names} did not join within {limit:g} s. {remedy}{refusals}")
+        if waited > limit + _PREPARATION_TIMEOUT and (
+            slow := [h.name for h in self.roster.present() if not h.is_ready]
+        ):
+            return InputError(
+                f"host '{slow[0]}' is still not ready after {waited:.0f} s. A model of yours may be stuck."
+            )
         if waited > limit and (programs := self._outside.awaited()):
             return InputError(f"the outside program '{programs[0]}' did not join within {limit:g} s.")
         return None

@@ -143,7 +143,9 @@ class Desk:
 
     def _order(self, action: Action, agents: range, at_ns: int, period_ns: int = 0) -> int:
         conductor = self._conductor
-        order = Order(len(conductor.orders) + 1, at_ns, action, agents.start, agents.stop, period_ns)
+        order = Order(
+            len(conductor.orders) + 1, at_ns, action, agents.start, agents.stop, period_ns, time.monotonic_ns()
+        )
         conductor.orders.append((conductor.serial + 1, order))
         conductor.log("order", order)
         if action == "period":

@@ -24,3 +24,5 @@ class Order:
     first: int
     end: int
     period_ns: int = 0
+    wall_ns: int = 0
+    """When it was given, on the center's clock, which unlike the run's does not stand still in a pause."""

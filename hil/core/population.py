@@ -84,7 +84,7 @@ class Population:
         gone = self._retire(step)
         plans = step.plans if step.leaving is None or not len(step.plans) else step.plans[~step.leaving]
         if len(self._waiting) and not self.paused and self._admit(step):
-            plans = NO_PLANS
+            plans = self._with_newcomers(plans, np.isin(self._members.agents, step.agents))
         if self.entry.moves:
             output.frames = self._frames(t_ns, plans, gone)
         if estimate is not None:
@@ -167,6 +167,15 @@ class Population:
         self._members = take(join([self._members, members]), order)
         self._states = [take(join(pair), order) for pair in zip(self._states, states, strict=True)]
         return True
+
+    def _with_newcomers(self, plans: Floats, was_here: Flags) -> Floats:
+        """Those who have just entered plan to stand still, which tells a receiver the same as having no plan."""
+        if not len(plans):
+            return NO_PLANS
+        everyone = np.repeat(plans[:1], len(was_here), axis=0)
+        everyone[:, :, 1:] = self._members.motion[:, None, :HEADING]
+        everyone[was_here] = plans
+        return everyone
 
     def _has_room(self, agent: int, step: Step) -> bool:
         entry, others = self.entry, step.neighbours

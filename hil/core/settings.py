@@ -1,8 +1,8 @@
 """The types of value that users write in files, and the keys that all agents share."""
 
+import os
 import re
 import unicodedata
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
@@ -52,7 +52,7 @@ def _period(seconds: float) -> float:
 
 def beside_the_document(file: str, info: ValidationInfo) -> str:
     folder = (info.context or {}).get("folder")
-    return str(folder / Path(file).expanduser()) if folder else file
+    return str(folder / os.path.expanduser(file)) if folder else file  # noqa: PTH111 (pathlib raises for ~typo)
 
 
 Number = Annotated[float, BeforeValidator(_number)]

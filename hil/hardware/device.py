@@ -28,6 +28,7 @@ class Device:
         self.last_input = b""
         self._write = write
         self._link_problem: str | None = "its link is not open"
+        self._stamped: Pose | None = None
         self._read_at: float | None = None
         self._stops_left, self._stopped_at = 0, -math.inf
 
@@ -65,7 +66,7 @@ class Device:
         else:
             self.last_input = event.data[:200]
             for reading in self.driver.received(event, now):
-                readings += [reading] if is_finite(reading) else self.driver.reject("a reading that is not finite")
+                readings += self._vet(reading)
             if not self.driver.available:
                 self.gate.disarm(self.problem(now))  # It may be back before the next decision, but it has been away.
         self.readings += len(readings)
@@ -100,6 +101,15 @@ class Device:
     def flush(self) -> None:
         for packet in self.driver.take_output():
             self._write(replace(packet, retained=packet.retained and self.driver.role == "controller"))  # no command is
+
+    def _vet(self, reading: Reading) -> list[Reading]:
+        if not is_finite(reading):
+            return self.driver.reject("a reading that is not finite")
+        if isinstance(reading, Pose) and reading.stamp is not None:
+            if reading == self._stamped:
+                return []  # A timer that repeats a frozen pose must not keep it fresh.
+            self._stamped = reading
+        return [reading]
 
     def _in_its_frame(self, command: Command) -> Command:
         if not isinstance(command, Drive):

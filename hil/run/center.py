@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from hil.analysis.judge import Judge
+from hil.analysis.judge import Judge, rehearse_checks
 from hil.center.conductor import Conductor, Timeouts
 from hil.center.desk import Desk
 from hil.center.gateway import Gateway
@@ -52,6 +52,7 @@ class Center:
         self._recorder: Recorder | None = None
         self._memory = MemoryBroker()
         self._is_interrupted = False
+        self._recording_failure: str | None = None
 
     async def conduct(self) -> Result:
         """Raises `HilError` if the run cannot start."""
@@ -102,7 +103,7 @@ class Center:
                 conductor.note("warning", f"{self.brokers[subnet].url} holds small packets back for 40 ms. {remedy}")
         await stack.enter_async_context(serve_locally(self.run, self.desk))
         await self._start_hosts(stack)
-        await asyncio.to_thread(Judge(plan.scenario).finish, 0)  # loads the checks' kernels before the clock runs
+        await asyncio.to_thread(rehearse_checks, plan.scenario)
         gc.freeze()  # A full collection would hold up the beats, without which devices stop.
         self.is_open.set()
         if self._is_interrupted:
@@ -151,6 +152,7 @@ class Center:
             except HilError as error:
                 self._recorder = None
                 self.conductor.abort(str(error))
+                self._recording_failure = str(error)
         if stream.startswith("log/"):
             return
         self._judge.add(item)
@@ -189,13 +191,20 @@ class Center:
         end_ns = conductor.pace.schedule.end_ns
         end_ns = min([end_ns, *(host.intake.complete_ns for host in conductor.roster.hosts.values() if host.is_ready)])
         self._judge.finish(end_ns)
-        problems = [*conductor.problems, *filter(None, [self._judge.lack_of_data()])]
+        problems = list(
+            dict.fromkeys(filter(None, [*conductor.problems, self._recording_failure, self._judge.lack_of_data()]))
+        )
         for host, (ticks, missed) in tally.by_host.items():
             if missed > _MOST_MISSED * (ticks + missed) and not self.desk.has_been_auto and not self._coarsen:
                 problems.append(f"host '{host}' could not keep time: it missed {missed} of {ticks + missed} ticks")
         checks = tuple(
             CheckResult(name, **dataclasses.asdict(outcome)) for name, outcome in self._judge.outcomes().items()
         )
+        for name in conductor.roster.awaited() if checks else ():
+            if name not in conductor.roster.hosts:
+                problems.append(f"host '{name}' never joined, so the checks did not see its agents")
+            elif not all(check.passed for check in checks):
+                problems.append(f"host '{name}' left, which may be why a check failed")
         result = Result(
             verdict="invalid" if problems else "pass" if all(check.passed for check in checks) else "fail",
             digest=tally.digest(),

@@ -166,7 +166,8 @@ async def serve_locally(run: str, desk: "Desk") -> AsyncIterator[None]:
 
 
 def _socket_folder() -> Path:
-    folder = Path(os.environ.get("XDG_RUNTIME_DIR") or tempfile.gettempdir(), f"hil-{os.getuid()}")
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")  # After `su` or a logout, it names a folder that is of no use.
+    folder = Path(runtime if os.access(runtime, os.W_OK) else tempfile.gettempdir(), f"hil-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o077:
         raise InputError(f"{folder} is open to other users, who could control your runs through it. Remove it.")

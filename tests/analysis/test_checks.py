@@ -27,10 +27,10 @@ def door(t, openness):
 
 @pytest.fixture
 def judge(write):
-    def apply(check, *items, real=False):
+    def apply(check, *items, real=None):
         scenario = load_scenario(write("s.yaml", room(*AGENTS, DOOR, size=(20, 20), checks=[check])))
-        first = dataclasses.replace(scenario.entries[0], real=real)
-        judge = Judge(dataclasses.replace(scenario, entries=(first, *scenario.entries[1:])))
+        entries = tuple(dataclasses.replace(entry, real=entry.id == real) for entry in scenario.entries)
+        judge = Judge(dataclasses.replace(scenario, entries=entries))
         for item in sorted(items, key=lambda item: item.stamp_ns):
             judge.add(item)
         judge.finish(max([item.stamp_ns for item in items], default=0))
@@ -75,6 +75,19 @@ def test_an_agent_that_has_left_is_no_obstacle(judge):
     assert judge(CLEARANCE, at(0, 1, 10, 10), left, *(at(t, 0, 5 + t, 10) for t in range(7))).outcome.passed
 
 
+def test_an_agent_that_returns_elsewhere_has_not_crossed_the_room(judge):
+    left = Frame(1, 0, to_ns(0.2), to_ns(1), np.empty(0, np.int64), np.empty((0, COLUMNS)), gone=np.array([1]))
+    outcome = judge(CLEARANCE, at(0.1, 1, 8, 10), left, at(0.5, 1, 12, 10), at(0, 0, 10, 10), at(1, 0, 10, 10)).outcome
+    assert outcome.value == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(("x", "lacks"), [(15, True), (10, False)])
+def test_a_real_door_that_cannot_be_heard_spoils_only_a_check_that_fails(judge, x, lacks):
+    unknown = Message("door", "door", to_ns(0.5), 1, to_json({"state": "unknown", "open": 0}), latched=True)
+    judged = judge(CLEARANCE, door(0, 1), unknown, at(0, 0, x, 10), at(1, 0, x, 10), real="door")
+    assert (judged.lack_of_data() is not None) is lacks
+
+
 @pytest.mark.parametrize("check", [CLEARANCE, REACHES])
 def test_extrapolations_are_not_judged_and_nothing_to_judge_is_no_pass(judge, check):
     outcome = judge(check, at(0, 0, 10, 10, Source.EXTRAPOLATED)).outcome
@@ -84,4 +97,4 @@ def test_extrapolations_are_not_judged_and_nothing_to_judge_is_no_pass(judge, ch
 @pytest.mark.parametrize(("silence", "lacks"), [(1.0, False), (1.1, True)])
 def test_a_gap_in_measured_poses_is_a_lack_of_data(judge, silence, lacks):
     poses = [at(t, 0, 10, 10, Source.MEASURED) for t in (0, 0.5, 0.5 + silence)]
-    assert (judge(CLEARANCE, *poses, real=True).lack_of_data() is not None) is lacks
+    assert (judge(CLEARANCE, *poses, real="a").lack_of_data() is not None) is lacks

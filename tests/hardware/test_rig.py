@@ -49,7 +49,7 @@ def test_a_mount_and_a_frame_line_a_device_up_with_the_map():
 
 
 def test_a_tag_without_heading_corrects_the_drift_and_the_heading_of_odometry():
-    """The robot was put down 0.3 m and 0.15 rad off, its odometry is 5% long and veers, and the tag has 5 cm of noise."""
+    """It was put down 0.3 m and 0.15 rad off, its odometry is 5% long and veers, and the tag has 5 cm of noise."""
     draw, tag = random.Random(1), DeviceSettings(driver="any", mount=(-0.2, 0.1, 0), accuracy=0.05)
     localizer, true, counted = Localizer((2, 6, 0)), (2.3, 6, 0.15), (0, 0, 0)
     for step in range(900):
@@ -61,6 +61,13 @@ def test_a_tag_without_heading_corrects_the_drift_and_the_heading_of_odometry():
         assert not localizer.is_lost
     assert localizer.pose == pytest.approx(true, abs=0.08)
     assert math.dist(localizer.dead_reckoned[:2], true[:2]) > 0.5
+
+
+def test_a_pose_that_is_repeated_with_its_old_stamp_goes_stale():
+    rig = rig_of("rover", settings_of("mqtt-robot", **ROBOT))
+    for step in range(20):
+        feed(rig, 0, step / 10, b'{"x": 2, "y": 6, "heading": 0, "t": 7}')
+    assert rig.hazard(2) == "it has sent no reading for 1 s"
 
 
 def test_a_tag_that_freezes_while_the_wheels_turn_is_a_hazard():
@@ -93,12 +100,12 @@ def test_a_door_that_stops_part_way_is_not_passable_and_is_reported_as_jammed():
     for topic, data in (("status", b"online"), ("cover/c/position/state", b"12"), ("cover/c/state", b"open")):
         feed(rig, 0, 0, data, f"d/{topic}")
     rig.obey("arm", 0)
-    notices = {}
+    notices = []
     for now in range(6):
         rig.offer(MoveDoor(True), now)
         rig.act(now, None, False)
-        notices |= {now: text for _, text in rig.notices(now)}
-    assert notices == {4: "'entrance' is jammed: it is not open 3 s after being told to open"}
+        notices += [(now, text) for _, text in rig.notices(now)]
+    assert notices == [(4, "'entrance' is jammed: it is not open 3 s after being told to open")]
     assert rig.report(0, 6)[0].body["open"] == 0.12
 
 

@@ -131,6 +131,12 @@ def test_a_file_past_the_limits_is_refused(tmp_path, content, complaint):
         load_scenario(tmp_path / "s.yaml")
 
 
+def test_two_robots_cannot_share_a_command_topic(write):
+    devices = {name: {"driver": "mqtt-robot", "state_topic": name, "command_topic": "cmd"} for name in "ab"}
+    with pytest.raises(InputError, match="'a' is commanded on this topic already"):
+        load_bench(write("b.yaml", {"devices": devices}))
+
+
 def test_set_names_entries_by_id(write):
     edited = write("lobby.yaml", TEXT.replace("max_speed: 0.5", "max_speed: 0.3").replace("0.05", "0.2"))
     assert resolved(LOBBY, "agents.rover.max_speed=0.3", "checks.1.clearance.at_least=0.2") == resolved(edited)

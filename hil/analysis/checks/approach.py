@@ -30,6 +30,7 @@ class ApproachCheck(Check[Config]):
         if not scenario.radii[self._subjects].any():
             raise Mistake("there is no body to check.", *(["agent"] if agent else []))
         self._terrain = Terrain(scenario.world)
+        self._walls = self._terrain.walls(_WALL_REACH)
         self._closest = np.array([math.inf, 0.0, 0.0, 0.0])
         self._obstacle = ""
 
@@ -47,7 +48,7 @@ class ApproachCheck(Check[Config]):
         bodies = (others, body_grid((low + high) / 2, spread), spread)
         if _approach_bodies(*paths, *bodies, window.start, window.end, closest):
             self._obstacle = scenario.names[int(closest[_OTHER])]
-        walls = self._terrain.walls(_WALL_REACH)
+        walls = self._walls
         if _approach_walls(*paths, *walls, np.tile([window.start, window.end], (len(walls.segments), 1)), closest):
             self._obstacle = "a wall"
         leaves, spans, doors = self._leaves(window)

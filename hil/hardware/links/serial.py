@@ -66,14 +66,14 @@ class SerialLink(Link):
         while self._port is not None:
             listener(Opened(), time.monotonic())
             reason = self._read_until_lost(self._port, listener)
-            with self._lock, contextlib.suppress(*_UNPLUGGED):
+            with self._lock:  # Closing can take seconds, for which a write must not wait.
                 port, self._port, self._write_failure = self._port, None, None
-                if reason is not None:
-                    with contextlib.suppress(*_UNPLUGGED):
-                        port.reset_output_buffer()  # Commands that are stuck there must not come out later.
-                port.close()
             if reason is not None:
                 listener(Closed(reason), time.monotonic())
+                with contextlib.suppress(*_UNPLUGGED):
+                    port.reset_output_buffer()  # Commands that are stuck there must not come out later.
+            with contextlib.suppress(*_UNPLUGGED):
+                port.close()
             while self._port is None and not self._closing.wait(_RETRY_INTERVAL):
                 with contextlib.suppress(InputError):
                     self._port = self._connect()

@@ -144,6 +144,12 @@ def resolve_bench(document: Document) -> Bench:
             and (owner := ports.setdefault(f"{device.host}/{device.port}", agent)) != agent
         ):
             raise document.error(f"'{owner}' is on this port already.", "devices", agent, "port")
+        if (topic := getattr(device, "command_topic", None)) is not None:
+            place = f"{getattr(device, 'broker', None) or device.host}/{topic}"
+            if (owner := ports.setdefault(place, agent)) != agent:
+                raise document.error(
+                    f"'{owner}' is commanded on this topic already.", "devices", agent, "command_topic"
+                )
     return Bench(file, devices, document)
 
 

@@ -129,7 +129,8 @@ class Devices(Work):
         self._act(rig)
 
     def on_order(self, order: Order) -> None:
-        if order.action == "arm" and (self._hazard() or self._now_ns() - order.at_ns > _ARM_ORDER_LIFE_NS):
+        age_ns = self._membership.clock.to_center(time.monotonic_ns()) - order.wall_ns
+        if order.action == "arm" and (self._hazard() or age_ns > _ARM_ORDER_LIFE_NS):
             return
         for rig in self._rigs.values():
             if order.first <= rig.entry.first < order.end:
@@ -192,6 +193,8 @@ class Devices(Work):
         self._membership.log("raw", self._now_ns(), to_json(record))
 
     def _report(self, rig: Rig, stamp_ns: int) -> None:
+        if self._now_ns() == self._membership.schedule.until_ns:
+            return  # The clock stands. The latest state goes out when it runs again.
         for item in rig.report(max(stamp_ns, 0), time.monotonic()):
             self._membership.send(item)
 

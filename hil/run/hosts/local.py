@@ -9,9 +9,11 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import AsyncIterator, Callable
 
 from hil.core.errors import HilError
+from hil.run.hosts.membership import ORPHAN_TIMEOUT
 from hil.run.hosts.serve import serve
 from hil.wire import topics
 from hil.wire.broker import MEMORY, Broker
@@ -81,9 +83,23 @@ async def serve_until_signalled(name: str, run: str, broker: Broker, lifeline: i
     leave, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         loop.add_signal_handler(number, leave.set)
+    threading.Thread(target=_exit_if_stuck, args=(name, loop), daemon=True).start()
     if lifeline is not None:
         threading.Thread(target=_leave_with_parent, args=(lifeline, loop, leave), daemon=True).start()
     await serve(name, MqttBus(broker, topics.prefix(run)), broker, leave)
+
+
+def _exit_if_stuck(name: str, loop: asyncio.AbstractEventLoop) -> None:
+    """A mind that never returns blocks the loop, and with it the signals and the timeout for the center."""
+    answered = threading.Event()
+    with contextlib.suppress(RuntimeError):  # The loop has ended.
+        while True:
+            loop.call_soon_threadsafe(answered.set)
+            if not answered.wait(ORPHAN_TIMEOUT) and not loop.is_closed():
+                print(f"error: host '{name}' has been stuck in one step for {ORPHAN_TIMEOUT:g} s.", file=sys.stderr)
+                os._exit(3)
+            answered.clear()
+            time.sleep(1.0)
 
 
 def _leave_with_parent(lifeline: int, loop: asyncio.AbstractEventLoop, leave: asyncio.Event) -> None:

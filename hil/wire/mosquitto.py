@@ -71,7 +71,7 @@ class Mosquitto:
         folder = Path(tempfile.mkdtemp(prefix="hil-broker-"))
         lines = [
             f"listener {port} {address}",
-            "user root",  # Only a broker started by root heeds this. It would become a user who cannot read this folder.
+            "user root",  # Heeded only under root, where it would become a user who cannot read this folder.
             "set_tcp_nodelay true",
             "max_queued_messages 20000",
             "max_queued_bytes 64000000",

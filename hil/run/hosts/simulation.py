@@ -40,7 +40,7 @@ class Simulation(Work):
 
     async def prepare(self) -> None:
         # On a thread, so that the host stays in touch while kernels are compiled.
-        self.engine = await asyncio.to_thread(self._build)
+        self.engine = await asyncio.to_thread(rehearsed_engine, self.scenario, self.membership.assignment.shares)
         self.engine.on_offer = self._note_arrival
         gc.freeze()  # A full collection over all that numba has imported takes longer than a period.
 
@@ -81,10 +81,6 @@ class Simulation(Work):
         self.ticks += 1
         self._meters[population].stepped(t_ns, started, time.monotonic())
 
-    def _build(self) -> Engine:
-        _rehearse(self.scenario, self.membership.assignment.shares)
-        return Engine(self.scenario, self.membership.assignment.shares)
-
     def _note_arrival(self, population: Population, item: Frame | Message, due_ns: int) -> None:
         anchors = self.membership.schedule.anchors
         if anchors and isinstance(item, Frame) and item.entry != population.entry.number:
@@ -108,8 +104,8 @@ def _is_built_in(part: Part) -> bool:
     return part.model.startswith("hil.models.")
 
 
-def _rehearse(scenario: Scenario, shares: tuple[Share, ...]) -> None:
-    """Step a few copies of the built-in models, so that no kernel is compiled or loaded once the clock runs."""
+def rehearsed_engine(scenario: Scenario, shares: tuple[Share, ...]) -> Engine:
+    """A few copies of the built-in models are stepped first, so that no kernel is loaded once the clock runs."""
     entries = [
         dataclasses.replace(entry, parts=tuple(filter(_is_built_in, entry.parts)), enters_ns=0 * entry.enters_ns)
         for entry in scenario.entries
@@ -126,3 +122,4 @@ def _rehearse(scenario: Scenario, shares: tuple[Share, ...]) -> None:
     track = Track("adaptive" if any(entry.real for entry in scenario.entries) else "linear")
     track.add(0, [0, 0])  # A lone agent never gets to take in a frame.
     track.at(0)
+    return Engine(scenario, shares)

@@ -1,0 +1,99 @@
+"""The messages of the shipped services.
+
+A paced run can lose any message. So whoever wants something asks again each second until it is answered, and a
+question that comes twice gets the same answer twice.
+"""
+
+from collections.abc import Iterator
+from typing import ClassVar, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from hil.core.agent import Me
+from hil.core.settings import Coordinate, Name
+from hil.core.time import SECOND, to_ns
+
+Location = tuple[Coordinate, Coordinate, Coordinate]
+
+
+class Body(BaseModel):
+    """Unknown keys are ignored, as a real server may say more than these minds need."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    subject: ClassVar[str]
+
+    def send(self, me: Me, to: str | None = None) -> None:
+        me.send(self.subject, self.model_dump(exclude_none=True), to=to)
+
+
+class Request(Body):
+    """News of one request. Its status begins as `requested` and, if all goes well, ends as `completed`."""
+
+    id: str
+    status: str
+
+
+class Delivery(Request):
+    subject = "delivery"
+
+    pickup: Location | None = None
+    dropoff: Location | None = None
+
+
+class Ride(Request):
+    subject = "ride"
+
+    origin: Name | None = None
+    destination: Name | None = None
+    alights_as: Name | None = None
+
+
+class Handover(Request):
+    subject = "handover"
+
+
+class CourierReport(Body):
+    subject = "courier"
+
+    free: bool
+
+
+class BusReport(Body):
+    subject = "bus"
+
+    stop: Name | None = None
+    """Where it stands with its doors open."""
+    arrivals: dict[Name, float]
+    """When it expects to be at each stop ahead, in the run's time."""
+
+
+class Sighting(BaseModel):
+    id: str
+    x: Coordinate
+    y: Coordinate
+
+
+class Detections(Body):
+    subject = "detections"
+
+    objects: list[Sighting]
+
+
+Wanted = TypeVar("Wanted", bound=Body)
+
+
+def read(me: Me, wanted: type[Wanted]) -> Iterator[tuple[str, Wanted]]:
+    """The sender and body of each new message of one type. Those that make no sense are logged and passed over."""
+    for message in me.inbox:
+        if message.subject == wanted.subject:
+            try:
+                yield message.sender, wanted.model_validate_json(message.json)
+            except ValidationError as error:
+                first = error.errors()[0]
+                me.log("unreadable", subject=message.subject, sender=message.sender, at=first["loc"], why=first["msg"])
+
+
+def is_time_to_repeat(me: Me) -> bool:
+    """True in the run's first step, and in the first of each second."""
+    return not me.dt or to_ns(me.t) % SECOND < to_ns(me.dt)

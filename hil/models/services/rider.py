@@ -1,0 +1,82 @@
+"""A pedestrian with the bus company's app."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from hil.core.agent import Me
+from hil.core.settings import Duration, Name, Positive
+from hil.models.minds import StateMachine
+from hil.models.services.moving import is_near
+from hil.models.services.protocol import BusReport, Ride, is_time_to_repeat, read
+
+
+class Rider(StateMachine):
+    """Books a ride, walks to the stop, and boards. It has no body while aboard, so it then leaves the world."""
+
+    hears = (Ride.subject, BusReport.subject)
+    transitions: ClassVar = {
+        "ordering": ("waiting", "cancelling", "stranded"),
+        "waiting": ("cancelling", "stranded"),
+        "cancelling": ("stranded",),
+        "stranded": (),
+    }
+    bus: Name
+    origin: Name
+    destination: Name
+    waits_at: Name | None = None
+    alights_as: Name | None = None
+    patience: Duration = 600.0
+    reach: Positive = 3.0
+
+    @dataclass
+    class State(StateMachine.State):
+        status: str | None = None
+        """Of its ride, as the app last showed it."""
+        bus_stop: str | None = None
+        gives_up: float | None = None
+
+    def step(self, state: State, me: Me) -> None:  # type: ignore[override]
+        if state.gives_up is None:
+            state.gives_up = me.t + self.patience
+        for sender, news in read(me, Ride):
+            if (sender, news.id) == (self.bus, me.id):
+                state.status = news.status
+        for sender, report in read(me, BusReport):
+            if sender == self.bus:
+                state.bus_stop = report.stop
+        if state.status in ("aboard", "alighting", "completed"):
+            me.leave()
+        else:
+            super().step(state, me)
+
+    def ordering(self, state: State, me: Me) -> str | None:
+        if state.status == "accepted":
+            return "waiting"
+        self._ask("requested", me)
+        return self._setback(state, me)
+
+    def waiting(self, state: State, me: Me) -> str | None:
+        if self.waits_at:
+            me.go_to(me.locate(self.waits_at))
+        can_board = state.bus_stop == self.origin and is_near(me, me.locate(self.origin), self.reach)
+        # Asking on while it waits, it also learns of a boarding or a miss whose message was lost.
+        self._ask("boarding" if can_board else "waiting", me)
+        return self._setback(state, me)
+
+    def cancelling(self, state: State, me: Me) -> str | None:
+        self._ask("cancelled", me)
+        return None if state.status == "accepted" or state.status is None else "stranded"
+
+    def stranded(self, state: State, me: Me) -> None:
+        """It stays where it is, and its ride is never completed."""
+
+    def _setback(self, state: State, me: Me) -> str | None:
+        if state.status in ("refused", "missed"):
+            return "stranded"
+        return "cancelling" if state.gives_up is not None and me.t >= state.gives_up else None
+
+    def _ask(self, status: str, me: Me) -> None:
+        if is_time_to_repeat(me):
+            Ride(
+                id=me.id, status=status, origin=self.origin, destination=self.destination, alights_as=self.alights_as
+            ).send(me, self.bus)

@@ -24,6 +24,7 @@ LARGEST_BODY = 256_000  # bytes of JSON in one service message
 COMMAND = "command"  # from an agent's mind to its device
 CONTROL = "control"  # from a real controller to the simulated body that it drives
 DOOR = "door"  # a door's state
+ENTER = "enter"  # lets in an agent that enters on request
 
 
 class Source(enum.IntEnum):

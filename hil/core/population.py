@@ -13,7 +13,7 @@ import numpy as np
 from hil.core import digest
 from hil.core.arrays import Flags, Floats, Ints, join, take
 from hil.core.errors import StepError
-from hil.core.messages import COLUMNS, HEADING, NO_PLANS, NOBODY, VX, Frame, Message, Source
+from hil.core.messages import COLUMNS, ENTER, HEADING, NO_PLANS, NOBODY, VX, Frame, Message, Source
 from hil.core.model import build_models
 from hil.core.perception import Perception
 from hil.core.plugins import describe
@@ -48,6 +48,7 @@ class Population:
         self._last_ns: int | None = None
         self._stopping = False
         self._retired: dict[int, int] = {}
+        self._enters_ns = entry.enters_ns.copy()
         at_once = entry.enters_ns[agents - entry.first] == 0
         self._waiting = agents[~at_once]
         self._members, self._states = self._create(agents[at_once], 0)
@@ -82,6 +83,8 @@ class Population:
             self._members.hashes[row] = digest.absorb_message(self._members.hashes[row], message)
             output.messages.append(message)
         gone = self._retire(step)
+        if len(self._waiting):
+            self._note_requests_to_enter(step)
         plans = step.plans if step.leaving is None or not len(step.plans) else step.plans[~step.leaving]
         if len(self._waiting) and not self.paused and self._admit(step):
             plans = self._with_newcomers(plans, np.isin(self._members.agents, step.agents))
@@ -153,10 +156,16 @@ class Population:
         zones = self._scenario.world.zone_of(motion)
         return Members(agents, motion, keys, np.zeros_like(keys), np.zeros_like(agents), zones), states
 
+    def _note_requests_to_enter(self, step: Step) -> None:
+        """Those that enter on request are due from the first such message to them or to their entry."""
+        for to in {message.to for message in step.inbox if message.subject == ENTER and message.to}:
+            asked = self._enters_ns[:] if to == self.entry.id else self._enters_ns[self.entry.names.index(to) :][:1]
+            asked[asked == NEVER] = step.t_ns
+
     def _admit(self, step: Step) -> bool:
         """Let in those whose time has come and whose place is free."""
         entry = self.entry
-        due = self._waiting[entry.enters_ns[self._waiting - entry.first] <= step.t_ns]
+        due = self._waiting[self._enters_ns[self._waiting - entry.first] <= step.t_ns]
         if entry.moves and len(due) and self._models[-1].waits_for_room:
             due = due[[self._has_room(agent, step) for agent in due]]
         if not len(due):
@@ -192,7 +201,7 @@ class Population:
         if self._stopping:
             step.leave(np.ones(len(self._members), np.bool_))
         elif self.entry.stays_ns is not None:
-            step.leave(self.entry.enters_ns[step.agents - self.entry.first] + self.entry.stays_ns <= step.t_ns)
+            step.leave(self._enters_ns[step.agents - self.entry.first] + self.entry.stays_ns <= step.t_ns)
         if step.leaving is None or not step.leaving.any():
             return None
         gone = take(self._members, np.flatnonzero(step.leaving))

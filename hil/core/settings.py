@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
@@ -55,6 +55,10 @@ def beside_the_document(file: str, info: ValidationInfo) -> str:
     return str(folder / os.path.expanduser(file)) if folder else file  # noqa: PTH111 (pathlib raises for ~typo)
 
 
+def _time_or_request(value: object) -> object:
+    return value if value == "on_request" else parse_duration(value)
+
+
 Number = Annotated[float, BeforeValidator(_number)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
@@ -89,7 +93,7 @@ class AgentSettings(Settings):
     floor: Name | None = None
     z: Annotated[NonNegative, Field(le=FARTHEST)] = 0.0
     heading: Number = 0.0
-    enters: Duration = 0.0
+    enters: Annotated[float | Literal["on_request"], BeforeValidator(_time_or_request)] = 0.0
     every: Duration = 0.0
     stays: Period | None = None
     perceives: tuple[Name, ...] | None = None

@@ -54,6 +54,8 @@ class PlaybackSettings(BodySettings):
 
     def first_steps_ns(self) -> Ints:
         """For each, the time in the file at the first step that it takes part in."""
+        if self.enters == "on_request":
+            raise ValueError("a recording cannot enter on request. Give `enters` a time.")
         period_ns, enters_ns = to_ns(self.period), to_ns(self.enters)
         due_ns = np.rint(self.file.spans[:, 0] * SECOND).astype(np.int64) + enters_ns
         return -(-due_ns // period_ns) * period_ns - enters_ns

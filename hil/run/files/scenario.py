@@ -16,13 +16,13 @@ from hil.analysis.checks import find_check
 from hil.core.agent import Agent, Mind, parameters_of
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import Mistake, suggest
-from hil.core.messages import DOOR
+from hil.core.messages import DOOR, ENTER
 from hil.core.model import Model, build_models
 from hil.core.plugins import load_class
 from hil.core.scenario import CheckSpec, Entry, Latency, Part, Scenario, World, Zone
 from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
 from hil.core.terrain import Terrain
-from hil.core.time import SECOND, to_ns
+from hil.core.time import NEVER, SECOND, to_ns
 from hil.models import KINDS
 from hil.models.lift import LIFT
 from hil.models.navigation import TravelSettings
@@ -135,6 +135,8 @@ def _draft(document: Document, index: int, data: dict[str, Any], world: World) -
     )
     if isinstance(settings, TravelSettings):
         hears += [DOOR, LIFT] if len(world.floors) > 1 and settings.may_change_floor() else [DOOR]
+    if settings.enters == "on_request":
+        hears.append(ENTER)
     if settings.mind is not None:
         with document.at("agents", index, "mind"):
             agent = load_class(settings.mind, Agent)  # type: ignore[type-abstract]
@@ -216,6 +218,8 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
 
 
 def _entry_times(settings: AgentSettings, count: int) -> Ints:
+    if settings.enters == "on_request":
+        return np.full(count, NEVER)
     cast = settings.cast()
     seconds = settings.enters + (settings.every * np.arange(count) if cast is None else cast[2])
     return np.rint(seconds * SECOND).astype(np.int64)

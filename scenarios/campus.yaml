@@ -1,7 +1,7 @@
 # Two couriers deliver parcels, one of them through the laboratory's door. A student calls the on-demand shuttle.
 # A visitor takes the timetabled bus, and a robot meets them at the stop with a parcel.
 name: campus
-duration: 60s
+duration: 40s
 
 world:
   bounds: [[0, 0], [44, 30]]
@@ -107,8 +107,8 @@ agents:
     params: {bus: bus, stop: library, guest: guest, meets_at: meeting-point, lead_time: 7s}
 
 checks:
-  - service: {name: parcels, subject: delivery, within: 45s}
-  - service: {name: rides, subject: ride, within: 45s}
+  - service: {name: parcels, subject: delivery, within: 30s}
+  - service: {name: rides, subject: ride, within: 30s}
   - service: {name: hand-over, subject: handover, within: 3s}
   - reaches: {agent: east-courier, point: laboratory}
   - reaches: {agent: guest, point: reading-room, tolerance: 1}

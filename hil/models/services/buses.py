@@ -16,6 +16,9 @@ from hil.core.settings import Duration, Name, Positive, Settings
 from hil.models.services.moving import stands_at
 from hil.models.services.protocol import BusReport, Ride, is_time_to_repeat, read
 
+_PULLING_AWAY = 3.0  # seconds of a leg that say nothing about its pace
+_SLOWEST_PACE = 0.25  # of the average speed, so that a bus that stands still has a forecast too
+
 
 class Call(Settings):
     stop: Name
@@ -40,6 +43,8 @@ class BusState:
     """Where it stands with its doors open."""
     arrived: float = 0.0
     calls_made: int = 0
+    set_out: tuple[float, float, float] | None = None
+    """The time, x and y at which the leg that it is driving began."""
 
     def rides(self, status: str) -> dict[str, Booking]:
         return {ride: booking for ride, booking in self.bookings.items() if booking.status == status}
@@ -60,6 +65,10 @@ class Bus(Agent):
     def serves(self, origin: str, destination: str, state: BusState) -> bool:
         """Whether it can still take somebody from the one stop to the other."""
 
+    def comes_back_for(self, booking: Booking, state: BusState) -> bool:
+        """Whether a booking stands after the bus has left without its rider."""
+        return False
+
     def is_held(self, state: BusState, me: Me) -> bool:
         """Whether it stays at its stop, although it is time to leave."""
         return False
@@ -72,6 +81,7 @@ class Bus(Agent):
             self._approach(calls[0].stop, state, me)
         else:
             me.drive(0, 0)
+            state.set_out = None
             if stop and me.t >= self._departure(calls[0], state.arrived) and not self.is_held(state, me):
                 self._depart(state, me)
         if state.stop != stop or is_time_to_repeat(me):
@@ -90,8 +100,9 @@ class Bus(Agent):
         Ride(id=news.id, status=booking.status if booking else "refused").send(me, rider)
 
     def _approach(self, stop: str, state: BusState, me: Me) -> None:
-        me.go_to(point := me.locate(stop))
-        if stands_at(me, point, self.reach):
+        me.go_to(stop)
+        state.set_out = state.set_out or (me.t, float(me.position[0]), float(me.position[1]))
+        if stands_at(me, me.locate(stop), self.reach):
             me.log("arrival", stop=stop)
             state.stop, state.arrived = stop, me.t
             for booking in state.rides("aboard").values():
@@ -109,10 +120,6 @@ class Bus(Agent):
                 booking.status = "missed"
                 Ride(id=ride, status="missed").send(me, booking.rider)
 
-    def comes_back_for(self, booking: Booking, state: BusState) -> bool:
-        """Whether a booking stands after the bus has left without its rider."""
-        return False
-
     def _let_out(self, state: BusState, me: Me) -> None:
         """A ride is complete only once its passenger can be seen in the world."""
         for ride, booking in state.rides("alighting").items():
@@ -125,13 +132,20 @@ class Bus(Agent):
     def _forecast(self, state: BusState, me: Me) -> dict[str, float]:
         """Reckoned in straight lines from where it is now, so that a hold-up shows as it happens."""
         arrivals: dict[str, float] = {}
-        t, here = me.t, me.position
+        t, here, speed = me.t, me.position, self._pace(state, me)
         for number, call in enumerate(self.calls_ahead(state)):
             there = me.locate(call.stop)
-            t = state.arrived if state.stop and not number else t + math.dist(here, there) / self.average_speed
+            t = state.arrived if state.stop and not number else t + math.dist(here, there) / speed
             arrivals.setdefault(call.stop, round(t, 1))
-            t, here = max(self._departure(call, t), me.t), there
+            t, here, speed = max(self._departure(call, t), me.t), there, self.average_speed
         return arrivals
+
+    def _pace(self, state: BusState, me: Me) -> float:
+        """The speed to reckon with for the rest of this leg: what it has made so far, if that is below average."""
+        if state.set_out is None or (elapsed := me.t - state.set_out[0]) < _PULLING_AWAY:
+            return self.average_speed
+        made = math.dist(state.set_out[1:], me.position[:2]) / elapsed
+        return min(max(made, _SLOWEST_PACE * self.average_speed), self.average_speed)
 
 
 class TimetabledBus(Bus):

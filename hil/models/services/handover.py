@@ -38,7 +38,7 @@ class Greeter(StateMachine):
         return "meeting" if is_due or self._requests(me) else None
 
     def meeting(self, state: State, me: Me) -> str | None:
-        me.go_to(me.locate(self.meets_at))
+        me.go_to(self.meets_at)
         if self._requests(me) and any(other.id == self.guest for other in me.neighbours(self.reach)):
             self._confirm(me)
             return "returning"

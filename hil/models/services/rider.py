@@ -57,7 +57,7 @@ class Rider(StateMachine):
 
     def waiting(self, state: State, me: Me) -> str | None:
         if self.waits_at:
-            me.go_to(me.locate(self.waits_at))
+            me.go_to(self.waits_at)
         can_board = state.bus_stop == self.origin and is_near(me, me.locate(self.origin), self.reach)
         # Asking on while it waits, it also learns of a boarding or a miss whose message was lost.
         self._ask("boarding" if can_board else "waiting", me)

@@ -1,7 +1,8 @@
 """The social force model (Helbing and Molnár 1995), with circular forces that fall off from the edge of a body.
 
 Forces this stiff need short steps, so a period is integrated in sub-steps, during which the others are taken to keep
-their velocity. We add a sidestep, without which two who meet head on would stand for ever.
+their velocity. We add a sidestep, without which two who meet head on would stand for ever; and a drag
+in a crush, without which a queue would mill about.
 """
 
 import math
@@ -10,9 +11,9 @@ from hil.core.arrays import Floats, Ints
 from hil.core.geometry import norm
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import VX, VY
-from hil.models.pedestrian.manners import goes_after, make_way, passing_side, round_machines
+from hil.models.pedestrian.manners import goes_after, is_oncoming, make_way, passing_side, round_machines
 from hil.models.pedestrian.stride import advance, keep_clear, wish
-from hil.models.pedestrian.view import DISTANCE, GAP, TO_X, TO_Y, View, Walker, empty_view, look
+from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, empty_view, look
 from hil.models.surroundings import Surroundings
 
 _SUB_STEP = 0.01  # seconds, at most
@@ -22,6 +23,7 @@ _PUSH = 5.0  # m/s² from a body at contact
 _PUSH_RANGE = 0.2  # metres over which that falls by 1/e
 _BEHIND = 0.1  # the share of it that comes from a body behind
 _SIDESTEP = 0.3
+_DRAG = 0.5  # per second, for each m/s² with which bodies push
 _WALL_PUSH = 3.0
 _WALL_PUSH_RANGE = 0.05
 
@@ -53,11 +55,11 @@ def walk(
         wish_y = (1 - urge) * speed * want_y + free_speeds[row] * away_y
         x, y, vx, vy = 0.0, 0.0, pose[VX], pose[VY]
         for sub_step in range(sub_steps):
-            ax, ay = _push_of_bodies(view, seen, around, walker, x, y, sub_step * h, want_x, want_y)
+            ax, ay, crush = _push_of_bodies(view, seen, around, walker, x, y, sub_step * h, want_x, want_y)
             wall_x, wall_y = _push_of_walls(view, walls, x, y)
             vx += h * ((wish_x - vx) / _RELAXATION + ax + wall_x)
             vy += h * ((wish_y - vy) / _RELAXATION + ay + wall_y)
-            brake = top_speed / max(norm(vx, vy), top_speed)
+            brake = top_speed / max(norm(vx, vy), top_speed) / (1 + h * _DRAG * crush)
             vx, vy = brake * vx, brake * vy
             x, y = x + h * vx, y + h * vy
         mean_x, mean_y = keep_clear(view, near, walls, walker, x / dt, y / dt, dt)
@@ -77,9 +79,9 @@ def _push_of_bodies(
     elapsed: float,
     want_x: float,
     want_y: float,
-) -> tuple[float, float]:
-    """The acceleration of one who has moved by (x, y) in the time since they looked."""
-    ax = ay = 0.0
+) -> tuple[float, float, float]:
+    """The acceleration of one who has moved by (x, y) in the time since they looked, and the sum of the pushes."""
+    ax = ay = crush = 0.0
     for body in range(seen):
         other, before = view.rows[body], view.bodies[body, DISTANCE]
         dx = view.bodies[body, TO_X] * before + around.motion[other, VX] * elapsed - x
@@ -88,11 +90,11 @@ def _push_of_bodies(
         gap, ahead = view.bodies[body, GAP] + distance - before, (dx * want_x + dy * want_y) / distance
         weight = _BEHIND if goes_after(view, body, want_x, want_y) else (1 + ahead) / 2
         push = weight * _PUSH * math.exp(-max(gap, 0.0) / _PUSH_RANGE)
-        ax, ay = ax - push * dx / distance, ay - push * dy / distance
-        if ahead > 0:
+        ax, ay, crush = ax - push * dx / distance, ay - push * dy / distance, crush + push
+        if ahead > 0 and (view.bodies[body, BERTH] > 0 or is_oncoming(view, body, want_x, want_y)):
             sidestep = passing_side(view, body, around, walker, want_x, want_y) * _SIDESTEP * push * ahead
             ax, ay = ax - sidestep * want_y, ay + sidestep * want_x
-    return ax, ay
+    return ax, ay, crush
 
 
 @subroutine

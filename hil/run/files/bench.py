@@ -87,14 +87,14 @@ class Bench:
 def _attached(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
     """The entry with each half, mind or body, replaced where a device is that half."""
     roles = {driver.role for driver in drivers}
-    for driver in drivers:
-        if driver.kinds and entry.kind not in driver.kinds:
-            fit = f"{driver.settings.driver} is for a {' or '.join(driver.kinds)}"
-            raise Mistake(f"'{entry.id}' is a {entry.kind}, and {fit}.", "driver")
     if "presence" in roles and len(drivers) > 1:
         raise Mistake("a presence sensor needs an entry of its own, whose members become the people that it sees.")
     if "presence" not in roles and (entry.names != (entry.id,) or entry.enters_ns[0] or entry.stays_ns):
         raise Mistake("a device needs an entry of its own, without `count`, `enters` or `stays`.")
+    for driver in drivers:
+        if driver.kinds and entry.kind not in driver.kinds:
+            fit = f"{driver.settings.driver} is for a {' or '.join(driver.kinds)}"
+            raise Mistake(f"'{entry.id}' is a {entry.kind}, and {fit}.", "driver")
     if {"controller", "body"} <= roles:
         raise Mistake("a controller drives a simulated body, so the same agent cannot also have a real one.")
     if "controller" in roles:

@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -57,6 +58,8 @@ def hil(*arguments, **options):
 def background(*command, **options):
     """A process that is gone afterwards, with all that it started."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+    # A shell's background job ignores Ctrl-C, and passes that on.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     with subprocess.Popen(list(map(str, command)), **options) as process:
         try:
             yield process

@@ -47,9 +47,9 @@ def _motions() -> list[list[tuple[float, list[complex]]]]:
     coasting: list[complex] = [0, _COASTING]
     return [
         [(1, coasting)],
-        *([(1, [0, -rate])] for rate in (1, 5)),  # a velocity that dies away
-        *([(1, [*coasting, -rate])] for rate in (0.5, 3)),  # an acceleration that dies away
-        *([(1, [0, *_swing(hertz, 0.3)])] for hertz in (0.15, 0.3, 0.6, 1.2)),  # to and fro
+        *([(1.0, [0j, -rate])] for rate in (1.0, 5.0)),  # a velocity that dies away
+        *([(1.0, [*coasting, -rate])] for rate in (0.5, 3.0)),  # an acceleration that dies away
+        *([(1.0, [0j, *_swing(hertz, 0.3)])] for hertz in (0.15, 0.3, 0.6, 1.2)),  # to and fro
         *([(0.1, coasting), (1, _swing(hertz, 0.1))] for hertz in (0.5, 0.7, 1.0)),  # swaying along, as walkers do
     ]
 

@@ -180,7 +180,7 @@ class PopulationTiming(Control):
 
 
 class Timing(Control):
-    """A host's report on the last half second or so. docs/timing.md defines the terms."""
+    """A host's report on the last half second or so. docs/distributed.md defines the terms."""
 
     seconds: float
     speed: float | None = None

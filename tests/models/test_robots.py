@@ -1,11 +1,18 @@
 """The bodies of robots."""
 
+import dataclasses
 import math
 
 import numpy as np
 import pytest
 
+from hil.core.engine import Engine
 from hil.core.errors import InputError, StepError
+from hil.core.grids import rooms_at
+from hil.core.messages import COLUMNS, Frame, Source
+from hil.core.orders import Share
+from hil.core.terrain import Terrain
+from hil.core.time import to_ns
 from hil.run.files.scenario import load_scenario
 from tests.models.test_world import MAZE, assert_all_pass, judged
 from tests.support import Simulated, room
@@ -101,3 +108,23 @@ def test_a_drone_flies_over_walls_that_are_lower(write):
 def test_a_key_of_another_body_is_refused(write):
     with pytest.raises(InputError, match="`wheelbase` is for a car"):
         load_scenario(write("s.yaml", room(robot("drone", at=[1, 1], wheelbase=2))))
+
+
+@pytest.mark.parametrize("body", ["differential", "omnidirectional", "car"])
+def test_a_device_whose_pose_is_300_ms_old_is_steered_through_a_maze(write, body):
+    scenario = load_scenario(write("s.yaml", room(robot(body, at=[1, 1], goal=[9, 9], period="50ms"), walls=MAZE)))
+    real = dataclasses.replace(scenario.entries[0], real=True)
+    engine = Engine(dataclasses.replace(scenario, entries=(real,)), [Share(0, 1)])
+    poses = [np.pad([[1.0, 1.0]], [(0, 0), (0, COLUMNS - 2)])]
+    for tick, output in enumerate(engine.run(to_ns(70))):
+        [command], pose = [message.body for message in output.messages], poses[-1].copy()
+        pose[0, :4] += 0.05 * np.array([*(command["v"] * f(pose[0, 3]) for f in (np.cos, np.sin)), 0, command["w"]])
+        poses.append(pose)
+        if (old := tick - 5) >= 0:
+            engine.deliver(
+                Frame(0, 0, old * real.period_ns, to_ns(1), np.arange(1), poses[old], source=Source.MEASURED)
+            )
+    places = np.vstack(poses)[:, :2].copy()
+    assert places[-1] == pytest.approx([9, 9], abs=0.2)
+    assert command["route"][-1] == [9, 9]
+    assert rooms_at(Terrain(scenario.world).walls(1.0), places, 0.0, 0.6).min() > 0.25

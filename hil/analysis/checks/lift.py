@@ -62,7 +62,8 @@ class Lift(Check[LiftCheckSettings]):
         if not (waits := [*waits, self._longest] if self._longest else waits):
             return Outcome(False, None, f"nobody called {self._shaft.name}")
         (wait, t, caller), limit = max(waits), self.settings.longest_wait
-        detail = f"{caller} waited {wait:.1f} s" + (" and was not served" if caller in self._waiting and t == self._end else "")
+        detail = f"{caller} waited {wait:.1f} s"
+        detail += " and was not served" if caller in self._waiting and t == self._end else ""
         detail += "" if limit is None else f"; the limit is {limit:g} s"
         detail += f"; the hold of {', '.join(self._timeouts[:5])} timed out" if self._timeouts else ""
         margin = None if limit is None else limit - wait

@@ -71,7 +71,7 @@ class Itinerary:
             step.log(row, "arrived", stop=stop)
             progress.is_waiting[row], progress.time_left[row] = True, self._stops[stop].wait
             self._send(routes, step, row, _NOWHERE)
-        for row in np.flatnonzero((progress.stops < len(self._stops)) & (progress.time_left < 1e-9)):
+        for row in np.flatnonzero((progress.stops < len(self._stops)) & (progress.time_left < 1e-9)).tolist():
             if not progress.is_waiting[row]:
                 step.log(row, "gave up", stop=int(progress.stops[row]))
             progress.stops[row], progress.is_waiting[row] = progress.stops[row] + 1, False
@@ -90,7 +90,8 @@ class Itinerary:
         rows = np.flatnonzero(is_walking)
         places, tolerances = self._places[progress.stops[rows]], self._tolerances[progress.stops[rows]]
         is_near = np.linalg.norm(step.motion[rows, :Z] - places[:, :Z], axis=1) <= tolerances
-        return rows[is_near & (self._world.floor_at(step.motion[rows, Z]) == self._world.floor_at(places[:, Z]))]
+        is_there: Flags = is_near & (self._world.floor_at(step.motion[rows, Z]) == self._world.floor_at(places[:, Z]))
+        return rows[is_there]
 
     def _send(self, routes: Routes, step: Step, row: int, goal: Floats) -> None:
         self._navigator.send_to(routes, step.motion, np.array([row]), goal[None])

@@ -124,7 +124,8 @@ def _find_layout(lines: list[str], file: str) -> tuple[int, str, dict[str, int],
 def _read_titles(cells: list[str], place: str) -> tuple[dict[str, int], dict[str, str]]:
     meanings = {spelling: column for column, spellings in _SPELLINGS.items() for spelling in spellings}
     columns: dict[str, int] = {}
-    units, twice = {}, []
+    units: dict[str, str] = {}
+    twice = []
     for index, cell in enumerate(map(str.lower, cells)):
         name, unit = re.sub(r"[\s_-]", "", cell), None
         if name not in meanings and (match := _TITLE.fullmatch(cell)):

@@ -1,4 +1,4 @@
-"""Measures how well a host keeps time. Free of I/O; wall times are seconds. docs/timing.md defines the terms."""
+"""Measures how well a host keeps time. Free of I/O; wall times are seconds. docs/distributed.md defines the terms."""
 
 import itertools
 from dataclasses import dataclass, field

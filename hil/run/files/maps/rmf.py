@@ -127,7 +127,7 @@ def read_building(document: Document) -> tuple[World, list[dict[str, Any]]]:
 
 def _check_indices(name: str, level: _Level) -> None:
     lines = {"walls": level.walls, "doors": level.doors, "measurements": level.measurements}
-    uses = {key: [[line[0], line[1]] for line in some] for key, some in lines.items()}  # type: ignore[attr-defined]
+    uses = {key: [[line[0], line[1]] for line in some] for key, some in lines.items()}
     for key, items in (uses | {"floors": [polygon.vertices for polygon in level.floors]}).items():
         for index, vertices in enumerate(items):
             if (last := max(vertices, default=-1)) >= len(level.vertices):

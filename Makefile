@@ -11,7 +11,7 @@ demo: setup
 	@$(BIN)/hil demo
 
 test: setup $(VDA5050_PEERS)/node_modules
-	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node $(FIRMWARE_TOOLS)
+	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node chromium $(FIRMWARE_TOOLS)
 	$(BIN)/pytest -n 2 -m "not realtime"
 	$(BIN)/pytest -m realtime
 

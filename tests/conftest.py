@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.browser import browser, page
 from tests.support import PROGRAMS, LabBroker, write_yaml
+
+__all__ = ["browser", "page"]
 
 
 @pytest.fixture(autouse=True)

@@ -23,6 +23,7 @@ from hil.core.orders import Share
 from hil.run.files.scenario import load_scenario
 from hil.wire.broker import Broker
 from hil.wire.mosquitto import find_program, free_port
+from hil.wire.topics import stream_for
 
 ROOT = Path(__file__).parents[1]
 SCENARIOS = ROOT / "scenarios"
@@ -119,7 +120,7 @@ class Simulated:
 
         judge = Judge(self.scenario)
         for item in self.items:
-            judge.add(item)
+            judge.add(stream_for(item, self.scenario), item)
         judge.finish(self.scenario.duration_ns)
         return judge.outcomes()
 

@@ -21,6 +21,7 @@ from hil.core.engine import Engine
 from hil.core.orders import Share
 from hil.core.time import SECOND
 from hil.run.files.scenario import load_scenario
+from hil.wire.topics import stream_for
 
 LEAST_HEADWAY = 3.0  # metres
 MINUTE = 60
@@ -82,7 +83,7 @@ def try_out(data: dict) -> Finding:
     judge, each_second = Judge(scenario), []
     for output in engine.run(scenario.duration_ns):
         for item in (*output.frames, *output.messages):
-            judge.add(item)
+            judge.add(stream_for(item, scenario), item)
         each_second += [f.motion[:, :2] for f in output.frames if f.entry == 0 and f.stamp_ns % SECOND == 0]
     judge.finish(scenario.duration_ns)
     places = np.array(each_second)

@@ -9,6 +9,7 @@ from hil.analysis.checks import find_check
 from hil.analysis.timeline import Timeline, Window
 from hil.core.messages import COLUMNS, Frame, Message
 from hil.core.scenario import CheckSpec, Scenario
+from hil.core.time import to_seconds
 
 
 def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
@@ -22,7 +23,7 @@ def rehearse_checks(scenario: Scenario) -> None:
     for entry in scenario.entries:
         if entry.moves:
             motion = np.pad(entry.starts, ((0, 0), (0, COLUMNS - entry.starts.shape[1])))
-            judge.add(Frame(entry.number, 0, 0, entry.period_ns, np.array(entry.agents), motion))
+            judge.add("move", Frame(entry.number, 0, 0, entry.period_ns, np.array(entry.agents), motion))
     judge.finish(0)
 
 
@@ -31,12 +32,17 @@ class Judge:
         self._scenario = scenario
         self._checks = {spec.name: build_check(spec, scenario) for spec in scenario.checks}
         self._timeline = Timeline(scenario)
+        self._excuses: list[tuple[range, float, float]] = []
 
-    def add(self, item: Frame | Message) -> None:
-        """Take the next frame or service message, in the order of their stamps."""
-        if self._checks:
+    def add(self, stream: str, item: Frame | Message) -> None:
+        """Take the next frame, service message or log record, in the order of their stamps."""
+        if self._checks and not stream.startswith("log/"):
             for window in self._timeline.add(item):
                 self._observe(window)
+
+    def excuse(self, agents: range, start_ns: int, end_ns: int) -> None:
+        """In this span an injected fault keeps these agents' data away, which does not make the run invalid."""
+        self._excuses.append((agents, to_seconds(start_ns), to_seconds(end_ns)))
 
     def finish(self, end_ns: int) -> None:
         self._observe(self._timeline.finish(end_ns))
@@ -55,6 +61,8 @@ class Judge:
     def lack_of_data(self) -> str | None:
         """Why the outcomes prove nothing, if a check needed data that is missing."""
         for gap in self._timeline.gaps:
+            if any(gap.agent in agents and start < gap.end and gap.start < end for agents, start, end in self._excuses):
+                continue
             for name, check in self._checks.items():
                 # A door that could not be heard was taken to be shut, which can only have made a check fail.
                 is_a_door = not self._scenario.entry_of(gap.agent).moves

@@ -153,10 +153,8 @@ class Center:
                 self._recorder = None
                 self.conductor.abort(str(error))
                 self._recording_failure = str(error)
-        if stream.startswith("log/"):
-            return
-        self._judge.add(item)
-        if self.plan.scenario.end_early and self._judge.has_seen_all_it_waits_for:
+        self._judge.add(stream, item)
+        if self.plan.scenario.end_early and not stream.startswith("log/") and self._judge.has_seen_all_it_waits_for:
             pace = self.conductor.pace  # No host can have passed this time, so a lockstep run ends alike on any number.
             pace.end_at(item.stamp_ns + WINDOW_NS if pace.speed is None else self.conductor.now_ns + WINDOW_NS)
 

@@ -57,6 +57,11 @@ def stream_of(topic: str) -> str:
     return topic.rpartition("/")[0]
 
 
+def stream_for(item: Frame | Message, scenario: Scenario) -> str:
+    """The stream of a frame or of a service message."""
+    return stream_of(for_frame(item, scenario) if isinstance(item, Frame) else for_message(item))
+
+
 def streams_for(entries: Iterable[Entry], scenario: Scenario) -> set[str]:
     """What a host that steps these entries must hear: the kinds that they perceive, in the zones that they see."""
     zone_names, streams = scenario.world.zone_names, set()

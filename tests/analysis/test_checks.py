@@ -7,6 +7,7 @@ from hil.analysis.judge import Judge
 from hil.core.messages import COLUMNS, Frame, Message, Source, to_json
 from hil.core.time import to_ns
 from hil.run.files.scenario import load_scenario
+from hil.wire.topics import stream_for
 from tests.support import room
 
 AGENTS = [{"id": name, "kind": "robot", "at": [2 + index, 2]} for index, name in enumerate("ab")]
@@ -32,7 +33,7 @@ def judge(write):
         entries = tuple(dataclasses.replace(entry, real=entry.id == real) for entry in scenario.entries)
         judge = Judge(dataclasses.replace(scenario, entries=entries))
         for item in sorted(items, key=lambda item: item.stamp_ns):
-            judge.add(item)
+            judge.add(stream_for(item, scenario), item)
         judge.finish(max([item.stamp_ns for item in items], default=0))
         [judge.outcome] = judge.outcomes().values()
         return judge

@@ -18,7 +18,9 @@ def outcome(write):
         bodies = {"id": "b", "kind": "robot", "count": count, "area": [[0, 0], [200, 200]]}
         judge = Judge(load_scenario(write("s.yaml", room(bodies, size=(200, 200), checks=[{"no_overlap": keys}]))))
         for t, now in enumerate(places):
-            judge.add(Frame(0, 0, to_ns(t), to_ns(1), np.arange(count), np.pad(now, [(0, 0), (0, COLUMNS - axes)])))
+            judge.add(
+                "move", Frame(0, 0, to_ns(t), to_ns(1), np.arange(count), np.pad(now, [(0, 0), (0, COLUMNS - axes)]))
+            )
         judge.finish(to_ns(len(places) - 1))
         [found] = judge.outcomes().values()
         return found

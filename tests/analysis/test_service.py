@@ -16,7 +16,9 @@ def judge(write):
         scenario = load_scenario(write("s.yaml", room({"id": "a", "kind": "sensor", "at": [1, 1]}, checks=[check])))
         judge = Judge(scenario)
         for number, (t, name, status) in enumerate(news):
-            judge.add(Message(subject, "a", to_ns(t), number, to_json({"id": name, "status": status})))
+            judge.add(
+                f"service/{subject}", Message(subject, "a", to_ns(t), number, to_json({"id": name, "status": status}))
+            )
         judge.finish(scenario.duration_ns)
         assert not judge.has_seen_all_it_waits_for
         return judge.outcomes()["service"]

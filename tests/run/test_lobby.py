@@ -11,6 +11,7 @@ from mcap.reader import make_reader
 from hil import Run
 from hil.analysis.judge import Judge
 from hil.record.reader import Recording
+from hil.wire.topics import stream_for
 from tests.support import LOBBY, background, hil
 
 
@@ -49,7 +50,7 @@ def test_checks_give_the_same_on_the_recording_as_live(recorded):
     recording = Recording(recorded.recording)
     judge = Judge(recording.scenario)
     for item in recording.items("move/", "service/"):
-        judge.add(item)
+        judge.add(stream_for(item, recording.scenario), item)
     judge.finish(recording.scenario.duration_ns)
     assert [outcome.value for outcome in judge.outcomes().values()] == [check.value for check in recorded.checks]
 

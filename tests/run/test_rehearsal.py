@@ -15,6 +15,7 @@ from hil.analysis.judge import Judge, rehearse_checks
 from hil.core.orders import Share
 from hil.run.files.scenario import load_scenario
 from hil.run.hosts.simulation import rehearsed_engine
+from hil.wire.topics import stream_for
 
 scenario = load_scenario(sys.argv[1])
 engine = rehearsed_engine(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries))
@@ -24,7 +25,7 @@ compile, modules = Dispatcher.compile, set(sys.modules)
 Dispatcher.compile = lambda kernel, types: print(kernel.py_func.__name__) or compile(kernel, types)
 for output in engine.run(min(scenario.duration_ns, 20 * 10**9)):
     for item in [*output.frames, *output.messages]:
-        judge.add(item)
+        judge.add(stream_for(item, scenario), item)
 print(*(name for name in sys.modules.keys() - modules if name.startswith(("hil", "scipy"))))
 """
 

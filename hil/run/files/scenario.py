@@ -12,14 +12,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from hil.analysis.checks import find_check
 from hil.core.agent import Agent, Mind, parameters_of
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import Mistake, suggest
 from hil.core.messages import DOOR, ENTER
 from hil.core.model import Model, build_models
 from hil.core.plugins import load_class
-from hil.core.scenario import CheckSpec, Entry, Latency, Part, Scenario, World, Zone
+from hil.core.scenario import Entry, Latency, Part, Scenario, World, Zone
 from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
 from hil.core.terrain import Terrain
 from hil.core.time import NEVER, SECOND, to_ns
@@ -27,6 +26,7 @@ from hil.models import KINDS
 from hil.models.lift import LIFT
 from hil.models.navigation import TravelSettings
 from hil.models.sensors import sensor_reference
+from hil.run.files.checks import resolve_checks
 from hil.run.files.document import Document
 from hil.run.files.fixtures import install, with_fixtures
 from hil.run.files.placement import Placer, is_tangible
@@ -102,7 +102,7 @@ def resolve_scenario(document: Document) -> Scenario:
         with document.at("agents", entry.number):
             for model in build_models(entry, scenario, terrain):
                 model.validate()
-    return dataclasses.replace(scenario, checks=_checks(document, file.checks, scenario))
+    return dataclasses.replace(scenario, checks=resolve_checks(document, file.checks, scenario))
 
 
 def _draft(document: Document, index: int, data: dict[str, Any], world: World) -> _Draft:
@@ -262,24 +262,3 @@ def _latencies(document: Document, sections: list[LatencySection], entries: tupl
                     f"there is no entry '{name}'. {suggest(name, numbers)}", "latency", index, "between"
                 )
     return tuple(Latency((numbers[s.between[0]], numbers[s.between[1]]), to_ns(s.delay)) for s in sections)
-
-
-def _checks(document: Document, items: list[dict[str, Any]], scenario: Scenario) -> tuple[CheckSpec, ...]:
-    specs: dict[str, CheckSpec] = {}
-    for index, item in enumerate(items):
-        if len(item) != 1:
-            raise document.error(
-                "a check is one type with its keys, as in `- clearance: {agent: ID, at_least: 0.1}`.", "checks", index
-            )
-        [(kind, data)] = item.items()
-        with document.at("checks", index, kind):
-            check = find_check(kind)
-        settings = document.parse(check.Settings, data, "checks", index, kind)
-        with document.at("checks", index, kind):
-            check(settings, scenario)
-        if settings.name in specs:
-            raise document.error(f"another check is named '{settings.name}'.", "checks", index, kind, "name")
-        name = settings.name or (f"{kind}:{agent}" if (agent := getattr(settings, "agent", None)) else kind)
-        name = f"{name}#{index + 1}" if name in specs else name
-        specs[name] = CheckSpec(kind, name, settings.model_dump(mode="json", exclude_unset=True))
-    return tuple(specs.values())

@@ -41,6 +41,16 @@ class Customer(Agent):
                 Delivery(id=name, status="requested", pickup=pickup, dropoff=dropoff).send(me, self.dispatcher)
 
 
+@dataclass
+class Job:
+    id: str
+    pickup: Location
+    dropoff: Location
+
+    def give_to(self, courier: str, me: Me) -> None:
+        Delivery(id=self.id, status="assigned", pickup=self.pickup, dropoff=self.dropoff).send(me, courier)
+
+
 class Dispatcher(Agent):
     """Gives each order, the oldest first, to the free courier that cameras last saw nearest to the parcel."""
 
@@ -49,8 +59,8 @@ class Dispatcher(Agent):
     @dataclass
     class State:
         accepted: list[str] = field(default_factory=list)
-        queue: list[Delivery] = field(default_factory=list)
-        jobs: dict[str, Delivery] = field(default_factory=dict)
+        queue: list[Job] = field(default_factory=list)
+        jobs: dict[str, Job] = field(default_factory=dict)
         """By courier."""
         free_at: dict[str, float] = field(default_factory=dict)
         """When each courier last said that it was free."""
@@ -67,26 +77,25 @@ class Dispatcher(Agent):
         for courier, report in read(me, CourierReport):
             state.free_at[courier] = me.t if report.free else -_SILENCE
             if report.free and courier in state.jobs:  # Either the job or the word of its completion was lost.
-                state.jobs[courier].send(me, courier)
+                state.jobs[courier].give_to(courier, me)
         self._assign(state, me)
 
     def _take(self, order: Delivery, customer: str, state: State, me: Me) -> None:
         if order.pickup and order.dropoff and order.id not in state.accepted:
             state.accepted.append(order.id)
-            state.queue.append(order.model_copy(update={"status": "assigned"}))
+            state.queue.append(Job(order.id, order.pickup, order.dropoff))
         Delivery(id=order.id, status="accepted" if order.id in state.accepted else "refused").send(me, customer)
 
     def _assign(self, state: State, me: Me) -> None:
         free = sorted(name for name, t in state.free_at.items() if me.t - t < _SILENCE and name not in state.jobs)
         while free and state.queue:
             job = state.queue.pop(0)
-            assert job.pickup is not None
             distances = {name: math.dist(state.seen[name], job.pickup[:2]) for name in free if name in state.seen}
             courier = min(distances, key=distances.__getitem__, default=free[0])
             me.log("assignment", order=job.id, courier=courier, distances=distances)
             free.remove(courier)
             state.jobs[courier] = job
-            job.send(me, courier)
+            job.give_to(courier, me)
 
 
 class Courier(StateMachine):

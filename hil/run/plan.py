@@ -54,6 +54,7 @@ def make_plan(
         raise InputError("--fake replaces the devices of a bench. Name one with --bench.")
     if not 1 <= hosts <= MOST_HOSTS:
         raise InputError(f"--hosts must lie between 1 and {MOST_HOSTS}.")
+    bench = bench.used_by(scenario)
     scenario = bench.attach(scenario)
     if fake:  # The scenario's own back ends stand in for the outside programs.
         bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"outside": ()}))

@@ -54,6 +54,22 @@ class Bench:
     devices: dict[str, list[DeviceSettings]] = field(default_factory=dict)
     """By agent."""
     document: Document | None = None
+    is_for_tests: bool = False
+    """It serves a whole pytest session, which locks it, and whose scenarios each use what they need of it."""
+
+    def used_by(self, scenario: Scenario) -> "Bench":
+        """A bench for tests, without what it says about agents that this scenario lacks."""
+        if not self.is_for_tests:
+            return self
+        known = {*scenario.names, *(entry.id for entry in scenario.entries)}
+        hosts = {
+            name: host.model_copy(update={"agents": tuple(agent for agent in host.agents if agent in known)})
+            for name, host in self.file.hosts.items()
+        }
+        stanzas = {agent: stanza for agent, stanza in self.file.devices.items() if agent in known}
+        outside = tuple(agent for agent in self.file.outside if agent in known)
+        file = self.file.model_copy(update={"hosts": hosts, "devices": stanzas, "outside": outside})
+        return dataclasses.replace(self, file=file, devices={agent: self.devices[agent] for agent in stanzas})
 
     def attach(self, scenario: Scenario) -> Scenario:
         """The scenario in which the agents that have devices are real. Refuses a bench that does not fit it."""

@@ -19,7 +19,7 @@ from hil.center.outside import OutsidePrograms
 from hil.center.pace import Pace
 from hil.center.requests import Event
 from hil.center.roster import Host, HostPlan, Roster
-from hil.core.errors import HilError, InputError
+from hil.core.errors import Absent, HilError, InputError
 from hil.core.messages import Message, to_json
 from hil.core.orders import Order
 from hil.core.scenario import Scenario
@@ -246,7 +246,7 @@ class Conductor:
                 self.gateway.publish(topics.to_host(name, "assignment"), parcel.encode())
         host.intake.mark(marker.progress_ns, marker.counts)
         if marker.phase == "failed" and self.phase == "waiting":
-            self._start_failure = self._start_failure or InputError(marker.problem)
+            self._start_failure = self._start_failure or (Absent if marker.absent else InputError)(marker.problem)
         elif marker.phase == "failed":
             self.abort(marker.problem)
         elif marker.phase == "left" != was and not host.plan.optional:

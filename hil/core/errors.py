@@ -14,6 +14,10 @@ class InputError(HilError):
     """A file, an option, a port or a broker is unusable, and nothing was run."""
 
 
+class Absent(InputError):
+    """A device is not there, as opposed to there and unusable."""
+
+
 class Mistake(InputError):
     """A wrong value at `path` in a document. Whoever read the document adds the file and the line."""
 

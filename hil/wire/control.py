@@ -128,6 +128,8 @@ class Marker(Control):
     """It holds all that its peers stamp before this."""
     overflowed: bool = False
     problem: str = ""
+    absent: bool = False
+    """The problem is a device that is not there."""
     devices: tuple[DeviceStatus, ...] = ()
 
 

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from hil.core.errors import HilError, InputError
+from hil.core.errors import Absent, HilError, InputError
 from hil.core.messages import COMMAND, Frame, Message, to_json
 from hil.core.orders import Order
 from hil.core.time import SECOND, to_ns, to_seconds
@@ -65,7 +65,7 @@ class Devices(Work):
                 try:
                     await self._attach(rig, settings)
                 except InputError as error:
-                    raise InputError(f"device '{name}': {error}") from None
+                    raise (Absent if isinstance(error, Absent) else InputError)(f"device '{name}': {error}") from None
         deadline = time.monotonic() + _READY_TIMEOUT
         while unready := [station for station in self._stations if station.device.problem(time.monotonic())]:
             if time.monotonic() > deadline:
@@ -250,6 +250,10 @@ def _as_seen_by(device: DeviceSettings, body: Placement) -> Placement:
 
 
 def _not_ready(station: _Station) -> InputError:
-    keys = "`port` and `baud`" if isinstance(station.device.settings, SerialSettings) else "its broker and topics"
+    device, is_serial = station.device, isinstance(station.device.settings, SerialSettings)
+    keys = "`port` and `baud`" if is_serial else "its broker and topics"
+    # A serial device shows by its port that it is there. One on a broker can only be heard.
+    is_there = is_serial or station.fake is not None or (device.last_input and device.driver.available)
     where = f"device '{station.rig.name}' on {station.link.name} is not ready after {_READY_TIMEOUT:g} s"
-    return InputError(f"{where}: {station.device.problem(time.monotonic())}. Check that it is on, and check {keys}.")
+    message = f"{where}: {device.problem(time.monotonic())}. Check that it is on, and check {keys}."
+    return InputError(message) if is_there else Absent(message)

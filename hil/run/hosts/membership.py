@@ -56,7 +56,7 @@ class Membership:
     def __init__(self, name: str, bus: Bus) -> None:
         self.name, self.bus = name, bus
         self.phase: Phase = "joining"
-        self.problem = ""
+        self.problem, self._absent = "", False
         self.progress_ns = 0
         self.beat: Beat | None = None
         self.schedule = Schedule()
@@ -135,12 +135,13 @@ class Membership:
             counts=self._outbox.counts,
             overflowed=self._outbox.overflowed,
             problem=self.problem,
+            absent=self._absent,
             **self.work.marker_fields(),
         )
         self.bus.publish(f"{topics.MARKERS}/{self.name}", marker.encode())
 
-    def sign_off(self, phase: Phase, problem: str = "") -> None:
-        self.phase, self.problem = phase, problem[:5000]
+    def sign_off(self, phase: Phase, problem: str = "", absent: bool = False) -> None:
+        self.phase, self.problem, self._absent = phase, problem[:5000], absent
         if phase == "done" or (phase == "left" and self.assignment.clock == "paced"):
             self.progress_ns = NEVER
         self.mark()

@@ -5,7 +5,7 @@ import contextlib
 import time
 from typing import Any
 
-from hil.core.errors import HilError
+from hil.core.errors import Absent, HilError
 from hil.core.plugins import describe
 from hil.run.hosts.membership import Membership, Work
 from hil.wire.broker import Broker
@@ -85,4 +85,4 @@ def _sign_off(membership: Membership, failure: BaseException | None, is_leaving:
         problem = (
             str(failure) if isinstance(failure, HilError) else f"host '{membership.name}' crashed: {describe(failure)}"
         )
-        membership.sign_off("failed", problem)
+        membership.sign_off("failed", problem, isinstance(failure, Absent))

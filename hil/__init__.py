@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from hil.core.errors import InputError as InputError
     from hil.core.model import Model as Model
     from hil.core.random import Random as Random
+    from hil.core.scene import Scene as Scene
     from hil.core.settings import AgentSettings as AgentSettings
     from hil.core.settings import BodySettings as BodySettings
     from hil.core.step import Step as Step
     from hil.core.tracks import Track as Track
     from hil.models.minds import StateMachine as StateMachine
     from hil.models.minds import UtilityMind as UtilityMind
+    from hil.record.reader import Recording as Recording
     from hil.run.client import Client as Client
     from hil.run.control import connect as connect
     from hil.run.launch import Run as Run
@@ -33,8 +35,10 @@ _HOMES = {
     "Me": "hil.core.agent",
     "Model": "hil.core.model",
     "Random": "hil.core.random",
+    "Recording": "hil.record.reader",
     "Result": "hil.run.result",
     "Run": "hil.run.launch",
+    "Scene": "hil.core.scene",
     "StateMachine": "hil.models.minds",
     "Step": "hil.core.step",
     "Track": "hil.core.tracks",

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
-from hil.core.messages import AX, DOOR, Frame, Message, Source, Z
-from hil.core.perception import door_openness
+from hil.core.messages import AX, DOOR, Frame, Message, Source, Z, door_openness
 from hil.core.scenario import Scenario
 from hil.core.time import SECOND, to_seconds
 

@@ -93,3 +93,10 @@ def to_json(body: object) -> bytes:
         except ValueError:
             raise ValueError("a message holds NaN or infinity") from None
     return text
+
+
+def door_openness(message: Message) -> float:
+    """How far a door's state message says that it is open. Whatever cannot be read counts as shut."""
+    body = message.body
+    share = body.get("open") if isinstance(body, dict) else None
+    return min(1.0, max(0.0, share)) if isinstance(share, int | float) else 0.0

@@ -12,7 +12,7 @@ import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.grids import Grid, body_grid
-from hil.core.messages import DOOR, Frame, Message
+from hil.core.messages import DOOR, Frame, Message, door_openness
 from hil.core.scenario import Entry, Scenario
 from hil.core.terrain import Terrain
 from hil.core.tracks import Estimator, Tracks
@@ -125,10 +125,3 @@ class Perception:
         if isinstance(item, Frame):
             return item.entry == self._entry.number and not self._entry.real
         return item.sender == self._entry.names[0] and not self._entry.real
-
-
-def door_openness(message: Message) -> float:
-    """How far a door's state message says that it is open. Whatever cannot be read counts as shut."""
-    body = message.body
-    share = body.get("open") if isinstance(body, dict) else None
-    return min(1.0, max(0.0, share)) if isinstance(share, int | float) else 0.0

@@ -1,63 +1,196 @@
-"""Reads a recording in file order, which also works for one cut short. It never imports what the file names."""
+"""Reads a recording, whole or damaged, from any time. It never imports what the file names."""
 
+import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
-from mcap.records import Channel
-from mcap.records import Message as McapMessage
-from mcap.stream_reader import StreamReader
-from pydantic import ValidationError
+from mcap.writer import MCAP0_MAGIC
 
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
+from hil.core.scene import Onlooker, Scene
+from hil.core.time import NEVER, SECOND, parse_duration, to_ns, to_seconds
+from hil.record.chunks import Chunk, Corrupt, Index, unpack
 from hil.record.header import FORMAT, HEADER_TOPIC, RESULT_TOPIC, Header
-from hil.wire.codec import Garbage, decode
+from hil.record.keyframe import KEYFRAME_TOPIC, decode_keyframe
+from hil.wire.codec import Garbage, Origin, decode
+
+LATEST_ARRIVAL_NS = 2 * SECOND
+"""Device readings and log records can reach the file after packets with later stamps. A reader waits so long."""
+
+_FAMILIES = ("move", "service", "log")
+
+
+class Packet(NamedTuple):
+    stream: str
+    payload: bytes
+    item: Frame | Message
+    origin: Origin
 
 
 class Recording:
+    """The file of one run. Times are seconds, or text such as `90s` or `2min`, unless a name ends in `_ns`."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.damage: str | None = None
-        """Set once reading has met the place where a file was cut short or corrupted."""
-        self.result: dict[str, Any] | None = None
-        """Set once reading has reached the end of a finished run."""
-        stream, payload = next(self._packets(), ("", b""))
-        try:
-            version = json.loads(payload)["format"] if stream == HEADER_TOPIC else None
-            if version is not None and version > FORMAT:
-                raise InputError(f"{path} has format {version}, and this version reads up to {FORMAT}. Upgrade hil.")
-            self.header = Header.model_validate_json(payload)
-        except (ValidationError, ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is not a recording made by hil, or its beginning is damaged.") from None
+        with self._open() as file:
+            if not (magic := file.read(len(MCAP0_MAGIC))):
+                raise InputError(f"{path} is empty, so it is not a recording.")
+            if magic != MCAP0_MAGIC:
+                raise InputError(f"{path} is not a recording made by hil. `hil run` leaves those in runs/, as .mcap.")
+            self._index = Index(file)
+        self._is_sound: dict[int, bool] = {}
+        """For the chunks that have been read, by offset."""
+        self.header = self._read_header()
         self.scenario = self.header.scenario
 
-    def items(self, *families: str) -> Iterator[Frame | Message]:
-        """The frames and messages of the streams that start with any of `families`, such as `move/` or `log/event`."""
-        for stream, payload in self._packets():
-            try:
-                if stream == RESULT_TOPIC:
-                    self.result = json.loads(payload)
-                elif stream.startswith(families):
-                    yield decode(stream, payload, self.scenario)[0]
-            except (Garbage, json.JSONDecodeError) as error:
-                raise InputError(f"{self.path} is corrupt: on {stream!r} it holds {error}.") from None
+    @cached_property
+    def result(self) -> dict[str, Any] | None:
+        """What `hil run --json` printed, or None if the run's end is not in the file."""
+        for stream, _, payload in self._read([RESULT_TOPIC], self._index.chunks):
+            with self._decoding(stream):
+                if not isinstance(result := json.loads(payload), dict) or "sim_seconds" not in result:
+                    raise Garbage("not a result")
+                return result
+        return None
 
-    def _packets(self) -> Iterator[tuple[str, bytes]]:
+    @cached_property
+    def duration(self) -> float:
+        """The time at which the run, or what is left of it, ends."""
+        if self.result is not None:
+            return float(self.result["sim_seconds"])
+        return to_seconds(next(chunk.end_ns for chunk in reversed(self._index.chunks) if self._check(chunk)))
+
+    @property
+    def damage(self) -> str | None:
+        """What the file lacks, as a sentence. Asking checks the chunks that have not been read yet."""
+        lost = [f"{to_seconds(start):g} s to {to_seconds(end):g} s" for start, end in self.gaps_ns]
+        faults = [f"is corrupt, and lacks {', '.join(lost[:5])}{' and more' if lost[5:] else ''}"] if lost else []
+        if self.result is None:
+            faults.append(f"is cut short: it can be read up to {self.duration:g} s, and holds no verdict")
+        elif not self._index.has_summary and not lost:
+            faults.append("has lost its index, but holds the whole run")
+        return f"{self.path} {'; it '.join(faults)}." if faults else None
+
+    @property
+    def gaps_ns(self) -> list[tuple[int, int]]:
+        """The spans of time that corrupt chunks held. Reading passes over them."""
+        gaps, reached_ns, is_lost = [], 0, False
+        for chunk in self._index.chunks:
+            if not self._check(chunk):
+                is_lost = True
+                continue
+            if is_lost:
+                gaps.append((reached_ns, chunk.start_ns))
+            reached_ns, is_lost = chunk.end_ns, False
+        return [*gaps, (reached_ns, self.scenario.duration_ns)] if is_lost else gaps
+
+    def at(self, t: float | str) -> Scene:
+        """The world after everything stamped up to and including `t`."""
+        t_ns = self.time_ns(t)
+        return self.onlooker(t_ns).scene(t_ns)
+
+    def onlooker(self, t_ns: int) -> Onlooker:
+        """One that has seen all up to and including `t_ns`. To play on, give it the items from `t_ns + 1`."""
+        onlooker = Onlooker(self.scenario)
+        first, items = self._keyframe_before(t_ns)
+        for item in items:
+            onlooker.add(item)
+        for packet in self._packets(["move", "service"], self._index.chunks[first:], 0, t_ns + 1):
+            onlooker.add(packet.item)
+        return onlooker
+
+    def items(self, *families: str, start_ns: int = 0, end_ns: int = NEVER) -> Iterator[Frame | Message]:
+        """The frames and messages, in the file's order, that are stamped from `start_ns` until before `end_ns`.
+
+        A family is the first levels of a stream, such as `move`, `service/door` or `log/event`. None means all.
+        """
+        return (packet.item for packet in self.packets(*families, start_ns=start_ns, end_ns=end_ns))
+
+    def packets(self, *families: str, start_ns: int = 0, end_ns: int = NEVER) -> Iterator[Packet]:
+        """As `items`, each with its stream, its bytes and its origin."""
+        return self._packets(families or _FAMILIES, self._index.chunks, start_ns, end_ns)
+
+    def time_ns(self, t: float | str) -> int:
+        """A user's time, which must lie in the recording."""
         try:
-            file = self.path.open("rb")
+            seconds = parse_duration(t)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        if seconds > self.duration:
+            raise InputError(f"{self.path} ends at {self.duration:g} s, before {seconds:g} s.")
+        return to_ns(seconds)
+
+    def _packets(self, families: Sequence[str], chunks: list[Chunk], start_ns: int, end_ns: int) -> Iterator[Packet]:
+        chunks = [chunk for chunk in chunks if start_ns <= chunk.end_ns and chunk.start_ns < end_ns + LATEST_ARRIVAL_NS]
+        stream = ""
+        try:
+            for stream, stamp_ns, payload in self._read(families, chunks):
+                if start_ns <= stamp_ns < end_ns:
+                    yield Packet(stream, payload, *decode(stream, payload, self.scenario))
+        except Garbage as error:
+            raise self._corruption(stream, error) from None
+
+    def _read(self, families: Sequence[str], chunks: list[Chunk]) -> Iterator[tuple[str, int, bytes]]:
+        levels = tuple(f"{family.rstrip('/')}/" for family in families)
+        channels = {channel for channel, stream in self._index.streams.items() if f"{stream}/".startswith(levels)}
+        streams = {self._index.streams[channel] for channel in channels}
+        with self._open() as file:
+            for chunk in chunks:
+                if not chunk.channels or not channels.isdisjoint(chunk.channels):
+                    try:
+                        wanted = [message for message in self._index.messages(file, chunk) if message[0] in streams]
+                    except Corrupt:
+                        self._is_sound[chunk.offset] = False
+                    else:
+                        self._is_sound[chunk.offset] = True
+                        yield from wanted
+
+    def _keyframe_before(self, t_ns: int) -> tuple[int, list[Frame | Message]]:
+        """The place of its chunk, and its items. With none, the file's beginning serves."""
+        channels = {channel for channel, stream in self._index.streams.items() if stream == KEYFRAME_TOPIC}
+        for place, chunk in reversed(list(enumerate(self._index.chunks))):
+            if chunk.start_ns <= t_ns and not channels.isdisjoint(chunk.channels):
+                found = [payload for _, stamp_ns, payload in self._read([KEYFRAME_TOPIC], [chunk]) if stamp_ns <= t_ns]
+                if found:
+                    with self._decoding(KEYFRAME_TOPIC):
+                        return place, decode_keyframe(found[-1], self.scenario)
+        return 0, []
+
+    def _check(self, chunk: Chunk) -> bool:
+        if chunk.offset not in self._is_sound:
+            self._is_sound[chunk.offset] = False
+            with self._open() as file, contextlib.suppress(Corrupt):
+                unpack(file, chunk)
+                self._is_sound[chunk.offset] = True
+        return self._is_sound[chunk.offset]
+
+    def _read_header(self) -> Header:
+        _, _, payload = next(self._read([HEADER_TOPIC], self._index.chunks[:1]), ("", 0, b""))
+        try:
+            if (version := json.loads(payload)["format"]) > FORMAT:
+                raise InputError(
+                    f"{self.path} has format {version}, and this version reads up to {FORMAT}. Upgrade hil."
+                )
+            return Header.model_validate_json(payload)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.path} is not a recording made by hil, or its beginning is damaged.") from None
+
+    @contextlib.contextmanager
+    def _decoding(self, stream: str) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise self._corruption(stream, error) from None
+
+    def _corruption(self, stream: str, error: ValueError) -> InputError:
+        return InputError(f"{self.path} is corrupt: what it holds on {stream!r} cannot be read ({error}).")
+
+    def _open(self) -> BinaryIO:
+        try:
+            return self.path.open("rb")
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}.") from None
-        streams: dict[int, str] = {}
-        latest_ns = 0
-        with file:
-            try:
-                for record in StreamReader(file, validate_crcs=True).records:
-                    if isinstance(record, Channel):
-                        streams[record.id] = record.topic
-                    elif isinstance(record, McapMessage):
-                        latest_ns = record.log_time
-                        yield streams[record.channel_id], record.data
-            except Exception:  # mcap and its decompressors raise many kinds for bytes that are not what they expect.
-                self.damage = f"{self.path} is cut short or damaged; it can be read up to {latest_ns / 1e9:g} s."

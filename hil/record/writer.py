@@ -2,15 +2,22 @@
 
 import contextlib
 import json
-import time
+import threading
 from pathlib import Path
 
 from mcap.writer import Writer
 
 from hil.core.errors import HilError, InputError
+from hil.core.messages import Frame, Message
+from hil.core.scene import Onlooker
+from hil.core.time import SECOND
 from hil.record.header import HEADER_TOPIC, PROFILE, RESULT_TOPIC, Header
+from hil.record.keyframe import KEYFRAME_TOPIC, encode_keyframe
 
 _FLUSH_INTERVAL = 0.5  # seconds; what a kill can cost
+_CHUNK_SPAN_NS = SECOND  # what a full disk can cost a run that is faster than the clock
+_FEWEST_IN_CHUNK = 10  # packets, lest a slow world make more index than content
+_KEYFRAME_INTERVAL_NS = 5 * SECOND
 _ANY_OBJECT = json.dumps({"type": "object"}).encode()
 
 
@@ -24,40 +31,97 @@ class Recorder:
             exists = isinstance(error, FileExistsError) and path.exists()
             cause = "it exists, and a recording is never overwritten" if exists else error.strerror
             raise InputError(f"cannot record to {path}: {cause}. Choose another --record, or --no-record.") from None
+        self._scenario, self._onlooker = header.scenario, Onlooker(header.scenario)
         self._writer = Writer(self._file)
         self._writer.start(PROFILE, f"hil {header.versions['hil']}")
         self._json_schema = self._writer.register_schema("hil.Message", "jsonschema", _ANY_OBJECT)
         self._channels: dict[str, int] = {}
-        self._flushed_at = 0.0
-        self._latest_ns = 0
-        self.write(HEADER_TOPIC, 0, header.model_dump_json().encode())
+        self._latest_ns, self._keyframe_due_ns = 0, _KEYFRAME_INTERVAL_NS
+        self._chunk_start_ns = self._in_chunk = 0
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+        """Runs while anything is unflushed, as a paused or silent run brings no next packet to do it."""
+        self._failure: OSError | None = None
+        self._append(HEADER_TOPIC, 0, header.model_dump_json().encode())
+        self._flush()
+        if self._failure is not None:
+            self.discard()
+            raise InputError(f"cannot record to {path}: {self._failure.strerror}. Choose another --record.")
 
-    def write(self, stream: str, stamp_ns: int, payload: bytes) -> None:
-        self._latest_ns = max(self._latest_ns, stamp_ns)
-        try:
-            if (channel := self._channels.get(stream)) is None:
-                encoding, schema = ("hil.frame", 0) if stream.startswith("move/") else ("json", self._json_schema)
-                channel = self._channels[stream] = self._writer.register_channel(stream, encoding, schema)
-            self._writer.add_message(channel, log_time=self._latest_ns, publish_time=max(stamp_ns, 0), data=payload)
-            if (now := time.monotonic()) - self._flushed_at > _FLUSH_INTERVAL:
-                self._flushed_at = now
-                self._writer.flush()  # type: ignore[no-untyped-call]
-        except OSError as error:
-            raise self._failure(error) from None
+    def write(self, stream: str, payload: bytes, item: Frame | Message) -> None:
+        """Raises `HilError` once the disk has refused. What was written by then can be read."""
+        if not stream.startswith("log/"):
+            if item.stamp_ns >= self._keyframe_due_ns:
+                self._keyframe_due_ns = item.stamp_ns + _KEYFRAME_INTERVAL_NS
+                keyframe = encode_keyframe(self._onlooker.essentials(), self._scenario)
+                self._append(KEYFRAME_TOPIC, self._latest_ns, keyframe)
+            self._onlooker.add(item)
+        self._append(stream, item.stamp_ns, payload)
+        self._raise_failure()
 
     def finish(self, result: bytes) -> None:
-        self.write(RESULT_TOPIC, self._latest_ns, result)
-        try:
-            self._writer.finish()  # type: ignore[no-untyped-call]
-            self._file.close()
-        except OSError as error:
-            raise self._failure(error) from None
+        self._append(RESULT_TOPIC, self._latest_ns, result)
+        with self._lock:
+            try:
+                if self._failure is None:
+                    self._writer.finish()  # type: ignore[no-untyped-call]
+                    self._file.close()
+            except OSError as error:
+                self._failure = error
+        self._close()
+        self._raise_failure()
 
     def discard(self) -> None:
         """For a run that never started."""
-        with contextlib.suppress(OSError):
-            self._file.close()
+        self._close()
         self.path.unlink(missing_ok=True)
 
-    def _failure(self, error: OSError) -> HilError:
-        return HilError(f"cannot write the recording {self.path}: {error.strerror}")
+    def _append(self, stream: str, stamp_ns: int, payload: bytes) -> None:
+        with self._lock:
+            if self._failure is not None:
+                return
+            self._latest_ns = max(self._latest_ns, stamp_ns)
+            try:
+                if self._latest_ns >= self._chunk_start_ns + _CHUNK_SPAN_NS and self._in_chunk >= _FEWEST_IN_CHUNK:
+                    self._end_chunk()
+                self._in_chunk += 1
+                channel = self._channels.get(stream) or self._declare(stream)
+                self._writer.add_message(channel, self._latest_ns, payload, publish_time=max(stamp_ns, 0))
+            except OSError as error:
+                self._failure = error
+            if self._timer is None:
+                self._timer = threading.Timer(_FLUSH_INTERVAL, self._flush)
+                self._timer.start()
+
+    def _declare(self, stream: str) -> int:
+        encoding, schema = ("hil.frame", 0) if stream.startswith("move/") else ("json", self._json_schema)
+        self._channels[stream] = self._writer.register_channel(stream, encoding, schema)
+        return self._channels[stream]
+
+    def _flush(self) -> None:
+        with self._lock:
+            self._stop_timer()
+            try:
+                if self._failure is None and not self._file.closed:
+                    self._end_chunk()
+            except OSError as error:
+                self._failure = error
+
+    def _end_chunk(self) -> None:
+        self._chunk_start_ns, self._in_chunk = self._latest_ns, 0
+        self._writer.flush()  # type: ignore[no-untyped-call]
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+
+    def _close(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            self._stop_timer()
+            self._file.close()
+
+    def _raise_failure(self) -> None:
+        if self._failure is not None:
+            self._close()
+            raise HilError(f"cannot write the recording {self.path}: {self._failure.strerror}")

@@ -148,7 +148,7 @@ class Center:
     def _take(self, stream: str, payload: bytes, item: Frame | Message) -> None:
         if self._recorder is not None:
             try:
-                self._recorder.write(stream, item.stamp_ns, payload)
+                self._recorder.write(stream, payload, item)
             except HilError as error:
                 self._recorder = None
                 self.conductor.abort(str(error))

@@ -10,8 +10,7 @@ import numpy as np
 from hil.analysis.check import Check, CheckSettings, Outcome
 from hil.analysis.timeline import Window
 from hil.core.errors import Mistake, suggest
-from hil.core.messages import DOOR, Message, Z
-from hil.core.perception import door_openness
+from hil.core.messages import DOOR, Message, Z, door_openness
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name
 from hil.core.time import to_seconds

@@ -29,9 +29,13 @@ def load_class(reference: str, base: type[Base]) -> type[Base]:
     return found
 
 
+def is_the_users(file: str) -> bool:
+    return not file.startswith(_NOT_THE_USERS)
+
+
 def describe(error: BaseException) -> str:
     """The error in one line, with the innermost place in the user's own files that led to it."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
+    own = [frame for frame in frames if is_the_users(frame.filename)]
     place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{place}"

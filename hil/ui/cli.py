@@ -10,7 +10,7 @@ import typer
 from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
-from hil.ui.commands import ctl, demo, doctor, export, fake, host, probe, run, validate
+from hil.ui.commands import ctl, demo, doctor, export, fake, host, init, probe, run, validate
 from hil.ui.text import printable
 
 BAD_INPUT, INVALID = 2, 3
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    init.init,
     run.run,
     validate.validate,
     host.host,

@@ -10,6 +10,7 @@ from hil.core.errors import InputError
 
 if TYPE_CHECKING:
     from hil.run.launch import Run
+    from hil.ui.junit import JUnitFile
 
 JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 
@@ -35,16 +36,20 @@ def run(
     no_record: Annotated[bool, Option("--no-record", help="Keep no recording.")] = False,
     run_id: Annotated[str | None, Option(metavar="ID", help="The run's name in topics. Default: random.")] = None,
     as_json: JsonFlag = False,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
 ) -> None:
     """Run a scenario and judge its checks.
 
     Exit status: 0 passed, 1 a check failed, 2 bad input, 3 the run was invalid.
     """
     from hil.run.launch import Run
+    from hil.ui.junit import JUnitFile
 
     if record and no_record:
         raise InputError("give either --record or --no-record, not both.")
-    with contextlib.redirect_stdout(sys.stderr):  # for users' modules that print as they are imported
+    report = JUnitFile(junit, scenario) if junit else None
+    # Users' modules may print as they are imported.
+    with report or contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):
         prepared = Run(
             scenario,
             bench=bench,
@@ -61,20 +66,22 @@ def run(
             record=record or not no_record,
             run_id=run_id,
         )
-    run_to_verdict(prepared, as_json)
+    run_to_verdict(prepared, as_json, report)
 
 
-def run_to_verdict(prepared: "Run", as_json: bool) -> None:
+def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = None) -> None:
     from rich.console import Console
 
     from hil.run.result import EXIT_STATUS
     from hil.ui.progress import follow, show_result
 
     console = Console(file=sys.stderr if as_json else sys.stdout, highlight=False)
-    with contextlib.redirect_stdout(sys.stderr):  # for minds that print
+    with junit or contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):  # for minds that print
         result = follow(prepared, console)
     if as_json:
         print(result.to_json())
     else:
         show_result(result, console)
+    if junit:
+        junit.write(result)
     raise typer.Exit(EXIT_STATUS[result.verdict])

@@ -1,0 +1,78 @@
+"""A run's result as JUnit XML, with one test case for each check."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from hil.core.errors import HilError, InputError
+from hil.run.result import Result
+from hil.ui.text import printable
+from hil.ui.verdict import explain_check, explain_problems, particulars
+
+
+class JUnitFile:
+    """As a context manager, it writes down the error that keeps a run from having a result."""
+
+    def __init__(self, path: Path, scenario: Path) -> None:
+        """Refuses, before the run, a path that could not or should not be written after it."""
+        self._path, self._scenario = path, scenario
+        with self._writing():
+            if path.is_file():
+                with path.open("rb") as old:
+                    if old.read(5) not in (b"", b"<?xml", b"<test"):
+                        raise InputError(f"{path} exists, and is not JUnit XML. Choose another --junit.")
+        self._write_error(HilError("the run did not end in order."))  # so that a killed run leaves no old pass behind
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, HilError):
+            self._write_error(error)
+
+    def write(self, result: Result) -> None:
+        suite = Element("testsuite", name=printable(result.scenario), time=f"{result.wall_seconds:.3f}")
+        properties = SubElement(suite, "properties")
+        for name in ("verdict", "seed", "digest", "recording"):
+            if (value := getattr(result, name)) is not None:
+                SubElement(properties, "property", name=name, value=printable(str(value)))
+        for check in result.checks or [None]:
+            case = _case(suite, check.name if check else "run")
+            if result.verdict == "invalid":
+                _finding(case, "error", "invalid", [*explain_problems(result), *particulars(result)])
+            elif check and not check.passed:
+                _finding(case, "failure", "check", [*explain_check(check), *particulars(result)])
+            elif check:
+                SubElement(case, "system-out").text = "\n".join(map(printable, explain_check(check)))
+        self._save(suite)
+
+    def _write_error(self, error: HilError) -> None:
+        suite = Element("testsuite", name=printable(self._scenario.stem))
+        kind = "input" if isinstance(error, InputError) else "invalid"
+        _finding(_case(suite, "run"), "error", kind, str(error).split("\n"))
+        self._save(suite)
+
+    def _save(self, suite: Element) -> None:
+        counts = {"tests": "testcase", "failures": "testcase/failure", "errors": "testcase/error"}
+        suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()} | {"skipped": "0"}
+        (root := Element("testsuites")).append(suite)
+        indent(root)
+        with self._writing():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            ElementTree(root).write(self._path, encoding="utf-8", xml_declaration=True)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot write {self._path}: {error.strerror}. Choose another --junit.") from None
+
+
+def _case(suite: Element, name: str) -> Element:
+    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name))
+
+
+def _finding(case: Element, tag: str, kind: str, lines: list[str]) -> None:
+    SubElement(case, tag, type=kind, message=printable(lines[0])).text = "\n".join(map(printable, lines))

@@ -1,0 +1,73 @@
+"""The hooks that only a session with runs or a bench needs."""
+
+import contextlib
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from hil.core.errors import InputError
+from hil.run.locks import claim
+from hil.ui.testing.lab import LAB, Lab
+from hil.ui.testing.runs import DEVICE_PROPERTY, RUNS
+from hil.ui.text import printable
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("hil_bench") is None:
+        return
+    config.add_cleanup((session := contextlib.ExitStack()).close)
+    try:
+        config.stash[LAB] = lab = Lab.from_options(config)
+        is_a_worker = hasattr(config, "workerinput")  # of xdist, whose controller holds the claim
+        if not (lab.fake or is_a_worker or config.getoption("collectonly")):
+            session.enter_context(claim(lab.bench))
+    except InputError as error:
+        raise pytest.UsageError(*map(printable, str(error).split("\n"))) from None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    try:
+        yield
+    except (pytest.skip.Exception, pytest.exit.Exception):
+        raise
+    except (Exception, pytest.fail.Exception) as failure:
+        if RUNS in item.stash:
+            item.stash[RUNS].judge(failure)
+        raise
+    if RUNS in item.stash:
+        item.stash[RUNS].judge(None)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if (runs := item.stash.get(RUNS, None)) is None:
+        return report
+    if runs.proves_nothing and report.when == "call" and report.longrepr is not None:
+        # pytest and its JUnit file say "error" only outside the call. Nor is this the failure that an xfail expects.
+        report.when, report.outcome = "setup", "failed"
+        vars(report).pop("wasxfail", None)
+    runs.has_failed |= report.failed
+    return report
+
+
+def pytest_report_header(config: pytest.Config) -> list[str]:
+    return [f"hil bench: {config.stash[LAB].describe()}"] if LAB in config.stash else []
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    """A device whose agent is misspelt in the bench is left out of every run, which must not pass unnoticed."""
+    if LAB in config.stash and not config.getoption("collectonly"):
+        lab = config.stash[LAB]
+        used = set(_devices_in([report for reports in terminalreporter.stats.values() for report in reports]))
+        terminalreporter.write_line(f"hil bench: {lab.describe()}")
+        if unused := [agent for agent in lab.bench.devices if agent not in used]:
+            terminalreporter.write_line(printable(f"hil bench: no test ran with {', '.join(unused)}"), yellow=True)
+
+
+def _devices_in(reports: list[object]) -> Iterator[object]:
+    for report in reports:
+        yield from (value for name, value in getattr(report, "user_properties", ()) if name == DEVICE_PROPERTY)

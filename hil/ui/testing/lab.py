@@ -1,0 +1,68 @@
+"""The bench of a pytest session, and the reasons for which a test cannot run on it."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from hil.core.errors import Absent, InputError
+from hil.hardware.driver import SerialSettings
+from hil.hardware.links.ports import locate_port, port_error
+from hil.run.files.bench import Bench, load_bench
+from hil.ui.text import printable
+
+
+@dataclass
+class Lab:
+    name: str
+    bench: Bench
+    fake: bool
+    arm: bool
+    absences: dict[frozenset[str], str] = field(default_factory=dict)
+    """Why a run with these devices could not start. To wait for them once in a session is enough."""
+
+    @classmethod
+    def from_options(cls, config: pytest.Config) -> "Lab":
+        name = config.getoption("hil_bench")
+        bench = dataclasses.replace(load_bench(config.invocation_params.dir / name), is_for_tests=True)
+        return cls(name, bench, config.getoption("hil_fake"), config.getoption("hil_arm"))
+
+    def describe(self) -> str:
+        state = "as fakes" if self.fake else "ARMED" if self.arm else "disarmed: nothing moves without --hil-arm"
+        return printable(f"{self.name} ({', '.join(self.bench.devices) or 'no devices'}), {state}")
+
+    def require(self, agents: frozenset[str]) -> None:
+        """Skip the test unless each of these agents has its devices, as far as is known without opening any."""
+        __tracebackhide__ = True
+        if missing := agents - self.bench.devices.keys():
+            pytest.skip(printable(f"the bench {self.name} has no device for '{min(missing)}'"))
+        if agents in self.absences:
+            pytest.skip(self.absences[agents])
+        for agent in () if self.fake else sorted(agents):
+            try:
+                self._look_for_ports(agent)
+            except Absent as absence:
+                pytest.skip(printable(f"device '{agent}': {absence}"))
+            except InputError:
+                return  # It is not for want of a device, so the run is left to report it.
+
+    def _look_for_ports(self, agent: str) -> None:
+        for device in self.bench.devices[agent]:
+            is_here = device.host is None or self.bench.file.hosts[device.host].local
+            if is_here and isinstance(device, SerialSettings) and "://" not in device.port:
+                try:
+                    Path(locate_port(device.port)).stat()
+                except OSError as error:
+                    raise port_error(device.port, error) from None
+
+
+LAB = pytest.StashKey[Lab]()
+
+
+def require_devices(config: pytest.Config, agent: str, *others: str) -> None:
+    """The marker `hil_device`."""
+    __tracebackhide__ = True
+    if LAB not in config.stash:
+        pytest.skip(printable(f"needs a device for '{agent}': name a bench with --hil-bench"))
+    config.stash[LAB].require(frozenset([agent, *others]))

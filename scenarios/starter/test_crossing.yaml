@@ -1,0 +1,31 @@
+# A courier crosses a room while three people walk the other way.
+# `pytest` runs this file as a test. So does `hil run test_crossing.yaml`.
+name: crossing
+duration: 20s
+end_early: true    # soon after the courier has arrived
+
+world:
+  bounds: [[0, 0], [8, 4]]
+
+agents:
+  - id: courier
+    kind: robot
+    at: [1, 2]
+    max_speed: 0.5
+    mind: courier:Courier    # the class Courier in courier.py
+    params: {destination: [4, 2]}
+
+  - id: visitors
+    kind: pedestrian
+    count: 3
+    area: [[5, 0.5], [7.5, 3.5]]
+    exit: [[0, 0], [0.6, 4]]
+
+  - id: reader    # who stands in the way
+    kind: pedestrian
+    at: [2.5, 2.1]
+    goal: [2.5, 2.1]
+
+checks:
+  - reaches: {agent: courier, point: [4, 2]}
+  - clearance: {agent: courier, at_least: 0.05}

@@ -42,6 +42,20 @@ def test_all_get_through_a_gap_for_one_from_both_sides(write, data):
     assert [name for name in result.scenario.names if result.path(name)[-1, 0] == 240] == []
 
 
+def test_two_files_along_one_wall_pass_on_the_right_without_stopping(write):
+    def file(way, start, heading):
+        goals = {"east": 20, "west": -20}
+        keys = {"kind": "robot", "heading": heading, "period": "100ms"}
+        return [{"id": f"{way}{k}", "at": [x, 0.6], "goal": [x + goals[way], 0.6], **keys} for k, x in enumerate(start)]
+
+    robots = [*file("east", (1, 2.5, 4), 0), *file("west", (21, 22.5, 24), 3.14)]
+    result = Simulated(write("s.yaml", room(*robots, size=(25, 4), duration="30s", checks=[{"no_overlap": {}}])))
+    assert_all_pass(result)
+    paths = {name: result.path(name)[20:] for name in result.scenario.names}
+    assert min(np.hypot(path[:, 5], path[:, 6]).min() for path in paths.values()) > 0.3
+    assert paths["east0"][:, 2].max() < 0.7 < 1.2 < paths["west2"][:, 2].max()
+
+
 def test_giving_way_does_not_depend_on_how_robots_are_divided(write):
     whole = Simulated(write("s.yaml", passage(3, 0.9, 0)), ["duration=20s"])
     apart = Engine(whole.scenario, [Share(agent, agent + 1) for agent in range(6)])
@@ -68,6 +82,7 @@ def test_the_warehouse_passes():
 
 
 def test_the_warehouse_fails_with_a_blind_fleet_and_a_slow_tug():
-    result = Simulated(SCENARIOS / "warehouse.yaml", ["agents.fleet.perceives=[]", "agents.tug.max_speed=0.2"])
+    coarse = [f"agents.{name}.period=100ms" for name in ("fleet", "urgent", "tug", "stocktaker")]
+    result = Simulated(SCENARIOS / "warehouse.yaml", ["agents.fleet.perceives=[]", "agents.tug.max_speed=0.2", *coarse])
     failed = {name for name, outcome in result.outcomes().items() if not outcome.passed}
     assert failed >= {"no_overlap", "clearance:fleet", "reaches:tug"}

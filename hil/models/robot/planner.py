@@ -1,7 +1,8 @@
 """The local planner: which way each robot goes to get round others, and when it gives way to them.
 
 A robot takes the direction whose free stretch ends nearest to its next waypoint (Moussaid, Helbing and Theraulaz 2011).
-That alone locks up where only one fits, so a robot that is held up retreats to a refuge and waits there:
+Shortest routes hug the same corners in both directions, so it also veers right of oncoming robots well before they
+meet. That still locks up where only one fits, so a robot that is held up retreats to a refuge and waits there:
 
 - Of two streams that meet, the one whose turn it is not retreats, all of it. The turn follows from the time and the way
   that each faces, so all agree on it without a message.
@@ -16,11 +17,12 @@ import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry import norm, wrap
+from hil.core.grids import has_room
 from hil.core.kernel import kernel, subroutine
-from hil.core.messages import HEADING, VX, VY, X, Y
+from hil.core.messages import HEADING, VX, VY, X, Y, Z
 from hil.models.robot.obstacles import Scratch, free_stretch, look_around
 from hil.models.robot.settings import Limits
-from hil.models.surroundings import Surroundings
+from hil.models.surroundings import Surroundings, bodies_near
 
 # The columns of a course. It leads to the point AIM, setting off in DIRECTION, which is NaN for standing still.
 DIRECTION, AIM_X, AIM_Y, GIVES_WAY = range(4)
@@ -33,7 +35,9 @@ _DIRECTION_STEP = 0.22  # radians
 _REFUGES = 16  # directions in which one is looked for
 _HEADWAY = 0.5  # seconds of travel at full speed that count as headway
 _IN_THE_WAY = 0.6  # metres beyond the margin
-_ONCOMING = -0.3  # the cosine of the angle between two headings
+_ONCOMING, _HEAD_ON = -0.3, -0.8  # cosines of the angle between two headings
+_FORESIGHT = 4.0  # times its look, within which it keeps right of those who come head on
+_WIDEST_VEER = 0.9  # radians; one who is too near for that is got round as any obstacle is
 _TURN = 15.0  # seconds for which one of two opposite directions has the right of way
 _HELD_UP = 1.5  # seconds without headway
 # Seconds, each stretched by a random factor of 1 to 2.
@@ -96,13 +100,42 @@ def choose_courses(
             hold_up[_UNTIL] = max(hold_up[_UNTIL], t + retreat * stretch)
         elif t >= hold_up[_UNTIL]:
             course[AIM_X], course[AIM_Y], course[GIVES_WAY] = targets[row, 0], targets[row, 1], 0.0
-        course[DIRECTION] = _best_direction(pose, course, obstacles, limits)
+        veer = 0.0
+        if not course[GIVES_WAY]:
+            far = bodies_near(around, agents[row], pose, limits.height, _FORESIGHT * limits.look, scratch.bodies)
+            veer = _keep_right(pose, course, limits, around, scratch.bodies[:far], is_robot)
+        course[DIRECTION] = _best_direction(pose, course, veer, obstacles, limits)
 
 
 @subroutine
-def _best_direction(pose: Floats, course: Floats, obstacles: Floats, limits: Limits) -> float:
+def _keep_right(
+    pose: Floats, course: Floats, limits: Limits, around: Surroundings, bodies: Ints, is_robot: Flags
+) -> float:
+    """The angle by which to veer, so that by halfway to each robot that it would meet, that one is on its left."""
     dx, dy = course[AIM_X] - pose[X], course[AIM_Y] - pose[Y]
-    bearing, horizon = math.atan2(dy, dx), min(limits.look, norm(dx, dy))
+    leg, bearing, veer = norm(dx, dy), math.atan2(dy, dx), 0.0
+    ex, ey = math.cos(bearing), math.sin(bearing)
+    for other in bodies:
+        x, y, heading = around.motion[other, X], around.motion[other, Y], around.motion[other, HEADING]
+        if not is_robot[around.agents[other]] or math.cos(heading - bearing) > _HEAD_ON:
+            continue
+        halfway, aside = ((x - pose[X]) * ex + (y - pose[Y]) * ey) / 2, (y - pose[Y]) * ex - (x - pose[X]) * ey
+        lane = limits.radius + around.radii[other] + 3 * limits.margin
+        angle = math.atan2(aside - lane, halfway)
+        would_meet = 0 < halfway < leg and abs(aside) < lane
+        if (
+            would_meet
+            and -_WIDEST_VEER < angle < veer
+            and has_room(around.walls, pose[X], pose[Y], x, y, pose[Z], limits.height, 1e-6)
+        ):
+            veer = angle
+    return veer
+
+
+@subroutine
+def _best_direction(pose: Floats, course: Floats, veer: float, obstacles: Floats, limits: Limits) -> float:
+    dx, dy = course[AIM_X] - pose[X], course[AIM_Y] - pose[Y]
+    bearing, horizon = math.atan2(dy, dx) + veer, min(limits.look, norm(dx, dy))
     if course[GIVES_WAY] and horizon < limits.radius / 2:
         return math.nan
     direction, least = bearing, math.inf
@@ -173,7 +206,8 @@ def _aim_for_refuge(pose: Floats, other: Floats, obstacles: Floats, limits: Limi
     for option in range(_REFUGES):
         angle = math.tau * option / _REFUGES
         free = free_stretch(obstacles, 0.0, 0.0, away + angle, 2 * lane)
-        merit = 2 * min(free * abs(math.sin(angle)), lane) + free * math.cos(angle)
+        is_to_the_right = math.sin(angle) > 0  # Those who give way on one side leave the other to the oncoming.
+        merit = (2.0 if is_to_the_right else 1.3) * min(free * abs(math.sin(angle)), lane) + free * math.cos(angle)
         if merit > best:
             best = merit
             course[AIM_X] = pose[X] + free * math.cos(away + angle)

@@ -7,7 +7,8 @@ import pytest
 
 from hil.core.errors import InputError
 from hil.run.files.scenario import load_scenario
-from tests.support import Simulated, room
+from tests.support import ROOT, Simulated, room
+from tests.test_docs import blocks
 
 DOORWAY = [[[5, 0], [5, 4]], [[5, 6], [5, 10]]]
 LOCKED = {"id": "door", "kind": "door", "between": [[5, 4], [5, 6]], "perceives": []}
@@ -59,6 +60,13 @@ def test_a_crowd_shares_one_stop(write):
     result = Simulated(write("s.yaml", room(crowd, walls=DOORWAY, duration="70s")))
     assert len(diary(result)) == 12
     assert max(result.path(name)[-1, 0] for name in result.scenario.names) < 60
+
+
+def test_the_visitors_in_the_manual(write):
+    result = Simulated(write("s.yaml", blocks(ROOT / "docs" / "pedestrians.md", "yaml")[0]))
+    assert [outcome.passed for outcome in result.outcomes().values()] == [True, True]
+    assert [stage for stage, *_ in diary(result)] == ["arrived"] * 10
+    assert max(result.path(name)[-1, 0] for name in result.scenario.names) < 90
 
 
 @pytest.mark.parametrize(

@@ -66,8 +66,9 @@ def test_dividing_a_crowd_between_hosts_changes_nothing(write, movement):
 
 
 def test_free_speeds_are_drawn_per_person(write):
-    crowd = person("p", count=200, area=[[1, 1], [2, 3000]], exit=[[19, 0], [20, 3001]], speed=1.2, speed_spread=0.2)
-    result = Simulated(write("s.yaml", room(crowd, size=(20, 3001), duration="3s")))
+    unhindered = {"count": 200, "area": [[1, 1], [10, 19]], "exit": [[19, 0], [20, 20]], "perceives": []}
+    crowd = person("p", **unhindered, speed=1.2, speed_spread=0.2)
+    result = Simulated(write("s.yaml", room(crowd, size=(20, 20), duration="1s")))
     speeds = [np.hypot(*result.path(name)[-1, 5:7]) for name in result.scenario.names]
     assert np.mean(speeds) == pytest.approx(1.2, abs=0.04)
     assert np.std(speeds) == pytest.approx(0.2, abs=0.03)

@@ -48,6 +48,11 @@ def test_the_campus_passes(campus):
     assert failures(campus) == {}
 
 
+def test_the_campus_fails_with_a_dead_door_and_a_visitor_who_misses_the_bus():
+    run = Simulated(CAMPUS, ["agents.lab-door.enters=1min", "agents.visitor.enters=15s"])
+    assert failures(run).keys() == {"parcels", "rides", "hand-over", "reaches:east-courier", "reaches:guest"}
+
+
 def test_an_order_goes_to_the_nearest_free_courier_or_waits_for_one(campus):
     first, second, third = assignments(campus)
     assert (first, second) == (("customers/0", "east-courier"), ("customers/1", "west-courier"))

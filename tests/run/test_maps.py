@@ -103,10 +103,23 @@ def test_a_door_of_a_building_can_be_set_by_itself(reference_data, write):
 
 
 def test_a_robot_delivers_to_another_floor_of_the_hotel(reference_data, write):
-    robot = {"id": "r", "kind": "robot", "at": "kitchen", "goal": "L3_room1", "max_speed": 1, "period": "100ms"}
-    checks = [{"reaches": {"agent": "r", "point": "L3_room1"}}, {"clearance": {"agent": "r", "at_least": 0.05}}]
+    def minded(name, kind, mind, **params):
+        return {"id": name, "kind": kind, "period": "100ms", "mind": f"hil.models.services:{mind}", "params": params}
+
+    agents = [
+        minded("r", "robot", "Courier", dispatcher="desk") | {"at": "kitchen", "max_speed": 1},
+        minded(
+            "guest", "service", "Customer", dispatcher="desk", orders=[{"pickup": "kitchen", "dropoff": "L3_room1"}]
+        ),
+        minded("desk", "service", "Dispatcher"),
+    ]
+    checks = [
+        {"service": {"subject": "delivery", "within": "80s"}},
+        {"reaches": {"agent": "r", "point": "L3_room1"}},
+        {"clearance": {"agent": "r", "at_least": 0.05}},
+    ]
     path = reference_data / "maps" / "open-rmf" / "hotel.building.yaml"
-    result = Simulated(write("s.yaml", on_map(path, robot, duration="100s", checks=checks)))
+    result = Simulated(write("s.yaml", on_map(path, *agents, duration="80s", checks=checks)))
     assert [outcome.detail for outcome in result.outcomes().values() if not outcome.passed] == []
     assert result.path("r")[[0, -1], 3].tolist() == [0, 16]
 

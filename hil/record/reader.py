@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import struct
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from hil.core.messages import Frame, Message
 from hil.core.scene import Onlooker, Scene
 from hil.core.time import NEVER, SECOND, parse_duration, to_ns, to_seconds
 from hil.record.chunks import Chunk, Corrupt, Index, unpack
-from hil.record.header import FORMAT, HEADER_TOPIC, RESULT_TOPIC, Header
+from hil.record.header import FORMAT, HEADER_TOPIC, PROFILE, RESULT_TOPIC, Header
 from hil.record.keyframe import KEYFRAME_TOPIC, decode_keyframe
 from hil.wire.codec import Garbage, Origin, decode
 
@@ -22,6 +23,14 @@ LATEST_ARRIVAL_NS = 2 * SECOND
 """Device readings and log records can reach the file after packets with later stamps. A reader waits so long."""
 
 _FAMILIES = ("move", "service", "log")
+
+
+def is_recording(path: Path) -> bool:
+    """Whether a file begins as a run's does, whatever state the rest is in."""
+    with path.open("rb") as file:
+        start = file.read(64)
+    profile = struct.pack("<I", len(PROFILE)) + PROFILE.encode()
+    return start.startswith(MCAP0_MAGIC) and profile in start
 
 
 class Packet(NamedTuple):

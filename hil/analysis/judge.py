@@ -6,6 +6,7 @@ import numpy as np
 
 from hil.analysis.check import Check, Outcome
 from hil.analysis.checks import find_check
+from hil.analysis.measures import Measures
 from hil.analysis.timeline import Timeline, Window
 from hil.core.messages import COLUMNS, Frame, Message
 from hil.core.scenario import CheckSpec, Scenario
@@ -29,6 +30,7 @@ def rehearse_checks(scenario: Scenario) -> None:
 
 class Judge:
     def __init__(self, scenario: Scenario) -> None:
+        self.measures = Measures()
         self._scenario = scenario
         self._checks = {spec.name: build_check(spec, scenario) for spec in scenario.checks}
         self._timeline = Timeline(scenario)
@@ -36,7 +38,11 @@ class Judge:
 
     def add(self, stream: str, item: Frame | Message) -> None:
         """Take the next frame, service message or log record, in the order of their stamps."""
-        if self._checks and not stream.startswith("log/"):
+        if stream.startswith("log/"):
+            return
+        if isinstance(item, Message):
+            self.measures.add(item)
+        if self._checks:
             for window in self._timeline.add(item):
                 self._observe(window)
 

@@ -175,6 +175,10 @@ class Me:
         """Put one stage of a decision into the recording."""
         self._step.log(self._row, stage, **details)
 
+    def measure(self, name: str, value: float, *, mean: bool = False) -> None:
+        """Add to a named measure: the sum, or the mean, of what the agents give in this step."""
+        self._step.measure(name, value, mean=mean)
+
     def leave(self) -> None:
         """Leave the world after this step."""
         self._step.leave(self._row)
@@ -193,7 +197,7 @@ class Me:
             self._commands[part] = tuple(map(float, values))
 
 
-def parameters_of(agent: type[Agent]) -> type[Settings]:
+def parameters_of(agent: type) -> type[Settings]:
     """The agent's annotated class attributes, as the keys that `params` may hold."""
     fields: dict[str, Any] = {
         name: (hint, getattr(agent, name, ...))

@@ -25,6 +25,9 @@ COMMAND = "command"  # from an agent's mind to its device
 CONTROL = "control"  # from a real controller to the simulated body that it drives
 DOOR = "door"  # a door's state
 ENTER = "enter"  # lets in an agent that enters on request
+MEASURE = "measure"  # a population's shares of named measures
+
+MEASURE_PARTS = 10**9  # Measures are added up in whole billionths, so that the order of the sum does not matter.
 
 
 class Source(enum.IntEnum):

@@ -78,7 +78,7 @@ class Population:
             step.motion[:, VX:] = 0
         elif len(self._members):
             self._run_models(step)
-        output = Output(decisions=step.decisions)
+        output = Output(messages=step.measured(), decisions=step.decisions)
         for row, message in step.outbox:
             self._members.hashes[row] = digest.absorb_message(self._members.hashes[row], message)
             output.messages.append(message)

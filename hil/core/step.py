@@ -6,9 +6,23 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hil.core.arrays import Flags, Floats, Hashes, Ints
-from hil.core.messages import ACCELERATION, HEADING, NO_PLANS, POSITION, TURN, VELOCITY, VX, VY, Message, to_json
+from hil.core.messages import (
+    ACCELERATION,
+    HEADING,
+    MEASURE,
+    MEASURE_PARTS,
+    NO_PLANS,
+    POSITION,
+    TURN,
+    VELOCITY,
+    VX,
+    VY,
+    Message,
+    to_json,
+)
 from hil.core.perception import Neighbours, Perception
 from hil.core.random import Random
 from hil.core.scenario import Entry
@@ -103,6 +117,7 @@ class Step:
         self.leaving: Flags | None = None
         self.pose_is_stale = False
         """Whether the body is a device that has not reported for too long."""
+        self._measures: dict[str, tuple[float, int, bool]] = {}
         self._entry, self._members, self._view = entry, members, view
 
     @cached_property
@@ -140,6 +155,27 @@ class Step:
     def log(self, row: int, stage: str, **details: Any) -> None:
         """Record one stage of a member's decision. No other agent hears it."""
         self.decisions.append(Decision(self.name(row), self.t_ns, stage, to_json(details)))
+
+    def measure(self, name: str, values: ArrayLike, *, mean: bool = False) -> None:
+        """Add to a named measure: the sum, or the mean, of all the values that all hosts give in this step.
+
+        Give the members' own values, and no total of the world, which every host would add again.
+        """
+        parts = np.rint(np.asarray(values, np.float64) * MEASURE_PARTS)
+        if not np.isfinite(parts).all():
+            raise ValueError(f"the measure '{name}' was given NaN or infinity")
+        total, count, was_mean = self._measures.get(name) or (0.0, 0, mean)
+        if was_mean != mean:
+            raise ValueError(f"the measure '{name}' is given both as a sum and as a mean")
+        self._measures[name] = (total + float(parts.sum()), count + parts.size, mean)
+
+    def measured(self) -> list[Message]:
+        """The message with this step's measures, if any. It is no member's, so it stays out of the digest."""
+        shares = {
+            name: [total / MEASURE_PARTS, count] if mean else total / MEASURE_PARTS
+            for name, (total, count, mean) in self._measures.items()
+        }
+        return [Message(MEASURE, self._entry.id, self.t_ns, 0, to_json(shares))] if shares else []
 
     def leave(self, rows: int | Ints | Flags) -> None:
         """Take members out of the world after this step."""

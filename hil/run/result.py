@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Verdict = Literal["pass", "fail", "invalid"]
@@ -39,6 +39,8 @@ class Result:
     dropped: dict[str, int]
     """Bad packets, by cause."""
     recording: str | None
+    measures: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By name: the `last` value, and the `mean` over time."""
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self))

@@ -180,6 +180,12 @@ def test_what_cannot_work_is_refused_with_the_cause(load, pixels, agent, keys, c
         load(pixels, {"id": "r", "kind": "robot", **(agent or {"at": [1, 1]})}, **keys)
 
 
+def test_the_image_is_not_taken_for_the_map(load, write):
+    load(hall())
+    with pytest.raises(InputError, match="Give the map's YAML file"):
+        load_scenario(write("s.yaml", on_map("m.pgm", BYSTANDER)))
+
+
 @pytest.mark.parametrize("side", [9000, 100_000])
 def test_a_huge_image_is_refused_by_its_header(load, tmp_path, side):
     (tmp_path / "m.pgm").write_bytes(b"P5 %d %d 255 " % (side, side))

@@ -58,6 +58,8 @@ class WorldSection(Settings):
     def _is_drawn_or_read(self) -> Self:
         if (self.bounds is None) == (self.map is None):
             raise ValueError("give either `bounds: [[x1, y1], [x2, y2]]` or `map: FILE`.")
+        if self.map and self.map.lower().endswith((".pgm", ".png", ".bmp")):
+            raise ValueError("`map` names an image. Give the map's YAML file, which has its scale and origin.")
         if self.map and self.floors:
             raise ValueError("a map brings its own floors. Leave out `floors`.")
         return self

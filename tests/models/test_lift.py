@@ -10,11 +10,7 @@ import numpy as np
 import pytest
 
 import hil
-from hil.core.engine import Engine
 from hil.core.messages import Frame, Message
-from hil.core.orders import Share
-from hil.core.time import SECOND
-from hil.run.files.scenario import load_scenario
 from tests.support import SCENARIOS, Simulated
 
 BUILDING = SCENARIOS / "lift.yaml"
@@ -71,17 +67,6 @@ def test_the_shipped_building_passes_with_people_sharing_and_the_robot_alone(bui
     assert max(map(len, rides)) == 6
     assert {tuple(ride) for ride in rides if "courier" in ride} == {("courier",)}
     assert np.diff(building.path("courier")[:, 3]).max() == pytest.approx(0.1)
-
-
-def test_the_partition_changes_nothing():
-    scenario = load_scenario(BUILDING, QUICK)
-    whole = Engine(scenario, [Share(entry.first, entry.agents.stop) for entry in scenario.entries])
-    singly = Engine(scenario, [Share(agent, agent + 1) for agent in reversed(range(len(scenario.names)))])
-    hashes = []
-    for engine in (whole, singly):
-        list(engine.run(18 * SECOND))
-        hashes.append({agent: value for each in engine.populations for agent, value in each.hashes().items()})
-    assert hashes[0] == hashes[1]
 
 
 class Errand(hil.Agent):

@@ -10,7 +10,7 @@ import typer
 from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
-from hil.ui.commands import ctl, demo, doctor, export, fake, host, init, probe, run, validate
+from hil.ui.commands import ctl, demo, doctor, export, fake, host, init, probe, report, run, validate
 from hil.ui.text import printable
 
 BAD_INPUT, INVALID = 2, 3
@@ -31,6 +31,7 @@ for command in (
     host.host,
     ctl.ctl,
     export.export,
+    report.report,
     probe.probe,
     fake.fake,
     doctor.doctor,

@@ -1,0 +1,116 @@
+"""What a run wrote down in words: its verdict, its events, and the decisions around each failed check."""
+
+import json
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from hil.core.messages import Message
+from hil.core.scenario import Scenario
+from hil.core.time import to_seconds
+
+_MOST_EVENTS = 300  # of each level, so that a flood of warnings cannot crowd out an error
+_DECISIONS_BEFORE, _DECISIONS_AFTER = 20, 5
+_LONGEST_TEXT = 600
+
+
+class CheckResult(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    name: str
+    passed: bool
+    value: float | None
+    detail: str
+    margin: float | None
+    t: float | None
+    agents: tuple[str, ...]
+
+
+class Result(BaseModel):
+    """The keys of `hil run --json` that a report shows."""
+
+    verdict: Literal["pass", "fail", "invalid"]
+    digest: str
+    wall_seconds: float
+    ticks: int
+    missed_ticks: int
+    checks: tuple[CheckResult, ...]
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+    dropped: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Line:
+    t: float
+    who: str
+    what: str
+    text: str
+
+
+class Events:
+    def __init__(self) -> None:
+        self.left_out = 0
+        self._by_level: dict[str, list[Line]] = {"info": [], "warning": [], "error": [], "fault": []}
+
+    @property
+    def lines(self) -> list[Line]:
+        return sorted((line for lines in self._by_level.values() for line in lines), key=lambda line: line.t)
+
+    def first(self, level: str) -> Line | None:
+        return min(self._by_level[level], key=lambda line: line.t, default=None)
+
+    def add(self, record: Message) -> None:
+        match record.subject, record.body:
+            case "event", {"level": str(level), "text": str(text)} if level in self._by_level:
+                self._keep(record, level, text)
+            case "fault", body:
+                self._keep(record, "fault", _spell(body))
+
+    def _keep(self, record: Message, level: str, text: str) -> None:
+        if len(lines := self._by_level[level]) < _MOST_EVENTS:
+            lines.append(Line(to_seconds(record.stamp_ns), record.sender, level, _shorten(text)))
+        else:
+            self.left_out += 1
+
+
+class Decisions:
+    """Those of some agents: the last few up to a time, however long before it, and the first few after."""
+
+    def __init__(self, scenario: Scenario, agents: list[int], t: float) -> None:
+        self._names, self._t = {scenario.names[agent] for agent in agents}, t
+        self._before = deque[tuple[float, dict[str, Any]]](maxlen=_DECISIONS_BEFORE)
+        self._after: list[tuple[float, dict[str, Any]]] = []
+
+    @property
+    def lines(self) -> list[Line]:
+        return [
+            Line(t, body["agent"], _shorten(str(body.get("stage"))), _shorten(_spell(body.get("details"))))
+            for t, body in (*self._before, *self._after)
+        ]
+
+    def add(self, record: Message) -> None:
+        t = to_seconds(record.stamp_ns)
+        if t <= self._t or len(self._after) < _DECISIONS_AFTER:
+            match body := record.body:
+                case {"agent": str(agent)} if agent in self._names:
+                    (self._before if t <= self._t else self._after).append((t, body))
+
+
+def _spell(value: object, is_inner: bool = False) -> str:
+    """Like JSON, with less punctuation and fewer digits."""
+    match value:
+        case dict():
+            text = ", ".join(f"{key}: {_spell(each, True)}" for key, each in value.items())
+            return f"{{{text}}}" if is_inner else text
+        case list():
+            return f"[{', '.join(_spell(each, True) for each in value)}]"
+        case float():
+            return f"{value:.6g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"

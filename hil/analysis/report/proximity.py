@@ -1,0 +1,95 @@
+"""How close the bodies came to each other, to walls and to door leaves, measured as the check `clearance` does."""
+
+import dataclasses
+import heapq
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hil.analysis.checks.approach import Approach, Approaches
+from hil.analysis.report.thinning import Curve
+from hil.analysis.timeline import Timeline, Window
+from hil.core.messages import Frame, Message
+from hil.core.scenario import Entry, Scenario
+
+_POINTS = 600  # of a curve, if the run is short enough to need more than one in a window
+_MOST_POINTS_A_SECOND = 20
+_MOST_OVERLAPS = 100
+
+
+@dataclass
+class Clearance:
+    """That of whichever agent of an entry has the least."""
+
+    entry: Entry
+    limit: float | None
+    curve: Curve = field(default_factory=Curve)
+    least: Approach | None = None
+
+    def add(self, t: float, approach: Approach | None) -> None:
+        if approach is None:
+            self.curve.add(t, None)
+        else:
+            self.curve.add(approach.t, approach.gap)
+            self.least = min(self.least or approach, approach)
+
+
+class Proximity:
+    def __init__(self, scenario: Scenario, end: float, lost: Sequence[tuple[float, float]]) -> None:
+        """`lost` has the spans of time that the recording lacks. A straight line across one could cut any corner."""
+        self.timeline = Timeline(scenario)
+        self.overlap_count = 0
+        self.overlaps: list[Approach] = []
+        """The deepest moment of each of the deepest. An overlap lasts for as long as its pair has one every second."""
+        self._approaches, self._lost = Approaches(scenario), lost
+        self._points_a_second = min(_POINTS / (end or 1), _MOST_POINTS_A_SECOND)
+        self._entry_numbers = scenario.entry_numbers
+        self._clearances = [Clearance(entry, _limit(scenario, entry)) for entry in scenario.entries if entry.radius]
+        self._ongoing: dict[frozenset[str], Approach] = {}
+
+    @property
+    def clearances(self) -> list[Clearance]:
+        """Those that are checked come first, and then the closest."""
+        measured = (each for each in self._clearances if each.least)
+        return sorted(measured, key=lambda each: (each.limit is None, each.least))
+
+    def add(self, item: Frame | Message) -> None:
+        for window in self.timeline.add(item):
+            self._observe(window)
+
+    def finish(self, end_ns: int) -> None:
+        self._observe(self.timeline.finish(end_ns))
+        self._follow([])
+
+    def _observe(self, window: Window) -> None:
+        is_lost = any(start <= window.end and window.start <= end for start, end in self._lost)
+        parts = max(round((window.end - window.start) * self._points_a_second), 1)
+        has_overlap = False
+        for start, end in itertools.pairwise(np.linspace(window.start, window.end, parts + 1).tolist()):
+            part = dataclasses.replace(window, start=start, end=end)
+            closest = {} if is_lost else self._approaches.closest(part, self._entry_numbers)
+            has_overlap |= any(approach.gap < 0 for approach in closest.values())
+            for clearance in self._clearances:
+                clearance.add(start, closest.get(clearance.entry.number))
+        everyone = np.arange(len(self._entry_numbers))
+        self._follow([*self._approaches.closest(window, everyone, below=0.0).values()] if has_overlap else [])
+
+    def _follow(self, overlaps: list[Approach]) -> None:
+        """Take each agent's deepest overlap in the next window."""
+        ongoing: dict[frozenset[str], Approach] = {}
+        for overlap in overlaps:
+            pair = frozenset((overlap.agent, overlap.obstacle))
+            ongoing[pair] = min(overlap, ongoing.get(pair) or self._ongoing.pop(pair, overlap))
+        self.overlap_count += len(self._ongoing)
+        self.overlaps = heapq.nsmallest(_MOST_OVERLAPS, [*self.overlaps, *self._ongoing.values()])
+        self._ongoing = ongoing
+
+
+def _limit(scenario: Scenario, entry: Entry) -> float | None:
+    """The strictest that a check sets for the whole entry."""
+    checks = (check.settings for check in scenario.checks if check.type == "clearance")
+    return max(
+        (each["at_least"] for each in checks if each.get("agent") == entry.id and "at_least" in each), default=None
+    )

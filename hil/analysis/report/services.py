@@ -1,0 +1,106 @@
+"""Figures of the services: requests, as the check `service` counts them, and how busy those were who served them."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+from markupsafe import Markup
+
+from hil.analysis.report import charts
+from hil.core.messages import Message
+from hil.core.time import to_seconds
+from hil.models.lift import LIFT
+from hil.models.services.protocol import BusReport, CourierReport
+
+_ENDINGS = ("completed", "refused", "cancelled", "missed")
+_MOST_DOTS = 1500
+
+
+@dataclass(slots=True)
+class _Request:
+    made: float
+    status: str = "requested"
+    waited: float | None = None
+    took: float | None = None
+    server: str | None = None
+
+
+@dataclass
+class Service:
+    """The requests on one subject."""
+
+    requests: dict[str | int, _Request] = field(default_factory=dict)
+
+    @property
+    def endings(self) -> Counter[str]:
+        return Counter(each.status if each.status in _ENDINGS else "open" for each in self.requests.values())
+
+    @property
+    def waits(self) -> list[float]:
+        return [each.waited for each in self.requests.values() if each.waited is not None]
+
+    @property
+    def durations(self) -> list[float]:
+        return [each.took for each in self.requests.values() if each.took is not None]
+
+
+@dataclass
+class Server:
+    jobs: set[object] = field(default_factory=set)
+    _busy: float = 0.0
+    _since: float = 0.0
+
+    def work_on(self, jobs: set[object], t: float) -> None:
+        self._busy, self._since, self.jobs = self._busy_by(t), t, jobs
+
+    def utilisation(self, end: float) -> float | None:
+        """The share of the run in which it had a job."""
+        return self._busy_by(end) / end if end else None
+
+    def _busy_by(self, t: float) -> float:
+        return self._busy + (max(t - self._since, 0.0) if self.jobs else 0.0)
+
+
+class Services:
+    def __init__(self) -> None:
+        self.subjects = defaultdict[str, Service](Service)
+        self.servers = defaultdict[str, Server](Server)
+
+    def add(self, message: Message) -> None:
+        t = to_seconds(message.stamp_ns)
+        if message.subject in (CourierReport.subject, BusReport.subject):
+            self.servers.setdefault(message.sender, Server())  # One that never gets a job is listed too.
+        elif message.subject == LIFT or b'"status"' in message.json:
+            match message.body:
+                case {"serving": list(calls)} if message.subject == LIFT:
+                    self.servers[message.sender].work_on(set(map(str, calls)), t)
+                case {"id": str(key) | int(key), "status": "requested"}:
+                    self.subjects[message.subject].requests.setdefault(key, _Request(t))
+                case {"id": str(key) | int(key), "status": str(status)} if message.subject in self.subjects:
+                    request = self.subjects[message.subject].requests.get(key)
+                    if request is not None and request.took is None:
+                        self._advance(request, status, message, t)
+
+    def waiting_chart(self) -> Markup:
+        return charts.histogram(
+            [w for each in self.subjects.values() for w in each.waits], "waiting time (s)", "requests"
+        )
+
+    def duration_chart(self) -> Markup:
+        """Of very many requests it shows an even selection, which has the slowest."""
+        series = {}
+        for subject, service in self.subjects.items():
+            done = sorted(((r.took, r.made) for r in service.requests.values() if r.took is not None), reverse=True)
+            series[subject] = np.array(done[:: 1 + len(done) // _MOST_DOTS]).reshape(-1, 2)[:, ::-1]
+        return charts.scatter(series, "requested at (s)", "time to complete (s)")
+
+    def _advance(self, request: _Request, status: str, message: Message, t: float) -> None:
+        request.status, job = status, id(request)
+        if request.waited is None and status in ("assigned", "aboard", "completed"):
+            request.waited = t - request.made
+            request.server = {"assigned": message.to, "aboard": message.sender}.get(status)
+        if status == "completed":
+            request.took = t - request.made
+        if request.server is not None:
+            server = self.servers[request.server]
+            server.work_on(server.jobs - {job} if status in _ENDINGS else server.jobs | {job}, t)

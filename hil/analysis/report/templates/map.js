@@ -1,0 +1,268 @@
+// Plays the film of a run on the floor plans. hil/analysis/report/film.py describes the data.
+
+const SOURCES = ["simulated", "measured", "extrapolated", "stale"];
+const RECENT = 15; // seconds of a recent trail
+const CLOSE_UP = 24; // metres across the view of a failure
+
+const one = (selector, within = document) => within.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+const film = JSON.parse(one("#film").textContent);
+const [agentOf, shotOf, xOf, yOf, headingOf, floorOf, sourceOf] = await unpack(film.poses, 7);
+const fixtures = await unpack(film.fixtures, film.fixtureCount);
+const plans = new Map(all("#map .plan").map((plan) => [Number(plan.dataset.floor), plan]));
+const [slider, playButton, trailChoice] = ["#time", "#play", "#trails"].map((id) => one(id));
+const [doors, cars, cursors] = ["#map [data-door]", "#map [data-lift]", ".plot .cursor"].map((each) => all(each));
+const bodies = findBodies();
+let now = 0;
+let view = film.view;
+let marked = new Set();
+let animation = null;
+
+async function unpack(text, count) {
+  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const values = new Int32Array(await new Response(stream).arrayBuffer());
+  for (let index = 1; index < values.length; index++) values[index] += values[index - 1];
+  const length = values.length / count;
+  return Array.from({ length: count }, (_, column) => values.subarray(column * length, (column + 1) * length));
+}
+
+/** The last index from `first` up to `end` whose value is at most `wanted`, or first − 1. */
+function lastAtMost(values, wanted, first = 0, end = values.length) {
+  while (first < end) {
+    const middle = (first + end) >> 1;
+    if (values[middle] <= wanted) first = middle + 1;
+    else end = middle;
+  }
+  return first - 1;
+}
+
+function findBodies() {
+  const found = [];
+  for (let first = 0, end; first < agentOf.length; first = end) {
+    end = lastAtMost(agentOf, agentOf[first], first) + 1;
+    const entry = film.entries.findLast((each) => each.first <= agentOf[first]);
+    found.push({ name: entry.names[agentOf[first] - entry.first], entry, first, end, element: null, pose: null });
+  }
+  return found.sort((a, b) => b.entry.names.length - a.entry.names.length); // Crowds lie beneath.
+}
+
+function make(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+function drawBody(body) {
+  const { radius, real, isPerson } = body.entry;
+  const outline = real
+    ? make("rect", { class: "frame", x: -1.3, y: -1.3, width: 2.6, height: 2.6 })
+    : make("circle", { class: "frame", r: 1.5 });
+  const nose = make("path", { class: "nose", d: isPerson ? "M.3 0H1" : "M-.45 -.55L.9 0L-.45 .55Z" });
+  body.shape = make("g", {}, outline, make("circle", { class: "disc", r: 1 }), nose);
+  body.label = make("text", { class: "label", y: -1.3 * radius, dy: "-.6em" });
+  const element = make("g", { "data-agent": body.name }, make("title", {}, body.name), body.shape, body.label);
+  element.addEventListener("click", () => mark(marked.has(body) ? [] : [body]));
+  return element;
+}
+
+/** Between two shots it moves in a straight line, unless it is stale in either. */
+function poseAt(body, shot, share) {
+  const row = lastAtMost(shotOf, shot, body.first, body.end);
+  if (row < body.first || shotOf[row] !== shot) return null;
+  const next = continues(body, row + 1) ? row + 1 : row;
+  const turn = ((headingOf[next] - headingOf[row] + 540) % 360) - 180;
+  return {
+    x: (xOf[row] + share * (xOf[next] - xOf[row])) * film.unit,
+    y: (yOf[row] + share * (yOf[next] - yOf[row])) * film.unit,
+    heading: headingOf[row] + share * turn,
+    floor: floorOf[row],
+    source: SOURCES[sourceOf[row]],
+  };
+}
+
+function continues(body, row) {
+  if (row <= body.first || row >= body.end || shotOf[row] !== shotOf[row - 1] + 1) return false;
+  return floorOf[row] === floorOf[row - 1] && ![row - 1, row].some((each) => SOURCES[sourceOf[each]] === "stale");
+}
+
+function showBody(body, pose) {
+  body.pose = pose;
+  if (!pose) return body.element?.remove();
+  const { entry } = body;
+  const element = (body.element ??= drawBody(body));
+  const layer = plans.get(pose.floor).bodies;
+  if (element.parentNode !== layer) layer[entry.names.length > 1 ? "prepend" : "append"](element);
+  const isNamed = entry.isNamed || marked.has(body) || pose.source === "stale";
+  const note = pose.source === "stale" ? " (stale)" : entry.real ? ` (${film.realWord})` : "";
+  const size = Math.max(entry.radius, 2 * film.pixel);
+  element.setAttribute("class", `body ${pose.source} ${classesOf(body)}`);
+  element.setAttribute("transform", `translate(${pose.x.toFixed(3)} ${-pose.y.toFixed(3)})`);
+  body.shape.setAttribute("transform", `rotate(${-pose.heading}) scale(${size})`);
+  body.label.textContent = isNamed ? body.name + note : "";
+}
+
+function classesOf(body) {
+  const { colour, real, isPerson } = body.entry;
+  return `colour-${colour} ${real ? "real" : ""} ${isPerson ? "person" : ""} ${marked.has(body) ? "marked" : ""}`;
+}
+
+/** One path for all the bodies that look alike on a floor. A marked body always has its trail. */
+function showTrails() {
+  const isWhole = trailChoice.value === "whole";
+  const [since, until] = isWhole ? [0, Infinity] : [now - RECENT, now].map((t) => lastAtMost(film.times, t));
+  const paths = new Map([...plans.keys()].map((floor) => [floor, new Map()]));
+  for (const body of bodies.filter((each) => trailChoice.value !== "none" || marked.has(each))) {
+    const look = classesOf(body);
+    const first = lastAtMost(shotOf, since - 1, body.first, body.end) + 1;
+    for (let row = first; row < body.end && shotOf[row] <= until; row++) {
+      const step = `${row > first && continues(body, row) ? "L" : "M"}${xOf[row]} ${-yOf[row]}`;
+      const looks = paths.get(floorOf[row]);
+      looks.set(look, (looks.get(look) ?? "") + step);
+    }
+  }
+  for (const [floor, looks] of paths) {
+    const drawn = [...looks].map(([look, d]) => make("path", { class: `trail ${look}`, d }));
+    one(".trails", plans.get(floor)).replaceChildren(...drawn);
+  }
+}
+
+function show(t) {
+  now = clamp(t, 0, film.end);
+  const shot = Math.max(lastAtMost(film.times, now + 1e-6), 0);
+  const next = Math.min(shot + 1, film.times.length - 1);
+  const share = next > shot ? clamp((now - film.times[shot]) / (film.times[next] - film.times[shot]), 0, 1) : 0;
+  const valueOf = (index) => fixtures[index][shot] + share * (fixtures[index][next] - fixtures[index][shot]);
+  for (const body of bodies) showBody(body, poseAt(body, shot, share));
+  for (const door of doors) {
+    const open = valueOf(door.dataset.door);
+    const leaf = (100 - open) / 2;
+    one(".leaves", door).setAttribute("d", open < 100 ? `M0 0h${leaf}M100 0h${-leaf}` : "");
+    one("title", door).textContent = `${door.dataset.name}: ${Math.round(open)}% open`;
+  }
+  for (const car of cars) car.classList.toggle("here", Math.abs(valueOf(car.dataset.lift) * film.unit - car.dataset.z) < 0.1);
+  for (const cursor of cursors) {
+    const { from, to } = cursor.parentNode.dataset;
+    const place = (now - from) / (to - from);
+    cursor.style.visibility = place >= 0 && place <= 1 ? "visible" : "hidden";
+    for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${100 * place}%`);
+  }
+  if (trailChoice.value !== "whole") showTrails();
+  slider.value = now;
+  one("#clock").textContent = `${now.toFixed(2)} s`;
+  one("#readout").textContent = [...marked].slice(0, 4).map(describe).join(" · ");
+}
+
+function describe({ name, pose }) {
+  return pose ? `${name}: x ${pose.x.toFixed(2)} m, y ${pose.y.toFixed(2)} m, ${pose.source}` : `${name}: not in the world`;
+}
+
+function mark(chosen) {
+  marked = new Set(chosen);
+  showTrails();
+  show(now);
+}
+
+function look([left, top, width]) {
+  const [fullLeft, fullTop, fullWidth, fullHeight] = film.view;
+  const height = (width * fullHeight) / fullWidth;
+  left = clamp(left, fullLeft, fullLeft + fullWidth - width);
+  view = [left, clamp(top, fullTop, fullTop + fullHeight - height), width, height];
+  for (const plan of plans.values()) plan.setAttribute("viewBox", view.join(" "));
+  one("#map").classList.toggle("zoomed", width < fullWidth);
+  rescale();
+}
+
+/** Text and small marks keep their size on the screen. */
+function rescale() {
+  for (const plan of all(".plan")) {
+    const pixel = 1 / plan.getScreenCTM().a;
+    plan.style.setProperty("--pixel", `${pixel}px`);
+    if (plan.bodies) film.pixel = pixel;
+  }
+  const wanted = 80 * film.pixel;
+  const power = 10 ** Math.floor(Math.log10(wanted));
+  const metres = power * [5, 2, 1].find((factor) => factor * power <= wanted);
+  one("#scale").style.width = `${metres / film.pixel}px`;
+  one("#scale").textContent = `${Number(metres.toPrecision(1))} m`;
+  show(now);
+}
+
+function zoom(factor, x = view[0] + view[2] / 2, y = view[1] + view[3] / 2) {
+  factor = clamp(view[2] * factor, Math.min(1, film.view[2]), film.view[2]) / view[2];
+  look([x + (view[0] - x) * factor, y + (view[1] - y) * factor, view[2] * factor]);
+}
+
+function pause() {
+  cancelAnimationFrame(animation);
+  animation = null;
+  playButton.textContent = "Play";
+}
+
+function play() {
+  if (now >= film.end) show(0);
+  let before = null;
+  const step = (clock) => {
+    show(now + ((clock - (before ?? clock)) / 1000) * one("#speed").value);
+    before = clock;
+    if (now < film.end) animation = requestAnimationFrame(step);
+    else pause();
+  };
+  animation = requestAnimationFrame(step);
+  playButton.textContent = "Pause";
+}
+
+/** Go to a time, and bring into view the agents or entries of these names. */
+function seek(t, names) {
+  pause();
+  now = t;
+  mark(bodies.filter((body) => names.includes(body.name) || names.includes(body.entry.id)));
+  const pose = [...marked].find((body) => body.pose)?.pose;
+  if (pose) {
+    const width = Math.min(view[2], CLOSE_UP);
+    look([pose.x - width / 2, -pose.y - (width * view[3]) / view[2] / 2, width]);
+  }
+  return pose ? plans.get(pose.floor) : one("#map .plan");
+}
+
+function goTo(t, names = []) {
+  const plan = seek(t, names);
+  one("#map").scrollIntoView();
+  plan.scrollIntoView({ block: "nearest" });
+}
+
+for (const plan of plans.values()) {
+  plan.bodies = one(".bodies", plan);
+  plan.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
+    if (buttons === 1) look([view[0] - movementX * film.pixel, view[1] - movementY * film.pixel, view[2]]);
+  });
+  plan.addEventListener("wheel", (event) => {
+    if (!event.ctrlKey) return;
+    event.preventDefault();
+    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(plan.getScreenCTM().inverse());
+    zoom(Math.exp(clamp(event.deltaY, -30, 30) / 100), x, y);
+  });
+}
+for (const button of all("[data-seek]")) {
+  button.addEventListener("click", () => goTo(Number(button.dataset.seek), JSON.parse(button.dataset.agents)));
+}
+for (const { parentNode: plot } of cursors) {
+  plot.addEventListener("click", (event) => {
+    const [from, to] = [plot.dataset.from, plot.dataset.to].map(Number);
+    const { left, width } = plot.getBoundingClientRect();
+    goTo(from + ((to - from) * (event.clientX - left)) / width);
+  });
+}
+slider.addEventListener("input", () => show(slider.valueAsNumber));
+playButton.addEventListener("click", () => (animation === null ? play() : pause()));
+trailChoice.addEventListener("change", showTrails);
+one("#zoom-in").addEventListener("click", () => zoom(1 / 1.6));
+one("#zoom-out").addEventListener("click", () => zoom(1.6));
+addEventListener("resize", rescale);
+
+rescale();
+seek(film.opensAt.t, film.opensAt.agents);
+playButton.disabled = slider.disabled = false;

@@ -103,3 +103,5 @@ def test_the_demo_works_on_a_terminal_from_a_wheel_outside_the_checkout(tmp_path
     assert list(tmp_path.glob("site/hil/core/__pycache__/*.nbi"))
     for text in (b"FAKE arduino-diffdrive on pseudo-terminal", b"(managed)", b"ARMED", b"PASS", b"runs/demo-"):
         assert text in shown
+    subprocess.run([sys.executable, "-S", "-m", "hil", "report", *tmp_path.glob("runs/*")], env=environment, check=True)
+    assert b"Both checks passed" in next(tmp_path.glob("runs/*.html")).read_bytes()

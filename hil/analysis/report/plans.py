@@ -10,7 +10,7 @@ import numpy as np
 from hil.analysis.report import film
 from hil.analysis.report.film import AGENT, EAST, FLOOR, NORTH, SOURCE, SPEED, UNIT, Shot, Table
 from hil.core.messages import Source
-from hil.core.scenario import Scenario
+from hil.core.scenario import WALL_HEIGHT, Scenario
 from hil.core.time import to_seconds
 
 SHADES = 7
@@ -107,8 +107,7 @@ class Density:
 
 def _plan(scenario: Scenario, number: int) -> Plan:
     world, floor = scenario.world, scenario.world.floors[number]
-    ceiling = min((each.z for each in world.floors if each.z > floor.z), default=math.inf)
-    walls = world.walls[(world.walls[:, 5] > floor.z + 0.05) & (world.walls[:, 4] < ceiling - 0.05)]
+    walls = world.walls[(world.walls[:, 5] > floor.z + 0.05) & (world.walls[:, 4] < floor.z + WALL_HEIGHT - 0.05)]
     doors = []
     for index, door in enumerate(world.doorways):
         if world.floor_at(door.z) == number:

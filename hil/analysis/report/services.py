@@ -9,7 +9,7 @@ from markupsafe import Markup
 from hil.analysis.report import charts
 from hil.core.messages import Message
 from hil.core.time import to_seconds
-from hil.models.lift import LIFT
+from hil.models.lift import LIFT, LIFT_REQUEST
 from hil.models.services.protocol import BusReport, CourierReport
 
 _ENDINGS = ("completed", "refused", "cancelled", "missed")
@@ -27,7 +27,7 @@ class _Request:
 
 @dataclass
 class Service:
-    """The requests on one subject."""
+    """The requests on one subject, or the calls of one lift."""
 
     requests: dict[str | int, _Request] = field(default_factory=dict)
 
@@ -65,15 +65,17 @@ class Services:
     def __init__(self) -> None:
         self.subjects = defaultdict[str, Service](Service)
         self.servers = defaultdict[str, Server](Server)
+        self._calls = defaultdict[str, dict[str, _Request]](dict)
+        self._wanted_at: dict[str, object] = {}
 
     def add(self, message: Message) -> None:
         t = to_seconds(message.stamp_ns)
         if message.subject in (CourierReport.subject, BusReport.subject):
             self.servers.setdefault(message.sender, Server())  # One that never gets a job is listed too.
-        elif message.subject == LIFT or b'"status"' in message.json:
+        elif message.subject in (LIFT, LIFT_REQUEST):
+            self._follow_lift(message, t)
+        elif b'"status"' in message.json:
             match message.body:
-                case {"serving": list(calls)} if message.subject == LIFT:
-                    self.servers[message.sender].work_on(set(map(str, calls)), t)
                 case {"id": str(key) | int(key), "status": "requested"}:
                     self.subjects[message.subject].requests.setdefault(key, _Request(t))
                 case {"id": str(key) | int(key), "status": str(status)} if message.subject in self.subjects:
@@ -93,6 +95,29 @@ class Services:
             done = sorted(((r.took, r.made) for r in service.requests.values() if r.took is not None), reverse=True)
             series[subject] = np.array(done[:: 1 + len(done) // _MOST_DOTS]).reshape(-1, 2)[:, ::-1]
         return charts.scatter(series, "requested at (s)", "time to complete (s)")
+
+    def _follow_lift(self, message: Message, t: float) -> None:
+        match message.subject == LIFT, message.body:
+            case False, dict(body):
+                caller = str(body.get("session_id") or message.sender)
+                self._wanted_at[caller] = body.get("from_floor") or body.get("destination_floor")
+            case True, {"serving": list(serving), "waiting": list(waiting)} as car:
+                open_at = [car.get("current_floor")] if car.get("door_state") == "open" else []
+                self._follow_calls(message.sender, {*map(str, serving)}, {*map(str, waiting)}, open_at, t)
+
+    def _follow_calls(self, lift: str, serving: set[str], waiting: set[str], open_at: list[object], t: float) -> None:
+        """A call lasts for as long as the lift lists its caller, who may call again."""
+        self.servers[lift].work_on({*serving}, t)
+        calls = self._calls[lift]
+        for caller in sorted((serving | waiting) - calls.keys()):
+            requests = self.subjects[lift].requests
+            calls[caller] = requests[len(requests)] = _Request(t)
+        for caller, call in list(calls.items()):
+            if caller in serving and call.waited is None and self._wanted_at.get(caller) in open_at:
+                call.waited = t - call.made
+            elif caller not in serving | waiting:
+                call.status, call.took = ("cancelled", None) if call.waited is None else ("completed", t - call.made)
+                del calls[caller]
 
     def _advance(self, request: _Request, status: str, message: Message, t: float) -> None:
         request.status, job = status, id(request)

@@ -18,7 +18,7 @@ from hil.core.messages import Frame, Message
 from hil.core.scene import Onlooker
 from hil.core.time import MILLISECOND, SECOND, to_ns, to_seconds
 from hil.record.reader import Packet, Recording
-from hil.wire.control import Timing
+from hil.wire.control import Timing, Totals
 
 CLOSE_UP_NS = 4 * SECOND
 """How long before and after a failure the film has more shots."""
@@ -90,6 +90,8 @@ class Survey:
     def _add_record(self, record: Message) -> None:
         if record.subject == "timing":
             self.hosts[record.sender].add(to_seconds(record.stamp_ns), Timing.model_validate_json(record.json))
+        elif record.subject == "totals":
+            self.hosts[record.sender].conclude(Totals.model_validate_json(record.json))
         elif record.subject == "decision":
             for failure in self.failures:
                 failure.decisions.add(record)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hil.analysis.report.thinning import Curve
-from hil.wire.control import Timing
+from hil.wire.control import Timing, Totals
 
 
 @dataclass
@@ -42,3 +42,7 @@ class HostTiming:
         self._seconds += timing.seconds
         self._busy += timing.seconds * timing.utilisation
         self._reported_at = t
+
+    def conclude(self, totals: Totals) -> None:
+        """The last moments of a run are in no report, but they are in the totals."""
+        self.ticks, self.missed_ticks = max(self.ticks, totals.ticks), max(self.missed_ticks, totals.missed_ticks)

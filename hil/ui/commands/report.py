@@ -10,7 +10,7 @@ from hil.ui.text import printable
 
 def report(
     recording: RecordingArgument,
-    out: Annotated[
+    output: Annotated[
         Path | None, Option(metavar="FILE", help="The page. By default it lies beside the recording, as .html.")
     ] = None,
 ) -> None:
@@ -18,7 +18,7 @@ def report(
     from hil.analysis.report.run import render_report
 
     source = open_recording(recording)
-    out = out or recording.with_suffix(".html")
-    with output_file(out) as file:
+    output = output or recording.with_suffix(".html")
+    with output_file(output) as file:
         file.write(render_report(source).encode())
-    print(printable(f"saved {out}"), file=sys.stderr)
+    print(printable(f"saved {output}"), file=sys.stderr)

@@ -8,6 +8,7 @@ import numpy as np
 import pydantic_core
 
 from hil.core.arrays import Floats, Ints
+from hil.core.time import to_seconds
 
 # The columns of a motion array, which has one row per agent. TURN is the rate of change of the heading.
 X, Y, Z, HEADING, VX, VY, VZ, TURN, AX, AY, AZ = range(11)
@@ -78,6 +79,10 @@ class Message:
     """The agent or entry that it is for; None is everyone who hears the subject."""
     latched: bool = False
     """Whether it states something that holds until the sender's next message on the subject."""
+
+    @property
+    def t(self) -> float:
+        return to_seconds(self.stamp_ns)
 
     @property
     def body(self) -> Any:

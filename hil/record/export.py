@@ -1,39 +1,58 @@
-"""A recording as a table."""
+"""A recording as tables."""
 
 import csv
+import dataclasses
+import io
 import itertools
-from typing import Any, TextIO
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from hil.core.messages import HEADING, VELOCITY, Frame, Source
 from hil.core.time import to_seconds
+from hil.record.events import Event
 from hil.record.reader import Recording
 
 
 def as_text_cell(text: str) -> str:
     """Keeps a spreadsheet from running a name as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def write_trajectories(recording: Recording, file: TextIO) -> int:
+def write_trajectories(recording: Recording, file: BinaryIO) -> int:
     """One row per moving agent per step, by time and then by agent. Returns how many there are."""
-    scenario, writer, count = recording.scenario, csv.writer(file, lineterminator="\n"), 0
+    return _write_table(file, ["t", "agent", "kind", "x", "y", "z", "heading", "speed", "source"], _steps(recording))
+
+
+def write_events(recording: Recording, file: BinaryIO) -> int:
+    rows = (
+        [as_text_cell(cell) if isinstance(cell, str) else cell for cell in vars(event).values()]
+        for event in recording.events()
+    )
+    return _write_table(file, [field.name for field in dataclasses.fields(Event)], rows)
+
+
+def _steps(recording: Recording) -> Iterator[tuple[Any, ...]]:
+    scenario = recording.scenario
     names = [as_text_cell(name) for name in scenario.names]
-    writer.writerow(["t", "agent", "kind", "x", "y", "z", "heading", "speed", "source"])
-    steps = (item for item in recording.items("move/") if isinstance(item, Frame) and item.source != Source.MEASURED)
+    steps = (item for item in recording.items("move") if isinstance(item, Frame) and item.source != Source.MEASURED)
     for stamp_ns, frames in itertools.groupby(steps, key=lambda frame: frame.stamp_ns):
-        rows: list[tuple[Any, ...]] = []
+        t, rows = repr(to_seconds(stamp_ns)), {}
         for frame in frames:
-            kind, speeds = (
-                as_text_cell(scenario.entries[frame.entry].kind),
-                np.linalg.norm(frame.motion[:, VELOCITY], axis=1),
-            )
+            kind, source = as_text_cell(scenario.entries[frame.entry].kind), frame.source.label
+            speeds = np.linalg.norm(frame.motion[:, VELOCITY], axis=1)
             values = (np.column_stack([frame.motion[:, : HEADING + 1], speeds]).round(6) + 0.0).tolist()
-            rows += [
-                (agent, kind, *row, frame.source.label)
-                for agent, row in zip(frame.agents.tolist(), values, strict=True)
-            ]
-        writer.writerows((to_seconds(stamp_ns), names[row[0]], *row[1:]) for row in sorted(rows))
-        count += len(rows)
+            for agent, numbers in zip(frame.agents.tolist(), values, strict=True):
+                rows[agent] = (t, names[agent], kind, *numbers, source)
+        yield from map(rows.__getitem__, sorted(rows))
+
+
+def _write_table(file: BinaryIO, columns: list[str], rows: Iterable[Iterable[Any]]) -> int:
+    with io.TextIOWrapper(file, "utf-8", newline="") as text:
+        writer, count = csv.writer(text, lineterminator="\n"), 0
+        writer.writerow(columns)
+        for row in rows:
+            writer.writerow(row)
+            count += 1
     return count

@@ -1,6 +1,7 @@
 """Reads a recording, whole or damaged, from any time. It never imports what the file names."""
 
 import contextlib
+import itertools
 import json
 import struct
 from collections.abc import Iterator, Sequence
@@ -8,21 +9,27 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 from mcap.writer import MCAP0_MAGIC
+from numpy.typing import ArrayLike
 
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
 from hil.core.scene import Onlooker, Scene
 from hil.core.time import NEVER, SECOND, parse_duration, to_ns, to_seconds
 from hil.record.chunks import Chunk, Corrupt, Index, unpack
+from hil.record.events import EVENT_FAMILIES, Chronicle, Event
 from hil.record.header import FORMAT, HEADER_TOPIC, PROFILE, RESULT_TOPIC, Header
 from hil.record.keyframe import KEYFRAME_TOPIC, decode_keyframe
+from hil.record.trajectories import Trajectory, collect_trajectories, find_visitors
 from hil.wire.codec import Garbage, Origin, decode
 
 LATEST_ARRIVAL_NS = 2 * SECOND
 """Device readings and log records can reach the file after packets with later stamps. A reader waits so long."""
 
 _FAMILIES = ("move", "service", "log")
+
+Time = float | str
 
 
 def is_recording(path: Path) -> bool:
@@ -40,8 +47,20 @@ class Packet(NamedTuple):
     origin: Origin
 
 
+class Decided(NamedTuple):
+    """What a mind logged."""
+
+    t: float
+    agent: str
+    stage: str
+    details: dict[str, Any]
+
+
 class Recording:
-    """The file of one run. Times are seconds, or text such as `90s` or `2min`, unless a name ends in `_ns`."""
+    """The file of one run. Times are seconds, or text such as `90s` or `2min`, unless a name ends in `_ns`.
+
+    An interval runs from `start` to `end`, both included, and by default over the whole run.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -97,10 +116,56 @@ class Recording:
             reached_ns, is_lost = chunk.end_ns, False
         return [*gaps, (reached_ns, self.scenario.duration_ns)] if is_lost else gaps
 
-    def at(self, t: float | str) -> Scene:
+    def at(self, t: Time) -> Scene:
         """The world after everything stamped up to and including `t`."""
         t_ns = self.time_ns(t)
         return self.onlooker(t_ns).scene(t_ns)
+
+    def trajectory(self, agent: str, start: Time = 0, end: Time | None = None) -> Trajectory:
+        if len(numbers := self.scenario.select(agent)) > 1:
+            raise InputError(f"'{agent}' is {len(numbers)} agents. Name one of them, or ask for `trajectories`.")
+        if not self.scenario.entry_of(numbers[0]).moves:
+            raise InputError(f"'{agent}' never moves, so it has no trajectory. See `messages` and `events`.")
+        return self.trajectories(agent, start, end)[self.scenario.names[numbers[0]]]
+
+    def trajectories(self, entry: str | None = None, start: Time = 0, end: Time | None = None) -> dict[str, Trajectory]:
+        """By name, those of an entry's agents, or of all that move."""
+        return collect_trajectories(self._within(start, end, "move"), self._select(entry), self.scenario)
+
+    def agents_in(
+        self, area: ArrayLike, start: Time = 0, end: Time | None = None, floor: str | None = None
+    ) -> list[str]:
+        """Those whose centres were in a rectangle, given by two opposite corners, on any floor unless one is named."""
+        try:
+            (left, bottom), (right, top) = np.sort(np.asarray(area, float), axis=0).tolist()
+        except (ValueError, TypeError):
+            raise InputError(f"{area!r} is not an area. Give two corners, as in [[0, 0], [4, 3]].") from None
+        world, start_ns = self.scenario.world, self.time_ns(start)
+        number = None if floor is None else world.floors.index(world.floor(floor))
+        items = itertools.chain(self.onlooker(start_ns).essentials(), self._within(start, end, "move"))
+        found = find_visitors(items, ((left, bottom), (right, top)), number, self.scenario)
+        return [self.scenario.names[agent] for agent in found]
+
+    def messages(
+        self, subject: str | None = None, sender: str | None = None, start: Time = 0, end: Time | None = None
+    ) -> Iterator[Message]:
+        """Service messages. The sender is an agent or an entry."""
+        senders = None if sender is None else {self.scenario.names[agent] for agent in self._select(sender)}
+        items = self._within(start, end, f"service/{subject or ''}")
+        return (item for item in items if isinstance(item, Message) and (senders is None or item.sender in senders))
+
+    def decisions(self, agent: str | None = None, start: Time = 0, end: Time | None = None) -> Iterator[Decided]:
+        """What the minds of an agent, of an entry or of all logged."""
+        names = {self.scenario.names[number] for number in self._select(agent)}
+        decisions = map(self._decision, self._within(start, end, "log/decision"))
+        return (decision for decision in decisions if decision.agent in names)
+
+    def events(self) -> Iterator[Event]:
+        """Door cycles, lifts' trips, requests, agents that enter and leave, and the log."""
+        chronicle = Chronicle(self.scenario)
+        for packet in self.packets(*EVENT_FAMILIES):
+            yield from chronicle.add(packet.item, is_log=packet.stream.startswith("log/"))
+        yield from chronicle.finish()
 
     def onlooker(self, t_ns: int) -> Onlooker:
         """One that has seen all up to and including `t_ns`. To play on, give it the items from `t_ns + 1`."""
@@ -123,15 +188,26 @@ class Recording:
         """As `items`, each with its stream, its bytes and its origin."""
         return self._packets(families or _FAMILIES, self._index.chunks, start_ns, end_ns)
 
-    def time_ns(self, t: float | str) -> int:
+    def time_ns(self, t: Time) -> int:
         """A user's time, which must lie in the recording."""
-        try:
-            seconds = parse_duration(t)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        if seconds > self.duration:
+        if (seconds := _seconds(t)) > self.duration:
             raise InputError(f"{self.path} ends at {self.duration:g} s, before {seconds:g} s.")
         return to_ns(seconds)
+
+    def _within(self, start: Time, end: Time | None, family: str) -> Iterator[Frame | Message]:
+        start_ns, end_ns = self.time_ns(start), NEVER if end is None else to_ns(_seconds(end))
+        if end_ns < start_ns:
+            raise InputError(f"the interval ends, at {end}, before it starts, at {start}.")
+        return self.items(family, start_ns=start_ns, end_ns=end_ns + 1)
+
+    def _select(self, name: str | None) -> range:
+        return range(len(self.scenario.names)) if name is None else self.scenario.select(name)
+
+    def _decision(self, record: Frame | Message) -> Decided:
+        match record:
+            case Message(body={"agent": str(agent), "stage": str(stage), "details": dict(details)}):
+                return Decided(record.t, agent, stage, details)
+        raise self._corruption("log/decision", Garbage("not a decision"))
 
     def _packets(self, families: Sequence[str], chunks: list[Chunk], start_ns: int, end_ns: int) -> Iterator[Packet]:
         chunks = [chunk for chunk in chunks if start_ns <= chunk.end_ns and chunk.start_ns < end_ns + LATEST_ARRIVAL_NS]
@@ -203,3 +279,10 @@ class Recording:
             return self.path.open("rb")
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}.") from None
+
+
+def _seconds(t: Time) -> float:
+    try:
+        return parse_duration(t)
+    except ValueError as error:
+        raise InputError(str(error)) from None

@@ -1,7 +1,6 @@
 """Writes a recording. Each stream is a channel, whose messages are the packets as they travelled."""
 
 import contextlib
-import json
 import threading
 from pathlib import Path
 
@@ -13,12 +12,12 @@ from hil.core.scene import Onlooker
 from hil.core.time import SECOND
 from hil.record.header import HEADER_TOPIC, PROFILE, RESULT_TOPIC, Header
 from hil.record.keyframe import KEYFRAME_TOPIC, encode_keyframe
+from hil.record.schemas import schema_of
 
 _FLUSH_INTERVAL = 0.5  # seconds; what a kill can cost
 _CHUNK_SPAN_NS = SECOND  # what a full disk can cost a run that is faster than the clock
 _FEWEST_IN_CHUNK = 10  # packets, lest a slow world make more index than content
 _KEYFRAME_INTERVAL_NS = 5 * SECOND
-_ANY_OBJECT = json.dumps({"type": "object"}).encode()
 
 
 class Recorder:
@@ -34,7 +33,6 @@ class Recorder:
         self._scenario, self._onlooker = header.scenario, Onlooker(header.scenario)
         self._writer = Writer(self._file)
         self._writer.start(PROFILE, f"hil {header.versions['hil']}")
-        self._json_schema = self._writer.register_schema("hil.Message", "jsonschema", _ANY_OBJECT)
         self._channels: dict[str, int] = {}
         self._latest_ns, self._keyframe_due_ns = 0, _KEYFRAME_INTERVAL_NS
         self._chunk_start_ns = self._in_chunk = 0
@@ -94,7 +92,10 @@ class Recorder:
                 self._timer.start()
 
     def _declare(self, stream: str) -> int:
-        encoding, schema = ("hil.frame", 0) if stream.startswith("move/") else ("json", self._json_schema)
+        encoding, schema = "hil.frame", 0
+        if not stream.startswith("move/"):
+            name, text = schema_of(stream)
+            encoding, schema = "json", self._writer.register_schema(name, "jsonschema", text)
         self._channels[stream] = self._writer.register_channel(stream, encoding, schema)
         return self._channels[stream]
 

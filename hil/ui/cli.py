@@ -10,7 +10,7 @@ import typer
 from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
-from hil.ui.commands import ctl, demo, doctor, export, fake, host, init, probe, report, run, validate
+from hil.ui.commands import ctl, demo, diff, doctor, export, fake, host, init, probe, replay, report, run, validate
 from hil.ui.text import printable
 
 BAD_INPUT, INVALID = 2, 3
@@ -30,6 +30,8 @@ for command in (
     validate.validate,
     host.host,
     ctl.ctl,
+    replay.replay,
+    diff.diff,
     export.export,
     report.report,
     probe.probe,

@@ -58,6 +58,12 @@ class MqttBus(Bus):
         if self._is_connected and _transport(self._client).get_write_buffer_size() < _MOST_BUFFERED_BYTES:
             self._client.publish(self._prefix + topic, payload)
 
+    async def flush(self) -> bool:
+        """Wait until the broker has taken all that was published on this connection. False if it does not."""
+        with contextlib.suppress(TimeoutError):
+            return self._is_connected and bool(await self._round_trip(self._client))
+        return False
+
     async def close(self) -> None:
         if self._supervisor is not None:
             self._supervisor.cancel()

@@ -1,22 +1,36 @@
-import io
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from hil.core.errors import InputError
 from hil.ui.recordings import RecordingArgument, open_recording, output_file
 from hil.ui.text import printable
 
 
 def export(
     recording: RecordingArgument,
-    csv: Annotated[Path, Option(metavar="FILE", help="One row per moving agent per step.")],
+    csv: Annotated[Path | None, Option(metavar="FILE", help="CSV: one row per moving agent per step.")] = None,
+    events: Annotated[Path | None, Option(metavar="FILE", help="CSV: door cycles, requests, lifts, the log.")] = None,
+    foxglove: Annotated[Path | None, Option(metavar="FILE", help="MCAP in Foxglove's well-known schemas.")] = None,
 ) -> None:
-    """Write a recording's trajectories as a table."""
-    from hil.record.export import write_trajectories
+    """Write a recording as tables, or for Foxglove."""
+    from hil.record.export import write_events, write_trajectories
+    from hil.record.foxglove import write_foxglove
 
+    forms = (
+        (csv, write_trajectories, "rows"),
+        (events, write_events, "events"),
+        (foxglove, write_foxglove, "messages"),
+    )
+    wanted = [(path, write, unit) for path, write, unit in forms if path is not None]
+    if not wanted:
+        raise InputError("say what to write: --csv FILE, --events FILE or --foxglove FILE.")
+    if len({path.resolve() for path, _, _ in wanted}) < len(wanted):
+        raise InputError("give each export a file of its own.")
     source = open_recording(recording)
-    with output_file(csv) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
-        rows = write_trajectories(source, text)
-    print(printable(f"{csv}: {rows:,} rows"), file=sys.stderr)
+    for path, write, unit in wanted:
+        with output_file(path) as file:
+            count = write(source, file)
+        print(printable(f"{path}: {count:,} {unit}"), file=sys.stderr)

@@ -1,0 +1,185 @@
+"""What happened in a run, as a person would list it: doors, lifts, requests, comings and goings, and the log."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hil.core.messages import COMMAND, DOOR, Frame, Message
+from hil.core.scenario import Scenario
+from hil.core.time import to_seconds
+from hil.record.trajectories import is_fact
+
+EVENT_FAMILIES = ("move", "service", "log/event", "log/problem")
+
+# Spelt out here, as their models would bring numba into every reader.
+DOOR_REQUEST, LIFT = "door_request", "lift"
+
+_IS_OPENING = {"opening": True, "open": True, "closing": False, "closed": False}
+
+
+@dataclass(frozen=True)
+class Event:
+    t: float
+    agent: str
+    """Or the host, for a line of the log."""
+    subject: str
+    status: str
+    id: str = ""
+    """What ties the events of one door cycle or one request together."""
+    latency: float | None = None
+    """Seconds since its cause."""
+    detail: str = ""
+
+    def __str__(self) -> str:
+        """What happened, without the time, the agent and the number of a door's cycle."""
+        about = () if self.subject in (DOOR, "world", "log") else (self.subject, self.id)
+        latency = "" if self.latency is None else f"after {self.latency:.2f} s"
+        what = " ".join(filter(None, [*about, self.status, latency]))
+        return f"{what} ({self.detail})" if self.detail else what
+
+
+class Chronicle:
+    """Takes the items of `EVENT_FAMILIES` in the file's order, and tells what is new in each."""
+
+    def __init__(self, scenario: Scenario, so_far: Iterable[Frame | Message] = ()) -> None:
+        """To begin part-way, give it an onlooker's essentials. Causes that lie before then are unknown."""
+        self._scenario = scenario
+        self._doors = {doorway.name: _Door(doorway.name, doorway.lift) for doorway in scenario.world.doorways}
+        self._presence = _Presence(scenario)
+        self._lifts: dict[str, str] = {}
+        self._requests: dict[tuple[str, str], tuple[int | None, set[str]]] = {}
+        """By subject and id: when each was made, and the statuses that it has had."""
+        for item in sorted(so_far, key=lambda item: item.stamp_ns):
+            self.add(item)
+        self.finish()
+        for door in self._doors.values():
+            door.cause_ns = None
+
+    def add(self, item: Frame | Message, is_log: bool = False) -> list[Event]:
+        events = self._presence.settle(item.stamp_ns)
+        if isinstance(item, Message):
+            events += _read_log(item) if is_log else self._read_service(item)
+        elif is_fact(item):
+            events += self._presence.add(item)
+        return events
+
+    def finish(self) -> list[Event]:
+        return self._presence.settle(None)
+
+    def _read_service(self, message: Message) -> Iterator[Event]:
+        subject, sender, door = message.subject, message.sender, self._doors.get(message.sender)
+        if subject == DOOR_REQUEST:
+            for asked in self._doors_called(message.to):
+                yield from asked.ask(message)
+        elif door or subject == LIFT or b'"status"' in message.json:  # Most are sensors' readings, not worth parsing.
+            match message.body:
+                case {"open": bool(opens)} if door and subject == COMMAND:
+                    yield from door.command(opens, message.stamp_ns)
+                case {"state": str(state)} if door and subject == DOOR:
+                    yield from door.report(state, message.stamp_ns)
+                case {"motion_state": str(motion), "current_floor": str(floor)} if subject == LIFT:
+                    if motion != self._lifts.get(sender, "stopped"):
+                        self._lifts[sender] = motion
+                        yield Event(message.t, sender, LIFT, motion, detail=floor)
+                case {"id": str(key) | int(key), "status": str(status)}:
+                    yield from self._follow_request(message, str(key), status)
+
+    def _doors_called(self, name: str | None) -> list["_Door"]:
+        if name in self._doors:
+            return [self._doors[name]]
+        groups = (entry.names for entry in self._scenario.entries if entry.id == name)
+        return [self._doors[member] for names in groups for member in names if member in self._doors]
+
+    def _follow_request(self, message: Message, key: str, status: str) -> Iterator[Event]:
+        """Requests and their answers are repeated until they are heard, so only a status that is new counts."""
+        made_ns, statuses = self._requests.setdefault(
+            (message.subject, key), (message.stamp_ns if status == "requested" else None, set())
+        )
+        if status not in statuses:
+            statuses.add(status)
+            latency = None if status == "requested" else _since(made_ns, message.stamp_ns)
+            detail = f"to {message.to}" if message.to else ""
+            yield Event(message.t, message.sender, message.subject, status, key, latency, detail)
+
+
+@dataclass
+class _Door:
+    name: str
+    lift: str | None
+    state: str = "closed"
+    cycle: int = 0
+    opens: bool = False
+    """The way that it is going, or has been told to."""
+    cause_ns: int | None = None
+    is_awaited: bool = False
+    """It has been told to turn round, and has not been seen to."""
+    commanded: bool = False
+
+    def ask(self, request: Message) -> Iterator[Event]:
+        if not self.opens and self.lift in (None, request.sender):
+            self._turn(True, request.stamp_ns)
+            yield self._event("asked", request.stamp_ns, None, f"by {request.sender}")
+
+    def command(self, opens: bool, stamp_ns: int) -> Iterator[Event]:
+        if opens != self.commanded:
+            self.commanded, asked_ns = opens, self.cause_ns if self.is_awaited and opens == self.opens else None
+            self._turn(opens, stamp_ns)
+            yield self._event("told to open" if opens else "told to close", stamp_ns, asked_ns)
+
+    def report(self, state: str, stamp_ns: int) -> Iterator[Event]:
+        if state == self.state:
+            return
+        self.state, opens, cause_ns = state, _IS_OPENING.get(state), None
+        if opens == self.opens:
+            self.is_awaited, cause_ns = False, self.cause_ns
+        elif opens is not None and not self.is_awaited:  # If it is, this report crossed with the order.
+            self._turn(opens, stamp_ns)
+        yield self._event(state, stamp_ns, cause_ns)
+
+    def _turn(self, opens: bool, stamp_ns: int) -> None:
+        self.cycle += opens and not self.opens
+        self.opens, self.cause_ns, self.is_awaited = opens, stamp_ns, _IS_OPENING.get(self.state) != opens
+
+    def _event(self, status: str, stamp_ns: int, cause_ns: int | None, detail: str = "") -> Event:
+        cycle = str(self.cycle or "")
+        return Event(to_seconds(stamp_ns), self.name, DOOR, status, cycle, _since(cause_ns, stamp_ns), detail)
+
+
+class _Presence:
+    """Who enters and leaves. One that is gone from a zone may turn up in another frame of the same instant."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._names = scenario.names
+        self._seen_ns = np.full(len(scenario.names), -1)
+        """-1 for those who are not in the world."""
+        self._leaving: list[Frame] = []
+
+    def add(self, frame: Frame) -> list[Event]:
+        new = frame.agents[self._seen_ns[frame.agents] < 0].tolist() if frame.stamp_ns else []
+        self._seen_ns[frame.agents] = frame.stamp_ns
+        if len(frame.gone):
+            self._leaving.append(frame)
+        return [Event(to_seconds(frame.stamp_ns), self._names[agent], "world", "entered") for agent in new]
+
+    def settle(self, now_ns: int | None) -> list[Event]:
+        events = []
+        while self._leaving and (now_ns is None or self._leaving[0].stamp_ns < now_ns):
+            frame = self._leaving.pop(0)
+            seen_ns = self._seen_ns[frame.gone]
+            for agent in frame.gone[(seen_ns >= 0) & (seen_ns < frame.stamp_ns)].tolist():
+                self._seen_ns[agent] = -1
+                events.append(Event(to_seconds(frame.stamp_ns), self._names[agent], "world", "left"))
+        return events
+
+
+def _read_log(record: Message) -> Iterator[Event]:
+    match record.body:
+        case {"level": str(level), "text": str(text)}:
+            yield Event(record.t, record.sender, "log", level, detail=text)
+        case str(problem):
+            yield Event(record.t, record.sender, "log", "error", detail=problem)
+
+
+def _since(cause_ns: int | None, stamp_ns: int) -> float | None:
+    return None if cause_ns is None else to_seconds(stamp_ns - cause_ns)

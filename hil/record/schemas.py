@@ -1,0 +1,44 @@
+"""The JSON Schema that each JSON channel carries in the file. docs/recordings.md tells what the fields mean."""
+
+import json
+from typing import Any
+
+from hil.record.header import HEADER_TOPIC, RESULT_TOPIC
+from hil.record.keyframe import KEYFRAME_TOPIC
+
+_TEXT, _NUMBER, _WHOLE, _FLAG, _OBJECT = (
+    {"type": name} for name in ("string", "number", "integer", "boolean", "object")
+)
+
+
+def _object(required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": required | optional, "required": list(required)}
+
+
+def _list(items: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+def _envelope(body: dict[str, Any] | None = None) -> dict[str, Any]:
+    """A body that can be any JSON is left undescribed."""
+    fields = {"t": _NUMBER, "from": _TEXT, "seq": _WHOLE, "origin": _list(_WHOLE)} | ({"body": body} if body else {})
+    return _object(fields, to=_TEXT, latched=_FLAG)
+
+
+_RAW = {"agent": _TEXT, "driver": _TEXT, "what": _TEXT, "at": _NUMBER, "topic": _TEXT, "retained": _FLAG}
+_SCHEMAS = {
+    HEADER_TOPIC: _object({"format": _WHOLE, "run": _TEXT, "clock": _TEXT, "scenario": _OBJECT, "versions": _OBJECT}),
+    KEYFRAME_TOPIC: _object({"packets": _list(_object({"stream": _TEXT, "base64": _TEXT}))}),
+    RESULT_TOPIC: _object({"verdict": _TEXT, "digest": _TEXT, "sim_seconds": _NUMBER, "checks": _list(_OBJECT)}),
+    "log/decision": _envelope(_object({"agent": _TEXT, "stage": _TEXT, "details": _OBJECT})),
+    "log/event": _envelope(_object({"level": _TEXT, "text": _TEXT})),
+    "log/problem": _envelope(_TEXT),
+    "log/raw": _envelope(_object(_RAW | {"base64": _TEXT})),
+    "service/door": _envelope(_object({"state": _TEXT, "open": _NUMBER})),
+}
+
+
+def schema_of(stream: str) -> tuple[str, bytes]:
+    """Its name and its text."""
+    name = stream.partition("/")[2].capitalize() if stream in _SCHEMAS else "Message"
+    return f"hil.{name}", json.dumps(_SCHEMAS.get(stream) or _envelope()).encode()

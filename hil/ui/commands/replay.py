@@ -1,0 +1,45 @@
+import contextlib
+import math
+from typing import Annotated
+
+from typer import Option
+
+from hil.core.errors import InputError
+from hil.core.time import parse_duration, to_ns
+from hil.ui.recordings import RecordingArgument, open_recording
+
+_SLOWEST = 0.001
+
+
+def replay(
+    recording: RecordingArgument,
+    at: Annotated[str, Option(metavar="TIME", help="Where to begin.")] = "0",
+    duration: Annotated[str | None, Option(metavar="TIME", help="How much to play. Default: the rest.")] = None,
+    speed: Annotated[str, Option(metavar="X|max", help="Recorded seconds per second.")] = "1",
+    broker: Annotated[str | None, Option(metavar="URL", help="Also publish there, all but device commands.")] = None,
+) -> None:
+    """Play a recording back."""
+    import asyncio
+
+    from hil.run.discovery import as_broker
+    from hil.ui.commentary import show_replay
+
+    factor, address = _parse_speed(speed), as_broker(broker) if broker is not None else None
+    source = open_recording(recording)
+    start_ns, end_ns = source.time_ns(at), to_ns(source.duration)
+    if duration is not None:
+        try:
+            end_ns = min(end_ns, start_ns + to_ns(parse_duration(duration)))
+        except ValueError as error:
+            raise InputError(f"--duration: {error}") from None
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(show_replay(source, start_ns, end_ns, factor, address))
+
+
+def _parse_speed(text: str) -> float:
+    try:
+        if (speed := math.inf if text == "max" else float(text)) >= _SLOWEST:
+            return speed
+    except ValueError:
+        pass
+    raise InputError(f"--speed: '{text}' is not a speed. Give a number from {_SLOWEST} up, or max.")

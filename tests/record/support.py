@@ -1,0 +1,46 @@
+"""Recordings that are written by hand, and the command line without the cost of a process."""
+
+import contextlib
+import io
+import json
+import subprocess
+from unittest import mock
+
+from hil import Recording
+from hil.core.messages import Message, to_json
+from hil.core.time import to_ns
+from hil.record.writer import Recorder
+from hil.ui import cli
+from hil.wire import codec
+from hil.wire.topics import stream_for
+
+
+def command(*arguments):
+    """As `tests.support.hil`. An exception that would have been a traceback is raised."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch("sys.argv", ["hil", *map(str, arguments)]),
+        mock.patch.multiple(cli, gc=mock.DEFAULT, atexit=mock.DEFAULT),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            cli.main()
+        except SystemExit as end:
+            return subprocess.CompletedProcess(arguments, end.code or 0, out.getvalue(), err.getvalue())
+
+
+def said(t, sender, subject, body, **options):
+    return Message(subject, sender, to_ns(t), 0, to_json(body), **options)
+
+
+def record(path, header, items):
+    """A message whose subject begins with `log/` becomes a log record."""
+    recorder = Recorder(path, header)
+    for place, item in enumerate(items):
+        is_message = isinstance(item, Message)
+        stream = item.subject if is_message and item.subject.startswith("log/") else stream_for(item, header.scenario)
+        encode = codec.encode_message if is_message else codec.encode_frame
+        recorder.write(stream, encode(item, codec.Origin(1, place)), item)
+    recorder.finish(json.dumps({"sim_seconds": header.scenario.duration_ns / 1e9}).encode())
+    return Recording(path)

@@ -17,7 +17,8 @@ from hil.record.reader import Recording
 
 def as_text_cell(text: str) -> str:
     """Keeps a spreadsheet from running a name as a formula."""
-    return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@")) else text
+    text = text.replace("\r\n", "\n").replace("\r", "\n")  # csv would not quote a lone CR, which ends the row.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def write_trajectories(recording: Recording, file: BinaryIO) -> int:

@@ -34,10 +34,10 @@ Time = float | str
 
 def is_recording(path: Path) -> bool:
     """Whether a file begins as a run's does, whatever state the rest is in."""
-    with path.open("rb") as file:
-        start = file.read(64)
     profile = struct.pack("<I", len(PROFILE)) + PROFILE.encode()
-    return start.startswith(MCAP0_MAGIC) and profile in start
+    with path.open("rb") as file:
+        magic, _ = file.read(len(MCAP0_MAGIC)), file.read(9)  # The first record's opcode and length.
+        return magic == MCAP0_MAGIC and file.read(len(profile)) == profile
 
 
 class Packet(NamedTuple):

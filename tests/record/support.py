@@ -2,11 +2,10 @@
 
 import contextlib
 import io
-import json
 import subprocess
 from unittest import mock
 
-from hil import Recording
+from hil import Recording, Result
 from hil.core.messages import Message, to_json
 from hil.core.time import to_ns
 from hil.record.writer import Recorder
@@ -42,5 +41,6 @@ def record(path, header, items):
         stream = item.subject if is_message and item.subject.startswith("log/") else stream_for(item, header.scenario)
         encode = codec.encode_message if is_message else codec.encode_frame
         recorder.write(stream, encode(item, codec.Origin(1, place)), item)
-    recorder.finish(json.dumps({"sim_seconds": header.scenario.duration_ns / 1e9}).encode())
+    result = Result("pass", "0", "s", 0, header.scenario.duration_ns / 1e9, 1, 0, 0, 0, (), (), (), {}, str(path))
+    recorder.finish(result.to_json().encode())
     return Recording(path)

@@ -20,6 +20,7 @@ READERS = {
     "export": ["--csv", "t.csv", "--events", "e.csv", "--foxglove", "f.mcap"],
     "replay": ["--speed", "max"],
     "diff": ["r.mcap"],
+    "report": [],
 }
 
 

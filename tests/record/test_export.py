@@ -42,7 +42,7 @@ def test_a_door_cycle_in_the_table_of_events(recording):
     assert (rows[0]["latency"], float(rows[2]["latency"])) == ("", pytest.approx(1.5, abs=0.1))
 
 
-@pytest.mark.parametrize("text", ["=1+1", " @SUM(A1)", "-2,3", '+"a"\nb', "\rü"])
+@pytest.mark.parametrize("text", ["=1+1", " @SUM(A1)", "-2,3", '+"a"\nb', "\r=ü"])
 def test_text_stays_text_in_a_spreadsheet(recording, tmp_path, text):
     items = [
         said(1, text, "order", {"id": text, "status": text}),
@@ -50,7 +50,7 @@ def test_text_stays_text_in_a_spreadsheet(recording, tmp_path, text):
     ]
     command("export", record(tmp_path / "r.mcap", recording.header, items).path, "--events", "e.csv")
     order, line = table("e.csv")
-    assert {order["agent"], order["id"], order["status"], line["detail"]} == {f"'{text}"}
+    assert {order["agent"], order["id"], order["status"], line["detail"]} == {"'" + text.replace("\r", "\n")}
 
 
 def test_foxglove(recording):

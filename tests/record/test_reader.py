@@ -76,13 +76,15 @@ def test_decisions(write):
         import hil
 
         class Counter(hil.Agent):
-            def step(self, me):
+            def step(self, state, me):
                 me.log("tick", double=2 * me.t)
         """,
     )
     minds = [{"id": name, "kind": "service", "mind": "counter:Counter", "period": 1} for name in "ab"]
     scenario = {"duration": 3, "world": {"bounds": [[0, 0], [1, 1]]}, "agents": minds}
-    recording = Recording(Run(write("s.yaml", scenario)).wait().recording)
+    result = Run(write("s.yaml", scenario)).wait()
+    assert not result.problems
+    recording = Recording(result.recording)
     assert list(recording.decisions("b", 1, 2)) == [(1, "b", "tick", {"double": 2}), (2, "b", "tick", {"double": 4})]
     assert len(list(recording.decisions())) == 8
 

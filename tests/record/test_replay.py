@@ -30,7 +30,8 @@ def test_it_publishes_the_packets_as_they_travelled(recording, broker):
 def test_what_was_current_is_restored_first(recording, broker):
     t = next(event.t for event in recording.events() if event.status == "open") + 0.011
     done, heard = published(broker, recording.path, "--at", t, "--duration", 0)
-    items = {topic: decode(topic.rpartition("/")[0], data, recording.scenario)[0] for topic, data in heard[:-1]}
+    heard = [(topic, data) for topic, data in heard if not topic.startswith("state/")]
+    items = {topic: decode(topic.rpartition("/")[0], data, recording.scenario)[0] for topic, data in heard}
     assert items["service/door/gate"].body == {"state": "open", "open": 1}
     assert (items["move/world/robot/rover"].motion[0, :3] == recording.at(t)["rover"].position).all()
     assert "gate 100% open" in done.stdout

@@ -80,6 +80,7 @@ class Density:
 
     def __init__(self, scenario: Scenario, shots: Sequence[Shot], view: Sequence[float]) -> None:
         poses = np.vstack([shot.poses for shot in shots])
+        poses = poses[poses[:, SOURCE] != Source.STALE]
         is_person = np.array([entry.kind == _PERSON for entry in scenario.entries])[scenario.entry_numbers]
         self.of = "people" if is_person[poses[:, AGENT]].any() else "bodies"
         poses = poses[(is_person if self.of == "people" else scenario.radii > 0)[poses[:, AGENT]]]

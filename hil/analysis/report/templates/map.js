@@ -57,13 +57,13 @@ function make(tag, attributes, ...children) {
 }
 
 function drawBody(body) {
-  const { radius, real, isPerson } = body.entry;
+  const { real, isPerson } = body.entry;
   const outline = real
     ? make("rect", { class: "frame", x: -1.3, y: -1.3, width: 2.6, height: 2.6 })
     : make("circle", { class: "frame", r: 1.5 });
   const nose = make("path", { class: "nose", d: isPerson ? "M.3 0H1" : "M-.45 -.55L.9 0L-.45 .55Z" });
   body.shape = make("g", {}, outline, make("circle", { class: "disc", r: 1 }), nose);
-  body.label = make("text", { class: "label", y: -1.3 * radius, dy: "-.6em" });
+  body.label = make("text", { class: "label" });
   const element = make("g", { "data-agent": body.name }, make("title", {}, body.name), body.shape, body.label);
   element.addEventListener("click", () => mark(marked.has(body) ? [] : [body]));
   return element;
@@ -89,10 +89,9 @@ function continues(body, row) {
   return floorOf[row] === floorOf[row - 1] && ![row - 1, row].some((each) => SOURCES[sourceOf[each]] === "stale");
 }
 
-function showBody(body, pose) {
-  body.pose = pose;
+function showBody(body) {
+  const { entry, pose } = body;
   if (!pose) return body.element?.remove();
-  const { entry } = body;
   const element = (body.element ??= drawBody(body));
   const layer = plans.get(pose.floor).bodies;
   if (element.parentNode !== layer) layer[entry.names.length > 1 ? "prepend" : "append"](element);
@@ -103,6 +102,11 @@ function showBody(body, pose) {
   element.setAttribute("transform", `translate(${pose.x.toFixed(3)} ${-pose.y.toFixed(3)})`);
   body.shape.setAttribute("transform", `rotate(${-pose.heading}) scale(${size})`);
   body.label.textContent = isNamed ? body.name + note : "";
+  if (!isNamed) return;
+  // Of two that are marked, the southern has its name beneath it, clear of the other.
+  const isBeneath = marked.size === 2 && marked.has(body) && [...marked].some((other) => other.pose?.y > pose.y);
+  body.label.setAttribute("y", (isBeneath ? 1.5 : -1.5) * size);
+  body.label.setAttribute("dy", isBeneath ? "1.1em" : "-.5em");
 }
 
 function classesOf(body) {
@@ -136,7 +140,8 @@ function show(t) {
   const next = Math.min(shot + 1, film.times.length - 1);
   const share = next > shot ? clamp((now - film.times[shot]) / (film.times[next] - film.times[shot]), 0, 1) : 0;
   const valueOf = (index) => fixtures[index][shot] + share * (fixtures[index][next] - fixtures[index][shot]);
-  for (const body of bodies) showBody(body, poseAt(body, shot, share));
+  for (const body of bodies) body.pose = poseAt(body, shot, share);
+  bodies.forEach(showBody);
   for (const door of doors) {
     const open = valueOf(door.dataset.door);
     const leaf = (100 - open) / 2;

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from hil.run.client import Client as Client
     from hil.run.control import connect as connect
     from hil.run.launch import Run as Run
+    from hil.run.launch import resume as resume
+    from hil.run.rerun import rerun as rerun
     from hil.run.result import Result as Result
 
 _HOMES = {
@@ -44,6 +46,8 @@ _HOMES = {
     "Track": "hil.core.tracks",
     "UtilityMind": "hil.models.minds",
     "connect": "hil.run.control",
+    "rerun": "hil.run.rerun",
+    "resume": "hil.run.launch",
 }
 __all__ = list(_HOMES)
 

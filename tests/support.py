@@ -19,7 +19,6 @@ import paho.mqtt.client as paho
 import psutil
 
 from hil.core.engine import Engine
-from hil.core.orders import Share
 from hil.run.files.scenario import load_scenario
 from hil.wire.broker import Broker
 from hil.wire.mosquitto import find_program, free_port
@@ -96,7 +95,7 @@ class Simulated:
 
     def __init__(self, path, assignments=()):
         self.scenario = scenario = load_scenario(path, assignments)
-        self.engine = Engine(scenario, [Share(entry.first, entry.agents.stop) for entry in scenario.entries])
+        self.engine = Engine(scenario)
         self.items, self.messages, self.decisions = [], [], []
         self._paths = defaultdict(list)
         for output in self.engine.run(scenario.duration_ns):

@@ -21,7 +21,7 @@ from hil.center.requests import Event
 from hil.center.roster import Host, HostPlan, Roster
 from hil.core.errors import Absent, HilError, InputError
 from hil.core.messages import Message, to_json
-from hil.core.orders import Order
+from hil.core.orders import ARMING, Order
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, SECOND, to_seconds
 from hil.wire import codec, topics
@@ -61,8 +61,10 @@ class Conductor:
         self.roster = Roster(plans, version)
         self.phase: Literal["waiting", "running", "ended"] = "waiting"
         self.serial = 0
-        self.complete_ns = 0
+        self.complete_ns = pace.start_ns
         """The center holds all that is stamped before this."""
+        self.again = False
+        """Whether another conductor will follow it, as the run is being rewound."""
         self.orders: list[tuple[int, Order]] = []
         """Each with the serial of the first beat that carries it."""
         self.problems: list[str] = []
@@ -88,7 +90,7 @@ class Conductor:
         """The run's time, as an operator would read it."""
         schedule = self.pace.schedule
         now_ns = self.complete_ns if self.pace.speed is None else schedule.sim_at(time.monotonic_ns())
-        return max(min(now_ns, schedule.until_ns), 0)
+        return max(min(now_ns, schedule.until_ns), self.pace.start_ns)
 
     @property
     def is_stopping(self) -> bool:
@@ -140,6 +142,7 @@ class Conductor:
             settled_ns=min([self.complete_ns, *(host.marker.holds_ns for host in hosts)]),
             orders=tuple(order for serial, order in self.orders if serial > heard_by_all),
             awaiting=(*self.roster.awaited(), *self._outside.awaited()),
+            again=self.again,
             echoes={host.name: (host.marker.wall_ns, host.heard_ns) for host in hosts} if self.pace.speed else {},
         )
         self.gateway.broadcast(topics.BEAT, beat.encode())
@@ -150,12 +153,21 @@ class Conductor:
             self._start_failure = self._start_failure or HilError(problem)
         elif self.phase == "running" and problem not in self.problems:
             self.problems.append(problem)
-            self.note("error", problem)
+            self.note("info" if self.again else "error", problem)
             if self._give_up_at is None:
                 self._give_up_at = time.monotonic() + wind_down
                 self.pace.end_at(self.pace.limit_ns(time.monotonic_ns()))
                 self.beat()
         self._wake.set()
+
+    def give(self, order: Order) -> None:
+        """Have the next beats carry an order, which must have a higher number than any before."""
+        self.orders.append((self.serial + 1, order))
+        if order.at_ns < self.pace.start_ns:
+            return  # It is part of the history that a resumed run begins with.
+        self.log("order", order)
+        if (message := order.message) is not None:
+            self._pass_on(message, Origin(0, self._outside.next_place(message.subject)))
 
     def lose(self, name: str, how: str) -> None:
         """A host's process is known to have ended."""
@@ -217,9 +229,12 @@ class Conductor:
 
     def _on_outside(self, subject: str, sender: str, payload: bytes) -> None:
         if adopted := self._outside.adopt(subject, sender, payload, self.now_ns):
-            topic, payload = topics.for_message(adopted[0]), codec.encode_message(*adopted)
-            self.gateway.publish(topic, payload)
-            self._collector.add(topics.stream_of(topic), payload, *adopted)
+            self._pass_on(*adopted)
+
+    def _pass_on(self, message: Message, origin: Origin) -> None:
+        topic, payload = topics.for_message(message), codec.encode_message(message, origin)
+        self.gateway.publish(topic, payload)
+        self._collector.add(topics.stream_of(topic), payload, message, origin)
 
     def _on_log(self, host: Host, record: Message) -> None:
         if record.subject == "totals":
@@ -267,7 +282,7 @@ class Conductor:
                 self.note("warning", f"refused: {refusal}")
             return None
         host = self.roster.admit(
-            name, marker, [order for _, order in self.orders if order.action not in ("arm", "disarm")]
+            name, marker, [order for _, order in self.orders if order.action not in ARMING]
         )
         if host.plan.remote:
             self.note("info", f"host '{name}' joined")

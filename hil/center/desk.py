@@ -1,41 +1,50 @@
 """The control desk: carries out an operator's requests, and confirms each once every host has acted on it."""
 
 import asyncio
-import secrets
 import time
-from collections import OrderedDict
 from collections.abc import Callable
+from typing import Any
 
 from hil.center.conductor import Conductor
 from hil.center.governor import OverloadWatch, SpeedGovernor
 from hil.center.requests import CheckStatus, HostStatus, Reply, Request, Speed, Status
 from hil.center.roster import Host
-from hil.core.errors import InputError
+from hil.core.errors import InputError, suggest
+from hil.core.faults import Fault
+from hil.core.messages import COMMAND, CONTROL, DOOR, Message, to_json
+from hil.core.model import Model
+from hil.core.plugins import load_class
+from hil.core.scenario import Entry, Scenario
 from hil.core.orders import Action, Order
 from hil.core.time import SECOND, next_multiple, to_ns, to_seconds
-from hil.wire import topics
+from hil.wire.topics import CENTER
 from hil.wire.control import DeviceStatus, Timing
 
 _CONFIRM_TIMEOUT = 5.0
-_REMEMBERED_REQUESTS = 256
 
 
 class Desk:
     def __init__(
-        self, run: str, conductor: Conductor, checks: Callable[[], tuple[CheckStatus, ...]], coarsen: bool
+        self,
+        run: str,
+        conductor: Conductor,
+        checks: Callable[[], tuple[CheckStatus, ...]],
+        parse_fault: Callable[[str, Scenario, int, int], Fault],
+        coarsen: bool,
     ) -> None:
+        """`parse_fault` also takes the earliest time at which the fault can start, and the number of its order."""
         self.governor: SpeedGovernor | None = None
         self.has_been_auto = False
         self._run, self._conductor, self._checks, self._coarsen = run, conductor, checks, coarsen
+        self._parse_fault = parse_fault
         self._scenario, self._pace = conductor.scenario, conductor.pace
         plans = conductor.roster.plans.values()
         self._attached = [self._scenario.select(name).start for plan in plans for name in plan.assignment.devices]
         self._has_hardware = bool(self._attached)
         self._periods_ns = {entry.agents: entry.period_ns for entry in self._scenario.entries}
-        self._answers: OrderedDict[str, asyncio.Task[Reply]] = OrderedDict()
         self._reports: dict[str, Timing] = {}
         self._overloads: dict[str, OverloadWatch] = {}
-        conductor.on_request, conductor.on_timing = self._on_request, self._on_timing
+        conductor.on_timing = self._on_timing
 
     def status(self) -> Status:
         conductor, roster = self._conductor, self._conductor.roster
@@ -58,38 +67,38 @@ class Desk:
             dropped=dict(conductor.dropped),
         )
 
-    def ask(self, request: Request) -> "asyncio.Task[Reply]":
-        if request.id not in self._answers:
-            self._answers[request.id] = asyncio.create_task(self._answer(request))
-            if len(self._answers) > _REMEMBERED_REQUESTS:
-                self._answers.popitem(last=False)
-        return self._answers[request.id]
-
-    def arm(self) -> "asyncio.Task[Reply]":
-        return self.ask(Request(id=secrets.token_hex(8), command="arm"))
-
     def follow_load(self) -> None:
         self.governor, self.has_been_auto = SpeedGovernor(), True
 
-    def _on_request(self, payload: bytes) -> None:
-        def send(answer: "asyncio.Task[Reply]") -> None:
-            if not answer.cancelled():
-                reply = answer.result()
-                self._conductor.gateway.broadcast(f"{topics.REPLIES}/{reply.id}", reply.encode())
+    def give(self, order: Order) -> None:
+        self._conductor.give(order)
+        if order.action == "period":
+            agents = range(order.first, order.end)
+            self._periods_ns.pop(agents, None)  # The latest comes last.
+            self._periods_ns[agents] = order.period_ns
 
-        self.ask(Request.decode(payload)).add_done_callback(send)
-
-    async def _answer(self, request: Request) -> Reply:
+    async def answer(self, request: Request) -> Reply:
         if request.command == "status":
             return Reply(id=request.id, status=self.status())
         try:
-            at_ns = self._carry_out(request)
+            is_a_wait = request.command == "advance" and self._has_hardware
+            at_ns = await self._let_time_pass(request) if is_a_wait else self._carry_out(request)
             await self._confirm(request)
             reply = Reply(id=request.id, at=to_seconds(at_ns))
         except InputError as error:
             reply = Reply(id=request.id, error=str(error))
             self._conductor.note("warning", f"{request.command} refused: {error}")
         return reply.model_copy(update={"status": self.status()})
+
+    async def _let_time_pass(self, request: Request) -> int:
+        """A pause would stop the motors, and change what is being tested. So the clock runs on."""
+        conductor = self._conductor
+        at_ns = min(conductor.now_ns + to_ns(request.time or 0.0), self._pace.schedule.end_ns)
+        if self._pace.paused or conductor.phase != "running":
+            self._carry_out(Request(id=request.id, command="resume"))
+        while conductor.phase == "running" and conductor.complete_ns < at_ns:
+            await asyncio.sleep(0.002)
+        return at_ns
 
     def _carry_out(self, request: Request) -> int:
         """Returns the time at which the request takes effect."""
@@ -105,20 +114,25 @@ class Desk:
             self._set_speed(request.speed)
         elif command in ("arm", "disarm"):
             at_ns = self._order(command, self._with_devices(request.agent), conductor.now_ns)
+        elif command in ("send", "inject"):
+            at_ns = self._tell_all(request, at_ns + 1)
         elif request.agent is not None:
             at_ns = self._direct(request, self._scenario.select(request.agent), at_ns + 1)
         elif command == "pause":
             pace.pause(wall_ns)
         elif command == "resume":
             pace.resume(wall_ns)
+        elif command == "advance" and pace.paused and request.time is not None:
+            at_ns = min(pace.schedule.until_ns + to_ns(request.time), pace.schedule.end_ns)
+            pace.resume(wall_ns, at_ns)
         elif command == "step" and pace.paused:
             pace.step(wall_ns, list(self._periods_ns.values()))
             at_ns = pace.schedule.until_ns
         else:
-            raise InputError("pause the run first." if command == "step" else "say which agent's period to set.")
+            raise InputError("say which agent." if command in ("period", "go_to") else "pause the run first.")
         details = request.model_dump(exclude={"id"}, exclude_none=True)
         conductor.log("command", {**details, "at": to_seconds(at_ns)})
-        conductor.note("info", f"{' '.join(map(str, details.values()))}, at {to_seconds(at_ns):.3f} s")
+        conductor.note("info", f"{' '.join(map(str, details.values()))[:200]}, at {to_seconds(at_ns):.3f} s")
         conductor.beat()
         return at_ns
 
@@ -130,7 +144,9 @@ class Desk:
             if request.period is None or not shortest <= to_ns(request.period) <= longest:
                 bounds = f"{to_seconds(shortest):g} and {to_seconds(longest):g} s"
                 raise InputError(f"the period of '{request.agent}' must lie between {bounds}.")
-            return self._order("period", agents, at_ns, to_ns(request.period))
+            return self._order("period", agents, at_ns, period_ns=to_ns(request.period))
+        if request.command == "go_to":
+            return self._order("go_to", agents, at_ns, goal=self._goal(request, entry))
         if request.command == "step":
             if entry.real:
                 raise InputError(f"'{request.agent}' is a device, which cannot be stepped.")
@@ -138,20 +154,45 @@ class Desk:
             at_ns = self._order("resume", agents, next_multiple(at_ns, period_ns))
             self._order("pause", agents, at_ns + 1)
             return at_ns
-        assert request.command in ("pause", "resume", "stop")
-        return self._order(request.command, agents, at_ns)
+        if request.command in ("pause", "resume", "stop"):
+            return self._order(request.command, agents, at_ns)
+        raise InputError(f"{request.command} applies to the whole run, not to an agent.")
 
-    def _order(self, action: Action, agents: range, at_ns: int, period_ns: int = 0) -> int:
-        conductor = self._conductor
-        order = Order(
-            len(conductor.orders) + 1, at_ns, action, agents.start, agents.stop, period_ns, time.monotonic_ns()
-        )
-        conductor.orders.append((conductor.serial + 1, order))
-        conductor.log("order", order)
-        if action == "period":
-            self._periods_ns.pop(agents, None)  # The latest comes last.
-            self._periods_ns[agents] = period_ns
+    def _goal(self, request: Request, entry: Entry) -> tuple[float, ...]:
+        goal, places = request.goal, self._scenario.world.places
+        if "goal" not in load_class(entry.parts[-1].model, Model).obeys:  # type: ignore[type-abstract]
+            raise InputError(f"'{request.agent}' is a {entry.kind}, which cannot be sent anywhere.")
+        if isinstance(goal, tuple):
+            return goal
+        if goal not in places:
+            raise InputError(f"there is no place '{goal}'. {suggest(goal, places)}")
+        return places[goal]
+
+    def _tell_all(self, request: Request, at_ns: int) -> int:
+        """Give an order that every host must hear of, wherever the agent that it concerns may be."""
+        everyone, number = range(len(self._scenario.names)), self._next_number()
+        if request.command == "inject":
+            fault = self._parse_fault(request.fault or "", self._scenario, at_ns, number)
+            self._order("inject", everyone, at_ns, fault=fault)
+            return fault.start_ns
+        if request.subject in (None, COMMAND, CONTROL, DOOR):
+            raise InputError(f"give a subject, other than '{COMMAND}', '{CONTROL}' and '{DOOR}', which are reserved.")
+        if request.agent is not None:
+            self._scenario.select(request.agent)
+        try:
+            body = to_json(request.body)
+        except ValueError as error:
+            raise InputError(f"{error}.") from None
+        message = Message(request.subject or "", CENTER, max(at_ns - 1, 0), number, body, request.agent)
+        return self._order("send", everyone, at_ns, message=message)
+
+    def _order(self, action: Action, agents: range, at_ns: int, **details: Any) -> int:
+        self.give(Order(self._next_number(), at_ns, action, agents.start, agents.stop, time.monotonic_ns(), **details))
         return at_ns
+
+    def _next_number(self) -> int:
+        orders = self._conductor.orders
+        return orders[-1][1].number + 1 if orders else 1
 
     def _with_devices(self, agent: str | None) -> range:
         agents = range(len(self._scenario.names)) if agent is None else self._scenario.select(agent)
@@ -172,12 +213,15 @@ class Desk:
             self.governor = None
             self._pace.set_speed(time.monotonic_ns(), speed)
 
-    async def _confirm(self, request: Request) -> None:
-        conductor, serial = self._conductor, self._conductor.serial
+    async def settle(self) -> None:
+        """Wait until every host has acted on the latest beat and, if the run is to pause, all its steps are here."""
+        conductor, pace, serial = self._conductor, self._pace, self._conductor.serial
+        while conductor.phase == "running" and pace.is_advancing:
+            await asyncio.sleep(0.001)
         deadline = time.monotonic() + _CONFIRM_TIMEOUT
 
         def is_behind(host: Host) -> bool:
-            has_yet_to_halt = self._pace.paused and host.marker.progress_ns <= self._pace.schedule.until_ns
+            has_yet_to_halt = pace.paused and host.intake.complete_ns <= pace.schedule.until_ns
             return host.marker.beat < serial or (host.is_ready and has_yet_to_halt and not host.marker.devices)
 
         while conductor.phase == "running" and (
@@ -187,7 +231,10 @@ class Desk:
                 raise InputError(
                     f"host {', '.join(map(repr, behind))} has not confirmed it within {_CONFIRM_TIMEOUT:g} s."
                 )
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.002)
+
+    async def _confirm(self, request: Request) -> None:
+        await self.settle()
         if request.command == "arm":
             meant = self._with_devices(request.agent)
             for device in self._devices():

@@ -13,14 +13,15 @@ from hil.wire.topics import matches
 
 
 class Gateway:
-    def __init__(self, subnets: Mapping[str, Bus], subscriptions: Mapping[str, Iterable[str]]) -> None:
+    def __init__(self, subscriptions: Mapping[str, Iterable[str]]) -> None:
         """`subscriptions` holds, by subnet, the filters of the hosts there."""
-        self.subnets = dict(subnets)
-        self._filters = {subnet: set(subscriptions.get(subnet, ())) for subnet in subnets}
+        self.subnets: dict[str, Bus] = {}
+        self._filters = {subnet: set(filters) for subnet, filters in subscriptions.items()}
         self._subscribers = functools.lru_cache(maxsize=4096)(self._find_subscribers)
 
-    async def open(self, handler: Handler) -> None:
+    async def open(self, subnets: Mapping[str, Bus], handler: Handler) -> None:
         """Connect to every broker. The handler gets each packet of every subnet, once it has been forwarded."""
+        self.subnets = dict(subnets)
         for subnet, bus in self.subnets.items():
             await bus.open(functools.partial(self._forward, subnet, handler))
             # Not `#`: that overlaps with the bus's own echo topic, and with it Mosquitto delivers twice.

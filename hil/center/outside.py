@@ -46,8 +46,10 @@ class OutsidePrograms:
             subject, to = check_name(subject), None if to is None else check_name(to)
         except (ValueError, KeyError, AttributeError, TypeError):
             raise Garbage("an outside message that is not JSON with a body") from None
-        place = self._places[subject]
+        origin = Origin(0, self.next_place(subject))
+        return Message(subject, sender, stamp_ns, self._places.total(), body, to, fields.get("latched") is True), origin
+
+    def next_place(self, subject: str) -> int:
+        """In the center's own stream on this subject."""
         self._places[subject] += 1
-        return Message(
-            subject, sender, stamp_ns, self._places.total(), body, to, fields.get("latched") is True
-        ), Origin(0, place)
+        return self._places[subject] - 1

@@ -4,7 +4,7 @@ Time that has been granted is never taken back. So a pause, a stop or an order t
 host can have reached, and that time is the same for all.
 """
 
-from hil.core.time import MILLISECOND, SECOND, next_multiple
+from hil.core.time import MILLISECOND, NEVER, SECOND, next_multiple
 from hil.wire.control import Anchor, Schedule
 
 WINDOW_NS = SECOND  # In lockstep the hosts may be this far ahead of what the center has judged and recorded.
@@ -14,24 +14,32 @@ _LEAD_NS = 100 * MILLISECOND  # In a paced run a change is announced this much w
 class Pace:
     """`speed` is None for lockstep."""
 
-    def __init__(self, duration_ns: int, speed: float | None) -> None:
-        self.schedule = Schedule(end_ns=duration_ns)
-        self.speed = speed
+    def __init__(self, duration_ns: int, speed: float | None, start_ns: int = 0, paused: bool = False) -> None:
+        """One that starts paused takes the steps at `start_ns`."""
+        self.schedule = Schedule(until_ns=start_ns - 1, end_ns=duration_ns)
+        self.speed, self.start_ns = speed, start_ns
         self.paused = False
+        self._pause_ns = start_ns if paused else NEVER
+
+    @property
+    def is_advancing(self) -> bool:
+        """Whether it has yet to reach the time at which it will pause."""
+        return self._pause_ns != NEVER and not self.paused
 
     def start(self, wall_ns: int) -> None:
         if self.speed is not None:
-            anchor = Anchor(wall_ns=wall_ns + 2 * _LEAD_NS, sim_ns=0, speed=self.speed)
-            self._update(anchors=(anchor,), until_ns=self.schedule.end_ns)
+            anchor = Anchor(wall_ns=wall_ns + 2 * _LEAD_NS, sim_ns=self.start_ns, speed=self.speed)
+            self._update(anchors=(anchor,), until_ns=self._farthest_ns())
 
     def grant(self, complete_ns: int) -> None:
         """In lockstep, let the hosts go on, now that all before `complete_ns` has been taken in."""
+        self.paused |= complete_ns >= self._pause_ns and self.schedule.until_ns == self._pause_ns
         if self.speed is None and not self.paused:
-            until_ns = min(complete_ns + WINDOW_NS, self.schedule.end_ns)
+            until_ns = min(complete_ns + WINDOW_NS, self._farthest_ns())
             # In strides, since every grant costs every host a wake-up and a marker.
             if (
                 until_ns - self.schedule.until_ns >= WINDOW_NS // 4
-                or self.schedule.until_ns < until_ns == self.schedule.end_ns
+                or self.schedule.until_ns < until_ns == self._farthest_ns()
             ):
                 self._update(until_ns=until_ns)
 
@@ -39,18 +47,18 @@ class Pace:
         """The latest step that a host can have taken by the time it hears of a change."""
         if self.speed is None:
             return self.schedule.until_ns
-        return max(self.schedule.sim_at(wall_ns + _LEAD_NS), 0)
+        return max(self.schedule.sim_at(wall_ns + _LEAD_NS), self.start_ns)
 
     def pause(self, wall_ns: int) -> None:
         self._update(until_ns=self.limit_ns(wall_ns))
         self.paused = True
 
-    def resume(self, wall_ns: int) -> None:
-        if self.paused:
-            self.paused = False
-            if self.speed is not None:
-                self._anchor(wall_ns)
-                self._update(until_ns=self.schedule.end_ns)
+    def resume(self, wall_ns: int, pause_ns: int = NEVER) -> None:
+        """Go on, and pause again after the steps at `pause_ns`."""
+        was_held, self.paused, self._pause_ns = self.paused or self.is_advancing, False, pause_ns
+        if was_held and self.speed is not None:
+            self._anchor(wall_ns)
+            self._update(until_ns=self._farthest_ns())
 
     def step(self, wall_ns: int, periods_ns: list[int]) -> None:
         """While paused, go on to the next time at which anyone steps."""
@@ -66,6 +74,9 @@ class Pace:
     def end_at(self, end_ns: int) -> None:
         end_ns = max(min(end_ns, self.schedule.end_ns), 0)
         self._update(end_ns=end_ns, until_ns=min(self.schedule.until_ns, end_ns))
+
+    def _farthest_ns(self) -> int:
+        return min(self._pause_ns, self.schedule.end_ns)
 
     def _anchor(self, wall_ns: int) -> None:
         """Run on at the present speed from wherever the clock will stand after the lead."""

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
-from hil.core.settings import Period
+from hil.core.settings import Coordinate, Duration, Name, Period
 from hil.wire.control import Clock, Control, DeviceStatus, Timing
 
 Speed = Annotated[float, Field(ge=0.001, le=10_000)] | Literal["auto"]
@@ -13,10 +13,20 @@ Speed = Annotated[float, Field(ge=0.001, le=10_000)] | Literal["auto"]
 class Request(Control):
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
     """Chosen by the asker. Asking again with the same id gives the same answer, and does nothing twice."""
-    command: Literal["status", "pause", "resume", "step", "stop", "speed", "period", "arm", "disarm"]
+    command: Literal[
+        "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm",
+        "go_to", "send", "inject",
+    ]  # fmt: skip
     agent: str | None = None
     speed: Speed | None = None
     period: Period | None = None
+    time: Duration | None = None
+    """How far to advance, or the time to rewind to."""
+    goal: Annotated[tuple[Coordinate, ...], Field(min_length=2, max_length=3)] | str | None = None
+    subject: Name | None = None
+    body: JsonValue = None
+    fault: str | None = None
+    """In YAML, as an item of a scenario's `faults`."""
 
 
 class HostStatus(Control):

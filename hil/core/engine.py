@@ -1,11 +1,14 @@
 """The populations of one host, stepped in the order of time. Whoever drives it supplies the clock and the bus."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from hil.core.arrays import Ints
+from hil.core.checkpoint import SavedPopulation
 from hil.core.messages import Frame, Message
-from hil.core.orders import Order, Share
+from hil.core.orders import ARMING, Order, Share
 from hil.core.population import Output, Population
 from hil.core.scenario import Scenario
 from hil.core.terrain import Terrain
@@ -13,15 +16,15 @@ from hil.core.time import NEVER
 
 
 class Engine:
-    def __init__(self, scenario: Scenario, shares: Iterable[Share]) -> None:
-        terrain = Terrain(scenario.world)
-        self.populations = [
-            Population(scenario, scenario.entry_of(share.first), np.arange(share.first, share.end), terrain)
-            for share in shares
-        ]
+    def __init__(self, scenario: Scenario, shares: Iterable[Share] | None = None) -> None:
+        """Without `shares` it holds the whole scenario."""
+        self._shares = [Share(e.first, e.agents.stop) for e in scenario.entries] if shares is None else list(shares)
+        self.scenario, self.terrain, self.faults = scenario, Terrain(scenario.world), list(scenario.faults)
+        self.populations = [self.new_population(np.arange(share.first, share.end)) for share in self._shares]
         self.on_offer: Callable[[Population, Frame | Message, int], None] | None = None
         """Told of each message that a population takes, with the time after which it is visible."""
         self._orders: list[Order] = []
+        self._start_ns = 0
 
     @property
     def next_ns(self) -> int:
@@ -29,7 +32,32 @@ class Engine:
         next_ns = min([population.next_ns for population in self.populations], default=NEVER)
         return min(next_ns, self._orders[0].at_ns) if self._orders else next_ns
 
+    def new_population(self, agents: Ints) -> Population:
+        return Population(self.scenario, self.scenario.entry_of(agents[0]), agents, self.terrain, self.faults)
+
+    def save(self, t_ns: int) -> list[SavedPopulation]:
+        """The state before the steps at `t_ns`. It must hold all that is stamped earlier."""
+        return [population.save(t_ns) for population in self.populations]
+
+    def restore(self, checkpoint: list[SavedPopulation], t_ns: int) -> None:
+        """Take up its shares of what was saved at `t_ns`, by however many engines."""
+        self.populations, self._start_ns = [], t_ns
+        for share, saved in itertools.product(self._shares, checkpoint):
+            if ((share.first <= saved.agents) & (saved.agents < share.end)).any():
+                self.populations.append(self.new_population(np.array([share.first])))
+                self.populations[-1].restore(saved.within(share))
+
+    def stop(self) -> list[Population]:
+        """Returns the populations whose next tick takes their members out of the world."""
+        present = [population for population in self.populations if population.next_ns != NEVER]
+        for population in present:
+            population.stop()
+        return present
+
     def schedule(self, order: Order) -> None:
+        if order.at_ns < self._start_ns:  # A checkpoint holds its effect, unless that is a fault.
+            self.faults += filter(None, [order.fault])
+            return
         self._orders.append(order)
         self._orders.sort(key=lambda order: (order.at_ns, order.number))
 
@@ -44,6 +72,11 @@ class Engine:
         while self._orders and self._orders[0].at_ns <= t_ns:
             self._obey(self._orders.pop(0))
         return [population for population in self.populations if population.next_ns <= t_ns]
+
+    @staticmethod
+    def most_urgent_first(populations: list[Population]) -> list[Population]:
+        """The minds of devices, then the shorter periods."""
+        return sorted(populations, key=lambda population: (not population.entry.real, population.period_ns))
 
     def tick(self, population: Population, t_ns: int) -> Output:
         """Step one population. Those on this host get its messages under the same rules as those on any other."""
@@ -61,10 +94,21 @@ class Engine:
                 yield self.tick(population, t_ns)
 
     def _obey(self, order: Order) -> None:
+        if order.message is not None:
+            self.deliver(order.message)
+        elif order.fault is not None:
+            self.faults.append(order.fault)
+        elif order.action not in ARMING:
+            self._direct(order)
+
+    def _direct(self, order: Order) -> None:
         for population in list(self.populations):
             agents = population.agents
             meant = (order.first <= agents) & (agents < order.end)
-            if not meant.any() or order.action in ("arm", "disarm"):
+            if not meant.any():
+                continue
+            if order.action == "go_to":
+                population.goals |= dict.fromkeys(agents[meant].tolist(), order.goal)
                 continue
             if not meant.all():
                 population = population.split(range(order.first, order.end))

@@ -90,6 +90,16 @@ class Message:
         return pydantic_core.from_json(self.json)
 
 
+@dataclass(frozen=True)
+class Decision:
+    """One stage of a mind's reasoning, for the recording."""
+
+    agent: str
+    stamp_ns: int
+    stage: str
+    json: bytes
+
+
 def to_json(body: object) -> bytes:
     """Encode a message's body, which may hold numpy values. Raises ValueError for what receivers would drop."""
     text = pydantic_core.to_json(body, fallback=lambda value: value.tolist())

@@ -57,6 +57,13 @@ class Model(ABC, Generic[Config, State]):
         """Advance the members, changing `state` and `step.motion` in place."""
 
 
+def import_models(scenario: Scenario) -> None:
+    """Import the classes that the states of its agents can hold."""
+    for part in (part for entry in scenario.entries for part in entry.parts):
+        for reference in filter(None, (part.model, part.settings.get("mind"))):
+            load_class(reference, object)
+
+
 def build_models(entry: Entry, scenario: Scenario, terrain: Terrain) -> list[Model[Any, Any]]:
     classes = [load_class(part.model, Model) for part in entry.parts]  # type: ignore[type-abstract]
     return [

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Action = Literal["pause", "resume", "stop", "period", "arm", "disarm"]
+from hil.core.faults import Fault
+from hil.core.messages import Message
+
+Action = Literal["pause", "resume", "stop", "period", "arm", "disarm", "go_to", "send", "inject"]
+ARMING = ("arm", "disarm")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,9 @@ class Order:
     action: Action
     first: int
     end: int
-    period_ns: int = 0
     wall_ns: int = 0
     """When it was given, on the center's clock, which unlike the run's does not stand still in a pause."""
+    period_ns: int = 0
+    goal: tuple[float, ...] = ()
+    message: Message | None = None
+    fault: Fault | None = None

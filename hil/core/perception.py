@@ -2,15 +2,18 @@
 
 A message stamped s, over a link with modelled latency d, is visible to the step at t exactly when s + d < t.
 Messages become visible in the order of (due time, sender, sequence), whatever order they arrived in.
+Injected faults add to d, lose or repeat the message, or falsify its stamp.
 """
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
+from hil.core.faults import MOVEMENT, Fault, delays_of_copies
 from hil.core.grids import Grid, body_grid
 from hil.core.messages import DOOR, Frame, Message, door_openness
 from hil.core.scenario import Entry, Scenario
@@ -44,25 +47,46 @@ class Neighbours:
         return body_grid(self.motion, float(size))
 
 
+@dataclass
+class Knowledge:
+    """All of a perception that changes."""
+
+    tracks: Tracks
+    openness: Floats
+    """How far each doorway is open, from 0 to 1. A door that has not spoken yet is shut."""
+    latched: dict[str, dict[str, Message]] = field(default_factory=dict)
+    """By subject, then sender."""
+    arrived: list[tuple[int, Frame | Message]] = field(default_factory=list)
+    """With its due time, what has yet to meet the faults."""
+    pending: list[tuple[int, str, int, int, Frame | Message]] = field(default_factory=list)
+    """A heap of what has got through them."""
+    queued: int = 0
+    frozen: dict[tuple[int, str], dict[str, Any]] = field(default_factory=dict)
+    """By agent and sensor, the reading that a frozen sensor repeats."""
+
+
 class Perception:
     """It takes only the zones, kinds and subjects of its own entry, whatever else the host receives."""
 
-    def __init__(self, scenario: Scenario, entry: Entry, terrain: Terrain) -> None:
-        self.tracks = Tracks.empty(len(scenario.names))
-        self.latched: dict[str, dict[str, Message]] = {}
-        """By subject, then sender."""
-        self.openness = np.zeros(len(scenario.world.doorways))
-        """How far each doorway is open, from 0 to 1. A door that has not spoken yet is shut."""
-        self.terrain = terrain
+    def __init__(self, scenario: Scenario, entry: Entry, terrain: Terrain, faults: list[Fault]) -> None:
+        """`faults` may grow while the run goes on."""
+        self.known = Knowledge(Tracks.empty(len(scenario.names)), np.zeros(len(scenario.world.doorways)))
+        self.terrain, self.faults = terrain, faults
         self._scenario, self._entry = scenario, entry
         self._delays_ns = scenario.delays_to(entry)
         self._sees = [other.moves and other.kind in entry.perceives for other in scenario.entries]
         self._perceived = scenario.perceived_by(entry)
         self._zones = frozenset(entry.zones)
         self._addresses = frozenset([None, entry.id, *entry.names])
-        self._pending: list[tuple[int, str, int, int, Frame | Message]] = []
-        self._arrivals = 0
         self._leaves: Floats | None = None
+
+    @property
+    def tracks(self) -> Tracks:
+        return self.known.tracks
+
+    @property
+    def openness(self) -> Floats:
+        return self.known.openness
 
     def offer(self, item: Frame | Message) -> int | None:
         """Queue what concerns this population. Returns the time at which it is due, or None if it is not wanted."""
@@ -70,26 +94,24 @@ class Perception:
             own_device = self._entry.real and item.entry == self._entry.number
             if not (own_device or (self._sees[item.entry] and item.zone in self._zones)):
                 return None
-            due_ns, sender, sequence = item.stamp_ns + self._delays_ns[item.entry], "", 0
-        else:
-            if item.subject not in self._entry.hears or item.to not in self._addresses:
-                return None
-            number = self._scenario.numbers.get(item.sender)
-            delay_ns = 0 if number is None else self._delays_ns[self._scenario.entry_numbers[number]]
-            due_ns, sender, sequence = item.stamp_ns + delay_ns, item.sender, item.sequence
-        self._arrivals += 1
-        heapq.heappush(self._pending, (due_ns, sender, sequence, self._arrivals, item))
+        elif item.subject not in self._entry.hears or item.to not in self._addresses:
+            return None
+        sender = self._entry_of(item)
+        due_ns = item.stamp_ns + (0 if sender is None else self._delays_ns[sender])
+        self.known.arrived.append((due_ns, item))
         return due_ns
 
     def has_news(self, t_ns: int) -> bool:
         """Whether anything from another agent has become visible."""
-        return any(due_ns < t_ns and not self._is_own(item) for due_ns, *_, item in self._pending)
+        self._let_through(t_ns)
+        return any(due_ns < t_ns and not self._is_own(item) for due_ns, *_, item in self.known.pending)
 
     def advance(self, t_ns: int) -> list[Message]:
         """Take in all that is visible to the step at `t_ns`. Returns the new service messages."""
-        inbox = []
-        while self._pending and self._pending[0][0] < t_ns:
-            item = heapq.heappop(self._pending)[-1]
+        self._let_through(t_ns)
+        inbox, pending = [], self.known.pending
+        while pending and pending[0][0] < t_ns:
+            item = heapq.heappop(pending)[-1]
             if isinstance(item, Frame):
                 self.tracks.add(item, self._delays_ns[item.entry])
             else:
@@ -109,8 +131,41 @@ class Perception:
             self._leaves = self.terrain.leaves(doors, self.openness[doors])
         return self._leaves
 
+    def _let_through(self, t_ns: int) -> None:
+        """A packet can overtake the order that injects a fault. A step cannot, so only now is its fate settled."""
+        known = self.known
+        arrived, known.arrived = known.arrived, []
+        for due_ns, item in arrived:
+            if due_ns >= t_ns:
+                known.arrived.append((due_ns, item))
+                continue
+            rank = ("", item.stamp_ns) if isinstance(item, Frame) else (item.sender, item.sequence)
+            for delay_ns, copy in self._copies(item) if self.faults else [(0, item)]:
+                known.queued += 1
+                heapq.heappush(known.pending, (due_ns + delay_ns, *rank, known.queued, copy))
+
+    def _copies(self, item: Frame | Message) -> list[tuple[int, Frame | Message]]:
+        """What the faults make of one item, each copy with its extra delay."""
+        sender, receiver, stamp_ns = self._entry_of(item), self._entry.number, item.stamp_ns
+        faults = [fault for fault in self.faults if fault.is_active(stamp_ns)]
+        # All of an entry's frames of one instant share a fate, as hosts divide them differently.
+        subject, name = (MOVEMENT, sender) if isinstance(item, Frame) else (item.subject, (item.sender, item.sequence))
+        in_the_way = (fault for fault in faults if fault.lies_between(sender, receiver, subject))
+        delays = delays_of_copies(in_the_way, f"{receiver}/{name}/{stamp_ns}")
+        if sender is not None and sender != receiver and not (entry := self._scenario.entries[sender]).real:
+            for fault in faults:
+                if fault.type == "clock_skew" and fault.is_on(entry.first, stamp_ns):
+                    item = replace(item, stamp_ns=item.stamp_ns + fault.skew_ns(stamp_ns))
+        return [(delay_ns, item) for delay_ns in delays]
+
+    def _entry_of(self, item: Frame | Message) -> int | None:
+        if isinstance(item, Frame):
+            return item.entry
+        number = self._scenario.numbers.get(item.sender)
+        return None if number is None else self._scenario.entry_numbers.item(number)
+
     def _latch(self, message: Message) -> None:
-        latest = self.latched.setdefault(message.subject, {})
+        latest = self.known.latched.setdefault(message.subject, {})
         if message.sender in latest and message.stamp_ns < latest[message.sender].stamp_ns:
             return
         latest[message.sender] = message

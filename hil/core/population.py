@@ -12,14 +12,16 @@ import numpy as np
 
 from hil.core import digest
 from hil.core.arrays import Flags, Floats, Ints, join, take
+from hil.core.checkpoint import SavedPopulation, part_names
 from hil.core.errors import StepError
-from hil.core.messages import COLUMNS, ENTER, HEADING, NO_PLANS, NOBODY, VX, Frame, Message, Source
+from hil.core.faults import Fault
+from hil.core.messages import COLUMNS, ENTER, HEADING, NO_PLANS, NOBODY, VX, Decision, Frame, Message, Source
 from hil.core.model import build_models
 from hil.core.perception import Perception
 from hil.core.plugins import describe
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import Entry, Scenario
-from hil.core.step import Decision, Members, Step
+from hil.core.step import Intent, Members, Step
 from hil.core.terrain import Terrain
 from hil.core.time import NEVER, next_multiple, to_seconds
 
@@ -36,13 +38,15 @@ class Output:
 
 
 class Population:
-    def __init__(self, scenario: Scenario, entry: Entry, agents: Ints, terrain: Terrain) -> None:
+    def __init__(self, scenario: Scenario, entry: Entry, agents: Ints, terrain: Terrain, faults: list[Fault]) -> None:
         self.entry = entry
         self.period_ns = entry.period_ns
         self.next_ns = 0
         self.paused = False
         self.agent_steps = 0
-        self.perception = Perception(scenario, entry, terrain)
+        self.goals: dict[int, tuple[float, ...]] = {}
+        """By agent, where the operator has sent it. Its next step takes that as if its mind had asked."""
+        self.perception = Perception(scenario, entry, terrain, faults)
         self._scenario = scenario
         self._models = build_models(entry, scenario, terrain)
         self._last_ns: int | None = None
@@ -52,6 +56,31 @@ class Population:
         at_once = entry.enters_ns[agents - entry.first] == 0
         self._waiting = agents[~at_once]
         self._members, self._states = self._create(agents[at_once], 0)
+
+    def save(self, t_ns: int) -> SavedPopulation:
+        """Its state before the step at `t_ns`. It shares arrays with the population, so encode it at once."""
+        known = self.perception.known
+        return SavedPopulation(
+            members=self._members,
+            states=dict(zip(part_names(self.entry), self._states, strict=True)),
+            waiting=self._waiting,
+            retired=self._retired,
+            enters_ns=self._enters_ns,
+            knowledge=replace(known, arrived=[arrival for arrival in known.arrived if arrival[1].stamp_ns < t_ns]),
+            goals=self.goals,
+            period_ns=self.period_ns,
+            last_ns=self._last_ns,
+            next_ns=self.next_ns,
+            paused=self.paused,
+            stopping=self._stopping,
+        )
+
+    def restore(self, saved: SavedPopulation) -> None:
+        self._members, self._waiting, self._retired = saved.members, saved.waiting, saved.retired
+        self._states = [saved.states[name] for name in part_names(self.entry)]
+        self._enters_ns, self.perception.known, self.goals = saved.enters_ns, saved.knowledge, saved.goals
+        self.period_ns, self._last_ns, self.next_ns = saved.period_ns, saved.last_ns, saved.next_ns
+        self.paused, self._stopping = saved.paused, saved.stopping
 
     @property
     def agents(self) -> Ints:
@@ -108,7 +137,7 @@ class Population:
 
     def split(self, agents: range) -> "Population":
         """Move these agents into a population of their own, so that they can be conducted apart."""
-        shared = (self._scenario, self.entry, self._models, self.perception.terrain)
+        shared = (self._scenario, self.entry, self._models, self.perception.terrain, self.perception.faults)
         other = copy.deepcopy(self, {id(thing): thing for thing in shared})
         other._retired, other.agent_steps = {}, 0
         for population, wanted in ((other, True), (self, False)):
@@ -140,12 +169,20 @@ class Population:
     def _run_models(self, step: Step) -> None:
         try:
             for model, state in zip(self._models, self._states, strict=True):
+                if self.goals and model is self._models[-1]:
+                    self._pass_on_goals(step)
                 model.step(state, step)
         except StepError:
             raise
         except Exception as error:
             raise StepError(f"'{self.entry.id}' failed at {step.t:g} s: {describe(error)}") from error
         self.agent_steps += len(self._members)
+
+    def _pass_on_goals(self, step: Step) -> None:
+        intent = step.intent = step.intent or Intent.none(len(step.agents))
+        for row, agent in enumerate(step.agents.tolist()):
+            if goal := self.goals.pop(agent, None):
+                intent.goal[row] = (*goal, np.nan)[:3]
 
     def _create(self, agents: Ints, t_ns: int) -> tuple[Members, list[Any]]:
         indices = agents - self.entry.first

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.errors import InputError, Mistake, suggest
+from hil.core.faults import Fault
 
 Point = tuple[float, float]
 Rectangle = tuple[Point, Point]  # the lowest corner, then the highest
@@ -217,6 +218,7 @@ class Scenario:
     entries: tuple[Entry, ...]
     latencies: tuple[Latency, ...] = ()
     checks: tuple[CheckSpec, ...] = field(default=())
+    faults: tuple[Fault, ...] = ()
     end_early: bool = False
 
     @cached_property

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hil.core.arrays import Flags, Floats, Hashes, Ints
+from hil.core.faults import OF_SENSORS, biased
 from hil.core.messages import (
     ACCELERATION,
     HEADING,
@@ -20,6 +21,7 @@ from hil.core.messages import (
     VELOCITY,
     VX,
     VY,
+    Decision,
     Message,
     to_json,
 )
@@ -62,16 +64,6 @@ class Intent:
     @classmethod
     def none(cls, count: int) -> "Intent":
         return cls(*(np.full((count, width), np.nan) for width in (3, 2, 3)))
-
-
-@dataclass(frozen=True)
-class Decision:
-    """One stage of a mind's reasoning, for the recording."""
-
-    agent: str
-    stamp_ns: int
-    stage: str
-    json: bytes
 
 
 class Port(NamedTuple):
@@ -142,7 +134,7 @@ class Step:
 
     def latest(self, subject: str) -> dict[str, Message]:
         """Each sender's latest latched message on a subject."""
-        return self.perception.latched.get(subject, {})
+        return self.perception.known.latched.get(subject, {})
 
     def send(self, row: int, subject: str, body: object, *, to: str | None = None, latched: bool = False) -> None:
         """Send a service message from one member. `body` is anything that JSON can hold."""
@@ -176,6 +168,21 @@ class Step:
             for name, (total, count, mean) in self._measures.items()
         }
         return [Message(MEASURE, self._entry.id, self.t_ns, 0, to_json(shares))] if shares else []
+
+    def sensed(self, row: int, sensor: str, reading: dict[str, Any]) -> dict[str, Any] | None:
+        """What the injected faults leave of a sensor's reading."""
+        agent, frozen = int(self.agents[row]), self.perception.known.frozen
+        held = frozen.pop((agent, sensor), None)
+        is_lost = False
+        for fault in self.perception.faults:
+            if fault.type in OF_SENSORS and fault.is_on(agent, self.t_ns) and fault.sensor in (None, sensor):
+                if fault.type == "freeze":
+                    reading = frozen[agent, sensor] = held or reading
+                elif fault.type == "bias":
+                    reading = biased(reading, fault.bias)
+                else:
+                    is_lost |= fault.draw(f"{agent}/{sensor}/{self.t_ns}") < fault.probability
+        return None if is_lost else reading
 
     def leave(self, rows: int | Ints | Flags) -> None:
         """Take members out of the world after this step."""

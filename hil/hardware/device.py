@@ -53,7 +53,9 @@ class Device:
             return f"it has sent no reading for {self.settings.stale_after:g} s"
         return None
 
-    def handle(self, event: LinkEvent, now: float) -> list[tuple[Reading, float]]:
+    def handle(
+        self, event: LinkEvent, now: float, distort: Callable[[Reading], Reading | None] = lambda reading: reading
+    ) -> list[tuple[Reading, float]]:
         """The readings in an event of the link, each with the time at which it was taken."""
         readings: list[Reading] = []
         if isinstance(event, Opened):
@@ -65,7 +67,7 @@ class Device:
             self.gate.disarm(self._link_problem)
         else:
             self.last_input = event.data[:200]
-            for reading in self.driver.received(event, now):
+            for reading in filter(None, map(distort, self.driver.received(event, now))):
                 readings += self._vet(reading)
             if not self.driver.available:
                 self.gate.disarm(self.problem(now))  # It may be back before the next decision, but it has been away.

@@ -152,18 +152,21 @@ class Rig:
         self._has_news, self._unsent = False, {}
         return items
 
-    def hear(self, item: Frame | Message, now: float) -> None:
-        """Pass the simulated side of the agent on to its devices: its body's state, or what its virtual sensors say."""
+    def inform(self, motion: list[float], now: float) -> None:
+        """Tell a real controller the state of the simulated body that it drives."""
+        speed = motion[VX] * math.cos(motion[HEADING]) + motion[VY] * math.sin(motion[HEADING])
         for device in self.devices:
-            settings = device.settings
-            if isinstance(item, Frame) and len(item.agents) and device.driver.role == "controller":
-                motion = item.motion[0].tolist()
-                speed = motion[VX] * math.cos(motion[HEADING]) + motion[VY] * math.sin(motion[HEADING])
-                state = Pose(*compose(invert(settings.frame), (motion[X], motion[Y], motion[HEADING])))
+            if device.driver.role == "controller":
+                state = Pose(*compose(invert(device.settings.frame), (motion[X], motion[Y], motion[HEADING])))
                 device.driver.inform(state, speed, motion[TURN], now)
-            elif isinstance(item, Message) and isinstance(settings, MqttSettings) and item.subject in settings.forward:
-                device.driver.write(item.json, settings.forward[item.subject])
-            device.flush()
+                device.flush()
+
+    def forward(self, message: Message) -> None:
+        """Pass on what the agent's virtual sensors say."""
+        for device in self.devices:
+            if isinstance(device.settings, MqttSettings) and message.subject in device.settings.forward:
+                device.driver.write(message.json, device.settings.forward[message.subject])
+                device.flush()
 
     def notices(self, now: float) -> Iterator[Notice]:
         """What has become of the devices since the last call, for the operator."""

@@ -108,10 +108,13 @@ class Doors(Model[OpeningSettings, DoorState]):
             until[row] = step.t + (1 - before[row]) * settings.opens_in + settings.stays_open
         state.wanted_until = np.maximum(state.wanted_until, until)
         wanted = step.t <= state.wanted_until
+        jams = [fault for fault in step.perception.faults if fault.type == "jam"]
+        jammed = np.array([any(jam.is_on(agent, step.t_ns) for jam in jams) for agent in step.agents] if jams else False)
         if self.entry.real:
-            step.send(0, COMMAND, {"open": bool(wanted[0])})
+            state.openness = before  # for a resumed run, in which the door is simulated
+            step.send(0, COMMAND, {"open": bool(np.where(jammed, before > 0, wanted)[0])})  # A jam never shuts it.
             return
-        travel = step.dt / settings.opens_in
+        travel = ~jammed * step.dt / settings.opens_in
         openness = (before + np.where(wanted, travel, -travel)).clip(0, 1).round(9)
         is_due = step.t - state.reported_at >= _REPEAT - 1e-9
         for row in np.flatnonzero((openness != before) | (wanted != state.was_wanted) | is_due).tolist():

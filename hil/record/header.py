@@ -12,13 +12,36 @@ PROFILE = "hil"
 HEADER_TOPIC, RESULT_TOPIC = "run/header", "run/result"
 
 
+class Written(BaseModel):
+    """The scenario before it was resolved. Paths in a header count from the recording's folder."""
+
+    path: str
+    text: str
+    """Its data as JSON, with the assignments made."""
+    assignments: tuple[str, ...]
+
+
+class Resumed(BaseModel):
+    recording: str
+    at_ns: int
+
+
 class Header(BaseModel):
     format: int = FORMAT
     run: str
     started: str
     clock: Clock
     scenario: Scenario
+    written: Written
+    resumed: Resumed | None = None
     bench: dict[str, Any] | None
+    devices: dict[str, list[dict[str, Any]]]
+    """The bench's stanzas by agent, with every default filled in."""
     fake: bool
     versions: dict[str, str]
     """Of the software, and the class of CPU: a digest is promised only where they are the same."""
+
+    @property
+    def start_ns(self) -> int:
+        """The time of the first steps that this run took itself."""
+        return 0 if self.resumed is None else self.resumed.at_ns

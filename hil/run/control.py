@@ -11,24 +11,23 @@ import secrets
 import socket
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from hil.center.requests import Reply, Request, Speed, Status
 from hil.core.errors import HilError, InputError
 from hil.run.discovery import as_broker, find_run
 from hil.wire import topics
 from hil.wire.broker import Broker
-from hil.wire.codec import Garbage
+from hil.wire.codec import LARGEST_PACKET, Garbage
 from hil.wire.mqtt import MqttBus
 
-if TYPE_CHECKING:
-    from hil.center.desk import Desk
-
 _TIMEOUT = 10.0
+_LONG_TIMEOUT = 3600.0  # for the commands that take as long as the steps that they call for
 _REPEAT_INTERVAL = 0.5
 
 
@@ -53,6 +52,14 @@ class Controls(ABC):
         """Let a paused run, or a paused agent, take one step."""
         return self._command("step", agent=agent)
 
+    def advance(self, duration: float | str) -> float:
+        """Let a paused run go on for this long, and pause again."""
+        return self._command("advance", time=duration)
+
+    def rewind(self, to: float | str) -> float:
+        """Take a run without hardware back to an earlier time, at which it is then paused."""
+        return self._command("rewind", time=to)
+
     def stop(self, agent: str | None = None) -> float:
         """End the run, whose verdict is then invalid; or take an agent out of it."""
         return self._command("stop", agent=agent)
@@ -68,6 +75,18 @@ class Controls(ABC):
 
     def disarm(self, agent: str | None = None) -> float:
         return self._command("disarm", agent=agent)
+
+    def go_to(self, agent: str, goal: Sequence[float] | str) -> float:
+        """Send an agent to a point or a named place, as its mind could."""
+        return self._command("go_to", agent=agent, goal=goal if isinstance(goal, str) else tuple(goal))
+
+    def send(self, subject: str, body: object = None, *, to: str | None = None) -> float:
+        """Send a service message, from `center`, to all who hear the subject or to one agent or entry among them."""
+        return self._command("send", subject=subject, body=body, agent=to)
+
+    def inject(self, fault: Mapping[str, object] | str) -> float:
+        """Start a fault, written as an item of a scenario's `faults`."""
+        return self._command("inject", fault=fault if isinstance(fault, str) else to_json(fault).decode())
 
     def request(self, command: str, **arguments: Any) -> Reply:
         try:
@@ -94,7 +113,7 @@ class LocalControls(Controls):
     def _exchange(self, request: Request) -> Reply:
         try:
             with socket.socket(socket.AF_UNIX) as connection:
-                connection.settimeout(_TIMEOUT)
+                connection.settimeout(_timeout(request))
                 connection.connect(str(self._path))
                 connection.sendall(request.encode() + b"\n")
                 with connection.makefile("rb") as answer:
@@ -116,7 +135,7 @@ class BrokerControls(Controls):
         await bus.open(lambda topic, payload, retained: replies.put_nowait(payload))
         try:
             await bus.subscribe([f"{topics.REPLIES}/{request.id}"])
-            for _ in range(round(_TIMEOUT / _REPEAT_INTERVAL)):
+            for _ in range(round(_timeout(request) / _REPEAT_INTERVAL)):
                 bus.publish(topics.REQUEST, request.encode())
                 with contextlib.suppress(TimeoutError, Garbage):
                     return Reply.decode(await asyncio.wait_for(replies.get(), _REPEAT_INTERVAL))
@@ -141,13 +160,13 @@ def connect(run: str | None = None, broker: str | None = None) -> Controls:
 
 
 @contextlib.asynccontextmanager
-async def serve_locally(run: str, desk: "Desk") -> AsyncIterator[None]:
+async def serve_locally(run: str, ask: Callable[[Request], Awaitable[Reply]]) -> AsyncIterator[None]:
     answering: set[asyncio.Task[Any]] = set()
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         answering.add(task := asyncio.current_task())  # type: ignore[arg-type]
         with contextlib.closing(writer), contextlib.suppress(OSError, ValueError):
-            reply = await desk.ask(Request.decode(await reader.readline()))
+            reply = await ask(Request.decode(await reader.readline()))
             writer.write(reply.encode() + b"\n")
             await writer.drain()
         answering.discard(task)
@@ -155,7 +174,7 @@ async def serve_locally(run: str, desk: "Desk") -> AsyncIterator[None]:
     path = _socket_folder() / f"{run}.sock"
     if _is_live(path):
         raise InputError("another run on this machine has the same id. Choose another --run-id.")
-    server = await asyncio.start_unix_server(answer, path)
+    server = await asyncio.start_unix_server(answer, path, limit=LARGEST_PACKET)
     try:
         yield
     finally:
@@ -163,6 +182,10 @@ async def serve_locally(run: str, desk: "Desk") -> AsyncIterator[None]:
         path.unlink(missing_ok=True)
         if answering:  # Whoever stopped the run is waiting to hear that it has.
             await asyncio.wait(answering, timeout=0.2)
+
+
+def _timeout(request: Request) -> float:
+    return _LONG_TIMEOUT if request.command in ("advance", "rewind") else _TIMEOUT
 
 
 def _socket_folder() -> Path:

@@ -6,13 +6,13 @@ import contextlib
 import re
 import secrets
 import threading
-from collections.abc import Iterable, Mapping
+import dataclasses
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
 
 from hil.center.requests import Event, Reply, Request, Speed
 from hil.core.errors import HilError, InputError
@@ -20,11 +20,16 @@ from hil.run.center import Center
 from hil.run.control import Controls
 from hil.run.discovery import parse_broker
 from hil.run.files.bench import Bench, load_bench
-from hil.run.files.scenario import load_scenario
+from hil.core.scene import Scene
+from hil.record.reader import Recording
+from hil.run.script import Changes, Script, as_assignments
+from hil.run.winding import resumed
 from hil.run.plan import make_plan
 from hil.run.result import Result
 from hil.wire.control import Clock
 from hil.wire.topics import check_run_id
+
+Answer = TypeVar("Answer")
 
 
 class Run(Controls):
@@ -37,9 +42,9 @@ class Run(Controls):
 
     def __init__(
         self,
-        scenario: str | Path,
+        scenario: str | Path | Script,
         *,
-        bench: str | Path | None = None,
+        bench: str | Path | Bench | None = None,
         fake: bool = False,
         arm: bool = False,
         clock: Clock | None = None,
@@ -49,37 +54,33 @@ class Run(Controls):
         hosts: int = 1,
         seed: int | None = None,
         duration: float | str | None = None,
-        set: Mapping[str, object] | Iterable[str] = (),
+        set: Changes = (),
         record: str | Path | bool = True,
         run_id: str | None = None,
+        paused: bool = False,
     ) -> None:
-        assignments = [f"{k}={to_json(v).decode()}" for k, v in set.items()] if isinstance(set, Mapping) else list(set)
-        assignments += [
-            f"{key}={value}" for key, value in (("seed", seed), ("duration", duration)) if value is not None
-        ]
+        overrides = [f"{key}={value}" for key, value in (("seed", seed), ("duration", duration)) if value is not None]
         self.id = check_run_id(run_id or secrets.token_hex(4))
         plan = make_plan(
-            load_scenario(scenario, assignments),
-            Bench() if bench is None else load_bench(bench),
+            scenario if isinstance(scenario, Script) else Script.load(scenario, [*as_assignments(set), *overrides]),
+            bench if isinstance(bench, Bench) else Bench() if bench is None else load_bench(bench),
             fake=fake,
             clock=clock,
             speed=_parse_speed(speed),
             broker=None if broker is None else parse_broker(broker),
             hosts=hosts,
         )
-        self.center = Center(plan, self.id, _recording_path(record, plan.scenario.name), arm, coarsen)
+        plan = dataclasses.replace(plan, arm=arm or fake, coarsen=coarsen, paused=paused)
+        self.center = Center(plan, self.id, recording_path(record, plan.scenario.name))
         self._loop: asyncio.AbstractEventLoop | None = None
         self._result: concurrent.futures.Future[Result] = concurrent.futures.Future()
         self._thread = threading.Thread(target=self._conduct, name=f"center {self.id}", daemon=True)
 
     def __enter__(self) -> Self:
-        """Returns once the first step is under way."""
+        """Returns once the first step is under way or, if it starts paused, taken."""
         try:
             self.launch()
-            while not self.has_started and not self.has_ended(within=0.01):
-                pass
-            if not self.has_started:
-                self._result.result()
+            self._within(lambda: self.center.take.settle())
         except BaseException:
             self.__exit__()
             raise
@@ -96,12 +97,20 @@ class Run(Controls):
             self._thread.start()
 
     def wait(self) -> Result:
-        """Run to the end. Raises `HilError` if the run cannot start."""
-        try:
-            self.launch()
-            return self._result.result()
-        finally:
-            self.__exit__()
+        """Run to the end, even if it is paused. Raises `HilError` if the run cannot start."""
+        return self._end_by(lambda: self.center.take.go_on())
+
+    def finish(self) -> Result:
+        """End now, with a verdict on what has happened so far."""
+        return self._end_by(lambda: self.center.take.finish())
+
+    def scene(self) -> Scene:
+        """The world as the center last knew all of it."""
+
+        async def look() -> Scene:
+            return self.center.take.scene()
+
+        return self.center.take.scene() if (scene := self._within(look)) is None else scene
 
     def interrupt(self) -> None:
         """Stop the devices and end the run, without waiting. It is safe in a signal handler."""
@@ -114,12 +123,20 @@ class Run(Controls):
 
     @property
     def has_started(self) -> bool:
-        return self.center.is_open.is_set() and self.center.conductor.started.is_set()
+        return self.center.has_started
 
     @property
     def events(self) -> list[Event]:
         """What has happened so far that an operator should know."""
-        return list(self.center.conductor.events) if self.center.is_open.is_set() else []
+        return list(self.center.events)
+
+    def _end_by(self, work: Callable[[], Awaitable[None]]) -> Result:
+        try:
+            self.launch()
+            self._within(work)
+            return self._result.result()
+        finally:
+            self.__exit__()
 
     def _conduct(self) -> None:
         loop = self._loop
@@ -132,29 +149,39 @@ class Run(Controls):
             self._result.set_exception(error)
 
     def _exchange(self, request: Request) -> Reply:
+        if (reply := self._within(lambda: self.center.ask(request))) is not None:
+            return reply
+        if request.command == "status":
+            return Reply(id=request.id, status=self.center.status())
+        raise HilError("the run is over.")
+
+    def _within(self, work: Callable[[], Awaitable[Answer]]) -> Answer | None:
+        """Do something on the center's event loop. None if the run ends first; raises what kept it from starting."""
         if self._loop is None:
             raise HilError("the run has not been started. Use it in a `with` block.")
-        answer: concurrent.futures.Future[Reply] = concurrent.futures.Future()
+        answer: concurrent.futures.Future[Answer] = concurrent.futures.Future()
 
-        def deliver(task: "asyncio.Task[Reply]") -> None:
+        def deliver(task: "asyncio.Future[Answer]") -> None:
             if not task.cancelled():
-                answer.set_result(task.result())
+                answer.set_exception(error) if (error := task.exception()) else answer.set_result(task.result())
 
-        def ask() -> None:
-            self.center.desk.ask(request).add_done_callback(deliver)
-
-        while not self.center.is_open.is_set() and not self.has_ended(within=0.01):
-            pass
-        with contextlib.suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(ask)
+        with contextlib.suppress(RuntimeError):  # It has ended.
+            self._loop.call_soon_threadsafe(lambda: asyncio.ensure_future(work()).add_done_callback(deliver))
         either: list[concurrent.futures.Future[Any]] = [answer, self._result]
         concurrent.futures.wait(either, return_when="FIRST_COMPLETED")
         if answer.done():
             return answer.result()
         self._result.result()
-        if request.command == "status":
-            return Reply(id=request.id, status=self.center.desk.status())
-        raise HilError("the run is over.")
+        return None
+
+
+def resume(recording: str | Path, at: float | str, *, set: Changes = (), **options: Any) -> Run:
+    """A run that goes on from a time in a recording. The options are those of `Run`, except that it has no bench."""
+    if refused := options.keys() & {"bench", "fake", "arm"}:
+        raise InputError(f"a resumed run is software alone, so it takes no `{min(refused)}`.")
+    overrides = [f"{key}={options.pop(key)}" for key in ("seed", "duration") if key in options]
+    original = Recording(recording)
+    return Run(resumed(original, original.time_ns(at), [*as_assignments(set), *overrides]), **options)
 
 
 def _parse_speed(speed: object) -> Speed | None:
@@ -164,8 +191,12 @@ def _parse_speed(speed: object) -> Speed | None:
         raise InputError(f"--speed takes a number from 0.001 to 10000, or auto; not {speed!r}.") from None
 
 
-def _recording_path(record: str | Path | bool, scenario: str) -> Path | None:
+def recording_path(record: str | Path | bool, scenario: str) -> Path | None:
     if isinstance(record, bool):
-        name = re.sub(r"[^\w-]+", "-", scenario)[:40].strip("-")
-        return Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}.mcap") if record else None
+        return new_recording_path(scenario) if record else None
     return Path(record)
+
+
+def new_recording_path(title: str) -> Path:
+    name = re.sub(r"[^\w-]+", "-", title)[:40].strip("-")
+    return Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}.mcap")

@@ -4,6 +4,8 @@ import dataclasses
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,10 @@ from hil.core.scenario import Entry, Scenario
 from hil.hardware.driver import DeviceSettings, MqttSettings
 from hil.hardware.drivers import find_driver
 from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
+from hil.record.header import Header, Resumed
+from hil.run.past import Past
+from hil.run.script import Script, relative_to
+from hil.run.versions import versions
 from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.control import Assignment, Clock
 from hil.wire.topics import streams_for
@@ -29,7 +35,8 @@ _STEP_OVERHEAD = 100  # A population's step costs about as much as this many age
 
 @dataclass(frozen=True)
 class Plan:
-    scenario: Scenario
+    script: Script
+    """Its scenario has the bench's devices attached."""
     bench: Bench
     clock: Clock
     speed: Speed | None
@@ -38,10 +45,43 @@ class Plan:
     brokers: dict[str, Broker]
     """By subnet."""
     hosts: list[HostPlan]
+    arm: bool = False
+    coarsen: bool = False
+    paused: bool = False
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.script.scenario
+
+    @property
+    def past(self) -> Past | None:
+        return self.script.past
+
+    def briefed_hosts(self, is_recorded: bool) -> list[HostPlan]:
+        """With where they start, and whether their checkpoints would be kept."""
+        briefing: dict[str, object] = {"keeps_checkpoints": is_recorded}
+        if self.past is not None:
+            briefing |= {"start_ns": self.past.end_ns, "checkpoint": self.past.checkpoint}
+        return [dataclasses.replace(h, assignment=h.assignment.model_copy(update=briefing)) for h in self.hosts]
+
+    def header(self, run: str, recording: Path) -> Header:
+        past = self.past
+        return Header(
+            run=run,
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            clock=self.clock,
+            scenario=self.scenario,
+            written=self.script.written(recording),
+            resumed=past and Resumed(recording=relative_to(recording, past.recording.path), at_ns=past.end_ns),
+            bench=self.bench.plain(),
+            devices=self.bench.stanzas(),
+            fake=self.fake,
+            versions=versions(),
+        )
 
 
 def make_plan(
-    scenario: Scenario,
+    script: Script,
     bench: Bench,
     *,
     fake: bool = False,
@@ -54,8 +94,8 @@ def make_plan(
         raise InputError("--fake replaces the devices of a bench. Name one with --bench.")
     if not 1 <= hosts <= MOST_HOSTS:
         raise InputError(f"--hosts must lie between 1 and {MOST_HOSTS}.")
-    bench = bench.used_by(scenario)
-    scenario = bench.attach(scenario)
+    bench = bench.used_by(script.scenario)
+    scenario = bench.attach(script.scenario)
     if fake:  # The scenario's own back ends stand in for the outside programs.
         bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"outside": ()}))
     clock = _choose_clock(bench, clock, speed)
@@ -64,7 +104,8 @@ def make_plan(
         len(host_plans) > 1 or bool(bench.file.subnets or bench.file.outside) or any(host.remote for host in host_plans)
     )
     brokers = _choose_brokers(bench, broker, fake, needs_a_broker)
-    return Plan(scenario, bench, clock, (speed or 1.0) if clock == "paced" else None, fake, brokers, host_plans)
+    script = dataclasses.replace(script, scenario=scenario)
+    return Plan(script, bench, clock, (speed or 1.0) if clock == "paced" else None, fake, brokers, host_plans)
 
 
 def _choose_clock(bench: Bench, clock: Clock | None, speed: Speed | None) -> Clock:

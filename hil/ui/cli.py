@@ -10,7 +10,23 @@ import typer
 from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
-from hil.ui.commands import ctl, demo, diff, doctor, export, fake, host, init, probe, replay, report, run, validate
+from hil.ui.commands import (
+    ctl,
+    demo,
+    diff,
+    doctor,
+    export,
+    fake,
+    host,
+    init,
+    probe,
+    replay,
+    report,
+    rerun,
+    resume,
+    run,
+    validate,
+)
 from hil.ui.text import printable
 
 BAD_INPUT, INVALID = 2, 3
@@ -32,6 +48,8 @@ for command in (
     ctl.ctl,
     replay.replay,
     diff.diff,
+    resume.resume,
+    rerun.rerun,
     export.export,
     report.report,
     probe.probe,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pydantic_core
 
-from hil.core.messages import COLUMNS, HEADING, LARGEST_BODY, NO_PLANS, NOBODY, VELOCITY, Frame, Message, Source
+from hil.core.messages import COLUMNS, HEADING, LARGEST_BODY, NO_PLANS, NOBODY, VELOCITY, Decision, Frame, Message, Source
 from hil.core.scenario import Scenario
 from hil.core.time import LONGEST_SECONDS, to_ns, to_seconds
 
@@ -113,6 +113,11 @@ def decode_message(subject: str, payload: bytes) -> tuple[Message, Origin]:
 def decode(stream: str, payload: bytes, scenario: Scenario) -> tuple[Frame | Message, Origin]:
     family, _, subject = stream.partition("/")
     return decode_frame(payload, scenario) if family == "move" else decode_message(subject, payload)
+
+
+def encode_decision(decision: Decision) -> bytes:
+    heading = pydantic_core.to_json({"agent": decision.agent, "stage": decision.stage})[:-1]
+    return b'%b,"details":%b}' % (heading, decision.json)
 
 
 def encode_state(frame: Frame, row: int) -> bytes:

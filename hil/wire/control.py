@@ -84,6 +84,8 @@ class Beat(Control):
     """Everyone holds all that was sent before this."""
     orders: tuple[Order, ...] = ()
     awaiting: tuple[str, ...] = ()
+    again: bool = False
+    """The run is being rewound: once this center has ended, another takes its place."""
     echoes: dict[str, tuple[Time, Time]] = {}
     """For each host, when its latest marker was sent by its clock, and when it arrived by the center's."""
 
@@ -150,6 +152,10 @@ class Assignment(Control):
     """How many other hosts step in lockstep with it."""
     orders: tuple[Order, ...] = ()
     """Those that were given before it joined."""
+    start_ns: int = 0
+    checkpoint: str | None = None
+    """The state of the whole run before `start_ns`, if it is resumed."""
+    keeps_checkpoints: bool = False
 
     @property
     def filters(self) -> list[str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Entry, Scenario
+from hil.wire.codec import Origin
 
 BEAT = "control/beat"
 MARKERS = "control/marker"
@@ -35,6 +36,11 @@ def for_frame(frame: Frame, scenario: Scenario) -> str:
 
 def for_message(message: Message) -> str:
     return f"service/{message.subject}/{message.sender}"
+
+
+def comes_with_its_order(item: Frame | Message, origin: Origin) -> bool:
+    """Whether it is an operator's message, which is on the bus only for outside programs and onlookers."""
+    return origin.host == 0 and isinstance(item, Message) and item.sender == CENTER
 
 
 def for_log(record: Message) -> str:

@@ -63,6 +63,8 @@ State = TypeVar("State", bound=Unit)
 
 class Carried(Model[Config, list[State]]):
     Unit: ClassVar[type[Any]] = Unit
+    can_fail: ClassVar[bool] = True
+    """Whether injected faults of sensors apply to it."""
 
     def __init__(self, settings: Config, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
@@ -102,9 +104,11 @@ class Carried(Model[Config, list[State]]):
         for row, unit in enumerate(state):
             if unit.due_ns <= step.t_ns and unit.mode != OFF:
                 unit.due_ns = next_multiple(step.t_ns + 1, self._period_ns)
-                readings[row] = self.measure(unit, self.modes[unit.mode], row, step)
-                if self.settings.publish:
-                    self.publish(readings[row], row, step)
+                measured = self.measure(unit, self.modes[unit.mode], row, step)
+                if reading := step.sensed(row, self.settings.id, measured) if self.can_fail else measured:
+                    readings[row] = reading
+                    if self.settings.publish:
+                        self.publish(reading, row, step)
 
     def _switch(self, state: list[State], row: int, mode: str) -> None:
         if mode != OFF and mode not in self.modes:

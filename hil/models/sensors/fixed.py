@@ -36,4 +36,6 @@ class Sensors(Model[SensorSettings, None]):
     def step(self, state: None, step: Step) -> None:
         for row in range(len(step.agents)):
             agents, positions = self._detector.locate(self._detector.settings, row, step)
-            step.send(row, DETECTIONS, {"objects": self._detector.describe(agents, ("x", "y"), positions[:, :2])})
+            objects = self._detector.describe(agents, ("x", "y"), positions[:, :2])
+            if reading := step.sensed(row, DETECTIONS, {"objects": objects}):
+                step.send(row, DETECTIONS, reading)

@@ -31,6 +31,7 @@ class JammerSettings(CarriedSettings, JammerMode):
 class Jammer(Carried[JammerSettings, Unit]):
     kind = "jammer"
     Settings = JammerSettings
+    can_fail = False
 
     def measure(self, unit: Unit, mode: JammerSettings, row: int, step: Step) -> Reading:
         period = max(mode.period or 0, step.dt, to_seconds(self.entry.heartbeat_ns or self.entry.period_ns))

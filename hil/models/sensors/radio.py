@@ -83,6 +83,7 @@ class RadioUnit(Unit):
 class Radio(Carried[RadioSettings, RadioUnit]):
     kind = "radio"
     Settings = RadioSettings
+    can_fail = False
     Unit = RadioUnit
     hears = (AIRWAVES, JAMMING)
 

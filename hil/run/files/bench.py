@@ -95,6 +95,9 @@ class Bench:
                 entries[agent] = _attached(entries[agent], [find_driver(device.driver)(device) for device in devices])
         return dataclasses.replace(scenario, entries=tuple(entries.values()))
 
+    def stanzas(self) -> dict[str, list[dict[str, Any]]]:
+        return {agent: [device.model_dump(mode="json") for device in each] for agent, each in self.devices.items()}
+
     def plain(self) -> dict[str, Any] | None:
         """For the recording. A bench holds no secrets, only the places where they are."""
         return None if self.document is None else self.file.model_dump(mode="json", exclude_unset=True)

@@ -6,7 +6,7 @@ type is known, so that `1e-3` is a number for `radius` while `007` and `no` are 
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,24 +26,20 @@ MOST_VALUES = 500_000  # after aliases are expanded
 
 
 class Document:
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, text: str | None = None, assignments: Iterable[str] = ()) -> None:
+        """With `text` the file is not read, but paths in it still count from there."""
         self.path = Path(path)
         self.folder = self.path.resolve().parent
         self._lines: dict[KeyPath, int] = {}
         self._set: dict[KeyPath, str] = {}
         self._values = 0
-        try:
-            with self.path.open("rb") as file:
-                content = file.read(LARGEST_FILE + 1)
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}.") from None
-        if len(content) > LARGEST_FILE:
-            raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes.")
-        self.data = self._parse(content, str(path), ())
+        self.data = self._parse(self._read() if text is None else text, str(path), ())
         if not isinstance(self.data, dict):
             raise InputError(
                 f"{path}:1: expected lines of the form `key: value`{', but the file is empty' * (self.data is None)}."
             )
+        for assignment in assignments:
+            self.set(assignment)
 
     def set(self, assignment: str) -> None:
         """Apply `PATH=VALUE`. In a list, the path names an item by its id or its index."""
@@ -82,6 +78,16 @@ class Document:
 
     def error(self, message: str, *path: str | int) -> InputError:
         return InputError(self._locate(Mistake(message, *path)))
+
+    def _read(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(LARGEST_FILE + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {self.path}: {error.strerror}.") from None
+        if len(content) > LARGEST_FILE:
+            raise InputError(f"{self.path} is over the limit of {LARGEST_FILE:,} bytes.")
+        return content
 
     def _locate(self, mistake: Mistake) -> str:
         path = mistake.path

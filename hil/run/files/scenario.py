@@ -28,6 +28,7 @@ from hil.models.navigation import TravelSettings
 from hil.models.sensors import sensor_reference
 from hil.run.files.checks import resolve_checks
 from hil.run.files.document import Document
+from hil.run.files.faults import resolve_faults
 from hil.run.files.fixtures import install, with_fixtures
 from hil.run.files.placement import Placer, is_tangible
 from hil.run.files.world import WorldSection, build_world
@@ -46,6 +47,7 @@ class ScenarioFile(Settings):
     world: WorldSection
     agents: Annotated[list[dict[str, Any]], Field(min_length=1)]
     latency: list[LatencySection] = Field(default_factory=list)
+    faults: list[dict[str, Any]] = Field(default_factory=list)
     checks: list[dict[str, Any]] = Field(default_factory=list)
 
 
@@ -68,10 +70,7 @@ class _Draft:
 
 def load_scenario(path: str | Path, assignments: Iterable[str] = ()) -> Scenario:
     """`assignments` are `PATH=VALUE`. Modules that the scenario names are looked for beside it first."""
-    document = Document(path)
-    for assignment in assignments:
-        document.set(assignment)
-    return resolve_scenario(document)
+    return resolve_scenario(Document(path, assignments=assignments))
 
 
 def resolve_scenario(document: Document) -> Scenario:
@@ -102,6 +101,7 @@ def resolve_scenario(document: Document) -> Scenario:
         with document.at("agents", entry.number):
             for model in build_models(entry, scenario, terrain):
                 model.validate()
+    scenario = dataclasses.replace(scenario, faults=resolve_faults(document, file.faults, scenario))
     return dataclasses.replace(scenario, checks=resolve_checks(document, file.checks, scenario))
 
 

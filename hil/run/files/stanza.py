@@ -2,7 +2,6 @@
 
 import json
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -45,10 +44,8 @@ class Stanza:
         return settings
 
     def _parse(self, keys: dict[str, Any]) -> DeviceSettings:
-        with tempfile.NamedTemporaryFile("w") as file:  # A document gives values the meaning that a bench does.
-            print(json.dumps(keys), file=file, flush=True)
-            document = Document(file.name)
-        document.folder, self.keys = Path.cwd(), document.data
+        document = Document("settings", json.dumps(keys))  # A document gives values the meaning that a bench does.
+        self.keys = document.data
         for assignment in self._assignments:
             if (key := assignment.partition("=")[0].partition(".")[0].strip()) in ("driver", self.link_key):
                 raise InputError(f"--set {assignment}: the {key} is given by its own argument, not by --set.")
@@ -56,7 +53,7 @@ class Stanza:
         try:
             return document.parse(self.driver.Settings, document.data)
         except InputError as error:
-            raise InputError(str(error).replace(f"{file.name}:1:", f"the settings of {self._name} (--set):")) from None
+            raise InputError(str(error).replace("settings:1:", f"the settings of {self._name} (--set):")) from None
 
 
 def _profile(driver: str) -> dict[str, Any]:

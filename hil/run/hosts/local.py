@@ -86,7 +86,8 @@ async def serve_until_signalled(name: str, run: str, broker: Broker, lifeline: i
     threading.Thread(target=_exit_if_stuck, args=(name, loop), daemon=True).start()
     if lifeline is not None:
         threading.Thread(target=_leave_with_parent, args=(lifeline, loop, leave), daemon=True).start()
-    await serve(name, MqttBus(broker, topics.prefix(run)), broker, leave)
+    while await serve(name, MqttBus(broker, topics.prefix(run)), broker, leave) and lifeline is None:
+        pass  # The center starts its own children anew.
 
 
 def _exit_if_stuck(name: str, loop: asyncio.AbstractEventLoop) -> None:

@@ -6,13 +6,17 @@ from collections import defaultdict
 from typing import Any
 
 from hil.core.messages import Frame, Message
-from hil.core.time import NEVER
+from hil.core.time import NEVER, SECOND, next_multiple
+from hil.record.checkpoints import encode_checkpoint
 from hil.run.hosts.membership import Membership
 from hil.run.hosts.simulation import Simulation
 from hil.wire import topics
 from hil.wire.codec import Garbage, Origin
 from hil.wire.control import Marker, Resend
+from hil.wire.journals import Checkpoint
 from hil.wire.streams import Intake
+
+CHECKPOINT_INTERVAL_NS = 20 * SECOND
 
 _LONGEST_WITHOUT_LISTENING = 0.02  # seconds
 _ASK_INTERVAL = 0.2
@@ -27,11 +31,14 @@ class Lockstep(Simulation):
         self._intakes: defaultdict[int, Intake] = defaultdict(lambda: Intake(self._streams))
         self._peers: dict[str, Intake] = {}
         self._asked_at = 0.0
+        assignment = membership.assignment
+        first_ns = next_multiple(assignment.start_ns + 1, CHECKPOINT_INTERVAL_NS)
+        self._checkpoint_ns = first_ns if assignment.keeps_checkpoints else NEVER
 
     async def run(self) -> None:
         membership, engine, listened = self.membership, self.engine, time.monotonic()
         while True:
-            schedule, t_ns = membership.schedule, engine.next_ns
+            schedule, t_ns = membership.schedule, self._next_ns()
             if t_ns > schedule.end_ns == schedule.until_ns:
                 return
             # An order can bring a step forward, but only to a time that has not been granted yet.
@@ -46,10 +53,14 @@ class Lockstep(Simulation):
                 await (asyncio.sleep(0) if may_step else membership.changed.wait())
                 listened = time.monotonic()
                 continue
+            if t_ns == self._checkpoint_ns:
+                self._log_checkpoint(t_ns)
             for population in engine.due(t_ns):
                 self.tick(population, t_ns)
 
     def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
+        if topics.comes_with_its_order(item, origin):
+            return
         if (
             not 0 < origin.host <= self.membership.assignment.peers + 1
             or origin.host == self.membership.assignment.number
@@ -68,7 +79,7 @@ class Lockstep(Simulation):
             intake = self._peers[host] = self._intakes[marker.number]
             if marker.progress_ns > intake.complete_ns:
                 intake.mark(marker.progress_ns, marker.counts)
-                if self._holds_ns() >= self.engine.next_ns:
+                if self._holds_ns() >= self._next_ns():
                     self.membership.changed.set()
 
     def on_heartbeat(self) -> None:
@@ -82,6 +93,21 @@ class Lockstep(Simulation):
 
     def marker_fields(self) -> dict[str, Any]:
         return {"holds_ns": NEVER if self.membership.phase == "done" else self._holds_ns()}
+
+    def _next_ns(self) -> int:
+        return min(self.engine.next_ns, self._checkpoint_ns)
+
+    def _log_checkpoint(self, t_ns: int) -> None:
+        membership = self.membership
+        try:
+            text = encode_checkpoint(self.engine.save(t_ns))
+        except ValueError as error:
+            membership.note(t_ns, "warning", f"this run cannot be resumed: {error}")
+            self._checkpoint_ns = NEVER
+            return
+        for piece in Checkpoint.pieces(text, sum(share.end - share.first for share in membership.assignment.shares)):
+            membership.log("checkpoint", t_ns, piece)
+        self._checkpoint_ns += CHECKPOINT_INTERVAL_NS
 
     def _holds_ns(self) -> int:
         if len(self._peers) < self.membership.assignment.peers:

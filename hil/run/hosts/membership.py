@@ -77,7 +77,7 @@ class Membership:
     async def join(self) -> Assignment:
         """Wait for the assignment. `keep_in_touch` must be running."""
         self.assignment = assignment = await self._assigned
-        self._outbox, self.phase = Outbox(assignment.number), "preparing"
+        self._outbox, self.phase, self.progress_ns = Outbox(assignment.number), "preparing", assignment.start_ns
         return assignment
 
     async def connect(self) -> None:

@@ -14,8 +14,11 @@ from hil.wire.bus import Bus
 _LAST_WORD_TIMEOUT = 2.0
 
 
-async def serve(name: str, bus: Bus, broker: Broker, leave: asyncio.Event) -> None:
-    """Take part in the run on `bus` until it ends or `leave` is set. Raises `HilError` if this host fails."""
+async def serve(name: str, bus: Bus, broker: Broker, leave: asyncio.Event) -> bool:
+    """Take part in the run on `bus` until it ends or `leave` is set. Raises `HilError` if this host fails.
+
+    Returns whether the run is being rewound, and wants its hosts again.
+    """
     membership, loop = Membership(name, bus), asyncio.get_running_loop()
     crashed: asyncio.Future[None] = loop.create_future()
 
@@ -44,6 +47,7 @@ async def serve(name: str, bus: Bus, broker: Broker, leave: asyncio.Event) -> No
             raise failure if isinstance(failure, HilError) else HilError(membership.problem) from failure
         if in_touch.done():
             in_touch.result()
+        return membership.beat is not None and membership.beat.again and not leave.is_set()
     finally:
         in_touch.cancel()
         leaving.cancel()

@@ -14,14 +14,17 @@ import numpy as np
 from hil.core.digest import absorb_motion
 from hil.core.engine import Engine
 from hil.core.errors import StepError
-from hil.core.messages import COLUMNS, Frame, Message, to_json
+from hil.core.messages import COLUMNS, Frame, Message
+from hil.core.model import import_models
 from hil.core.orders import Order, Share
 from hil.core.population import Population
 from hil.core.scenario import Part, Scenario
-from hil.core.time import NEVER, SECOND
+from hil.core.time import SECOND
 from hil.core.tracks import Track
+from hil.record.checkpoints import decode_checkpoint
 from hil.run.hosts.membership import Membership, Work
 from hil.run.hosts.timing import PopulationMeter, percentile_99
+from hil.wire.codec import encode_decision
 from hil.wire.control import Totals
 
 _HASHES_PER_RECORD = 5000
@@ -32,7 +35,7 @@ class Simulation(Work):
         self.membership = membership
         self.scenario = membership.assignment.scenario
         self.engine = Engine(self.scenario, [])
-        self.now_ns = 0
+        self.now_ns = membership.assignment.start_ns
         self.ticks = self.missed_ticks = 0
         self.lateness: list[float] = []
         self._meters: defaultdict[Population, PopulationMeter] = defaultdict(PopulationMeter)
@@ -40,16 +43,14 @@ class Simulation(Work):
 
     async def prepare(self) -> None:
         # On a thread, so that the host stays in touch while kernels are compiled.
-        self.engine = await asyncio.to_thread(rehearsed_engine, self.scenario, self.membership.assignment.shares)
+        self.engine = await asyncio.to_thread(self._engine)
         self.engine.on_offer = self._note_arrival
         gc.freeze()  # A full collection over all that numba has imported takes longer than a period.
 
     def finish(self, is_leaving: bool) -> None:
         if is_leaving:
-            for population in self.engine.populations:
-                if population.next_ns != NEVER:
-                    population.stop()
-                    self.tick(population, population.next_ns)
+            for population in self.engine.stop():
+                self.tick(population, population.next_ns)
         membership, populations = self.membership, self.engine.populations
         membership.progress_ns = max(membership.progress_ns, self.now_ns)
         steps = sum(population.agent_steps for population in populations)
@@ -76,10 +77,18 @@ class Simulation(Work):
         for frame in output.frames:
             membership.send(frame)
         for decision in output.decisions:
-            heading = to_json({"agent": decision.agent, "stage": decision.stage})[:-1]
-            membership.log("decision", t_ns, b'%b,"details":%b}' % (heading, decision.json))
+            membership.log("decision", t_ns, encode_decision(decision))
         self.ticks += 1
         self._meters[population].stepped(t_ns, started, time.monotonic())
+
+    def _engine(self) -> Engine:
+        assignment = self.membership.assignment
+        rehearse(self.scenario, assignment.shares)
+        engine = Engine(self.scenario, assignment.shares)
+        if assignment.checkpoint is not None:
+            import_models(self.scenario)
+            engine.restore(decode_checkpoint(assignment.checkpoint), assignment.start_ns)
+        return engine
 
     def _note_arrival(self, population: Population, item: Frame | Message, due_ns: int) -> None:
         anchors = self.membership.schedule.anchors
@@ -104,7 +113,7 @@ def _is_built_in(part: Part) -> bool:
     return part.model.startswith("hil.models.")
 
 
-def rehearsed_engine(scenario: Scenario, shares: tuple[Share, ...]) -> Engine:
+def rehearse(scenario: Scenario, shares: tuple[Share, ...]) -> None:
     """A few copies of the built-in models are stepped first, so that no kernel is loaded once the clock runs."""
     entries = [
         dataclasses.replace(entry, parts=tuple(filter(_is_built_in, entry.parts)), enters_ns=0 * entry.enters_ns)
@@ -122,4 +131,3 @@ def rehearsed_engine(scenario: Scenario, shares: tuple[Share, ...]) -> Engine:
     track = Track("adaptive" if any(entry.real for entry in scenario.entries) else "linear")
     track.add(0, [0, 0])  # A lone agent never gets to take in a frame.
     track.at(0)
-    return Engine(scenario, shares)

@@ -5,9 +5,11 @@ from typer import Argument, Option
 from hil.core.errors import InputError
 from hil.ui.commands.run import JsonFlag
 
-Command = Literal["status", "pause", "resume", "step", "stop", "speed", "period", "arm", "disarm"]
+Command = Literal[
+    "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm", "inject"
+]
 
-_ARGUMENTS = {"status": (), "speed": ("speed",), "period": ("agent", "period")}
+_ARGUMENTS = {"status": (), "speed": ("speed",), "period": ("agent", "period"), "advance": ("time",), "rewind": ("time",), "inject": ("fault",)}
 
 
 def ctl(
@@ -23,6 +25,9 @@ def ctl(
     status                        time, hosts, devices and checks
     pause|resume|step|stop [AGENT]  the whole run, or one agent or entry
     arm|disarm [AGENT]            all devices, or one
+    advance TIME                  a paused run goes on for this long
+    rewind TIME                   back to this time, without hardware
+    inject FAULT                  as in 'jam: {agent: door, lasts: 5s}'
     speed X|auto                  simulated seconds per second
     period AGENT TIME             within the bounds of its kind
     """

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from hil.ui.junit import JUnitFile
 
 JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
+SpeedOption = Annotated[str | None, Option(metavar="X|auto", help="Simulated seconds per second.")]
+BrokerOption = Annotated[str | None, Option(metavar="memory|managed|URL", help="Default: the bench's, or as needed.")]
+HostsOption = Annotated[int, Option(metavar="N", help="Spread the simulated agents over N processes.")]
+SetOption = Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="As in agents.rover.max_speed=0.3.")]
+RecordOption = Annotated[Path | None, Option(metavar="FILE", help="Default: a new file under runs/.")]
+NoRecordFlag = Annotated[bool, Option("--no-record", help="Keep no recording.")]
+RunIdOption = Annotated[str | None, Option(metavar="ID", help="The run's name in topics. Default: random.")]
 
 
 def run(
@@ -23,18 +30,16 @@ def run(
     clock: Annotated[
         Literal["lockstep", "paced"] | None, Option(help="Default: paced with a bench or --speed.")
     ] = None,
-    speed: Annotated[str | None, Option(metavar="X|auto", help="Simulated seconds per second.")] = None,
+    speed: SpeedOption = None,
     coarsen: Annotated[bool, Option("--coarsen", help="Under overload, lengthen periods within their bounds.")] = False,
-    broker: Annotated[str | None, Option(metavar="memory|managed|URL", help="Default: the bench's.")] = None,
-    hosts: Annotated[int, Option(metavar="N", help="Spread the simulated agents over N processes.")] = 1,
+    broker: BrokerOption = None,
+    hosts: HostsOption = 1,
     seed: Annotated[int | None, Option(metavar="N", help="Default: the scenario's.")] = None,
     duration: Annotated[str | None, Option(metavar="TIME", help="Default: the scenario's.")] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="PATH=VALUE", help="As in agents.rover.max_speed=0.3.")
-    ] = None,
-    record: Annotated[Path | None, Option(metavar="FILE", help="Default: a new file under runs/.")] = None,
-    no_record: Annotated[bool, Option("--no-record", help="Keep no recording.")] = False,
-    run_id: Annotated[str | None, Option(metavar="ID", help="The run's name in topics. Default: random.")] = None,
+    assignments: SetOption = None,
+    record: RecordOption = None,
+    no_record: NoRecordFlag = False,
+    run_id: RunIdOption = None,
     as_json: JsonFlag = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
 ) -> None:
@@ -45,8 +50,6 @@ def run(
     from hil.run.launch import Run
     from hil.ui.junit import JUnitFile
 
-    if record and no_record:
-        raise InputError("give either --record or --no-record, not both.")
     report = JUnitFile(junit, scenario) if junit else None
     # Users' modules may print as they are imported.
     with report or contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):
@@ -63,10 +66,16 @@ def run(
             seed=seed,
             duration=duration,
             set=assignments or (),
-            record=record or not no_record,
+            record=choose_recording(record, no_record),
             run_id=run_id,
         )
     run_to_verdict(prepared, as_json, report)
+
+
+def choose_recording(record: Path | None, no_record: bool) -> Path | bool:
+    if record and no_record:
+        raise InputError("give either --record or --no-record, not both.")
+    return record or not no_record
 
 
 def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = None) -> None:

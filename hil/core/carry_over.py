@@ -1,0 +1,92 @@
+"""Carries the agents' states from one scenario into a changed one.
+
+What a model takes from its settings as it starts, such as a goal or a drawn speed, lives on in its state. So each model
+is started under the old settings and under the new, and the fields in which the two differ are replaced.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hil.core.arrays import take
+from hil.core.checkpoint import SavedPopulation, part_names
+from hil.core.engine import Engine
+from hil.core.errors import InputError
+from hil.core.model import build_models
+from hil.core.random import Random, agent_keys
+from hil.core.scenario import Entry, Scenario
+from hil.core.step import Members
+from hil.core.terrain import Terrain
+from hil.core.time import NEVER, next_multiple
+
+Comparison = Callable[[Any, Any], bool]
+
+_PLACEMENT = ("at", "area", "heading", "floor")
+
+
+def carry_over(
+    checkpoint: list[SavedPopulation], old: Scenario, new: Scenario, t_ns: int, is_same: Comparison
+) -> list[SavedPopulation]:
+    """Agents that the checkpoint lacks, because no host of the old run stepped them, start at `t_ns`."""
+    doors = [[doorway.name for doorway in scenario.world.doorways] for scenario in (old, new)]
+    if old.names != new.names or doors[0] != doors[1] or old.world.zone_names != new.world.zone_names:
+        raise InputError("a resumed run must have the same agents, doors and zones as the recording.")
+    engine, old_terrain = Engine(new, []), Terrain(old.world)
+    checkpoint = [saved for saved in checkpoint if len(saved.agents)]
+    for saved in checkpoint:
+        was, now = old.entry_of(saved.agents[0]), new.entry_of(saved.agents[0])
+        _refuse_to_move(saved, was, now)
+        if was.real and was.moves:
+            _drop_the_unseen(saved, was)
+        if (was.parts, old.seed) != (now.parts, new.seed):
+            before = _started(saved.members, was, old, old_terrain, t_ns)
+            saved.members.keys = agent_keys(new.seed, (new.names[agent] for agent in saved.members.agents))
+            saved.states = {
+                name: _merged(saved.states[name], before[name], after, is_same) if name in before else after
+                for name, after in _started(saved.members, now, new, engine.terrain, t_ns).items()
+            }
+        saved.enters_ns = np.where(was.enters_ns == now.enters_ns, saved.enters_ns, now.enters_ns)
+        if was.period_ns != now.period_ns:
+            saved.period_ns = now.period_ns
+            saved.next_ns = NEVER if saved.next_ns == NEVER else next_multiple(t_ns, now.period_ns)
+    known = np.concatenate([np.empty(0, np.int64), *(saved.agents for saved in checkpoint)])
+    for entry in new.entries:
+        if len(absent := np.setdiff1d(entry.agents, known)):
+            checkpoint.append(engine.new_population(absent).save(t_ns))
+    for saved in checkpoint:
+        saved.next_ns = max(saved.next_ns, next_multiple(t_ns, saved.period_ns))
+    return checkpoint
+
+
+def _refuse_to_move(saved: SavedPopulation, was: Entry, now: Entry) -> None:
+    for key in _PLACEMENT:
+        if len(saved.members) and was.parts[-1].settings.get(key) != now.parts[-1].settings.get(key):
+            raise InputError(f"'{now.id}' has started by then, so its `{key}` cannot be changed.")
+
+
+def _drop_the_unseen(saved: SavedPopulation, entry: Entry) -> None:
+    """A presence sensor's entry has more members than the sensor sees people."""
+    if entry.names == (entry.id,):
+        return
+    members = saved.members
+    seen, _, stale = saved.knowledge.tracks.estimate(saved.last_ns or 0, "hold", members.agents)
+    stays = np.isin(members.agents, seen[~stale])
+    saved.retired |= dict(zip(members.agents[~stays].tolist(), members.hashes[~stays].tolist(), strict=True))
+    saved.members = take(members, np.flatnonzero(stays))
+    saved.states = {name: take(state, np.flatnonzero(stays)) for name, state in saved.states.items()}
+
+
+def _started(members: Members, entry: Entry, scenario: Scenario, terrain: Terrain, t_ns: int) -> dict[str, Any]:
+    models = zip(part_names(entry), build_models(entry, scenario, terrain), strict=True)
+    return {name: model.start(members.motion.copy(), Random(members.keys, t_ns)) for name, model in models}
+
+
+def _merged(state: Any, before: Any, after: Any, is_same: Comparison) -> Any:
+    if not dataclasses.is_dataclass(state) or type(before) is not type(after):
+        return state if is_same(before, after) else after
+    for field in dataclasses.fields(state):
+        values = (getattr(each, field.name) for each in (state, before, after))
+        object.__setattr__(state, field.name, _merged(*values, is_same))  # type: ignore[call-arg]
+    return state

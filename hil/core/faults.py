@@ -1,0 +1,95 @@
+"""Injected faults, as plain data, and what they do to messages and readings.
+
+Whether a fault strikes is a hash of the seed, the fault and its victim. So it is the same on any number of hosts,
+and a message's fate needs no record of its own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from hil.core.random import hash_text
+from hil.core.time import NEVER
+
+FaultType = Literal[
+    "delay", "jitter", "loss", "duplication", "partition",  # of messages
+    "dropout", "freeze", "bias",  # of sensors
+    "jam", "clock_skew", "corrupt", "unplug",
+]  # fmt: skip
+OF_SENSORS = ("dropout", "freeze", "bias")
+OF_DEVICES = (*OF_SENSORS, "clock_skew", "corrupt", "unplug")
+MOVEMENT = "movement"  # stands for frames where a fault names a subject
+
+_BIASED = {"ranges": "distance", "bearing": "heading"}  # the keys of readings that go by another name in a bias
+
+
+@dataclass(frozen=True)
+class Fault:
+    """In force from `start_ns` until before `end_ns`. For a message, its stamp counts."""
+
+    type: FaultType
+    key: int
+    """Seeds its draws."""
+    start_ns: int = 0
+    end_ns: int = NEVER
+    agents: tuple[int, int] = (0, 0)
+    """The first and the end of the agents whose sensors, clock, link or leaves it strikes."""
+    sensor: str | None = None
+    senders: tuple[int, ...] | None = None
+    """Entry numbers; None is all. A partition lies between these and all others."""
+    receivers: tuple[int, ...] | None = None
+    subject: str | None = None
+    probability: float = 1.0
+    shift_ns: int = 0
+    """The delay, the longest jitter, or the skew."""
+    drift: float = 0.0
+    bias: dict[str, float] = field(default_factory=dict)
+
+    def is_active(self, t_ns: int) -> bool:
+        return self.start_ns <= t_ns < self.end_ns
+
+    def is_on(self, agent: int, t_ns: int) -> bool:
+        return self.agents[0] <= agent < self.agents[1] and self.is_active(t_ns)
+
+    def draw(self, victim: str) -> float:
+        """Uniform in [0, 1)."""
+        return (hash_text(f"{self.key}/{victim}") >> 11) * 2.0**-53
+
+    def skew_ns(self, t_ns: int) -> int:
+        return self.shift_ns + round(self.drift * (t_ns - self.start_ns))
+
+    def lies_between(self, sender: int | None, receiver: int, subject: str) -> bool:
+        """`sender` is None for whoever is no agent. Traffic within an entry is spared unless both ends name it."""
+        if self.type == "partition":
+            return (sender in (self.senders or ())) != (receiver in (self.senders or ()))
+        ends = ((sender, self.senders), (receiver, self.receivers))
+        if sender == receiver and (self.senders is None or self.receivers is None):
+            return False
+        return self.subject in (None, subject) and all(named is None or end in named for end, named in ends)
+
+
+def delays_of_copies(faults: Iterator[Fault], victim: str) -> list[int]:
+    """The extra delay of each copy of a message that gets through the faults in its way."""
+    delays = [0]
+    for fault in faults:
+        if fault.type == "delay":
+            delays = [delay + fault.shift_ns for delay in delays]
+        elif fault.type == "jitter":
+            delays = [delay + round(fault.draw(f"{victim}/{n}") * fault.shift_ns) for n, delay in enumerate(delays)]
+        elif fault.type == "duplication" and fault.draw(victim) < fault.probability:
+            delays = delays + delays[:1]
+        elif fault.type in ("loss", "partition") and fault.draw(victim) < fault.probability:
+            return []
+    return delays
+
+
+def biased(reading: Any, bias: dict[str, float], key: str = "") -> Any:
+    """A sensor's reading with the bias added to each number under one of its keys, however deep."""
+    if isinstance(reading, dict):
+        return {name: biased(value, bias, name) for name, value in reading.items()}
+    if isinstance(reading, list):
+        return [biased(value, bias, key) for value in reading]
+    amount = bias.get(_BIASED.get(key, key))
+    return reading + amount if amount and isinstance(reading, float | np.ndarray) else reading

@@ -1,0 +1,99 @@
+"""Checkpoints as bytes, with no pickle: JSON in which whatever JSON lacks is a list of a tag and the parts."""
+
+import base64
+import dataclasses
+import functools
+import json
+import sys
+import zlib
+from typing import Any
+
+import numpy as np
+import pydantic
+
+from hil.core.checkpoint import SavedPopulation
+from hil.core.errors import InputError
+
+_COLLECTIONS: dict[str, type] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+def encode_checkpoint(populations: list[SavedPopulation]) -> str:
+    """Raises ValueError for a state that is not plain data."""
+    return base64.b64encode(zlib.compress(json.dumps(_tagged(populations)).encode(), 1)).decode()
+
+
+def decode_checkpoint(text: str) -> list[SavedPopulation]:
+    """The classes that it names must have been imported, which building the scenario's models does."""
+    try:
+        populations: list[SavedPopulation] = _untagged(json.loads(zlib.decompress(base64.b64decode(text))))
+    except (ValueError, TypeError, LookupError, AttributeError, zlib.error) as error:
+        raise InputError(f"a checkpoint does not fit the present code: {error}") from error
+    return populations
+
+
+def is_same(one: Any, other: Any) -> bool:
+    """Whether two states are equal to the bit."""
+    return json.dumps(_tagged(one)) == json.dumps(_tagged(other))
+
+
+def _tagged(value: Any) -> Any:
+    kind = type(value)
+    if value is None or kind in (bool, int, float, str):
+        return value
+    if kind in _COLLECTIONS.values():
+        return [kind.__name__, *map(_tagged, value)]
+    if kind is dict:
+        return ["dict", *([_tagged(key), _tagged(item)] for key, item in value.items())]
+    if kind is bytes:
+        return ["bytes", base64.b64encode(value).decode()]
+    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+        tag = "array" if isinstance(value, np.ndarray) else "scalar"
+        return [tag, value.dtype.str, value.shape, base64.b64encode(value.tobytes()).decode()]
+    name = f"{kind.__module__}:{kind.__qualname__}"
+    if dataclasses.is_dataclass(value):
+        return ["dataclass", name, {f.name: _tagged(getattr(value, f.name)) for f in dataclasses.fields(value)}]
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return ["namedtuple", name, *map(_tagged, value)]
+    try:  # an enum, a pydantic model, a date
+        return ["other", name, _adapter(kind).dump_json(value).decode()]
+    except (pydantic.PydanticUserError, TypeError):
+        raise ValueError(f"a state holds a {kind.__name__}, which is not plain data") from None
+
+
+def _untagged(value: Any) -> Any:
+    match value:
+        case [str(tag), *items] if tag in _COLLECTIONS:
+            return _COLLECTIONS[tag](map(_untagged, items))
+        case ["dict", *pairs]:
+            return {_untagged(key): _untagged(item) for key, item in pairs}
+        case ["bytes", text]:
+            return base64.b64decode(text)
+        case ["array" | "scalar" as tag, dtype, shape, text]:
+            array = np.frombuffer(bytearray(base64.b64decode(text)), dtype).reshape(shape)
+            return array if tag == "array" else array[()]
+        case ["dataclass", name, fields]:
+            return _rebuilt(_imported(name), fields)
+        case ["namedtuple", name, *items]:
+            return _imported(name)._make(map(_untagged, items))
+        case ["other", name, text]:
+            return _adapter(_imported(name)).validate_json(text)
+    return value
+
+
+def _rebuilt(kind: Any, saved: dict[str, Any]) -> Any:
+    """A field that the class has gained since takes its default, and one that it has lost is dropped."""
+    values = {field: _untagged(saved[field.name]) for field in dataclasses.fields(kind) if field.name in saved}
+    instance = kind(**{field.name: value for field, value in values.items() if field.init})
+    for field, value in values.items():
+        object.__setattr__(instance, field.name, value)  # __post_init__ has had its turn in the original.
+    return instance
+
+
+def _imported(name: str) -> Any:
+    module, _, path = name.partition(":")
+    return functools.reduce(getattr, path.split("."), sys.modules[module])
+
+
+@functools.cache
+def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(kind)

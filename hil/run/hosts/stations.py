@@ -1,0 +1,58 @@
+"""A device's link as its host works it, with the faults that are injected into it and the record of its raw bytes."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+from hil.core.faults import Fault
+from hil.hardware.driver import Packet
+from hil.hardware.fakes.server import FakeServer
+from hil.hardware.faults import corrupted
+from hil.hardware.links import Closed, Link, LinkEvent, Opened
+from hil.hardware.rack import Slot
+
+_LARGEST_RAW_RECORD = 100_000
+
+
+@dataclass
+class Station:
+    """One slot of the rack, with its link and, under --fake, the fake at the other end."""
+
+    number: int
+    slot: Slot
+    link: Link
+    fake: FakeServer | None
+    is_unplugged: bool = False
+    """By an injected fault. The link itself stays open."""
+    link_state: Opened | Closed = Closed("it is not open")
+    packets: int = 0
+
+    def let_in(self, event: LinkEvent, faults: list[Fault]) -> LinkEvent | None:
+        """What the faults leave of an event of the link."""
+        if isinstance(event, Packet):
+            self.packets += 1
+            for fault in faults:
+                if fault.type == "corrupt":
+                    event = corrupted(event, fault, f"{self.number}/{self.packets}")
+        else:
+            self.link_state = event
+        return None if self.is_unplugged else event
+
+    def raw_record(self, event: LinkEvent, at: float, is_output: bool = False) -> dict[str, Any]:
+        packet = event if isinstance(event, Packet) else Packet(b"")
+        return {
+            "agent": self.slot.rig.name,
+            "driver": self.slot.device.settings.driver,
+            "what": "out" if is_output else {Packet: "in", Opened: "opened", Closed: "closed"}[type(event)],
+            "at": at,
+            "topic": packet.topic,
+            "retained": packet.retained,
+            "base64": base64.b64encode(packet.data[:_LARGEST_RAW_RECORD]).decode(),
+        }
+
+
+def recorded_event(record: dict[str, Any]) -> LinkEvent:
+    """The inverse of `raw_record`."""
+    if record["what"] in ("opened", "closed"):
+        return Opened() if record["what"] == "opened" else Closed("as recorded")
+    return Packet(base64.b64decode(record["base64"]), record["topic"], record["retained"])

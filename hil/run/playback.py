@@ -1,0 +1,89 @@
+"""All that came into a recorded run from outside: the devices' bytes, decoded anew, and the rest as it was."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from hil.core.errors import InputError, StepError
+from hil.core.messages import Frame, Message
+from hil.core.plugins import describe
+from hil.core.scenario import Scenario
+from hil.core.time import to_seconds
+from hil.hardware.drivers import find_driver
+from hil.hardware.rack import Rack
+from hil.record.reader import Recording
+from hil.run.hosts.stations import recorded_event
+from hil.wire import codec, topics
+from hil.wire.codec import Origin
+
+_MADE_ANEW = ("log/decision", "log/checkpoint")
+
+
+class Sent(NamedTuple):
+    stream: str
+    item: Frame | Message
+    origin: Origin
+
+    def payload(self) -> bytes:
+        if isinstance(self.item, Frame):
+            return codec.encode_frame(self.item, self.origin)
+        return codec.encode_message(self.item, self.origin)
+
+
+def recorded_input(
+    recording: Recording, scenario: Scenario, devices: dict[str, list[dict[str, Any]]], start_ns: int
+) -> Iterator[tuple[int, list[Sent]]]:
+    """In batches, each with the time at which it came in. A reading's own stamp can be earlier."""
+    hosts = sorted({packet.origin.host for packet in recording.packets("log/journal")}) if devices else []
+    racks = (_decoded_anew(recording, scenario, devices, host) for host in hosts)
+    return heapq.merge(_as_recorded(recording, start_ns), *racks, key=lambda batch: batch[0])
+
+
+def _as_recorded(recording: Recording, start_ns: int) -> Iterator[tuple[int, list[Sent]]]:
+    for stream, _, item, origin in recording.packets("service", "log", start_ns=start_ns):
+        if stream not in _MADE_ANEW if stream.startswith("log/") else origin.host == 0:
+            yield item.stamp_ns, [Sent(stream, item, origin)]
+
+
+def _decoded_anew(
+    recording: Recording, scenario: Scenario, devices: dict[str, list[dict[str, Any]]], host: int
+) -> Iterator[tuple[int, list[Sent]]]:
+    """Make the calls of one host's journal on a rack whose output goes nowhere."""
+    rack, places = Rack(scenario, lambda slot, packet: None), Counter[str]()
+    stanzas = {agent: iter(each) for agent, each in devices.items()}
+    raws = (record.body for record in _in_order(recording, "log/raw", host))
+    events = (recorded_event(raw) for raw in raws if raw["what"] != "out")
+    for record in _in_order(recording, "log/journal", host):
+        sent = []
+        for method, *arguments in record.body:
+            if method not in Rack.CALLS:
+                raise InputError(f"{recording.path} is corrupt: its journal holds an unknown call.")
+            if method == "attach":
+                stanza = next(stanzas[arguments[0]])
+                arguments.insert(0, find_driver(stanza["driver"]).Settings.model_validate(stanza))
+            elif method == "handle":
+                if (event := next(events, None)) is None:
+                    return  # The recording was cut short.
+                arguments.insert(0, event)
+            try:
+                items = getattr(rack, method)(*arguments) or ()
+            except Exception as error:
+                raise StepError(f"a driver failed at {to_seconds(record.stamp_ns):g} s: {describe(error)}") from error
+            for item in items:
+                stream = topics.stream_for(item, scenario)
+                sent.append(Sent(stream, item, Origin(host, places[stream])))
+                places[stream] += 1
+        yield record.stamp_ns, sent
+
+
+def _in_order(recording: Recording, stream: str, host: int) -> Iterator[Message]:
+    """A host's records as it sent them. The file has them by stamp, and a corrected clock can step back."""
+    early: dict[int, Message] = {}
+    place = 0
+    for _, _, record, origin in recording.packets(stream):
+        if origin.host == host and isinstance(record, Message):
+            early[origin.place] = record
+            while place in early:
+                yield early.pop(place)
+                place += 1

@@ -1,0 +1,225 @@
+"""One stretch of a run, with hosts and a conductor of its own. A run that is never rewound is a single take."""
+
+import asyncio
+import contextlib
+import functools
+import gc
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from hil.analysis.judge import rehearse_checks
+from hil.center.conductor import Conductor, Timeouts
+from hil.center.desk import Desk
+from hil.center.gateway import Gateway
+from hil.center.pace import WINDOW_NS, Pace
+from hil.center.requests import Event, Request
+from hil.core.errors import HilError
+from hil.core.messages import Frame, Message
+from hil.core.plugins import describe
+from hil.core.scene import Scene
+from hil.core.time import to_seconds
+from hil.run.files.bench import MAIN_SUBNET
+from hil.run.files.faults import parse_fault
+from hil.run.hosts.local import child_host, thread_host
+from hil.run.plan import Plan
+from hil.run.result import Result
+from hil.run.scribe import Scribe
+from hil.run.versions import software_version
+from hil.wire import topics
+from hil.wire.broker import MANAGED, MEMORY, Broker
+from hil.wire.bus import Bus, MemoryBroker, MemoryBus
+from hil.wire.mqtt import MqttBus
+
+_MOST_MISSED = 0.1  # the share of a host's ticks beyond which it has not kept time
+
+
+class Take:
+    def __init__(
+        self, plan: Plan, run: str, recording: Path | None, events: list[Event], on_request: Callable[[bytes], None]
+    ) -> None:
+        self.plan, self._run, self._recording = plan, run, recording
+        self._memory = MemoryBroker()
+        self._is_interrupted = self._ended_early = False
+        self._is_arming = plan.arm and bool(plan.bench.devices)
+        self._end_ns: int | None = None
+        self.scribe = Scribe(plan.scenario)
+        start_ns = 0 if plan.past is None else plan.past.end_ns
+        pace = Pace(plan.scenario.duration_ns, 1.0 if plan.speed == "auto" else plan.speed, start_ns, plan.paused)
+        timeouts = Timeouts(**plan.bench.file.timeouts.model_dump())
+        hosts = plan.briefed_hosts(is_recorded=recording is not None)
+        self.conductor = Conductor(
+            plan.scenario, hosts, self._gateway(), pace, self._take_down, software_version(), timeouts,
+            plan.bench.file.outside,
+        )  # fmt: skip
+        self.conductor.events, self.conductor.on_request = events, on_request
+        self.desk = Desk(run, self.conductor, self.scribe.statuses, parse_fault, plan.coarsen)
+        if plan.speed == "auto":
+            self.desk.follow_load()
+
+    async def play(self, brokers: dict[str, Broker]) -> Result:
+        """Raises `HilError` if it cannot start."""
+        if self._recording is not None:
+            self.scribe.record(self._recording, self.plan.header(self._run, self._recording))
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                await self._open(brokers, stack)
+                stack.callback(asyncio.create_task(self._arm_when_started()).cancel)
+                await self.conductor.conduct(any(b.url not in (MANAGED, MEMORY) for b in self.plan.brokers.values()))
+        except BaseException:
+            if not self.conductor.started.is_set():
+                self.scribe.discard()
+            raise
+        finally:
+            gc.unfreeze()
+        return self._conclude()
+
+    def interrupt(self) -> None:
+        self._is_interrupted = True
+        self.conductor.abort("the run was interrupted")
+
+    async def go_on(self) -> None:
+        await self.conductor.started.wait()
+        if (pace := self.conductor.pace).paused or pace.is_advancing:
+            if self.conductor.phase == "running" and not self.conductor.is_stopping:
+                await self.desk.answer(Request(id="0", command="resume"))
+
+    async def finish(self) -> None:
+        """End at the first time that all hosts can, with a verdict on what has happened by then."""
+        await self.conductor.started.wait()
+        pace = self.conductor.pace
+        if self.conductor.phase == "running" and (end_ns := pace.limit_ns(time.monotonic_ns())) < pace.schedule.end_ns:
+            self._ended_early = True
+            pace.end_at(end_ns)
+            self.conductor.beat()
+
+    async def settle(self) -> None:
+        """Wait until it has started and, if it starts paused, until its first steps are in."""
+        await self.conductor.started.wait()
+        if self.plan.paused:
+            await self.desk.settle()
+            while self._is_arming:
+                await asyncio.sleep(0.002)
+
+    def scene(self) -> Scene:
+        conductor = self.conductor
+        t_ns = min(conductor.now_ns, conductor.complete_ns) if self._end_ns is None else self._end_ns
+        return self.scribe.onlooker.scene(t_ns)
+
+    def _gateway(self) -> Gateway:
+        subscriptions = defaultdict[str, list[str]](list)
+        for host in self.plan.hosts:
+            subscriptions[host.subnet] += host.filters
+        if self.plan.bench.file.outside:
+            subscriptions[MAIN_SUBNET].append("service/#")
+        return Gateway(subscriptions)
+
+    async def _open(self, brokers: dict[str, Broker], stack: contextlib.AsyncExitStack) -> None:
+        plan, conductor = self.plan, self.conductor
+        asyncio.get_running_loop().set_exception_handler(self._on_crash)
+        await self._relive_the_past()
+        stack.push_async_callback(conductor.gateway.close)
+        await conductor.gateway.open({name: self._bus(broker) for name, broker in brokers.items()}, conductor.handle)
+        for subnet, bus in conductor.gateway.subnets.items():
+            if plan.brokers[subnet].url != MANAGED and isinstance(bus, MqttBus) and await bus.stalls_small_packets():
+                remedy = "Add `set_tcp_nodelay true` to its configuration."
+                conductor.note("warning", f"{brokers[subnet].url} holds small packets back for 40 ms. {remedy}")
+        for order in () if plan.past is None else plan.past.orders:
+            self.desk.give(order)
+        await self._start_hosts(brokers, stack)
+        await asyncio.to_thread(rehearse_checks, plan.scenario)
+        gc.freeze()  # A full collection would hold up the beats, without which devices stop.
+
+    async def _relive_the_past(self) -> None:
+        """The checks of a resumed run judge all of it, and its recording holds all of it."""
+        for count, packet in enumerate(() if self.plan.past is None else self.plan.past.packets()):
+            self._take_down(*packet)
+            if count % 100 == 0:
+                await asyncio.sleep(0)
+                if self._is_interrupted:
+                    raise HilError("the run was interrupted")
+
+    async def _start_hosts(self, brokers: dict[str, Broker], stack: contextlib.AsyncExitStack) -> None:
+        hosts = []
+        for host in self.plan.hosts:
+            broker, name = brokers[host.subnet], host.name
+            if host.remote:
+                self.conductor.note("info", f"start host '{name}' with: hil host {name} --broker {broker.url}")
+            elif broker.url == MEMORY:
+                hosts.append(thread_host(name, self._run, self._memory))
+            else:
+                hosts.append(child_host(name, self._run, broker, functools.partial(self.conductor.lose, name)))
+        stacks = [contextlib.AsyncExitStack() for _ in hosts]
+
+        async def end_together() -> None:
+            await asyncio.gather(*(each.aclose() for each in stacks))
+
+        stack.push_async_callback(end_together)
+        for each, local_host in zip(stacks, hosts, strict=True):
+            await each.enter_async_context(local_host)
+
+    def _bus(self, broker: Broker) -> Bus:
+        prefix = topics.prefix(self._run)
+        return MemoryBus(self._memory, prefix) if broker.url == MEMORY else MqttBus(broker, prefix)
+
+    async def _arm_when_started(self) -> None:
+        await self.conductor.started.wait()
+        if self._is_arming:
+            reply = await self.desk.answer(Request(id="0", command="arm"))
+            self._is_arming = False
+            if reply.error:
+                self.conductor.abort(f"the devices could not be armed: {reply.error}")
+
+    def _on_crash(self, _: object, context: dict[str, Any]) -> None:
+        if "handle" in context or "handling" in context["message"]:
+            self.conductor.abort(f"the center failed: {describe(context['exception'])}")
+
+    def _take_down(self, stream: str, payload: bytes, item: Frame | Message) -> None:
+        try:
+            self.scribe.take_down(stream, payload, item)
+        except HilError as error:
+            self.conductor.abort(str(error))
+        if self.plan.scenario.end_early and not stream.startswith("log/") and self.scribe.judge.has_seen_all_it_waits_for:
+            pace = self.conductor.pace  # No host can have passed this time, so a lockstep run ends alike on any number.
+            end_ns = (item.stamp_ns if pace.speed is None else self.conductor.now_ns) + WINDOW_NS
+            pace.end_at(max(end_ns, pace.start_ns))
+
+    def _conclude(self) -> Result:
+        conductor, roster = self.conductor, self.conductor.roster
+        conductor.drain()
+        reached = (host.intake.complete_ns for host in roster.hosts.values() if host.is_ready)
+        end_ns = self._end_ns = min([conductor.pace.schedule.end_ns, *reached])
+        checks = self.scribe.close_checks(end_ns)
+        problems = list(conductor.problems)
+        for host, (ticks, missed) in conductor.tally.by_host.items():
+            if missed > _MOST_MISSED * (ticks + missed) and not self.desk.has_been_auto and not self.plan.coarsen:
+                problems.append(f"host '{host}' could not keep time: it missed {missed} of {ticks + missed} ticks")
+        for name in roster.awaited() if checks else ():
+            if name not in roster.hosts:
+                problems.append(f"host '{name}' never joined, so the checks did not see its agents")
+            elif not all(check.passed for check in checks):
+                problems.append(f"host '{name}' left, which may be why a check failed")
+        return self.scribe.conclude(
+            conductor.tally, conductor.wall_seconds, problems, list(self._notes(end_ns)), dict(conductor.dropped)
+        )
+
+    def _notes(self, end_ns: int) -> Iterator[str]:
+        plan, roster, orders = self.plan, self.conductor.roster, [order for _, order in self.conductor.orders]
+        devices = [device for host in roster.hosts.values() for device in host.marker.devices]
+        yield from () if plan.past is None else plan.past.notes
+        if self._ended_early:
+            yield f"the run was ended at {to_seconds(end_ns):g} s of {to_seconds(plan.scenario.duration_ns):g}"
+        if plan.fake and plan.bench.devices:
+            yield "the devices were fakes, not hardware"
+        if any(device.actuator for device in devices) and not any(order.action == "arm" for order in orders):
+            yield "the devices were never armed, so they were not told to move: use --arm"
+        yield from (f"the poses of '{device.agent}' are odometry alone" for device in devices if device.odometry)
+        yield from (f"host '{name}' never joined" for name in roster.plans if name not in roster.hosts)
+        for fault in (*plan.scenario.faults, *filter(None, (order.fault for order in orders))):
+            entry = plan.scenario.entry_of(fault.agents[0])
+            if fault.type in ("corrupt", "unplug") and entry.id not in plan.bench.devices:
+                yield f"the fault '{fault.type}' did nothing, as '{entry.id}' has no device"
+            elif fault.type in ("bias", "freeze") and fault.sensor is None and entry.real:
+                yield f"the checks judged the readings of '{entry.id}' as the fault '{fault.type}' left them"

@@ -1,0 +1,110 @@
+"""Winds a recording to any time: to the nearest checkpoint, and from there forward."""
+
+import dataclasses
+from collections import defaultdict, deque
+from collections.abc import Iterator
+
+from hil.core.carry_over import carry_over
+from hil.core.checkpoint import SavedPopulation
+from hil.core.errors import InputError
+from hil.core.messages import Message
+from hil.core.model import import_models
+from hil.core.time import to_seconds
+from hil.record.checkpoints import decode_checkpoint, encode_checkpoint, is_same
+from hil.record.reader import Recording
+from hil.run.hosts.lockstep import CHECKPOINT_INTERVAL_NS
+from hil.run.past import Past, recorded_orders
+from hil.run.plan import Plan
+from hil.run.reenactment import Reenactment
+from hil.run.script import Script
+from hil.run.versions import versions
+from hil.wire.journals import Checkpoint
+
+
+def resumed(recording: Recording, t_ns: int, assignments: list[str]) -> Script:
+    """A script that goes on from `t_ns`, in software alone. The operator's later orders are given again."""
+    recording, header = _holder_of(recording, t_ns), recording.header
+    script = Script.as_recorded(recording)
+    if assignments or header.devices:
+        script = script.changed(assignments)
+    if t_ns > script.scenario.duration_ns:
+        raise InputError(f"a run of {to_seconds(script.scenario.duration_ns):g} s ends before {to_seconds(t_ns):g} s.")
+    return dataclasses.replace(script, past=_past(recording, t_ns, script))
+
+
+def rewound(plan: Plan, recording: Recording, t_ns: int) -> Plan:
+    """The plan of a live run that goes back to `t_ns`, pauses there, and forgets the orders that came later."""
+    past = _past(_holder_of(recording, t_ns), t_ns, plan.script)
+    past = dataclasses.replace(past, orders=tuple(order for order in past.orders if order.at_ns < t_ns))
+    return dataclasses.replace(plan, script=dataclasses.replace(plan.script, past=past), paused=True)
+
+
+def checkpoint_at(recording: Recording, t_ns: int) -> list[SavedPopulation] | None:
+    """None unless every host's is there, whole."""
+    pieces = defaultdict[int, list[Checkpoint]](list)
+    for _, _, record, origin in recording.packets("log/checkpoint", start_ns=t_ns, end_ns=t_ns + 1):
+        assert isinstance(record, Message)
+        pieces[origin.host].append(Checkpoint.decode(record.json))
+    whole = [sorted(each, key=lambda piece: piece.part) for each in pieces.values() if len(each) == each[0].parts]
+    if sum(each[0].agents for each in whole) != len(recording.scenario.names):
+        return None
+    import_models(recording.scenario)
+    return [saved for each in whole for saved in decode_checkpoint("".join(piece.base64 for piece in each))]
+
+
+def first_checkpoint(recording: Recording) -> list[SavedPopulation] | None:
+    """The one that a resumed run began with."""
+    if recording.header.resumed is None:
+        return None
+    if (checkpoint := checkpoint_at(recording, recording.header.start_ns)) is None:
+        raise InputError(f"{recording.path} is damaged: it lacks the state that its run began with.")
+    return checkpoint
+
+
+def refuse_gaps(recording: Recording, before_ns: int) -> None:
+    if any(start_ns < before_ns for start_ns, _ in recording.gaps_ns):
+        raise InputError(f"{recording.damage} A run cannot be taken through such a gap.")
+
+
+def _holder_of(recording: Recording, t_ns: int) -> Recording:
+    """A resumed run's recording shows the time before its start, but only the original knows the states."""
+    while (resumed := recording.header.resumed) is not None and t_ns < resumed.at_ns:
+        if not (original := recording.path.parent / resumed.recording).exists():
+            start = f"{recording.path} was resumed at {to_seconds(resumed.at_ns):g} s"
+            raise InputError(f"{start}. To go back further it needs {original}, which is missing.")
+        if (parent := Recording(original)).header.started > recording.header.started or original == recording.path:
+            raise InputError(f"{original} is no longer the recording that {recording.path} was resumed from.")
+        recording = parent
+    return recording
+
+
+def _past(recording: Recording, t_ns: int, script: Script) -> Past:
+    refuse_gaps(recording, t_ns)
+    state = carry_over(_state_at(recording, t_ns), recording.scenario, script.scenario, t_ns, is_same)
+    try:
+        checkpoint = encode_checkpoint(state)
+    except ValueError as error:
+        raise InputError(f"this run cannot be resumed: {error}.") from None
+    return Past(recording, t_ns, checkpoint, recorded_orders(recording), tuple(_notes(recording, t_ns)))
+
+
+def _state_at(recording: Recording, t_ns: int) -> list[SavedPopulation]:
+    header = recording.header
+    candidates = range(t_ns - t_ns % CHECKPOINT_INTERVAL_NS, header.start_ns, -CHECKPOINT_INTERVAL_NS)
+    for start_ns in candidates if header.clock == "lockstep" else ():
+        if (checkpoint := checkpoint_at(recording, start_ns)) is not None:
+            break
+    else:
+        start_ns, checkpoint = header.start_ns, first_checkpoint(recording)
+    reenactment = Reenactment(recording, recording.scenario, header.devices, start_ns, checkpoint)
+    deque(reenactment.play(t_ns), maxlen=0)
+    return reenactment.save(t_ns)
+
+
+def _notes(recording: Recording, t_ns: int) -> Iterator[str]:
+    header, at = recording.header, f"{to_seconds(t_ns):g} s"
+    yield f"up to {at}, this is the run of {recording.path.name}"
+    if header.devices:
+        yield f"from {at} on, {', '.join(map(repr, header.devices))} had no device, and ran as software"
+    if header.versions != versions():
+        yield "the recording was made by other software or on another class of CPU, so its digest may not come again"

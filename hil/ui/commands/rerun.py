@@ -1,0 +1,44 @@
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from hil.ui.commands.run import JsonFlag, SetOption
+
+
+def rerun(
+    recording: Annotated[Path, Argument(metavar="REC", help="A recording.")],
+    assignments: SetOption = None,
+    scenario: Annotated[Path | None, Option(metavar="FILE", help="Default: the scenario as it was recorded.")] = None,
+    record: Annotated[Path | None, Option(metavar="FILE", help="Default: keep no recording.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the software again against the devices' recorded input, and compare.
+
+    It imports the minds and drivers that the recording names, and opens no port or broker.
+    Exit status: 0 the same and passed, 1 different or a check failed, 2 bad input, 3 invalid.
+    """
+    from rich.console import Console
+
+    from hil.run.rerun import rerun
+    from hil.run.result import EXIT_STATUS
+    from hil.ui.progress import show_result
+    from hil.ui.status import plain
+
+    with contextlib.redirect_stdout(sys.stderr):
+        result = rerun(recording, set=assignments or (), scenario=scenario, record=record or False)
+    if as_json:
+        print(result.to_json())
+    else:
+        console = Console(highlight=False)
+        show_result(result, console)
+        if result.difference is None:
+            console.print(plain("SAME    every step did what was recorded", "bold green"))
+        else:
+            console.print(plain(f"DIFFERS {result.difference} (recorded, then now)", "bold red"), soft_wrap=True)
+        if result.departure not in (None, result.difference):
+            console.print(plain(f"        commands first depart {result.departure}", "red"), soft_wrap=True)
+    raise typer.Exit(EXIT_STATUS[result.verdict] if result.difference is None else EXIT_STATUS["fail"])

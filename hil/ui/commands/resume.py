@@ -1,0 +1,51 @@
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hil.ui.commands.run import (
+    BrokerOption,
+    HostsOption,
+    JsonFlag,
+    NoRecordFlag,
+    RecordOption,
+    RunIdOption,
+    SetOption,
+    SpeedOption,
+    choose_recording,
+    run_to_verdict,
+)
+
+
+def resume(
+    recording: Annotated[Path, Argument(metavar="REC", help="A recording.")],
+    at: Annotated[str, Option(metavar="TIME", help="The time from which to run on.")],
+    assignments: SetOption = None,
+    speed: SpeedOption = None,
+    broker: BrokerOption = None,
+    hosts: HostsOption = 1,
+    record: RecordOption = None,
+    no_record: NoRecordFlag = False,
+    run_id: RunIdOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Rewind a recording to any time and run on from there, in software alone.
+
+    It imports the minds and drivers that the recording names. The exit statuses are those of `hil run`.
+    """
+    from hil.run import launch
+
+    with contextlib.redirect_stdout(sys.stderr):
+        prepared = launch.resume(
+            recording,
+            at,
+            set=assignments or (),
+            speed=speed,
+            broker=broker,
+            hosts=hosts,
+            record=choose_recording(record, no_record),
+            run_id=run_id,
+        )
+    run_to_verdict(prepared, as_json)

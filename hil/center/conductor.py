@@ -281,9 +281,7 @@ class Conductor:
                 self._refused.add(refusal)
                 self.note("warning", f"refused: {refusal}")
             return None
-        host = self.roster.admit(
-            name, marker, [order for _, order in self.orders if order.action not in ARMING]
-        )
+        host = self.roster.admit(name, marker, [order for _, order in self.orders if order.action not in ARMING])
         if host.plan.remote:
             self.note("info", f"host '{name}' joined")
         return host

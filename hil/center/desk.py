@@ -13,12 +13,12 @@ from hil.core.errors import InputError, suggest
 from hil.core.faults import Fault
 from hil.core.messages import COMMAND, CONTROL, DOOR, Message, to_json
 from hil.core.model import Model
+from hil.core.orders import Action, Order
 from hil.core.plugins import load_class
 from hil.core.scenario import Entry, Scenario
-from hil.core.orders import Action, Order
 from hil.core.time import SECOND, next_multiple, to_ns, to_seconds
-from hil.wire.topics import CENTER
 from hil.wire.control import DeviceStatus, Timing
+from hil.wire.topics import CENTER
 
 _CONFIRM_TIMEOUT = 5.0
 

@@ -11,7 +11,9 @@ from hil.hardware.readings import Alive, Pose, Range, Reading, Scan, Targets
 def corrupted(packet: Packet, fault: Fault, victim: str) -> Packet:
     """The packet with one bit flipped in each byte that the fault strikes."""
     draws = (fault.draw(f"{victim}/{index}") / fault.probability for index in range(len(packet.data)))
-    data = bytes(byte ^ (1 << int(8 * draw)) if draw < 1 else byte for byte, draw in zip(packet.data, draws, strict=True))
+    data = bytes(
+        byte ^ (1 << int(8 * draw)) if draw < 1 else byte for byte, draw in zip(packet.data, draws, strict=True)
+    )
     return replace(packet, data=data)
 
 

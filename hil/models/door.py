@@ -109,7 +109,9 @@ class Doors(Model[OpeningSettings, DoorState]):
         state.wanted_until = np.maximum(state.wanted_until, until)
         wanted = step.t <= state.wanted_until
         jams = [fault for fault in step.perception.faults if fault.type == "jam"]
-        jammed = np.array([any(jam.is_on(agent, step.t_ns) for jam in jams) for agent in step.agents] if jams else False)
+        jammed = np.array(
+            [any(jam.is_on(agent, step.t_ns) for jam in jams) for agent in step.agents] if jams else False
+        )
         if self.entry.real:
             state.openness = before  # for a resumed run, in which the door is simulated
             step.send(0, COMMAND, {"open": bool(np.where(jammed, before > 0, wanted)[0])})  # A jam never shuts it.

@@ -37,7 +37,7 @@ def is_same(one: Any, other: Any) -> bool:
 
 
 def _tagged(value: Any) -> Any:
-    kind = type(value)
+    kind: type = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
     if kind in _COLLECTIONS.values():

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from hil.core.messages import Frame, Message, Source
+from hil.core.messages import MEASURE, Frame, Message, Source
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, to_seconds
 from hil.record.reader import LATEST_ARRIVAL_NS
@@ -58,8 +58,8 @@ def _instants(items: Items) -> Iterator[tuple[int, list[Frame | Message]]]:
     waiting: dict[int, list[Frame | Message]] = {}
     stamps: list[int] = []
     for item in items:
-        if isinstance(item, Frame) and not len(item.agents):
-            continue
+        if not len(item.agents) if isinstance(item, Frame) else item.subject == MEASURE:
+            continue  # Both come in as many pieces as there are hosts.
         if item.stamp_ns not in waiting:
             heapq.heappush(stamps, item.stamp_ns)
         waiting.setdefault(item.stamp_ns, []).append(item)

@@ -1,4 +1,4 @@
-"""The center's process: holds the bench and the brokers, takes requests, and has the run played, in one take or more."""
+"""The center's process: holds the bench and the brokers, takes requests, and plays the run in one take or more."""
 
 import asyncio
 import contextlib

@@ -3,10 +3,10 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import dataclasses
 import re
 import secrets
 import threading
-import dataclasses
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from pathlib import Path
@@ -16,16 +16,16 @@ from pydantic import TypeAdapter, ValidationError
 
 from hil.center.requests import Event, Reply, Request, Speed
 from hil.core.errors import HilError, InputError
+from hil.core.scene import Scene
+from hil.record.reader import Recording
 from hil.run.center import Center
 from hil.run.control import Controls
 from hil.run.discovery import parse_broker
 from hil.run.files.bench import Bench, load_bench
-from hil.core.scene import Scene
-from hil.record.reader import Recording
-from hil.run.script import Changes, Script, as_assignments
-from hil.run.winding import resumed
 from hil.run.plan import make_plan
 from hil.run.result import Result
+from hil.run.script import Changes, Script, as_assignments
+from hil.run.winding import resumed
 from hil.wire.control import Clock
 from hil.wire.topics import check_run_id
 

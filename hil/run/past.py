@@ -28,11 +28,12 @@ class Past:
     def packets(self) -> Iterator[tuple[str, bytes, Frame | Message]]:
         """Ending with the checkpoint. An order that has yet to take effect will be given and recorded again."""
         for stream, payload, item, origin in self.recording.packets(end_ns=self.end_ns):
+            takes_effect_ns = item.stamp_ns
             if isinstance(item, Message) and stream == "log/order":
-                is_past = item.body["at_ns"] < self.end_ns
-            else:
-                is_past = item.stamp_ns + 1 < self.end_ns or stream.startswith("log/") or not topics.comes_with_its_order(item, origin)
-            if is_past and stream not in _OF_THEIR_HOSTS:
+                takes_effect_ns = item.body["at_ns"]
+            elif stream.startswith("service/") and topics.comes_with_its_order(item, origin):
+                takes_effect_ns += 1
+            if takes_effect_ns < self.end_ns and stream not in _OF_THEIR_HOSTS:
                 yield stream, payload, item
         for place, piece in enumerate(Checkpoint.pieces(self.checkpoint, len(self.recording.scenario.names))):
             record = Message("checkpoint", topics.CENTER, self.end_ns, place, piece.encode())

@@ -18,8 +18,8 @@ from hil.core.orders import Share
 from hil.core.scenario import Entry, Scenario
 from hil.hardware.driver import DeviceSettings, MqttSettings
 from hil.hardware.drivers import find_driver
-from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
 from hil.record.header import Header, Resumed
+from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
 from hil.run.past import Past
 from hil.run.script import Script, relative_to
 from hil.run.versions import versions
@@ -65,14 +65,16 @@ class Plan:
         return [dataclasses.replace(h, assignment=h.assignment.model_copy(update=briefing)) for h in self.hosts]
 
     def header(self, run: str, recording: Path) -> Header:
-        past = self.past
+        resumed = None
+        if self.past is not None:
+            resumed = Resumed(recording=relative_to(recording, self.past.recording.path), at_ns=self.past.end_ns)
         return Header(
             run=run,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             clock=self.clock,
             scenario=self.scenario,
             written=self.script.written(recording),
-            resumed=past and Resumed(recording=relative_to(recording, past.recording.path), at_ns=past.end_ns),
+            resumed=resumed,
             bench=self.bench.plain(),
             devices=self.bench.stanzas(),
             fake=self.fake,

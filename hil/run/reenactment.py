@@ -53,7 +53,7 @@ class Reenactment:
         yield end_ns, self._feed(end_ns + LATEST_ARRIVAL_NS)
 
     def save(self, t_ns: int) -> list[SavedPopulation]:
-        """The state before the steps at `t_ns`. Of hosts that took turns under one name, the one of that time counts."""
+        """The state before the steps at `t_ns`. Where hosts took turns under one name, it is that of the time."""
         on_duty: dict[str, _Host] = {}
         for host in self._hosts:
             if host.name not in on_duty or on_duty[host.name].reached_ns < t_ns - 1:

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from hil.center.collector import Collector
+from hil.core.carry_over import carry_over
 from hil.core.errors import InputError, StepError
 from hil.core.messages import COMMAND, Frame, Message
 from hil.core.time import NEVER, to_ns
+from hil.record.checkpoints import encode_checkpoint, is_same
 from hil.record.diff import Difference, first_difference
 from hil.record.header import Header
 from hil.record.reader import LATEST_ARRIVAL_NS, Recording
@@ -27,13 +29,11 @@ from hil.run.scribe import Scribe
 from hil.run.script import Changes, Script, as_assignments
 from hil.run.versions import versions
 from hil.run.winding import first_checkpoint, refuse_gaps
-from hil.core.carry_over import carry_over
-from hil.record.checkpoints import encode_checkpoint, is_same
 
 Stanzas = dict[str, list[dict[str, Any]]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rerun(Result):
     recorded_digest: str | None
     """None if the recording was cut short."""

@@ -84,6 +84,7 @@ class Scribe:
             ticks=tally.ticks,
             missed_ticks=tally.missed_ticks,
             checks=self._checks,
+            measures=self.judge.measures.summary(self._end_ns),
             problems=problems,
             notes=tuple(dict.fromkeys([*["the scenario has no checks"] * (not scenario.checks), *notes])),
             dropped=dropped,

@@ -42,7 +42,7 @@ class Script:
         written = recording.header.written
         first = recording.path.resolve().parent / written.path
         places = [first, Path.cwd() / first.name, recording.path.resolve().with_name(first.name)]
-        path = Path(os.path.normpath(next(filter(Path.exists, places), first)))
+        path = Path(os.path.normpath(next((place for place in places if place.exists()), first)))
         sys.path[:0] = [folder for place in (path, *places[1:]) if (folder := str(place.parent)) not in sys.path]
         return cls(recording.scenario, path, written.text, written.assignments)
 

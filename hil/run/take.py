@@ -82,9 +82,9 @@ class Take:
 
     async def go_on(self) -> None:
         await self.conductor.started.wait()
-        if (pace := self.conductor.pace).paused or pace.is_advancing:
-            if self.conductor.phase == "running" and not self.conductor.is_stopping:
-                await self.desk.answer(Request(id="0", command="resume"))
+        conductor, pace = self.conductor, self.conductor.pace
+        if (pace.paused or pace.is_advancing) and conductor.phase == "running" and not conductor.is_stopping:
+            await self.desk.answer(Request(id="0", command="resume"))
 
     async def finish(self) -> None:
         """End at the first time that all hosts can, with a verdict on what has happened by then."""
@@ -181,7 +181,11 @@ class Take:
             self.scribe.take_down(stream, payload, item)
         except HilError as error:
             self.conductor.abort(str(error))
-        if self.plan.scenario.end_early and not stream.startswith("log/") and self.scribe.judge.has_seen_all_it_waits_for:
+        if (
+            self.plan.scenario.end_early
+            and not stream.startswith("log/")
+            and self.scribe.judge.has_seen_all_it_waits_for
+        ):
             pace = self.conductor.pace  # No host can have passed this time, so a lockstep run ends alike on any number.
             end_ns = (item.stamp_ns if pace.speed is None else self.conductor.now_ns) + WINDOW_NS
             pace.end_at(max(end_ns, pace.start_ns))

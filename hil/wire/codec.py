@@ -12,7 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pydantic_core
 
-from hil.core.messages import COLUMNS, HEADING, LARGEST_BODY, NO_PLANS, NOBODY, VELOCITY, Decision, Frame, Message, Source
+from hil.core.messages import (
+    COLUMNS,
+    HEADING,
+    LARGEST_BODY,
+    NO_PLANS,
+    NOBODY,
+    VELOCITY,
+    Decision,
+    Frame,
+    Message,
+    Source,
+)
 from hil.core.scenario import Scenario
 from hil.core.time import LONGEST_SECONDS, to_ns, to_seconds
 

@@ -17,8 +17,9 @@ SENT = ["move/hall/robot/r", "move/yard/robot/r", "move/hall/pedestrian/p", "ser
 
 def test_three_subnets_get_only_what_they_subscribe_to_once_and_in_order():
     async def main(brokers):
-        gateway, at_center = Gateway({name: MqttBus(b.address, PREFIX) for name, b in brokers.items()}, WANTS), []
-        await gateway.open(lambda topic, payload, retained: at_center.append(topic))
+        gateway, at_center = Gateway(WANTS), []
+        buses = {name: MqttBus(each.address, PREFIX) for name, each in brokers.items()}
+        await gateway.open(buses, lambda topic, payload, retained: at_center.append(topic))
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(gateway.close)
             # Each listens to all that reaches its broker, wanted or not.

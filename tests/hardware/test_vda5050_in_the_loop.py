@@ -45,8 +45,8 @@ def play(scenario_file, profile):
         for output in engine.run(t_ns):
             for item in (*output.frames, *output.messages):
                 if isinstance(item, Frame):
-                    if item.entry == 0:
-                        rig.hear(item, now)
+                    if item.entry == 0 and len(item.agents):
+                        rig.inform(item.motion[0].tolist(), now)
                 elif item.subject == COMMAND:
                     rig.offer(parse_command(item.json), now)
         rig.act(now, None, False)

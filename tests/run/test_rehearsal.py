@@ -14,11 +14,13 @@ from numba.core.dispatcher import Dispatcher
 from hil.analysis.judge import Judge, rehearse_checks
 from hil.core.orders import Share
 from hil.run.files.scenario import load_scenario
-from hil.run.hosts.simulation import rehearsed_engine
+from hil.run.hosts.simulation import rehearse
+from hil.core.engine import Engine
 from hil.wire.topics import stream_for
 
 scenario = load_scenario(sys.argv[1])
-engine = rehearsed_engine(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries))
+rehearse(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries))
+engine = Engine(scenario)
 judge = Judge(scenario)
 rehearse_checks(scenario)
 compile, modules = Dispatcher.compile, set(sys.modules)

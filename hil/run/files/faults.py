@@ -22,7 +22,9 @@ def _signed_duration(value: object) -> float:
 Probability = Annotated[Number, Field(gt=0, le=1)]
 Names = Annotated[
     tuple[Name, ...],
-    BeforeValidator(lambda value: value if isinstance(value, list) else [value], json_schema_input_type=str | list[str]),
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=str | list[str]
+    ),
     Field(min_length=1),
 ]
 
@@ -87,9 +89,13 @@ class OfSensor(OfAgent):
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
         fields = super().fields(scenario)
-        sensors = [s.id for s in sensors_of(scenario.entry_of(fields["agents"][0])) if s.type not in ("jammer", "radio")]
+        sensors = [
+            s.id for s in sensors_of(scenario.entry_of(fields["agents"][0])) if s.type not in ("jammer", "radio")
+        ]
         if self.sensor is not None and self.sensor not in sensors:
-            raise Mistake(f"'{self.agent}' carries no sensor '{self.sensor}'. {suggest(self.sensor, sensors)}", "sensor")
+            raise Mistake(
+                f"'{self.agent}' carries no sensor '{self.sensor}'. {suggest(self.sensor, sensors)}", "sensor"
+            )
         return fields
 
 

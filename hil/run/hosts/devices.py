@@ -228,7 +228,9 @@ class Devices(Work):
             self._injured_at[slot.rig] = now
         is_unplugged = any(fault.type == "unplug" for fault in faults)
         if is_unplugged and not station.is_unplugged:
-            self._call("act", slot.rig.name, now, "an injected fault unplugged it", False)  # Not all stop by themselves.
+            self._call(
+                "act", slot.rig.name, now, "an injected fault unplugged it", False
+            )  # Not all stop by themselves.
             station.is_unplugged = True
             self._decode(station, Closed("an injected fault unplugged it"), now)
         elif station.is_unplugged and not is_unplugged:

@@ -12,6 +12,7 @@ from hil.hardware.links import Closed, Link, LinkEvent, Opened
 from hil.hardware.rack import Slot
 
 _LARGEST_RAW_RECORD = 100_000
+_NOT_OPEN = Closed("it is not open")
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Station:
     fake: FakeServer | None
     is_unplugged: bool = False
     """By an injected fault. The link itself stays open."""
-    link_state: Opened | Closed = Closed("it is not open")
+    link_state: Opened | Closed = _NOT_OPEN
     packets: int = 0
 
     def let_in(self, event: LinkEvent, faults: list[Fault]) -> LinkEvent | None:

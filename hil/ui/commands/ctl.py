@@ -9,7 +9,14 @@ Command = Literal[
     "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm", "inject"
 ]
 
-_ARGUMENTS = {"status": (), "speed": ("speed",), "period": ("agent", "period"), "advance": ("time",), "rewind": ("time",), "inject": ("fault",)}
+_ARGUMENTS = {
+    "status": (),
+    "speed": ("speed",),
+    "period": ("agent", "period"),
+    "advance": ("time",),
+    "rewind": ("time",),
+    "inject": ("fault",),
+}
 
 
 def ctl(

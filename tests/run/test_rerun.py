@@ -76,7 +76,8 @@ def test_a_worsened_mind_is_caught_by_a_test_made_from_the_recording(bench_run, 
             assert tests.wait() == status, tests.stdout.read()
     done = support.hil("rerun", "near-miss.mcap", "--json")
     result = json.loads(done.stdout)
-    assert done.returncode == 1 and result["recorded_digest"] == bench_run.digest != result["digest"]
+    assert done.returncode == 1
+    assert result["recorded_digest"] == bench_run.digest != result["digest"]
     assert (result["departure"]["agent"], result["departure"]["field"]) == ("rover", "command.v")
 
 
@@ -86,12 +87,14 @@ def test_the_raw_bytes_go_through_the_present_decoders(bench_run, monkeypatch):
 
     monkeypatch.setattr(ArduinoDiffdrive, "received", lambda *_: 1 / 0)
     broken = hil.rerun(bench_run.recording)
-    assert broken.verdict == "invalid" and "a driver failed" in broken.problems[0]
+    assert broken.verdict == "invalid"
+    assert "a driver failed" in broken.problems[0]
 
 
 def test_a_changed_setting_is_named_where_it_first_shows(bench_run):
     done = support.hil("rerun", bench_run.recording, "--set", "agents.rover.max_speed=0.2")
-    assert done.returncode == 1 and "'rover' differs in command.v" in done.stdout
+    assert done.returncode == 1
+    assert "'rover' differs in command.v" in done.stdout
     assert "hardware that was following other commands" in done.stdout
 
 
@@ -100,14 +103,17 @@ def test_a_recording_that_was_cut_short_is_rerun_as_far_as_it_goes(bench_run, tm
     (tmp_path / "cut.mcap").write_bytes(whole[: 2 * len(whole) // 3])
     result = hil.rerun("cut.mcap")
     assert (result.verdict, result.difference, result.recorded_digest) == ("invalid", None, None)
-    assert result.sim_seconds > 2 and "cut short" in result.problems[0]
+    assert result.sim_seconds > 2
+    assert "cut short" in result.problems[0]
 
 
 def test_a_bench_run_is_resumed_in_software_from_where_the_devices_were(bench_run):
     resumed = hil.resume(bench_run.recording, 1.5).wait()
-    assert resumed.verdict == "pass" and "had no device, and ran as software" in " ".join(resumed.notes)
+    assert resumed.verdict == "pass"
+    assert "had no device, and ran as software" in " ".join(resumed.notes)
     real, simulated = (hil.Recording(each.recording).at(1.6)["rover"] for each in (bench_run, resumed))
-    assert simulated.source == "simulated" and simulated.position == pytest.approx(real.position, abs=0.05)
+    assert simulated.source == "simulated"
+    assert simulated.position == pytest.approx(real.position, abs=0.05)
     assert hil.Recording(resumed.recording).at(6)["rover"].position[0] == pytest.approx(1.85, abs=0.1)
 
 
@@ -118,5 +124,6 @@ def test_an_overloaded_run_is_reproduced_with_its_missed_ticks_and_late_messages
     ]
     original = hil.Run(write("s.yaml", room(*crowds, size=(30, 30), duration="60s")), speed=100, hosts=2).wait()
     records = [item.body for item in hil.Recording(original.recording).items("log/seen")]
-    assert original.missed_ticks and any(record.get("late") for record in records)
+    assert original.missed_ticks
+    assert any(record.get("late") for record in records)
     assert hil.rerun(original.recording).digest == original.digest

@@ -85,7 +85,8 @@ def test_another_seed_gives_another_future_of_the_same_past(write):
 def test_what_cannot_be_resumed_is_refused_with_the_cause(write, arguments, cause):
     hil.Run(write("s.yaml", room(ROVER, CROWD, duration="2s")), record="a.mcap").wait()
     done = support.hil("resume", "a.mcap", *arguments)
-    assert done.returncode == 2 and cause in done.stderr
+    assert done.returncode == 2
+    assert cause in done.stderr
     assert hil.Recording("a.mcap").damage is None
 
 
@@ -136,7 +137,8 @@ def test_a_paced_run_is_rewound_too(write):
         np.testing.assert_allclose(run.scene().motion[:, :2], before[:, :2], atol=0.02)
         run.advance(0.5)
         result = run.finish()
-    assert result.sim_seconds == 1 and hil.rerun(result.recording).digest == result.digest
+    assert result.sim_seconds == 1
+    assert hil.rerun(result.recording).digest == result.digest
 
 
 def test_without_a_recording_there_is_no_way_back(write):

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self, get_args
+from typing import TYPE_CHECKING, Any, NoReturn, Self, cast, get_args
 
 import pytest
 
@@ -77,7 +77,7 @@ class Runs:
         self._resources = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        self._item.stash[RUNS] = self
+        self._item.stash[RUNS] = cast(Runs, self)
         return self
 
     def __exit__(self, *exception: object) -> None:

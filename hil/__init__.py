@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hil.analysis.conditions.python import Quantity as Quantity
     from hil.core.agent import Agent as Agent
     from hil.core.agent import Me as Me
     from hil.core.arrays import Floats as Floats
@@ -36,6 +37,7 @@ _HOMES = {
     "InputError": "hil.core.errors",
     "Me": "hil.core.agent",
     "Model": "hil.core.model",
+    "Quantity": "hil.analysis.conditions.python",
     "Random": "hil.core.random",
     "Recording": "hil.record.reader",
     "Result": "hil.run.result",

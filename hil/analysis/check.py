@@ -1,17 +1,21 @@
 """The interface of a check."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from hil.analysis.timeline import Gap, Window
-from hil.core.errors import InputError, Mistake
 from hil.core.scenario import Scenario
 from hil.core.settings import Settings
 
 
 class CheckSettings(Settings):
     name: str | None = None
+
+    def about(self) -> tuple[str, ...]:
+        """What follows its type in a check's default name."""
+        return (agent,) if (agent := getattr(self, "agent", None)) else ()
 
 
 Config = TypeVar("Config", bound=CheckSettings)
@@ -30,37 +34,31 @@ class Outcome:
     agents: tuple[str, ...] = ()
 
 
-class Check(ABC, Generic[Config]):
-    """Its constructor raises `Mistake` for settings that cannot work in the scenario."""
+def finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
 
+
+class Check(ABC, Generic[Config]):
     Settings: ClassVar[type[CheckSettings]]
 
-    def __init__(self, settings: Config, scenario: Scenario) -> None:
-        self.settings = settings
-        self.scenario = scenario
+    @classmethod
+    @abstractmethod
+    def build(cls, settings: Config, scenario: Scenario) -> Self:
+        """Raises `Mistake` for settings that cannot work in the scenario."""
 
     @abstractmethod
     def observe(self, window: Window) -> None:
         """Look at the next stretch of the run."""
 
     @abstractmethod
-    def outcome(self) -> Outcome: ...
+    def outcome(self) -> Outcome:
+        """It is asked for while the run goes on, so it must be cheap."""
 
     @property
     def is_waiting(self) -> bool | None:
         """Whether something that it waits for has yet to happen. None for a check that must hold throughout."""
         return None
 
+    @abstractmethod
     def is_spoilt_by(self, gap: Gap) -> bool:
         """Whether the outcome could be different if the missing data were known."""
-        return True
-
-    def moving_agents(self, name: str, key: str = "agent") -> range:
-        """The agents that the setting `key` names, which must have bodies."""
-        try:
-            agents = self.scenario.select(name)
-        except InputError as error:
-            raise Mistake(str(error), key) from None
-        if not (entry := self.scenario.entry_of(agents.start)).moves:
-            raise Mistake(f"'{name}' is a {entry.kind}, which has no moving body to check.", key)
-        return agents

@@ -1,21 +1,24 @@
 """Applies a scenario's checks to its messages, whether they come from a live run or from a recording."""
 
-from typing import Any
-
 import numpy as np
 
-from hil.analysis.check import Check, Outcome
-from hil.analysis.checks import find_check
+from hil.analysis.check import Outcome
+from hil.analysis.checks import build_check
 from hil.analysis.measures import Measures
 from hil.analysis.timeline import Timeline, Window
+from hil.core.errors import StepError
 from hil.core.messages import COLUMNS, Frame, Message
-from hil.core.scenario import CheckSpec, Scenario
+from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
 
+JUDGED = ("move", "service", "log/timing", "log/totals")  # the families of streams that checks read
 
-def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
-    check = find_check(spec.type)
-    return check(check.Settings.model_validate(spec.settings), scenario)
+_LACKS_DATA = " lacks data: "
+
+
+def is_about_a_check(problem: str) -> bool:
+    """Whether a run's problem came from its judge, and so need not hold for other checks."""
+    return _LACKS_DATA in problem
 
 
 def rehearse_checks(scenario: Scenario) -> None:
@@ -29,16 +32,22 @@ def rehearse_checks(scenario: Scenario) -> None:
 
 
 class Judge:
+    """Making one imports the code that the checks name, so do not trust it with those of just any recording."""
+
     def __init__(self, scenario: Scenario) -> None:
         self.measures = Measures()
         self._scenario = scenario
         self._checks = {spec.name: build_check(spec, scenario) for spec in scenario.checks}
         self._timeline = Timeline(scenario)
         self._excuses: list[tuple[range, float, float]] = []
+        self._crashes: dict[str, str] = {}
+        """By check, how the user's code in it failed."""
 
     def add(self, stream: str, item: Frame | Message) -> None:
         """Take the next frame, service message or log record, in the order of their stamps."""
         if stream.startswith("log/"):
+            if self._checks and stream in JUDGED and isinstance(item, Message):
+                self._timeline.add_report(item)
             return
         if isinstance(item, Message):
             self.measures.add(item)
@@ -54,7 +63,8 @@ class Judge:
         self._observe(self._timeline.finish(end_ns))
 
     def outcomes(self) -> dict[str, Outcome]:
-        return {name: check.outcome() for name, check in self._checks.items()}
+        crashed = {name: Outcome(False, None, crash) for name, crash in self._crashes.items()}
+        return {name: check.outcome() for name, check in self._checks.items()} | crashed
 
     def waiting(self) -> dict[str, bool | None]:
         return {name: check.is_waiting for name, check in self._checks.items()}
@@ -65,20 +75,26 @@ class Judge:
         return False in waiting and True not in waiting
 
     def lack_of_data(self) -> str | None:
-        """Why the outcomes prove nothing, if a check needed data that is missing."""
+        """Why the outcomes prove nothing, if a check needed data that is missing, or could not go on."""
+        for name, crash in self._crashes.items():
+            return f"{name}{_LACKS_DATA}it {crash}"
         for gap in self._timeline.gaps:
             if any(gap.agent in agents and start < gap.end and gap.start < end for agents, start, end in self._excuses):
                 continue
             for name, check in self._checks.items():
-                # A door that could not be heard was taken to be shut, which can only have made a check fail.
+                # A door that could not be heard was taken to be shut, which can have made any check fail.
                 is_a_door = not self._scenario.entry_of(gap.agent).moves
-                if not check.outcome().passed if is_a_door else check.is_spoilt_by(gap):
+                if check.is_spoilt_by(gap) or (is_a_door and not check.outcome().passed):
                     agent = self._scenario.names[gap.agent]
                     return (
-                        f"{name} lacks data: nothing says where '{agent}' was from {gap.start:.2f} to {gap.end:.2f} s"
+                        f"{name}{_LACKS_DATA}nothing says where '{agent}' was from {gap.start:.2f} to {gap.end:.2f} s"
                     )
         return None
 
     def _observe(self, window: Window) -> None:
-        for check in self._checks.values():
-            check.observe(window)
+        for name, check in self._checks.items():
+            try:
+                if name not in self._crashes:
+                    check.observe(window)
+            except StepError as error:
+                self._crashes[name] = str(error)

@@ -4,15 +4,18 @@ Only evidence counts: simulated states and measured poses, joined by straight li
 is cut once messages well past its end have come, so it depends on the messages alone and not on when they arrived.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from hil.core.arrays import Floats, Ints
-from hil.core.messages import AX, DOOR, Frame, Message, Source, Z, door_openness
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.messages import AX, DOOR, POSITION, Frame, Message, Source, Z, door_openness
 from hil.core.scenario import Scenario
-from hil.core.time import SECOND, to_seconds
+from hil.core.time import SECOND, next_multiple, to_ns, to_seconds
 
 _WINDOW_NS = SECOND
 _NOWHERE = 1e9  # the height at which the path of an agent runs between its leaving and its return
@@ -29,7 +32,10 @@ class Gap:
 
 @dataclass(frozen=True)
 class Window:
-    """The samples of agent a are rows offsets[a] to offsets[a + 1], by time, with one more beyond either end."""
+    """The samples of agent a are rows offsets[a] to offsets[a + 1], by time, with one more beyond either end.
+
+    A leg is the line from a sample to the same agent's next, and is known by the row at which it begins.
+    """
 
     start: float
     end: float
@@ -40,6 +46,71 @@ class Window:
     messages: list[Message]
     doors: list[list[tuple[float, float]]]
     """For each doorway, (time, openness): at the window's start, and then at each change."""
+    reports: list[Message]
+    """The hosts' `timing` and `totals` records."""
+    gone: Floats
+    """For each agent, when it last left a zone."""
+    is_last: bool
+
+    @cached_property
+    def owners(self) -> Ints:
+        """By row, the agent."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    @cached_property
+    def following(self) -> Ints:
+        """By row, the one at which its leg ends. An agent's last leg has no length."""
+        return np.minimum(np.arange(len(self.times)) + 1, self.offsets[self.owners + 1] - 1)
+
+    @cached_property
+    def since(self) -> Floats:
+        """By row, when the part of its leg that lies in the window begins."""
+        return np.maximum(self.times, self.start)
+
+    @cached_property
+    def until(self) -> Floats:
+        return np.minimum(self.times[self.following], self.end)
+
+    @cached_property
+    def lasts(self) -> Floats:
+        """By row, until when it is the latest sample of an agent that is in the world."""
+        is_final = self.following == np.arange(len(self.times))
+        return np.where(is_final, self.leaves(self.owners, self.times), self.times[self.following])
+
+    def leaves(self, agents: Any, seen: Any) -> Any:
+        """When agents that were seen at these times leave the world; infinity if that is not known."""
+        return np.where(self.gone[agents] > seen, self.gone[agents], math.inf)
+
+    def rows(self, agents: Ints) -> Ints:
+        """Those of some agents, which are given in ascending order."""
+        rows: Ints = np.arange(self.offsets[agents[0]], self.offsets[agents[-1] + 1])
+        if len(agents) <= agents[-1] - agents[0]:
+            rows = rows[np.isin(self.owners[rows], agents)]
+        is_here: Flags = self.motion[rows, Z] != _NOWHERE
+        return rows[is_here]
+
+    def samples(self, agents: Ints) -> Ints:
+        """Their rows that lie in the window."""
+        rows = self.rows(agents)
+        return rows[(self.start <= self.times[rows]) & (self.times[rows] <= self.end)]
+
+    def legs(self, agents: Ints) -> Ints:
+        """Their legs that lie in the window, wholly or in part."""
+        rows = self.rows(agents)
+        return rows[self.since[rows] <= self.until[rows]]
+
+    def ticks(self, period_ns: int) -> list[float]:
+        """The multiples of a period that fall to this window."""
+        first_ns = next_multiple(to_ns(self.start), period_ns)
+        return [to_seconds(t_ns) for t_ns in range(first_ns, to_ns(self.end) + self.is_last, period_ns)]
+
+    def at(self, t: float, rows: Ints) -> tuple[Ints, Floats]:
+        """Those of the rows that are the latest of an agent in the world, and their motion, moved on to `t`."""
+        rows = rows[(self.times[rows] <= t) & (t < self.lasts[rows])]
+        motion, ahead = self.motion[rows], self.motion[self.following[rows], POSITION]
+        shares = (t - self.times[rows]) / (self.lasts[rows] - self.times[rows])
+        motion[:, POSITION] += shares[:, None] * (ahead - motion[:, POSITION])
+        return rows, motion
 
     def path(self, agent: int) -> tuple[Floats, Floats]:
         rows = slice(self.offsets[agent], self.offsets[agent + 1])
@@ -55,6 +126,7 @@ class Timeline:
         self._lag_ns = max([SECOND, *(2 * beat for beat in beats)])
         self._frames: list[Frame] = []
         self._messages: list[Message] = []
+        self._reports: list[Message] = []
         self._agents, self._stamps, self._motion = np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, AX))
         self._gone_ns = np.full(len(scenario.names), -1)
         self._measured = {entry.first: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
@@ -77,6 +149,10 @@ class Timeline:
             self._lag_ns = max(self._lag_ns, 2 * item.period_ns)
             if item.source == Source.MEASURED:
                 self._note_reading(self._scenario.entries[item.entry].first, item.stamp_ns, item.period_ns)
+
+    def add_report(self, record: Message) -> None:
+        """Take a host's record. It goes into the next window, since log records keep no order with the rest."""
+        self._reports.append(record)
 
     def finish(self, end_ns: int) -> Window:
         for agent, (_, limit_ns) in self._measured.items():
@@ -114,7 +190,8 @@ class Timeline:
         self._messages = [message for message in self._messages if message.stamp_ns >= end_ns]
         start = to_seconds(self._start_ns)
         doors = self._door_changes(start, messages)
-        window = Window(start, to_seconds(end_ns), offsets, stamps[rows] / SECOND, self._motion[rows], messages, doors)
+        paths, (reports, self._reports) = (offsets, stamps[rows] / SECOND, self._motion[rows]), (self._reports, [])
+        window = Window(start, to_seconds(end_ns), *paths, messages, doors, reports, self._gone_ns / SECOND, is_last)
 
         is_present = (following < 0) & (self._gone_ns[agents] <= stamps)
         kept = (stamps >= end_ns) | (following > end_ns) | is_present

@@ -1,13 +1,7 @@
-import dataclasses
-
-import numpy as np
 import pytest
 
-from hil.analysis.judge import Judge
-from hil.core.messages import COLUMNS, Frame, Message, Source, to_json
-from hil.core.time import to_ns
-from hil.run.files.scenario import load_scenario
-from hil.wire.topics import stream_for
+from hil.core.messages import Source
+from tests.analysis.evidence import at, judged, leaves, said
 from tests.support import room
 
 AGENTS = [{"id": name, "kind": "robot", "at": [2 + index, 2]} for index, name in enumerate("ab")]
@@ -16,27 +10,14 @@ CLEARANCE = {"clearance": {"agent": "a", "at_least": 0.1}}
 REACHES = {"reaches": {"agent": "a", "point": [10, 10], "tolerance": 0.5, "within": "3s"}}
 
 
-def at(t, agent, x, y, source=Source.SIMULATED):
-    motion = np.zeros((1, COLUMNS))
-    motion[0, :2] = x, y
-    return Frame(agent, 0, to_ns(t), to_ns(1), np.array([agent]), motion, source=source)
-
-
 def door(t, openness):
-    return Message("door", "door", to_ns(t), 0, to_json({"open": openness}), latched=True)
+    return said(t, "door", "door", {"open": openness})
 
 
 @pytest.fixture
 def judge(write):
     def apply(check, *items, real=None):
-        scenario = load_scenario(write("s.yaml", room(*AGENTS, DOOR, size=(20, 20), checks=[check])))
-        entries = tuple(dataclasses.replace(entry, real=entry.id == real) for entry in scenario.entries)
-        judge = Judge(dataclasses.replace(scenario, entries=entries))
-        for item in sorted(items, key=lambda item: item.stamp_ns):
-            judge.add(stream_for(item, scenario), item)
-        judge.finish(max([item.stamp_ns for item in items], default=0))
-        [judge.outcome] = judge.outcomes().values()
-        return judge
+        return judged(write("s.yaml", room(*AGENTS, DOOR, size=(20, 20), checks=[check])), items, real)
 
     return apply
 
@@ -72,19 +53,19 @@ def test_door_leaves_count_where_they_stand(judge, openness, gap):
 
 
 def test_an_agent_that_has_left_is_no_obstacle(judge):
-    left = Frame(1, 0, to_ns(1), to_ns(1), np.empty(0, np.int64), np.empty((0, COLUMNS)), gone=np.array([1]))
+    left = leaves(1, 1)
     assert judge(CLEARANCE, at(0, 1, 10, 10), left, *(at(t, 0, 5 + t, 10) for t in range(7))).outcome.passed
 
 
 def test_an_agent_that_returns_elsewhere_has_not_crossed_the_room(judge):
-    left = Frame(1, 0, to_ns(0.2), to_ns(1), np.empty(0, np.int64), np.empty((0, COLUMNS)), gone=np.array([1]))
+    left = leaves(0.2, 1)
     outcome = judge(CLEARANCE, at(0.1, 1, 8, 10), left, at(0.5, 1, 12, 10), at(0, 0, 10, 10), at(1, 0, 10, 10)).outcome
     assert outcome.value == pytest.approx(1.5)
 
 
 @pytest.mark.parametrize(("x", "lacks"), [(15, True), (10, False)])
 def test_a_real_door_that_cannot_be_heard_spoils_only_a_check_that_fails(judge, x, lacks):
-    unknown = Message("door", "door", to_ns(0.5), 1, to_json({"state": "unknown", "open": 0}), latched=True)
+    unknown = said(0.5, "door", "door", {"state": "unknown", "open": 0})
     judged = judge(CLEARANCE, door(0, 1), unknown, at(0, 0, x, 10), at(1, 0, x, 10), real="door")
     assert (judged.lack_of_data() is not None) is lacks
 

@@ -1,21 +1,43 @@
-"""The built-in checks, by their key in a scenario."""
+"""The checks, by their key in a scenario."""
 
 from typing import Any
 
-from hil.analysis.check import Check
+from hil.analysis.check import Check, CheckSettings
+from hil.analysis.checks.after import After
+from hil.analysis.checks.always import Always, Never
+from hil.analysis.checks.eventually import Eventually
+from hil.analysis.checks.lift import Lift
+from hil.analysis.checks.service import Service
+from hil.analysis.conditions import CONDITIONS
+from hil.analysis.conditions.place import ReachesSettings
 from hil.core.errors import InputError, suggest
-from hil.core.plugins import load_class
+from hil.core.scenario import CheckSpec, Scenario
 
-CHECKS = {
-    "clearance": "hil.analysis.checks.clearance:Clearance",
-    "lift": "hil.analysis.checks.lift:Lift",
-    "no_overlap": "hil.analysis.checks.no_overlap:NoOverlap",
-    "reaches": "hil.analysis.checks.reaches:Reaches",
-    "service": "hil.analysis.checks.service:Service",
+CHECKS: dict[str, type[Check[Any]]] = {
+    "always": Always,
+    "never": Never,
+    "eventually": Eventually,
+    "after": After,
+    "lift": Lift,
+    "service": Service,
 }
 
 
-def find_check(name: str) -> type[Check[Any]]:
-    if name not in CHECKS:
-        raise InputError(f"there is no check '{name}'. {suggest(name, CHECKS)}")
-    return load_class(CHECKS[name], Check)  # type: ignore[type-abstract]
+def settings_of(kind: str) -> type[CheckSettings]:
+    if found := CHECKS.get(kind) or CONDITIONS.get(kind):
+        return found.Settings
+    raise InputError(f"there is no check '{kind}'. {suggest(kind, [*CONDITIONS, *CHECKS])}")
+
+
+def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
+    """This imports the user's code, if the check names any."""
+    settings = settings_of(spec.type).model_validate(spec.settings)
+    if spec.type in CHECKS:
+        return CHECKS[spec.type].build(settings, scenario)
+    condition = CONDITIONS[spec.type](settings, scenario)
+    return Eventually(condition, settings.within) if isinstance(settings, ReachesSettings) else Always(condition)
+
+
+def names_code(spec: CheckSpec) -> bool:
+    clauses = (spec.settings, spec.settings.get("then"))
+    return spec.type == "python" or any(isinstance(clause, dict) and clause.get("python") for clause in clauses)

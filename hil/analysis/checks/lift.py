@@ -4,11 +4,12 @@ Doors are judged by their own messages, riders by their paths, and waits from th
 """
 
 import math
+from typing import Self
 
 import numpy as np
 
 from hil.analysis.check import Check, CheckSettings, Outcome
-from hil.analysis.timeline import Window
+from hil.analysis.timeline import Gap, Window
 from hil.core.errors import Mistake, suggest
 from hil.core.messages import DOOR, Message, Z, door_openness
 from hil.core.scenario import Scenario
@@ -28,7 +29,7 @@ class Lift(Check[LiftCheckSettings]):
     Settings = LiftCheckSettings
 
     def __init__(self, settings: LiftCheckSettings, scenario: Scenario) -> None:
-        super().__init__(settings, scenario)
+        self.settings, self.scenario = settings, scenario
         shafts = {shaft.name: shaft for shaft in scenario.world.shafts}
         if settings.agent not in shafts:
             raise Mistake(f"there is no lift '{settings.agent}'. {suggest(settings.agent, shafts)}", "agent")
@@ -45,6 +46,13 @@ class Lift(Check[LiftCheckSettings]):
         self._timeouts: list[str] = []
         self._fault: Outcome | None = None
         self._end = 0.0
+
+    @classmethod
+    def build(cls, settings: LiftCheckSettings, scenario: Scenario) -> Self:
+        return cls(settings, scenario)
+
+    def is_spoilt_by(self, gap: Gap) -> bool:
+        return self.scenario.entry_of(gap.agent).moves or self.scenario.names[gap.agent] in self._landings
 
     def observe(self, window: Window) -> None:
         known = len(self._heights)

@@ -5,9 +5,11 @@ after that whose `status` is `completed`, so that repeating either changes nothi
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 from hil.analysis.check import Check, CheckSettings, Outcome
 from hil.analysis.timeline import Gap, Window
+from hil.core.messages import Message
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name
 from hil.core.time import to_ns, to_seconds
@@ -24,7 +26,6 @@ class _Request:
     sender: str
     made_ns: int
     status: str = "requested"
-    took_ns: int | None = None
 
     def __str__(self) -> str:
         return f"{self.name!r}, requested at {to_seconds(self.made_ns):.2f} s,"
@@ -33,15 +34,21 @@ class _Request:
 class Service(Check[ServiceCheckSettings]):
     Settings = ServiceCheckSettings
 
-    def __init__(self, settings: ServiceCheckSettings, scenario: Scenario) -> None:
-        super().__init__(settings, scenario)
-        self._requests: dict[str | int, _Request] = {}
+    def __init__(self, settings: ServiceCheckSettings) -> None:
+        self.settings = settings
+        self._known: set[str | int] = set()
+        self._open: dict[str | int, _Request] = {}
+        self._slowest: tuple[int, _Request] | None = None
         self._end = 0.0
+
+    @classmethod
+    def build(cls, settings: ServiceCheckSettings, scenario: Scenario) -> Self:
+        return cls(settings)
 
     @property
     def is_waiting(self) -> bool | None:
         """Never False: it cannot know that the last request has been made, so it is no reason to end a run."""
-        return True if not self._requests or self._open() else None
+        return True if not self._known or self._open else None
 
     def is_spoilt_by(self, gap: Gap) -> bool:
         return False
@@ -51,26 +58,29 @@ class Service(Check[ServiceCheckSettings]):
         for message in window.messages:
             match message.body if message.subject == self.settings.subject else None:
                 case {"id": str(key) | int(key), "status": str(status)}:
-                    if status == "requested":
-                        self._requests.setdefault(key, _Request(str(key), message.sender, message.stamp_ns))
-                    elif (request := self._requests.get(key)) and request.took_ns is None:
-                        request.status = status
-                        if status == "completed":
-                            request.took_ns = message.stamp_ns - request.made_ns
+                    self._note(key, status, message)
 
     def outcome(self) -> Outcome:
         limit = self.settings.within
-        if not self._requests:
-            return Outcome(False, None, f"nothing was requested on the subject '{self.settings.subject}'")
-        if unfinished := self._open():
-            oldest = unfinished[0]
+        if oldest := next(iter(self._open.values()), None):
             detail = f"{oldest} was not completed by {self._end:.2f} s; its last status was {oldest.status!r}"
-            return Outcome(False, None, detail, t=self._end, agents=(oldest.sender,))
-        slowest = max(self._requests.values(), key=lambda request: request.took_ns or 0)
-        took_ns = slowest.took_ns or 0
+            margin = limit - (self._end - to_seconds(oldest.made_ns))
+            return Outcome(False, None, detail, margin, self._end, (oldest.sender,))
+        if self._slowest is None:
+            return Outcome(False, None, f"nothing was requested on the subject '{self.settings.subject}'")
+        took_ns, slowest = self._slowest
         took, t = to_seconds(took_ns), to_seconds(slowest.made_ns + took_ns)
-        detail = f"{slowest} took {took:.2f} s, the longest of {len(self._requests)}; the limit is {limit:g} s"
+        detail = f"{slowest} took {took:.2f} s, the longest of {len(self._known)}; the limit is {limit:g} s"
         return Outcome(took_ns <= to_ns(limit), took, detail, limit - took, t, (slowest.sender,))
 
-    def _open(self) -> list[_Request]:
-        return [request for request in self._requests.values() if request.took_ns is None]
+    def _note(self, key: str | int, status: str, message: Message) -> None:
+        if status == "requested":
+            if key not in self._known:
+                self._known.add(key)
+                self._open[key] = _Request(str(key), message.sender, message.stamp_ns)
+        elif request := self._open.get(key):
+            request.status, took_ns = status, message.stamp_ns - request.made_ns
+            if status == "completed":
+                del self._open[key]
+                if self._slowest is None or took_ns > self._slowest[0]:
+                    self._slowest = (took_ns, request)

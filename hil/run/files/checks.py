@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hil.analysis.checks import find_check
+from hil.analysis.checks import build_check, settings_of
 from hil.core.scenario import CheckSpec, Scenario
 from hil.run.files.document import Document
 
@@ -16,13 +16,13 @@ def resolve_checks(document: Document, items: list[dict[str, Any]], scenario: Sc
             )
         [(kind, data)] = item.items()
         with document.at("checks", index, kind):
-            check = find_check(kind)
-        settings = document.parse(check.Settings, data, "checks", index, kind)
-        with document.at("checks", index, kind):
-            check(settings, scenario)
+            keys = settings_of(kind)
+        settings = document.parse(keys, data, "checks", index, kind)
         if settings.name in specs:
             raise document.error(f"another check is named '{settings.name}'.", "checks", index, kind, "name")
-        name = settings.name or (f"{kind}:{agent}" if (agent := getattr(settings, "agent", None)) else kind)
+        name = settings.name or ":".join((kind, *settings.about()))
         name = f"{name}#{index + 1}" if name in specs else name
-        specs[name] = CheckSpec(kind, name, settings.model_dump(mode="json", exclude_unset=True))
+        specs[name] = CheckSpec(kind, name, settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
+        with document.at("checks", index, kind):
+            build_check(specs[name], scenario)
     return tuple(specs.values())

@@ -1,0 +1,173 @@
+"""The closest that some agents come, edge to edge, to other bodies, walls and door leaves, also between two samples."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hil.analysis.paths import Paths, apart, gather_near, index_paths, middle, point_at
+from hil.analysis.timeline import Window
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.geometry import closest_to_wall, in_the_way, norm, share_along
+from hil.core.grids import Grid, slots_at
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import Z
+from hil.core.scenario import Scenario
+from hil.core.terrain import Terrain
+
+WALL = -1  # as an obstacle
+
+_WALL_REACH = 3.0  # metres; enough for what a walker covers in one window
+
+
+class Approach(NamedTuple):
+    gap: float
+    t: float
+    agent: str
+    obstacle: str
+    """An agent's name, or "a wall"."""
+
+
+class _Legs(NamedTuple):
+    gaps: Floats
+    times: Floats
+    obstacles: Ints
+
+
+class _Search(NamedTuple):
+    subjects: Ints
+    groups: Ints
+    least: Floats
+    """The least gap of each group so far."""
+    sight: float
+    legs: _Legs
+
+
+class Approaches:
+    """Only what could beat the closest approach so far is looked at, so a crowd costs in proportion to its size."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._terrain = Terrain(scenario.world)
+        self._walls = self._terrain.walls(_WALL_REACH)
+        self._door_agents = np.array([scenario.numbers[door.name] for door in scenario.world.doorways], np.int64)
+
+    def bodies(self, window: Window) -> Flags:
+        """Which agents have a body in the window."""
+        return (np.diff(window.offsets) > 0) & (self._scenario.radii > 0)
+
+    def closest(self, window: Window, groups: Ints, below: float = math.inf) -> dict[int, Approach]:
+        """For each group that came closer than `below`. `groups` has each agent's number of a group, or −1."""
+        gaps, times, obstacles = self.on_each_leg(window, groups, below)
+        rows, names = np.flatnonzero(gaps < below), self._scenario.names
+        found = {}
+        for row in reversed(rows[np.argsort(gaps[rows], kind="stable")].tolist()):
+            agent, obstacle = window.owners[row], "a wall" if obstacles[row] == WALL else names[obstacles[row]]
+            found[int(groups[agent])] = Approach(float(gaps[row]), float(times[row]), names[agent], obstacle)
+        return found
+
+    def on_each_leg(
+        self, window: Window, groups: Ints, below: float, sight: float = -math.inf
+    ) -> tuple[Floats, Floats, Ints]:
+        """By the row at which a leg begins: its least gap, the time of that, and the obstacle's agent number or `WALL`.
+
+        The gaps under `sight` are all found, and the least of each group if it is `below`. Others may be infinite.
+        """
+        scenario, is_present = self._scenario, self.bodies(window)
+        legs = _Legs(np.full(len(window.times), math.inf), window.since.copy(), np.full(len(window.times), WALL))
+        if len(subjects := np.flatnonzero(is_present & (groups >= 0))):
+            paths = index_paths(window, scenario, np.flatnonzero(is_present))
+            search = _Search(subjects, groups, np.full(groups.max() + 1, float(below)), float(sight), legs)
+            _approach_bodies(paths, search, window.start, window.end)
+            walls = self._walls
+            throughout = np.tile([window.start, window.end], (len(walls.segments), 1))
+            _approach_walls(paths, search, *walls, throughout, np.full(len(throughout), WALL))
+            leaves, spans, doors = self._leaves(window)
+            spans = spans.clip(window.start, window.end)
+            _approach_walls(paths, search, leaves, walls.grid, 0.0, spans, self._door_agents[doors])
+        return legs
+
+    def _leaves(self, window: Window) -> tuple[Floats, Floats, Ints]:
+        """Each position that a leaf took: as a wall [k, 6], the span of time [k, 2], and its door."""
+        rows = [
+            (door, openness, since, until)
+            for door, changes in enumerate(window.doors)
+            for (since, openness), until in zip(changes, [*(t for t, _ in changes[1:]), window.end], strict=True)
+            if openness < 1 and max(since, window.start) < min(until, window.end)
+        ]
+        table = np.array(rows).reshape(-1, 4)
+        doors = table[:, 0].astype(np.int64)
+        return self._terrain.leaves(doors, table[:, 1]), np.tile(table[:, 2:], (2, 1)), np.tile(doors, 2)
+
+
+@subroutine
+def _bound(search: _Search, agent: int) -> float:
+    """The gap from which on nothing is of interest."""
+    return float(max(search.sight, search.least[search.groups[agent]]))
+
+
+@subroutine
+def _note(search: _Search, agent: int, row: int, gap: float, t: float, obstacle: int) -> None:
+    legs, group = search.legs, search.groups[agent]
+    if gap < min(_bound(search, agent), legs.gaps[row]):
+        legs.gaps[row], legs.times[row], legs.obstacles[row] = gap, t, obstacle
+        search.least[group] = min(search.least[group], gap)
+
+
+@kernel
+def _approach_bodies(paths: Paths, search: _Search, start: float, end: float) -> None:
+    """Walk both paths of a pair together. Between samples their offset moves on a line, so the minimum is exact."""
+    radii, heights, offsets, times, motion, boxes = paths[:6]
+    found = np.zeros(len(paths.bodies), np.int64)
+    for one in search.subjects:
+        bound = _bound(search, one)
+        for slot in range(gather_near(paths, one, max(bound, 0.0), found)):
+            other = paths.bodies[found[slot]]
+            touching, box = radii[one] + radii[other], boxes[other]
+            if other == one or not apart(boxes[one], box[0], box[1], box[2], box[3]) - touching < bound:
+                continue
+            a, b, last_a, last_b = offsets[one], offsets[other], offsets[one + 1] - 1, offsets[other + 1] - 1
+            while a <= last_a and b <= last_b:
+                next_a, next_b = min(a + 1, last_a), min(b + 1, last_b)
+                since, until = max(times[a], times[b], start), min(times[next_a], times[next_b], end)
+                if since <= until and -heights[other] < motion[b, Z] - motion[a, Z] < heights[one]:
+                    ax, ay = point_at(times, motion, a, next_a, since)
+                    bx, by = point_at(times, motion, b, next_b, since)
+                    cx, cy = point_at(times, motion, a, next_a, until)
+                    dx, dy = point_at(times, motion, b, next_b, until)
+                    x0, y0, x1, y1 = bx - ax, by - ay, dx - cx, dy - cy
+                    share = share_along(0.0, 0.0, x0, y0, x1, y1)
+                    gap = norm(x0 + share * (x1 - x0), y0 + share * (y1 - y0)) - touching
+                    if gap < bound:
+                        _note(search, one, a, gap, since + share * (until - since), other)
+                        bound = _bound(search, one)
+                if times[next_a] <= times[next_b]:
+                    a += 1
+                else:
+                    b += 1
+
+
+@kernel
+def _approach_walls(
+    paths: Paths, search: _Search, walls: Floats, grid: Grid, reach: float, spans: Floats, obstacles: Ints
+) -> None:
+    """`grid` lists the walls within `reach` of a point. Where one further off could matter, all are tried."""
+    radii, heights, offsets, times, motion, boxes = paths[:6]
+    for one in search.subjects:
+        bound, last = _bound(search, one), offsets[one + 1] - 1
+        x, y, extent = middle(boxes[one])
+        is_local = extent + radii[one] + max(bound, 0.0) < reach
+        for slot in slots_at(grid, x, y) if is_local else range(len(walls)):
+            wall = grid.items[slot] if is_local else slot
+            x1, y1, x2, y2 = walls[wall, 0], walls[wall, 1], walls[wall, 2], walls[wall, 3]
+            if not apart(boxes[one], min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)) - radii[one] < bound:
+                continue
+            for row in range(offsets[one], last + 1):
+                following = min(row + 1, last)
+                since, until = max(times[row], spans[wall, 0]), min(times[following], spans[wall, 1])
+                if since <= until and in_the_way(walls, wall, motion[row, Z], heights[one]):
+                    ax, ay = point_at(times, motion, row, following, since)
+                    bx, by = point_at(times, motion, row, following, until)
+                    distance, share = closest_to_wall(ax, ay, bx, by, walls, wall)
+                    _note(search, one, row, distance - radii[one], since + share * (until - since), obstacles[wall])
+            bound = _bound(search, one)

@@ -1,0 +1,75 @@
+"""A condition comes to hold in time, for each of its subjects, though not for all at once."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from hil.analysis.check import Check, CheckSettings, Outcome, finite
+from hil.analysis.condition import Condition, Trace
+from hil.analysis.conditions import Clause
+from hil.analysis.timeline import Gap, Window
+from hil.core.scenario import Scenario
+from hil.core.settings import Duration
+from hil.core.time import to_seconds
+
+
+class EventuallySettings(Clause, CheckSettings):
+    within: Duration | None = None
+
+
+class Eventually(Check[EventuallySettings]):
+    """Its outcome is that of the last subject to get there, or of the one that stayed furthest off."""
+
+    Settings = EventuallySettings
+
+    def __init__(self, condition: Condition[Any], within: float | None) -> None:
+        self._condition, count = condition, len(condition.subjects)
+        self._limit = to_seconds(condition.scenario.duration_ns) if within is None else within
+        self._best = Trace(condition.subjects, np.zeros(count), np.zeros(count), np.full(count, None))
+        """For each subject: the first sample that held or, until there is one, the one that came nearest."""
+        self._margins = np.full(count, math.nan)
+        self._is_waiting = True
+
+    @classmethod
+    def build(cls, settings: EventuallySettings, scenario: Scenario) -> Self:
+        return cls(settings.build(scenario), settings.within)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._is_waiting
+
+    def observe(self, window: Window) -> None:
+        if not self._is_waiting:
+            return
+        trace, best = self._condition.trace(window), self._best
+        margins, places = np.minimum(self._condition.margins(trace), 0), best.agents.searchsorted(trace.agents)
+        before = self._margins.copy()
+        np.fmax.at(self._margins, places, margins)
+        rows = np.flatnonzero((margins == self._margins[places]) & (margins != before[places]))
+        improved, firsts = np.unique(places[rows], return_index=True)
+        for kept, column in zip(best[1:], trace[1:], strict=True):
+            if kept is not None and column is not None:
+                kept[improved] = column[rows[firsts]]
+        self._is_waiting = bool(self._margins.any())
+
+    def outcome(self) -> Outcome:
+        condition, limit = self._condition, self._limit
+        # A subject without a sample has a margin of NaN, which `argmin` takes for the least.
+        place = int(self._margins.argmin() if self._is_waiting else self._best.times.argmax())
+        sample, margin = self._best.sample(place), float(self._margins[place])
+        if np.isnan(self._margins).all():
+            return Outcome(False, None, condition.why_no_samples())
+        if math.isnan(margin):
+            name = condition.scenario.names[sample.agent]
+            return Outcome(False, None, f"there was nothing to judge of {name}", agents=(name,))
+        what, agents = f"{condition.describe(sample)} at {sample.t:.2f} s", condition.involved(sample)
+        if self._is_waiting:
+            detail = f"at best, {what}; it must be {condition.claim} by {limit:g} s"
+            return Outcome(False, None, detail, finite(margin), sample.t, agents)
+        return Outcome(
+            sample.t <= limit, sample.t, f"{what}; the limit is {limit:g} s", limit - sample.t, sample.t, agents
+        )
+
+    def is_spoilt_by(self, gap: Gap) -> bool:
+        return self._condition.is_spoilt_by(gap) and (self._is_waiting or gap.start < self._best.times.max())

@@ -1,0 +1,155 @@
+"""The interface of a condition: something that holds, or does not, for each of its subjects at each time.
+
+A condition only turns windows into samples. The checks `always`, `never`, `eventually` and `after` judge those.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import model_validator
+
+from hil.analysis.check import CheckSettings, Config
+from hil.analysis.timeline import Gap, Window
+from hil.core.arrays import Floats, Ints
+from hil.core.errors import InputError, Mistake
+from hil.core.scenario import Scenario
+from hil.core.settings import Duration, NonNegative, Number
+
+THE_RUN = -1  # the subject of a condition that is about no agent
+
+_DECIMALS = 9  # A value that is at its limit holds, whatever rounding did to it.
+
+
+class Limits(CheckSettings):
+    at_least: Number | None = None
+    at_most: Number | None = None
+
+    needs_a_limit: ClassVar[bool] = True
+
+    @model_validator(mode="after")
+    def _leave_room(self) -> Self:
+        if self.needs_a_limit and not self.has_a_limit:
+            raise ValueError("give a limit: `at_least`, `at_most` or both.")
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+            raise ValueError(f"nothing is at least {self.at_least:g} and at most {self.at_most:g}.")
+        return self
+
+    @property
+    def has_a_limit(self) -> bool:
+        return self.at_least is not None or self.at_most is not None
+
+    @property
+    def sight(self) -> float:
+        """A value above this need not be known exactly, to tell whether it is within the limits."""
+        return (self.at_least or 0.0) if self.at_most is None else self.at_most + 1.0
+
+    def margins(self, values: Floats) -> Floats:
+        above = math.inf if self.at_least is None else values - self.at_least
+        margins: Floats = np.minimum(above, math.inf if self.at_most is None else self.at_most - values)
+        return margins
+
+    def spell(self, unit: str = "") -> str:
+        limits = (("at least", self.at_least), ("at most", self.at_most))
+        return " and ".join(f"{words} {limit:g}{unit}" for words, limit in limits if limit is not None)
+
+
+class AmountLimits(Limits):
+    at_least: NonNegative | None = None
+    at_most: NonNegative | None = None
+
+
+class DurationLimits(Limits):
+    at_least: Duration | None = None
+    at_most: Duration | None = None
+
+
+class Sample(NamedTuple):
+    agent: int
+    t: float
+    value: float
+    note: Any
+
+
+class Trace(NamedTuple):
+    """Samples by agent, then by time. Each stands until its agent's next. A value of NaN is nothing to judge."""
+
+    agents: Ints
+    times: Floats
+    values: Floats
+    notes: NDArray[Any] | None = None
+    """Whatever else the condition needs to describe a sample."""
+
+    @classmethod
+    def of(cls, samples: list[Sample]) -> "Trace":
+        """From samples that are in the order of their times."""
+        samples = sorted(samples, key=lambda sample: sample.agent)
+        table = np.array([sample[:3] for sample in samples], np.float64).reshape(-1, 3)
+        notes = np.fromiter((sample.note for sample in samples), object, len(samples))
+        return cls(table[:, 0].astype(np.int64), table[:, 1], table[:, 2], notes)
+
+    def sample(self, row: int) -> Sample:
+        note = None if self.notes is None else self.notes[row]
+        return Sample(int(self.agents[row]), float(self.times[row]), float(self.values[row]), note)
+
+
+class Condition(ABC, Generic[Config]):
+    """Its constructor raises `Mistake` for settings that cannot work in the scenario."""
+
+    Settings: ClassVar[type[CheckSettings]]
+
+    claim: str
+    """What it asks, in words that can follow "it must be"."""
+    subjects: Ints = np.array([THE_RUN])
+    """Ascending."""
+
+    def __init__(self, settings: Config, scenario: Scenario) -> None:
+        self.settings = settings
+        self.scenario = scenario
+
+    @abstractmethod
+    def trace(self, window: Window) -> Trace:
+        """The samples of the next stretch of the run."""
+
+    @abstractmethod
+    def describe(self, sample: Sample) -> str:
+        """In words that "at 3.00 s" can follow."""
+
+    def margins(self, trace: Trace) -> Floats:
+        """How far each sample is on the side where the condition holds. Infinite where that has no measure."""
+        return self._margins(trace).round(_DECIMALS) + 0.0
+
+    def _margins(self, trace: Trace) -> Floats:
+        return self.settings.margins(trace.values) if isinstance(self.settings, Limits) else trace.values
+
+    def involved(self, sample: Sample) -> tuple[str, ...]:
+        return () if sample.agent == THE_RUN else (self.scenario.names[sample.agent],)
+
+    def why_no_samples(self) -> str:
+        """Why there has been nothing to judge."""
+        return "there was nothing to measure"
+
+    def is_spoilt_by(self, gap: Gap) -> bool:
+        return gap.agent in self.subjects
+
+    def select(self, name: str) -> Ints:
+        """The agents that the setting `agent` names."""
+        try:
+            return np.array(self.scenario.select(name), np.int64)
+        except InputError as error:
+            raise Mistake(str(error), "agent") from None
+
+    def select_moving(self, name: str) -> Ints:
+        agents = self.select(name)
+        if not (entry := self.scenario.entry_of(agents[0])).moves:
+            raise Mistake(f"'{name}' is a {entry.kind}, which has no moving body to check.", "agent")
+        return agents
+
+    def select_bodies(self, name: str | None) -> Ints:
+        """Without a name, every body."""
+        agents = np.flatnonzero(self.scenario.radii) if name is None else self.select_moving(name)
+        if not self.scenario.radii[agents].any():
+            raise Mistake("there is no body to check.", *(["agent"] if name else []))
+        return agents

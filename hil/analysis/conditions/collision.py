@@ -1,0 +1,98 @@
+"""How soon an agent would touch another body, if both kept the velocity that they have."""
+
+import math
+
+import numpy as np
+
+from hil.analysis.condition import Condition, DurationLimits, Sample, Trace
+from hil.analysis.paths import Paths, apart, gather_near, index_paths, point_at
+from hil.analysis.timeline import Gap, Window
+from hil.core.arrays import Floats, Ints
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import VX, VY, X, Y, Z
+from hil.core.scenario import Scenario
+from hil.core.settings import Name
+
+_HORIZON = 10.0  # seconds; a collision that is further off than this, and than the limits, is not looked for
+
+
+class TimeToCollisionSettings(DurationLimits):
+    agent: Name
+
+
+class TimeToCollision(Condition[TimeToCollisionSettings]):
+    Settings = TimeToCollisionSettings
+
+    def __init__(self, settings: TimeToCollisionSettings, scenario: Scenario) -> None:
+        super().__init__(settings, scenario)
+        self.subjects, self.claim = self.select_bodies(settings.agent), settings.spell(" s")
+        self._least = _HORIZON
+        self._has_had_company = False
+
+    def trace(self, window: Window) -> Trace:
+        rows = window.samples(self.subjects)
+        bodies = np.flatnonzero((np.diff(window.offsets) > 0) & (self.scenario.radii > 0))
+        self._has_had_company |= len(bodies) > 1
+        if not len(rows) or not self._has_had_company:
+            return Trace.of([])
+        fastest = np.zeros(len(self.scenario.names))
+        np.maximum.at(fastest, window.owners, np.hypot(window.motion[:, VX], window.motion[:, VY]))
+        paths, subjects = index_paths(window, self.scenario, bodies), np.unique(window.owners[rows])
+        span, sight = (window.start, window.end), float(self.settings.sight)
+        seconds, others = _collisions(paths, subjects, fastest, *span, sight, self._least)
+        self._least = float(seconds.min(initial=self._least))
+        return Trace(window.owners[rows], window.times[rows], seconds[rows], others[rows])
+
+    def describe(self, sample: Sample) -> str:
+        name, *other = self.involved(sample)
+        if not other:
+            return f"{name} had no collision ahead"
+        return f"{name} was {sample.value:.2f} s from a collision with {other[0]}"
+
+    def involved(self, sample: Sample) -> tuple[str, ...]:
+        return tuple(self.scenario.names[agent] for agent in (sample.agent, sample.note) if agent >= 0)
+
+    def why_no_samples(self) -> str:
+        return f"{self.settings.agent} was never in the world with another body"
+
+    def is_spoilt_by(self, gap: Gap) -> bool:
+        return bool(self.scenario.radii[gap.agent])
+
+
+@kernel
+def _collisions(
+    paths: Paths, subjects: Ints, fastest: Floats, start: float, end: float, sight: float, least: float
+) -> tuple[Floats, Ints]:
+    """By row: the time to collision, and with whom. One that is above both `sight` and the least may be infinite."""
+    radii, heights, offsets, times, motion, boxes = paths[:6]
+    seconds, others = np.full(len(times), math.inf), np.full(len(times), -1)
+    found, fastest_of_all = np.zeros(len(paths.bodies), np.int64), fastest.max()
+    for one in subjects:
+        for slot in range(gather_near(paths, one, (fastest[one] + fastest_of_all) * max(sight, least), found)):
+            other = paths.bodies[found[slot]]
+            touching, box = radii[one] + radii[other], boxes[other]
+            reach = touching + (fastest[one] + fastest[other]) * max(sight, least)
+            if other == one or apart(boxes[one], box[0], box[1], box[2], box[3]) > reach:
+                continue
+            b, last = offsets[other], offsets[other + 1] - 1
+            for a in range(offsets[one], offsets[one + 1]):
+                while b < last and times[b + 1] <= times[a]:
+                    b += 1
+                is_known = max(start, times[b]) <= times[a] <= min(end, times[last])
+                if is_known and -heights[other] < motion[b, Z] - motion[a, Z] < heights[one]:
+                    x, y = point_at(times, motion, b, min(b + 1, last), times[a])
+                    vx, vy = motion[b, VX] - motion[a, VX], motion[b, VY] - motion[a, VY]
+                    ahead = _time_to_touch(x - motion[a, X], y - motion[a, Y], vx, vy, touching)
+                    if ahead < min(seconds[a], max(sight, least)):
+                        seconds[a], others[a], least = ahead, other, min(least, ahead)
+    return seconds, others
+
+
+@subroutine
+def _time_to_touch(x: float, y: float, vx: float, vy: float, touching: float) -> float:
+    """For another body's offset and relative velocity."""
+    room, closing = x * x + y * y - touching * touching, -(x * vx + y * vy)
+    if room < 0:
+        return 0.0
+    discriminant = closing * closing - (vx * vx + vy * vy) * room
+    return room / (closing + math.sqrt(discriminant)) if closing > 0 and discriminant >= 0 else math.inf

@@ -1,0 +1,75 @@
+"""The paths of a window as kernels take them, indexed so that only bodies that came near each other are compared."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hil.analysis.timeline import Window
+from hil.core.arrays import Floats, Ints
+from hil.core.geometry import norm
+from hil.core.grids import Grid, body_grid, gather
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import X, Y
+from hil.core.scenario import Scenario
+
+
+class Paths(NamedTuple):
+    radii: Floats
+    heights: Floats
+    offsets: Ints
+    times: Floats
+    motion: Floats
+    boxes: Floats
+    """[n, 4]: left, bottom, right and top of each agent's path."""
+    bodies: Ints
+    grid: Grid
+    """Holds the middles of the boxes of `bodies`, none of which reaches further than `spread` from its middle."""
+    spread: float
+
+
+def index_paths(window: Window, scenario: Scenario, bodies: Ints) -> Paths:
+    boxes = _boxes(window.offsets, window.motion)
+    low, high = boxes[bodies, :2], boxes[bodies, 2:]
+    spread = float(((high - low).max(axis=1) / 2 + scenario.radii[bodies]).max())
+    samples = (window.offsets, window.times, window.motion)
+    return Paths(scenario.radii, scenario.heights, *samples, boxes, bodies, body_grid((low + high) / 2, spread), spread)
+
+
+@kernel
+def _boxes(offsets: Ints, motion: Floats) -> Floats:
+    boxes = np.zeros((len(offsets) - 1, 4))
+    for agent in range(len(boxes)):
+        left, bottom, right, top = math.inf, math.inf, -math.inf, -math.inf
+        for row in range(offsets[agent], offsets[agent + 1]):
+            left, right = min(left, motion[row, X]), max(right, motion[row, X])
+            bottom, top = min(bottom, motion[row, Y]), max(top, motion[row, Y])
+        boxes[agent, 0], boxes[agent, 1], boxes[agent, 2], boxes[agent, 3] = left, bottom, right, top
+    return boxes
+
+
+@subroutine
+def gather_near(paths: Paths, agent: int, gap: float, found: Ints) -> int:
+    """Write into `found` the places in `bodies` of all that may have come within `gap`. Returns how many there are."""
+    x, y, extent = middle(paths.boxes[agent])
+    return gather(paths.grid, x, y, extent + paths.radii[agent] + gap + paths.spread, found)
+
+
+@subroutine
+def middle(box: Floats) -> tuple[float, float, float]:
+    """Its middle, and the distance from there to a corner."""
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2, norm(box[2] - box[0], box[3] - box[1]) / 2
+
+
+@subroutine
+def apart(box: Floats, left: float, bottom: float, right: float, top: float) -> float:
+    """A lower bound on the distance between what two boxes hold."""
+    return float(max(left - box[2], box[0] - right, bottom - box[3], box[1] - top, 0.0))
+
+
+@subroutine
+def point_at(times: Floats, motion: Floats, row: int, following: int, t: float) -> tuple[float, float]:
+    span = times[following] - times[row]
+    share = (t - times[row]) / span if span > 0 else 0.0
+    x, y = motion[row, X], motion[row, Y]
+    return x + share * (motion[following, X] - x), y + share * (motion[following, Y] - y)

@@ -7,6 +7,7 @@ from typing import Literal
 
 Verdict = Literal["pass", "fail", "invalid"]
 EXIT_STATUS = {"pass": 0, "fail": 1, "invalid": 3}
+NO_CHECKS = "the scenario has no checks"  # a note
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from hil.core.scene import Onlooker
 from hil.core.time import to_seconds
 from hil.record.header import Header
 from hil.record.writer import Recorder
-from hil.run.result import CheckResult, Result
+from hil.run.result import NO_CHECKS, CheckResult, Result
 
 
 class Scribe:
@@ -86,7 +86,7 @@ class Scribe:
             checks=self._checks,
             measures=self.judge.measures.summary(self._end_ns),
             problems=problems,
-            notes=tuple(dict.fromkeys([*["the scenario has no checks"] * (not scenario.checks), *notes])),
+            notes=tuple(dict.fromkeys([*[NO_CHECKS] * (not scenario.checks), *notes])),
             dropped=dropped,
             recording=None if self._path is None else str(self._path),
         )

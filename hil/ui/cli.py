@@ -11,6 +11,7 @@ from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
 from hil.ui.commands import (
+    check,
     ctl,
     demo,
     diff,
@@ -50,6 +51,7 @@ for command in (
     diff.diff,
     resume.resume,
     rerun.rerun,
+    check.check,
     export.export,
     report.report,
     probe.probe,

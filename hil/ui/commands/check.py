@@ -1,0 +1,36 @@
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from hil.ui.commands.run import JsonFlag
+from hil.ui.recordings import RecordingArgument, open_recording
+
+
+def check(
+    recording: RecordingArgument,
+    checks: Annotated[
+        Path | None, Option(metavar="FILE", help="A file with `checks`, such as a scenario. Default: the run's own.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Judge a recording again, by its own checks or by new ones.
+
+    Exit status: 0 passed, 1 a check failed, 2 bad input, 3 the run was invalid.
+    """
+    from rich.console import Console
+
+    from hil.run.recheck import recheck
+    from hil.run.result import EXIT_STATUS
+    from hil.ui.progress import show_result
+
+    with contextlib.redirect_stdout(sys.stderr):  # for checks that print
+        result = recheck(open_recording(recording), checks)
+    if as_json:
+        print(result.to_json())
+    else:
+        show_result(result, Console(highlight=False))
+    raise typer.Exit(EXIT_STATUS[result.verdict])

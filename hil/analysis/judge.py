@@ -1,17 +1,19 @@
 """Applies a scenario's checks to its messages, whether they come from a live run or from a recording."""
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from hil.analysis.check import Outcome
 from hil.analysis.checks import build_check
 from hil.analysis.measures import Measures
-from hil.analysis.timeline import Timeline, Window
+from hil.analysis.timeline import Gap, Timeline, Window
 from hil.core.errors import StepError
+from hil.core.faults import OF_DEVICES, Fault
 from hil.core.messages import COLUMNS, Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
 
-JUDGED = ("move", "service", "log/timing", "log/totals")  # the families of streams that checks read
+JUDGED = ("move", "service", "log/timing", "log/totals", "log/order")  # the families of streams that count
 
 _LACKS_DATA = " lacks data: "
 
@@ -19,6 +21,12 @@ _LACKS_DATA = " lacks data: "
 def is_about_a_check(problem: str) -> bool:
     """Whether a run's problem came from its judge, and so need not hold for other checks."""
     return _LACKS_DATA in problem
+
+
+def _explains(fault: Fault, gap: Gap) -> bool:
+    """Data that an injected fault keeps away does not make the run invalid."""
+    is_on_the_body = fault.type in OF_DEVICES and fault.sensor is None and gap.agent in range(*fault.agents)
+    return is_on_the_body and to_seconds(fault.start_ns) < gap.end and gap.start < to_seconds(fault.end_ns)
 
 
 def rehearse_checks(scenario: Scenario) -> None:
@@ -39,14 +47,17 @@ class Judge:
         self._scenario = scenario
         self._checks = {spec.name: build_check(spec, scenario) for spec in scenario.checks}
         self._timeline = Timeline(scenario)
-        self._excuses: list[tuple[range, float, float]] = []
+        self._faults = list(scenario.faults)
         self._crashes: dict[str, str] = {}
         """By check, how the user's code in it failed."""
 
     def add(self, stream: str, item: Frame | Message) -> None:
         """Take the next frame, service message or log record, in the order of their stamps."""
-        if stream.startswith("log/"):
-            if self._checks and stream in JUDGED and isinstance(item, Message):
+        if isinstance(item, Message) and stream.startswith("log/"):
+            if stream == "log/order":
+                if fault := item.body.get("fault"):
+                    self._faults.append(TypeAdapter(Fault).validate_python(fault))
+            elif self._checks and stream in JUDGED:
                 self._timeline.add_report(item)
             return
         if isinstance(item, Message):
@@ -54,10 +65,6 @@ class Judge:
         if self._checks:
             for window in self._timeline.add(item):
                 self._observe(window)
-
-    def excuse(self, agents: range, start_ns: int, end_ns: int) -> None:
-        """In this span an injected fault keeps these agents' data away, which does not make the run invalid."""
-        self._excuses.append((agents, to_seconds(start_ns), to_seconds(end_ns)))
 
     def finish(self, end_ns: int) -> None:
         self._observe(self._timeline.finish(end_ns))
@@ -79,7 +86,7 @@ class Judge:
         for name, crash in self._crashes.items():
             return f"{name}{_LACKS_DATA}it {crash}"
         for gap in self._timeline.gaps:
-            if any(gap.agent in agents and start < gap.end and gap.start < end for agents, start, end in self._excuses):
+            if any(_explains(fault, gap) for fault in self._faults):
                 continue
             for name, check in self._checks.items():
                 # A door that could not be heard was taken to be shut, which can have made any check fail.

@@ -53,7 +53,7 @@ class Scribe:
             CheckStatus(
                 name=name,
                 passed=outcome.passed,
-                waiting=bool(waiting[name]) or outcome.value is None,
+                waiting=bool(waiting[name]) or (outcome.t is None and outcome.value is None),
                 detail=outcome.detail,
                 margin=outcome.margin,
             )

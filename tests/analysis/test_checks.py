@@ -80,3 +80,11 @@ def test_extrapolations_are_not_judged_and_nothing_to_judge_is_no_pass(judge, ch
 def test_a_gap_in_measured_poses_is_a_lack_of_data(judge, silence, lacks):
     poses = [at(t, 0, 10, 10, Source.MEASURED) for t in (0, 0.5, 0.5 + silence)]
     assert (judge(CLEARANCE, *poses, real="a").lack_of_data() is not None) is lacks
+
+
+@pytest.mark.parametrize(("agent", "start", "lacks"), [(0, 1, False), (1, 1, True), (0, 4, True)])
+def test_a_gap_that_an_ordered_fault_explains_is_no_lack_of_data(judge, agent, start, lacks):
+    fault = {"type": "unplug", "key": 0, "agents": [agent, agent + 1], "start_ns": start * 10**9}
+    poses = [at(t, 0, 10, 10, Source.MEASURED) for t in (0, 1, 3, 4, 5)]
+    found = judge(CLEARANCE, said(0, "host", "order", {"fault": fault}), *poses, real="a")
+    assert (found.lack_of_data() is not None) is lacks

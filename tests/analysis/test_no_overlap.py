@@ -3,9 +3,10 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from hil.analysis.judge import Judge
-from hil.core.messages import COLUMNS, Frame
+from hil.core.messages import COLUMNS, VX, VY, Frame
 from hil.core.time import to_ns
 from hil.run.files.scenario import load_scenario
+from tests.analysis.evidence import judged
 from tests.support import room
 
 
@@ -55,3 +56,16 @@ def test_the_grid_finds_what_trying_every_pair_finds(outcome, seed):
     places = random.uniform(10, 190, (100, 2)) + random.uniform(-1, 1, (5, 100, 2)).cumsum(axis=0)
     between = np.concatenate([np.linspace(places[t], places[t + 1], 500) for t in range(4)])
     assert outcome(places).value == pytest.approx(min(pdist(now).min() for now in between) - 0.5, abs=0.003)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_soonest_collision_in_a_crowd_is_that_of_trying_every_pair(write, seed):
+    random, count, times = np.random.default_rng(seed), 100, np.arange(0, 3, 0.5)
+    starts = 10 + 15 * np.indices((10, 10)).reshape(2, -1).T + random.uniform(-4, 4, (count, 2))
+    velocities, motion = random.uniform(-1.5, 1.5, (count, 2)), np.zeros((len(times), count, COLUMNS))
+    motion[:, :, :2], motion[:, :, VX : VY + 1] = starts + times[:, None, None] * velocities, velocities
+    bodies = {"id": "b", "kind": "robot", "radius": 0.5, "count": count, "area": [[0, 0], [200, 200]]}
+    path = write("s.yaml", room(bodies, size=(200, 200), checks=[{"time_to_collision": {"agent": "b", "at_least": 1}}]))
+    frames = [Frame(0, 0, to_ns(t), to_ns(1), np.arange(count), now) for t, now in zip(times, motion, strict=True)]
+    touches = next(t for t in np.arange(0, 12, 0.005) if pdist(starts + t * velocities).min() < 1)
+    assert judged(path, frames).outcome.value == pytest.approx(max(touches - times[-1], 0), abs=0.005)

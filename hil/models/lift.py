@@ -205,7 +205,7 @@ class Lifts(Model[LiftSettings, list[Car]]):
                 car.heading_for = wanted
         elif self._is_shut(step):
             rise, stride = self._heights[car.heading_for] - car.z, self.settings.speed * step.dt
-            if abs(rise) <= stride:
+            if abs(rise) <= stride + 1e-9:
                 car.z, car.floor, car.heading_for = self._heights[car.heading_for], car.heading_for, None
             else:
                 car.z = round(car.z + math.copysign(stride, rise), 9)

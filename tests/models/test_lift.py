@@ -69,6 +69,15 @@ def test_the_shipped_building_passes_with_people_sharing_and_the_robot_alone(bui
     assert np.diff(building.path("courier")[:, 3]).max() == pytest.approx(0.1)
 
 
+def test_the_reported_direction_leads_to_the_destination(building):
+    floors = [floor.name for floor in building.scenario.world.floors]
+    moves = {
+        (body["motion_state"], np.sign(floors.index(body["destination_floor"]) - floors.index(body["current_floor"])))
+        for _, _, body in building.said("lift")
+    }
+    assert moves == {("up", 1), ("stopped", 0), ("down", -1)}
+
+
 class Errand(hil.Agent):
     """Up to the office, and back."""
 

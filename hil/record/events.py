@@ -1,16 +1,20 @@
-"""What happened in a run, as a person would list it: doors, lifts, requests, comings and goings, and the log."""
+"""What happened in a run, as a person would list it: doors, lifts, requests, comings and goings, faults, the log."""
 
+import contextlib
+import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
+from hil.core.faults import Fault
 from hil.core.messages import COMMAND, DOOR, Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
 from hil.record.trajectories import is_fact
 
-EVENT_FAMILIES = ("move", "service", "log/event", "log/problem")
+EVENT_FAMILIES = ("move", "service", "log/event", "log/problem", "log/order")
 
 # Spelt out here, as their models would bring numba into every reader.
 DOOR_REQUEST, LIFT = "door_request", "lift"
@@ -50,6 +54,7 @@ class Chronicle:
         self._lifts: dict[str, str] = {}
         self._requests: dict[tuple[str, str], tuple[int | None, set[str]]] = {}
         """By subject and id: when each was made, and the statuses that it has had."""
+        self._faults = _Faults(scenario)
         for item in sorted(so_far, key=lambda item: item.stamp_ns):
             self.add(item)
         self.finish()
@@ -58,14 +63,25 @@ class Chronicle:
 
     def add(self, item: Frame | Message, is_log: bool = False) -> list[Event]:
         events = self._presence.settle(item.stamp_ns)
+        events += self._faults.until(item.stamp_ns)
         if isinstance(item, Message):
-            events += _read_log(item) if is_log else self._read_service(item)
+            events += self._read_log(item) if is_log else self._read_service(item)
         elif is_fact(item):
             events += self._presence.add(item)
         return events
 
     def finish(self) -> list[Event]:
         return self._presence.settle(None)
+
+    def _read_log(self, record: Message) -> Iterator[Event]:
+        match record.body:
+            case {"level": str(level), "text": str(text)}:
+                yield Event(record.t, record.sender, "log", level, detail=text)
+            case str(problem):
+                yield Event(record.t, record.sender, "log", "error", detail=problem)
+            case {"fault": dict(fault)}:
+                with contextlib.suppress(ValidationError):
+                    self._faults.add(TypeAdapter(Fault).validate_python(fault))
 
     def _read_service(self, message: Message) -> Iterator[Event]:
         subject, sender, door = message.subject, message.sender, self._doors.get(message.sender)
@@ -173,12 +189,26 @@ class _Presence:
         return events
 
 
-def _read_log(record: Message) -> Iterator[Event]:
-    match record.body:
-        case {"level": str(level), "text": str(text)}:
-            yield Event(record.t, record.sender, "log", level, detail=text)
-        case str(problem):
-            yield Event(record.t, record.sender, "log", "error", detail=problem)
+class _Faults:
+    """The scenario's, and those that were injected later. Each is known before it begins."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._due: list[tuple[int, str, str, str]] = []
+        for fault in scenario.faults:
+            self.add(fault)
+
+    def until(self, now_ns: int) -> Iterator[Event]:
+        while self._due and self._due[0][0] <= now_ns:
+            t_ns, status, victim, kind = heapq.heappop(self._due)
+            yield Event(to_seconds(t_ns), victim, "fault", status, kind)
+
+    def add(self, fault: Fault) -> None:
+        names = self._scenario.names[slice(*fault.agents)]
+        entries = [entry.id for entry in self._scenario.entries if entry.number in (fault.senders or ())]
+        victim = self._scenario.entry_of(fault.agents[0]).id if names[1:] else " ".join(names or entries) or "all"
+        for t_ns, status in ((fault.start_ns, "began"), (fault.end_ns, "ended")):
+            heapq.heappush(self._due, (t_ns, status, victim, fault.type))
 
 
 def _since(cause_ns: int | None, stamp_ns: int) -> float | None:

@@ -161,7 +161,7 @@ class Recording:
         return (decision for decision in decisions if decision.agent in names)
 
     def events(self) -> Iterator[Event]:
-        """Door cycles, lifts' trips, requests, agents that enter and leave, and the log."""
+        """Door cycles, lifts' trips, requests, agents that enter and leave, faults, and the log."""
         chronicle = Chronicle(self.scenario)
         for packet in self.packets(*EVENT_FAMILIES):
             yield from chronicle.add(packet.item, is_log=packet.stream.startswith("log/"))

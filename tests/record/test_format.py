@@ -36,11 +36,25 @@ def test_a_lockstep_run(recording):
     assert check_channels(recording) >= {"run/header", "run/keyframe", "run/result", "log/totals", "service/door"}
 
 
+def test_a_run_with_checkpoints_and_faults(hall):
+    faults = [{"jam": {"agent": "gate", "at": 1, "lasts": 2}}]
+    with Run(hall, duration=21, set={"faults": faults}, paused=True) as run:
+        run.inject({"loss": {"sender": "walkers", "at": 2, "lasts": 5, "probability": 0.5}})
+        recording = Recording(run.wait().recording)
+    assert check_channels(recording) >= {"log/checkpoint", "log/order", "log/command"}
+    assert [(e.t, e.agent, e.id, e.status) for e in recording.events() if e.subject == "fault"] == [
+        (1, "gate", "jam", "began"),
+        (2, "walkers", "loss", "began"),
+        (3, "gate", "jam", "ended"),
+        (7, "walkers", "loss", "ended"),
+    ]
+
+
 @pytest.mark.realtime
 def test_a_run_with_devices():
     result = Run(SCENARIOS / "demo.yaml", bench=SCENARIOS / "demo.bench.yaml", fake=True, duration=3).wait()
     recording = Recording(result.recording)
-    assert check_channels(recording) >= {"log/raw", "log/timing", "log/event", "log/order", "service/command"}
+    assert check_channels(recording) >= {"log/raw", "log/timing", "log/event", "log/seen", "log/journal"}
     assert recording.trajectory("courier").source == "measured"
     door = {event.status: event.latency for event in recording.events() if event.subject == "door"}
     assert "told to open" in door

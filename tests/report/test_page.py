@@ -117,6 +117,21 @@ def test_an_invalid_run_says_until_when_it_holds_and_its_text_stays_text(show, t
     assert page.locator("img").count() == 0
 
 
+def test_injected_faults_are_listed_if_they_began(show, write):
+    rover, door = {"id": "rover", "kind": "robot", "at": [1, 1]}, {"id": "gate", "kind": "door", "between": [[5, 4], [5, 6]]}
+    faults = [
+        {"jitter": {"sender": "gate", "up_to": "80ms", "at": "1s", "lasts": "2s"}},
+        {"jam": {"agent": "gate", "at": "3.5s"}},
+    ]
+    run = Run(write("faulty.yaml", room(rover, door, duration="4s", faults=faults)))
+    page = show(run.wait().recording)
+    assert [row[:5] for row in rows(page, "#faults")] == [
+        ["1.00 s", "3.00 s", "jitter", "all messages from gate to anyone", "up to 80 ms"],
+        ["3.50 s", "4.00 s", "jam", "gate", "–"],
+    ]
+    assert page.locator(".strip .fault").first.get_attribute("style") == "left: 25.0%; width: 50.0%"
+
+
 def test_a_recording_that_is_cut_short_has_no_verdict(show, tmp_path):
     whole = Run(SCENARIOS / "lobby.yaml", duration=20).wait().recording
     data = Recording(whole).path.read_bytes()

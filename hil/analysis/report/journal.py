@@ -53,27 +53,19 @@ class Line:
 class Events:
     def __init__(self) -> None:
         self.left_out = 0
-        self._by_level: dict[str, list[Line]] = {"info": [], "warning": [], "error": [], "fault": []}
+        self._by_level: dict[str, list[Line]] = {"info": [], "warning": [], "error": []}
 
     @property
     def lines(self) -> list[Line]:
         return sorted((line for lines in self._by_level.values() for line in lines), key=lambda line: line.t)
 
-    def first(self, level: str) -> Line | None:
-        return min(self._by_level[level], key=lambda line: line.t, default=None)
-
     def add(self, record: Message) -> None:
-        match record.subject, record.body:
-            case "event", {"level": str(level), "text": str(text)} if level in self._by_level:
-                self._keep(record, level, text)
-            case "fault", body:
-                self._keep(record, "fault", _spell(body))
-
-    def _keep(self, record: Message, level: str, text: str) -> None:
-        if len(lines := self._by_level[level]) < _MOST_EVENTS:
-            lines.append(Line(to_seconds(record.stamp_ns), record.sender, level, _shorten(text)))
-        else:
-            self.left_out += 1
+        match record.body:
+            case {"level": str(level), "text": str(text)} if level in self._by_level:
+                if len(lines := self._by_level[level]) < _MOST_EVENTS:
+                    lines.append(Line(to_seconds(record.stamp_ns), record.sender, level, _shorten(text)))
+                else:
+                    self.left_out += 1
 
 
 class Decisions:

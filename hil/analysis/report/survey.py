@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from hil.analysis.measures import Measures
 from hil.analysis.report.estimation import Estimation
+from hil.analysis.report.faults import Faults
 from hil.analysis.report.film import Reel, shoot
 from hil.analysis.report.journal import CheckResult, Decisions, Events, Result
 from hil.analysis.report.proximity import Proximity
@@ -23,6 +24,7 @@ from hil.wire.control import Timing, Totals
 CLOSE_UP_NS = 4 * SECOND
 """How long before and after a failure the film has more shots."""
 
+_FAMILIES = ("move", "service", "log/event", "log/timing", "log/totals", "log/decision", "log/order")
 _POSES, _POSES_ROUND_FAILURES = 400_000, 300_000
 
 
@@ -42,7 +44,7 @@ class Survey:
         self.end, self._end_ns = recording.duration, to_ns(recording.duration)
         lost = [(to_seconds(start_ns), to_seconds(end_ns)) for start_ns, end_ns in recording.gaps_ns]
         self.events, self.services, self.estimation = Events(), Services(), Estimation(scenario, lost)
-        self.measures = Measures()
+        self.measures, self.faults = Measures(), Faults(scenario, self._end_ns)
         self.hosts = defaultdict[str, HostTiming](HostTiming)
         self.host_names: dict[int, str] = {}
         self.proximity = Proximity(scenario, self.end, lost)
@@ -54,7 +56,7 @@ class Survey:
             self.failures = [self._watch(check, _POSES_ROUND_FAILURES // len(failed)) for check in failed]
             self._reels = [self.reel, *(failure.reel for failure in self.failures)]
             self._due_ns = 0
-            for packet in recording.packets("move", "service", "log/event", "log/timing", "log/totals", "log/decision"):
+            for packet in recording.packets(*_FAMILIES):
                 self._add(packet)
         except ValidationError as error:
             raise InputError(f"{recording.path} is corrupt: it holds a {error.title} that cannot be read.") from None
@@ -92,6 +94,8 @@ class Survey:
             self.hosts[record.sender].add(to_seconds(record.stamp_ns), Timing.model_validate_json(record.json))
         elif record.subject == "totals":
             self.hosts[record.sender].conclude(Totals.model_validate_json(record.json))
+        elif record.subject == "order":
+            self.faults.add(record)
         elif record.subject == "decision":
             for failure in self.failures:
                 failure.decisions.add(record)

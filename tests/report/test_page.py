@@ -118,12 +118,17 @@ def test_an_invalid_run_says_until_when_it_holds_and_its_text_stays_text(show, t
 
 
 def test_injected_faults_are_listed_if_they_began(show, write):
-    rover, door = {"id": "rover", "kind": "robot", "at": [1, 1]}, {"id": "gate", "kind": "door", "between": [[5, 4], [5, 6]]}
+    rover, door = (
+        {"id": "rover", "kind": "robot", "at": [1, 1]},
+        {"id": "gate", "kind": "door", "between": [[5, 4], [5, 6]]},
+    )
     faults = [
         {"jitter": {"sender": "gate", "up_to": "80ms", "at": "1s", "lasts": "2s"}},
-        {"jam": {"agent": "gate", "at": "3.5s"}},
     ]
-    run = Run(write("faulty.yaml", room(rover, door, duration="4s", faults=faults)))
+    run = Run(write("faulty.yaml", room(rover, door, duration="4s", faults=faults)), paused=True)
+    run.start()
+    run.inject({"jam": {"agent": "gate", "at": "3.5s"}})
+    run.inject({"loss": {"at": "9s"}})
     page = show(run.wait().recording)
     assert [row[:5] for row in rows(page, "#faults")] == [
         ["1.00 s", "3.00 s", "jitter", "all messages from gate to anyone", "up to 80 ms"],

@@ -62,4 +62,6 @@ def _amounts(fault: Fault) -> Iterator[str]:
         yield f"{'up to' if fault.type == 'jitter' else 'by'} {fault.shift_ns / MILLISECOND:g} ms"
     if fault.drift:
         yield f"drift {fault.drift:g}"
-    yield from (f"{key} {amount:+g} {'rad' if key == 'heading' else 'm'}" for key, amount in fault.bias.items() if amount)
+    yield from (
+        f"{key} {amount:+g} {'rad' if key == 'heading' else 'm'}" for key, amount in fault.bias.items() if amount
+    )

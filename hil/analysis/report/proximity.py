@@ -90,6 +90,5 @@ class Proximity:
 def _limit(scenario: Scenario, entry: Entry) -> float | None:
     """The strictest that a check sets for the whole entry."""
     checks = (check.settings for check in scenario.checks if check.type == "clearance")
-    return max(
-        (each["at_least"] for each in checks if each.get("agent") == entry.id and "at_least" in each), default=None
-    )
+    limits = (each.get("at_least") for each in checks if each.get("agent") == entry.id)
+    return max((limit for limit in limits if limit is not None), default=None)

@@ -63,6 +63,8 @@ class Device:
             if since_ns < stamp_ns and until_ns - since_ns <= reading.period_ns:
                 truth = before + (position - before) * (stamp_ns - since_ns) / (until_ns - since_ns)
                 self.errors.add(stamp_ns, (estimate - truth)[None])
+            else:
+                self.errors.curve.add(to_seconds(stamp_ns), None)
 
 
 class Estimation:

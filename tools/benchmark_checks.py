@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from hil.analysis.judge import Judge, rehearse_checks
-from hil.core.orders import Share
+from hil.core.engine import Engine
 from hil.core.scenario import Scenario
+from hil.core.time import SECOND
 from hil.run.files.scenario import load_scenario
-from hil.run.hosts.simulation import rehearsed_engine
 
 COUNT, SIDE, SECONDS = 5000, 100, 10
 SQUARE = [[40, 40], [60, 60]]
@@ -43,7 +43,8 @@ def crowd(checks: list[dict[str, Any]]) -> Scenario:
 def main() -> None:
     scenario = crowd(CHECKS)
     rehearse_checks(scenario)
-    engine, began = rehearsed_engine(scenario, (Share(0, COUNT),)), time.process_time()
+    list(Engine(scenario).run(SECOND // 2))  # which loads the kernels
+    engine, began = Engine(scenario), time.process_time()
     frames = [frame for output in engine.run(scenario.duration_ns) for frame in output.frames]
     print(f"{COUNT} pedestrians, in ms of CPU per simulated second")
     print(f"{'the simulation':<30}{1000 * (time.process_time() - began) / SECONDS:6.1f}")

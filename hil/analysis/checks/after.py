@@ -57,8 +57,9 @@ class After(Check[AfterSettings]):
 
     Settings = AfterSettings
 
-    def __init__(self, cause: Condition[Any], effect: Condition[Any], within: float) -> None:
-        self._cause, self._effect, self._within = _Watch(cause), _Watch(effect), within
+    def __init__(self, settings: AfterSettings, scenario: Scenario) -> None:
+        cause, effect = settings.build(scenario), settings.then.build(scenario, "then")
+        self._cause, self._effect, self._settings = _Watch(cause), _Watch(effect), settings
         self._is_paired = np.array_equal(cause.subjects, effect.subjects)
         self._lacking = set(range(len(effect.subjects)))
         """The subjects of the effect for which it does not hold, and that owe nothing yet."""
@@ -70,7 +71,7 @@ class After(Check[AfterSettings]):
 
     @classmethod
     def build(cls, settings: AfterSettings, scenario: Scenario) -> Self:
-        return cls(settings.build(scenario), settings.then.build(scenario, "then"), settings.within)
+        return cls(settings, scenario)
 
     @property
     def is_waiting(self) -> bool | None:
@@ -85,15 +86,15 @@ class After(Check[AfterSettings]):
             note(turn)
 
     def outcome(self) -> Outcome:
-        cause, limit = self._cause.condition, self._within
+        cause, limit = self._cause.condition, self._settings.within
         owed = next((_Answer(self._end - sample.t, sample, place) for place, sample in self._owed.items()), None)
         if owed is not None and to_ns(owed.took) > to_ns(limit):
-            return self._judge(owed, f"had not followed {owed.took:.2f} s later")
+            return self._judge(owed, f"had still not held {owed.took:.2f} s later")
         if (slowest := self._slowest) is not None:
-            return self._judge(slowest, f"followed in {slowest.took:.2f} s, the slowest of {self._causes}")
+            return self._judge(slowest, f"held after {slowest.took:.2f} s, the slowest of {self._causes}")
         if owed is not None:
             return Outcome(False, None, f"{self._tell(owed.cause)}, which is too late to see what follows")
-        return Outcome(False, None, f"nothing set it off: it was never {cause.claim}")
+        return Outcome(False, None, f"nothing set it off: `{self._settings.about()[0]}` ({cause.claim}) never held")
 
     def is_spoilt_by(self, gap: Gap) -> bool:
         return self._cause.condition.is_spoilt_by(gap) or self._effect.condition.is_spoilt_by(gap)
@@ -119,10 +120,10 @@ class After(Check[AfterSettings]):
         return f"{self._cause.condition.describe(cause)} at {cause.t:.2f} s"
 
     def _judge(self, answer: _Answer, how: str) -> Outcome:
-        effect, limit, took = self._effect.condition, self._within, round(answer.took, 9)
+        effect, limit, took = self._effect.condition, self._settings.within, round(answer.took, 9)
         agent = effect.subjects[answer.place]
         names = () if agent == THE_RUN else (effect.scenario.names[agent],)
-        awaited = " ".join((*(names or effect.settings.about()), effect.claim))
-        detail = f"{self._tell(answer.cause)}, and '{awaited}' {how}; the limit is {limit:g} s"
+        awaited = " for ".join((f"`{self._settings.then.about()[0]}` ({effect.claim})", *names))
+        detail = f"{self._tell(answer.cause)}, and {awaited} {how}; the limit is {limit:g} s"
         agents = tuple(dict.fromkeys((*self._cause.condition.involved(answer.cause), *names)))
         return Outcome(took <= limit, took, detail, limit - took, answer.cause.t + took, agents)

@@ -17,6 +17,7 @@ from hil.center.collector import Collector, Sink, Tally
 from hil.center.gateway import Gateway
 from hil.center.outside import OutsidePrograms
 from hil.center.pace import Pace
+from hil.center.people import People
 from hil.center.requests import Event
 from hil.center.roster import Host, HostPlan, Roster
 from hil.core.errors import Absent, HilError, InputError
@@ -24,6 +25,7 @@ from hil.core.messages import Message, to_json
 from hil.core.orders import ARMING, Order
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, SECOND, to_seconds
+from hil.models.participant.protocol import STEER, why_suspended
 from hil.wire import codec, topics
 from hil.wire.codec import Garbage, Origin
 from hil.wire.control import HEARTBEAT, Beat, Marker, Parcel, Resend, Timing, Totals
@@ -76,7 +78,7 @@ class Conductor:
         self.on_request: Callable[[bytes], None] = lambda payload: None
         self.started = asyncio.Event()
         self._collector, self._version, self._timeouts = Collector(sink), version, timeouts
-        self._outside = OutsidePrograms(outside)
+        self._outside, self._people = OutsidePrograms(outside), People(scenario)
         self._id = secrets.token_hex(6)
         self._wake = asyncio.Event()
         self._start_failure: HilError | None = None
@@ -146,6 +148,8 @@ class Conductor:
             echoes={host.name: (host.marker.wall_ns, host.heard_ns) for host in hosts} if self.pace.speed else {},
         )
         self.gateway.broadcast(topics.BEAT, beat.encode())
+        if self.phase == "running" and (notice := self._people.notice(self.pace.speed, self.now_ns)):
+            self._send(notice)
 
     def abort(self, problem: str, wind_down: float = _WIND_DOWN) -> None:
         """End the run as invalid, as soon as the hosts have stopped and handed in what they have."""
@@ -166,8 +170,17 @@ class Conductor:
         if order.at_ns < self.pace.start_ns:
             return  # It is part of the history that a resumed run begins with.
         self.log("order", order)
-        if (message := order.message) is not None:
-            self._pass_on(message, Origin(0, self._outside.next_place(message.subject)))
+        if order.message is not None:
+            self._send(order.message)
+
+    def steer(self, participant: str | None, payload: bytes) -> str | None:
+        """Pass on a person's input, or return why it cannot count now. Raises `InputError` if it never could."""
+        message = self._people.adopt(participant, payload, self.now_ns)
+        if self.phase != "running" or self.pace.paused:
+            return f"the run is {'paused' if self.phase == 'running' else 'not under way'}"
+        if (reason := why_suspended(self.pace.speed)) is None:
+            self._send(message)
+        return reason
 
     def lose(self, name: str, how: str) -> None:
         """A host's process is known to have ended."""
@@ -196,6 +209,8 @@ class Conductor:
             stream, _, sender = topic.rpartition("/")
             if stream.startswith(f"{topics.OUTSIDE}/"):
                 self._on_outside(stream.partition("/")[2], sender, payload)
+            elif stream == STEER:
+                self._on_steering(sender, payload)
             elif not stream.startswith("control"):
                 self._on_data(stream, payload)
             elif stream == topics.MARKERS:
@@ -230,6 +245,15 @@ class Conductor:
     def _on_outside(self, subject: str, sender: str, payload: bytes) -> None:
         if adopted := self._outside.adopt(subject, sender, payload, self.now_ns):
             self._pass_on(*adopted)
+
+    def _on_steering(self, participant: str, payload: bytes) -> None:
+        try:
+            self.steer(participant, payload)
+        except InputError:
+            raise Garbage("steering that is malformed or for no participant") from None
+
+    def _send(self, message: Message) -> None:
+        self._pass_on(message, Origin(0, self._outside.next_place(message.subject)))
 
     def _pass_on(self, message: Message, origin: Origin) -> None:
         topic, payload = topics.for_message(message), codec.encode_message(message, origin)

@@ -80,6 +80,8 @@ class Desk:
     async def answer(self, request: Request) -> Reply:
         if request.command == "status":
             return Reply(id=request.id, status=self.status())
+        if request.command == "steer":
+            return self._steer(request)
         try:
             is_a_wait = request.command == "advance" and self._has_hardware
             at_ns = await self._let_time_pass(request) if is_a_wait else self._carry_out(request)
@@ -89,6 +91,15 @@ class Desk:
             reply = Reply(id=request.id, error=str(error))
             self._conductor.note("warning", f"{request.command} refused: {error}")
         return reply.model_copy(update={"status": self.status()})
+
+    def _steer(self, request: Request) -> Reply:
+        """It comes many times a second. So it is not confirmed, and a refusal is no event."""
+        try:
+            if reason := self._conductor.steer(request.agent, to_json(request.body)):
+                return Reply(id=request.id, error=f"'{request.agent}' is suspended: {reason}.")
+        except (InputError, ValueError) as error:
+            return Reply(id=request.id, error=str(error))
+        return Reply(id=request.id, at=to_seconds(self._conductor.now_ns))
 
     async def _let_time_pass(self, request: Request) -> int:
         """A pause would stop the motors, and change what is being tested. So the clock runs on."""

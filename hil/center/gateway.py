@@ -31,6 +31,7 @@ class Gateway:
                     "service/#",
                     "log/#",
                     "outside/#",
+                    "steer/+",
                     "control/beat",
                     "control/marker/+",
                     "control/to/#",

@@ -12,6 +12,7 @@ import pydantic_core
 
 from hil.core.messages import COMMAND, CONTROL, DOOR, Message, to_json
 from hil.core.settings import check_name
+from hil.models.participant.protocol import STEER
 from hil.wire.codec import LARGEST_PACKET, Garbage, Origin
 from hil.wire.topics import ALIVE
 
@@ -38,7 +39,7 @@ class OutsidePrograms:
         self._heard_at[sender] = time.monotonic()
         if subject == ALIVE:
             return None
-        if subject in (COMMAND, CONTROL, DOOR) or len(payload) > LARGEST_PACKET:
+        if subject in (COMMAND, CONTROL, DOOR, STEER) or len(payload) > LARGEST_PACKET:
             raise Garbage("an outside message that is oversized or on a reserved subject")
         try:
             fields = pydantic_core.from_json(payload, allow_inf_nan=False)

@@ -15,7 +15,7 @@ class Request(Control):
     """Chosen by the asker. Asking again with the same id gives the same answer, and does nothing twice."""
     command: Literal[
         "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm",
-        "go_to", "send", "inject",
+        "go_to", "send", "inject", "steer",
     ]  # fmt: skip
     agent: str | None = None
     speed: Speed | None = None

@@ -5,6 +5,7 @@ KINDS = {
     "door": "hil.models.door:Doors",
     "lift": "hil.models.lift:Lifts",
     "observer": "hil.models.observer:Observers",
+    "participant": "hil.models.participant.body:Participants",
     "pedestrian": "hil.models.pedestrian:Pedestrians",
     "playback": "hil.models.playback:Playback",
     "robot": "hil.models.robot:Robots",

@@ -61,7 +61,7 @@ class Center:
         self.take.interrupt()
 
     def ask(self, request: Request) -> "asyncio.Task[Reply]":
-        if request.command == "status":
+        if request.command in ("status", "steer"):  # They can be repeated, and would crowd out the others.
             return asyncio.create_task(self._answer(request))
         if request.id not in self._answers:
             self._answers[request.id] = asyncio.create_task(self._answer(request))

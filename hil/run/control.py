@@ -84,6 +84,14 @@ class Controls(ABC):
         """Send a service message, from `center`, to all who hear the subject or to one agent or entry among them."""
         return self._command("send", subject=subject, body=body, agent=to)
 
+    def steer(self, participant: str, walk: float = 0.0, turn: float = 0.0, sidestep: float = 0.0) -> float:
+        """Each is a share from -1 to 1, positive ahead or to the left. It holds for 0.5 s, and is not confirmed."""
+        return self._command("steer", agent=participant, body={"walk": walk, "turn": turn, "sidestep": sidestep})
+
+    def answer(self, participant: str, prompt: str) -> float:
+        """Choose one of the prompts that a participant is shown."""
+        return self._command("steer", agent=participant, body={"answer": prompt})
+
     def inject(self, fault: Mapping[str, object] | str) -> float:
         """Start a fault, written as an item of a scenario's `faults`."""
         return self._command("inject", fault=fault if isinstance(fault, str) else to_json(fault).decode())

@@ -18,6 +18,7 @@ from hil.core.orders import Share
 from hil.core.scenario import Entry, Scenario
 from hil.hardware.driver import DeviceSettings, MqttSettings
 from hil.hardware.drivers import find_driver
+from hil.models.participant.protocol import participants
 from hil.record.header import Header, Resumed
 from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
 from hil.run.past import Past
@@ -100,7 +101,7 @@ def make_plan(
     scenario = bench.attach(script.scenario)
     if fake:  # The scenario's own back ends stand in for the outside programs.
         bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"outside": ()}))
-    clock = _choose_clock(bench, clock, speed)
+    clock = _choose_clock(scenario, bench, clock, speed)
     host_plans = _plan_hosts(scenario, bench, clock, hosts, fake, broker)
     needs_a_broker = (
         len(host_plans) > 1 or bool(bench.file.subnets or bench.file.outside) or any(host.remote for host in host_plans)
@@ -110,14 +111,16 @@ def make_plan(
     return Plan(script, bench, clock, (speed or 1.0) if clock == "paced" else None, fake, brokers, host_plans)
 
 
-def _choose_clock(bench: Bench, clock: Clock | None, speed: Speed | None) -> Clock:
+def _choose_clock(scenario: Scenario, bench: Bench, clock: Clock | None, speed: Speed | None) -> Clock:
     if clock == "lockstep" and speed is not None:
         raise InputError("a lockstep run goes as fast as it can. Leave out --speed, or use --clock paced.")
     if bench.devices and (clock == "lockstep" or speed not in (None, 1)):
         raise InputError("devices keep to the wall clock, so a run with devices must be paced, at speed 1.")
     if bench.file.outside and clock == "lockstep":
         raise InputError("an outside program keeps to the wall clock, so the run must be paced.")
-    return clock or ("paced" if bench.document is not None or speed is not None else "lockstep")
+    return clock or (
+        "paced" if bench.document is not None or speed is not None or participants(scenario) else "lockstep"
+    )
 
 
 def _choose_brokers(bench: Bench, override: Broker | None, fake: bool, needs_a_broker: bool) -> dict[str, Broker]:

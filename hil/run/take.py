@@ -21,6 +21,7 @@ from hil.core.messages import Frame, Message
 from hil.core.plugins import describe
 from hil.core.scene import Scene
 from hil.core.time import to_seconds
+from hil.models.participant.protocol import APP, PARTICIPANT
 from hil.run.files.bench import MAIN_SUBNET
 from hil.run.files.faults import parse_fault
 from hil.run.hosts.local import child_host, thread_host
@@ -114,6 +115,7 @@ class Take:
             subscriptions[host.subnet] += host.filters
         if self.plan.bench.file.outside:
             subscriptions[MAIN_SUBNET].append("service/#")
+        subscriptions[MAIN_SUBNET] += [f"service/{subject}/+" for subject in (PARTICIPANT, APP)]  # for headsets
         return Gateway(subscriptions)
 
     async def _open(self, brokers: dict[str, Broker], stack: contextlib.AsyncExitStack) -> None:

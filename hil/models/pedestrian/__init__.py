@@ -110,4 +110,5 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         """The extra room that is left to those who cannot be counted on to make way."""
         if other.kind != self.kind:
             return _MACHINE_BERTH
-        return _PLAYBACK_BERTH if other.real or other.parts[-1].model == KINDS["playback"] else 0.0
+        is_headstrong = other.real or other.parts[-1].model in (KINDS["playback"], KINDS["participant"])
+        return _PLAYBACK_BERTH if is_headstrong else 0.0

@@ -13,7 +13,7 @@ from hil.models.services.protocol import BusReport, Ride, is_time_to_repeat, rea
 class Rider(StateMachine):
     """Books a ride, walks to the stop, and boards. It has no body while aboard, so it then leaves the world."""
 
-    hears = (Ride.subject, BusReport.subject)
+    hears: ClassVar[tuple[str, ...]] = (Ride.subject, BusReport.subject)
     transitions: ClassVar = {
         "ordering": ("waiting", "cancelling", "stranded"),
         "waiting": ("cancelling", "stranded"),
@@ -58,9 +58,8 @@ class Rider(StateMachine):
     def waiting(self, state: State, me: Me) -> str | None:
         if self.waits_at:
             me.go_to(self.waits_at)
-        can_board = state.bus_stop == self.origin and is_near(me, me.locate(self.origin), self.reach)
         # Asking on while it waits, it also learns of a boarding or a miss whose message was lost.
-        self._ask("boarding" if can_board else "waiting", me)
+        self._ask("boarding" if self.boards(state, me) else "waiting", me)
         return self._setback(state, me)
 
     def cancelling(self, state: State, me: Me) -> str | None:
@@ -69,6 +68,9 @@ class Rider(StateMachine):
 
     def stranded(self, state: State, me: Me) -> None:
         """It stays where it is, and its ride is never completed."""
+
+    def boards(self, state: State, me: Me) -> bool:
+        return state.bus_stop == self.origin and is_near(me, me.locate(self.origin), self.reach)
 
     def _setback(self, state: State, me: Me) -> str | None:
         if state.status in ("refused", "missed"):

@@ -1,0 +1,1 @@
+"""A participant: a pedestrian whom a person steers."""

@@ -1,0 +1,164 @@
+"""The participant's body. It goes where the person says, as far as walls and other bodies let it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from hil.core.arrays import Floats, Ints
+from hil.core.geometry import wrap
+from hil.core.kernel import kernel
+from hil.core.messages import AX, AY, HEADING, TURN, VX, VY, X, Y
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario
+from hil.core.settings import BodySettings, Coordinate, Period, Positive
+from hil.core.step import Step
+from hil.core.terrain import Terrain
+from hil.core.time import MILLISECOND, next_multiple
+from hil.models.lift import LIFT
+from hil.models.participant import protocol
+from hil.models.participant.buttons import Buttons, Pressed
+from hil.models.participant.protocol import EYE_LEVEL, Answer, Pose, SpeedNotice, Stride
+from hil.models.pedestrian.stride import keep_clear
+from hil.models.pedestrian.view import Walker, empty_view, look
+from hil.models.sensors.detector import Detector, DetectorSettings
+from hil.models.surroundings import Surroundings, survey
+
+_TURN_RATE = 2.0  # rad/s
+_FASTEST = 3.0  # m/s at which the body makes for a tracked pose
+_SMOOTHING = 0.1  # seconds; without it, a tracker slower than the body would make it dash and stand by turns
+_REPORT_NS = 100 * MILLISECOND
+
+
+class ParticipantSettings(BodySettings):
+    period: Period = 0.05
+    radius: Annotated[Positive, Field(le=0.5)] = 0.2
+    height: Positive = 1.75
+    speed: Annotated[Positive, Field(le=_FASTEST)] = 1.34
+    range: Annotated[Positive, Field(le=1000)] = 20.0
+    field_of_view: Annotated[Positive, Field(le=6.2832)] = 3.5
+    tracker_origin: tuple[Coordinate, Coordinate, Coordinate] = (0.0, 0.0, 0.0)
+
+    def may_change_floor(self) -> bool:
+        return True
+
+
+@dataclass
+class Person:
+    """What has been heard of one person, and until when each part of it holds."""
+
+    speed: float | None = None
+    speed_until: float = 0.0
+    stride: tuple[float, float, float] | None = None
+    pose: tuple[float, float, float | None] | None = None
+    input_until: float = 0.0
+    pressed: Pressed = field(default_factory=Pressed)
+    report_ns: int = 1  # The step at 0 sees nobody, and has not heard of the speed.
+
+
+class Participants(Model[ParticipantSettings, list[Person]]):
+    kind = "pedestrian"
+    Settings = ParticipantSettings
+    hears = (protocol.STEER, LIFT, *Detector.hears)
+    period_bounds = (0.001, 0.1)
+
+    def __init__(self, settings: ParticipantSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._walker = Walker(settings.radius, settings.height, settings.radius + float(scenario.radii.max()) + 1.0)
+        self._walls, self._berths = terrain.walls(math.ceil(self._walker.sight)), np.zeros(len(scenario.names))
+        self._buttons = Buttons(terrain, settings)
+        view = settings.model_dump(include={"range", "field_of_view"})
+        eyes = DetectorSettings(type=Detector.kind, height=settings.height * EYE_LEVEL, **view)
+        self._eyes = Detector(eyes, entry, scenario, terrain)
+
+    def start(self, motion: Floats, random: Random) -> list[Person]:
+        return [Person() for _ in motion]
+
+    def step(self, state: list[Person], step: Step) -> None:
+        if not step.dt:
+            return
+        wishes = np.zeros((len(state), 3))
+        for row, person in enumerate(state):
+            self._listen(person, row, step)
+            wishes[row] = self._wish(person, step.motion[row], step.dt)
+            self._buttons.operate(person.pressed, row, step)
+        around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
+        _walk(step.agents, step.motion, wishes, self._walker, around, self._berths, step.dt)
+        for row, person in enumerate(state):
+            if step.t_ns >= person.report_ns:
+                person.report_ns = next_multiple(step.t_ns + 1, _REPORT_NS)
+                self._report(person, row, step)
+
+    def _listen(self, person: Person, row: int, step: Step) -> None:
+        for t, said in protocol.steering(step.inbox_of(row)):
+            match said:
+                case SpeedNotice():
+                    person.speed, person.speed_until = said.speed, t + said.speed * protocol.NOTICE_LIFETIME
+                case Answer():
+                    self._buttons.press(person.pressed, said.answer, step.motion[row])
+                case Stride():
+                    person.stride, person.pose = (said.walk, said.sidestep, said.turn), None
+                    person.input_until = t + protocol.INPUT_LIFETIME
+                case Pose():
+                    person.stride, person.pose = None, self._in_the_world(said)
+                    person.input_until = t + protocol.INPUT_LIFETIME
+        # A lockstep run has no notices, not even one that was resumed from a paced run.
+        if step.t - step.dt > person.speed_until:
+            person.speed = None
+        if step.t > person.input_until or person.speed != 1:
+            person.stride = person.pose = None
+
+    def _in_the_world(self, pose: Pose) -> tuple[float, float, float | None]:
+        x, y, angle = self.settings.tracker_origin
+        dx, dy = _turned(pose.x, pose.y, angle)
+        return x + dx, y + dy, None if pose.heading is None else pose.heading + angle
+
+    def _wish(self, person: Person, motion: Floats, dt: float) -> tuple[float, float, float]:
+        """The velocity, and the heading after this step."""
+        if person.stride is not None:
+            walk, sidestep, turn = person.stride
+            heading = motion[HEADING] + turn * _TURN_RATE * dt
+            speed = self.settings.speed / max(math.hypot(walk, sidestep), 1.0)
+            return *_turned(walk * speed, sidestep * speed, heading), heading
+        if person.pose is not None:
+            x, y, faces = person.pose
+            dx, dy = x - motion[X], y - motion[Y]
+            seconds = max(math.hypot(dx, dy) / _FASTEST, _SMOOTHING, dt)
+            if faces is None:
+                faces = math.atan2(dy, dx) if math.hypot(dx, dy) > self.settings.radius / 4 else motion[HEADING]
+            return dx / seconds, dy / seconds, faces
+        return 0.0, 0.0, motion[HEADING]
+
+    def _report(self, person: Person, row: int, step: Step) -> None:
+        eyes, motion = self._eyes, step.motion[row]
+        report = {
+            "suspended": protocol.why_suspended(person.speed),
+            **dict(zip(("x", "y", "z", "heading"), motion[: HEADING + 1].round(3).tolist(), strict=True)),
+            "sees": eyes.measure(eyes.Unit(), eyes.settings, row, step)["objects"],
+            "prompts": list(self._buttons.within_reach(motion)),
+        }
+        step.send(row, protocol.PARTICIPANT, report, latched=True)
+
+
+def _turned(x: float, y: float, angle: float) -> tuple[float, float]:
+    cos, sin = math.cos(angle), math.sin(angle)
+    return x * cos - y * sin, x * sin + y * cos
+
+
+@kernel
+def _walk(
+    agents: Ints, motion: Floats, wishes: Floats, walker: Walker, around: Surroundings, berths: Floats, dt: float
+) -> None:
+    view = empty_view(around)
+    for row in range(len(agents)):
+        pose = motion[row]
+        _, near, walls = look(view, around, berths, agents[row], pose, walker)
+        vx, vy = keep_clear(view, near, walls, walker, wishes[row, 0], wishes[row, 1], dt)
+        pose[TURN], pose[HEADING] = wrap(wishes[row, 2] - pose[HEADING]) / dt, wrap(wishes[row, 2])
+        pose[AX], pose[AY] = (vx - pose[VX]) / dt, (vy - pose[VY]) / dt
+        pose[VX], pose[VY] = vx, vy
+        pose[X] += vx * dt
+        pose[Y] += vy * dt

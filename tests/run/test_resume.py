@@ -24,10 +24,11 @@ def position(recording, agent, t):
 @pytest.mark.parametrize("scenario", SHIPPED, ids=lambda path: path.stem)
 def test_a_shipped_scenario_resumes_at_random_times_to_its_digest(scenario):
     duration = min(hil.Run(scenario).center.plan.scenario.duration_ns / 1e9, 24)
-    original, draw = hil.Run(scenario, duration=duration).wait(), random.Random(scenario.stem)
+    original, draw = hil.Run(scenario, duration=duration, clock="lockstep").wait(), random.Random(scenario.stem)
     # One time is wound to from the start, and one from the checkpoint at 20 s.
     for share in (draw.uniform(0.6, 0.8), draw.uniform(0.85, 1)):
-        resumed = hil.resume(original.recording, round(share * original.sim_seconds, 3), record=False).wait()
+        at = round(share * original.sim_seconds, 3)
+        resumed = hil.resume(original.recording, at, clock="lockstep", record=False).wait()
         assert (resumed.digest, resumed.checks) == (original.digest, original.checks)
         assert resumed.measures == original.measures
 

@@ -48,6 +48,10 @@ class Model(ABC, Generic[Config, State]):
     def validate(self) -> None:
         """Raise `Mistake` for settings that cannot work in this scenario. Called once, before the run."""
 
+    def rates(self) -> dict[str, complex]:
+        """By the key that sets it, each λ of an x' = λx that it steps by explicit Euler. Too long a period is noted."""
+        return {}
+
     @abstractmethod
     def start(self, motion: Floats, random: Random) -> State:
         """The state of members that enter the world with this motion [n, COLUMNS]."""

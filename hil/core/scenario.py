@@ -220,6 +220,8 @@ class Scenario:
     checks: tuple[CheckSpec, ...] = field(default=())
     faults: tuple[Fault, ...] = ()
     end_early: bool = False
+    warnings: tuple[str, ...] = ()
+    """Of settings that are allowed, but may spoil the result."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:

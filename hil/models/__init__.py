@@ -11,4 +11,6 @@ KINDS = {
     "robot": "hil.models.robot:Robots",
     "sensor": "hil.models.sensors.fixed:Sensors",
     "service": "hil.models.plain:Services",
+    "boid": "hil.models.classic.boids:Boids",
+    "particle": "hil.models.classic.particles:Particles",
 }

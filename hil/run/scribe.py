@@ -86,7 +86,7 @@ class Scribe:
             checks=self._checks,
             measures=self.judge.measures.summary(self._end_ns),
             problems=problems,
-            notes=tuple(dict.fromkeys([*[NO_CHECKS] * (not scenario.checks), *notes])),
+            notes=tuple(dict.fromkeys([*[NO_CHECKS] * (not scenario.checks), *scenario.warnings, *notes])),
             dropped=dropped,
             recording=None if self._path is None else str(self._path),
         )

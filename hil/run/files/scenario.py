@@ -20,6 +20,7 @@ from hil.core.model import Model, build_models
 from hil.core.plugins import load_class
 from hil.core.scenario import Entry, Latency, Part, Scenario, World, Zone
 from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
+from hil.core.stability import instabilities
 from hil.core.terrain import Terrain
 from hil.core.time import NEVER, SECOND, to_ns
 from hil.models import KINDS
@@ -97,11 +98,15 @@ def resolve_scenario(document: Document) -> Scenario:
         end_early=file.end_early,
     )
     terrain = Terrain(world)
+    warnings: list[str] = []
     for entry in entries:
         with document.at("agents", entry.number):
             for model in build_models(entry, scenario, terrain):
                 model.validate()
-    scenario = dataclasses.replace(scenario, faults=resolve_faults(document, file.faults, scenario))
+                warnings += instabilities(entry, model.rates())
+    scenario = dataclasses.replace(
+        scenario, faults=resolve_faults(document, file.faults, scenario), warnings=tuple(warnings)
+    )
     return dataclasses.replace(scenario, checks=resolve_checks(document, file.checks, scenario))
 
 

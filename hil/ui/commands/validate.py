@@ -31,6 +31,8 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
                         f"{file}: a valid scenario, with {len(scenario.names)} agents and {len(scenario.checks)} checks"
                     )
                 )
+                for warning in scenario.warnings:
+                    print(printable(f"{file}: warning: {warning}"))
         except InputError as error:
             errors.append(str(error))
     for file, bench in benches.items():

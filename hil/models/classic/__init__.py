@@ -1,0 +1,1 @@
+"""Textbook models with known answers, on the same interface and engine as any other."""

@@ -1,0 +1,101 @@
+"""The world's bounds as an arena whose edges wrap, reflect or absorb, and who is near whom within it."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hil.core.arrays import Floats, Ints
+from hil.core.errors import Mistake
+from hil.core.grids import Grid, gather
+from hil.core.kernel import subroutine
+from hil.core.messages import HEADING, VX, VY, X, Y, Z
+from hil.core.random import Random
+from hil.core.scenario import World
+from hil.core.settings import BodySettings, Positive
+from hil.core.step import Step
+
+
+class ArenaSettings(BodySettings):
+    edges: Literal["periodic", "reflecting", "absorbing"] = "reflecting"
+    range: Positive = 2.0
+
+
+class Arena(NamedTuple):
+    left: float
+    bottom: float
+    right: float
+    top: float
+    is_periodic: bool
+    range: float
+
+    @classmethod
+    def of(cls, world: World, settings: ArenaSettings) -> "Arena":
+        (left, bottom), (right, top) = world.bounds
+        is_periodic = settings.edges == "periodic"
+        if is_periodic and settings.range >= (most := min(right - left, top - bottom) / 2):
+            problem = f"with periodic edges the range must be under half of the world's shorter side, {most:g} m"
+            raise Mistake(f"{problem}, or one neighbour would count twice.", "range")
+        return cls(float(left), float(bottom), float(right), float(top), is_periodic, settings.range)
+
+
+def launch(motion: Floats, random: Random, settings: ArenaSettings, speed: float) -> None:
+    """Set newcomers off along the entry's `heading` or, if it gives none, each along one of its own."""
+    if "heading" not in settings.model_fields_set:
+        motion[:, HEADING] = math.tau * random.uniform("heading") - math.pi
+    motion[:, VX], motion[:, VY] = speed * np.cos(motion[:, HEADING]), speed * np.sin(motion[:, HEADING])
+
+
+def confine(step: Step, arena: Arena, settings: ArenaSettings) -> None:
+    """Deal with the members whose move has taken them over an edge."""
+    motion, inset = step.motion, settings.radius if settings.edges == "reflecting" else 0.0
+    for axis, speed, low, high in ((X, VX, arena.left, arena.right), (Y, VY, arena.bottom, arena.top)):
+        low, high, along = low + inset, high - inset, motion[:, axis]
+        if not len(rows := np.flatnonzero((along < low) | (along > high))):
+            continue
+        if settings.edges == "absorbing":
+            step.leave(rows)
+        elif settings.edges == "periodic":
+            along[rows] = low + (along[rows] - low) % (high - low)
+        else:
+            along[rows] = np.clip(2 * np.clip(along[rows], low, high) - along[rows], low, high)
+            motion[rows, speed] *= -1
+            motion[rows, HEADING] = np.arctan2(motion[rows, VY], motion[rows, VX])
+
+
+class Crowd(NamedTuple):
+    """The perceived bodies, indexed, and the scratch space that `look_around` fills."""
+
+    agents: Ints
+    motion: Floats
+    heights: Floats
+    grid: Grid
+    candidates: Ints
+    rows: Ints
+    offsets: Floats
+
+    @classmethod
+    def around(cls, step: Step, arena: Arena) -> "Crowd":
+        others, count = step.neighbours, len(step.neighbours.agents)
+        scratch = np.empty(count, np.int64), np.empty(count, np.int64), np.empty((count, 2))
+        return cls(others.agents, others.motion, others.heights, others.grid(arena.range / 2), *scratch)
+
+
+@subroutine
+def look_around(crowd: Crowd, arena: Arena, me: int, pose: Floats, height: float) -> int:
+    """List the rows of the others within range at this height, and the offset to each. Returns how many there are."""
+    count, width, depth, reach = 0, arena.right - arena.left, arena.top - arena.bottom, arena.range
+    images = int(arena.is_periodic)
+    for across in range(-images, images + 1):
+        for up in range(-images, images + 1):
+            x, y = pose[X] + across * width, pose[Y] + up * depth
+            if x + reach < arena.left or x - reach > arena.right or y + reach < arena.bottom or y - reach > arena.top:
+                continue
+            for slot in range(gather(crowd.grid, x, y, reach, crowd.candidates)):
+                other = crowd.candidates[slot]
+                dx, dy, dz = crowd.motion[other, X] - x, crowd.motion[other, Y] - y, crowd.motion[other, Z] - pose[Z]
+                is_near = dx * dx + dy * dy < reach * reach and -crowd.heights[other] < dz < height
+                if is_near and crowd.agents[other] != me:
+                    crowd.rows[count], crowd.offsets[count, 0], crowd.offsets[count, 1] = other, dx, dy
+                    count += 1
+    return count

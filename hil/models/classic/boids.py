@@ -1,0 +1,194 @@
+"""Boids, after Reynolds: each bird keeps apart from those that it sees, matches their velocity, and joins them."""
+
+import math
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.errors import InputError, Mistake
+from hil.core.geometry import crossing, in_the_way, norm, offset_to_wall
+from hil.core.grids import Walls, slots_at, wall_grid
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import HEADING, VX, VY, X, Y, Z
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario, World
+from hil.core.settings import Name, NonNegative, Positive
+from hil.core.step import Step
+from hil.core.terrain import Terrain
+from hil.models.classic.arena import Arena, ArenaSettings, Crowd, confine, launch, look_around
+
+_NEAREST = 0.01  # metres; anything nearer pushes no harder
+
+
+class BoidSettings(ArenaSettings):
+    radius: Annotated[Positive, Field(le=10)] = 0.1
+    height: Positive = 0.2
+    field_of_view: Annotated[Positive, Field(le=6.2832)] = 1.5 * math.pi
+    separation: NonNegative = 1.5
+    alignment: NonNegative = 1.0
+    cohesion: NonNegative = 1.0
+    avoidance: NonNegative = 3.0
+    following: NonNegative = 1.0
+    leader: Name | None = None
+    speed: NonNegative = 1.0
+    min_speed: NonNegative = 0.0
+    max_speed: Positive = 2.0
+
+    @model_validator(mode="after")
+    def _speeds_are_in_order(self) -> Self:
+        if self.min_speed > self.max_speed:
+            raise ValueError("`min_speed` cannot be over `max_speed`.")
+        return self
+
+
+class _Bird(NamedTuple):
+    """The settings that the kernel needs."""
+
+    radius: float
+    height: float
+    field_of_view: float
+    separation: float
+    alignment: float
+    cohesion: float
+    avoidance: float
+    min_speed: float
+    max_speed: float
+
+
+class Boids(Model[BoidSettings, None]):
+    kind = "boid"
+    Settings = BoidSettings
+    estimator = "hold"  # A line through a bird's jump across a periodic edge would lead far outside.
+    synchronous = True
+
+    def __init__(self, settings: BoidSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._arena = Arena.of(scenario.world, settings)
+        self._bird = _Bird(*(float(getattr(settings, name)) for name in _Bird._fields))
+        self._is_boid = np.array([other.kind == self.kind for other in scenario.entries])[scenario.entry_numbers]
+        walls = _inner_walls(scenario.world)
+        self._walls = Walls(walls, wall_grid(walls, settings.range), settings.range)
+
+    def validate(self) -> None:
+        if (name := self.settings.leader) is None:
+            return
+        try:
+            agents = self.scenario.select(name)
+        except InputError as error:
+            raise Mistake(str(error), "leader") from None
+        if name not in self.scenario.numbers or agents[0] not in self.scenario.perceived_by(self.entry):
+            raise Mistake(f"the leader must be one agent that the flock perceives, and '{name}' is not.", "leader")
+
+    def rates(self) -> dict[str, complex]:
+        settings = self.settings
+        return {"alignment": -2 * settings.alignment - (settings.following if settings.leader else 0)}
+
+    def start(self, motion: Floats, random: Random) -> None:
+        launch(motion, random, self.settings, min(self.settings.speed, self.settings.max_speed))
+
+    def step(self, state: None, step: Step) -> None:
+        others = step.neighbours
+        is_boid = self._is_boid[others.agents]
+        scene = (Crowd.around(step, self._arena), is_boid, others.radii, self._arena, self._walls)
+        step.move(_fly(step.agents, step.motion, self._pull_of_leader(step), self._bird, *scene, step.dt))
+        confine(step, self._arena, self.settings)
+        if len(headings := others.motion[is_boid, HEADING]):
+            alignment = math.hypot(np.cos(headings).mean(), np.sin(headings).mean())
+            step.measure("alignment", np.full(len(step.agents), alignment), mean=True)
+
+    def _pull_of_leader(self, step: Step) -> Floats:
+        """[n, 2]: towards its place and its velocity, from any distance."""
+        number = self.scenario.numbers.get(self.settings.leader or "", -1)
+        if not len(leader := step.neighbours.motion[step.neighbours.agents == number]):
+            return np.zeros((len(step.agents), 2))
+        ahead = leader[0] - step.motion
+        offsets = ahead[:, :Z]
+        if self._arena.is_periodic:
+            size = np.ptp(self.scenario.world.bounds, axis=0)
+            offsets = offsets - size * np.rint(offsets / size)
+        pull: Floats = self.settings.following * (offsets + ahead[:, VX : VY + 1])
+        return pull
+
+
+def _inner_walls(world: World) -> Floats:
+    """Without those along the bounds, where the rule for edges holds instead."""
+    ends = world.walls[:, :4].reshape(-1, 2, 1, 2)
+    inner: Floats = world.walls[~(ends == np.array(world.bounds)).all(axis=1).any(axis=(1, 2))]
+    return inner
+
+
+@kernel
+def _fly(
+    agents: Ints,
+    motion: Floats,
+    pulls: Floats,
+    bird: _Bird,
+    crowd: Crowd,
+    is_boid: Flags,
+    radii: Floats,
+    arena: Arena,
+    walls: Walls,
+    dt: float,
+) -> Floats:
+    """[n, 3]: the new velocities."""
+    velocities = np.zeros((len(agents), 3))
+    widest = math.cos(bird.field_of_view / 2) if bird.field_of_view < math.tau else -2.0
+    for row in range(len(agents)):
+        pose = motion[row]
+        ahead_x, ahead_y = math.cos(pose[HEADING]), math.sin(pose[HEADING])
+        ax, ay = _push_of_walls(walls, pose, bird)
+        seen, join_x, join_y = 0, 0.0, 0.0
+        for near in range(look_around(crowd, arena, agents[row], pose, bird.height)):
+            other, dx, dy = crowd.rows[near], crowd.offsets[near, 0], crowd.offsets[near, 1]
+            distance = max(norm(dx, dy), _NEAREST)
+            push = 0.0
+            if not is_boid[other]:
+                push = _avoidance(bird, distance - radii[other], arena.range) / distance
+            elif dx * ahead_x + dy * ahead_y >= widest * distance:
+                push, seen = bird.separation / (distance * distance), seen + 1
+                join_x += bird.cohesion * dx + bird.alignment * (crowd.motion[other, VX] - pose[VX])
+                join_y += bird.cohesion * dy + bird.alignment * (crowd.motion[other, VY] - pose[VY])
+            ax, ay = ax - push * dx, ay - push * dy
+        vx = pose[VX] + dt * (ax + join_x / max(seen, 1) + pulls[row, 0])
+        vy = pose[VY] + dt * (ay + join_y / max(seen, 1) + pulls[row, 1])
+        wished = norm(vx, vy)
+        if wished > 0:
+            ahead_x, ahead_y = vx / wished, vy / wished
+        speed = min(max(wished, bird.min_speed), bird.max_speed)
+        # Held within the bounds, or it could slip round the end of a wall that meets them.
+        x = min(max(pose[X] + ahead_x * speed * dt, arena.left), arena.right)
+        y = min(max(pose[Y] + ahead_y * speed * dt, arena.bottom), arena.top)
+        if not _hits_a_wall(walls, pose, bird, x, y):
+            velocities[row, 0], velocities[row, 1] = speed * ahead_x, speed * ahead_y
+    return velocities
+
+
+@subroutine
+def _avoidance(bird: _Bird, to_edge: float, reach: float) -> float:
+    """It fades to nothing at the end of the range."""
+    return bird.avoidance * max(1 / max(to_edge - bird.radius, _NEAREST) - 1 / reach, 0.0)
+
+
+@subroutine
+def _push_of_walls(walls: Walls, pose: Floats, bird: _Bird) -> tuple[float, float]:
+    """Only the nearest pushes, however many segments it is drawn with."""
+    least, to_x, to_y = walls.reach, 0.0, 0.0
+    for slot in slots_at(walls.grid, pose[X], pose[Y]):
+        dx, dy = offset_to_wall(pose[X], pose[Y], walls.segments, walls.grid.items[slot])
+        if norm(dx, dy) < least and in_the_way(walls.segments, walls.grid.items[slot], pose[Z], bird.height):
+            least, to_x, to_y = max(norm(dx, dy), _NEAREST), dx, dy
+    push = _avoidance(bird, least, walls.reach) / least
+    return -push * to_x, -push * to_y
+
+
+@subroutine
+def _hits_a_wall(walls: Walls, pose: Floats, bird: _Bird, x: float, y: float) -> bool:
+    for slot in slots_at(walls.grid, pose[X], pose[Y]):
+        wall = walls.grid.items[slot]
+        is_crossed = crossing(pose[X], pose[Y], x, y, walls.segments, wall) <= 1
+        if is_crossed and in_the_way(walls.segments, wall, pose[Z], bird.height):
+            return True
+    return False

@@ -1,0 +1,97 @@
+"""Particles of unit mass, under a force along the line between each two. A positive force attracts.
+
+The distance r is softened to √(r² + δ²), in the force and in its direction, so that two at one point feel nothing.
+The velocity is updated first and the position with the new velocity, which keeps the energy of an orbit bounded.
+"""
+
+import math
+from typing import Annotated, Literal, get_args
+
+import numpy as np
+from pydantic import Field
+
+from hil.core.arrays import Floats, Ints
+from hil.core.kernel import kernel
+from hil.core.messages import VELOCITY
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario
+from hil.core.settings import NonNegative, Period, Positive
+from hil.core.step import Step
+from hil.core.terrain import Terrain
+from hil.models.classic.arena import Arena, ArenaSettings, Crowd, confine, launch, look_around
+
+Force = Literal["repulsion", "attraction", "lennard-jones"]
+_REPULSION, _ATTRACTION, _LENNARD_JONES = range(3)
+_WELL_STIFFNESS = 72 / 2 ** (1 / 3)  # V'' at the bottom of the Lennard-Jones well, in units of strength / size²
+
+
+class ParticleSettings(ArenaSettings):
+    radius: Annotated[Positive, Field(le=10)] = 0.1
+    height: Positive = 0.2
+    period: Period = 0.02
+    force: Force
+    strength: Positive = 1.0
+    size: Positive = 1.0
+    softening: Annotated[Positive, Field(ge=1e-6)] = 0.01
+    drag: NonNegative = 0.0
+    speed: NonNegative = 0.0
+
+
+class Particles(Model[ParticleSettings, None]):
+    kind = "particle"
+    Settings = ParticleSettings
+    estimator = "hold"
+    synchronous = True
+
+    def __init__(self, settings: ParticleSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._arena = Arena.of(scenario.world, settings)
+        self._law = (get_args(Force).index(settings.force), settings.strength, settings.size, settings.softening)
+
+    def rates(self) -> dict[str, complex]:
+        settings = self.settings
+        rates: dict[str, complex] = {"drag": -settings.drag}
+        if settings.force == "lennard-jones":
+            # This order of updates keeps a swing of frequency ω while ωΔt < 2, which is the limit for the rate −ω.
+            rates["strength"] = -math.sqrt(2 * _WELL_STIFFNESS * settings.strength) / settings.size
+        return rates
+
+    def start(self, motion: Floats, random: Random) -> None:
+        launch(motion, random, self.settings, self.settings.speed)
+
+    def step(self, state: None, step: Step) -> None:
+        crowd, velocity = Crowd.around(step, self._arena), step.motion[:, VELOCITY]
+        forces = _forces(step.agents, step.motion, self.settings.height, crowd, self._arena, *self._law)
+        step.move(velocity + step.dt * (forces - self.settings.drag * velocity))
+        confine(step, self._arena, self.settings)
+        step.measure("kinetic_energy", (step.motion[:, VELOCITY] ** 2).sum(axis=1) / 2)
+
+
+@kernel
+def _forces(
+    agents: Ints,
+    motion: Floats,
+    height: float,
+    crowd: Crowd,
+    arena: Arena,
+    law: int,
+    strength: float,
+    size: float,
+    softening: float,
+) -> Floats:
+    forces = np.zeros((len(agents), 3))
+    for row in range(len(agents)):
+        for near in range(look_around(crowd, arena, agents[row], motion[row], height)):
+            dx, dy = crowd.offsets[near, 0], crowd.offsets[near, 1]
+            r = math.sqrt(dx * dx + dy * dy + softening * softening)
+            if law == _REPULSION:
+                force = -strength / (r * r)
+            elif law == _ATTRACTION:
+                force = strength / r
+            else:
+                sixth = (size / r) ** 6
+                force = 24 * strength * sixth * (1 - 2 * sixth) / r
+            forces[row, 0] += force * dx / r
+            forces[row, 1] += force * dy / r
+    return forces

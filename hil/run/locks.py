@@ -50,7 +50,7 @@ def turn(bench: Bench, wait: bool) -> contextlib.AbstractContextManager[None]:
 @contextlib.contextmanager
 def _hold(bench: Bench, purpose: str, wait: bool) -> Iterator[None]:
     holder = (
-        f"{getpass.getuser()} since {time.strftime('%F %T')}, in process {os.getpid()} "
+        f"{_user()} since {time.strftime('%F %T')}, in process {os.getpid()} "
         f"({shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])[:200]})"
     )
     with contextlib.ExitStack() as stack:
@@ -65,6 +65,13 @@ def _hold(bench: Bench, purpose: str, wait: bool) -> Iterator[None]:
             os.ftruncate(file, 0)
             os.write(file, os.fsencode(holder))
         yield
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container
+        return f"user {os.getuid()}"
 
 
 def _open(path: Path) -> int:

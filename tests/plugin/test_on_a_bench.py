@@ -1,1 +1,133 @@
+import contextlib
+import itertools
+import json
 
+import pytest
+
+from hil.hardware.fakes.server import FakeServer
+from hil.run.files.bench import load_bench
+from hil.run.locks import locked
+from tests.plugin.sessions import CLEAR, Session, errand, write_files
+from tests.support import Spy
+
+NEEDY = """
+import pytest
+
+@pytest.mark.hil_device("rover")
+def test_marked():
+    pass
+
+@pytest.mark.hil_device("arm")
+def test_marked_for_another():
+    pass
+
+def test_in_lockstep(hil_run):
+    hil_run("test_errand.yaml", clock="lockstep")
+"""
+DRIVING = """
+import json, pathlib, time
+import pytest
+
+@pytest.mark.parametrize("n", [1, 2])
+def test_drives(hil_run, n):
+    run = hil_run("errand.yaml")
+    began = time.time()
+    run.go_to("rover", [9, 1])
+    moving = run.wait_until(lambda scene: scene["rover"].speed > 0.1, within="5s")
+    assert moving["rover"].source != "simulated"
+    pathlib.Path(f"{n}.turn").write_text(json.dumps([began, time.time()]))
+"""
+STANDING = """
+import hil, pytest
+
+def test_stands(hil_run):
+    run = hil_run("errand.yaml")
+    with pytest.raises(hil.InputError, match="--hil-arm"):
+        run.arm()
+    run.advance(1)
+
+def test_of_a_silent_robot(hil_run):
+    hil_run("other.yaml")
+
+def test_of_the_same_robot(hil_run):
+    hil_run("other.yaml")
+"""
+
+
+def robot(name):
+    return {"driver": "mqtt-robot", "state_topic": f"{name}/state", "command_topic": f"{name}/command"}
+
+
+@contextlib.contextmanager
+def lab(folder, broker, tests):
+    """A bench on which `rover` answers, as a real one would, and `ghost` is switched off."""
+    files = {
+        "bench.yaml": {"broker": broker.url, "devices": {"rover": robot("rover"), "ghost": robot("ghost")}},
+        "errand.yaml": errand(CLEAR, duration="1min"),
+        "other.yaml": errand(id="ghost"),
+        "test_lab.py": tests,
+    }
+    [device] = load_bench(write_files(folder, files) / "bench.yaml").devices["rover"]
+    with FakeServer(device, broker.address, (1, 1, 0)), Spy(broker, "rover/command") as spy:
+        yield spy
+
+
+def test_tests_skip_for_want_of_a_device(tmp_path):
+    files = {
+        "bench.yaml": {"devices": {"rover": {"driver": "create2", "port": "unplugged"}}},
+        "test_errand.yaml": errand(CLEAR),
+        "test_elsewhere.yaml": errand(id="cart"),
+        "test_needy.py": NEEDY,
+    }
+    session = Session(write_files(tmp_path, files), "--hil-bench", "bench.yaml")
+    unplugged = f"device 'rover': the port {tmp_path}/unplugged does not exist"
+    for name, reason in {
+        "test_errand": unplugged,
+        "test_marked": unplugged,
+        "test_marked_for_another": "the bench bench.yaml has no device for 'arm'",
+        "test_elsewhere": "the bench bench.yaml has no device for any agent of this scenario",
+        "test_in_lockstep": "devices keep to the wall clock",
+    }.items():
+        assert session.outcome(name)[0] == "skipped"
+        assert reason in session.outcome(name)[1]
+    assert "hil bench: no test ran with rover" in session.output
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_session_is_refused_a_bench_that_is_in_use(write, tmp_path):
+    bench = write("bench.yaml", {"devices": {"rover": {"driver": "create2", "port": "port"}}})
+    with locked(load_bench(bench)):
+        session = Session(tmp_path, "--hil-bench", bench)
+    assert session.status == pytest.ExitCode.USAGE_ERROR
+    assert f"the bench {bench} is in use by" in session.output
+
+
+def test_arming_needs_a_bench(tmp_path):
+    assert "Name one with --hil-bench" in Session(tmp_path, "--hil-arm").output
+
+
+@pytest.mark.realtime
+def test_workers_take_turns_to_drive_the_robot(tmp_path, broker):
+    with lab(tmp_path, broker, DRIVING) as spy:
+        session = Session(tmp_path, "--hil-bench", "bench.yaml", "--hil-arm", "-n", "2", "-v")
+    assert session.status == 0, session.output
+    assert "[gw0] " in session.output
+    assert "[gw1] " in session.output
+    first, second = sorted(json.loads(path.read_text()) for path in tmp_path.glob("*.turn"))
+    assert first[1] < second[0]
+    moves = [command["v"] > 0 for command in spy.bodies("rover/command")]
+    assert [is_moving for is_moving, _ in itertools.groupby(moves)] == [False, True, False, True, False]
+    assert session.properties("test_drives[1]", "hil_device") == ["rover"]
+    assert "hil bench: no test ran with ghost\n" in session.output
+
+
+@pytest.mark.realtime
+def test_nothing_moves_unarmed_and_a_silent_robot_is_waited_for_once(tmp_path, broker):
+    with lab(tmp_path, broker, STANDING) as spy:
+        session = Session(tmp_path, "--hil-bench", "bench.yaml")
+    assert session.outcome("test_stands")[0] == "passed", session.output
+    assert {(command["v"], command["w"]) for command in spy.bodies("rover/command")} == {(0, 0)}
+    for name in ("test_of_a_silent_robot", "test_of_the_same_robot"):
+        assert session.outcome(name)[0] == "skipped"
+        assert "device 'ghost'" in session.outcome(name)[1]
+    assert float(session.cases["test_of_the_same_robot"].get("time")) < 10

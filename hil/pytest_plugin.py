@@ -49,6 +49,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     for marker in item.iter_markers("hil_device"):
+        item.config.pluginmanager.import_plugin(_HOOKS)
         from hil.ui.testing.lab import require_devices
 
         require_devices(item.config, *marker.args, **marker.kwargs)

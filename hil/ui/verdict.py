@@ -7,10 +7,16 @@ from hil.run.result import CheckResult, Result
 
 def explain_check(check: CheckResult) -> list[str]:
     def number(value: float | None, unit: str = "") -> str:
-        return "none" if value is None else f"{round(value, 3):g}{unit}"
+        return "" if value is None else f"{round(value, 3):g}{unit}"
 
-    facts = f"time {number(check.t, ' s')}; agents {', '.join(check.agents) or 'none'}"
-    return [f"{check.name}: {check.detail}", f"    {facts}; value {number(check.value)}; margin {number(check.margin)}"]
+    facts = {
+        "time": number(check.t, " s"),
+        "agents": ", ".join(check.agents),
+        "value": number(check.value),
+        "margin": number(check.margin),
+    }
+    known = "; ".join(f"{name} {text}" for name, text in facts.items() if text)
+    return [f"{check.name}: {check.detail}", *[f"    {known}"] * bool(known)]
 
 
 def explain_problems(result: Result) -> list[str]:

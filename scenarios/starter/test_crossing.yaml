@@ -21,10 +21,9 @@ agents:
     area: [[5, 0.5], [7.5, 3.5]]
     exit: [[0, 0], [0.6, 4]]
 
-  - id: reader    # who stands in the way
-    kind: pedestrian
-    at: [2.5, 2.1]
-    goal: [2.5, 2.1]
+  - id: trolley    # parked in the way
+    kind: robot
+    at: [2.5, 2.2]
 
 checks:
   - reaches: {agent: courier, point: [4, 2]}

@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from hil.core.errors import InputError
+from hil.core.plugins import is_the_users
 from hil.run.locks import claim
 from hil.ui.testing.lab import LAB, Lab
 from hil.ui.testing.runs import DEVICE_PROPERTY, RUNS
@@ -44,6 +45,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    if isinstance(report.longrepr, tuple) and not is_the_users(report.longrepr[0]):  # A skip points at its test.
+        report.longrepr = (str(item.path), (item.location[1] or 0) + 1, report.longrepr[2])
     if (runs := item.stash.get(RUNS, None)) is None:
         return report
     if runs.proves_nothing and report.when == "call" and report.longrepr is not None:

@@ -35,13 +35,13 @@ class RunUnderTest(Run):
         """Run on until the condition holds, and return that scene. The test fails if it takes longer than `within`."""
         __tracebackhide__ = True
         limit, stride = parse_duration(within), max(parse_duration(every), SHORTEST_PERIOD)
-        began = (scene := self.scene()).t
+        began, is_running = (scene := self.scene()).t, True
         while not condition(scene):
             if (left := round(began + limit - scene.t, 6)) <= 0:
                 raise AssertionError(f"the condition did not hold between {began:g} s and {scene.t:g} s")
-            if self.has_ended():
+            if not is_running:
                 raise AssertionError(f"the run ended at {scene.t:g} s, before the condition held")
-            self.advance(min(stride, left))
+            is_running = self._advance_unless_over(min(stride, left))
             scene = self.scene()
         return scene
 
@@ -62,6 +62,17 @@ class RunUnderTest(Run):
             if result.sim_seconds < to_seconds(scenario.duration_ns) and any(c.margin is None for c in failed):
                 lines.append("note: the checks saw only the time that the test ran for. wait() runs to the end.")
         return [printable(line).replace("use --arm", "use --hil-arm") for line in [*lines, *particulars(result)]]
+
+    def _advance_unless_over(self, duration: float) -> bool:
+        """To ask first would not do: on a bench the run can end at any moment."""
+        try:
+            self.advance(duration)
+        except HilError:
+            conductor = self.center.take.conductor
+            if conductor.phase == "running" and not conductor.is_stopping:
+                raise
+            return False
+        return True
 
 
 class Runs:
@@ -102,7 +113,6 @@ class Runs:
 
     def judge(self, failure: BaseException | None) -> None:
         """End the runs where they stand. Raises if they fail the test, and adds to a failure that it already has."""
-        __tracebackhide__ = True
         results = {run: run.finish() for run in self._runs}
         self._is_judged = True
         wrong = {run: result for run, result in results.items() if result.verdict != run.expect}
@@ -158,7 +168,6 @@ class Runs:
 
     def _give_up(self, lines: list[str]) -> NoReturn:
         """Make the test an error, as opposed to a failure."""
-        __tracebackhide__ = True
         self.proves_nothing = True
         raise pytest.fail.Exception("\n".join(lines), pytrace=False) from None
 

@@ -131,7 +131,10 @@ class Take:
         for order in () if plan.past is None else plan.past.orders:
             self.desk.give(order)
         await self._start_hosts(brokers, stack)
-        await asyncio.to_thread(rehearse_checks, plan.scenario)
+        rehearsal = asyncio.create_task(asyncio.to_thread(rehearse_checks, plan.scenario))
+        while not (await asyncio.wait([rehearsal], timeout=1.0))[0]:
+            conductor.beat()  # Compiling can take longer than a host waits for a silent center.
+        rehearsal.result()
         gc.freeze()  # A full collection would hold up the beats, without which devices stop.
 
     async def _relive_the_past(self) -> None:

@@ -331,6 +331,9 @@ class Conductor:
         if is_over or (self._give_up_at is not None and time.monotonic() > self._give_up_at):
             self.phase = "ended"
             self.wall_seconds = max(time.monotonic_ns() - self._started_ns, 0) / SECOND
+            if is_over:  # Whoever advanced it to the end may look at the scene before the hosts have been let go.
+                self.complete_ns = self.pace.schedule.end_ns
+                self.drain()
         else:
             self.complete_ns = self.now_ns if complete_ns == NEVER else complete_ns
             self._collector.release(self.complete_ns)

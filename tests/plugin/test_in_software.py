@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from hil import Run
 from tests.plugin.sessions import ARRIVES, CLEAR, TOO_CLOSE, Session, errand, write_files
 from tests.support import ROOT, SCENARIOS, room
+from tests.test_docs import blocks
 
 MIND = """
 import hil
@@ -92,8 +94,11 @@ def session(tmp_path_factory):
         "drive/test_has_its_own_mind.yaml": with_a_mind(ARRIVES),
         "drive/mind.py": MIND.format("me.go_to([1.5, 1])"),
         "test_steered.py": STEERED,
+        "manual/test_manual.py": "".join(blocks(ROOT / "docs" / "testing.md", "python")),
+        "manual/lobby.yaml": (SCENARIOS / "lobby.yaml").read_bytes(),
     }
     folder = write_files(tmp_path_factory.mktemp("project"), files)
+    Run(folder / "errand.yaml", record=folder / "manual" / "near_miss.mcap").wait()
     named = sorted(str(path) for path in folder.iterdir() if path.name != "errand.yaml")
     return Session(folder, *named)
 
@@ -118,7 +123,9 @@ def session(tmp_path_factory):
         ("test_expects_in_vain", "failure", r"the verdict is 'pass', and the test expects 'fail'"),
         ("test_is_invalid_under_xfail", "error", r"^invalid run: "),
         ("test_picks_a_bench", "error", r"Start pytest with --hil-arm"),
-        ("test_needs_a_device", "skipped", r"needs a device for 'rover': name a bench with --hil-bench"),
+        ("test_needs_a_device", "skipped", r"test_steered.py:\d+: needs a device for 'rover': name a bench with"),
+        ("test_the_rover_waits_at_a_jammed_door", "passed", ""),
+        ("test_the_near_miss_is_handled_as_it_was_on_the_bench", "passed", ""),
     ],
 )
 def test_outcome(session, name, outcome, text):
@@ -127,8 +134,9 @@ def test_outcome(session, name, outcome, text):
 
 
 def test_the_terminal_tells_errors_from_failures(session):
-    assert re.search(r"= 5 failed, 7 passed, 1 skipped, 5 errors in ", session.output)
+    assert re.search(r"= 5 failed, 9 passed, 2 skipped, 5 errors in ", session.output)
     assert "\x1b" not in session.output
+    assert "traceback entries are hidden" not in session.output
 
 
 def test_only_the_recordings_of_failures_and_invalid_runs_are_kept(session):

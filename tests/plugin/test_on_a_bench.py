@@ -42,6 +42,7 @@ import hil, pytest
 
 def test_stands(hil_run):
     run = hil_run("errand.yaml")
+    assert run.scene()["rover"].position[:2] == pytest.approx([1, 1])
     with pytest.raises(hil.InputError, match="--hil-arm"):
         run.arm()
     run.advance(1)
@@ -90,6 +91,7 @@ def test_tests_skip_for_want_of_a_device(tmp_path):
     }.items():
         assert session.outcome(name)[0] == "skipped"
         assert reason in session.outcome(name)[1]
+    assert "use --hil-fake" in session.outcome("test_errand")[1]
     assert "hil bench: no test ran with rover" in session.output
     assert not (tmp_path / "runs").exists()
 
@@ -100,6 +102,12 @@ def test_a_session_is_refused_a_bench_that_is_in_use(write, tmp_path):
         session = Session(tmp_path, "--hil-bench", bench)
     assert session.status == pytest.ExitCode.USAGE_ERROR
     assert f"the bench {bench} is in use by" in session.output
+
+
+def test_a_bench_outside_the_project_does_not_hide_its_configuration_unnoticed(tmp_path):
+    write_files(tmp_path, {"lab/bench.yaml": {"devices": {}}, "project/pytest.ini": "[pytest]"})
+    session = Session(tmp_path / "project", "--hil-bench", "../lab/bench.yaml")
+    assert f"has not read {tmp_path}/project/pytest.ini" in session.output
 
 
 def test_arming_needs_a_bench(tmp_path):

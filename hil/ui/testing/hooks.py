@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -13,10 +14,13 @@ from hil.ui.testing.lab import LAB, Lab
 from hil.ui.testing.runs import DEVICE_PROPERTY, RUNS
 from hil.ui.text import printable
 
+_CONFIGURATIONS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("hil_bench") is None:
         return
+    _warn_of_a_missed_configuration(config)
     config.add_cleanup((session := contextlib.ExitStack()).close)
     try:
         config.stash[LAB] = lab = Lab.from_options(config)
@@ -69,6 +73,17 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
         terminalreporter.write_line(f"hil bench: {lab.describe()}")
         if unused := [agent for agent in lab.bench.devices if agent not in used]:
             terminalreporter.write_line(printable(f"hil bench: no test ran with {', '.join(unused)}"), yellow=True)
+
+
+def _warn_of_a_missed_configuration(config: pytest.Config) -> None:
+    """pytest looks for it before it knows this plugin's options, and so takes the bench for the path of a test."""
+    here, bench = config.invocation_params.dir, config.getoption("hil_bench")
+    is_apart = "--hil-bench" in config.invocation_params.args and not (here / bench).resolve().is_relative_to(here)
+    is_ours = config.inipath is not None and here.is_relative_to(config.inipath.parent)
+    candidates = (folder / name for folder in (here, *here.parents) for name in _CONFIGURATIONS)
+    if is_apart and not is_ours and (missed := next(filter(Path.is_file, candidates), None)):
+        warning = f"pytest has not read {missed}, as the bench lies elsewhere. Write --hil-bench={bench} with the '='."
+        config.issue_config_time_warning(pytest.PytestConfigWarning(printable(warning)), stacklevel=2)
 
 
 def _devices_in(reports: list[object]) -> Iterator[object]:

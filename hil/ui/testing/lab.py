@@ -1,6 +1,7 @@
 """The bench of a pytest session, and the reasons for which a test cannot run on it."""
 
 import dataclasses
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,7 +44,7 @@ class Lab:
             try:
                 self._look_for_ports(agent)
             except Absent as absence:
-                pytest.skip(printable(f"device '{agent}': {absence}"))
+                pytest.skip(for_pytest(f"device '{agent}': {absence}"))
             except InputError:
                 return  # It is not for want of a device, so the run is left to report it.
 
@@ -58,6 +59,11 @@ class Lab:
 
 
 LAB = pytest.StashKey[Lab]()
+
+
+def for_pytest(message: str) -> str:
+    """A run's message, with its advice in terms of pytest's options."""
+    return re.sub(r"use --(arm|fake)\b", r"use --hil-\1", printable(message))
 
 
 def require_devices(config: pytest.Config, agent: str, *others: str) -> None:

@@ -14,7 +14,7 @@ from hil.core.time import parse_duration, to_seconds
 from hil.run.launch import Run, recording_path
 from hil.run.locks import turn
 from hil.run.result import Result, Verdict
-from hil.ui.testing.lab import LAB, Lab
+from hil.ui.testing.lab import LAB, Lab, for_pytest
 from hil.ui.testing.modules import prefer_modules_in
 from hil.ui.text import printable
 from hil.ui.verdict import explain_check, explain_problems, particulars
@@ -23,11 +23,23 @@ if TYPE_CHECKING:
     from hil.core.scene import Scene
 
 DEVICE_PROPERTY = "hil_device"
+_FIRST_REPORT = 0.1  # seconds in which the device host passes on what each device said last
 
 
 class RunUnderTest(Run):
     expect: Verdict = "pass"
     may_arm = True
+    _was_waited_for = False
+
+    def wait(self) -> Result:
+        self._was_waited_for = True
+        return super().wait()
+
+    def scene(self) -> "Scene":
+        """Devices are reported only while the clock runs, so on a bench the first look starts it."""
+        if self.center.plan.bench.devices and super().scene().t == 0:
+            self._advance_unless_over(_FIRST_REPORT)
+        return super().scene()
 
     def wait_until(
         self, condition: Callable[["Scene"], object], within: float | str, every: float | str = 0.1
@@ -56,12 +68,10 @@ class RunUnderTest(Run):
         if self.expect not in ("pass", result.verdict):
             lines.append(f"the verdict is '{result.verdict}', and the test expects '{self.expect}'")
         if result.verdict == "fail":
-            failed = [check for check in result.checks if not check.passed]
-            lines += [line for check in failed for line in explain_check(check)]
-            scenario = self.center.plan.scenario
-            if result.sim_seconds < to_seconds(scenario.duration_ns) and any(c.margin is None for c in failed):
+            lines += [line for check in result.checks if not check.passed for line in explain_check(check)]
+            if result.sim_seconds < to_seconds(self.center.plan.scenario.duration_ns) and not self._was_waited_for:
                 lines.append("note: the checks saw only the time that the test ran for. wait() runs to the end.")
-        return [printable(line).replace("use --arm", "use --hil-arm") for line in [*lines, *particulars(result)]]
+        return [for_pytest(line) for line in [*lines, *particulars(result)]]
 
     def _advance_unless_over(self, duration: float) -> bool:
         """To ask first would not do: on a bench the run can end at any moment."""
@@ -107,7 +117,7 @@ class Runs:
             else:
                 self._resources.enter_context(run)
         except HilError as error:
-            self._give_up([printable(line) for line in str(error).split("\n")])
+            self._give_up([for_pytest(line) for line in str(error).split("\n")])
         self._runs.append(run)
         return run
 
@@ -158,7 +168,7 @@ class Runs:
         try:
             self._resources.enter_context(run)
         except Absent as absence:
-            lab.absences[agents] = printable(str(absence))
+            lab.absences[agents] = for_pytest(str(absence))
             pytest.skip(lab.absences[agents])
         self._item.user_properties += [(DEVICE_PROPERTY, agent) for agent in sorted(agents)]
 

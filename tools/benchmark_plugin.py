@@ -1,4 +1,4 @@
-"""What the pytest plugin adds to the run of an unrelated project with one empty test."""
+"""What the pytest plugin adds to the run of an unrelated project with one empty test. Takes the number of rounds."""
 
 import statistics
 import subprocess
@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROUNDS = 20
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 20
 
 
 def seconds(folder: str, *options: str) -> float:

@@ -73,27 +73,36 @@ def lab(folder, broker, tests):
         yield spy
 
 
-def test_tests_skip_for_want_of_a_device(tmp_path):
+@pytest.fixture(scope="module")
+def unequipped(tmp_path_factory):
     files = {
-        "bench.yaml": {"devices": {"rover": {"driver": "create2", "port": "unplugged"}}},
+        "pytest.ini": "[pytest]",
+        "../bench.yaml": {"devices": {"rover": {"driver": "create2", "port": "unplugged"}}},
         "test_errand.yaml": errand(CLEAR),
         "test_elsewhere.yaml": errand(id="cart"),
         "test_needy.py": NEEDY,
     }
-    session = Session(write_files(tmp_path, files), "--hil-bench", "bench.yaml")
-    unplugged = f"device 'rover': the port {tmp_path}/unplugged does not exist"
+    return Session(write_files(tmp_path_factory.mktemp("lab") / "project", files), "--hil-bench", "../bench.yaml")
+
+
+def test_a_bench_outside_the_project_does_not_hide_its_configuration_unnoticed(unequipped):
+    assert f"has not read {unequipped.folder}/pytest.ini" in unequipped.output
+
+
+def test_tests_skip_for_want_of_a_device(unequipped):
+    session, unplugged = unequipped, "/unplugged does not exist"
     for name, reason in {
         "test_errand": unplugged,
         "test_marked": unplugged,
-        "test_marked_for_another": "the bench bench.yaml has no device for 'arm'",
-        "test_elsewhere": "the bench bench.yaml has no device for any agent of this scenario",
+        "test_marked_for_another": "the bench ../bench.yaml has no device for 'arm'",
+        "test_elsewhere": "the bench ../bench.yaml has no device for any agent of this scenario",
         "test_in_lockstep": "devices keep to the wall clock",
     }.items():
         assert session.outcome(name)[0] == "skipped"
         assert reason in session.outcome(name)[1]
     assert "use --hil-fake" in session.outcome("test_errand")[1]
     assert "hil bench: no test ran with rover" in session.output
-    assert not (tmp_path / "runs").exists()
+    assert not (session.folder / "runs").exists()
 
 
 def test_a_session_is_refused_a_bench_that_is_in_use(write, tmp_path):
@@ -102,12 +111,6 @@ def test_a_session_is_refused_a_bench_that_is_in_use(write, tmp_path):
         session = Session(tmp_path, "--hil-bench", bench)
     assert session.status == pytest.ExitCode.USAGE_ERROR
     assert f"the bench {bench} is in use by" in session.output
-
-
-def test_a_bench_outside_the_project_does_not_hide_its_configuration_unnoticed(tmp_path):
-    write_files(tmp_path, {"lab/bench.yaml": {"devices": {}}, "project/pytest.ini": "[pytest]"})
-    session = Session(tmp_path / "project", "--hil-bench", "../lab/bench.yaml")
-    assert f"has not read {tmp_path}/project/pytest.ini" in session.output
 
 
 def test_arming_needs_a_bench(tmp_path):

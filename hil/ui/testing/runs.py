@@ -11,7 +11,7 @@ from hil.center.requests import Reply
 from hil.core.errors import Absent, HilError, InputError, suggest
 from hil.core.settings import SHORTEST_PERIOD
 from hil.core.time import parse_duration, to_seconds
-from hil.run.launch import Run, recording_path
+from hil.run.launch import Run, new_recording_path
 from hil.run.locks import turn
 from hil.run.result import Result, Verdict
 from hil.ui.testing.lab import LAB, Lab, for_pytest
@@ -173,7 +173,7 @@ class Runs:
         self._item.user_properties += [(DEVICE_PROPERTY, agent) for agent in sorted(agents)]
 
     def _new_recording(self) -> Path:
-        self._recordings.append(self._item.config.invocation_params.dir / recording_path(True, self._item.name))
+        self._recordings.append(self._item.config.invocation_params.dir / new_recording_path(self._item.name))
         return self._recordings[-1]
 
     def _give_up(self, lines: list[str]) -> NoReturn:

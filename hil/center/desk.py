@@ -44,6 +44,8 @@ class Desk:
         self._periods_ns = {entry.agents: entry.period_ns for entry in self._scenario.entries}
         self._reports: dict[str, Timing] = {}
         self._overloads: dict[str, OverloadWatch] = {}
+        self._commanded = 0
+        """The serial of the beat that carried the latest command."""
         conductor.on_timing = self._on_timing
 
     def status(self) -> Status:
@@ -65,6 +67,7 @@ class Desk:
             devices=tuple(self._devices()),
             checks=self._checks(),
             dropped=dict(conductor.dropped),
+            unconfirmed=self._unconfirmed(),
         )
 
     def follow_load(self) -> None:
@@ -85,6 +88,7 @@ class Desk:
         try:
             is_a_wait = request.command == "advance" and self._has_hardware
             at_ns = await self._let_time_pass(request) if is_a_wait else self._carry_out(request)
+            self._commanded = self._conductor.serial
             await self._confirm(request)
             reply = Reply(id=request.id, at=to_seconds(at_ns))
         except InputError as error:
@@ -141,7 +145,7 @@ class Desk:
             at_ns = pace.schedule.until_ns
         else:
             raise InputError("say which agent." if command in ("period", "go_to") else "pause the run first.")
-        details = request.model_dump(exclude={"id"}, exclude_none=True)
+        details = request.model_dump(exclude={"id", "asker"}, exclude_none=True)
         conductor.log("command", {**details, "at": to_seconds(at_ns)})
         conductor.note("info", f"{' '.join(map(str, details.values()))[:200]}, at {to_seconds(at_ns):.3f} s")
         conductor.beat()
@@ -246,12 +250,19 @@ class Desk:
 
     async def _confirm(self, request: Request) -> None:
         await self.settle()
+        # A stopped run ends without a host that is stuck, whose devices may not have been told.
+        if request.command == "stop" and self._conductor.phase == "ended" and (silent := self._unconfirmed()):
+            raise InputError(f"the run has ended, but host {', '.join(map(repr, silent))} did not confirm the stop.")
         if request.command == "arm":
             meant = self._with_devices(request.agent)
             for device in self._devices():
                 if self._scenario.select(device.agent).start in meant and device.actuator and not device.armed:
                     cause = device.problem or device.fault or "the order came too late"
                     raise InputError(f"'{device.agent}' stays disarmed: {cause}.")
+
+    def _unconfirmed(self) -> tuple[str, ...]:
+        hosts = (host for host in self._conductor.roster.present() if host.is_ready and not host.is_finished)
+        return tuple(host.name for host in hosts if host.marker.beat < self._commanded)
 
     def _devices(self) -> list[DeviceStatus]:
         return [device for host in self._conductor.roster.present() for device in host.marker.devices]

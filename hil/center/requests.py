@@ -1,21 +1,27 @@
 """What an operator can ask of a live run, and what it answers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from hil.core.settings import Coordinate, Duration, Name, Period
-from hil.wire.control import Clock, Control, DeviceStatus, Timing
+from hil.wire.control import Clock, Control, DeviceStatus, Time, Timing
 
 Speed = Annotated[float, Field(ge=0.001, le=10_000)] | Literal["auto"]
+
+QUESTIONS = ("status", "look", "scenario")  # the commands that change nothing
+MOST_NAMED = 200  # agents in one look
+RECENT = 60  # how many events of each kind a look holds, and how many reports of each host
 
 
 class Request(Control):
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
     """Chosen by the asker. Asking again with the same id gives the same answer, and does nothing twice."""
+    asker: Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")] | None = None
+    """If given, a level of the reply's topic, so that one subscription brings all of an asker's replies."""
     command: Literal[
         "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm",
-        "go_to", "send", "inject", "steer",
+        "go_to", "send", "inject", "steer", "look", "scenario",
     ]  # fmt: skip
     agent: str | None = None
     speed: Speed | None = None
@@ -27,6 +33,10 @@ class Request(Control):
     body: JsonValue = None
     fault: str | None = None
     """In YAML, as an item of a scenario's `faults`."""
+    focus: Annotated[tuple[str, ...], Field(max_length=MOST_NAMED)] | None = None
+    """The agents whose messages and decisions a look is to hold."""
+    listed: Annotated[tuple[str, ...], Field(max_length=MOST_NAMED)] | None = None
+    """The agents whose figures it is to hold."""
 
 
 class HostStatus(Control):
@@ -63,11 +73,52 @@ class Status(Control):
     checks: tuple[CheckStatus, ...]
     dropped: dict[str, int]
     """Bad packets that the center has dropped, by cause."""
+    unconfirmed: tuple[str, ...] = ()
+    """The hosts that have yet to act on the latest command."""
+
+
+class Figures(Control):
+    rate: float | None = None
+    """Poses per simulated second."""
+    error: float | None = None
+    """Of the latest estimates of its position that could be judged, in metres."""
+
+
+class Trend(Control):
+    """A host's recent timing reports, oldest first."""
+
+    utilisation: tuple[float, ...]
+    surplus_time: tuple[float | None, ...]
+    missed_ticks: tuple[int, ...]
+    missed_so_far: int
+
+
+Packets = tuple[tuple[str, bytes], ...]
+"""Each with its stream."""
+
+
+class Look(Control):
+    """What a display draws, besides the status."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    t_ns: Time
+    scene: Packets
+    events: tuple[Event, ...]
+    trends: dict[str, Trend]
+    figures: dict[str, Figures]
+    messages: Packets
+    decisions: Packets
+    scenario: str | None = None
+    """As JSON, if it was asked for."""
 
 
 class Reply(Control):
+    largest: ClassVar[int] = 200_000_000  # A broker gets it in pieces.
+
     id: str
     error: str | None = None
     at: float | None = None
     """The simulation time at which the command takes effect."""
     status: Status | None = None
+    look: Look | None = None

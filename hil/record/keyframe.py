@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
@@ -14,14 +14,21 @@ KEYFRAME_TOPIC = "run/keyframe"
 _NOWHERE = Origin(0, 0)
 
 
-def encode_keyframe(items: Iterable[Frame | Message], scenario: Scenario) -> bytes:
-    packets = []
+def as_packets(items: Iterable[Frame | Message], scenario: Scenario) -> Iterator[tuple[str, bytes]]:
+    """The stream and the payload of each."""
     for item in items:
         if isinstance(item, Frame):
             topic, payload = topics.for_frame(item, scenario), encode_frame(item, _NOWHERE)
         else:
             topic, payload = topics.for_message(item), encode_message(item, _NOWHERE)
-        packets.append({"stream": topics.stream_of(topic), "base64": base64.b64encode(payload).decode()})
+        yield topics.stream_of(topic), payload
+
+
+def encode_keyframe(items: Iterable[Frame | Message], scenario: Scenario) -> bytes:
+    packets = [
+        {"stream": stream, "base64": base64.b64encode(payload).decode()}
+        for stream, payload in as_packets(items, scenario)
+    ]
     return json.dumps({"packets": packets}).encode()
 
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 from collections import OrderedDict
 from pathlib import Path
 
-from hil.center.requests import Event, Reply, Request, Status
+from hil.center.requests import QUESTIONS, Event, Reply, Request, Status
 from hil.core.errors import HilError, InputError
 from hil.core.time import to_ns, to_seconds
 from hil.record.reader import Recording
@@ -18,6 +19,7 @@ from hil.run.take import Take
 from hil.run.winding import rewound
 from hil.wire import topics
 from hil.wire.broker import MANAGED, Broker
+from hil.wire.codec import LARGEST_PACKET
 from hil.wire.mosquitto import Mosquitto
 
 _REMEMBERED_REQUESTS = 256
@@ -61,7 +63,7 @@ class Center:
         self.take.interrupt()
 
     def ask(self, request: Request) -> "asyncio.Task[Reply]":
-        if request.command in ("status", "steer"):  # They can be repeated, and would crowd out the others.
+        if request.command in (*QUESTIONS, "steer"):  # They can be repeated, and would crowd out the others.
             return asyncio.create_task(self._answer(request))
         if request.id not in self._answers:
             self._answers[request.id] = asyncio.create_task(self._answer(request))
@@ -74,16 +76,20 @@ class Center:
         return status if self._rewind is None else status.model_copy(update={"state": "waiting"})
 
     def _on_request(self, payload: bytes) -> None:
-        self.ask(Request.decode(payload)).add_done_callback(self._publish_reply)
+        request = Request.decode(payload)
+        topic = "/".join(filter(None, [topics.REPLIES, request.asker, request.id]))
+        self.ask(request).add_done_callback(functools.partial(self._publish_reply, topic))
 
-    def _publish_reply(self, answer: "asyncio.Task[Reply]") -> None:
+    def _publish_reply(self, topic: str, answer: "asyncio.Task[Reply]") -> None:
         if not answer.cancelled():
-            reply = answer.result()
-            self.take.conductor.gateway.broadcast(f"{topics.REPLIES}/{reply.id}", reply.encode())
+            payload = answer.result().encode()
+            for start in range(0, len(payload) + 1, LARGEST_PACKET):  # The last piece is known by being shorter.
+                self.take.conductor.gateway.broadcast(topic, payload[start : start + LARGEST_PACKET])
 
     async def _answer(self, request: Request) -> Reply:
-        if request.command == "status":
-            return Reply(id=request.id, status=self.status())
+        if request.command in QUESTIONS:
+            look = None if request.command == "status" else self.take.look(request)
+            return Reply(id=request.id, status=self.status(), look=look)
         if request.command == "stop" and request.agent is None and self._rewind is not None:
             self.interrupt()
         if request.command != "rewind":

@@ -5,11 +5,14 @@ broker to be up. Any other is reached through its broker.
 """
 
 import asyncio
+import concurrent.futures
 import contextlib
 import os
 import secrets
 import socket
 import tempfile
+import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
@@ -24,11 +27,17 @@ from hil.run.discovery import as_broker, find_run
 from hil.wire import topics
 from hil.wire.broker import Broker
 from hil.wire.codec import LARGEST_PACKET, Garbage
+from hil.wire.control import Beat
 from hil.wire.mqtt import MqttBus
 
 _TIMEOUT = 10.0
 _LONG_TIMEOUT = 3600.0  # for the commands that take as long as the steps that they call for
+_LOOK_TIMEOUT = 1.5
 _REPEAT_INTERVAL = 0.5
+
+
+class Ended(HilError):
+    """The run came to its end in order, as opposed to being lost."""
 
 
 class Controls(ABC):
@@ -127,29 +136,76 @@ class LocalControls(Controls):
                 with connection.makefile("rb") as answer:
                     return Reply.decode(answer.readline())
         except (OSError, Garbage):
+            if not self._path.exists():
+                raise Ended(f"the run '{self._path.stem}' has ended.") from None
             raise HilError(f"the run '{self._path.stem}' does not answer. It may have ended.") from None
 
 
 class BrokerControls(Controls):
+    """Keeps one connection, on a thread of its own, for as long as it is in use."""
+
     def __init__(self, broker: Broker, run: str) -> None:
-        self._broker, self._run = broker, run
+        self._line, self._loop = _Line(broker, run), asyncio.new_event_loop()
+        opened = concurrent.futures.Future[None]()
+        holding = self._loop.create_task(self._line.hold(opened))
+        threading.Thread(target=_run_out, args=(self._loop, holding), name=f"controls {run}", daemon=True).start()
+        opened.result()
+        weakref.finalize(self, lambda: holding.get_loop().call_soon_threadsafe(holding.cancel))
 
     def _exchange(self, request: Request) -> Reply:
-        return asyncio.run(self._ask(request))
+        return asyncio.run_coroutine_threadsafe(self._line.ask(request), self._loop).result()
 
-    async def _ask(self, request: Request) -> Reply:
-        replies: asyncio.Queue[bytes] = asyncio.Queue()
-        bus = MqttBus(self._broker, topics.prefix(self._run))
-        await bus.open(lambda topic, payload, retained: replies.put_nowait(payload))
+
+class _Line:
+    def __init__(self, broker: Broker, run: str) -> None:
+        self._url, self._run, self._bus = broker.url, run, MqttBus(broker, topics.prefix(run))
+        self._id = secrets.token_hex(8)
+        self._waiting: dict[str, asyncio.Queue[bytes]] = {}
+        self._has_ended = False
+
+    async def hold(self, opened: "concurrent.futures.Future[None]") -> None:
         try:
-            await bus.subscribe([f"{topics.REPLIES}/{request.id}"])
-            for _ in range(round(_timeout(request) / _REPEAT_INTERVAL)):
-                bus.publish(topics.REQUEST, request.encode())
-                with contextlib.suppress(TimeoutError, Garbage):
-                    return Reply.decode(await asyncio.wait_for(replies.get(), _REPEAT_INTERVAL))
+            await self._bus.open(self._hear)
+        except Exception as error:
+            opened.set_exception(error)
+            return
+        try:
+            await self._bus.subscribe([f"{topics.REPLIES}/{self._id}/+", topics.BEAT])
+            opened.set_result(None)
+            await asyncio.Event().wait()
         finally:
-            await bus.close()
+            await self._bus.close()
+
+    async def ask(self, request: Request) -> Reply:
+        pieces = self._waiting[request.id] = asyncio.Queue()
+        payload = request.model_copy(update={"asker": self._id}).encode()
+        try:
+            for _ in range(round(_timeout(request) / _REPEAT_INTERVAL)):
+                if self._has_ended:
+                    raise Ended(f"the run '{self._run}' has ended.")
+                self._bus.publish(topics.REQUEST, payload)
+                with contextlib.suppress(TimeoutError, Garbage):
+                    whole = [await asyncio.wait_for(pieces.get(), _REPEAT_INTERVAL)]
+                    while len(whole[-1]) == LARGEST_PACKET:
+                        whole.append(await asyncio.wait_for(pieces.get(), _TIMEOUT))
+                    return Reply.decode(b"".join(whole))
+        finally:
+            del self._waiting[request.id]
+        if not self._bus.reachable:
+            raise HilError(f"the broker at {self._url} cannot be reached.")
         raise HilError(f"the run '{self._run}' does not answer. It may have ended, or this account may not control it.")
+
+    def _hear(self, topic: str, payload: bytes, retained: bool) -> None:
+        if topic == topics.BEAT and not retained:
+            with contextlib.suppress(Garbage):
+                self._has_ended = (beat := Beat.decode(payload)).phase == "ended" and not beat.again
+        elif (pieces := self._waiting.get(topic.rpartition("/")[2])) is not None:
+            pieces.put_nowait(payload)
+
+
+def _run_out(loop: asyncio.AbstractEventLoop, task: "asyncio.Task[None]") -> None:
+    with contextlib.closing(loop):
+        loop.run_until_complete(asyncio.wait([task]))
 
 
 def connect(run: str | None = None, broker: str | None = None) -> Controls:
@@ -193,7 +249,7 @@ async def serve_locally(run: str, ask: Callable[[Request], Awaitable[Reply]]) ->
 
 
 def _timeout(request: Request) -> float:
-    return _LONG_TIMEOUT if request.command in ("advance", "rewind") else _TIMEOUT
+    return {"advance": _LONG_TIMEOUT, "rewind": _LONG_TIMEOUT, "look": _LOOK_TIMEOUT}.get(request.command, _TIMEOUT)
 
 
 def _socket_folder() -> Path:

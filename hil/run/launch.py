@@ -19,7 +19,7 @@ from hil.core.errors import HilError, InputError
 from hil.core.scene import Scene
 from hil.record.reader import Recording
 from hil.run.center import Center
-from hil.run.control import Controls
+from hil.run.control import Controls, Ended
 from hil.run.discovery import parse_broker
 from hil.run.files.bench import Bench, load_bench
 from hil.run.plan import make_plan
@@ -153,7 +153,7 @@ class Run(Controls):
             return reply
         if request.command == "status":
             return Reply(id=request.id, status=self.center.status())
-        raise HilError("the run is over.")
+        raise Ended("the run is over.")
 
     def _within(self, work: Callable[[], Awaitable[Answer]]) -> Answer | None:
         """Do something on the center's event loop. None if the run ends first; raises what kept it from starting."""

@@ -4,27 +4,34 @@ import asyncio
 import contextlib
 import functools
 import gc
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from hil.analysis.judge import rehearse_checks
 from hil.center.conductor import Conductor, Timeouts
 from hil.center.desk import Desk
 from hil.center.gateway import Gateway
 from hil.center.pace import WINDOW_NS, Pace
-from hil.center.requests import Event, Request
+from hil.center.requests import RECENT, Event, Look, Request
 from hil.core.errors import HilError
 from hil.core.messages import Frame, Message
 from hil.core.plugins import describe
+from hil.core.scenario import Scenario
 from hil.core.scene import Scene
 from hil.core.time import to_seconds
 from hil.models.participant.protocol import APP, PARTICIPANT
+from hil.record.keyframe import as_packets
 from hil.run.files.bench import MAIN_SUBNET
 from hil.run.files.faults import parse_fault
 from hil.run.hosts.local import child_host, thread_host
+from hil.run.logbook import Logbook
+from hil.run.lookout import Gauges, Sayings
 from hil.run.plan import Plan
 from hil.run.result import Result
 from hil.run.scribe import Scribe
@@ -47,6 +54,7 @@ class Take:
         self._is_arming = plan.arm and bool(plan.bench.devices)
         self._end_ns: int | None = None
         self.scribe = Scribe(plan.scenario)
+        self._gauges, self._sayings, self._logbook = Gauges(plan.scenario), Sayings(), Logbook(plan.scenario)
         start_ns = 0 if plan.past is None else plan.past.end_ns
         pace = Pace(plan.scenario.duration_ns, 1.0 if plan.speed == "auto" else plan.speed, start_ns, plan.paused)
         timeouts = Timeouts(**plan.bench.file.timeouts.model_dump())
@@ -105,9 +113,25 @@ class Take:
                 await asyncio.sleep(0.002)
 
     def scene(self) -> Scene:
-        conductor = self.conductor
-        t_ns = min(conductor.now_ns, conductor.complete_ns) if self._end_ns is None else self._end_ns
-        return self.scribe.onlooker.scene(t_ns)
+        return self.scribe.onlooker.scene(self._known_ns)
+
+    def look(self, request: Request) -> Look:
+        scenario, focus = self.plan.scenario, request.focus or ()
+        return Look(
+            t_ns=self._known_ns,
+            scene=tuple(as_packets(self.scribe.onlooker.essentials(), scenario)),
+            events=(*self.conductor.events[-RECENT:], *self._logbook.events(math.inf)),
+            trends=self._logbook.trends(math.inf),
+            figures=self._gauges.figures(request.listed or ()),
+            messages=tuple(as_packets(self._sayings.messages(focus), scenario)),
+            decisions=tuple(as_packets(self._sayings.decisions(focus), scenario)),
+            scenario=TypeAdapter(Scenario).dump_json(scenario).decode() if request.command == "scenario" else None,
+        )
+
+    @property
+    def _known_ns(self) -> int:
+        """The latest time of which the center knows all."""
+        return min(self.conductor.now_ns, self.conductor.complete_ns) if self._end_ns is None else self._end_ns
 
     def _gateway(self) -> Gateway:
         subscriptions = defaultdict[str, list[str]](list)
@@ -182,6 +206,11 @@ class Take:
             self.conductor.abort(f"the center failed: {describe(context['exception'])}")
 
     def _take_down(self, stream: str, payload: bytes, item: Frame | Message) -> None:
+        if isinstance(item, Frame):
+            self._gauges.add(item)
+        else:
+            self._sayings.add(stream, item)
+            self._logbook.add(stream, item)
         try:
             self.scribe.take_down(stream, payload, item)
         except HilError as error:

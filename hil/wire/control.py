@@ -4,7 +4,7 @@ Both sides repeat their whole state, the center in beats and each host in marker
 A command is acknowledged when every host's marker names a beat that carried it.
 """
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -23,13 +23,14 @@ Time = Annotated[int, Field(ge=-NEVER, le=NEVER)]
 class Control(BaseModel):
     # Unknown keys are ignored, so that another version can get far enough to be told that it differs.
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+    largest: ClassVar[int] = LARGEST_PACKET
 
     def encode(self) -> bytes:
         return self.__pydantic_serializer__.to_json(self, exclude_defaults=True)
 
     @classmethod
     def decode(cls, payload: bytes) -> Self:
-        if len(payload) > LARGEST_PACKET:
+        if len(payload) > cls.largest:
             raise Garbage("an oversized control message")
         try:
             return cls.model_validate_json(payload)
@@ -103,6 +104,10 @@ class DeviceStatus(Control):
     """Why it disarmed itself."""
     readings: int
     errors: int
+    rate: float = 0.0
+    """Readings per second, lately."""
+    connected: bool = True
+    """Whether its link is open."""
     last_input: str = ""
     odometry: bool = False
     """Whether the agent's pose rests on odometry alone."""
@@ -203,6 +208,7 @@ class Timing(Control):
     clock_drift_ppm: float = 0.0
     dropped: dict[str, int] = {}
     """Bad packets so far, by cause."""
+    devices: tuple[DeviceStatus, ...] = ()
 
 
 class Totals(Control):

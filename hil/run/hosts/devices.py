@@ -15,7 +15,7 @@ from hil.core.time import SECOND, to_seconds
 from hil.hardware.driver import DeviceSettings, Packet, SerialSettings
 from hil.hardware.drivers import find_driver
 from hil.hardware.fakes.server import FakeServer
-from hil.hardware.links import Closed, LinkEvent, make_link
+from hil.hardware.links import Closed, LinkEvent, Opened, make_link
 from hil.hardware.localizer import Placement, compose, invert
 from hil.hardware.rack import Rack
 from hil.hardware.rig import Rig
@@ -250,6 +250,8 @@ class Devices(Work):
             fault=device.gate.fault,
             readings=device.readings,
             errors=device.driver.errors,
+            rate=round(station.rate, 1),
+            connected=isinstance(station.link_state, Opened) and not station.is_unplugged,
             last_input=repr(device.last_input[:60])[2:-1],
             odometry=rig.localizer.has_odometry and not rig.localizer.has_fixes,
             skew=None if device.clock.offset is None else now - device.clock.offset - to_seconds(self._now_ns()),
@@ -259,7 +261,9 @@ class Devices(Work):
         fields = {"ticks": len(self._lateness), "missed_ticks": self._missed, "utilisation": self._busy / seconds}
         fields["lateness"] = percentile_99(self._lateness)
         self._lateness, self._missed, self._busy = [], 0, 0.0
-        return fields
+        for station in self._stations:
+            station.measure_rate(seconds)
+        return fields | self.marker_fields()
 
     def _now_ns(self) -> int:
         membership = self._membership

@@ -27,6 +27,17 @@ class Station:
     """By an injected fault. The link itself stays open."""
     link_state: Opened | Closed = _NOT_OPEN
     packets: int = 0
+    rate: float = 0.0
+    """Readings per second, smoothed."""
+    _counted: int | None = None
+
+    def measure_rate(self, seconds: float) -> None:
+        """`seconds` have passed since the last call."""
+        readings = self.slot.device.readings
+        if self._counted is not None:
+            latest = (readings - self._counted) / seconds
+            self.rate = (self.rate + latest) / 2 if self.rate and latest else latest
+        self._counted = readings
 
     def let_in(self, event: LinkEvent, faults: list[Fault]) -> LinkEvent | None:
         """What the faults leave of an event of the link."""

@@ -46,7 +46,7 @@ def ctl(
     reply = connect(run_id, broker).request(command, **dict(zip(names, values, strict=False)))
     assert reply.status is not None
     if as_json:
-        print((reply.status if command == "status" else reply).model_dump_json(exclude={"id"}))
+        print((reply.status if command == "status" else reply).model_dump_json(exclude={"id", "look"}))
     elif command == "status":
         from rich.console import Console
 

@@ -1,0 +1,62 @@
+"""The feed of a live run."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from pydantic import TypeAdapter, ValidationError
+
+from hil.center.requests import MOST_NAMED, Reply
+from hil.core.errors import HilError, InputError
+from hil.core.messages import Frame, Message
+from hil.core.scenario import Scenario
+from hil.core.scene import Onlooker
+from hil.run.control import Controls, Ended
+from hil.ui.feeds.feed import Feed, Snapshot, as_decisions, by_time
+from hil.wire.codec import Garbage, decode
+
+
+class LiveFeed(Feed):
+    def __init__(self, controls: Controls) -> None:
+        """Raises `HilError` if the run does not answer."""
+        self.controls = controls
+        reply = controls.request("scenario")
+        try:
+            self.scenario = TypeAdapter(Scenario).validate_json((reply.look and reply.look.scenario) or "")
+        except ValidationError:
+            raise InputError("the run's scenario cannot be read. It may be of another version of hil.") from None
+        self._latest = self._unpack(reply)
+
+    def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
+        if self._latest.status.state == "ended":  # Another run may have taken its id since.
+            return self._latest
+        try:
+            reply = self.controls.request("look", focus=focus[:MOST_NAMED], listed=listed[:MOST_NAMED])
+            self._latest = self._unpack(reply)
+        except Ended:
+            status = self._latest.status.model_copy(update={"state": "ended"})
+            self._latest = dataclasses.replace(self._latest, status=status)
+        except HilError as error:
+            return dataclasses.replace(self._latest, lost=str(error))
+        return self._latest
+
+    def _unpack(self, reply: Reply) -> Snapshot:
+        if (look := reply.look) is None or reply.status is None:
+            raise HilError("the run's answer is incomplete.")
+        onlooker = Onlooker(self.scenario)
+        for item in self._decode(look.scene):
+            onlooker.add(item)
+        return Snapshot(
+            status=reply.status,
+            scene=onlooker.scene(look.t_ns),
+            events=by_time(look.events),
+            trends=look.trends,
+            figures=look.figures,
+            messages=[item for item in self._decode(look.messages) if isinstance(item, Message)],
+            decisions=as_decisions(item for item in self._decode(look.decisions) if isinstance(item, Message)),
+        )
+
+    def _decode(self, packets: Iterable[tuple[str, bytes]]) -> list[Frame | Message]:
+        try:
+            return [decode(stream, payload, self.scenario)[0] for stream, payload in packets]
+        except Garbage as garbage:
+            raise HilError(f"the run's answer holds {garbage}.") from None

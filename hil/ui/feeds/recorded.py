@@ -1,0 +1,164 @@
+"""The feed of a recording, with the controls of a player."""
+
+import bisect
+import threading
+import time
+from collections.abc import Iterator, Sequence
+
+from pydantic import TypeAdapter, ValidationError
+
+from hil.center.requests import RECENT, CheckStatus, Event, HostStatus, Status
+from hil.core.errors import InputError
+from hil.core.messages import Frame, Message
+from hil.core.time import SECOND, to_ns, to_seconds
+from hil.record.reader import Packet, Recording
+from hil.run.logbook import Logbook
+from hil.run.lookout import Gauges, Sayings
+from hil.run.result import CheckResult
+from hil.ui.feeds.feed import Feed, Snapshot, as_decisions, by_time
+
+_FAMILIES = ("move", "service", "log/decision")
+_SURVEYED = ("service", "log/decision", "log/timing", "log/event", "log/order")
+_MOST_BOOKMARKS = 200
+_RUN_UP_NS = SECOND  # read before a time that is sought, so that rates and errors are known there
+
+
+class RecordedFeed(Feed):
+    """It starts at 0, paused."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording, self.scenario = recording, recording.scenario
+        self.speed, self.is_playing = 1.0, False
+        self._end_ns = to_ns(recording.duration)
+        self._logbook, self._log = Logbook(self.scenario, length=None), list[Event]()
+        self._spacing_ns = max(2 * SECOND, self._end_ns // _MOST_BOOKMARKS)
+        self._bookmarks = [Sayings()]
+        """What had been said before each multiple of the spacing."""
+        self._checks = _read_checks(recording)
+        self._survey()
+        self.failures = sorted(
+            {event.t for event in self._log if event.level == "error"}
+            | {recording.duration if check.t is None else check.t for check in self._checks if not check.passed}
+        )
+        """The times of failed checks and of errors."""
+        self._lock = threading.RLock()
+        self._t_ns, self._clock = 0, time.monotonic()
+        self._open_at(0)
+
+    @property
+    def t(self) -> float:
+        return to_seconds(self._t_ns)
+
+    def play(self) -> None:
+        """From the end, it starts again."""
+        with self._lock:
+            self.seek(0 if self._t_ns == self._end_ns else self.t)
+            self.is_playing = True
+
+    def pause(self) -> None:
+        self.is_playing = False
+
+    def set_speed(self, speed: float) -> None:
+        self.speed = speed
+
+    def seek(self, t: float) -> None:
+        """A time beyond either end is that end."""
+        with self._lock:
+            self._t_ns, self._clock = min(max(to_ns(t), 0), self._end_ns), time.monotonic()
+
+    def step(self, direction: int = 1) -> None:
+        """Pause at the next time at which any agent is due to step or, with -1, at the one before."""
+        with self._lock:
+            self.pause()
+            periods_ns, ahead_ns = {entry.period_ns for entry in self.scenario.entries}, direction * self._t_ns
+            self.seek(to_seconds(direction * min((ahead_ns // period + 1) * period for period in periods_ns)))
+
+    def next_failure(self) -> float | None:
+        """Pause at the next failure, or after the last at the first. None if there is none."""
+        if not self.failures:
+            return None
+        self.pause()
+        self.seek(next((t for t in self.failures if min(to_ns(t), self._end_ns) > self._t_ns), self.failures[0]))
+        return self.t
+
+    def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
+        with self._lock:
+            if self.is_playing:
+                self.seek(self.t + (time.monotonic() - self._clock) * self.speed)
+                self.is_playing = self._t_ns < self._end_ns
+            lost = None
+            try:
+                self._read_up_to(self._t_ns)
+            except InputError as error:
+                self.is_playing, lost = False, str(error)
+            t, logged = self.t, bisect.bisect_right(self._log, self.t, key=lambda event: event.t)
+            return Snapshot(
+                status=self._status(t),
+                scene=self._onlooker.scene(self._t_ns),
+                events=by_time(self._log[max(logged - RECENT, 0) : logged], self._logbook.events(t)),
+                trends=self._logbook.trends(t),
+                figures=self._gauges.figures(listed),
+                messages=self._sayings.messages(focus),
+                decisions=as_decisions(self._sayings.decisions(focus)),
+                lost=lost,
+            )
+
+    def _survey(self) -> None:
+        sayings = Sayings()
+        for stream, _, item, _ in self.recording.packets(*_SURVEYED):
+            assert isinstance(item, Message)
+            while len(self._bookmarks) * self._spacing_ns <= min(item.stamp_ns, self._end_ns):
+                self._bookmarks.append(sayings.copy())
+            sayings.add(stream, item)
+            self._logbook.add(stream, item)
+            if stream == "log/event":
+                match item.body:
+                    case {"level": "info" | "warning" | "error" as level, "text": str(text)}:
+                        self._log.append(Event(t=min(item.t, self.recording.duration), level=level, text=text))
+        self._bookmarks.append(sayings)
+        self._log = by_time(self._log)
+
+    def _open_at(self, t_ns: int) -> None:
+        bookmark = max(t_ns - _RUN_UP_NS, 0) // self._spacing_ns
+        self._read_ns = start_ns = bookmark * self._spacing_ns
+        self._sayings = self._bookmarks[min(bookmark, len(self._bookmarks) - 1)].copy()
+        self._onlooker, self._gauges = self.recording.onlooker(start_ns - 1), Gauges(self.scenario)
+        self._packets: Iterator[Packet] = self.recording.packets(*_FAMILIES, start_ns=start_ns)
+        self._ahead = next(self._packets, None)
+
+    def _read_up_to(self, t_ns: int) -> None:
+        if not self._read_ns <= t_ns <= self._read_ns + 3 * self._spacing_ns:
+            self._open_at(t_ns)
+        while self._ahead is not None and (item := self._ahead.item).stamp_ns <= t_ns:
+            self._gauges.add(item) if isinstance(item, Frame) else self._sayings.add(self._ahead.stream, item)
+            if not self._ahead.stream.startswith("log/"):
+                self._onlooker.add(item)
+            self._ahead = next(self._packets, None)
+        self._read_ns = t_ns
+
+    def _status(self, t: float) -> Status:
+        header, timings = self.recording.header, self._logbook.timings(t)
+        return Status(
+            run=header.run,
+            scenario=self.scenario.name,
+            clock=header.clock,
+            state="running" if self.is_playing else "ended" if self._t_ns == self._end_ns else "paused",
+            t=t,
+            duration=self.recording.duration,
+            speed=self.speed,
+            hosts=tuple(HostStatus(name=name, subnet="", state="ready", timing=each) for name, each in timings.items()),
+            devices=tuple(device for timing in timings.values() for device in timing.devices),
+            checks=tuple(
+                CheckStatus(name=each.name, passed=each.passed, waiting=False, detail=each.detail, margin=each.margin)
+                for each in self._checks
+            ),
+            dropped={},
+        )
+
+
+def _read_checks(recording: Recording) -> list[CheckResult]:
+    """As they stood at the end: judging them anew would run code that the recording names."""
+    try:
+        return TypeAdapter(list[CheckResult]).validate_python((recording.result or {}).get("checks", []))
+    except ValidationError:
+        raise InputError(f"{recording.path} is corrupt: its checks cannot be read.") from None

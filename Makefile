@@ -4,7 +4,7 @@ BIN := .venv/bin
 VDA5050_PEERS := tests/programs/vda5050
 FIRMWARE_TOOLS := cc avr-gcc /usr/share/arduino/hardware/arduino/avr /usr/include/simavr
 
-.PHONY: demo test lint setup lock
+.PHONY: demo test benchmark lint setup lock
 
 demo: setup
 	@tools/install-system-packages mosquitto || true
@@ -14,6 +14,11 @@ test: setup $(VDA5050_PEERS)/node_modules
 	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node chromium $(FIRMWARE_TOOLS)
 	$(BIN)/pytest -n 2 -m "not realtime"
 	$(BIN)/pytest -m realtime
+
+# About half an hour, on a machine with nothing else to do. docs/performance.md has the figures.
+benchmark: setup
+	@tools/install-system-packages mosquitto
+	@for script in tools/benchmark_*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
 
 lint: setup
 	$(BIN)/ruff check .

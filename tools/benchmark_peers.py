@@ -47,7 +47,11 @@ if __name__ == "__main__":
         subprocess.check_call([ENVIRONMENT / "bin" / "pip", "install", "--quiet", "-r", PEERS / "requirements.txt"])
     for name, scenario, options, peer, target in ROWS:
         if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
-            pairs = [(workloads.agent_steps_per_second(scenario, *options), theirs(peer, scenario)) for _ in range(PAIRS)]
+            pairs = [
+                (workloads.agent_steps_per_second(scenario, *options), theirs(peer, scenario)) for _ in range(PAIRS)
+            ]
             ours, peers = map(statistics.median, zip(*pairs, strict=True))
             ratio = statistics.median(one / other for one, other in pairs)
-            print(f"{name:26} {ours:11,.0f}   {peer:8} {peers:9,.0f}   {ratio:5.1f} ×   (target {target} ×)", flush=True)
+            print(
+                f"{name:26} {ours:11,.0f}   {peer:8} {peers:9,.0f}   {ratio:5.1f} ×   (target {target} ×)", flush=True
+            )

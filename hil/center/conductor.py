@@ -29,7 +29,7 @@ from hil.models.participant.protocol import STEER, why_suspended
 from hil.wire import codec, topics
 from hil.wire.codec import Garbage, Origin
 from hil.wire.control import HEARTBEAT, Beat, Marker, Parcel, Resend, Timing, Totals
-from hil.wire.streams import unwrap_repair
+from hil.wire.streams import split_promise, unwrap_repair
 
 _LISTEN_FIRST = 0.15  # seconds in which another center with this run's id would be heard
 _ASK_INTERVAL = 0.2
@@ -228,6 +228,7 @@ class Conductor:
             self.dropped[str(garbage)] += 1
 
     def _on_data(self, stream: str, payload: bytes, is_repair: bool = False) -> None:
+        payload, promise = split_promise(stream, payload)
         item, origin = codec.decode(stream, payload, self.scenario)
         if (host := self.roster.by_number.get(origin.host)) is None:
             raise Garbage("a packet from no host of this run")
@@ -239,7 +240,9 @@ class Conductor:
         self._collector.add(stream, payload, item, origin)
         if isinstance(item, Message) and stream.startswith("log/"):
             self._on_log(host, item)
-        if had_gap and not host.intake.has_gap:
+        if promise is not None:
+            host.intake.mark(*promise)
+        if (had_gap and not host.intake.has_gap) or (promise and self.pace.waits_for(promise[0], self.complete_ns)):
             self._wake.set()
 
     def _on_outside(self, subject: str, sender: str, payload: bytes) -> None:

@@ -8,6 +8,7 @@ from hil.core.time import MILLISECOND, NEVER, SECOND, next_multiple
 from hil.wire.control import Anchor, Schedule
 
 WINDOW_NS = SECOND  # In lockstep the hosts may be this far ahead of what the center has judged and recorded.
+_STRIDE_NS = WINDOW_NS // 4
 _LEAD_NS = 100 * MILLISECOND  # In a paced run a change is announced this much wall time ahead.
 
 
@@ -38,10 +39,14 @@ class Pace:
             until_ns = min(complete_ns + WINDOW_NS, self._farthest_ns())
             # In strides, since every grant costs every host a wake-up and a marker.
             if (
-                until_ns - self.schedule.until_ns >= WINDOW_NS // 4
+                until_ns - self.schedule.until_ns >= _STRIDE_NS
                 or self.schedule.until_ns < until_ns == self._farthest_ns()
             ):
                 self._update(until_ns=until_ns)
+
+    def waits_for(self, progress_ns: int, complete_ns: int) -> bool:
+        """Whether a host's progress may let it grant more time, or pause."""
+        return progress_ns - complete_ns >= _STRIDE_NS or progress_ns > self.schedule.until_ns
 
     def limit_ns(self, wall_ns: int) -> int:
         """The latest step that a host can have taken by the time it hears of a change."""

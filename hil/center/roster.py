@@ -64,7 +64,7 @@ class Host:
             return "before it was ready"
         if self.marker.progress_ns == NEVER:
             return "while handing in its results"
-        return f"and owes the step at {to_seconds(max(self.marker.progress_ns, 0)):g} s"
+        return f"and owes the step at {to_seconds(max(self.marker.progress_ns, self.intake.complete_ns)):g} s"
 
 
 class Roster:

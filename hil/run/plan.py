@@ -159,6 +159,8 @@ def _plan_hosts(
     if clash := devices.keys() & shares.keys():
         raise InputError(f"host '{min(clash)}' steps agents, and that name is kept for the host of the devices.")
 
+    streams = {name: streams_for((scenario.entry_of(s.first) for s in own), scenario) for name, own in shares.items()}
+    peers = len(shares) - 1 if clock == "lockstep" else 0
     plans = []
     for name in [*shares, *devices]:
         section, own = sections.get(name, HostSection(local=True)), shares.get(name, [])
@@ -169,11 +171,12 @@ def _plan_hosts(
             shares=tuple(own),
             devices=devices.get(name, {}),
             fake=fake,
-            streams=tuple(sorted(streams_for((scenario.entry_of(share.first) for share in own), scenario))),
+            streams=tuple(sorted(streams.get(name, ()))),
             topics=tuple(
                 topic for agent in devices.get(name, ()) for topic in _topics_for(agent, bench.devices[agent])
             ),
-            peers=len(shares) - 1 if clock == "lockstep" else 0,
+            peers=peers,
+            common_streams=frozenset(set.intersection(*streams.values()) if peers else ()),
         )
         is_remote = not (section.local or fake)
         plans.append(

@@ -31,6 +31,8 @@ LARGEST_PACKET = 1_000_000  # bytes; Mosquitto 2.1 refuses twice this by default
 
 _MAGIC = b"HILF"
 _HEADER = struct.Struct("<4sBBHIIIIQqqq")
+_SIZES = struct.Struct("<5xB6xII")  # of the header's fields, those that give the length
+_BODY = b',"body":'
 _LATEST_NS = to_ns(2 * LONGEST_SECONDS)
 
 
@@ -66,6 +68,14 @@ def encode_frame(frame: Frame, origin: Origin) -> bytes:
     return b"".join([header, frame.motion.tobytes(), frame.plans.tobytes(), numbers.tobytes()])
 
 
+def frame_length(payload: bytes) -> int:
+    """Of the frame with which the payload begins, by its header."""
+    if len(payload) < _HEADER.size:
+        raise Garbage("not a movement frame")
+    points, count, gone = _SIZES.unpack_from(payload)
+    return int(_HEADER.size + 8 * count * (COLUMNS + 4 * points) + 4 * (count + gone))
+
+
 def decode_frame(payload: bytes, scenario: Scenario) -> tuple[Frame, Origin]:
     if not _HEADER.size <= len(payload) <= LARGEST_PACKET + _HEADER.size or payload[:4] != _MAGIC:
         raise Garbage("not a movement frame")
@@ -79,7 +89,7 @@ def decode_frame(payload: bytes, scenario: Scenario) -> tuple[Frame, Origin]:
         raise Garbage("a frame with an impossible time")
     values = np.frombuffer(payload, "<f8", reals, _HEADER.size).copy()
     numbers = np.frombuffer(payload, "<u4", count + gone, _HEADER.size + 8 * reals).astype(np.int64)
-    if not math.isfinite(np.abs(values).sum()):
+    if not math.isfinite(np.einsum("i,i", values, values)):
         raise Garbage("a frame with NaN or infinity")
     members = scenario.entries[entry].agents
     lowest, highest = (
@@ -102,17 +112,19 @@ def encode_message(message: Message, origin: Origin) -> bytes:
     if message.latched:
         envelope["latched"] = True
     envelope["origin"] = origin
-    return b'%b,"body":%b}' % (pydantic_core.to_json(envelope)[:-1], message.json)
+    return b"%b%b%b}" % (pydantic_core.to_json(envelope)[:-1], _BODY, message.json)
 
 
 def decode_message(subject: str, payload: bytes) -> tuple[Message, Origin]:
     if len(payload) > LARGEST_BODY + 4096:
         raise Garbage("an oversized message")
+    envelope, _, rest = payload.partition(_BODY)
+    body = rest.removesuffix(b"}")  # Kept as it came, since writing it again costs more than all else here.
     try:
-        fields = pydantic_core.from_json(payload, allow_inf_nan=False)
+        fields = pydantic_core.from_json(envelope + b"}", allow_inf_nan=False)
+        pydantic_core.from_json(body, allow_inf_nan=False)
         stamp, sender, sequence, to = to_ns(fields["t"] + 0.0), fields["from"], fields["seq"], fields.get("to")
         host, place = fields["origin"]
-        body = pydantic_core.to_json(fields["body"])
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         raise Garbage("not a service message") from error
     whole = all(type(number) is int and 0 <= number < 2**63 for number in (sequence, host, place))

@@ -155,6 +155,8 @@ class Assignment(Control):
     """Filters for what its devices must be told."""
     peers: int = 0
     """How many other hosts step in lockstep with it."""
+    common_streams: frozenset[str] = frozenset()
+    """Those that all of them hear."""
     orders: tuple[Order, ...] = ()
     """Those that were given before it joined."""
     start_ns: int = 0

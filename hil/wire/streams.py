@@ -8,8 +8,16 @@ all, and asks for those that it lacks. The sender keeps each packet until everyo
 from collections import deque
 from collections.abc import Container, Iterator, Mapping
 
-from hil.wire.codec import Origin
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
+from hil.wire.codec import Origin, frame_length
+from hil.wire.control import Time
+
+Promise = tuple[Time, dict[str, int]]
+"""A host's progress, and how many packets of each stream that covers."""
+
+_PROMISE = TypeAdapter[Promise](Promise).validator
 _MOST_KEPT_BYTES = 64_000_000
 _MOST_ASKED = 400  # packets per request, which keeps the answer within Mosquitto's default queue
 _FARTHEST_AHEAD = 10_000_000  # A packet numbered further ahead than this is no packet of ours.
@@ -109,6 +117,20 @@ class Intake:
                     missing[stream] = places
                     budget -= len(places)
         return missing
+
+
+def add_promise(frame: bytes, progress_ns: int, counts: Mapping[str, int]) -> bytes:
+    """In lockstep a step's last frame stands in for a marker, which halves the packets that wake the other hosts."""
+    return frame + to_json((progress_ns, counts))
+
+
+def split_promise(stream: str, payload: bytes) -> tuple[bytes, Promise | None]:
+    if not stream.startswith("move/") or (length := frame_length(payload)) >= len(payload):
+        return payload, None
+    try:
+        return payload[:length], _PROMISE.validate_json(payload[length:])
+    except ValidationError:
+        return payload, None  # It is no frame at all, as its decoder will say.
 
 
 def wrap_repair(topic: str, payload: bytes) -> bytes:

@@ -1,8 +1,11 @@
 import random
 
+import numpy as np
 import pytest
 
-from hil.wire.streams import Intake, Outbox
+from hil.core.messages import COLUMNS, Frame
+from hil.wire.codec import Origin, encode_frame
+from hil.wire.streams import Intake, Outbox, add_promise, split_promise
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -39,3 +42,13 @@ def test_the_outbox_forgets_what_is_settled_and_has_a_bound():
     assert len(list(outbox.find({"a": list(range(103))}))) < 64
     outbox.settle(4)
     assert not outbox.overflowed
+
+
+def test_a_promise_rides_on_a_frame_and_anything_else_behind_one_is_left_to_be_refused():
+    frame = encode_frame(Frame(0, 0, 5, 10, np.arange(2), np.zeros((2, COLUMNS))), Origin(1, 0))
+    assert split_promise("move/world/robot", frame) == (frame, None)
+    assert split_promise("move/world/robot", add_promise(frame, 15, {"log/event": 3})) == (
+        frame,
+        (15, {"log/event": 3}),
+    )
+    assert split_promise("move/world/robot", frame + b"[1]") == (frame + b"[1]", None)

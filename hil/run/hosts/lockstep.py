@@ -1,6 +1,8 @@
 """The lockstep clock: as fast as possible, and the same result however the agents are spread."""
 
 import asyncio
+import contextlib
+import os
 import time
 from collections import defaultdict
 from typing import Any
@@ -30,15 +32,20 @@ class Lockstep(Simulation):
         self._streams = frozenset(membership.assignment.streams)
         self._intakes: defaultdict[int, Intake] = defaultdict(lambda: Intake(self._streams))
         self._peers: dict[str, Intake] = {}
-        self._asked_at = 0.0
+        self._asked_at, self._awaited_ns = 0.0, 0
         assignment = membership.assignment
         first_ns = next_multiple(assignment.start_ns + 1, CHECKPOINT_INTERVAL_NS)
         self._checkpoint_ns = first_ns if assignment.keeps_checkpoints else NEVER
 
     async def run(self) -> None:
         membership, engine, listened = self.membership, self.engine, time.monotonic()
+        if membership.assignment.peers:
+            # Otherwise each packet lets its receiver take the processor from the broker, which has more to pass on.
+            with contextlib.suppress(OSError):  # Some sandboxes refuse.
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         while True:
-            schedule, t_ns = membership.schedule, self._next_ns()
+            schedule = membership.schedule
+            t_ns = self._awaited_ns = min(engine.next_ns, self._checkpoint_ns)
             if t_ns > schedule.end_ns == schedule.until_ns:
                 return
             # An order can bring a step forward, but only to a time that has not been granted yet.
@@ -46,8 +53,7 @@ class Lockstep(Simulation):
             may_step = t_ns <= min(schedule.until_ns, self._holds_ns())
             must_listen = not may_step or time.monotonic() - listened > _LONGEST_WITHOUT_LISTENING
             if progress_ns > membership.progress_ns and (must_listen or membership.assignment.peers):
-                membership.progress_ns = progress_ns
-                membership.mark()
+                membership.promise(progress_ns)
             if must_listen:
                 membership.changed.clear()
                 await (asyncio.sleep(0) if may_step else membership.changed.wait())
@@ -76,11 +82,15 @@ class Lockstep(Simulation):
 
     def on_marker(self, host: str, marker: Marker) -> None:
         if marker.number and host != self.membership.name:
-            intake = self._peers[host] = self._intakes[marker.number]
-            if marker.progress_ns > intake.complete_ns:
-                intake.mark(marker.progress_ns, marker.counts)
-                if self._holds_ns() >= self._next_ns():
-                    self.membership.changed.set()
+            self._peers[host] = self._intakes[marker.number]
+            self.on_promise(marker.number, marker.progress_ns, marker.counts)
+
+    def on_promise(self, number: int, progress_ns: int, counts: dict[str, int]) -> None:
+        intake = self._intakes[number]
+        if progress_ns > intake.complete_ns:
+            intake.mark(progress_ns, counts)
+        if progress_ns >= self._awaited_ns and self._holds_ns() >= self._awaited_ns:
+            self.membership.changed.set()
 
     def on_heartbeat(self) -> None:
         super().on_heartbeat()
@@ -93,9 +103,6 @@ class Lockstep(Simulation):
 
     def marker_fields(self) -> dict[str, Any]:
         return {"holds_ns": NEVER if self.membership.phase == "done" else self._holds_ns()}
-
-    def _next_ns(self) -> int:
-        return min(self.engine.next_ns, self._checkpoint_ns)
 
     def _log_checkpoint(self, t_ns: int) -> None:
         membership = self.membership

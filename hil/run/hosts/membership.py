@@ -19,7 +19,7 @@ from hil.wire import codec, topics
 from hil.wire.bus import Bus
 from hil.wire.codec import Garbage, Origin
 from hil.wire.control import HEARTBEAT, Assignment, Beat, Control, Marker, Parcel, Phase, Resend, Schedule, Timing
-from hil.wire.streams import Outbox, unwrap_repair, wrap_repair
+from hil.wire.streams import Outbox, add_promise, split_promise, unwrap_repair, wrap_repair
 
 ORPHAN_TIMEOUT = 30.0  # seconds without the center after which a host exits
 REPORT_INTERVAL = 0.5
@@ -41,6 +41,8 @@ class Work:
         """Raise `Garbage` for what must be counted and dropped."""
 
     def on_marker(self, host: str, marker: Marker) -> None: ...
+
+    def on_promise(self, number: int, progress_ns: int, counts: dict[str, int]) -> None: ...
 
     def on_order(self, order: Order) -> None: ...
 
@@ -71,6 +73,8 @@ class Membership:
         self._parcels: dict[int, Parcel] = {}
         self._assigned: asyncio.Future[Assignment] = asyncio.get_running_loop().create_future()
         self._is_subscribed = False
+        self._held_back: tuple[str, bytes] | None = None
+        """The latest frame, if it could still carry a promise."""
         self._heard_at = self._reported_at = time.monotonic()
         self._serial = self._obeyed = self._acted_on = self._logged = 0
 
@@ -121,7 +125,17 @@ class Membership:
             (self.clock.to_center(time.monotonic_ns()) - self.beat.wall_ns) / SECOND, time.monotonic() - self._heard_at
         )
 
+    def promise(self, progress_ns: int) -> None:
+        """Tell all who wait for this host that everything before that time has been sent."""
+        self.progress_ns = progress_ns
+        if self._held_back is None:
+            self.mark()
+        else:
+            (topic, frame), self._held_back = self._held_back, None
+            self.bus.publish(topic, add_promise(frame, progress_ns, self._outbox.counts))
+
     def mark(self) -> None:
+        self._let_go()
         self._serial += 1
         marker = Marker(
             instance=self._instance,
@@ -190,7 +204,16 @@ class Membership:
         stream = topics.stream_of(topic)
         payload = encode(item, self._outbox.next_origin(stream))
         self._outbox.keep(stream, topic, payload, self.progress_ns)
-        self.bus.publish(topic, payload)
+        self._let_go()
+        if isinstance(item, Frame) and stream in self.assignment.common_streams:
+            self._held_back = (topic, payload)
+        else:
+            self.bus.publish(topic, payload)
+
+    def _let_go(self) -> None:
+        if self._held_back is not None:
+            self.bus.publish(*self._held_back)
+            self._held_back = None
 
     def _handle(self, topic: str, payload: bytes, retained: bool) -> None:
         try:
@@ -198,7 +221,11 @@ class Membership:
                 raise Garbage("a stale retained message")
             stream, _, last = topic.rpartition("/")
             if not stream.startswith("control"):
-                self.work.on_data(stream, *codec.decode(stream, payload, self.assignment.scenario))
+                payload, promise = split_promise(stream, payload)
+                item, origin = codec.decode(stream, payload, self.assignment.scenario)
+                self.work.on_data(stream, item, origin)
+                if promise is not None:
+                    self.work.on_promise(origin.host, *promise)
             elif stream == topics.MARKERS:
                 self.work.on_marker(last, Marker.decode(payload))
             elif topic == topics.BEAT:

@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from hil.ui.commands.run import JsonFlag, SetOption
+from hil.ui.recordings import RecordingArgument, open_recording
 
 
 def rerun(
-    recording: Annotated[Path, Argument(metavar="REC", help="A recording.")],
+    recording: RecordingArgument,
     assignments: SetOption = None,
     scenario: Annotated[Path | None, Option(metavar="FILE", help="Default: the scenario as it was recorded.")] = None,
     record: Annotated[Path | None, Option(metavar="FILE", help="Default: keep no recording.")] = None,
@@ -29,7 +30,7 @@ def rerun(
     from hil.ui.status import plain
 
     with contextlib.redirect_stdout(sys.stderr):
-        result = rerun(recording, set=assignments or (), scenario=scenario, record=record or False)
+        result = rerun(open_recording(recording).path, set=assignments or (), scenario=scenario, record=record or False)
     if as_json:
         print(result.to_json())
     else:

@@ -1,9 +1,8 @@
 import contextlib
 import sys
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from hil.ui.commands.run import (
     BrokerOption,
@@ -17,10 +16,11 @@ from hil.ui.commands.run import (
     choose_recording,
     run_to_verdict,
 )
+from hil.ui.recordings import RecordingArgument, open_recording
 
 
 def resume(
-    recording: Annotated[Path, Argument(metavar="REC", help="A recording.")],
+    recording: RecordingArgument,
     at: Annotated[str, Option(metavar="TIME", help="The time from which to run on.")],
     assignments: SetOption = None,
     speed: SpeedOption = None,
@@ -39,7 +39,7 @@ def resume(
 
     with contextlib.redirect_stdout(sys.stderr):
         prepared = launch.resume(
-            recording,
+            open_recording(recording).path,
             at,
             set=assignments or (),
             speed=speed,

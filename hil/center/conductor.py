@@ -98,8 +98,8 @@ class Conductor:
     def is_stopping(self) -> bool:
         return self._give_up_at is not None
 
-    async def conduct(self, shares_a_broker: bool) -> None:
-        """Run to the end. Raises `HilError` if the run cannot start."""
+    async def conduct(self, shares_a_broker: bool, preparation: "asyncio.Future[None]") -> None:
+        """Run to the end, starting once the hosts and `preparation` are ready. Raises `HilError` if it cannot start."""
         began = watched = time.monotonic()
         try:
             if shares_a_broker:
@@ -109,7 +109,9 @@ class Conductor:
                 if self._start_failure is not None:
                     raise self._start_failure
                 before = (self.pace.schedule, self.phase)
-                self._advance()
+                if preparation.done():
+                    preparation.result()
+                    self._advance()
                 now = time.monotonic()
                 if is_due := now - watched >= HEARTBEAT:
                     # A stall of our own is not held against the hosts, whose markers are waiting to be read.

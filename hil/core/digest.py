@@ -1,6 +1,8 @@
 """Each agent hashes all that it sends. At the end the center combines the hashes, in agent order, into the digest."""
 
 import math
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +20,11 @@ def absorb_message(running: np.uint64, message: Message) -> int:
 def absorb_motion(hashes: Hashes, motion: Floats, t_ns: int) -> int:
     """Fold the time and every bit of each agent's motion into its hash. Returns a row that is not finite, or -1."""
     return _absorb(hashes, motion, motion.view(np.uint64), t_ns)
+
+
+def has_been_compiled() -> bool:
+    """Whether any run has ever been made with this installation: every one needs the kernel below."""
+    return any(Path(cast(Any, _absorb).stats.cache_path).glob("digest.*.nbi"))
 
 
 @kernel

@@ -30,6 +30,7 @@ from hil.record.keyframe import as_packets
 from hil.run.files.bench import MAIN_SUBNET
 from hil.run.files.faults import parse_fault
 from hil.run.hosts.local import child_host, thread_host
+from hil.run.hosts.rehearsal import lend_a_core
 from hil.run.logbook import Logbook
 from hil.run.lookout import Gauges, Sayings
 from hil.run.plan import Plan
@@ -76,7 +77,9 @@ class Take:
             async with contextlib.AsyncExitStack() as stack:
                 await self._open(brokers, stack)
                 stack.callback(asyncio.create_task(self._arm_when_started()).cancel)
-                await self.conductor.conduct(any(b.url not in (MANAGED, MEMORY) for b in self.plan.brokers.values()))
+                stack.callback((rehearsal := asyncio.create_task(self._rehearse())).cancel)
+                shares_a_broker = any(broker.url not in (MANAGED, MEMORY) for broker in self.plan.brokers.values())
+                await self.conductor.conduct(shares_a_broker, rehearsal)
         except BaseException:
             if not self.conductor.started.is_set():
                 self.scribe.discard()
@@ -155,10 +158,11 @@ class Take:
         for order in () if plan.past is None else plan.past.orders:
             self.desk.give(order)
         await self._start_hosts(brokers, stack)
-        rehearsal = asyncio.create_task(asyncio.to_thread(rehearse_checks, plan.scenario))
-        while not (await asyncio.wait([rehearsal], timeout=1.0))[0]:
-            conductor.beat()  # Compiling can take longer than a host waits for a silent center.
-        rehearsal.result()
+
+    async def _rehearse(self) -> None:
+        """It can take so long that hosts would give up, were the conductor not beating meanwhile."""
+        await lend_a_core(self.plan.scenario)
+        await asyncio.to_thread(rehearse_checks, self.plan.scenario)
         gc.freeze()  # A full collection would hold up the beats, without which devices stop.
 
     async def _relive_the_past(self) -> None:

@@ -26,6 +26,7 @@ from hil.ui.commands import (
     rerun,
     resume,
     run,
+    schema,
     validate,
 )
 from hil.ui.text import printable
@@ -45,6 +46,7 @@ for command in (
     init.init,
     run.run,
     validate.validate,
+    schema.schema,
     host.host,
     ctl.ctl,
     replay.replay,

@@ -115,3 +115,16 @@ def test_with_devices_the_speed_is_1_and_overload_names_the_slow_host(write, min
             with pytest.raises(HilError, match="the speed must be 1"):
                 run.set_speed(speed)
         assert run.wait().problems[0].startswith("host 'weak' cannot keep time")
+
+
+def test_hosts_hear_the_center_while_it_compiles_its_checks(write, monkeypatch):
+    run = Run(write("s.yaml", room({"id": "rover", "kind": "robot", "at": [1, 1]}, duration=1)), record=False)
+    conductor, phases = run.center.take.conductor, []
+
+    def compile_slowly(scenario):
+        wait_for(lambda: conductor.serial > 3)
+        phases.append(conductor.phase)
+
+    monkeypatch.setattr("hil.run.take.rehearse_checks", compile_slowly)
+    assert run.wait().verdict == "pass"
+    assert phases == ["waiting"]

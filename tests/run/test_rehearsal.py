@@ -16,7 +16,7 @@ from numba.core.dispatcher import Dispatcher
 from hil.analysis.judge import Judge, rehearse_checks
 from hil.core.orders import Share
 from hil.run.files.scenario import load_scenario
-from hil.run.hosts.simulation import rehearse
+from hil.run.hosts.rehearsal import rehearse
 from hil.core.engine import Engine
 from hil.wire.topics import stream_for
 

@@ -1,28 +1,21 @@
 """A host that steps agents. `Lockstep` and `Paced` differ only in when they let a step happen."""
 
 import asyncio
-import contextlib
-import dataclasses
 import gc
 import itertools
 import time
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
-
-from hil.core.digest import absorb_motion
 from hil.core.engine import Engine
-from hil.core.errors import StepError
-from hil.core.messages import COLUMNS, Frame, Message
+from hil.core.messages import Frame, Message
 from hil.core.model import import_models
-from hil.core.orders import Order, Share
+from hil.core.orders import Order
 from hil.core.population import Population
-from hil.core.scenario import Part, Scenario
 from hil.core.time import SECOND
-from hil.core.tracks import Track
 from hil.record.checkpoints import decode_checkpoint
 from hil.run.hosts.membership import Membership, Work
+from hil.run.hosts.rehearsal import rehearse
 from hil.run.hosts.timing import PopulationMeter, percentile_99
 from hil.wire.codec import encode_decision
 from hil.wire.control import Totals
@@ -107,27 +100,3 @@ class Simulation(Work):
             "lateness": percentile_99(lateness),
             "populations": sorted(loads, key=lambda load: -load.utilisation)[:100],
         }
-
-
-def _is_built_in(part: Part) -> bool:
-    return part.model.startswith("hil.models.")
-
-
-def rehearse(scenario: Scenario, shares: tuple[Share, ...]) -> None:
-    """A few copies of the built-in models are stepped first, so that no kernel is loaded once the clock runs."""
-    entries = [
-        dataclasses.replace(entry, parts=tuple(filter(_is_built_in, entry.parts)), enters_ns=0 * entry.enters_ns)
-        for entry in scenario.entries
-    ]
-    stand_in = dataclasses.replace(scenario, entries=tuple(entries))
-    by_model = {str(stand_in.entry_of(share.first).parts): Share(share.first, share.first + 1) for share in shares}
-    for share in by_model.values():
-        if _is_built_in(scenario.entry_of(share.first).parts[-1]):
-            with contextlib.suppress(StepError):  # If it is a real fault, the run will report it.
-                engine = Engine(stand_in, [share])
-                for _ in engine.run(2 * engine.populations[0].period_ns):
-                    pass
-    absorb_motion(np.zeros(1, np.uint64), np.zeros((1, COLUMNS)), 0)  # A body that needs a mind got no further.
-    track = Track("adaptive" if any(entry.real for entry in scenario.entries) else "linear")
-    track.add(0, [0, 0])  # A lone agent never gets to take in a frame.
-    track.at(0)

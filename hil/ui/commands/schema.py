@@ -1,0 +1,11 @@
+import json
+from typing import Annotated, Literal
+
+from typer import Argument
+
+
+def schema(file: Annotated[Literal["scenario", "bench"], Argument(metavar="scenario|bench")]) -> None:
+    """Print the JSON Schema with which an editor can complete such a file."""
+    from hil.run.files.schemas import bench_schema, scenario_schema
+
+    print(json.dumps(scenario_schema() if file == "scenario" else bench_schema(), indent=1))

@@ -4,6 +4,9 @@ BIN := .venv/bin
 VDA5050_PEERS := tests/programs/vda5050
 FIRMWARE_TOOLS := cc avr-gcc /usr/share/arduino/hardware/arduino/avr /usr/include/simavr
 
+# Without bytecode, each of the tests' several hundred processes would compile hil anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test benchmark lint setup lock
 
 demo: setup

@@ -57,6 +57,12 @@ def lidar_fleet(duration: float) -> dict:
     return scenario
 
 
+def flock(duration: float) -> dict:
+    """At a density at which each sees about eight others at the start."""
+    boids = {"id": "flock", "kind": "boid", "count": 2000, "area": [[1, 1], [279, 279]], "range": 10}
+    return {"duration": duration, "world": {"bounds": [[0, 0], [280, 280]]}, "agents": [boids]}
+
+
 def beacons(duration: float) -> dict:
     """Eight, half at 20 ms and half at 100 ms, each hearing all."""
     agents = [

@@ -90,13 +90,16 @@ class Perception:
 
     def offer(self, item: Frame | Message) -> int | None:
         """Queue what concerns this population. Returns the time at which it is due, or None if it is not wanted."""
+        sender: int | None
         if isinstance(item, Frame):
-            own_device = self._entry.real and item.entry == self._entry.number
-            if not (own_device or (self._sees[item.entry] and item.zone in self._zones)):
+            sender = item.entry
+            is_seen = self._sees[sender] and item.zone in self._zones
+            if not (is_seen or (self._entry.real and sender == self._entry.number)):
                 return None
-        elif item.subject not in self._entry.hears or item.to not in self._addresses:
+        elif item.subject in self._entry.hears and item.to in self._addresses:
+            sender = self._entry_of(item)
+        else:
             return None
-        sender = self._entry_of(item)
         due_ns = item.stamp_ns + (0 if sender is None else self._delays_ns[sender])
         self.known.arrived.append((due_ns, item))
         return due_ns

@@ -1,5 +1,6 @@
 """The types of value that users write in files, and the keys that all agents share."""
 
+import functools
 import os
 import re
 import unicodedata
@@ -24,6 +25,7 @@ def _number(value: object) -> object:
     return value
 
 
+@functools.lru_cache(maxsize=4096)  # Every message that is sent has its subject checked.
 def check_name(name: str) -> str:
     """Names become levels of MQTT topics, so they hold nothing that a topic gives a meaning or forbids."""
     name = unicodedata.normalize("NFC", name)

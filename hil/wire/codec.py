@@ -4,7 +4,6 @@ Decoding trusts nothing: whatever is malformed, oversized, not finite or about a
 """
 
 import dataclasses
-import math
 import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -32,6 +31,7 @@ LARGEST_PACKET = 1_000_000  # bytes; Mosquitto 2.1 refuses twice this by default
 _MAGIC = b"HILF"
 _HEADER = struct.Struct("<4sBBHIIIIQqqq")
 _SIZES = struct.Struct("<5xB6xII")  # of the header's fields, those that give the length
+_SOURCES = tuple(Source)
 _BODY = b',"body":'
 _LATEST_NS = to_ns(2 * LONGEST_SECONDS)
 
@@ -83,26 +83,22 @@ def decode_frame(payload: bytes, scenario: Scenario) -> tuple[Frame, Origin]:
     reals = count * (COLUMNS + 4 * points)
     if len(payload) != _HEADER.size + 8 * reals + 4 * (count + gone):
         raise Garbage("a frame of the wrong length")
-    if source > Source.STALE or entry >= len(scenario.entries) or zone >= len(scenario.world.zone_names):
+    if source >= len(_SOURCES) or entry >= len(scenario.entries) or zone >= len(scenario.world.zone_names):
         raise Garbage("a frame of an unknown source, entry or zone")
     if not (0 <= stamp <= _LATEST_NS and 0 < period <= _LATEST_NS and 0 <= age <= _LATEST_NS):
         raise Garbage("a frame with an impossible time")
-    values = np.frombuffer(payload, "<f8", reals, _HEADER.size).copy()
+    values = np.frombuffer(bytearray(payload), "<f8", reals, _HEADER.size)  # Kernels take only writable arrays.
     numbers = np.frombuffer(payload, "<u4", count + gone, _HEADER.size + 8 * reals).astype(np.int64)
-    if not math.isfinite(np.einsum("i,i", values, values)):
+    if np.count_nonzero(np.isfinite(values)) < reals:
         raise Garbage("a frame with NaN or infinity")
-    members = scenario.entries[entry].agents
-    lowest, highest = (
-        (numbers[0],) * 2 if len(numbers) == 1 else (numbers.min(initial=members.start), numbers.max(initial=0))
-    )
-    if lowest < members.start or highest >= members.stop:
-        raise Garbage("a frame with agents of another entry")
-    motion = values[: count * COLUMNS].reshape(count, COLUMNS)
+    sender = scenario.entries[entry]
+    for number in (numbers.min(), numbers.max()) if count + gone > 2 else numbers.tolist():
+        if not 0 <= number - sender.first < len(sender.names):
+            raise Garbage("a frame with agents of another entry")
+    motion = np.ndarray((count, COLUMNS), np.float64, values)
     plans = values[count * COLUMNS :].reshape(count, points, 4) if points else NO_PLANS
-    left = numbers[count:] if gone else NOBODY
-    return Frame(entry, zone, stamp, period, numbers[:count], motion, plans, left, Source(source), age), Origin(
-        host, place
-    )
+    here, left = (numbers[:count], numbers[count:]) if gone else (numbers, NOBODY)
+    return Frame(entry, zone, stamp, period, here, motion, plans, left, _SOURCES[source], age), Origin(host, place)
 
 
 def encode_message(message: Message, origin: Origin) -> bytes:

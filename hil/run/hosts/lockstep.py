@@ -82,14 +82,16 @@ class Lockstep(Simulation):
 
     def on_marker(self, host: str, marker: Marker) -> None:
         if marker.number and host != self.membership.name:
-            self._peers[host] = self._intakes[marker.number]
+            if host not in self._peers:
+                self._peers[host] = self._intakes[marker.number]
+                self.membership.changed.set()
             self.on_promise(marker.number, marker.progress_ns, marker.counts)
 
     def on_promise(self, number: int, progress_ns: int, counts: dict[str, int]) -> None:
         intake = self._intakes[number]
-        if progress_ns > intake.complete_ns:
+        if progress_ns > (before_ns := intake.complete_ns):
             intake.mark(progress_ns, counts)
-        if progress_ns >= self._awaited_ns and self._holds_ns() >= self._awaited_ns:
+        if intake.complete_ns >= self._awaited_ns > before_ns and self._holds_ns() >= self._awaited_ns:
             self.membership.changed.set()
 
     def on_heartbeat(self) -> None:

@@ -24,6 +24,8 @@ from hil.wire.streams import Outbox, add_promise, split_promise, unwrap_repair, 
 ORPHAN_TIMEOUT = 30.0  # seconds without the center after which a host exits
 REPORT_INTERVAL = 0.5
 
+_BUSY_HEARTBEAT = 0.3  # Every host in lockstep hears every marker, so they are fewer while promises flow.
+
 
 class Work:
     """What a host does in the run. These are its hooks, which all run on the host's event loop."""
@@ -72,10 +74,10 @@ class Membership:
         self._outbox = Outbox(0)
         self._parcels: dict[int, Parcel] = {}
         self._assigned: asyncio.Future[Assignment] = asyncio.get_running_loop().create_future()
-        self._is_subscribed = False
+        self._is_subscribed = self._has_promised = False
         self._held_back: tuple[str, bytes] | None = None
         """The latest frame, if it could still carry a promise."""
-        self._heard_at = self._reported_at = time.monotonic()
+        self._heard_at = self._reported_at = self._marked_at = time.monotonic()
         self._serial = self._obeyed = self._acted_on = self._logged = 0
 
     async def join(self) -> Assignment:
@@ -101,7 +103,9 @@ class Membership:
             if time.monotonic() - self._heard_at > ORPHAN_TIMEOUT:
                 raise HilError(f"host '{self.name}' has not heard from the center for {ORPHAN_TIMEOUT:g} s.")
             self.work.on_heartbeat()
-            self.mark()
+            if not self._has_promised or time.monotonic() - self._marked_at > _BUSY_HEARTBEAT:
+                self.mark()
+            self._has_promised = False
             await asyncio.sleep(HEARTBEAT)
 
     @property
@@ -131,12 +135,12 @@ class Membership:
         if self._held_back is None:
             self.mark()
         else:
-            (topic, frame), self._held_back = self._held_back, None
+            (topic, frame), self._held_back, self._has_promised = self._held_back, None, True
             self.bus.publish(topic, add_promise(frame, progress_ns, self._outbox.counts))
 
     def mark(self) -> None:
         self._let_go()
-        self._serial += 1
+        self._serial, self._marked_at = self._serial + 1, time.monotonic()
         marker = Marker(
             instance=self._instance,
             serial=self._serial,

@@ -37,7 +37,8 @@ class Simulation(Work):
     async def prepare(self) -> None:
         # On a thread, so that the host stays in touch while kernels are compiled.
         self.engine = await asyncio.to_thread(self._engine)
-        self.engine.on_offer = self._note_arrival
+        if self.membership.assignment.clock == "paced":
+            self.engine.on_offer = self._note_arrival
         gc.freeze()  # A full collection over all that numba has imported takes longer than a period.
 
     def finish(self, is_leaving: bool) -> None:

@@ -1,13 +1,11 @@
 """Each agent hashes all that it sends. At the end the center combines the hashes, in agent order, into the digest."""
 
 import math
-from pathlib import Path
-from typing import Any, cast
 
 import numpy as np
 
 from hil.core.arrays import Floats, Hashes
-from hil.core.kernel import kernel
+from hil.core.kernel import has_an_empty_cache, kernel
 from hil.core.messages import Message
 from hil.core.random import GOLDEN, hash_text
 
@@ -22,9 +20,9 @@ def absorb_motion(hashes: Hashes, motion: Floats, t_ns: int) -> int:
     return _absorb(hashes, motion, motion.view(np.uint64), t_ns)
 
 
-def has_been_compiled() -> bool:
-    """Whether any run has ever been made with this installation: every one needs the kernel below."""
-    return any(Path(cast(Any, _absorb).stats.cache_path).glob("digest.*.nbi"))
+def is_the_first_run_ever() -> bool:
+    """Every run needs the kernel below."""
+    return has_an_empty_cache(_absorb)
 
 
 @kernel

@@ -1,6 +1,8 @@
 """The two decorators for compiled code. Neither allows fast-math, which would reorder sums and change digests."""
 
+import contextlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,7 +12,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a hot loop on first use, and keep the result on disk."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    compiled = numba.njit(error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # Neither the installation nor the user's cache can be written.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def has_an_empty_cache(compiled: Any) -> bool:
+    """Whether a kernel could be kept on disk, and has never been."""
+    folder, name = compiled.stats.cache_path, compiled.__name__
+    return folder is not None and not any(Path(folder).glob(f"*.{name}-*.nbi"))
 
 
 def subroutine(function: Function) -> Function:

@@ -88,6 +88,17 @@ def test_a_file_cut_anywhere_gives_its_beginning_or_a_message(recording):
     assert reached == 14
 
 
+def test_what_is_left_can_be_resumed_but_gives_no_verdict_of_its_own(recording):
+    Path("r.mcap").write_bytes(recording.path.read_bytes()[: recording.path.stat().st_size // 2])
+    check, rerun, resume = (
+        command(name, "r.mcap", "--json", *options)
+        for name, *options in (["check"], ["rerun"], ["resume", "--at", 2, "--no-record"])
+    )
+    assert all("warning: r.mcap is cut short" in done.stderr for done in (check, rerun, resume))
+    assert (check.returncode, rerun.returncode) == (3, 3)
+    assert json.loads(resume.stdout)["digest"] == recording.result["digest"]
+
+
 def test_a_corrupt_stretch_is_named_and_passed_over(recording):
     data, chunk = bytearray(recording.path.read_bytes()), recording._index.chunks[7]
     data[chunk.offset + chunk.length // 2] ^= 1

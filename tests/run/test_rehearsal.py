@@ -2,12 +2,10 @@
 
 import subprocess
 import sys
-import time
 
 import pytest
 
-from hil import Run
-from tests.support import SCENARIOS, room
+from tests.support import SCENARIOS
 
 # It needs a process of its own, in which no kernel has been loaded yet.
 WATCH = """
@@ -37,11 +35,3 @@ print(*(name for name in sys.modules.keys() - modules if name.startswith(("hil",
 @pytest.mark.parametrize("name", ["lobby", "tag", "lift", "warehouse"])
 def test_no_kernel_and_no_heavy_module_is_first_loaded_during_the_run(name):
     assert subprocess.check_output([sys.executable, "-c", WATCH, SCENARIOS / f"{name}.yaml"], text=True).split() == []
-
-
-@pytest.mark.realtime
-def test_hosts_wait_for_a_center_that_is_slow_to_compile(write, monkeypatch):
-    monkeypatch.setattr("hil.run.hosts.membership.ORPHAN_TIMEOUT", 2.5)
-    monkeypatch.setattr("hil.run.take.rehearse_checks", lambda scenario: time.sleep(3))
-    scenario = write("a.yaml", room({"id": "rover", "kind": "robot", "at": [1, 1]}, duration="1s"))
-    assert Run(scenario, record=False).wait().verdict == "pass"

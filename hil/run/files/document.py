@@ -115,6 +115,9 @@ class Document:
             line = error.problem_mark.line + 1
             began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
             hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+            lines = (content if isinstance(content, str) else content.decode(errors="replace")).split("\n")[:line]
+            if odd := [number for number, text in enumerate(lines, 1) if re.search(r"(^ *|[:-])[\xa0\u3000]", text)]:
+                hint += f" Line {odd[0]} has a no-break or full-width space. Type an ordinary one."
             raise InputError(f"{source}:{line}: this is not valid YAML: {error.problem}{began}.{hint}") from None
         except YAMLError as error:
             raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from hil.analysis.judge import rehearse_checks
-from hil.core.digest import absorb_motion, has_been_compiled
+from hil.core.digest import absorb_motion, is_the_first_run_ever
 from hil.core.engine import Engine
 from hil.core.errors import StepError
 from hil.core.messages import COLUMNS
@@ -46,7 +46,7 @@ def rehearse(scenario: Scenario, shares: tuple[Share, ...]) -> None:
 
 async def lend_a_core(scenario: Scenario) -> None:
     """The first time ever, have other processes compile what a host would come to last. numba uses only one core."""
-    if has_been_compiled():
+    if not is_the_first_run_ever():
         return
     text, quiet = TypeAdapter(Scenario).dump_json(scenario), subprocess.DEVNULL
     helpers = [

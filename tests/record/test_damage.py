@@ -90,9 +90,10 @@ def test_a_file_cut_anywhere_gives_its_beginning_or_a_message(recording):
 
 def test_what_is_left_can_be_resumed_but_gives_no_verdict_of_its_own(recording):
     Path("r.mcap").write_bytes(recording.path.read_bytes()[: recording.path.stat().st_size // 2])
+    Path("c.yaml").write_text("checks: [no_overlap: {}]")
     check, rerun, resume = (
         command(name, "r.mcap", "--json", *options)
-        for name, *options in (["check"], ["rerun"], ["resume", "--at", 2, "--no-record"])
+        for name, *options in (["check", "--checks", "c.yaml"], ["rerun"], ["resume", "--at", 2, "--no-record"])
     )
     assert all("warning: r.mcap is cut short" in done.stderr for done in (check, rerun, resume))
     assert (check.returncode, rerun.returncode) == (3, 3)

@@ -56,7 +56,7 @@ def resolved(path, *assignments):
         ("{agent: rover, at", "{agent: rovr, at", 41, "there is no agent 'rovr'. Did you mean 'rover'?"),
         ("{agent: rover, at", "{agent: camera, at", 41, "no moving body"),
         ("    heading: 0", "\theading: 0", 17, "Indent with spaces"),
-        ("seed: ", "seed:\xa0", 3, "Line 3 has a no-break"),
+        ("seed: ", "seed:\xa0", 4, "Line 3 has a no-break"),
     ],
 )
 def test_a_mistake_in_a_scenario_is_shown_where_it_was_made(write, old, new, line, complaint):

@@ -87,7 +87,7 @@ def _schemas(file: type[BaseModel], *families: Family) -> tuple[Schema, dict[typ
     models = [file, *(model for family in families for model in family.values())]
     references, schema = models_json_schema([(model, "validation") for model in models], schema_generator=_AsWritten)
     schema = {"$schema": _AsWritten.schema_dialect} | schema["$defs"].pop(file.__name__) | schema
-    return schema, {model: reference for (model, _), reference in references.items()}
+    return schema, {model: references[model, "validation"] for model in models}
 
 
 def _chosen_by(key: str, family: Family, of: dict[type[BaseModel], Schema]) -> Schema:

@@ -2,6 +2,8 @@
 
 import hashlib
 import heapq
+import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -27,12 +29,15 @@ class Collector:
             return
         heapq.heappush(self._waiting, (item.stamp_ns, origin.host, stream, origin.place, payload, item))
 
-    def release(self, complete_ns: int) -> None:
-        """Pass on all that is stamped before `complete_ns`, of which nothing more will come."""
-        self._complete_ns = complete_ns
+    def release(self, complete_ns: int, seconds: float = math.inf) -> int:
+        """Pass on all that is stamped before `complete_ns`, of which nothing more will come. Returns how far it got."""
+        self._complete_ns, deadline = complete_ns, time.monotonic() + seconds
         while self._waiting and self._waiting[0][0] < complete_ns:
-            _, _, stream, _, payload, item = heapq.heappop(self._waiting)
+            stamp_ns, _, stream, _, payload, item = heapq.heappop(self._waiting)
             self._sink(stream, payload, item)
+            if time.monotonic() > deadline:
+                return stamp_ns
+        return complete_ns
 
 
 @dataclass

@@ -5,12 +5,11 @@ run ends, and `problems` says why its checks prove nothing.
 """
 
 import asyncio
-import contextlib
+import math
 import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from hil.center.collector import Collector, Sink, Tally
@@ -20,6 +19,7 @@ from hil.center.pace import Pace
 from hil.center.people import People
 from hil.center.requests import Event
 from hil.center.roster import Host, HostPlan, Roster
+from hil.center.watchdog import Timeouts, Watchdog
 from hil.core.errors import Absent, HilError, InputError
 from hil.core.messages import Message, to_json
 from hil.core.orders import ARMING, Order
@@ -33,18 +33,9 @@ from hil.wire.streams import split_promise, unwrap_repair
 
 _LISTEN_FIRST = 0.15  # seconds in which another center with this run's id would be heard
 _ASK_INTERVAL = 0.2
-_PREPARATION_TIMEOUT = 300.0  # seconds; enough for a small computer to compile every kernel
+_LONGEST_BURST = 0.0002  # seconds of recording and judging, during which the gateway forwards nothing
 _WIND_DOWN = 1.5  # seconds that the hosts get to hand in their results when a run is cut short
 _WIND_DOWN_AFTER_LOSS = 0.4  # less where one of them never will
-
-
-@dataclass(frozen=True)
-class Timeouts:
-    """In seconds."""
-
-    join: float = 60.0
-    host: float = 3.0
-    broker: float = 20.0
 
 
 class Conductor:
@@ -77,15 +68,14 @@ class Conductor:
         self.on_timing: Callable[[Host, Timing], None] = lambda host, timing: None
         self.on_request: Callable[[bytes], None] = lambda payload: None
         self.started = asyncio.Event()
-        self._collector, self._version, self._timeouts = Collector(sink), version, timeouts
+        self._collector, self._version = Collector(sink), version
         self._outside, self._people = OutsidePrograms(outside), People(scenario)
         self._id = secrets.token_hex(6)
         self._wake = asyncio.Event()
         self._start_failure: HilError | None = None
         self._started_ns = self._logged = 0
         self._give_up_at: float | None = None
-        self._outages: dict[str, float] = {}
-        self._refused: set[str] = set()
+        self._watchdog = Watchdog(self.roster, self._outside, timeouts, lambda text: self.note("warning", text))
 
     @property
     def now_ns(self) -> int:
@@ -306,8 +296,8 @@ class Conductor:
             self.gateway.broadcast(
                 topics.to_host(name, "assignment"), Parcel(instance=marker.instance, refusal=refusal).encode()
             )
-            if refusal not in self._refused and len(self._refused) < 100:
-                self._refused.add(refusal)
+            if refusal not in (refusals := self._watchdog.refusals) and len(refusals) < 100:
+                refusals.add(refusal)
                 self.note("warning", f"refused: {refusal}")
             return None
         host = self.roster.admit(name, marker, [order for _, order in self.orders if order.action not in ARMING])
@@ -340,61 +330,22 @@ class Conductor:
                 self.complete_ns = self.pace.schedule.end_ns
                 self.drain()
         else:
-            self.complete_ns = self.now_ns if complete_ns == NEVER else complete_ns
-            self._collector.release(self.complete_ns)
+            self._release(self.now_ns if complete_ns == NEVER else complete_ns)
             self.pace.grant(self.complete_ns)
 
+    def _release(self, complete_ns: int) -> None:
+        is_in_the_way = self.pace.speed is not None and len(self.gateway.subnets) > 1
+        self.complete_ns = self._collector.release(complete_ns, _LONGEST_BURST if is_in_the_way else math.inf)
+        if self.complete_ns < complete_ns:
+            asyncio.get_running_loop().call_soon(self._wake.set)
+
     def _watch(self, elapsed: float, since_beginning: float) -> None:
-        for subnet, bus in self.gateway.subnets.items():
-            self._watch_subnet(subnet, bus.reachable, elapsed)
+        for loss in self._watchdog.losses(elapsed, {name: bus.reachable for name, bus in self.gateway.subnets.items()}):
+            self.abort(loss, _WIND_DOWN_AFTER_LOSS)
         for host in self.roster.present():
-            if host.plan.subnet not in self._outages and not host.is_finished:
-                host.silence += elapsed
-            # Compiling on first use can keep a host from speaking.
-            if host.silence > (self._timeouts.host if host.is_ready else Timeouts.join):
-                self.abort(
-                    f"host '{host.name}' has been silent for {self._timeouts.host:g} s {host.owed()}",
-                    _WIND_DOWN_AFTER_LOSS,
-                )
             if host.intake.has_gap and time.monotonic() - host.asked_at > _ASK_INTERVAL:
                 host.asked_at = time.monotonic()
                 resend = Resend(to=topics.CENTER, wanted=host.intake.missing())
                 self.gateway.publish(topics.to_host(host.name, "resend"), resend.encode())
-        if self._outages:
-            self._outside.excuse()
-        for name in self._outside.silent(self._timeouts.host):
-            self.abort(f"the outside program '{name}' has been silent for {self._timeouts.host:g} s")
-        if self.phase == "waiting":
-            self._start_failure = self._start_failure or self._absentee(since_beginning)
-
-    def _absentee(self, waited: float) -> InputError | None:
-        limit = self._timeouts.join
-        plans = [plan for name in self.roster.awaited() if not (plan := self.roster.plans[name]).optional]
-        if missing := [plan.name for plan in plans if waited > (limit if plan.remote else Timeouts.join)]:
-            remedy = f"Start it with `hil host {missing[0]} --broker URL`."
-            refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self._refused))
-            names = ", ".join(f"'{name}'" for name in missing)
-            return InputError(f"host {names} did not join within {limit:g} s. {remedy}{refusals}")
-        if waited > limit + _PREPARATION_TIMEOUT and (
-            slow := [h.name for h in self.roster.present() if not h.is_ready]
-        ):
-            return InputError(
-                f"host '{slow[0]}' is still not ready after {waited:.0f} s. A model of yours may be stuck."
-            )
-        if waited > limit and (programs := self._outside.awaited()):
-            return InputError(f"the outside program '{programs[0]}' did not join within {limit:g} s.")
-        return None
-
-    def _watch_subnet(self, subnet: str, is_reachable: bool, elapsed: float) -> None:
-        if is_reachable:
-            with contextlib.suppress(KeyError):
-                seconds = self._outages.pop(subnet)
-                self.note("warning", f"the broker of subnet '{subnet}' is back after a gap of {seconds:.1f} s")
-                for host in self.roster.present():
-                    host.silence = -self._timeouts.host  # They need time to notice, too.
-            return
-        if subnet not in self._outages:
-            self.note("warning", f"lost the broker of subnet '{subnet}'")
-        self._outages[subnet] = self._outages.get(subnet, 0.0) + elapsed
-        if self._outages[subnet] > self._timeouts.broker:
-            self.abort(f"the broker of subnet '{subnet}' has been unreachable for {self._timeouts.broker:g} s")
+        if self.phase == "waiting" and (absentee := self._watchdog.absentee(since_beginning)):
+            self._start_failure = self._start_failure or InputError(absentee)

@@ -14,11 +14,12 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from hil.analysis.judge import rehearse_checks
-from hil.center.conductor import Conductor, Timeouts
+from hil.center.conductor import Conductor
 from hil.center.desk import Desk
 from hil.center.gateway import Gateway
 from hil.center.pace import WINDOW_NS, Pace
 from hil.center.requests import RECENT, Event, Look, Request
+from hil.center.watchdog import Timeouts
 from hil.core.errors import HilError
 from hil.core.messages import Frame, Message
 from hil.core.plugins import describe

@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import sys
+from typing import Annotated
 
 import typer
 from typer.exceptions import TyperException
@@ -61,6 +62,20 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from hil.run.versions import software_version
+
+        print(f"hil {software_version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None: ...
 
 
 def main() -> None:

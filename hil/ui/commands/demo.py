@@ -7,7 +7,7 @@ from hil.ui.commands.run import JsonFlag, run_to_verdict
 
 
 def demo(as_json: JsonFlag = False) -> None:
-    """Show a robot behind a serial port (a fake) crossing a crowd through an automatic door."""
+    """Show a robot, behind a fake serial port, crossing a crowd."""
     from hil.run.launch import Run
     from hil.shipped import shipped
     from hil.wire.mosquitto import find_program

@@ -16,7 +16,7 @@ def diff(
     b: Annotated[Path, Argument(metavar="B", help="The other.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Name the first time, agent and field at which two recordings part.
+    """Name the time, agent and field at which two recordings part.
 
     Exit status: 0 they agree, 1 they differ, 2 bad input.
     """

@@ -16,7 +16,7 @@ def fake(
     assignments: Assignments = None,
     duration: HowLong = None,
 ) -> None:
-    """Serve a device's fake on a pseudo-terminal or a broker, and print a bench that reaches it."""
+    """Serve a device's fake, and print a bench that reaches it."""
     from ruamel.yaml import YAML
 
     from hil.hardware.driver import MqttSettings

@@ -17,7 +17,7 @@ def rerun(
     record: Annotated[Path | None, Option(metavar="FILE", help="Default: keep no recording.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run the software again against the devices' recorded input, and compare.
+    """Run the software again against the devices' recorded input.
 
     It imports the minds and drivers that the recording names, and opens no port or broker.
     Exit status: 0 the same and passed, 1 different or a check failed, 2 bad input, 3 invalid.

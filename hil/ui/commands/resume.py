@@ -31,7 +31,7 @@ def resume(
     run_id: RunIdOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Rewind a recording to any time and run on from there, in software alone.
+    """Rewind a recording to any time and run on, in software.
 
     It imports the minds and drivers that the recording names. The exit statuses are those of `hil run`.
     """

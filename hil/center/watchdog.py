@@ -1,0 +1,71 @@
+"""Notices who never comes, and who has gone silent."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from hil.center.outside import OutsidePrograms
+from hil.center.roster import Roster
+
+_PREPARATION_TIMEOUT = 300.0  # seconds; enough for a small computer to compile every kernel
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """In seconds."""
+
+    join: float = 60.0
+    host: float = 3.0
+    broker: float = 20.0
+
+
+class Watchdog:
+    def __init__(
+        self, roster: Roster, outside: OutsidePrograms, timeouts: Timeouts, warn: Callable[[str], None]
+    ) -> None:
+        self.refusals: set[str] = set()
+        """Of hosts that tried to join, which may be why one is missing."""
+        self._roster, self._outside, self._timeouts, self._warn = roster, outside, timeouts, warn
+        self._outages: dict[str, float] = {}
+
+    def losses(self, elapsed: float, reachable: Mapping[str, bool]) -> Iterator[str]:
+        """Let time pass, and say what must now be given up. `reachable` is by subnet."""
+        timeouts = self._timeouts
+        for subnet, is_reachable in reachable.items():
+            self._note_outage(subnet, is_reachable, elapsed)
+            if self._outages.get(subnet, 0.0) > timeouts.broker:
+                yield f"the broker of subnet '{subnet}' has been unreachable for {timeouts.broker:g} s"
+        for host in self._roster.present():
+            if host.plan.subnet not in self._outages and not host.is_finished:
+                host.silence += elapsed
+            if host.silence > (timeouts.host if host.is_ready else Timeouts.join):  # Compiling can keep it silent.
+                yield f"host '{host.name}' has been silent for {timeouts.host:g} s {host.owed()}"
+        if self._outages:
+            self._outside.excuse()
+        for name in self._outside.silent(timeouts.host):
+            yield f"the outside program '{name}' has been silent for {timeouts.host:g} s"
+
+    def absentee(self, waited: float) -> str | None:
+        """Why a run that has waited so long for its start should wait no longer."""
+        roster, limit = self._roster, self._timeouts.join
+        plans = [plan for name in roster.awaited() if not (plan := roster.plans[name]).optional]
+        if missing := [plan.name for plan in plans if waited > (limit if plan.remote else Timeouts.join)]:
+            remedy = f"Start it with `hil host {missing[0]} --broker URL`."
+            refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self.refusals))
+            names = ", ".join(f"'{name}'" for name in missing)
+            return f"host {names} did not join within {limit:g} s. {remedy}{refusals}"
+        slow = [host.name for host in roster.present() if not host.is_ready]
+        if slow and waited > limit + _PREPARATION_TIMEOUT:
+            return f"host '{slow[0]}' is still not ready after {waited:.0f} s. A model of yours may be stuck."
+        if waited > limit and (programs := self._outside.awaited()):
+            return f"the outside program '{programs[0]}' did not join within {limit:g} s."
+        return None
+
+    def _note_outage(self, subnet: str, is_reachable: bool, elapsed: float) -> None:
+        if not is_reachable:
+            if subnet not in self._outages:
+                self._warn(f"lost the broker of subnet '{subnet}'")
+            self._outages[subnet] = self._outages.get(subnet, 0.0) + elapsed
+        elif (seconds := self._outages.pop(subnet, None)) is not None:
+            self._warn(f"the broker of subnet '{subnet}' is back after a gap of {seconds:.1f} s")
+            for host in self._roster.present():
+                host.silence = -self._timeouts.host  # They need time to notice, too.

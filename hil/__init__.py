@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from hil.run.launch import resume as resume
     from hil.run.rerun import rerun as rerun
     from hil.run.result import Result as Result
+    from hil.run.sweeps.sweep import sweep as sweep
 
 _HOMES = {
     "Agent": "hil.core.agent",
@@ -50,6 +51,7 @@ _HOMES = {
     "connect": "hil.run.control",
     "rerun": "hil.run.rerun",
     "resume": "hil.run.launch",
+    "sweep": "hil.run.sweeps.sweep",
 }
 __all__ = list(_HOMES)
 

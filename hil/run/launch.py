@@ -52,6 +52,7 @@ class Run(Controls):
         coarsen: bool = False,
         broker: str | None = None,
         hosts: int = 1,
+        cluster: str | None = None,
         seed: int | None = None,
         duration: float | str | None = None,
         set: Changes = (),
@@ -69,6 +70,7 @@ class Run(Controls):
             speed=_parse_speed(speed),
             broker=None if broker is None else parse_broker(broker),
             hosts=hosts,
+            cluster=cluster,
         )
         plan = dataclasses.replace(plan, arm=arm or fake, coarsen=coarsen, paused=paused)
         self.center = Center(plan, self.id, recording_path(record, plan.scenario.name))

@@ -49,6 +49,8 @@ class Plan:
     arm: bool = False
     coarsen: bool = False
     paused: bool = False
+    cluster: str | None = None
+    """The Dask scheduler whose workers start the simulating hosts that the bench does not name."""
 
     @property
     def scenario(self) -> Scenario:
@@ -92,6 +94,7 @@ def make_plan(
     speed: Speed | None = None,
     broker: Broker | None = None,
     hosts: int = 1,
+    cluster: str | None = None,
 ) -> Plan:
     if fake and bench.document is None:
         raise InputError("--fake replaces the devices of a bench. Name one with --bench.")
@@ -106,9 +109,10 @@ def make_plan(
     needs_a_broker = (
         len(host_plans) > 1 or bool(bench.file.subnets or bench.file.outside) or any(host.remote for host in host_plans)
     )
-    brokers = _choose_brokers(bench, broker, fake, needs_a_broker)
+    brokers = _choose_brokers(bench, broker, fake, needs_a_broker or cluster is not None)
     script = dataclasses.replace(script, scenario=scenario)
-    return Plan(script, bench, clock, (speed or 1.0) if clock == "paced" else None, fake, brokers, host_plans)
+    speed = (speed or 1.0) if clock == "paced" else None
+    return Plan(script, bench, clock, speed, fake, brokers, host_plans, cluster=cluster)
 
 
 def _choose_clock(scenario: Scenario, bench: Bench, clock: Clock | None, speed: Speed | None) -> Clock:

@@ -28,12 +28,14 @@ from hil.core.scene import Scene
 from hil.core.time import to_seconds
 from hil.models.participant.protocol import APP, PARTICIPANT
 from hil.record.keyframe import as_packets
+from hil.run.cluster import cluster_hosts
 from hil.run.files.bench import MAIN_SUBNET
 from hil.run.files.faults import parse_fault
 from hil.run.hosts.local import child_host, thread_host
 from hil.run.hosts.rehearsal import lend_a_core
 from hil.run.logbook import Logbook
 from hil.run.lookout import Gauges, Sayings
+from hil.run.modules import pack_modules
 from hil.run.plan import Plan
 from hil.run.result import Result
 from hil.run.scribe import Scribe
@@ -176,15 +178,20 @@ class Take:
                     raise HilError("the run was interrupted")
 
     async def _start_hosts(self, brokers: dict[str, Broker], stack: contextlib.AsyncExitStack) -> None:
-        hosts = []
-        for host in self.plan.hosts:
+        plan, hosts, for_cluster = self.plan, [], []
+        for host in plan.hosts:
             broker, name = brokers[host.subnet], host.name
             if host.remote:
                 self.conductor.note("info", f"start host '{name}' with: hil host {name} --broker {broker.url}")
+            elif plan.cluster is not None and not (host.assignment.devices or name in plan.bench.file.hosts):
+                for_cluster.append(name)
             elif broker.url == MEMORY:
                 hosts.append(thread_host(name, self._run, self._memory))
             else:
                 hosts.append(child_host(name, self._run, broker, functools.partial(self.conductor.lose, name)))
+        if plan.cluster is not None and for_cluster:
+            modules, broker = pack_modules(plan.script.path.resolve().parent, plan.script.text), brokers[MAIN_SUBNET]
+            hosts.insert(0, cluster_hosts(plan.cluster, for_cluster, self._run, broker, modules, self.conductor.lose))
         stacks = [contextlib.AsyncExitStack() for _ in hosts]
 
         async def end_together() -> None:

@@ -28,6 +28,7 @@ from hil.ui.commands import (
     resume,
     run,
     schema,
+    sweep,
     validate,
 )
 from hil.ui.text import printable
@@ -46,6 +47,7 @@ for command in (
     demo.demo,
     init.init,
     run.run,
+    sweep.sweep,
     validate.validate,
     schema.schema,
     host.host,

@@ -1,6 +1,7 @@
 """Shows a run as it goes, and its result: live on a terminal, and as plain lines anywhere else."""
 
 import contextlib
+import functools
 import signal
 import time
 from collections.abc import Iterator
@@ -15,8 +16,8 @@ from hil.run.result import Result
 from hil.ui.status import describe_wiring, plain, status_view
 from hil.ui.text import printable
 
-_STYLES = {"pass": "green", "fail": "red", "invalid": "yellow", "info": "dim", "warning": "yellow", "error": "red"}
-_PLAIN_INTERVAL = 5.0
+STYLES = {"pass": "green", "fail": "red", "invalid": "yellow", "info": "dim", "warning": "yellow", "error": "red"}
+PLAIN_INTERVAL = 5.0
 _SLOW_START = 4.0
 
 
@@ -45,7 +46,7 @@ def follow(run: Run, console: Console) -> Result:
                 return run.wait()
             if run.has_started and console.is_terminal:
                 live.update(status_view(run.status()), refresh=True)
-            elif run.has_started and time.monotonic() - printed > _PLAIN_INTERVAL:
+            elif run.has_started and time.monotonic() - printed > PLAIN_INTERVAL:
                 printed, status = time.monotonic(), run.status()
                 console.print(plain(f"{status.t:7.1f} s  of {status.duration:g}, {status.state}"))
 
@@ -79,16 +80,18 @@ def _introduction(run: Run) -> list[str]:
 
 
 def _event(event: Event) -> Text:
-    return plain(f"{event.t:7.1f} s  {event.text}", _STYLES[event.level])
+    return plain(f"{event.t:7.1f} s  {event.text}", STYLES[event.level])
+
+
+def show_line(console: Console, label: str, style: str, text: str) -> None:
+    console.print(Text.assemble((f"{label:<8}", style), printable(text)), soft_wrap=True)
 
 
 def show_result(result: Result, console: Console) -> None:
-    def line(label: str, style: str, text: str) -> None:
-        console.print(Text.assemble((f"{label:<8}", style), printable(text)), soft_wrap=True)
-
+    line = functools.partial(show_line, console)
     for check in result.checks:
         word = "pass" if check.passed else "fail"
-        line(word, "dim" if result.verdict == "invalid" else _STYLES[word], f"{check.name}: {check.detail}")
+        line(word, "dim" if result.verdict == "invalid" else STYLES[word], f"{check.name}: {check.detail}")
     for note in result.notes:
         line("note", "dim", note)
     for cause, count in result.dropped.items():
@@ -99,7 +102,7 @@ def show_result(result: Result, console: Console) -> None:
     steps = f"{result.agent_steps:,} agent-steps, {missed}"
     line(
         result.verdict.upper(),
-        f"bold {_STYLES[result.verdict]}",
+        f"bold {STYLES[result.verdict]}",
         f"{result.sim_seconds:g} s in {result.wall_seconds:.1f} s, {steps}",
     )
     line("digest", "dim", result.digest)

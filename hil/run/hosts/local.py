@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 
 from hil.core.errors import HilError
 from hil.run.hosts.membership import ORPHAN_TIMEOUT
@@ -24,14 +24,20 @@ _EXIT_TIMEOUT = 0.7
 
 
 @contextlib.asynccontextmanager
-async def child_host(name: str, run: str, broker: Broker, on_exit: Callable[[str], None]) -> AsyncIterator[None]:
-    """A host in a process of its own. It leaves when its standard input closes, so it cannot outlive the center."""
+async def child_host(
+    name: str, run: str, broker: Broker, on_exit: Callable[[str], None], folders: Sequence[str] = ()
+) -> AsyncIterator[None]:
+    """A host in a process of its own. It leaves when its standard input closes, so it cannot outlive the center.
+
+    It looks for modules in `folders` first.
+    """
     # Its own session keeps Ctrl-C from it: the center ends the run in order. Minds' prints stay out of --json.
     command = [sys.executable, "-m", __name__, name]
     quiet = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, start_new_session=True, env=quiet)
     assert process.stdin is not None
-    process.stdin.write(json.dumps({"run": run, "broker": broker.model_dump(), "path": sys.path}).encode() + b"\n")
+    task = {"run": run, "broker": broker.model_dump(), "path": [*folders, *sys.path]}
+    process.stdin.write(json.dumps(task).encode() + b"\n")
     process.stdin.flush()
 
     async def wait() -> int:
@@ -40,8 +46,7 @@ async def child_host(name: str, run: str, broker: Broker, on_exit: Callable[[str
         return process.returncode
 
     async def watch() -> None:
-        code = await wait()
-        on_exit(f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}")
+        on_exit(describe_exit(await wait()))
 
     watcher = asyncio.create_task(watch())
     try:
@@ -54,6 +59,10 @@ async def child_host(name: str, run: str, broker: Broker, on_exit: Callable[[str
             await asyncio.wait_for(wait(), _EXIT_TIMEOUT)
         process.kill()
         process.wait()
+
+
+def describe_exit(code: int) -> str:
+    return f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
 
 
 @contextlib.asynccontextmanager

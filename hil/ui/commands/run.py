@@ -16,6 +16,7 @@ JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object, and not
 SpeedOption = Annotated[str | None, Option(metavar="X|auto", help="Simulated seconds per second.")]
 BrokerOption = Annotated[str | None, Option(metavar="memory|managed|URL", help="Default: the bench's, or as needed.")]
 HostsOption = Annotated[int, Option(metavar="N", help="Spread the simulated agents over N processes.")]
+ClusterOption = Annotated[str | None, Option(metavar="ADDRESS", help="Simulate on the workers of a Dask scheduler.")]
 SetOption = Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="As in agents.rover.max_speed=0.3.")]
 RecordOption = Annotated[Path | None, Option(metavar="FILE", help="Default: a new file under runs/.")]
 NoRecordFlag = Annotated[bool, Option("--no-record", help="Keep no recording.")]
@@ -34,6 +35,7 @@ def run(
     coarsen: Annotated[bool, Option("--coarsen", help="Under overload, lengthen periods within their bounds.")] = False,
     broker: BrokerOption = None,
     hosts: HostsOption = 1,
+    cluster: ClusterOption = None,
     seed: Annotated[int | None, Option(metavar="N", help="Default: the scenario's.")] = None,
     duration: Annotated[str | None, Option(metavar="TIME", help="Default: the scenario's.")] = None,
     assignments: SetOption = None,
@@ -63,6 +65,7 @@ def run(
             coarsen=coarsen,
             broker=broker,
             hosts=hosts,
+            cluster=cluster,
             seed=seed,
             duration=duration,
             set=assignments or (),

@@ -1,0 +1,1 @@
+"""What the rows of a sweep say: rates, distributions, sensitivity, and how two sweeps differ."""

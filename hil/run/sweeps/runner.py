@@ -1,0 +1,85 @@
+"""A process that makes one run after another, since starting Python and numba can cost more than a run does."""
+
+import gc
+import math
+import os
+import resource
+import shutil
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+from hil.analysis.sweeps.table import LAST, MARGIN, MEAN, VALUE, Row
+from hil.core.errors import HilError
+from hil.core.plugins import describe
+from hil.run.launch import Run
+from hil.run.result import Result
+from hil.run.script import Script
+
+_MOST_GROWTH = 1.5  # of its memory after the first run; beyond that a fresh process takes over
+
+
+def invalid(problem: str) -> Row:
+    return {"verdict": "invalid", "problem": " ".join(problem.split())}
+
+
+def _outcome(result: Result) -> Row:
+    figures: dict[str, float | None] = {}
+    for check in result.checks:
+        figures |= {VALUE + check.name: check.value, MARGIN + check.name: check.margin}
+    for name, summary in result.measures.items():
+        figures |= {LAST + name: summary["last"], MEAN + name: summary["mean"]}
+    failed = "; ".join(check.name for check in result.checks if not check.passed)
+    return {
+        "verdict": result.verdict,
+        "digest": result.digest,
+        **{" ".join(name.splitlines()): _plain(figure) for name, figure in figures.items()},
+        "failed": " ".join(failed.splitlines()) or None,
+        **(invalid("; ".join(result.problems)) if result.problems else {}),
+    }
+
+
+def _plain(figure: float | None) -> float | None:
+    return float(figure) if figure is not None and math.isfinite(figure) else None
+
+
+def _run(script: Script, folder: str) -> Row:
+    try:
+        outcome = _outcome(Run(script, clock="lockstep", record=False).wait())  # With no bench, it has no devices.
+    except Exception as error:
+        outcome = invalid(str(error) if isinstance(error, HilError) else f"the run crashed: {describe(error)}")
+    if isinstance(problem := outcome.get("problem"), str):  # The row is the same wherever the modules lie.
+        for place in (folder, str(script.path.parent)):
+            outcome["problem"] = problem = problem.replace(f"({place}/", "(")
+    return outcome
+
+
+def _leave_with_parent(folder: str) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+def _main(connection: Connection, folder: str) -> None:
+    """Answers each script with its outcome, and with whether this process is fit for another."""
+    threading.Thread(target=_leave_with_parent, args=(folder,), daemon=True).start()
+    gc.set_threshold(50_000)
+    connection.send("ready")
+    most_memory = 0.0
+    while True:
+        sys.path[:], script = connection.recv()
+        outcome = _run(script, folder)
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        most_memory = most_memory or _MOST_GROWTH * memory
+        is_stuck = any(thread.name.startswith("host ") for thread in threading.enumerate())
+        sys.stdout.flush()
+        connection.send((outcome, memory <= most_memory and not is_stuck))
+        gc.collect()  # The next run would freeze what this one left, and so keep it for good.
+
+
+if __name__ == "__main__":
+    os.set_inheritable(descriptor := int(sys.argv[1]), False)
+    try:
+        _main(Connection(descriptor), sys.argv[2])
+    except (EOFError, ConnectionError):
+        _leave_with_parent(sys.argv[2])

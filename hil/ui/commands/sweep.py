@@ -1,0 +1,76 @@
+import contextlib
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from hil.core.errors import HilError, InputError
+from hil.ui.commands.run import ClusterOption, SetOption
+from hil.ui.recordings import output_file
+
+
+def sweep(
+    scenario: Annotated[Path, Argument(help="The scenario file.")],
+    seeds: Annotated[int, Option(metavar="N", help="Seeds 1 to N: at each point of a grid, or one per sample.")] = 10,
+    vary: Annotated[
+        list[str] | None, Option(metavar="PATH=VALUES", help="A list A,B,C; N even steps LOW..HIGH:N; or LOW..HIGH.")
+    ] = None,
+    sample: Annotated[
+        Literal["grid", "random", "lhs"] | None, Option(help="Default: a grid, or a Latin hypercube with LOW..HIGH.")
+    ] = None,
+    assignments: SetOption = None,
+    duration: Annotated[str | None, Option(metavar="TIME", help="Default: the scenario's.")] = None,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="The rows. Runs that it has are not made again. Default: under runs/.")
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Also write a report, as one HTML file.")] = None,
+    against: Annotated[Path | None, Option(metavar="FILE", help="Compare with the CSV file of another sweep.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Runs at once. Default: one per core.")] = None,
+    cluster: ClusterOption = None,
+    timeout: Annotated[str, Option(metavar="TIME", help="The wall time after which a run counts as hung.")] = "10min",
+) -> None:
+    """Run a scenario many times in software, over seeds and values.
+
+    The exit status is that of the worst run: 0 passed, 1 a check failed, 3 invalid. 2 is bad input.
+    """
+    from rich.console import Console
+
+    from hil.run.launch import new_recording_path
+    from hil.run.result import EXIT_STATUS
+    from hil.run.sweeps.sweep import sweep
+    from hil.ui.sweeps import SweepProgress, show_sweep
+
+    csv = csv or new_recording_path(scenario.stem).with_suffix(".csv")
+    if report and report.resolve() in [path.resolve() for path in (scenario, csv, against) if path]:
+        raise InputError("give --report a file of its own.")
+    console = Console(highlight=False, file=sys.stdout)
+    with output_file(report) if report else contextlib.nullcontext() as page:
+        try:
+            # Users' modules may print as they are imported.
+            with SweepProgress(Console(stderr=True)) as progress, contextlib.redirect_stdout(sys.stderr):
+                result = sweep(
+                    scenario,
+                    seeds=seeds,
+                    vary=vary or (),
+                    sample=sample,
+                    set=assignments or (),
+                    duration=duration,
+                    csv=csv,
+                    against=against,
+                    jobs=jobs,
+                    cluster=cluster,
+                    timeout=timeout,
+                    progress=progress.add,
+                )
+        except (KeyboardInterrupt, HilError) as error:
+            if isinstance(error, InputError):
+                raise
+            remedy = f"To go on, give the same command with --csv {shlex.quote(str(csv))}"
+            raise HilError(f"{str(error) or 'interrupted'}\n{remedy}") from None
+        if page:
+            page.write(result.report().encode())
+    show_sweep(result, [csv, report] if report else [csv], console)
+    raise typer.Exit(EXIT_STATUS[result.verdict])

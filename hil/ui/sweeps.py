@@ -1,0 +1,101 @@
+"""Shows a sweep as it goes, and its summary."""
+
+import math
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from hil.analysis.sweeps.comparison import Comparison
+from hil.analysis.sweeps.summary import Distribution
+from hil.analysis.sweeps.table import Cell, Row
+from hil.run.sweeps.sweep import Sweep
+from hil.ui.progress import PLAIN_INTERVAL, STYLES, show_line
+from hil.ui.status import plain
+
+
+class SweepProgress:
+    """A bar on a terminal, and a line now and then anywhere else."""
+
+    def __init__(self, console: Console) -> None:
+        columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}"))
+        self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        self._verdicts: Counter[Cell] = Counter()
+        self._printed = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bar.live.stop()
+
+    def add(self, rows: list[Row], total: int) -> None:
+        self._verdicts.update(row["verdict"] for row in rows)
+        done, tally, bar = self._verdicts.total(), _tally(self._verdicts), self._bar
+        if not bar.tasks:
+            bar.add_task(tally, total=total, completed=done)
+            bar.start()
+            if done:
+                bar.console.print(plain(f"{done:,} of {total:,} runs are in the file already"))
+        bar.update(bar.task_ids[0], completed=done, description=tally)
+        if bar.disable and time.monotonic() - self._printed > PLAIN_INTERVAL:
+            self._printed = time.monotonic()
+            bar.console.print(plain(f"{done:,} of {total:,} runs: {tally}"))
+
+
+def show_sweep(sweep: Sweep, saved: list[Path], console: Console) -> None:
+    if figures := sweep.figures:
+        console.print(_figures(figures), "")
+    if sweep.comparison is not None:
+        _show_comparison(sweep.comparison, console)
+    console.print(plain("The worst runs:"))
+    for row in sweep.worst:
+        verdict, cause = str(row["verdict"]), row["problem"] or row["failed"]
+        show_line(console, verdict, STYLES[verdict], str(cause or sweep.command(row)))
+        if cause:
+            show_line(console, "", "", sweep.command(row))
+    console.print()
+    rate, tally = sweep.pass_rate, _tally(Counter(row["verdict"] for row in sweep.rows))
+    summary = f"{tally}: pass rate {rate.value:.1%} (95% interval {rate.low:.1%} to {rate.high:.1%})"
+    show_line(console, sweep.verdict.upper(), f"bold {STYLES[sweep.verdict]}", summary)
+    for path in saved:
+        show_line(console, "saved", "dim", str(path))
+
+
+def _tally(verdicts: Counter[Cell]) -> str:
+    return f"{verdicts['pass']:,} passed, {verdicts['fail']:,} failed, {verdicts['invalid']:,} invalid"
+
+
+def _figures(figures: dict[str, Distribution]) -> Table:
+    table = _table("runs", "mean", "95% interval", "least", "greatest")
+    for column, each in figures.items():
+        interval = f"{_number(each.mean.low)} to {_number(each.mean.high)}"
+        numbers = (_number(each.mean.value), interval, _number(each.least), _number(each.greatest))
+        table.add_row(plain(column), str(len(each.values)), *numbers)
+    return table
+
+
+def _show_comparison(comparison: Comparison, console: Console) -> None:
+    rates = f"{comparison.after.value:.1%} here, {comparison.before.value:.1%} there (p {comparison.p:.2g})"
+    console.print(plain(f"Against the other sweep: pass rate {rates}"), soft_wrap=True)
+    table = _table("here", "there", "p of t", "p of F", "p of KS")
+    table.add_column("differs in")
+    for column, each in comparison.figures.items():
+        means = (_number(side.mean.value) for side in (each.after, each.before))
+        tests = (_number(p, digits=2) for p in (each.t, each.f, each.ks))
+        table.add_row(plain(column), *means, *tests, Text(", ".join(each.findings), "yellow"))
+    console.print(table, "")
+
+
+def _table(*headings: str) -> Table:
+    numbers = (Column(heading, justify="right", no_wrap=True) for heading in headings)
+    return Table(Column(overflow="fold"), *numbers, box=None, pad_edge=False, header_style="dim")
+
+
+def _number(value: float, digits: int = 4) -> str:
+    return "-" if math.isnan(value) else f"{value:.{digits}g}"

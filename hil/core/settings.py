@@ -114,6 +114,9 @@ class AgentSettings(Settings):
             raise ValueError("`params` are for a mind. Name one with `mind: module:Class`.")
         return self
 
+    def names(self) -> tuple[str, ...]:
+        return (self.id,) if self.count is None else tuple(f"{self.id}-{index}" for index in range(self.count))
+
     def place(self) -> scenario.Point | None:
         """Where the agents start, unless they are spread over `area`."""
         return self.at

@@ -11,18 +11,17 @@ from numpy.typing import ArrayLike
 from hil.core.arrays import Flags, Floats, Hashes, Ints
 from hil.core.faults import OF_SENSORS, biased
 from hil.core.messages import (
-    ACCELERATION,
+    AX,
     HEADING,
     MEASURE,
     MEASURE_PARTS,
     NO_PLANS,
-    POSITION,
     TURN,
-    VELOCITY,
     VX,
     VY,
     Decision,
     Message,
+    X,
     to_json,
 )
 from hil.core.perception import Neighbours, Perception
@@ -194,11 +193,13 @@ class Step:
         """Move every member at its velocity [n, 3] for this step, facing the way that it goes."""
         if not self.dt:
             return
-        motion = self.motion
-        motion[:, ACCELERATION] = (velocity - motion[:, VELOCITY]) / self.dt
-        motion[:, VELOCITY] = velocity
-        motion[:, POSITION] += velocity * self.dt
-        moving = (motion[:, VX] != 0) | (motion[:, VY] != 0)
-        heading = np.where(moving, np.arctan2(motion[:, VY], motion[:, VX]), motion[:, HEADING])
-        motion[:, TURN] = ((heading - motion[:, HEADING] + np.pi) % (2 * np.pi) - np.pi) / self.dt
-        motion[:, HEADING] = heading
+        motion = self.motion.T  # numpy is several times faster along a column than across short rows.
+        for axis, speed in enumerate(np.broadcast_to(velocity, (len(self.motion), 3)).T):
+            motion[AX + axis] = (speed - motion[VX + axis]) / self.dt
+            motion[VX + axis] = speed
+            motion[X + axis] += speed * self.dt
+        moving = (motion[VX] != 0) | (motion[VY] != 0)
+        heading = np.where(moving, np.arctan2(motion[VY], motion[VX]), motion[HEADING])
+        turn = heading - motion[HEADING]
+        motion[TURN] = (turn - 2 * np.pi * np.rint(turn / (2 * np.pi))) / self.dt
+        motion[HEADING] = heading

@@ -1,5 +1,5 @@
 # A hot Lennard-Jones gas cools into drops, in which no two particles touch.
-duration: 8s
+duration: 5s
 world: {bounds: [[0, 0], [8, 8]]}
 agents:
   - id: gas

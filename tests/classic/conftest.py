@@ -1,6 +1,10 @@
+import itertools
+
+import numpy as np
 import pytest
 
 from hil.analysis.measures import Measures
+from hil.core.tile import Tile
 from tests.support import Simulated, room
 
 
@@ -11,6 +15,11 @@ class Trial(Simulated):
         for message in self.messages:
             measures.add(message)
         return measures.series(name)[1]
+
+    def grids(self):
+        """The whole grid, each time that its tiles were published."""
+        by_time = itertools.groupby(self.said("tile"), key=lambda said: said[0])
+        return [np.concatenate([Tile.read(body).cells for *_, body in tiles]) for _, tiles in by_time]
 
 
 @pytest.fixture

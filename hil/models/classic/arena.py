@@ -7,7 +7,7 @@ import numpy as np
 
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import Mistake
-from hil.core.grids import Grid, gather
+from hil.core.grids import Grid, cell_of
 from hil.core.kernel import subroutine
 from hil.core.messages import HEADING, VX, VY, X, Y, Z
 from hil.core.random import Random
@@ -70,32 +70,34 @@ class Crowd(NamedTuple):
     motion: Floats
     heights: Floats
     grid: Grid
-    candidates: Ints
     rows: Ints
     offsets: Floats
 
     @classmethod
     def around(cls, step: Step, arena: Arena) -> "Crowd":
         others, count = step.neighbours, len(step.neighbours.agents)
-        scratch = np.empty(count, np.int64), np.empty(count, np.int64), np.empty((count, 2))
-        return cls(others.agents, others.motion, others.heights, others.grid(arena.range / 2), *scratch)
+        scratch = np.empty(count + 1, np.int64), np.empty((count + 1, 2))
+        return cls(others.agents, others.motion, others.heights, others.grid(arena.range), *scratch)
 
 
 @subroutine
 def look_around(crowd: Crowd, arena: Arena, me: int, pose: Floats, height: float) -> int:
     """List the rows of the others within range at this height, and the offset to each. Returns how many there are."""
     count, width, depth, reach = 0, arena.right - arena.left, arena.top - arena.bottom, arena.range
-    images = int(arena.is_periodic)
+    images, grid, bodies = int(arena.is_periodic), crowd.grid, crowd.motion
     for across in range(-images, images + 1):
         for up in range(-images, images + 1):
             x, y = pose[X] + across * width, pose[Y] + up * depth
             if x + reach < arena.left or x - reach > arena.right or y + reach < arena.bottom or y - reach > arena.top:
                 continue
-            for slot in range(gather(crowd.grid, x, y, reach, crowd.candidates)):
-                other = crowd.candidates[slot]
-                dx, dy, dz = crowd.motion[other, X] - x, crowd.motion[other, Y] - y, crowd.motion[other, Z] - pose[Z]
-                is_near = dx * dx + dy * dy < reach * reach and -crowd.heights[other] < dz < height
-                if is_near and crowd.agents[other] != me:
+            first_column, first_row = cell_of(grid, x - reach, y - reach)
+            last_column, last_row = cell_of(grid, x + reach, y + reach)
+            for cell in range(first_row * grid.columns, last_row * grid.columns + 1, grid.columns):
+                for slot in range(grid.starts[cell + first_column], grid.starts[cell + last_column + 1]):
+                    other = grid.items[slot]
+                    dx, dy, dz = bodies[other, X] - x, bodies[other, Y] - y, bodies[other, Z] - pose[Z]
+                    # Each is written down and perhaps overwritten, as no branch here could be predicted.
                     crowd.rows[count], crowd.offsets[count, 0], crowd.offsets[count, 1] = other, dx, dy
-                    count += 1
+                    is_level = (-crowd.heights[other] < dz) & (dz < height)
+                    count += (dx * dx + dy * dy < reach * reach) & is_level & (crowd.agents[other] != me)
     return count

@@ -95,8 +95,8 @@ class Boids(Model[BoidSettings, None]):
         scene = (Crowd.around(step, self._arena), is_boid, others.radii, self._arena, self._walls)
         step.move(_fly(step.agents, step.motion, self._pull_of_leader(step), self._bird, *scene, step.dt))
         confine(step, self._arena, self.settings)
-        if len(headings := others.motion[is_boid, HEADING]):
-            alignment = math.hypot(np.cos(headings).mean(), np.sin(headings).mean())
+        alignment = _alignment(others.motion, is_boid)
+        if is_boid.any():
             step.measure("alignment", np.full(len(step.agents), alignment), mean=True)
 
     def _pull_of_leader(self, step: Step) -> Floats:
@@ -138,7 +138,7 @@ def _fly(
     widest = math.cos(bird.field_of_view / 2) if bird.field_of_view < math.tau else -2.0
     for row in range(len(agents)):
         pose = motion[row]
-        ahead_x, ahead_y = math.cos(pose[HEADING]), math.sin(pose[HEADING])
+        ahead_x, ahead_y = _facing(pose)
         ax, ay = _push_of_walls(walls, pose, bird)
         seen, join_x, join_y = 0, 0.0, 0.0
         for near in range(look_around(crowd, arena, agents[row], pose, bird.height)):
@@ -164,6 +164,22 @@ def _fly(
         if not _hits_a_wall(walls, pose, bird, x, y):
             velocities[row, 0], velocities[row, 1] = speed * ahead_x, speed * ahead_y
     return velocities
+
+
+@kernel
+def _alignment(motion: Floats, is_boid: Flags) -> float:
+    """The length of the mean heading: 1 if all fly one way."""
+    east = north = 0.0
+    for row in np.flatnonzero(is_boid):
+        x, y = _facing(motion[row])
+        east, north = east + x, north + y
+    return norm(east, north) / max(int(is_boid.sum()), 1)
+
+
+@subroutine
+def _facing(pose: Floats) -> tuple[float, float]:
+    speed = norm(pose[VX], pose[VY])
+    return (pose[VX] / speed, pose[VY] / speed) if speed > 0 else (math.cos(pose[HEADING]), math.sin(pose[HEADING]))
 
 
 @subroutine

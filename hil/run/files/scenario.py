@@ -63,10 +63,7 @@ class _Draft:
 
     @property
     def names(self) -> tuple[str, ...]:
-        if (cast := self.settings.cast()) is not None:
-            return cast[0]
-        entry, count = self.settings.id, self.settings.count
-        return (entry,) if count is None else tuple(f"{entry}-{index}" for index in range(count))
+        return self.settings.names() if (cast := self.settings.cast()) is None else cast[0]
 
 
 def load_scenario(path: str | Path, assignments: Iterable[str] = ()) -> Scenario:

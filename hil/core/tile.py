@@ -1,0 +1,77 @@
+"""The message in which a part of a grid is published, for minds to sense and for displays to draw."""
+
+import base64
+import math
+import zlib
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from hil.core.scenario import Rectangle
+from hil.core.settings import Rectangle as CheckedRectangle
+from hil.core.settings import Settings
+
+TILE = "tile"
+
+Cells = NDArray[Any]
+
+_MOST_CELLS = 1_000_000
+
+
+class _Array(Settings):
+    dtype: Literal["uint8", "float64"]
+    shape: Annotated[tuple[Annotated[int, Field(ge=1)], ...], Field(min_length=1, max_length=3)]
+    data: str
+
+
+class _Body(Settings):
+    area: CheckedRectangle
+    cells: dict[str, Any]
+    colours: Annotated[tuple[tuple[float, Annotated[str, Field(pattern="^#[0-9a-f]{8}$")]], ...], Field(min_length=1)]
+
+
+def pack(cells: Cells) -> dict[str, Any]:
+    data = base64.b64encode(zlib.compress(cells.tobytes(), 1)).decode()
+    return {"dtype": cells.dtype.name, "shape": cells.shape, "data": data}
+
+
+def unpack(body: object) -> Cells:
+    """Raises ValueError for what `pack` cannot have made."""
+    array = _Array.model_validate(body)
+    size = min(math.prod(array.shape), _MOST_CELLS) * np.dtype(array.dtype).itemsize
+    try:
+        data = zlib.decompressobj().decompress(base64.b64decode(array.data), size)
+    except zlib.error as error:
+        raise ValueError(str(error)) from None
+    return np.frombuffer(data, array.dtype).reshape(array.shape)
+
+
+@dataclass(frozen=True)
+class Tile:
+    area: Rectangle
+    cells: Cells
+    """Indexed [x], [x, y] or [x, y, z], from the south-west corner."""
+    colours: tuple[tuple[float, str], ...]
+    """Rising values, each with its #rrggbbaa. Those between are blended."""
+
+    @classmethod
+    def read(cls, body: object) -> "Tile | None":
+        """None for what is no tile, as any program on the broker can send on this subject."""
+        try:
+            parsed = _Body.model_validate(body)
+            return cls(parsed.area, unpack(parsed.cells), parsed.colours)
+        except ValueError:
+            return None
+
+    def body(self) -> dict[str, Any]:
+        return {"area": self.area, "cells": pack(self.cells), "colours": self.colours}
+
+    def image(self) -> NDArray[np.uint8]:
+        """[rows, columns, 4]: RGBA, north first. Of a 3D grid it shows the greatest value above each point."""
+        plan = np.nan_to_num(self.cells.reshape(*(*self.cells.shape, 1)[:2], -1).max(axis=2).T[::-1])
+        values = [value for value, _ in self.colours]
+        channels = np.array([list(bytes.fromhex(colour[1:])) for _, colour in self.colours]).T
+        return np.stack([np.interp(plan, values, channel) for channel in channels], axis=-1).round().astype(np.uint8)

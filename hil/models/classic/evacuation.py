@@ -1,0 +1,85 @@
+"""Pedestrians who make for the nearest exit, but are apt to switch to the one that most of those around them chose."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from hil.core.arrays import Floats, Ints
+from hil.core.errors import Mistake
+from hil.core.messages import POSITION, Z
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry, Scenario, inside
+from hil.core.settings import NonNegative, Positive, Rectangle
+from hil.core.step import Intent, Step
+from hil.core.terrain import Terrain
+from hil.models.pedestrian import Pedestrians, PedestrianSettings, PedestrianState
+
+EXIT = "exit"  # the subject on which each says which exit it has chosen
+
+_UNDECIDED = -1
+
+
+class EvacueeSettings(PedestrianSettings):
+    exits: Annotated[tuple[Rectangle, ...], Field(min_length=1)]
+    herding: NonNegative = 0.2
+    range: Positive = 3.0
+
+    @model_validator(mode="after")
+    def _has_no_other_aim(self) -> Self:
+        if given := sorted(self.model_fields_set & {"goal", "goal_floor", "exit", "itinerary", "mind"}):
+            raise ValueError(f"an evacuee makes for one of its `exits`, so remove `{given[0]}`.")
+        return self
+
+
+@dataclass
+class EvacueeState:
+    walking: PedestrianState
+    choices: Ints
+
+
+class Evacuees(Model[EvacueeSettings, EvacueeState]):
+    kind = Pedestrians.kind
+    Settings = EvacueeSettings
+    hears = (*Pedestrians.hears, EXIT)
+    synchronous = Pedestrians.synchronous
+    period_bounds = Pedestrians.period_bounds
+
+    def __init__(self, settings: EvacueeSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self._pedestrians = Pedestrians(settings, entry, scenario, terrain)
+        self._middles = np.array(settings.exits).mean(axis=1)
+
+    def validate(self) -> None:
+        for index, middle in enumerate(self._middles.tolist()):
+            as_goal = self.settings.model_copy(update={"goal": tuple(middle)})
+            try:
+                Pedestrians(as_goal, self.entry, self.scenario, self.terrain).validate()
+            except Mistake as mistake:
+                raise Mistake(f"the middle of an exit is its goal, and {mistake}", "exits", index) from None
+
+    def start(self, motion: Floats, random: Random) -> EvacueeState:
+        return EvacueeState(self._pedestrians.start(motion, random), np.full(len(motion), _UNDECIDED))
+
+    def step(self, state: EvacueeState, step: Step) -> None:
+        step.intent = step.intent or Intent.none(len(step.agents))
+        looks_round = step.random.uniform("herding") < -np.expm1(-self.settings.herding * step.dt)
+        for row in np.flatnonzero(looks_round | (state.choices == _UNDECIDED)).tolist():
+            if (choice := self._choose(row, int(state.choices[row]), step)) != state.choices[row]:
+                state.choices[row], step.intent.goal[row, :Z] = choice, self._middles[choice]
+                step.send(row, EXIT, self.settings.exits[choice], latched=True)
+        self._pedestrians.step(state.walking, step)
+        is_out = np.any([inside(step.motion, area) for area in self.settings.exits], axis=0)
+        step.leave(is_out)
+        step.measure("inside", ~is_out)
+
+    def _choose(self, row: int, chosen: int, step: Step) -> int:
+        here, others, said = step.motion[row, POSITION], step.neighbours, step.latest(EXIT)
+        if chosen == _UNDECIDED:
+            return int(np.linalg.norm(self._middles - here[:Z], axis=1).argmin())
+        near = others.agents[np.linalg.norm(others.motion[:, POSITION] - here, axis=1) <= self.settings.range]
+        taken = [said[name].body for agent in near if (name := self.scenario.names[agent]) in said]
+        followers = [taken.count(area) for area in np.array(self.settings.exits).tolist()]
+        return chosen if followers[chosen] == max(followers) else followers.index(max(followers))

@@ -1,0 +1,153 @@
+"""A market in one share. Each step of the exchange is a round: it fills the orders, moves the price, and quotes.
+
+A quote carries all that each trader has bought and paid so far, and an order counts only in the round of its quote. So
+a lost or late message costs a trader a turn, but makes or destroys nothing, and nobody spends what they do not have.
+"""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from hil.core.arrays import Floats, Ints
+from hil.core.errors import Mistake, suggest
+from hil.core.model import Model
+from hil.core.random import Random
+from hil.core.scenario import Entry
+from hil.core.settings import AgentSettings, Name, NonNegative, Number, Period, Positive, Settings
+from hil.core.step import Step
+from hil.core.time import to_seconds
+
+ORDER, QUOTE = "trade", "quote"
+
+_LOWEST_PRICE = 1e-6
+_MOST_TRADERS = 1500  # whose accounts fit one message
+
+
+class _Order(Settings):
+    round: int
+    shares: Number
+    """Negative to sell."""
+
+
+class ExchangeSettings(AgentSettings):
+    perceives: tuple[Name, ...] | None = ()
+    period: Period = 1.0
+    count: None = None
+    price: Positive
+    adjustment: NonNegative = 0.01
+
+
+class TraderSettings(AgentSettings):
+    perceives: tuple[Name, ...] | None = ()
+    exchange: Name
+    strategy: Literal["value", "trend", "noise"] = "value"
+    value: Positive | None = None
+    slope: NonNegative = 1.0
+    money: NonNegative = 1000.0
+    shares: NonNegative = 100.0
+
+    @model_validator(mode="after")
+    def _knows_its_value(self) -> Self:
+        if (self.strategy == "value") != (self.value is not None):
+            raise ValueError("the strategy `value`, and no other, needs a `value`: what a share is worth to it.")
+        return self
+
+
+@dataclass
+class Quote:
+    round: int
+    price: float
+    change: float = 0.0
+    accounts: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """By trader, the shares and the money that it has gained."""
+
+
+class Exchange(Model[ExchangeSettings, list[Quote]]):
+    kind = "exchange"
+    Settings = ExchangeSettings
+    hears = (ORDER,)
+
+    def validate(self) -> None:
+        if sum(len(entry.names) for entry, _ in self._traders()) > _MOST_TRADERS:
+            raise Mistake(f"an exchange serves at most {_MOST_TRADERS:,} traders.", "id")
+
+    def rates(self) -> dict[str, complex]:
+        slope = sum(len(entry.names) * keys.slope for entry, keys in self._traders() if keys.strategy == "value")
+        return {"adjustment": -self.settings.adjustment * slope}
+
+    def start(self, motion: Floats, random: Random) -> list[Quote]:
+        return [Quote(0, self.settings.price) for _ in motion]
+
+    def step(self, state: list[Quote], step: Step) -> None:
+        [quote], orders = state, {}
+        for message in step.inbox:
+            with contextlib.suppress(ValueError):  # Any program on the broker can send on this subject.
+                if (
+                    message.subject == ORDER
+                    and (order := _Order.model_validate_json(message.json)).round == quote.round
+                ):
+                    orders[message.sender] = order.shares
+        demand, supply = (sum(max(side * shares, 0.0) for shares in orders.values()) for side in (1, -1))
+        volume = min(demand, supply)
+        for trader, wanted in orders.items() if volume else ():
+            filled = wanted * volume / (demand if wanted > 0 else supply)
+            shares, money = quote.accounts.get(trader, (0.0, 0.0))
+            quote.accounts[trader] = (shares + filled, money - filled * quote.price)
+        price = max(quote.price + self.settings.adjustment * step.dt * (demand - supply), _LOWEST_PRICE)
+        quote.round, quote.price, quote.change = quote.round + 1, price, price - quote.price
+        step.send(0, QUOTE, quote, latched=True)
+        step.measure("price", price, mean=True)
+        step.measure("volume", volume)
+
+    def _traders(self) -> list[tuple[Entry, TraderSettings]]:
+        entries = [entry for entry in self.scenario.entries if entry.kind == Traders.kind]
+        traders = [(entry, TraderSettings.model_validate(entry.parts[-1].settings)) for entry in entries]
+        return [(entry, keys) for entry, keys in traders if keys.exchange == self.entry.id]
+
+
+@dataclass
+class Holdings:
+    shares: Floats
+    money: Floats
+    rounds: Ints
+    """The latest in which each has placed an order."""
+
+
+class Traders(Model[TraderSettings, Holdings]):
+    kind = "trader"
+    Settings = TraderSettings
+    hears = (QUOTE,)
+
+    def validate(self) -> None:
+        name = self.settings.exchange
+        exchanges = {entry.id: entry for entry in self.scenario.entries if entry.kind == Exchange.kind}
+        if name not in exchanges:
+            raise Mistake(f"there is no exchange '{name}'. {suggest(name, exchanges)}", "exchange")
+        if self.entry.period_ns >= (round_ns := exchanges[name].period_ns):
+            raise Mistake(f"to answer within a round, the period must be under {to_seconds(round_ns):g} s.", "period")
+
+    def start(self, motion: Floats, random: Random) -> Holdings:
+        each = np.ones(len(motion))
+        return Holdings(self.settings.shares * each, self.settings.money * each, np.zeros(len(motion), np.int64))
+
+    def step(self, state: Holdings, step: Step) -> None:
+        settings = self.settings
+        if message := step.latest(QUOTE).get(settings.exchange):
+            quote = Quote(**message.body)
+            for row in np.flatnonzero(state.rounds < quote.round).tolist():
+                shares, money = quote.accounts.get(step.name(row), (0.0, 0.0))
+                state.shares[row], state.money[row] = settings.shares + shares, settings.money + money
+                wanted = settings.slope * self._signal(quote, step.random.of(row))
+                order = min(max(wanted, -state.shares[row]), state.money[row] / quote.price)
+                step.send(row, ORDER, {"round": quote.round, "shares": order}, to=settings.exchange)
+                state.rounds[row] = quote.round
+        step.measure("shares", state.shares)
+        step.measure("money", state.money)
+
+    def _signal(self, quote: Quote, random: Random) -> float:
+        if self.settings.value is not None:
+            return self.settings.value - quote.price
+        return quote.change if self.settings.strategy == "trend" else float(random.normal("noise")[0])

@@ -116,6 +116,10 @@ class Me:
             raise ValueError(f"it has no radio channel '{channel}'. {suggest(channel, self._step.channels)}")
         return self._step.channels[channel](self._row, body, to)
 
+    def hears(self, subject: str) -> bool:
+        """Whether messages on a subject reach its inbox."""
+        return subject in self._mind.subjects
+
     def latest(self, subject: str, sender: str) -> Any:
         """The body of the sender's latest latched message on a subject, or None."""
         message = self._step.latest(subject).get(sender)

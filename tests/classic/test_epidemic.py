@@ -1,6 +1,6 @@
+import itertools
 import math
 
-import numpy as np
 import pytest
 
 from tests.classic.conftest import Trial
@@ -26,8 +26,15 @@ def test_the_chance_in_space_follows_the_inverse_squares_to_within_0_03(simulate
     assert (run.measure("infected")[-1] - 3) / 2000 == pytest.approx(1 - math.exp(-0.4 * (1 + 1 / 4)), abs=0.03)
 
 
-def test_it_spreads_outwards_and_everybody_is_counted():
-    run = Trial(SCENARIOS / "classic" / "contagion.yaml")
+def test_it_spreads_only_within_range_and_everybody_is_counted():
+    run = Trial(SCENARIOS / "classic" / "contagion.yaml", ["duration=8s"])
     assert (sum(map(run.measure, ("susceptible", "infected", "recovered"))) == 153).all()
-    cases = [(t, run.path(name)[round(t / 0.2), 1:3]) for t, name, body in run.said("health") if body == "infected"]
-    assert np.corrcoef([(t, math.hypot(*place)) for t, place in cases], rowvar=False)[0, 1] > 0.8
+    health, cases = {}, 0
+    for t, said in itertools.groupby(run.said("health"), key=lambda said: said[0]):
+        before, changes = round(t / 0.2) - 1, {name: body for _, name, body in said}
+        ill = [run.path(name)[before, 1:3] for name, body in health.items() if body == "infected"]
+        for name in (name for name, body in changes.items() if body == "infected" and t):
+            assert min(math.dist(run.path(name)[before, 1:3], place) for place in ill) < 2
+            cases += 1
+        health |= changes
+    assert cases > 20

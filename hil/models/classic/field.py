@@ -73,7 +73,9 @@ def deposit(me: Me, field: str, amount: float) -> None:
 
 
 def sense(me: Me, field: str, points: Sequence[Sequence[float] | Floats]) -> list[float | None]:
-    """What a field last published for each point; None off the grid, or before it has. The mind must hear `tile`."""
+    """What a field last published for each point; None off the grid, or before it has."""
+    if not me.hears(TILE):
+        raise ValueError(f"to sense a field, put '{TILE}' among the mind's `hears`")
     in_tiles = itertools.takewhile(bool, (me.latest(TILE, f"{field}-{index}") for index in itertools.count()))
     values: list[float | None] = [None] * len(points)
     for tile in filter(None, map(Tile.read, [me.latest(TILE, field), *in_tiles])):

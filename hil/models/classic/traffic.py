@@ -189,4 +189,5 @@ class Onlookers(Traffic[OnlookerSettings]):
             speeds,
             np.where(speeds == drivers.speeds, drivers.steps_at_speed, 0) + 1,
         )
-        return speeds.clip(max=gaps)
+        moves: Ints = np.minimum(speeds, gaps)
+        return moves

@@ -17,7 +17,7 @@ LEFT, BOTTOM, WIDTH, HEIGHT = 60, 380, 560, 360  # of the plot, in pixels
 def simulated_flow(density: float, max_cells: int, dawdling: float, steps: int) -> float:
     """The mean over the whole run, which starts from rest."""
     keys = {"count": round(density * CELLS), "max_cells": max_cells, "dawdling": dawdling}
-    changes = {f"agents.cars.{key}": value for key, value in keys.items()}
+    changes = {f"agents.cars.{key}": value for key, value in keys.items()} | {"checks": []}
     return hil.Run(SCENARIO, duration=steps, set=changes, record=False).wait().measures["flow"]["mean"]
 
 

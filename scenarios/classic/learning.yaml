@@ -1,5 +1,5 @@
 # Three minds that get better by trial: in a corridor, at a setting, and at a game of hawks and doves.
-duration: 60s
+duration: 45s
 world: {bounds: [[0, 0], [10, 4]]}
 agents:
   - {id: rat, kind: agent, at: [1, 2], mind: learners:Rat}
@@ -8,4 +8,5 @@ agents:
 checks:
   - eventually: {measure: {of: meals, at_least: 25}}
   - eventually: {measure: {of: error, at_most: 0.02}}
-  - eventually: {measure: {of: hawks, at_least: 0.399, at_most: 0.401}}
+  - eventually: {measure: {of: hawks, at_least: 0.399}}
+  - measure: {of: hawks, at_most: 0.401}

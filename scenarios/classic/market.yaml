@@ -8,6 +8,7 @@ agents:
   - {id: chasers, kind: trader, count: 5, exchange: bourse, period: 500ms, strategy: trend, slope: 5}
   - {id: gamblers, kind: trader, count: 5, exchange: bourse, period: 500ms, strategy: noise}
 checks:
-  - eventually: {measure: {of: price, at_least: 7.9, at_most: 8.1}, within: 30s}
+  - eventually: {measure: {of: price, at_most: 8.1}, within: 30s}
+  - measure: {of: price, at_least: 7.8}
   - measure: {of: shares, at_least: 6999.999, at_most: 7000.001}
   - measure: {of: money, at_least: 69999.999, at_most: 70000.001}

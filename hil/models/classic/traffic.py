@@ -154,8 +154,9 @@ class Vehicles(Traffic[VehicleSettings]):
 
     def speeds(self, drivers: Drivers, gaps: Ints, step: Step) -> Ints:
         safe = np.minimum(np.minimum(drivers.speeds + 1, self.settings.max_cells), gaps)
-        drivers.speeds = np.maximum(safe - (step.random.uniform("dawdle") < self.settings.dawdling), 0)
-        return drivers.speeds
+        moves: Ints = np.maximum(safe - (step.random.uniform("dawdle") < self.settings.dawdling), 0)
+        drivers.speeds = moves
+        return moves
 
 
 class Distraction(Settings):

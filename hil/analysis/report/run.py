@@ -27,6 +27,7 @@ def render_report(recording: Recording) -> str:
     first = min(survey.failures, key=lambda failure: failure.t, default=None)
     film = world_map.data() | {
         "end": survey.end,
+        "tiles": survey.grids.data(),
         "realWord": "fake" if recording.header.fake else "real",
         "opensAt": {"t": first.t, "agents": first.check.agents} if first else {"t": 0, "agents": []},
     }

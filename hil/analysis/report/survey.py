@@ -10,6 +10,7 @@ from hil.analysis.measures import Measures
 from hil.analysis.report.estimation import Estimation
 from hil.analysis.report.faults import Faults
 from hil.analysis.report.film import Reel, shoot
+from hil.analysis.report.grids import Grids
 from hil.analysis.report.journal import CheckResult, Decisions, Events, Result
 from hil.analysis.report.proximity import Proximity
 from hil.analysis.report.services import Services
@@ -45,6 +46,7 @@ class Survey:
         lost = [(to_seconds(start_ns), to_seconds(end_ns)) for start_ns, end_ns in recording.gaps_ns]
         self.events, self.services, self.estimation = Events(), Services(), Estimation(scenario, lost)
         self.measures, self.faults = Measures(), Faults(scenario, self._end_ns)
+        self.grids = Grids(scenario)
         self.hosts = defaultdict[str, HostTiming](HostTiming)
         self.host_names: dict[int, str] = {}
         self.proximity = Proximity(scenario, self.end, lost)
@@ -88,6 +90,7 @@ class Survey:
             else:
                 self.services.add(item)
                 self.measures.add(item)
+                self.grids.add(item)
 
     def _add_record(self, record: Message) -> None:
         if record.subject == "timing":

@@ -69,7 +69,7 @@ function drawBody(body) {
   return element;
 }
 
-/** Between two shots it moves in a straight line, unless it is stale in either. */
+/** Between two shots it moves in a straight line, unless it is stale in either or has crossed a periodic edge. */
 function poseAt(body, shot, share) {
   const row = lastAtMost(shotOf, shot, body.first, body.end);
   if (row < body.first || shotOf[row] !== shot) return null;
@@ -86,7 +86,8 @@ function poseAt(body, shot, share) {
 
 function continues(body, row) {
   if (row <= body.first || row >= body.end || shotOf[row] !== shotOf[row - 1] + 1) return false;
-  return floorOf[row] === floorOf[row - 1] && ![row - 1, row].some((each) => SOURCES[sourceOf[each]] === "stale");
+  const wraps = [xOf, yOf].some((of, axis) => Math.abs(of[row] - of[row - 1]) * film.unit > 0.8 * film.view[2 + axis]);
+  return !wraps && floorOf[row] === floorOf[row - 1] && ![row - 1, row].some((each) => SOURCES[sourceOf[each]] === "stale");
 }
 
 function showBody(body) {
@@ -107,6 +108,16 @@ function showBody(body) {
   const isBeneath = marked.size === 2 && marked.has(body) && [...marked].some((other) => other.pose?.y > pose.y);
   body.label.setAttribute("y", (isBeneath ? 1.5 : -1.5) * size);
   body.label.setAttribute("dy", isBeneath ? "1.1em" : "-.5em");
+}
+
+function showTile(tile) {
+  const picture = tile.pictures[lastAtMost(tile.times, now + 1e-6)];
+  if (picture === tile.shown || !plans.has(tile.floor)) return;
+  tile.shown = picture;
+  if (!picture) return tile.element.remove();
+  tile.element ??= make("image", { preserveAspectRatio: "none" });
+  for (const [name, value] of Object.entries(picture)) tile.element.setAttribute(name, value);
+  one(".tiles", plans.get(tile.floor)).append(tile.element);
 }
 
 function classesOf(body) {
@@ -142,6 +153,7 @@ function show(t) {
   const valueOf = (index) => fixtures[index][shot] + share * (fixtures[index][next] - fixtures[index][shot]);
   for (const body of bodies) body.pose = poseAt(body, shot, share);
   bodies.forEach(showBody);
+  film.tiles.forEach(showTile);
   for (const door of doors) {
     const open = valueOf(door.dataset.door);
     const leaf = (100 - open) / 2;

@@ -147,6 +147,7 @@ def test_the_tiling_does_not_change_even_a_random_automaton(grow):
     [
         ({"pattern": "OxO"}, "cannot hold 'x'"),
         ({"pattern": "O" * 13}, "more than the `size`"),
+        ({"pattern": 110}, "in quotes"),
         ({"pattern": "2"}, "the states are 0 to 1"),
         ({"count": 13}, "cannot be cut into 13"),
         ({"cell_length": 1}, "beyond the world's bounds"),

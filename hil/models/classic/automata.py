@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from hil.core.settings import Whole
 from hil.core.step import Step
@@ -15,8 +15,14 @@ from hil.models.sensors.interference import Share
 Count = Annotated[Whole, Field(ge=0, le=26)]
 
 
+def _text(value: object) -> object:
+    if isinstance(value, int | float):
+        raise ValueError("this reads as a number, which can lose cells. Put the pattern in quotes.")
+    return value
+
+
 class AutomatonSettings(GridSettings):
-    pattern: str = ""
+    pattern: Annotated[str, BeforeValidator(_text)] = ""
     density: Share = 0.0
 
     @model_validator(mode="after")

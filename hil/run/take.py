@@ -18,14 +18,14 @@ from hil.center.conductor import Conductor
 from hil.center.desk import Desk
 from hil.center.gateway import Gateway
 from hil.center.pace import WINDOW_NS, Pace
-from hil.center.requests import RECENT, Event, Look, Request
+from hil.center.requests import RECENT, Event, Look, Reply, Request
 from hil.center.watchdog import Timeouts
 from hil.core.errors import HilError
 from hil.core.messages import Frame, Message
 from hil.core.plugins import describe
 from hil.core.scenario import Scenario
 from hil.core.scene import Scene
-from hil.core.time import to_seconds
+from hil.core.time import to_ns, to_seconds
 from hil.models.participant.protocol import APP, PARTICIPANT
 from hil.record.keyframe import as_packets
 from hil.run.cluster import cluster_hosts
@@ -46,6 +46,7 @@ from hil.wire.bus import Bus, MemoryBroker, MemoryBus
 from hil.wire.mqtt import MqttBus
 
 _MOST_MISSED = 0.1  # the share of a host's ticks beyond which it has not kept time
+_USUAL_LAG = 0.25  # seconds of wall time by which what the center knows may trail the clock
 
 
 class Take:
@@ -124,14 +125,26 @@ class Take:
     def look(self, request: Request) -> Look:
         scenario, focus = self.plan.scenario, request.focus or ()
         return Look(
-            t_ns=self._known_ns,
+            t_ns=self._shown_ns,
             scene=tuple(as_packets(self.scribe.onlooker.essentials(), scenario)),
             events=(*self.conductor.events[-RECENT:], *self._logbook.events(math.inf)),
             trends=self._logbook.trends(math.inf),
             figures=self._gauges.figures(request.listed or ()),
             messages=tuple(as_packets(self._sayings.messages(focus), scenario)),
             decisions=tuple(as_packets(self._sayings.decisions(focus), scenario)),
-            scenario=TypeAdapter(Scenario).dump_json(scenario).decode() if request.command == "scenario" else None,
+            scenario=self._scenario_json if request.command == "scenario" else None,
+        )
+
+    @functools.cached_property
+    def _scenario_json(self) -> str:
+        return TypeAdapter(Scenario).dump_json(self.plan.scenario).decode()
+
+    @property
+    def _shown_ns(self) -> int:
+        """While a host holds the picture back, its poses age and go stale."""
+        speed = self.conductor.pace.speed
+        return (
+            self._known_ns if speed is None else max(self._known_ns, self.conductor.now_ns - to_ns(_USUAL_LAG * speed))
         )
 
     @property
@@ -166,6 +179,8 @@ class Take:
         """It can take so long that hosts would give up, were the conductor not beating meanwhile."""
         await lend_a_core(self.plan.scenario)
         await asyncio.to_thread(rehearse_checks, self.plan.scenario)
+        if self.conductor.pace.speed is not None:  # A display's first look builds serialisers, which takes a while.
+            Reply(id="0", status=self.desk.status(), look=self.look(Request(id="0", command="scenario"))).encode()
         gc.freeze()  # A full collection would hold up the beats, without which devices stop.
 
     async def _relive_the_past(self) -> None:

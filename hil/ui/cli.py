@@ -30,6 +30,7 @@ from hil.ui.commands import (
     schema,
     sweep,
     validate,
+    watch,
 )
 from hil.ui.text import printable
 
@@ -52,6 +53,7 @@ for command in (
     schema.schema,
     host.host,
     ctl.ctl,
+    watch.watch,
     replay.replay,
     diff.diff,
     resume.resume,

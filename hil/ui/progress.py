@@ -1,59 +1,83 @@
-"""Shows a run as it goes, and its result: live on a terminal, and as plain lines anywhere else."""
+"""Shows a run as it goes, and its result: in the dashboard on a terminal, and as plain lines anywhere else."""
 
 import contextlib
 import functools
+import math
 import signal
 import time
 from collections.abc import Iterator
 
 from rich.console import Console
-from rich.live import Live
 from rich.text import Text
 
-from hil.center.requests import Event
 from hil.run.launch import Run
 from hil.run.result import Result
-from hil.ui.status import describe_wiring, plain, status_view
+from hil.ui.dashboard.process import DashboardProcess
+from hil.ui.status import describe_wiring, plain
 from hil.ui.text import printable
 
 STYLES = {"pass": "green", "fail": "red", "invalid": "yellow", "info": "dim", "warning": "yellow", "error": "red"}
 PLAIN_INTERVAL = 5.0
 _SLOW_START = 4.0
+_GLIMPSE = 1.0  # seconds; for a lockstep run that is over sooner, the dashboard would only flash
 
 
-def follow(run: Run, console: Console) -> Result:
+def follow(run: Run, console: Console, with_dashboard: bool) -> Result:
     """Run to the end, showing it. The run has its own thread, so a slow terminal does not delay it."""
-    shown, began, printed = 0, time.monotonic(), time.monotonic()
-    has_introduced = has_explained = False
-    with _interruptible(run), Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+    with contextlib.ExitStack() as stack:
+        dashboard = stack.enter_context(DashboardProcess(run.id)) if with_dashboard else None
+        stack.enter_context(_interruptible(run))
         run.launch()
-        while True:
-            has_ended = run.has_ended(within=0.1)
-            if run.has_started and not has_introduced:
-                has_introduced = True
-                for line in _introduction(run):
-                    console.print(plain(line), soft_wrap=True)
-            elif not (run.has_started or has_explained) and time.monotonic() - began > _SLOW_START:
-                has_explained = True
-                console.print(
-                    plain("Waiting for hosts and devices. The first run ever also compiles its kernels.", "dim")
-                )
-            events = run.events
-            for event in events[shown:]:
-                console.print(_event(event), soft_wrap=True)
-            shown = len(events)
-            if has_ended:
-                return run.wait()
-            if run.has_started and console.is_terminal:
-                live.update(status_view(run.status()), refresh=True)
-            elif run.has_started and time.monotonic() - printed > PLAIN_INTERVAL:
-                printed, status = time.monotonic(), run.status()
-                console.print(plain(f"{status.t:7.1f} s  of {status.duration:g}, {status.state}"))
+        lines = _PlainLines(run, console)
+        while not run.has_ended(within=0.05):
+            if dashboard is not None:
+                if dashboard.is_showing:
+                    continue
+                if how := dashboard.take_back_the_terminal():
+                    advice = "The run goes on: Ctrl-C stops it, and `hil watch` shows it."
+                    console.print(plain(f"The dashboard {how}. {advice}", "yellow"), soft_wrap=True)
+            lines.catch_up()
+            if dashboard is not None and lines.age > (_GLIMPSE if run.center.plan.clock == "lockstep" else 0):
+                dashboard.show()
+    lines.catch_up()
+    return run.wait()
+
+
+class _PlainLines:
+    def __init__(self, run: Run, console: Console) -> None:
+        self._run, self._console = run, console
+        self._printed_at, self._started_at = time.monotonic(), math.inf
+        self._events = 0
+        self._has_explained = False
+
+    @property
+    def age(self) -> float:
+        """Seconds since the run was seen to start; negative before."""
+        return time.monotonic() - self._started_at
+
+    def catch_up(self) -> None:
+        run, now = self._run, time.monotonic()
+        if run.has_started and self.age < 0:
+            self._printed_at = self._started_at = now
+            for line in _introduction(run):
+                self._print(line)
+        elif not (run.has_started or self._has_explained) and now - self._printed_at > _SLOW_START:
+            self._has_explained = True
+            self._print("Waiting for hosts and devices. The first run ever also compiles its kernels.", "dim")
+        for event in run.events[self._events :]:
+            self._events += 1
+            self._print(f"{event.t:7.1f} s  {event.text}", STYLES[event.level])
+        if self.age > 0 and not run.has_ended() and now - self._printed_at > PLAIN_INTERVAL:
+            self._printed_at, status = now, run.status()
+            self._print(f"{status.t:7.1f} s  of {status.duration:g}, {status.state}")
+
+    def _print(self, text: str, style: str = "") -> None:
+        self._console.print(plain(text, style), soft_wrap=True)
 
 
 @contextlib.contextmanager
 def _interruptible(run: Run) -> Iterator[None]:
-    """Ctrl-C, a termination and a closed terminal all end the run in order. So does a failure of the display."""
+    """Ctrl-C, a termination and a closed terminal all end the run in order. So does a failure to print."""
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     previous = [signal.signal(number, lambda *_: run.interrupt()) for number in numbers]
     try:
@@ -77,10 +101,6 @@ def _introduction(run: Run) -> list[str]:
         f"{status.scenario} (run {run.id}): {summary}",
         *(f"{d.agent}: {describe_wiring(d)}" for d in status.devices),
     ]
-
-
-def _event(event: Event) -> Text:
-    return plain(f"{event.t:7.1f} s  {event.text}", STYLES[event.level])
 
 
 def show_line(console: Console, label: str, style: str, text: str) -> None:

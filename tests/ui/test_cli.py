@@ -7,7 +7,8 @@ import sysconfig
 import pytest
 
 from hil.wire.mosquitto import free_port
-from tests.support import LOBBY, ROOT, SCENARIOS, background, hil, room
+from tests.support import LOBBY, ROOT, SCENARIOS, hil, room
+from tests.terminal import Terminal
 
 
 def test_json_is_one_object_with_the_promised_keys(tmp_path):
@@ -90,18 +91,13 @@ def test_the_demo_works_on_a_terminal_from_a_wheel_outside_the_checkout(tmp_path
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT], check=True)
     subprocess.run([*pip, "install", "--no-deps", "--target", "site", *tmp_path.glob("*.whl")], check=True)
     # Without `site`, Python does not read the file that points at the checkout.
-    environment = {**os.environ, "PYTHONPATH": f"{tmp_path}/site:{sysconfig.get_path('purelib')}", "TERM": "xterm"}
-    screen, terminal = os.openpty()
-    with background(
-        sys.executable, "-S", "-m", "hil", "demo", env=environment, stdin=terminal, stdout=terminal
-    ) as demo:
-        os.close(terminal)
-        shown = b""
-        while b".mcap" not in shown:
-            shown += os.read(screen, 65536)
+    environment = {**os.environ, "PYTHONPATH": f"{tmp_path}/site:{sysconfig.get_path('purelib')}"}
+    terminal = Terminal()
+    with terminal.running(sys.executable, "-S", "-m", "hil", "demo", env=environment) as demo:
+        terminal.wait_until(lambda: ".mcap" in terminal.output, timeout=200)
         assert demo.wait() == 0
     assert list(tmp_path.glob("site/hil/core/__pycache__/*.nbi"))
-    for text in (b"FAKE arduino-diffdrive on pseudo-terminal", b"(managed)", b"ARMED", b"PASS", b"runs/demo-"):
-        assert text in shown
+    for text in ("FAKE arduino-diffdrive on pseudo-terminal", "(managed)", "ARMED", "x STOP", "PASS", "runs/demo-"):
+        assert text in terminal.output
     subprocess.run([sys.executable, "-S", "-m", "hil", "report", *tmp_path.glob("runs/*")], env=environment, check=True)
     assert b"Both checks passed" in next(tmp_path.glob("runs/*.html")).read_bytes()

@@ -85,11 +85,13 @@ def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = N
     from rich.console import Console
 
     from hil.run.result import EXIT_STATUS
+    from hil.ui.dashboard.process import has_a_terminal
     from hil.ui.progress import follow, show_result
 
     console = Console(file=sys.stderr if as_json else sys.stdout, highlight=False)
+    with_dashboard = has_a_terminal() and not as_json
     with junit or contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):  # for minds that print
-        result = follow(prepared, console)
+        result = follow(prepared, console, with_dashboard)
     if as_json:
         print(result.to_json())
     else:

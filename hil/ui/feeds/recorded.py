@@ -36,10 +36,7 @@ class RecordedFeed(Feed):
         """What had been said before each multiple of the spacing."""
         self._checks = _read_checks(recording)
         self._survey()
-        self.failures = sorted(
-            {event.t for event in self._log if event.level == "error"}
-            | {recording.duration if check.t is None else check.t for check in self._checks if not check.passed}
-        )
+        self.failures = sorted({event.t for event in self._log if event.level == "error"})
         """The times of failed checks and of errors."""
         self._lock = threading.RLock()
         self._t_ns, self._clock = 0, time.monotonic()
@@ -78,7 +75,7 @@ class RecordedFeed(Feed):
         if not self.failures:
             return None
         self.pause()
-        self.seek(next((t for t in self.failures if min(to_ns(t), self._end_ns) > self._t_ns), self.failures[0]))
+        self.seek(next((t for t in self.failures if t > self.t), self.failures[0]))
         return self.t
 
     def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
@@ -116,6 +113,9 @@ class RecordedFeed(Feed):
                     case {"level": "info" | "warning" | "error" as level, "text": str(text)}:
                         self._log.append(Event(t=min(item.t, self.recording.duration), level=level, text=text))
         self._bookmarks.append(sayings)
+        for check in (check for check in self._checks if not check.passed):
+            t = min(self.recording.duration if check.t is None else check.t, self.recording.duration)
+            self._log.append(Event(t=to_seconds(to_ns(t)), level="error", text=f"{check.name}: {check.detail}"))
         self._log = by_time(self._log)
 
     def _open_at(self, t_ns: int) -> None:

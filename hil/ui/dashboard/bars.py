@@ -1,0 +1,47 @@
+"""The lines that frame the panels: the run's state, the map's title and the tabs."""
+
+import math
+from collections.abc import Sequence
+
+from hil.center.requests import Status
+from hil.ui.dashboard.camera import Camera
+from hil.ui.dashboard.canvas import DOTS
+from hil.ui.dashboard.lines import Line, justify, length, span
+
+_LONGEST_NAME = 20
+_LONGEST_RULER = 12  # cells
+
+
+def headline(status: Status, state: tuple[str, str], origin: str, failures: Sequence[float], width: int) -> Line:
+    """`failures` are times to mark on the bar."""
+    word, colour = state
+    pace = "lockstep" if status.speed is None else f"×{status.speed:.3g}"
+    left = [
+        span(f" {word} ", f"bold reverse {colour}"),
+        span(f" {status.scenario[:_LONGEST_NAME]} ", "bold"),
+        span(f" {status.t:.2f}".rjust(len(f" {status.duration:.2f}"))),
+        span(f" / {status.duration:g} s {pace} ", "dim"),
+    ]
+    failed = sum(not (check.passed or check.waiting) for check in status.checks)
+    right = [span(f" {origin} ", "dim")] * bool(origin)
+    right += [span(f" {failed} FAILED ", "bold reverse red")] * bool(failed)
+    right += [span(" ARMED ", "bold reverse yellow")] * any(device.armed for device in status.devices)
+    cells, duration = max(width - length(left) - length(right) - 1, 0), status.duration or 1.0
+    done = min(round(cells * status.t / duration), cells)
+    bar = [span("━", colour)] * done + [span("─", "dim")] * (cells - done)
+    for t in failures if cells else ():
+        bar[min(int(cells * t / duration), cells - 1)] = span("✗", "bold red")
+    return justify([*left, *bar], right, width)
+
+
+def map_title(camera: Camera, notes: Sequence[str], width: int) -> Line:
+    """With a ruler of a round length."""
+    longest = _LONGEST_RULER * DOTS[0] / camera.scale
+    power = 10.0 ** math.floor(math.log10(longest))
+    metres = max((round_ * power for round_ in (2, 5) if round_ * power <= longest), default=power)
+    ruler = f" ├{'─' * (round(metres * camera.scale / DOTS[0]) - 1)}┤ {metres:g} m"
+    return justify([span("Map ", "bold"), *(span(f"· {note} ") for note in notes)], [span(ruler)], width, "─")
+
+
+def tabs(titles: Sequence[str], chosen: str) -> Line:
+    return [span(f" {title} ", "bold reverse cyan" if title == chosen else "dim") for title in titles]

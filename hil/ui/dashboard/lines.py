@@ -1,0 +1,104 @@
+"""Text as lines of segments. Nothing here reads markup, and rich's own tables cost too much to draw at every frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+
+from hil.ui.text import printable
+
+Line = list[Segment]
+
+_BARS = "▁▂▃▄▅▆▇"  # A full block would run into the row above.
+_GAP = 2
+_WIDEST_COLUMN, _NARROWEST_LAST = 40, 12
+
+
+def span(text: str, style: str = "") -> Segment:
+    return Segment(printable(text), Style.parse(style))
+
+
+def length(line: Line) -> int:
+    return Segment.get_line_length(line)
+
+
+def justify(left: Line, right: Line, width: int, filler: str = " ") -> Line:
+    """Where both do not fit, the left gives way."""
+    room = max(width - length(right), 0)
+    left = Segment.adjust_line_length(left, room, pad=False)
+    return [*left, span(filler * (room - length(left)), "dim"), *right]
+
+
+def rule(title: str, width: int) -> Line:
+    return justify([span(f"{title} ", "bold")], [], width, "─")
+
+
+def sparkline(values: Sequence[float | None], top: float, width: int) -> str:
+    """The latest values, from 0 to `top`. Only what is 0 or less gets the lowest bar."""
+
+    def bar(value: float | None) -> str:
+        return " " if value is None else _BARS[0 if value <= 0 else min(1 + int(6 * value / top), 6)]
+
+    return "".join(map(bar, values[-width:])).rjust(width)
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    rank: int = 0
+    """Where room is short, those of the highest rank are left out first. Those of rank 0 never are."""
+    is_number: bool = False
+    least_width: int = 0
+
+
+def table(columns: Sequence[Column], rows: Sequence[Line], width: int, height: int) -> list[Line]:
+    """A rule that holds the titles, and the rows that fit. The last column is cut to the room that is left."""
+    hidden = len(rows) - (height - 2) if len(rows) >= height else 0
+    rows = rows[: len(rows) - hidden]
+    widths = _fit(columns, rows, width)
+    heading: Line = []
+    for number, room in widths.items():
+        column = columns[number]
+        title = [span(f"{column.title} " if column.title else "", "dim" if number else "bold")]
+        lead = [span(" ")] * bool(number and column.title)
+        if column.is_number:
+            heading += justify([], [*lead, *title], room + _GAP, "─")
+        else:
+            heading += justify([*lead, *title], [], room + _GAP - (not number), "─")
+    lines = [justify(heading, [], width, "─")]
+    lines += [
+        [_cell(row[n], room, columns[n].is_number, n < max(widths)) for n, room in widths.items()] for row in rows
+    ]
+    return [*lines, [span(f"and {hidden} more", "dim")]] if hidden else lines
+
+
+def _fit(columns: Sequence[Column], rows: Sequence[Line], width: int) -> dict[int, int]:
+    """The width of each column that is kept, by its number."""
+    needs = {
+        number: max(column.least_width, cell_len(column.title), *(row[number].cell_length for row in rows))
+        for number, column in enumerate(columns)
+    }
+    last = len(columns) - 1
+    widths = {
+        number: min(need, _NARROWEST_LAST if number == last else _WIDEST_COLUMN) for number, need in needs.items()
+    }
+
+    def spare() -> int:
+        return width - sum(widths.values()) - _GAP * (len(widths) - 1)
+
+    for number in sorted(widths, key=lambda number: -columns[number].rank):
+        if spare() < 0 and columns[number].rank:
+            del widths[number]
+    if spare() < 0:
+        widths[0] = max(widths[0] + spare(), 4)
+    elif last in widths:
+        widths[last] = min(widths[last] + spare(), needs[last])
+    return widths
+
+
+def _cell(cell: Segment, width: int, is_number: bool, is_followed: bool) -> Segment:
+    text = cell.text if cell.cell_length <= width else set_cell_size(cell.text, width - 1) + "…"
+    padding = " " * (width - cell_len(text))
+    return Segment((padding + text if is_number else text + padding) + " " * _GAP * is_followed, cell.style)

@@ -1,0 +1,218 @@
+"""What each panel says. Its first line is a rule with its title. Lists that may not fit put the worst first."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from rich.segment import Segment
+
+from hil.center.requests import CheckStatus, Figures, HostStatus, Trend
+from hil.core.messages import Source
+from hil.core.scene import Scene
+from hil.models.participant.outlook import Outlook
+from hil.ui.dashboard import marks
+from hil.ui.dashboard.lines import Column, Line, rule, span, sparkline, table
+from hil.ui.feeds import Snapshot
+from hil.ui.status import describe_wiring
+from hil.ui.text import printable
+from hil.wire.control import DeviceStatus
+
+_NOTHING = span("–", "dim")
+_LEVELS = {"info": ("", ""), "warning": ("! ", "yellow"), "error": ("✗ ", "bold red")}
+_NO_TREND = Trend(utilisation=(), surplus_time=(), missed_ticks=(), missed_so_far=0)
+_BUSY = 0.8  # the utilisation from which a host is shown as tight
+_LONGEST_TEXT = 400
+
+
+def agents(snapshot: Snapshot, page: Sequence[int], selected: int | None, width: int, height: int) -> list[Line]:
+    columns = [
+        Column("name"),
+        Column("kind", 3),
+        Column("source", least_width=12),
+        *(Column(title, is_number=True, least_width=7) for title in ("rate", "age", "error")),
+        Column("speed", 2, is_number=True),
+        Column("position", 4),
+    ]
+    lines = table(columns, [_agent(snapshot, agent) for agent in page], width, height)
+    if selected in page:
+        row = 1 + page.index(selected)
+        lines[row] = [span("".join(cell.text for cell in lines[row]), "reverse")]
+    return lines
+
+
+def _agent(snapshot: Snapshot, agent: int) -> Line:
+    scene = snapshot.scene
+    name, entry = scene.scenario.names[agent], scene.scenario.entry_of(agent)
+    if name not in scene:
+        source = "absent" if entry.moves else "device" if entry.real else "simulated"
+        title = span(f"{' ' if entry.moves else marks.FIXED} {name}", marks.style_of(entry))
+        door = f"{scene.doors[name]:.0%} open" if name in scene.doors else ""
+        return [title, span(entry.kind, "dim"), span(source), *[span("")] * 4, span(door, "dim")]
+    state, figures = scene[name], snapshot.figures.get(name, Figures())
+    is_stale = state.source == Source.STALE.label
+    [glyph] = marks.glyphs(np.array([state.heading]), np.array([entry.real]), np.array([is_stale]))
+    return [
+        span(f"{chr(glyph)} {name}", marks.style_of(entry, is_stale)),
+        span(entry.kind, "dim"),
+        span("STALE", marks.STALE_STYLE) if is_stale else span(state.source, marks.REAL_STYLE * entry.real),
+        _NOTHING if figures.rate is None or is_stale else _rate(figures.rate),
+        span(_duration(state.age), marks.STALE_STYLE * is_stale),
+        _NOTHING if figures.error is None or is_stale else span(f"{1000 * figures.error:.1f} mm"),
+        span(f"{state.speed:.2f} m/s"),
+        span(f"{state.position[0]:6.2f} {state.position[1]:6.2f}", "dim"),
+    ]
+
+
+def checks(snapshot: Snapshot, title: str, width: int, height: int) -> list[Line]:
+    def row(check: CheckStatus) -> Line:
+        mark, style = ("…", "") if check.waiting else ("✓", "green") if check.passed else ("✗", "bold red")
+        margin = _NOTHING if check.margin is None else span(f"{check.margin:+.2f}", style)
+        return [span(f"{mark} {check.name}", style), margin, span(check.detail, "dim")]
+
+    if not snapshot.status.checks:
+        return [rule(title, width), [span("none", "dim")]]
+    rows = [row(check) for check in sorted(snapshot.status.checks, key=lambda check: check.passed or check.waiting)]
+    columns = [Column(title), Column("margin", is_number=True), Column("", 1)]
+    details = [_paragraph([span("  ")], row[-1].text, "dim", width) for row in rows]
+    if len(rows) + sum(map(len, details)) >= height:
+        return table(columns, rows, width, height)
+    heading, *lines = table(columns[:-1], rows, width, height)
+    return [heading, *(each for line, detail in zip(lines, details, strict=True) for each in (line, *detail))]
+
+
+def devices(snapshot: Snapshot, width: int, height: int) -> list[Line]:
+    def row(device: DeviceStatus) -> Line:
+        trouble = device.problem or (device.fault and f"stopped because {device.fault}")
+        link = "DOWN" if not device.connected else "FAULT" if device.problem else "up"
+        return [
+            span(device.agent, marks.REAL_STYLE),
+            span(link, "green" if link == "up" else "bold red"),
+            span("ARMED", "bold yellow") if device.armed else span("disarmed" if device.actuator else "listens"),
+            _rate(device.rate),
+            span(str(device.errors), "yellow" if device.errors else "dim"),
+            span(describe_wiring(device), "dim"),
+            span(trouble, "red") if trouble else span(device.last_input, "dim"),
+        ]
+
+    if not snapshot.status.devices:
+        return [rule("Devices", width), [span("none: all is simulated", "dim")]]
+    columns = [
+        Column("Devices"),
+        Column("link"),
+        Column("gate"),
+        Column("rate", 1, is_number=True, least_width=6),
+        Column("errors", 2, is_number=True),
+        Column("wiring", 4),
+        Column("last input", 3),
+    ]
+    rows = [row(each) for each in sorted(snapshot.status.devices, key=lambda each: not (each.problem or each.fault))]
+    return table(columns, rows, width, height)
+
+
+def hosts(snapshot: Snapshot, width: int, height: int) -> list[Line]:
+    figures = max((len(host.name) for host in snapshot.status.hosts), default=0) + 30  # columns for all but the bars
+    bars = min(max((width - figures) // 3, 6), 24)
+
+    def row(host: HostStatus) -> Line:
+        trend = snapshot.trends.get(host.name, _NO_TREND)
+        busy, surplus = (values[-1] if values else None for values in (trend.utilisation, trend.surplus_time))
+        is_tight, is_late, is_missing = (busy or 0) > _BUSY, (surplus or 0) < 0, any(trend.missed_ticks[-bars:])
+        most_surplus = max(filter(None, trend.surplus_time[-bars:]), default=1.0)
+        is_well = host.state in ("ready", "done")
+        return [
+            span(host.name) if is_well else span(f"{host.name} {host.state.upper()}", "bold red"),
+            _NOTHING if busy is None else span(f"{busy:.0%}", "bold yellow" * is_tight),
+            span(sparkline(trend.utilisation, 1.0, bars), "yellow" if is_tight else "cyan"),
+            _NOTHING if surplus is None else span(_duration(surplus), "bold yellow" * is_late),
+            span(sparkline(trend.surplus_time, most_surplus, bars), "yellow" if is_late else "cyan"),
+            span(str(trend.missed_so_far), "bold red" if is_missing else ""),
+            span(sparkline(trend.missed_ticks, max((1, *trend.missed_ticks)), bars), "red" if is_missing else "dim"),
+        ]
+
+    def concern(host: HostStatus) -> tuple[bool, bool]:
+        return host.state == "ready", not snapshot.trends.get(host.name, _NO_TREND).missed_so_far
+
+    columns = [
+        Column("Hosts"),
+        *(Column("busy", is_number=True), Column("", 1)),
+        *(Column("surplus", 2, is_number=True), Column("", 4)),
+        *(Column("missed", is_number=True), Column("", 3)),
+    ]
+    return table(columns, [row(host) for host in sorted(snapshot.status.hosts, key=concern)], width, height)
+
+
+def events(snapshot: Snapshot, width: int, height: int) -> list[Line]:
+    """The latest that fit, each of them whole if one does."""
+    lines: list[Line] = []
+    for event in reversed(snapshot.events):
+        mark, style = _LEVELS[event.level]
+        paragraph = _paragraph([span(f"{event.t:5.1f}", "dim"), span(f" {mark}", style)], event.text, style, width)
+        if lines and len(lines) + len(paragraph) >= height:
+            break
+        lines[:0] = paragraph
+    return [rule("Events", width), *(lines or [[span("none yet", "dim")]])]
+
+
+def decision(snapshot: Snapshot, name: str | None, width: int, height: int) -> list[Line]:
+    """The stages of the latest step that logged any, in their order; then the earlier ones."""
+    lines: list[Line] = []
+    for each in sorted((each for each in snapshot.decisions if each.agent == name), key=lambda each: -each.t):
+        details = ", ".join(f"{key} {_spell(value)}" for key, value in each.details.items())
+        lines += _paragraph([span(f"{each.t:5.1f} ", "dim")], f"{each.stage}: {details}".rstrip(": "), "", width)
+    return [rule(f"Decision of {name}", width), *(lines or [[span("it has logged none", "dim")]])][:height]
+
+
+def person(name: str, outlook: Outlook, width: int, height: int) -> list[Line]:
+    lines = [rule(f"You are {name}" if outlook.is_in_the_world else f"{name} is not in the world", width)]
+    lines += _paragraph([span("App   ", "dim")], outlook.app, "bold", width)
+    if outlook.prompts:
+        lines.append([span("Press ", "dim")])
+        for number, prompt in enumerate(outlook.prompts[:9], start=1):
+            lines[-1] += [span(f" {number} ", "bold reverse cyan"), span(f" {prompt}  ")]
+    sights = [f"{each['id']} {each['distance']:.1f} m {_side(each['bearing'])}" for each in outlook.sees]
+    if outlook.is_in_the_world:
+        lines += _paragraph([span("Sees  ", "dim")], ", ".join(sights) or "nobody", "", width)
+    return lines[:height]
+
+
+def legend(scene: Scene) -> Line:
+    """It also counts the bodies."""
+    stale = int((scene.sources == Source.STALE).sum())
+    simulated = int((scene.sources == Source.SIMULATED).sum())
+    return [
+        span(f" ▶ {len(scene) - stale - simulated:,} real", marks.REAL_STYLE),
+        span(f"  → {simulated:,} simulated", "green"),
+        span(f"  {marks.STALE} {stale:,} stale", marks.STALE_STYLE if stale else "dim"),
+        span("  ⠒⠒ trail", "dim"),
+        span("  ⠒⠒ plan", "blue"),
+        span("  ⠒⠒ door", marks.DOOR_STYLE),
+    ]
+
+
+def _paragraph(lead: Line, text: str, style: str, width: int) -> list[Line]:
+    indent = Segment.get_line_length(lead)
+    rows = textwrap.wrap(printable(text[:_LONGEST_TEXT]), max(width - indent, 1), break_on_hyphens=False)
+    return [[*([span(" " * indent)] if number else lead), span(row, style)] for number, row in enumerate(rows)]
+
+
+def _spell(value: object) -> str:
+    match value:
+        case float():
+            return f"{round(value, 3):g}"
+        case list():
+            return f"[{' '.join(map(_spell, value[:20]))}{' …' * (len(value) > 20)}]"
+        case dict():
+            return f"({', '.join(f'{key} {_spell(each)}' for key, each in value.items())})"
+    return str(value)
+
+
+def _side(bearing: float) -> str:
+    return "ahead" if abs(bearing) < 0.4 else "left" if bearing > 0 else "right"
+
+
+def _rate(hertz: float) -> Segment:
+    return span(f"{hertz:.0f} Hz" if hertz >= 3 or not hertz else f"{hertz:.1f} Hz")
+
+
+def _duration(seconds: float) -> str:
+    return f"{1000 * seconds:.0f} ms" if abs(seconds) < 1 else f"{seconds:.1f} s"

@@ -1,0 +1,102 @@
+"""Keeps a run's dashboard in a process of its own: beside a busy thread, the center's beats would be late."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import termios
+from typing import Self
+
+_STDIN, _STDOUT, _STDERR = range(3)
+_EXIT_TIMEOUT = 3.0
+_NICENESS = 5
+# Turns off the reports of the mouse, the focus, pasting and resizing; restores wrapping, the cursor and the screen.
+_RESET = b"\x1b[?1000;1003;1015;1006;1016;1004;2004;2048;2026l\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l"
+# With these, Ctrl-C is a signal to the run itself, which stops it even if the dashboard hangs.
+_ENVIRONMENT = {"TEXTUAL_ALLOW_SIGNALS": "1", "TEXTUAL_DISABLE_KITTY_KEY": "1"}
+
+
+def has_a_terminal() -> bool:
+    """Whether a dashboard can be shown: there is a capable terminal, and this is its foreground job."""
+    try:
+        is_ours = os.isatty(_STDOUT) and os.tcgetpgrp(_STDIN) == os.getpgrp()
+    except OSError:
+        return False
+    return is_ours and os.environ.get("TERM", "dumb") != "dumb" and sys.stdout.encoding.lower() == "utf-8"
+
+
+class DashboardProcess:
+    """Enter it before the run starts, as the hosts must inherit the file in which it holds back what they print."""
+
+    def __init__(self, run: str) -> None:
+        self._run, self._has_had_its_cue = run, False
+        self._is_showing = False
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            self._modes = termios.tcgetattr(_STDIN)
+            self._start()
+            stack.callback(self._end)
+            self._held, self._relayed = stack.enter_context(tempfile.TemporaryFile("ab+")), 0
+            self._stderr = stack.enter_context(os.fdopen(os.dup(_STDERR), "wb"))
+            if self._stderr.isatty():
+                os.dup2(self._held.fileno(), _STDERR)
+                stack.callback(os.dup2, self._stderr.fileno(), _STDERR)
+            stack.callback(self.close)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def show(self) -> None:
+        """Hand it the terminal, unless it has had it."""
+        if not self._has_had_its_cue:
+            self._has_had_its_cue, self._modes = True, termios.tcgetattr(_STDIN)
+            with contextlib.suppress(BrokenPipeError):
+                self._is_showing = bool(self._lifeline.write(b"!"))
+
+    @property
+    def is_showing(self) -> bool:
+        return self._is_showing and self._process.poll() is None
+
+    def take_back_the_terminal(self) -> str | None:
+        """If the dashboard has gone since the last call, says how. Then prints what was held back."""
+        how = None
+        with contextlib.suppress(OSError, termios.error):  # The terminal itself may have gone.
+            if self._is_showing:
+                self._is_showing, how = False, "failed" if self._process.returncode else "is closed"
+                if self._process.returncode:
+                    termios.tcsetattr(_STDIN, termios.TCSAFLUSH, self._modes)
+                    os.write(_STDOUT, _RESET)
+            while text := os.pread(self._held.fileno(), 1 << 16, self._relayed):
+                self._relayed += self._stderr.write(text)
+            self._stderr.flush()
+        return how
+
+    def close(self) -> None:
+        self._end()
+        sys.stderr.flush()
+        self.take_back_the_terminal()
+
+    def _start(self) -> None:
+        far_end, near_end = os.pipe()
+        self._lifeline = os.fdopen(near_end, "wb", buffering=0)
+        command = [sys.executable, "-m", __package__, self._run, str(far_end)]
+        # It inherits the mask, and so never sees the Ctrl-C that is meant for the run. Textual draws on standard error.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._process = subprocess.Popen(command, stderr=_STDOUT, pass_fds=[far_end], env=os.environ | _ENVIRONMENT)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            os.close(far_end)
+        os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
+
+    def _end(self) -> None:
+        self._lifeline.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_TIMEOUT if self._is_showing else 0)
+        self._process.kill()
+        self._process.wait()

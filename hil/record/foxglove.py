@@ -24,6 +24,7 @@ from hil.core.terrain import Terrain
 from hil.core.time import MILLISECOND, SECOND, to_ns
 from hil.record.events import EVENT_FAMILIES, Chronicle, Event
 from hil.record.reader import Recording
+from hil.record.scans import scan_points
 from hil.record.schemas import schema_of
 from hil.record.trajectories import is_fact
 
@@ -172,20 +173,10 @@ def _transforms(scenario: Scenario, agents: Iterable[int], poses: Floats, stamp_
 
 def _scan(message: Message) -> PointCloud | None:
     """What a lidar's beams hit, in its agent's frame. A real one's beams are not evenly spaced, as LaserScan needs."""
-    try:
-        match message.body if b'"ranges"' in message.json else None:
-            case {"angles": list(angles), "ranges": list(ranges)}:
-                beams = np.array([angles, ranges], float)
-            case {"angle_min": first, "angle_increment": increment, "range_max": reach, "ranges": list(ranges)}:
-                beams = np.array([first + increment * np.arange(len(ranges)), ranges], float)
-                beams = beams[:, beams[1] < reach]
-            case _:
-                return None
-    except (ValueError, TypeError):  # A mind's own message may use these keys for something else.
+    if (points := scan_points(message)) is None:
         return None
-    points = (beams[1] * [np.cos(beams[0]), np.sin(beams[0])]).T.astype("<f4")
     heading = {"timestamp": _time(message.stamp_ns), "frame_id": _frame_of(message.sender), "pose": _pose(0, 0, 0)}
-    return PointCloud(**heading, point_stride=8, fields=_XY, data=points.tobytes())
+    return PointCloud(**heading, point_stride=8, fields=_XY, data=points.astype("<f4").tobytes())
 
 
 def _frame_of(agent: str) -> str:

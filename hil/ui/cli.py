@@ -31,6 +31,7 @@ from hil.ui.commands import (
     sweep,
     validate,
     watch,
+    view,
 )
 from hil.ui.text import printable
 
@@ -54,6 +55,7 @@ for command in (
     host.host,
     ctl.ctl,
     watch.watch,
+    view.view,
     replay.replay,
     diff.diff,
     resume.resume,

@@ -1,0 +1,31 @@
+import contextlib
+import importlib.util
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hil.core.errors import InputError
+
+
+def view(
+    recording: Annotated[Path | None, Argument(metavar="[REC]", help="Default: a live run.")] = None,
+    run_id: Annotated[str | None, Option(metavar="ID", help="Default: the only live run.")] = None,
+    broker: Annotated[str | None, Option(metavar="URL", help="For a run on another machine.")] = None,
+    model: Annotated[
+        list[str] | None, Option(metavar="NAME=FILE", help="A glTF model for an entry, a kind, a floor or the world.")
+    ] = None,
+    listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 is any that is free.")] = "127.0.0.1:8080",
+) -> None:
+    """Show a live run or a recording in 3D, in a browser."""
+    if importlib.util.find_spec("viser") is None:
+        raise InputError("the viewer needs the extra `view`. In the folder of hil's source, run: pip install '.[view]'")
+    from hil.ui.feeds import open_feed
+    from hil.ui.viewer.models import load_models
+    from hil.ui.viewer.server import Viewer
+
+    feed = open_feed(recording, run_id, broker)
+    viewer = Viewer(feed, load_models(model or (), feed.scenario), listen)
+    print(f"Open {viewer.url} in a browser. Ctrl-C ends the viewer, and leaves a run going.", flush=True)
+    with contextlib.suppress(KeyboardInterrupt):
+        viewer.serve()

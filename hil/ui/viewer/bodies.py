@@ -1,0 +1,108 @@
+"""The moving agents. All that look alike are one instanced mesh, so a crowd costs the browser one draw call."""
+
+from collections.abc import Callable
+
+import numpy as np
+from viser import BatchedGlbHandle, BatchedMeshHandle, LabelHandle, SceneApi
+
+from hil.core.arrays import Flags, Ints
+from hil.core.messages import HEADING, POSITION, Source, Z
+from hil.core.scenario import Entry, Scenario
+from hil.core.scene import Scene
+from hil.models.participant.protocol import participants
+from hil.ui.viewer import shapes
+from hil.ui.viewer.view import FLAT, ROOT, View
+
+_COLOURS = {"pedestrian": (86, 152, 220), "robot": (232, 136, 16)}
+_OTHER, _PARTICIPANT, _REAL, _STALE = (140, 150, 70), (204, 80, 170), (214, 40, 40), (70, 70, 70)
+_MOST_LABELS = 40
+_POINT = 0.12  # metres, to draw an observer by
+
+
+class Bodies:
+    def __init__(
+        self, api: SceneApi, scenario: Scenario, models: dict[str, bytes], on_pick: Callable[[str], None]
+    ) -> None:
+        self._api, self._scenario, self._on_pick = api, scenario, on_pick
+        entries, by_agent = scenario.entries, scenario.entry_numbers
+        self._colours = np.array([_COLOURS.get(entry.kind, _OTHER) for entry in entries], np.uint8)[by_agent]
+        self._colours[[scenario.numbers[name] for name in participants(scenario)]] = _PARTICIPANT
+        self._sizes = (
+            np.column_stack([scenario.radii, scenario.radii, scenario.heights]).clip(_POINT).astype(np.float32)
+        )
+        self._is_person = np.array([entry.kind == "pedestrian" for entry in entries])[by_agent]
+        self._is_real = np.array([entry.real for entry in entries])[by_agent]
+        self._model_names = np.array([_model_name(entry, models) for entry in entries])[by_agent]
+        self._named = [e.names[0] for e in entries if e.moves and len(e.names) == 1][:_MOST_LABELS]
+        self._labels: dict[str, LabelHandle] = {}
+        self._drawn: dict[str, Ints] = {}
+        """By node, the agent that each instance is."""
+        self._people, self._machines = self._add("people", shapes.person()), self._add("machines", shapes.machine())
+        self._stale_people = self._add("stale-people", shapes.person(), _STALE, wireframe=True)
+        self._stale_machines = self._add("stale-machines", shapes.machine(), _STALE, wireframe=True)
+        self._rings = self._add("rings", shapes.ring(), _REAL)
+        self._models = {
+            name: api.add_batched_glb(f"{ROOT}/model-{n}", model, np.empty((0, 4)), np.empty((0, 3)), lod="off", **FLAT)
+            for n, (name, model) in enumerate(models.items())
+        }
+        for handle in (self._people, self._machines, self._stale_people, self._stale_machines, *self._models.values()):
+            handle.on_click(lambda event: self._pick(event.target.name, event.instance_index))
+
+    def show(self, scene: Scene, view: View) -> None:
+        is_shown = view.includes(self._scenario.world, scene.motion[:, Z])
+        if view.is_first_person:
+            is_shown &= scene.agents != self._scenario.numbers.get(view.agent or "")
+        is_stale, is_person = scene.sources == Source.STALE, self._is_person[scene.agents]
+        model_names = self._model_names[scene.agents]
+        for name, model in self._models.items():
+            self._place(model, scene, is_shown & ~is_stale & (model_names == name))
+        for solid, hollow, is_alike in (
+            (self._people, self._stale_people, is_shown & is_person),
+            (self._machines, self._stale_machines, is_shown & ~is_person),
+        ):
+            agents = self._place(solid, scene, is_alike & ~is_stale & (model_names == ""))
+            solid.batched_scales, solid.batched_colors = self._sizes[agents], self._colours[agents]
+            hollow.batched_scales = self._sizes[self._place(hollow, scene, is_alike & is_stale)]
+        agents = self._place(self._rings, scene, is_shown & self._is_real[scene.agents])
+        self._rings.batched_scales = self._sizes[agents][:, 0]
+        self._show_labels(scene, view, scene.agents[is_shown])
+
+    def _add(
+        self, name: str, mesh: shapes.Mesh, colour: tuple[int, int, int] = _OTHER, wireframe: bool = False
+    ) -> BatchedMeshHandle:
+        return self._api.add_batched_meshes_simple(
+            f"{ROOT}/{name}", mesh.vertices, mesh.faces, np.empty((0, 4)), np.empty((0, 3)),
+            batched_colors=colour, wireframe=wireframe, flat_shading=not wireframe, lod="off", **FLAT,
+        )  # fmt: skip
+
+    def _place(self, handle: BatchedMeshHandle | BatchedGlbHandle, scene: Scene, rows: Flags) -> Ints:
+        handle.batched_positions = scene.motion[rows, POSITION].astype(np.float32)
+        handle.batched_wxyzs = shapes.about_z(scene.motion[rows, HEADING]).astype(np.float32)
+        self._drawn[handle.name] = scene.agents[rows]
+        return self._drawn[handle.name]
+
+    def _pick(self, node: str, instance: int | None) -> None:
+        if instance is not None and instance < len(agents := self._drawn[node]):
+            self._on_pick(self._scenario.names[agents[instance]])
+
+    def _show_labels(self, scene: Scene, view: View, shown: Ints) -> None:
+        numbers = self._scenario.numbers
+        wanted = {*self._named, *filter(None, [view.agent])} if view.shows_names else set()
+        wanted = {name for name in wanted if numbers[name] in shown}
+        for name in self._labels.keys() - wanted:
+            self._labels.pop(name).remove()
+        for name in wanted:
+            agent, number = scene[name], numbers[name]
+            if name not in self._labels:
+                self._labels[name] = self._api.add_label(f"{ROOT}/name-{number}", name, anchor="bottom-center")
+            label, marks = (
+                self._labels[name],
+                ["real"] * bool(self._is_real[number]) + ["stale"] * (agent.source == "stale"),
+            )
+            label.text = f"{name} ({', '.join(marks)})" if marks else name
+            label.position = agent.position + np.array([0, 0, self._sizes[number, 2] + 0.1])
+            label.depth_test = view.is_first_person
+
+
+def _model_name(entry: Entry, models: dict[str, bytes]) -> str:
+    return next((name for name in (entry.id, entry.kind) if name in models), "")

@@ -1,0 +1,95 @@
+"""What does not walk about: floors, walls, places, doors and lifts."""
+
+import numpy as np
+from viser import SceneApi
+
+from hil.core.geometry import BOTTOM
+from hil.core.scenario import WALL_HEIGHT, World
+from hil.core.scene import Scene
+from hil.core.terrain import Terrain
+from hil.models.lift import LIFT
+from hil.ui.viewer import shapes
+from hil.ui.viewer.models import WORLD
+from hil.ui.viewer.view import FLAT, ROOT, View
+
+_FLOOR, _WALL, _EDGE, _DOOR, _LIFT = (226, 228, 232), (176, 182, 192), (84, 92, 104), (0, 158, 115), (150, 120, 200)
+_PLACE = (84, 92, 104)
+_MOST_PLACES = 50
+_SEE_THROUGH = 0.35
+
+
+class Building:
+    def __init__(self, api: SceneApi, world: World, models: dict[str, bytes]) -> None:
+        self._world, self._terrain = world, Terrain(world)
+        self._floors = [api.add_frame(f"{ROOT}/floor-{n}", show_axes=False) for n in range(len(world.floors))]
+        self._panes, self._names = [], []
+        for number, (floor, frame) in enumerate(zip(world.floors, self._floors, strict=True)):
+            if floor.name in models:
+                api.add_glb(f"{frame.name}/model", models[floor.name], position=(0, 0, floor.z), **FLAT)
+            if models.keys() & {floor.name, WORLD}:
+                continue
+            self._add_ground(api, frame.name, floor.z)
+            if len(walls := world.walls[world.floor_at(world.walls[:, BOTTOM]) == number]):
+                look = {"color": _WALL, "side": "double", "flat_shading": True, **FLAT}
+                self._panes.append(api.add_mesh_simple(f"{frame.name}/walls", *shapes.panes(walls), **look))
+                api.add_line_segments(f"{frame.name}/edges", shapes.edges(walls), _EDGE, thickness=0.03)
+        if WORLD in models:
+            api.add_glb(f"{ROOT}/model", models[WORLD], **FLAT)
+        for number, (name, point) in enumerate(list(world.places.items())[:_MOST_PLACES]):
+            path = f"{self._floors[world.floor_at(point[2])].name}/place-{number}"
+            api.add_cylinder(path, 0.15, 0.02, _PLACE, position=point, **FLAT)
+            self._names.append(api.add_label(f"{path}/name", name, position=(0, 0, 0.2), anchor="bottom-center"))
+        self._leaves = api.add_batched_meshes_simple(
+            f"{ROOT}/doors", *shapes.leaf(), np.empty((0, 4)), np.empty((0, 3)), batched_colors=_DOOR, lod="off", **FLAT
+        )
+        self._cars = [
+            api.add_box(
+                f"{ROOT}/lift-{number}",
+                _LIFT,
+                (shaft.depth - 0.05, shaft.width - 0.05, WALL_HEIGHT),
+                opacity=0.5,
+                wxyz=shapes.about_z(shaft.heading),
+                **FLAT,
+            )
+            for number, shaft in enumerate(world.shafts)
+        ]
+
+    def show(self, scene: Scene, view: View) -> None:
+        for number, frame in enumerate(self._floors):
+            frame.visible = view.floor in (None, number)
+        for pane in self._panes:
+            pane.opacity = None if view.is_first_person else _SEE_THROUGH
+        for name in self._names:
+            name.depth_test = view.is_first_person
+        self._show_doors(scene, view)
+        for shaft, car in zip(self._world.shafts, self._cars, strict=True):
+            state = scene.latched.get(LIFT, {}).get(shaft.name)
+            car.visible = state is not None
+            if state is not None:
+                car.position = (*shaft.centre, state.body["z"] + WALL_HEIGHT / 2 + 0.01)
+
+    def _show_doors(self, scene: Scene, view: View) -> None:
+        doors = np.flatnonzero(view.includes(self._world, self._terrain.doorways[:, BOTTOM]))
+        leaves = self._terrain.leaves(doors, np.array([*scene.doors.values()])[doors])
+        dx, dy = (leaves[:, 2:4] - leaves[:, :2]).T
+        handle = self._leaves
+        handle.batched_positions = np.column_stack([leaves[:, 0] + dx / 2, leaves[:, 1] + dy / 2, leaves[:, BOTTOM]])
+        handle.batched_wxyzs = shapes.about_z(np.arctan2(dy, dx)).astype(np.float32)
+        # An open door keeps its posts.
+        handle.batched_scales = np.column_stack([np.hypot(dx, dy).clip(0.08), np.ones((len(dx), 2))]).astype(np.float32)
+
+    def _add_ground(self, api: SceneApi, parent: str, z: float) -> None:
+        (left, bottom), (right, top) = self._world.bounds
+        api.add_grid(
+            f"{parent}/ground",
+            width=right - left,
+            height=top - bottom,
+            cell_size=1.0,
+            section_size=10.0,
+            cell_color=(200, 203, 209),
+            section_color=(170, 174, 182),
+            plane_color=_FLOOR,
+            plane_opacity=1.0 if len(self._floors) == 1 else 0.5,
+            shadow_opacity=0.0,
+            position=((left + right) / 2, (bottom + top) / 2, z - 0.005),
+        )

@@ -1,0 +1,65 @@
+"""Serves the page, and keeps each open tab up to date."""
+
+import socket
+import time
+from typing import NoReturn
+
+import rich
+import viser
+
+from hil.core.errors import InputError
+from hil.ui.feeds import LiveFeed, RecordedFeed
+from hil.ui.viewer.models import Models
+from hil.ui.viewer.sensors import carriers
+from hil.ui.viewer.tab import Tab
+
+_FRAME, _IDLE_FRAME = 0.05, 0.3  # seconds, with and without a tab open
+
+
+class _PrivateServer(viser.ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """A tab can ask for a public tunnel, even without the button."""
+
+
+class Viewer:
+    def __init__(self, feed: LiveFeed | RecordedFeed, models: Models, listen: str) -> None:
+        """`listen` is `HOST:PORT`."""
+        self._feed, self._models, self._carriers = feed, models, carriers(feed.scenario)
+        self._tabs: dict[int, Tab] = {}
+        host, port = _free_address(listen)
+        rich.reconfigure(quiet=True)  # viser prints a banner, however quiet it is told to be.
+        self._server = _PrivateServer(host, port, label=feed.scenario.name, verbose=False)
+        self._server.gui.configure_theme(show_logo=False, show_share_button=False)
+        self._server.scene.configure_default_lights(cast_shadow=False)
+        self.url = f"http://{host}:{self._server.get_port()}"
+
+    def serve(self) -> NoReturn:
+        try:
+            while True:
+                started = time.monotonic()
+                self._draw()
+                time.sleep(max(started + (_FRAME if self._tabs else _IDLE_FRAME) - time.monotonic(), 0))
+        finally:
+            self._server.stop()
+
+    def _draw(self) -> None:
+        self._tabs = {
+            number: self._tabs.get(number) or Tab(client, self._feed, self._models)
+            for number, client in self._server.get_clients().items()
+        }
+        selected = [tab.selected for tab in self._tabs.values() if tab.selected]
+        snapshot = self._feed.look(focus=[*selected, *self._carriers])
+        for tab in self._tabs.values():
+            tab.show(snapshot)
+
+
+def _free_address(listen: str) -> tuple[str, int]:
+    """viser would take another port without a word, and wait for ever for a host that it cannot have."""
+    host, _, port = listen.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise InputError(f"--listen takes HOST:PORT, as in 127.0.0.1:8080; not {listen!r}.")
+    try:
+        socket.create_server((host, int(port))).close()
+    except OSError as error:
+        raise InputError(f"cannot listen on {listen}: {error.strerror}. Choose another --listen.") from None
+    return host, int(port)

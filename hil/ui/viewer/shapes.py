@@ -1,0 +1,71 @@
+"""The geometry that is drawn. A body's mesh has a radius and a height of 1, and faces along x."""
+
+import math
+
+import numpy as np
+import trimesh
+
+from hil.core.arrays import Floats, Ints
+from hil.core.scenario import WALL_HEIGHT
+
+Mesh = trimesh.Trimesh
+
+_SIDES = 10
+_ARC = 48  # segments in the outline of a sensor's zone
+
+
+def person() -> Mesh:
+    figure = _turned([0, 0], [0.6, 0], [1, 0.78], [0.3, 0.85], [0.55, 0.93], [0.3, 1], [0, 1])
+    return _joined(figure, trimesh.creation.box(bounds=[[0.2, -0.3, 0.91], [0.85, 0.3, 0.95]]))
+
+
+def machine() -> Mesh:
+    arrow = trimesh.creation.extrude_triangulation([[-0.4, -0.5], [0.95, 0], [-0.4, 0.5]], [[0, 1, 2]], 0.1)
+    return _joined(_turned([0, 0], [1, 0], [1, 0.9], [0, 0.9]), arrow.apply_translation([0, 0, 0.9]))
+
+
+def ring() -> Mesh:
+    return _turned([1.3, 0], [1.7, 0], [1.7, 0.05], [1.3, 0.05], [1.3, 0])
+
+
+def leaf() -> tuple[Floats, Ints]:
+    """The vertices and faces of a door's leaf, 1 m wide."""
+    box = trimesh.creation.box(bounds=[[-0.5, -0.03, 0], [0.5, 0.03, WALL_HEIGHT]])
+    return box.vertices, box.faces
+
+
+def panes(walls: Floats) -> tuple[Floats, Ints]:
+    """The vertices and faces of walls [w, 6]."""
+    corners = walls[:, [[0, 1, 4], [2, 3, 4], [2, 3, 5], [0, 1, 5]]]
+    faces = 4 * np.arange(len(walls))[:, None, None] + np.array([[0, 1, 2], [0, 2, 3]])
+    return corners.reshape(-1, 3), faces.reshape(-1, 3)
+
+
+def edges(walls: Floats) -> Floats:
+    """[2w, 2, 3]: the foot and the top of each wall. Without a thickness, it could not be seen from above."""
+    return walls[:, [[0, 1, 4], [2, 3, 4], [0, 1, 5], [2, 3, 5]]].reshape(-1, 2, 3)
+
+
+def sector(position: Floats, heading: float, reach: float, field_of_view: float) -> Floats:
+    """[k, 2, 3]: its outline."""
+    angles = heading + np.linspace(-0.5, 0.5, _ARC + 1) * field_of_view
+    outline = position + reach * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+    if field_of_view < math.tau - 0.01:
+        outline = np.vstack([position, outline, position])
+    return np.stack([outline[:-1], outline[1:]], axis=1)
+
+
+def about_z(angles: Floats | float) -> Floats:
+    """[..., 4] quaternions, w first."""
+    halves = np.asarray(angles) / 2
+    return np.stack([np.cos(halves), 0 * halves, 0 * halves, np.sin(halves)], axis=-1)
+
+
+def _turned(*profile: list[float]) -> Mesh:
+    return trimesh.creation.revolve(profile, sections=_SIDES)
+
+
+def _joined(first: Mesh, second: Mesh) -> Mesh:
+    return Mesh(
+        np.vstack([first.vertices, second.vertices]), np.vstack([first.faces, second.faces + len(first.vertices)])
+    )

@@ -1,0 +1,27 @@
+"""What one tab has chosen to look at."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hil.core.arrays import Flags, Floats
+from hil.core.scenario import World
+
+ROOT = "/world"  # the node under which all is drawn
+FLAT: dict[str, Any] = {"cast_shadow": False, "receive_shadow": False}  # Shadows would draw a crowd several times.
+
+
+@dataclass(frozen=True)
+class View:
+    agent: str | None
+    """The selected one."""
+    is_first_person: bool
+    floor: int | None
+    """None is all of them."""
+    shows_sensors: bool
+    shows_names: bool
+
+    def includes(self, world: World, heights: Floats) -> Flags:
+        flags: Flags = np.full(len(heights), True) if self.floor is None else world.floor_at(heights) == self.floor
+        return flags

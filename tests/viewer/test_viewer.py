@@ -31,7 +31,8 @@ def viewing(page, *arguments):
         url = re.search(r"http://\S+", viewer.stdout.readline() or viewer.stderr.read())[0]
         listening = [each for each in psutil.Process(viewer.pid).net_connections() if each.status == "LISTEN"]
         assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
-        page.goto(f"{url}/?fixedDpr=1")
+        page.goto(f"{url}/?fixedDpr=0.5")
+        page.get_by_role("alert").filter(has_text="Software WebGL").get_by_role("button").dispatch_event("click")
         yield
         page.goto("about:blank")
         viewer.send_signal(signal.SIGINT)
@@ -40,7 +41,7 @@ def viewing(page, *arguments):
 
 
 def choose(page, label, option):
-    page.get_by_label(label).first.click()
+    page.get_by_label(label, exact=True).first.click()
     page.get_by_role("option", name=option, exact=True).click()
 
 
@@ -63,7 +64,7 @@ def test_a_recording_is_drawn_with_a_model_and_follows_the_slider(page, write):
     with viewing(page, "r.mcap", "--model", "agent=box.glb"):
         expect(page.get_by_text("Recording, paused at 0.0 of 3 s")).to_be_visible()
         expect(page.get_by_text(MARKUP, exact=True).first).to_be_visible()
-        expect(page.get_by_label("Agent").first).to_have_value(MARKUP)
+        expect(page.get_by_label("Agent", exact=True).first).to_have_value(MARKUP)
         at_first = wait_for(lambda: where(page, "lime"), 60)
         page.get_by_role("slider").press("End")
         expect(page.get_by_text("Agent at 4.0, 2.0, 0.0; 1.0 m/s")).to_be_visible()

@@ -13,8 +13,9 @@ from hil.models.participant.protocol import participants
 from hil.ui.viewer import shapes
 from hil.ui.viewer.view import FLAT, ROOT, View
 
-_COLOURS = {"pedestrian": (86, 152, 220), "robot": (232, 136, 16)}
-_OTHER, _PARTICIPANT, _REAL, _STALE = (140, 150, 70), (204, 80, 170), (214, 40, 40), (70, 70, 70)
+# viser takes the colours of instances as linear, so they come out lighter than these numbers suggest.
+_COLOURS = {"pedestrian": (23, 82, 184), "robot": (207, 64, 1)}
+_OTHER, _PARTICIPANT, _REAL, _STALE = (68, 79, 15), (156, 20, 104), (150, 2, 2), (20, 20, 20)
 _MOST_LABELS = 40
 _POINT = 0.12  # metres, to draw an observer by
 

@@ -15,7 +15,7 @@ from hil.ui.viewer.view import FLAT, ROOT, View
 _FLOOR, _WALL, _EDGE, _DOOR, _LIFT = (226, 228, 232), (176, 182, 192), (84, 92, 104), (0, 158, 115), (150, 120, 200)
 _PLACE = (84, 92, 104)
 _MOST_PLACES = 50
-_SEE_THROUGH = 0.35
+_SEE_THROUGH = 0.25
 
 
 class Building:
@@ -64,7 +64,7 @@ class Building:
         self._show_doors(scene, view)
         for shaft, car in zip(self._world.shafts, self._cars, strict=True):
             state = scene.latched.get(LIFT, {}).get(shaft.name)
-            car.visible = state is not None
+            car.visible = state is not None and view.floor in (None, self._world.floor_at(state.body["z"]))
             if state is not None:
                 car.position = (*shaft.centre, state.body["z"] + WALL_HEIGHT / 2 + 0.01)
 
@@ -89,7 +89,7 @@ class Building:
             cell_color=(200, 203, 209),
             section_color=(170, 174, 182),
             plane_color=_FLOOR,
-            plane_opacity=1.0 if len(self._floors) == 1 else 0.5,
+            plane_opacity=1.0 if len(self._floors) == 1 else 0.25,
             shadow_opacity=0.0,
             position=((left + right) / 2, (bottom + top) / 2, z - 0.005),
         )

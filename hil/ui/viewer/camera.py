@@ -53,7 +53,7 @@ class Camera:
         if self._mode == FIRST_PERSON:
             camera.position, camera.fov, camera.near = (-0.02, 0, 0.003), _WIDE, 0.05
         else:
-            fits = self._size / 2 / math.tan(_FIELD_OF_VIEW / 2) / min(camera.aspect, 1.0)
+            fits = 0.55 * self._size / math.tan(_FIELD_OF_VIEW / 2) / min(camera.aspect, 1.0)
             distance = fits if self._mode == OVERVIEW else 10.0
             camera.position, camera.fov, camera.near = _FROM_THE_SOUTH * distance, _FIELD_OF_VIEW, distance / 200
         camera.look_at = (0, 0, 0)

@@ -17,12 +17,15 @@ class Player:
         self._button.on_click(lambda _: feed.pause() if feed.is_playing else feed.play())
         speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value=f"{feed.speed:g}×")
         speed.on_update(lambda _: feed.set_speed(_SPEEDS[speed.value]))
-        gui.add_button("Next failure", visible=bool(feed.failures)).on_click(lambda _: feed.next_failure())
+        gui.add_button("Next failure", visible=bool(feed.failures)).on_click(self._go_to_a_failure)
 
     def show(self) -> None:
         self._button.label = "Pause" if self._feed.is_playing else "Play"
         if (t := round(self._feed.t, 2)) != self._shown:  # Or it would be pulled from under the mouse.
             self._slider.value = self._shown = t  # type: ignore[misc]
+
+    def _go_to_a_failure(self, _: object) -> None:
+        self._feed.next_failure()
 
     def _seek(self, event: GuiEvent[GuiSliderHandle[float]]) -> None:
         if event.client is not None:

@@ -30,6 +30,7 @@ class Viewer:
         rich.reconfigure(quiet=True)  # viser prints a banner, however quiet it is told to be.
         self._server = _PrivateServer(host, port, label=feed.scenario.name, verbose=False)
         self._server.gui.configure_theme(show_logo=False, show_share_button=False)
+        self._server.gui.main_panel.dock_right()
         self._server.scene.configure_default_lights(cast_shadow=False)
         self.url = f"http://{host}:{self._server.get_port()}"
 

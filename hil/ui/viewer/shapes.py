@@ -10,7 +10,7 @@ from hil.core.scenario import WALL_HEIGHT
 
 Mesh = trimesh.Trimesh
 
-_SIDES = 10
+_SIDES = 8
 _ARC = 48  # segments in the outline of a sensor's zone
 
 

@@ -42,9 +42,10 @@ class Steering:
         self._folder = gui.add_folder("Participant", visible=False)
         with self._folder:
             self._app, self._sight = gui.add_html("", order=0), gui.add_html("", order=2)
-            script = f"<script>{files(__package__).joinpath('keys.js').read_text()}</script>"
-            frame = f'{lines(_HELP)}<iframe hidden srcdoc="{html.escape(script)}"></iframe>'
-            self._keys = gui.add_html(frame, order=3, visible=False)
+        # Outside the folder, where buttons come and go: a frame that is moved starts anew, and forgets the keys.
+        script = f"<script>{files(__package__).joinpath('keys.js').read_text()}</script>"
+        frame = f'<iframe hidden srcdoc="{html.escape(script)}"></iframe>'
+        self._keys = gui.add_html(lines(_HELP) + frame, visible=False)
         self._commands = [self._add_command(key) for key in _STRIDES]
 
     def show(self, name: str, outlook: Outlook | None, is_first_person: bool) -> bool:

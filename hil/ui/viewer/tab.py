@@ -76,7 +76,7 @@ class Tab:
             self._status.content = (alert(f"Lost: {snapshot.lost}") if snapshot.lost else "") + self._summary(
                 snapshot, scene
             )
-            self._details.content = lines(_describe(agent) if agent else "Not in the world.")
+            self._details.content = lines(*_describe(agent)) if agent else lines("Not in the world.")
             if self._player is not None:
                 self._player.show()
 
@@ -106,7 +106,7 @@ class Tab:
         )
 
 
-def _describe(agent: AgentState) -> str:
+def _describe(agent: AgentState) -> tuple[str, str]:
     x, y, z = agent.position
-    motion = f"at {x:.1f}, {y:.1f}, {z:.1f}; {agent.speed:.1f} m/s"
-    return f"{agent.kind.capitalize()} {motion}; {agent.source}, {agent.age:.1f} s old"
+    motion = f"{agent.kind.capitalize()} at {x:.1f}, {y:.1f}, {z:.1f}; {agent.speed:.1f} m/s"
+    return motion, f"The pose is {agent.source}, and {agent.age:.1f} s old."

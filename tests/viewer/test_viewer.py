@@ -79,11 +79,12 @@ def test_a_person_walks_in_first_person_answers_and_is_told_of_suspension_and_lo
         {"id": MARKUP, "kind": "pedestrian", "at": [8, 5.5]},
     ]
     scenario = write("s.yaml", room(*agents, duration="10min"))
-    with hil.Run(scenario, broker=broker.url, record=False) as run, viewing(page, "--broker", broker.url):
+    with hil.Run(scenario, broker=broker.url, record=False, paused=True) as run, viewing(page, "--broker", broker.url):
         expect(page.get_by_text("2 simulated, 0 real (ringed), 0 stale (hollow)")).to_be_visible()
         choose(page, "Camera", "first person")
         expect(page.get_by_text("Walk with W A S D")).to_be_visible()
         wait_for(lambda: page.evaluate("document.activeElement === document.body"))
+        run.resume()
         page.keyboard.down("ArrowUp")
         expect(page.get_by_text("Pedestrian at 5.8, 5.0, 0.0; 0.0 m/s")).to_be_visible()
         page.keyboard.up("ArrowUp")

@@ -13,7 +13,7 @@ from hil.ui.viewer.models import WORLD
 from hil.ui.viewer.view import FLAT, ROOT, View
 
 _FLOOR, _WALL, _EDGE, _DOOR, _LIFT = (226, 228, 232), (176, 182, 192), (84, 92, 104), (0, 158, 115), (150, 120, 200)
-_PLACE = (84, 92, 104)
+_GRID, _PLACE = (196, 200, 207), (84, 92, 104)
 _MOST_PLACES = 50
 _SEE_THROUGH = 0.25
 
@@ -80,16 +80,13 @@ class Building:
 
     def _add_ground(self, api: SceneApi, parent: str, z: float) -> None:
         (left, bottom), (right, top) = self._world.bounds
-        api.add_grid(
+        api.add_box(
             f"{parent}/ground",
-            width=right - left,
-            height=top - bottom,
-            cell_size=1.0,
-            section_size=10.0,
-            cell_color=(200, 203, 209),
-            section_color=(170, 174, 182),
-            plane_color=_FLOOR,
-            plane_opacity=1.0 if len(self._floors) == 1 else 0.25,
-            shadow_opacity=0.0,
-            position=((left + right) / 2, (bottom + top) / 2, z - 0.005),
+            _FLOOR,
+            (right - left, top - bottom, 0.02),
+            opacity=None if len(self._floors) == 1 else _SEE_THROUGH,
+            position=((left + right) / 2, (bottom + top) / 2, z - 0.02),
+            **FLAT,
         )
+        lines = shapes.grid(self._world.bounds, z)
+        api.add_line_segments(f"{parent}/grid", lines, _GRID, thickness=1.0, thickness_units="screen")

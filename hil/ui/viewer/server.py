@@ -32,6 +32,9 @@ class Viewer:
         self._server.gui.configure_theme(show_logo=False, show_share_button=False)
         self._server.gui.main_panel.dock_right()
         self._server.scene.configure_default_lights(cast_shadow=False)
+        if not (models.agents or models.buildings):  # Only a model's metal needs it, and it is slow to load.
+            self._server.scene.configure_environment_map(None)
+            self._server.scene.add_light_hemisphere("/sky", ground_color=(170, 170, 170), intensity=1.8)
         self.url = f"http://{host}:{self._server.get_port()}"
 
     def serve(self) -> NoReturn:

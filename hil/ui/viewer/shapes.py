@@ -6,11 +6,12 @@ import numpy as np
 import trimesh
 
 from hil.core.arrays import Floats, Ints
-from hil.core.scenario import WALL_HEIGHT
+from hil.core.scenario import WALL_HEIGHT, Rectangle
 
 Mesh = trimesh.Trimesh
 
 _SIDES = 8
+_MOST_LINES = 150  # of the floor's grid, each way
 _ARC = 48  # segments in the outline of a sensor's zone
 
 
@@ -44,6 +45,15 @@ def panes(walls: Floats) -> tuple[Floats, Ints]:
 def edges(walls: Floats) -> Floats:
     """[2w, 2, 3]: the foot and the top of each wall. Without a thickness, it could not be seen from above."""
     return walls[:, [[0, 1, 4], [2, 3, 4], [0, 1, 5], [2, 3, 5]]].reshape(-1, 2, 3)
+
+
+def grid(bounds: Rectangle, z: float) -> Floats:
+    """[k, 2, 3]: lines at each metre, or at each 10 or 100 in a world that would need too many."""
+    (left, bottom), (right, top) = bounds
+    pitch = 10 ** max(math.ceil(math.log10(max(right - left, top - bottom) / _MOST_LINES)), 0)
+    xs, ys = (np.arange(math.ceil(low / pitch) * pitch, high, pitch) for low, high in zip(*bounds, strict=True))
+    lines = [[x, bottom, z, x, top, z] for x in xs] + [[left, y, z, right, y, z] for y in ys]
+    return np.array(lines, float).reshape(-1, 2, 3)
 
 
 def sector(position: Floats, heading: float, reach: float, field_of_view: float) -> Floats:

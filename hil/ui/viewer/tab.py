@@ -18,6 +18,7 @@ from hil.ui.viewer.player import Player
 from hil.ui.viewer.sensors import Sensors
 from hil.ui.viewer.steering import Steering
 from hil.ui.viewer.text import alert, lines
+from hil.ui.viewer.tiles import Tiles
 from hil.ui.viewer.view import View
 
 _ALL_FLOORS = " all"  # No name begins with a space.
@@ -43,6 +44,7 @@ class Tab:
 
         self._camera = Camera(client, feed.scenario)
         self._building = Building(client.scene, feed.scenario.world, models.buildings)
+        self._tiles = Tiles(client.scene, feed.scenario)
         self._bodies = Bodies(client.scene, feed.scenario, models.agents, self._select)
         self._sensors = Sensors(client.scene, feed.scenario)
 
@@ -71,6 +73,7 @@ class Tab:
             if is_moving:
                 self._camera.reset()
             self._building.show(scene, view)
+            self._tiles.show(scene, view)
             self._bodies.show(scene, view)
             self._sensors.show(scene, snapshot.messages, view)
             self._status.content = (alert(f"Lost: {snapshot.lost}") if snapshot.lost else "") + self._summary(

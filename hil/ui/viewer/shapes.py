@@ -51,9 +51,14 @@ def grid(bounds: Rectangle, z: float) -> Floats:
     """[k, 2, 3]: lines at each metre, or at each 10 or 100 in a world that would need too many."""
     (left, bottom), (right, top) = bounds
     pitch = 10 ** max(math.ceil(math.log10(max(right - left, top - bottom) / _MOST_LINES)), 0)
-    xs, ys = (np.arange(math.ceil(low / pitch) * pitch, high, pitch) for low, high in zip(*bounds, strict=True))
-    lines = [[x, bottom, z, x, top, z] for x in xs] + [[left, y, z, right, y, z] for y in ys]
-    return np.array(lines, float).reshape(-1, 2, 3)
+    xs, ys = (
+        np.arange(math.floor(low / pitch) * pitch, high + pitch, pitch).clip(low, high)
+        for low, high in zip(*bounds, strict=True)
+    )
+    # From crossing to crossing, as a long line that passes the camera shows through walls.
+    points = np.stack(np.meshgrid(xs, ys, [z]), axis=-1)[:, :, 0]
+    pairs = ((points[:-1], points[1:]), (points[:, :-1], points[:, 1:]))
+    return np.concatenate([np.stack(pair, axis=2).reshape(-1, 2, 3) for pair in pairs])
 
 
 def sector(position: Floats, heading: float, reach: float, field_of_view: float) -> Floats:

@@ -58,7 +58,7 @@ def test_steering_and_suspension_are_reproduced_by_a_rerun(scenario):
     assert_reproduced(result)
     assert hil.rerun("r.mcap", set={"agents.me.speed": 1}).difference.agent == "me"
     with hil.resume("r.mcap", 0.5, clock="lockstep", paused=True, record=False) as resumed:
-        resumed.advance(3)
+        resumed.advance(5)  # The last notice may be one of speed 2, which holds for 4 s.
         assert told(resumed) == "the run is in lockstep, and a person needs speed 1"
 
 

@@ -30,8 +30,8 @@ from hil.ui.commands import (
     schema,
     sweep,
     validate,
-    watch,
     view,
+    watch,
 )
 from hil.ui.text import printable
 

@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support import HIL, ROOT
 from tests.terminal import Terminal
 
-SIZE, MOMENT = (132, 36), 9.5  # columns and rows; seconds into the run
+SIZE, MOMENT = (132, 38), 6.0  # columns and rows; seconds into the run
 CELL, MARGIN, FONT_SIZE = (12, 24), 16, 20
 PAPER, INK = "#14171c", "#d9dde4"
 PALETTE = {"red": "#f2727b", "green": "#8fd17f", "brown": "#ecc36b", "blue": "#62a7f5", "magenta": "#e08cf0"}

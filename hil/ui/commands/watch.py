@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ def watch(
     """Show a live run or a recording in the terminal, and steer it."""
     from hil.ui.dashboard.process import has_a_terminal
 
-    if not has_a_terminal():
+    if not (has_a_terminal() and sys.stderr.isatty()):  # Textual draws on standard error.
         raise InputError("the dashboard needs a UTF-8 terminal. For plain lines, use `hil ctl status` or `hil replay`.")
 
     from hil.ui.dashboard.app import Dashboard

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import itertools
 import signal
 import textwrap
@@ -10,19 +11,16 @@ import time
 from collections.abc import Callable
 from typing import ClassVar
 
-from rich.style import Style
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container
-from textual.geometry import Region
-from textual.strip import Strip
-from textual.widget import Widget
 
 from hil.models.participant.protocol import participants
 from hil.ui.dashboard import bars, panels
 from hil.ui.dashboard.atlas import Atlas
 from hil.ui.dashboard.keys import Key, help_lines, hints
-from hil.ui.dashboard.lines import Line, length, span
+from hil.ui.dashboard.lines import Line, boxed, length, span
+from hil.ui.dashboard.pane import Pane
 from hil.ui.dashboard.roll import Roll
 from hil.ui.dashboard.steering import Operator, Player, Steering, in_background
 from hil.ui.dashboard.walking import Walker
@@ -31,30 +29,6 @@ from hil.ui.feeds import LiveFeed, RecordedFeed
 _FRAME = 0.1  # seconds
 _FRAMES_PER_TABLE = 3  # Figures that change faster cannot be read.
 _ROOMY = (120, 32)  # the columns and rows from which the side panels reach down to the bottom
-
-
-class Pane(Widget):
-    """Shows the lines that it is given, and repaints only those that changed."""
-
-    ALLOW_SELECT = False
-
-    def __init__(self, id: str) -> None:
-        super().__init__(id=id)
-        self._lines: list[Line] = []
-
-    def show(self, lines: list[Line]) -> None:
-        pairs = enumerate(itertools.zip_longest(self._lines, lines[: self.size.height]))
-        changed = [Region(0, row, self.size.width, 1) for row, (old, new) in pairs if old != new]
-        self._lines = lines[: self.size.height]
-        if changed:
-            self.refresh(*changed)
-
-    def render_line(self, y: int) -> Strip:
-        return Strip(self._lines[y] if y < len(self._lines) else []).adjust_cell_length(self.size.width, Style())
-
-    def on_resize(self) -> None:
-        assert isinstance(self.app, Dashboard)
-        self.app.draw()
 
 
 class Dashboard(App[None], inherit_bindings=False):
@@ -71,7 +45,7 @@ class Dashboard(App[None], inherit_bindings=False):
     .roomy #detail { column-span: 1; }
     .enlarged #body { layout: vertical; }
     .enlarged #map, .enlarged #side { display: none; }
-    #dialog { layer: over; display: none; border: round ansi_default; padding: 0 1; box-sizing: content-box; }
+    #dialog { layer: over; display: none; }
     """
 
     def __init__(self, feed: LiveFeed | RecordedFeed, is_the_runs_own: bool = False) -> None:
@@ -85,7 +59,9 @@ class Dashboard(App[None], inherit_bindings=False):
         )
         self._walker: Walker | None = None
         self._can_walk = isinstance(feed, LiveFeed) and bool(participants(feed.scenario))
-        self._panes = {name: Pane(name) for name in ("head", "map", "side", "detail", "notice", "keys", "dialog")}
+        self._panes = {
+            name: Pane(name, self.draw) for name in ("head", "map", "side", "detail", "notice", "keys", "dialog")
+        }
         self._tab = "Agents"
         self._is_helping = self._is_closing = False
         self._page: list[int] = []
@@ -102,6 +78,7 @@ class Dashboard(App[None], inherit_bindings=False):
         """Run until it is closed. A signal closes it in order too, so that the terminal is given back."""
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, lambda *_: self.close())
+        gc.freeze()  # A full collection would cost several frames.
         self.run()
 
     def close(self) -> None:
@@ -309,7 +286,7 @@ class Dashboard(App[None], inherit_bindings=False):
         elif not lines and (lost := self._snapshot.lost):
             text = f"{lost[0].upper()}{lost[1:]} All that is shown dates from {self._snapshot.status.t:.1f} s."
             lines = [[span("LOST", "bold red")], *([span(row)] for row in textwrap.wrap(text, 56))]
-        lines = lines[: self.size.height - 4]  # The top line and the stop key stay in view.
+        lines = lines and boxed(lines[: max(self.size.height - 4, 1)])  # The top line and the stop key stay in view.
         if lines != self._dialog:
             self._dialog, pane.display = lines, bool(lines)
             pane.styles.width, pane.styles.height = max(map(length, lines), default=0), len(lines)

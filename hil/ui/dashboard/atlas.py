@@ -73,8 +73,10 @@ class Atlas:
         styles = np.where(are_stale, self._styles.index(marks.STALE_STYLE), self._style_numbers[agents])
         for number in np.unique(styles).tolist():
             outlined, dotted = (styles == number) & (radii > 0), (styles == number) & ~are_marked
-            outlines = canvas.trace(_legs(points[outlined, None] + radii[outlined, None, None] * _CIRCLE))
-            canvas.dots(np.vstack([outlines, points[dotted]]), self._styles[number])
+            if outlined.any():
+                outlines = points[outlined, None] + radii[outlined, None, None] * _CIRCLE
+                canvas.dots(canvas.trace(_legs(outlines)), self._styles[number])
+            canvas.dots(points[dotted], self._styles[number], joins=True)
         for number in np.unique(styles).tolist():
             marked = (styles == number) & are_marked
             canvas.letters(points[marked], glyphs[marked], self._styles[number])

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from rich.segment import Segment
+
 from hil.center.requests import Status
 from hil.ui.dashboard.camera import Camera
 from hil.ui.dashboard.canvas import DOTS
@@ -31,7 +33,7 @@ def headline(status: Status, state: tuple[str, str], origin: str, failures: Sequ
     bar = [span("━", colour)] * done + [span("─", "dim")] * (cells - done)
     for t in failures if cells else ():
         bar[min(int(cells * t / duration), cells - 1)] = span("✗", "bold red")
-    return justify([*left, *bar], right, width)
+    return justify([*left, *Segment.simplify(bar)], right, width)
 
 
 def map_title(camera: Camera, notes: Sequence[str], width: int) -> Line:

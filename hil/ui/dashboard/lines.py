@@ -35,6 +35,12 @@ def rule(title: str, width: int) -> Line:
     return justify([span(f"{title} ", "bold")], [], width, "─")
 
 
+def boxed(lines: list[Line]) -> list[Line]:
+    width = max(map(length, lines))
+    inside = [[span("│ "), *justify(line, [], width), span(" │")] for line in lines]
+    return [[span(f"╭─{'─' * width}─╮")], *inside, [span(f"╰─{'─' * width}─╯")]]
+
+
 def sparkline(values: Sequence[float | None], top: float, width: int) -> str:
     """The latest values, from 0 to `top`. Only what is 0 or less gets the lowest bar."""
 

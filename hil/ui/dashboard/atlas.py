@@ -136,12 +136,8 @@ class Atlas:
         scenario, world = self._scenario, self._world
         spots = dict(world.places)
         spots |= {entry.id: tuple(entry.starts[0, :3]) for entry in self._standing(scene) if len(entry.names) == 1}
-        spots |= {
-            door.name: ((x1 + x2) / 2, (y1 + y2) / 2, door.z)
-            for door in world.doorways
-            for (x1, y1), (x2, y2) in [door.between]
-            if not door.lift
-        }
+        # A door's name stands at a post, out of the way of those who pass.
+        spots |= {door.name: (*door.between[1], door.z) for door in world.doorways if not door.lift}
         names, positions = list(spots), np.array(list(spots.values())).reshape(-1, 3)
         points = self.camera.project(positions)
         shown = [row for row in canvas.holds(points).tolist() if self._is_on_the_floor(positions[row, Z])]

@@ -2,8 +2,12 @@
 
 import contextlib
 import threading
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
+from mcap.data_stream import RecordBuilder
+from mcap.records import ChunkIndex
 from mcap.writer import Writer
 
 from hil.core.errors import HilError, InputError
@@ -20,6 +24,22 @@ _FEWEST_IN_CHUNK = 10  # packets, lest a slow world make more index than content
 _KEYFRAME_INTERVAL_NS = 5 * SECOND
 
 
+class _PackedIndexes:
+    """Stands in for the writer's list of chunk indexes, which as objects take 20 MB for each hour of a paced run."""
+
+    def __init__(self) -> None:
+        self._packed = RecordBuilder()
+
+    def __iter__(self) -> Iterator[Self]:
+        yield self
+
+    def append(self, index: ChunkIndex) -> None:
+        index.write(self._packed)
+
+    def write(self, summary: RecordBuilder) -> None:
+        summary.write(self._packed.end())
+
+
 class Recorder:
     def __init__(self, path: Path, header: Header) -> None:
         self.path = path
@@ -32,6 +52,7 @@ class Recorder:
             raise InputError(f"cannot record to {path}: {cause}. Choose another --record, or --no-record.") from None
         self._scenario, self._onlooker = header.scenario, Onlooker(header.scenario)
         self._writer = Writer(self._file)
+        self._writer._Writer__chunk_indices = _PackedIndexes()  # type: ignore[attr-defined]
         self._writer.start(PROFILE, f"hil {header.versions['hil']}")
         self._channels: dict[str, int] = {}
         self._latest_ns, self._keyframe_due_ns = 0, _KEYFRAME_INTERVAL_NS

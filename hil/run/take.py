@@ -35,6 +35,7 @@ from hil.run.hosts.local import child_host, thread_host
 from hil.run.hosts.rehearsal import lend_a_core
 from hil.run.logbook import Logbook
 from hil.run.lookout import Gauges, Sayings
+from hil.run.memory import collect_briefly
 from hil.run.modules import pack_modules
 from hil.run.plan import Plan
 from hil.run.result import Result
@@ -181,7 +182,7 @@ class Take:
         await asyncio.to_thread(rehearse_checks, self.plan.scenario)
         if self.conductor.pace.speed is not None:  # A display's first look builds serialisers, which takes a while.
             Reply(id="0", status=self.desk.status(), look=self.look(Request(id="0", command="scenario"))).encode()
-        gc.freeze()  # A full collection would hold up the beats, without which devices stop.
+        collect_briefly()
 
     async def _relive_the_past(self) -> None:
         """The checks of a resumed run judge all of it, and its recording holds all of it."""

@@ -11,6 +11,7 @@ import typer
 from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
+from hil.run.memory import collect_seldom
 from hil.ui.commands import (
     check,
     ctl,
@@ -86,8 +87,8 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and nothing here has large matrices.
-    gc.set_threshold(50_000)  # At the default, much of the start goes on collecting among numba's imports,
-    atexit.register(gc.freeze)  # and as much again at the exit.
+    collect_seldom()
+    atexit.register(gc.freeze)  # The collection at the exit would take a noticeable time.
     try:
         sys.exit(app(standalone_mode=False))
     except HilError as error:

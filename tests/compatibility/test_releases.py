@@ -43,7 +43,9 @@ def test_its_recording_opens_whole(release):
     assert recording.damage is None
     assert command("export", recording.path, "--csv", "poses.csv", "--events", "events.csv").returncode == 0
     for name in ("poses.csv", "events.csv"):
-        now, then = (list(csv.DictReader(folder.joinpath(name).read_text().splitlines())) for folder in (Path(), release))
+        now, then = (
+            list(csv.DictReader(folder.joinpath(name).read_text().splitlines())) for folder in (Path(), release)
+        )
         assert [{key: row[key] for key in then[0]} for row in now] == then
     assert len(list(recording.decisions("guide"))) == len(list(recording.messages("greeting"))) == 7
     judged = json.loads(command("check", recording.path, "--json").stdout)

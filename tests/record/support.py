@@ -19,7 +19,7 @@ def command(*arguments):
     out, err = io.StringIO(), io.StringIO()
     with (
         mock.patch("sys.argv", ["hil", *map(str, arguments)]),
-        mock.patch.multiple(cli, gc=mock.DEFAULT, atexit=mock.DEFAULT),
+        mock.patch.multiple(cli, collect_seldom=mock.DEFAULT, atexit=mock.DEFAULT),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import json
 import os
 import signal
@@ -15,6 +14,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from hil.core.errors import HilError
 from hil.run.hosts.membership import ORPHAN_TIMEOUT
 from hil.run.hosts.serve import serve
+from hil.run.memory import collect_seldom
 from hil.wire import topics
 from hil.wire.broker import MEMORY, Broker
 from hil.wire.bus import MemoryBroker, MemoryBus
@@ -121,7 +121,7 @@ def _leave_with_parent(lifeline: int, loop: asyncio.AbstractEventLoop, leave: as
 
 
 def _main() -> int:
-    gc.set_threshold(50_000)  # At the default, a fifth of the start goes on collecting among numba's imports.
+    collect_seldom()
     task = json.loads(sys.stdin.readline())
     sys.path[:] = task["path"]
     try:

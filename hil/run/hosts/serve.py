@@ -8,6 +8,7 @@ from typing import Any
 from hil.core.errors import Absent, HilError
 from hil.core.plugins import describe
 from hil.run.hosts.membership import Membership, Work
+from hil.run.memory import collect_briefly
 from hil.wire.broker import Broker
 from hil.wire.bus import Bus
 
@@ -66,6 +67,7 @@ async def _work(membership: Membership, broker: Broker) -> None:
         kind = await asyncio.to_thread(_import_simulation, assignment.clock)
         work = membership.work = kind(membership)
     await work.prepare()
+    collect_briefly()
     await membership.start(work)
     membership.phase = "ready"
     membership.mark()

@@ -1,7 +1,6 @@
 """A host that steps agents. `Lockstep` and `Paced` differ only in when they let a step happen."""
 
 import asyncio
-import gc
 import itertools
 import time
 from collections import defaultdict
@@ -39,7 +38,6 @@ class Simulation(Work):
         self.engine = await asyncio.to_thread(self._engine)
         if self.membership.assignment.clock == "paced":
             self.engine.on_offer = self._note_arrival
-        gc.freeze()  # A full collection over all that numba has imported takes longer than a period.
 
     def finish(self, is_leaving: bool) -> None:
         if is_leaving:

@@ -13,6 +13,7 @@ from hil.analysis.sweeps.table import LAST, MARGIN, MEAN, VALUE, Row
 from hil.core.errors import HilError
 from hil.core.plugins import describe
 from hil.run.launch import Run
+from hil.run.memory import collect_seldom
 from hil.run.result import Result
 from hil.run.script import Script
 
@@ -63,7 +64,7 @@ def _leave_with_parent(folder: str) -> None:
 def _main(connection: Connection, folder: str) -> None:
     """Answers each script with its outcome, and with whether this process is fit for another."""
     threading.Thread(target=_leave_with_parent, args=(folder,), daemon=True).start()
-    gc.set_threshold(50_000)
+    collect_seldom()
     connection.send("ready")
     most_memory = 0.0
     while True:

@@ -7,7 +7,7 @@ FIRMWARE_TOOLS := cc avr-gcc /usr/share/arduino/hardware/arduino/avr /usr/includ
 # Without bytecode, each of the tests' several hundred processes would compile hil anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test benchmark lint setup lock
+.PHONY: demo test test-all benchmark lint setup lock
 
 demo: setup
 	@tools/install-system-packages mosquitto || true
@@ -15,8 +15,11 @@ demo: setup
 
 test: setup $(VDA5050_PEERS)/node_modules
 	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node chromium $(FIRMWARE_TOOLS)
-	$(BIN)/pytest -n 2 -m "not realtime"
+	$(BIN)/pytest -n 2 -m "not realtime and not thorough"
 	$(BIN)/pytest -m realtime
+
+test-all: test
+	$(BIN)/pytest -n 2 -m thorough
 
 # About half an hour, on a machine with nothing else to do. docs/performance.md has the figures.
 benchmark: setup

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import paho.mqtt.client as paho
 import psutil
+import pytest
 
 from hil.core.engine import Engine
 from hil.run.files.scenario import load_scenario
@@ -38,6 +39,11 @@ def wait_for(condition, timeout=30.0):
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"
         time.sleep(0.005)
     return value
+
+
+def thorough(cases):
+    """Parameters that only `make test-all` runs."""
+    return [pytest.param(*(case if isinstance(case, tuple) else (case,)), marks=pytest.mark.thorough) for case in cases]
 
 
 def write_yaml(path, content):

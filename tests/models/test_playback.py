@@ -125,7 +125,7 @@ def test_an_export_plays_as_it_was_recorded(write, tmp_path):
     ]
     original = write("original.yaml", room(*agents, duration="3s"))
     Run(original, record=tmp_path / "run.mcap").wait()
-    with (tmp_path / "run.csv").open("w") as file:
+    with (tmp_path / "run.csv").open("wb") as file:
         write_trajectories(Recording(tmp_path / "run.mcap"), file)
     played = Simulated(
         write("s.yaml", room({"id": "p", "kind": "playback", "file": "run.csv", "only": ["pedestrian"]}))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gzip
+import itertools
 import json
 import random
 import resource
@@ -67,8 +68,12 @@ def test_a_full_disk_costs_at_most_the_last_second(hall, recording):
     assert "cannot write the recording" in json.loads(done.stdout)["problems"][0]
     part = Recording("r.mcap")
     assert_is_the_beginning_of(recording, part)
-    refused = next(chunk for chunk in recording._index.chunks if chunk.offset + chunk.length > limit)
-    assert part.duration >= refused.end_ns / 1e9 - 1.05
+    # All that is lost is the chunk that the disk refused. Where chunks end depends on the wall clock too.
+    chunks = recording._index.chunks[1:-1]
+    assert max(chunk.end_ns - chunk.start_ns for chunk in chunks) <= 1.05e9
+    last = part._index.chunks[-1]
+    assert part.duration == last.end_ns / 1e9
+    assert limit - (last.offset + last.length) < 2 * max(b.offset - a.offset for a, b in itertools.pairwise(chunks))
     assert_opens_with_a_warning("is cut short")
 
 

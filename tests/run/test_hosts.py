@@ -12,7 +12,7 @@ import pytest
 
 from hil import InputError, Run
 from hil.record.reader import Recording
-from tests.support import HIL, LOBBY, LabBroker, Spy, background, hil, room, wait_for
+from tests.support import HIL, LOBBY, LabBroker, Spy, background, hil, room, thorough, wait_for
 
 
 def generated(seed):
@@ -47,7 +47,7 @@ def generated(seed):
     return data
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *thorough([1, 2])])
 def test_one_digest_for_1_2_and_5_hosts_and_across_two_subnets(seed, write, minds):
     scenario = write("s.yaml", generated(seed))
     far = {

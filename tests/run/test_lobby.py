@@ -12,7 +12,7 @@ from hil import Run
 from hil.analysis.judge import Judge
 from hil.record.reader import Recording
 from hil.wire.topics import stream_for
-from tests.support import LOBBY, background, hil
+from tests.support import LOBBY, background, hil, thorough
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def recorded(tmp_path_factory):
     return Run(LOBBY, record=tmp_path_factory.mktemp("lobby") / "lobby.mcap").wait()
 
 
-@pytest.mark.parametrize("seed", range(1, 21))
+@pytest.mark.parametrize("seed", [1, 2, *thorough(range(3, 21))])
 def test_the_lobby_passes_with_one_digest_on_both_buses(seed):
     in_memory, managed = (Run(LOBBY, seed=seed, broker=broker, record=False).wait() for broker in ("memory", "managed"))
     assert (in_memory.verdict, managed.verdict) == ("pass", "pass")

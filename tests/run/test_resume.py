@@ -9,8 +9,9 @@ import pytest
 
 import hil
 from hil.core.errors import InputError
+from hil.run.files.scenario import load_scenario
 from tests import support
-from tests.support import LOBBY, SCENARIOS, room
+from tests.support import LOBBY, SCENARIOS, room, thorough
 
 SHIPPED = sorted(path for path in SCENARIOS.rglob("*.yaml") if "bench" not in path.name)
 ROVER = {"id": "rover", "kind": "robot", "at": [1, 5], "goal": [9, 5]}
@@ -22,10 +23,11 @@ def position(recording, agent, t):
 
 
 @pytest.mark.parametrize("scenario", SHIPPED, ids=lambda path: path.stem)
-def test_a_shipped_scenario_resumes_at_random_times_to_its_digest(scenario):
-    duration = min(hil.Run(scenario).center.plan.scenario.duration_ns / 1e9, 24)
+@pytest.mark.parametrize("longest", [6, *thorough([24])])
+def test_a_shipped_scenario_resumes_at_random_times_to_its_digest(scenario, longest):
+    duration = min(load_scenario(scenario).duration_ns / 1e9, longest)
     original, draw = hil.Run(scenario, duration=duration, clock="lockstep").wait(), random.Random(scenario.stem)
-    # One time is wound to from the start, and one from the checkpoint at 20 s.
+    # In the longer runs, one time is wound to from the start, and one from the checkpoint at 20 s.
     for share in (draw.uniform(0.6, 0.8), draw.uniform(0.85, 1)):
         at = round(share * original.sim_seconds, 3)
         resumed = hil.resume(original.recording, at, clock="lockstep", record=False).wait()
@@ -110,7 +112,7 @@ def test_an_operators_orders_before_and_after_the_time_still_count(write, minds)
     assert hil.rerun(original.recording).digest == original.digest
 
 
-@pytest.mark.parametrize("hosts", [1, 2])
+@pytest.mark.parametrize("hosts", [2, *thorough([1])])
 def test_a_live_run_is_rewound_and_forgets_what_it_was_told_since(write, hosts):
     scenario = write("s.yaml", room(ROVER, CROWD, duration="6s"))
     with hil.Run(scenario, paused=True, hosts=hosts, record="a.mcap") as run:

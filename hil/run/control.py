@@ -208,17 +208,19 @@ def _run_out(loop: asyncio.AbstractEventLoop, task: "asyncio.Task[None]") -> Non
         loop.run_until_complete(asyncio.wait([task]))
 
 
-def connect(run: str | None = None, broker: str | None = None) -> Controls:
+def connect(run_id: str | None = None, broker: str | None = None) -> Controls:
     """The controls of the live run with this id, or of the only one, on this machine or else on `broker`."""
     if broker is not None:
         address = as_broker(broker)
-        return BrokerControls(address, asyncio.run(find_run(address, run)))
-    live = sorted(path.stem for path in _socket_folder().glob("*.sock") if run in (None, path.stem) and _is_live(path))
+        return BrokerControls(address, asyncio.run(find_run(address, run_id)))
+    live = sorted(
+        path.stem for path in _socket_folder().glob("*.sock") if run_id in (None, path.stem) and _is_live(path)
+    )
     if len(live) > 1:
         raise InputError(f"several runs are live: {', '.join(live)}. Choose one with --run-id.")
     if not live:
         raise InputError(
-            f"no run{f' {run!r}' if run else ''} is live on this machine. For one elsewhere, give --broker."
+            f"no run{f' {run_id!r}' if run_id else ''} is live on this machine. For one elsewhere, give --broker."
         )
     return LocalControls(_socket_folder() / f"{live[0]}.sock")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.browser import browser, page
-from tests.support import PROGRAMS, LabBroker, write_yaml
+from tests.support import EARLIER_PROCESSES, PROGRAMS, LabBroker, descendants, write_yaml
 
 __all__ = ["browser", "page"]
 
@@ -14,6 +14,12 @@ def _private_folders(tmp_path, monkeypatch, tmp_path_factory):
     """Recordings land in the test's own folder, and `hil ctl` finds only the test's own runs."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("x")))
+
+
+@pytest.fixture(autouse=True)
+def _own_processes():
+    EARLIER_PROCESSES.clear()
+    EARLIER_PROCESSES.update(descendants())
 
 
 @pytest.fixture

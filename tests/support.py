@@ -76,9 +76,13 @@ def background(*command, **options):
             process.kill()
 
 
+EARLIER_PROCESSES = set()
+"""Those that outlive the test that started them, such as a browser that several share."""
+
+
 def descendants(pid=None):
     try:
-        return psutil.Process(pid).children(recursive=True)
+        return [child for child in psutil.Process(pid).children(recursive=True) if child not in EARLIER_PROCESSES]
     except psutil.NoSuchProcess:
         return []
 

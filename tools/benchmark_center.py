@@ -12,7 +12,10 @@ import gmqtt
 import numpy as np
 
 import hil
+from hil.center.gateway import Gateway
+from hil.wire.broker import Broker
 from hil.wire.mosquitto import Mosquitto
+from hil.wire.mqtt import MqttBus
 
 HOSTS, ROUNDS = 8, 2000
 WORLD = {"bounds": [[0, 0], [20, 20]]}
@@ -65,9 +68,41 @@ async def gateway() -> None:
         await asyncio.to_thread(run.communicate)
         for listener in listeners:
             await listener.disconnect()
+    show_delay("the gateway in a recorded run", before, after)
+
+
+async def forward(near: str, far: str) -> None:
+    buses = {"near": MqttBus(Broker(url=near), "hil/r/"), "far": MqttBus(Broker(url=far), "hil/r/")}
+    await Gateway({"far": ["service/chatter/+"]}).open(buses, lambda *_: None)
+    print(flush=True)
+    await asyncio.to_thread(sys.stdin.read)
+
+
+async def gateway_alone() -> None:
+    """The same traffic, with no hosts, judge or recorder to share the cores with. Timed from the moment of sending."""
+    with Mosquitto() as near, Mosquitto() as far:
+        command = [sys.executable, __file__, near.broker.url, far.broker.url]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            before, after, sender = {}, {}, await client(near.broker.port, "nothing", None)
+            listener = await client(
+                far.broker.port, "hil/+/service/#", lambda data: after.update({data: time.monotonic()})
+            )
+            began = time.monotonic()
+            for number in range(2000 * 20):
+                if (wait := began + number / 2000 - time.monotonic()) > 0:
+                    await asyncio.sleep(wait)
+                before[data := b"%130d" % number] = time.monotonic()
+                sender.publish("hil/r/service/chatter/a", data)
+            await asyncio.sleep(0.5)
+            await asyncio.gather(sender.disconnect(), listener.disconnect())
+    show_delay("the gateway alone, with both brokers", before, after)
+
+
+def show_delay(what: str, before: dict, after: dict) -> None:
     added = 1000 * np.array([after[data] - before[data] for data in after])
     rate, (p50, p99) = len(before) / 20, np.percentile(added, [50, 99])
-    print(f"gateway: {rate:.0f} messages/s, {len(before) - len(after)} lost, adds {p50:.2f} ms (p99 {p99:.2f} ms)")
+    print(f"{what}: {rate:.0f} messages/s, {len(before) - len(after)} lost, adds {p50:.2f} ms (p99 {p99:.2f} ms)")
 
 
 async def barrier_member(port: int) -> None:
@@ -112,8 +147,11 @@ def lockstep() -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
+    if len(sys.argv) == 2:
         asyncio.run(barrier_member(int(sys.argv[1])))
+    elif len(sys.argv) == 3:
+        asyncio.run(forward(*sys.argv[1:]))
     else:
+        asyncio.run(gateway_alone())
         asyncio.run(gateway())
         lockstep()

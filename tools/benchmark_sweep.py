@@ -1,6 +1,6 @@
 """A sweep of the lobby on one core and on two: how much faster it is, and whether its memory grows.
 
-Takes the number of runs, 200 by default.
+Takes the number of runs, 200 by default, and after it further options of `hil sweep`.
 """
 
 import os
@@ -22,7 +22,7 @@ def measure(runs: int, cores: int) -> tuple[float, list[float], str]:
     with tempfile.TemporaryDirectory() as folder:
         rows, memory, began = Path(folder, "rows.csv"), [], time.monotonic()
         sweep = psutil.Popen(
-            [sys.executable, "-m", "hil", "sweep", str(LOBBY), "--seeds", str(runs), "--csv", str(rows)],
+            [sys.executable, "-m", "hil", "sweep", str(LOBBY), "--seeds", str(runs), "--csv", str(rows), *sys.argv[2:]],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             preexec_fn=lambda: os.sched_setaffinity(0, allowed),

@@ -109,7 +109,7 @@ def test_a_person_walks_sees_answers_and_is_suspended(write):
 
         @watch(attached(run))
         async def _(screen):
-            assert "behind" in screen.map
+            await screen.until(lambda: "behind" in screen.map)
             await screen.press("w")
             await screen.shows(r"Sees +ahead 2\.\d m left")
             assert re.findall("ahead|behind", screen.map) == ["ahead"]

@@ -50,6 +50,16 @@ async def client(port: int, topic: str, on_message) -> gmqtt.Client:
     return made
 
 
+async def listen(near: Mosquitto, far: Mosquitto) -> tuple[dict, dict, list[gmqtt.Client]]:
+    """When each message reached a subscriber on its own subnet, and one on the other."""
+    before, after = {}, {}
+    listeners = [
+        await client(side.broker.port, "hil/+/service/#", lambda data, at=at: at.update({data: time.monotonic()}))
+        for side, at in ((near, before), (far, after))
+    ]
+    return before, after, listeners
+
+
 async def gateway() -> None:
     """A real run, recording on: a host sends 2,000 messages/s to a host on another subnet. One listener times both."""
     agents = [
@@ -57,11 +67,7 @@ async def gateway() -> None:
         {"id": "b", "kind": "service", "mind": "benchmark_center:Idle", "hears": ["chatter"]},
     ]
     with Mosquitto() as near, Mosquitto() as far, tempfile.TemporaryDirectory() as folder:
-        before, after = {}, {}
-        listeners = [
-            await client(side.broker.port, "hil/+/service/#", lambda data, at=at: at.update({data: time.monotonic()}))
-            for side, at in ((near, before), (far, after))
-        ]
+        before, after, listeners = await listen(near, far)
         hosts = {"b": {"subnet": "far", "agents": ["b"], "local": True}}
         bench = {"broker": near.broker.url, "subnets": {"far": far.broker.url}, "hosts": hosts}
         run = start_run(folder, {"duration": "20s", "world": WORLD, "agents": agents}, bench)
@@ -79,24 +85,21 @@ async def forward(near: str, far: str) -> None:
 
 
 async def gateway_alone() -> None:
-    """The same traffic, with no hosts, judge or recorder to share the cores with. Timed from the moment of sending."""
+    """The same traffic, with no hosts, judge or recorder to share the cores with."""
     with Mosquitto() as near, Mosquitto() as far:
         command = [sys.executable, __file__, near.broker.url, far.broker.url]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             process.stdout.readline()
-            before, after, sender = {}, {}, await client(near.broker.port, "nothing", None)
-            listener = await client(
-                far.broker.port, "hil/+/service/#", lambda data: after.update({data: time.monotonic()})
-            )
+            before, after, listeners = await listen(near, far)
+            sender = await client(near.broker.port, "nothing", None)
             began = time.monotonic()
             for number in range(2000 * 20):
                 if (wait := began + number / 2000 - time.monotonic()) > 0:
                     await asyncio.sleep(wait)
-                before[data := b"%130d" % number] = time.monotonic()
-                sender.publish("hil/r/service/chatter/a", data)
+                sender.publish("hil/r/service/chatter/a", b"%130d" % number)
             await asyncio.sleep(0.5)
-            await asyncio.gather(sender.disconnect(), listener.disconnect())
-    show_delay("the gateway alone, with both brokers", before, after)
+            await asyncio.gather(*(each.disconnect() for each in (sender, *listeners)))
+    show_delay("the gateway alone", before, after)
 
 
 def show_delay(what: str, before: dict, after: dict) -> None:

@@ -11,6 +11,7 @@ import hil
 from hil.core.errors import InputError
 from hil.run.files.scenario import load_scenario
 from tests import support
+from tests.record.support import command
 from tests.support import LOBBY, SCENARIOS, room, thorough
 
 SHIPPED = sorted(path for path in SCENARIOS.rglob("*.yaml") if "bench" not in path.name)
@@ -87,7 +88,7 @@ def test_another_seed_gives_another_future_of_the_same_past(write):
 )
 def test_what_cannot_be_resumed_is_refused_with_the_cause(write, arguments, cause):
     hil.Run(write("s.yaml", room(ROVER, CROWD, duration="2s")), record="a.mcap").wait()
-    done = support.hil("resume", "a.mcap", *arguments)
+    done = command("resume", "a.mcap", *arguments)
     assert done.returncode == 2
     assert cause in done.stderr
     assert hil.Recording("a.mcap").damage is None

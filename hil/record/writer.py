@@ -37,7 +37,7 @@ class _PackedIndexes:
         index.write(self._packed)
 
     def write(self, summary: RecordBuilder) -> None:
-        summary.write(self._packed.end())
+        summary.write(self._packed.end())  # type: ignore[no-untyped-call]
 
 
 class Recorder:

@@ -135,6 +135,7 @@ def test_an_unreachable_broker_is_named_with_the_remedy():
         asyncio.run(MqttBus(Broker(url=url), "hil/a/").open(print))
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("no_delay", [True, False])
 def test_nagles_algorithm_is_noticed(no_delay):
     async def main(address):

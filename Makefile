@@ -21,7 +21,7 @@ test: setup $(VDA5050_PEERS)/node_modules
 test-all: test
 	$(BIN)/pytest -n 2 -m thorough
 
-# About half an hour, on a machine with nothing else to do. docs/performance.md has the figures.
+# Over an hour, on a machine with nothing else to do. docs/performance.md has the figures.
 benchmark: setup
 	@tools/install-system-packages mosquitto
 	@for script in tools/benchmark_*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done

@@ -10,7 +10,6 @@ import sys
 import numpy as np
 from pydantic import TypeAdapter
 
-from hil.analysis.judge import rehearse_checks
 from hil.core.digest import absorb_motion, is_the_first_run_ever
 from hil.core.engine import Engine
 from hil.core.errors import StepError
@@ -68,6 +67,8 @@ def _main(part: str) -> None:
     gc.disable()
     scenario = TypeAdapter(Scenario).validate_json(sys.stdin.buffer.read())
     if part == "checks":
+        from hil.analysis.judge import rehearse_checks  # Every host imports this module, and none judges.
+
         rehearse_checks(scenario)
     else:
         rehearse(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries[:0:-1]))

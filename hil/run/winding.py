@@ -23,9 +23,9 @@ from hil.wire.journals import Checkpoint
 
 def resumed(recording: Recording, t_ns: int, assignments: list[str]) -> Script:
     """A script that goes on from `t_ns`, in software alone. The operator's later orders are given again."""
-    recording, header = _holder_of(recording, t_ns), recording.header
+    recording = _holder_of(recording, t_ns)
     script = Script.as_recorded(recording)
-    if assignments or header.devices:
+    if assignments or recording.header.devices:
         script = script.changed(assignments)
     if t_ns > script.scenario.duration_ns:
         raise InputError(f"a run of {to_seconds(script.scenario.duration_ns):g} s ends before {to_seconds(t_ns):g} s.")

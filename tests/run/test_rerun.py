@@ -115,6 +115,8 @@ def test_a_bench_run_is_resumed_in_software_from_where_the_devices_were(bench_ru
     assert simulated.source == "simulated"
     assert simulated.position == pytest.approx(real.position, abs=0.05)
     assert hil.Recording(resumed.recording).at(6)["rover"].position[0] == pytest.approx(1.85, abs=0.1)
+    earlier = hil.resume(resumed.recording, 1, record=False)
+    assert not any(entry.real for entry in earlier.center.plan.scenario.entries)
 
 
 def test_an_overloaded_run_is_reproduced_with_its_missed_ticks_and_late_messages(write):

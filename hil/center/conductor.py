@@ -273,7 +273,8 @@ class Conductor:
                 return
         elif marker.serial <= host.marker.serial:
             return
-        was, host.marker, host.heard_ns, host.silence = host.marker.phase, marker, time.monotonic_ns(), 0.0
+        was, host.marker, host.heard_ns = host.marker.phase, marker, time.monotonic_ns()
+        host.silence = host.grace = 0.0
         if marker.phase == "joining" and time.monotonic() - host.assigned_at > 1.0:
             host.assigned_at = time.monotonic()
             for parcel in host.parcels:

@@ -40,6 +40,8 @@ class Host:
     heard_ns: int = 0
     silence: float = 0.0
     """Seconds without a marker, counting only those in which its broker was reachable."""
+    grace: float = 0.0
+    """Seconds of silence that it is allowed on top, to notice that its broker is back."""
     intake: Intake = field(default_factory=Intake)
     timing: Timing | None = None
     asked_at: float = -1.0

@@ -37,8 +37,9 @@ class Watchdog:
         for host in self._roster.present():
             if host.plan.subnet not in self._outages and not host.is_finished:
                 host.silence += elapsed
-            if host.silence > (timeouts.host if host.is_ready else Timeouts.join):  # Compiling can keep it silent.
-                yield f"host '{host.name}' has been silent for {timeouts.host:g} s {host.owed()}"
+            limit = timeouts.host if host.is_ready else Timeouts.join  # Compiling can keep it silent.
+            if host.silence > limit + host.grace:
+                yield f"host '{host.name}' has been silent for {limit:g} s {host.owed()}"
         if self._outages:
             self._outside.excuse()
         for name in self._outside.silent(timeouts.host):
@@ -68,4 +69,4 @@ class Watchdog:
         elif (seconds := self._outages.pop(subnet, None)) is not None:
             self._warn(f"the broker of subnet '{subnet}' is back after a gap of {seconds:.1f} s")
             for host in self._roster.present():
-                host.silence = -self._timeouts.host  # They need time to notice, too.
+                host.silence, host.grace = 0.0, self._timeouts.host

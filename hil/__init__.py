@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hil.analysis.conditions.python import Quantity as Quantity
+    from hil.analysis.result import Result as Result
     from hil.core.agent import Agent as Agent
     from hil.core.agent import Me as Me
     from hil.core.arrays import Floats as Floats
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from hil.run.launch import Run as Run
     from hil.run.launch import resume as resume
     from hil.run.rerun import rerun as rerun
-    from hil.run.result import Result as Result
     from hil.run.sweeps.sweep import sweep as sweep
 
 _HOMES = {
@@ -41,7 +41,7 @@ _HOMES = {
     "Quantity": "hil.analysis.conditions.python",
     "Random": "hil.core.random",
     "Recording": "hil.record.reader",
-    "Result": "hil.run.result",
+    "Result": "hil.analysis.result",
     "Run": "hil.run.launch",
     "Scene": "hil.core.scene",
     "StateMachine": "hil.models.minds",

@@ -7,6 +7,7 @@ import itertools
 from collections import OrderedDict
 from pathlib import Path
 
+from hil.analysis.result import Result
 from hil.center.requests import QUESTIONS, Event, Reply, Request, Status
 from hil.core.errors import HilError, InputError
 from hil.core.time import to_ns, to_seconds
@@ -14,7 +15,6 @@ from hil.record.reader import Recording
 from hil.run.control import serve_locally
 from hil.run.locks import locked
 from hil.run.plan import Plan
-from hil.run.result import Result
 from hil.run.take import Take
 from hil.run.winding import rewound
 from hil.wire import topics

@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from hil.analysis.result import Result
 from hil.center.requests import Event, Reply, Request, Speed
 from hil.core.errors import HilError, InputError
 from hil.core.scene import Scene
@@ -23,7 +24,6 @@ from hil.run.control import Controls, Ended
 from hil.run.discovery import parse_broker
 from hil.run.files.bench import Bench, load_bench
 from hil.run.plan import make_plan
-from hil.run.result import Result
 from hil.run.script import Changes, Script, as_assignments
 from hil.run.winding import resumed
 from hil.wire.control import Clock

@@ -9,6 +9,7 @@ import pydantic
 
 from hil.analysis.checks import names_code
 from hil.analysis.judge import JUDGED, Judge, is_about_a_check
+from hil.analysis.result import NO_CHECKS, CheckResult, Result
 from hil.core.errors import InputError
 from hil.core.scenario import CheckSpec, Scenario
 from hil.core.settings import Settings
@@ -16,7 +17,6 @@ from hil.core.time import to_ns
 from hil.record.reader import Recording
 from hil.run.files.checks import resolve_checks
 from hil.run.files.document import Document
-from hil.run.result import NO_CHECKS, CheckResult, Result
 
 
 class ChecksFile(Settings):

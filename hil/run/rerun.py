@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hil.analysis.result import Result
 from hil.center.collector import Collector
 from hil.core.carry_over import carry_over
 from hil.core.errors import InputError, StepError
@@ -24,7 +25,6 @@ from hil.run.files.document import Document
 from hil.run.launch import recording_path
 from hil.run.past import Past
 from hil.run.reenactment import Reenactment
-from hil.run.result import Result
 from hil.run.scribe import Scribe
 from hil.run.script import Changes, Script, as_assignments
 from hil.run.versions import versions

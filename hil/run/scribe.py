@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hil.analysis.judge import Judge
+from hil.analysis.result import NO_CHECKS, CheckResult, Result
 from hil.center.collector import Tally
 from hil.center.requests import CheckStatus
 from hil.core.errors import HilError
@@ -14,7 +15,6 @@ from hil.core.scene import Onlooker
 from hil.core.time import to_seconds
 from hil.record.header import Header
 from hil.record.writer import Recorder
-from hil.run.result import NO_CHECKS, CheckResult, Result
 
 
 class Scribe:

@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from hil.analysis.judge import rehearse_checks
+from hil.analysis.result import Result
 from hil.center.conductor import Conductor
 from hil.center.desk import Desk
 from hil.center.gateway import Gateway
@@ -38,7 +39,6 @@ from hil.run.lookout import Gauges, Sayings
 from hil.run.memory import collect_briefly
 from hil.run.modules import pack_modules
 from hil.run.plan import Plan
-from hil.run.result import Result
 from hil.run.scribe import Scribe
 from hil.run.versions import software_version
 from hil.wire import topics

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from hil.analysis.result import Result
 from hil.core.errors import HilError, InputError
-from hil.run.result import Result
 from hil.ui.text import printable
 from hil.ui.verdict import explain_check, explain_problems, particulars
 

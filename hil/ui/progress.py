@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from hil.analysis.result import Result
 from hil.run.launch import Run
-from hil.run.result import Result
 from hil.ui.dashboard.process import DashboardProcess
 from hil.ui.status import describe_wiring, plain
 from hil.ui.text import printable

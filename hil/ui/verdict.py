@@ -2,7 +2,7 @@
 
 import shlex
 
-from hil.run.result import CheckResult, Result
+from hil.analysis.result import CheckResult, Result
 
 
 def explain_check(check: CheckResult) -> list[str]:

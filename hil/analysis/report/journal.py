@@ -1,11 +1,9 @@
-"""What a run wrote down in words: its verdict, its events, and the decisions around each failed check."""
+"""What a run wrote down in words: its events, and the decisions around each failed check."""
 
 import json
 from collections import deque
 from dataclasses import dataclass
-from typing import Any, Literal
-
-from pydantic import BaseModel, ConfigDict
+from typing import Any
 
 from hil.core.messages import Message
 from hil.core.scenario import Scenario
@@ -14,32 +12,6 @@ from hil.core.time import to_seconds
 _MOST_EVENTS = 300  # of each level, so that a flood of warnings cannot crowd out an error
 _DECISIONS_BEFORE, _DECISIONS_AFTER = 20, 5
 _LONGEST_TEXT = 600
-
-
-class CheckResult(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    name: str
-    passed: bool
-    value: float | None
-    detail: str
-    margin: float | None
-    t: float | None
-    agents: tuple[str, ...]
-
-
-class Result(BaseModel):
-    """The keys of `hil run --json` that a report shows."""
-
-    verdict: Literal["pass", "fail", "invalid"]
-    digest: str
-    wall_seconds: float
-    ticks: int
-    missed_ticks: int
-    checks: tuple[CheckResult, ...]
-    problems: tuple[str, ...]
-    notes: tuple[str, ...]
-    dropped: dict[str, int]
 
 
 @dataclass(frozen=True)

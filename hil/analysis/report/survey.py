@@ -4,17 +4,18 @@ import contextlib
 from collections import defaultdict
 from dataclasses import dataclass
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from hil.analysis.measures import Measures
 from hil.analysis.report.estimation import Estimation
 from hil.analysis.report.faults import Faults
 from hil.analysis.report.film import Reel, shoot
 from hil.analysis.report.grids import Grids
-from hil.analysis.report.journal import CheckResult, Decisions, Events, Result
+from hil.analysis.report.journal import Decisions, Events
 from hil.analysis.report.proximity import Proximity
 from hil.analysis.report.services import Services
 from hil.analysis.report.timing import HostTiming
+from hil.analysis.result import CheckResult, Result
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
 from hil.core.scene import Onlooker
@@ -53,7 +54,7 @@ class Survey:
         self.reel = Reel(0, 0, self._end_ns, 100 * MILLISECOND, _POSES)
         self._onlooker = Onlooker(scenario)
         try:
-            self.result = None if recording.result is None else Result.model_validate(recording.result)
+            self.result = None if recording.result is None else TypeAdapter(Result).validate_python(recording.result)
             failed = [check for check in self.result.checks if not check.passed] if self.result else []
             self.failures = [self._watch(check, _POSES_ROUND_FAILURES // len(failed)) for check in failed]
             self._reels = [self.reel, *(failure.reel for failure in self.failures)]

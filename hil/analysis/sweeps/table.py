@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from hil.analysis.result import EXIT_STATUS
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
 from hil.record.export import as_text_cell
@@ -19,8 +20,6 @@ Cell = int | float | str | None
 Row = dict[str, Cell]
 """One run: `seed`, the parameters, `verdict`, `digest`, the figures, and then `failed`, `problem` and `setup`."""
 
-VERDICTS = ("pass", "fail", "invalid")
-"""From the best to the worst."""
 VALUE, MARGIN, LAST, MEAN = "value.", "margin.", "last.", "mean."
 """What the column of a figure starts with. The name of a check or of a measure follows."""
 
@@ -105,7 +104,7 @@ def _parse_row(columns: list[str], cells: list[str], place: str) -> Row:
         row[column] = (text or None) if column in _TEXTS else parse_cell(text)
         if column.startswith(_FIGURES) and isinstance(row[column], str):
             raise InputError(f"{place}: '{text}' under {column} is not a number. Decimals are written with a point.")
-    if row["verdict"] not in VERDICTS:
+    if row["verdict"] not in EXIT_STATUS:
         raise InputError(f"{place}: '{row['verdict'] or ''}' is not a verdict.")
     return row
 

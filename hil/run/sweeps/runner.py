@@ -9,12 +9,12 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
+from hil.analysis.result import Result
 from hil.analysis.sweeps.table import LAST, MARGIN, MEAN, VALUE, Row
 from hil.core.errors import HilError
 from hil.core.plugins import describe
 from hil.run.launch import Run
 from hil.run.memory import collect_seldom
-from hil.run.result import Result
 from hil.run.script import Script
 
 _MOST_GROWTH = 1.5  # of its memory after the first run; beyond that a fresh process takes over

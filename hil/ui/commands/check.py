@@ -23,8 +23,8 @@ def check(
     """
     from rich.console import Console
 
+    from hil.analysis.result import EXIT_STATUS
     from hil.run.recheck import recheck
-    from hil.run.result import EXIT_STATUS
     from hil.ui.progress import show_result
 
     with contextlib.redirect_stdout(sys.stderr):  # for checks that print

@@ -24,8 +24,8 @@ def rerun(
     """
     from rich.console import Console
 
+    from hil.analysis.result import EXIT_STATUS
     from hil.run.rerun import rerun
-    from hil.run.result import EXIT_STATUS
     from hil.ui.progress import show_result
     from hil.ui.status import plain
 

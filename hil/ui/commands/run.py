@@ -84,7 +84,7 @@ def choose_recording(record: Path | None, no_record: bool) -> Path | bool:
 def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = None) -> None:
     from rich.console import Console
 
-    from hil.run.result import EXIT_STATUS
+    from hil.analysis.result import EXIT_STATUS
     from hil.ui.dashboard.process import has_a_terminal
     from hil.ui.progress import follow, show_result
 

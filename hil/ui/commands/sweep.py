@@ -38,8 +38,8 @@ def sweep(
     """
     from rich.console import Console
 
+    from hil.analysis.result import EXIT_STATUS
     from hil.run.launch import new_recording_path
-    from hil.run.result import EXIT_STATUS
     from hil.run.sweeps.sweep import sweep
     from hil.ui.sweeps import SweepProgress, show_sweep
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import TypeAdapter, ValidationError
 
+from hil.analysis.result import CheckResult
 from hil.center.requests import RECENT, CheckStatus, Event, HostStatus, Status
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
@@ -14,7 +15,6 @@ from hil.core.time import SECOND, to_ns, to_seconds
 from hil.record.reader import Packet, Recording
 from hil.run.logbook import Logbook
 from hil.run.lookout import Gauges, Sayings
-from hil.run.result import CheckResult
 from hil.ui.feeds.feed import Feed, Snapshot, as_decisions, by_time
 
 _FAMILIES = ("move", "service", "log/decision")

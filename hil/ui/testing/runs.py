@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, cast, get_args
 
 import pytest
 
+from hil.analysis.result import Result, Verdict
 from hil.center.requests import Reply
 from hil.core.errors import Absent, HilError, InputError, suggest
 from hil.core.settings import SHORTEST_PERIOD
 from hil.core.time import parse_duration, to_seconds
 from hil.run.launch import Run, new_recording_path
 from hil.run.locks import turn
-from hil.run.result import Result, Verdict
 from hil.ui.testing.lab import LAB, Lab, for_pytest
 from hil.ui.testing.modules import prefer_modules_in
 from hil.ui.text import printable

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 Verdict = Literal["pass", "fail", "invalid"]
 EXIT_STATUS = {"pass": 0, "fail": 1, "invalid": 3}
@@ -12,6 +12,8 @@ NO_CHECKS = "the scenario has no checks"  # a note
 
 @dataclass(frozen=True)
 class CheckResult:
+    __pydantic_config__: ClassVar = {"allow_inf_nan": False}  # for when it is read from a recording
+
     name: str
     passed: bool
     value: float | None

@@ -56,6 +56,13 @@ class Decided(NamedTuple):
     details: dict[str, Any]
 
 
+def as_decision(record: Frame | Message) -> Decided | None:
+    match record:
+        case Message(body={"agent": str(agent), "stage": str(stage), "details": dict(details)}):
+            return Decided(record.t, agent, stage, details)
+    return None
+
+
 class Recording:
     """The file of one run. Times are seconds, or text such as `90s` or `2min`, unless a name ends in `_ns`.
 
@@ -204,10 +211,9 @@ class Recording:
         return range(len(self.scenario.names)) if name is None else self.scenario.select(name)
 
     def _decision(self, record: Frame | Message) -> Decided:
-        match record:
-            case Message(body={"agent": str(agent), "stage": str(stage), "details": dict(details)}):
-                return Decided(record.t, agent, stage, details)
-        raise self._corruption("log/decision", Garbage("not a decision"))
+        if (decision := as_decision(record)) is None:
+            raise self._corruption("log/decision", Garbage("not a decision"))
+        return decision
 
     def _packets(self, families: Sequence[str], chunks: list[Chunk], start_ns: int, end_ns: int) -> Iterator[Packet]:
         chunks = [chunk for chunk in chunks if start_ns <= chunk.end_ns and chunk.start_ns < end_ns + LATEST_ARRIVAL_NS]

@@ -4,17 +4,13 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
-
-from typer import Argument
+from typing import TYPE_CHECKING, BinaryIO
 
 from hil.core.errors import InputError
 from hil.ui.text import printable
 
 if TYPE_CHECKING:
     from hil.record.reader import Recording
-
-RecordingArgument = Annotated[Path, Argument(metavar="REC", help="The recording.")]
 
 
 def open_recording(path: Path) -> "Recording":

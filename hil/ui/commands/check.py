@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hil.ui.commands.run import JsonFlag
-from hil.ui.recordings import RecordingArgument, open_recording
+from hil.ui.commands.options import JsonFlag, RecordingArgument
+from hil.ui.recordings import open_recording
 
 
 def check(

@@ -1,9 +1,9 @@
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument
 
 from hil.core.errors import InputError
-from hil.ui.commands.run import JsonFlag
+from hil.ui.commands.options import JsonFlag, LiveBrokerOption, LiveRunOption
 
 Command = Literal[
     "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm", "inject"
@@ -22,21 +22,21 @@ _ARGUMENTS = {
 def ctl(
     command: Annotated[Command, Argument(metavar="COMMAND")],
     arguments: Annotated[list[str] | None, Argument(metavar="[ARGUMENT]...")] = None,
-    run_id: Annotated[str | None, Option(metavar="ID", help="Default: the only live run.")] = None,
-    broker: Annotated[str | None, Option(metavar="URL", help="For a run on another machine.")] = None,
+    run_id: LiveRunOption = None,
+    broker: LiveBrokerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Pause, resume, step, stop, arm or change a live run.
 
     \b
-    status                        time, hosts, devices and checks
+    status                          time, hosts, devices and checks
     pause|resume|step|stop [AGENT]  the whole run, or one agent or entry
-    arm|disarm [AGENT]            all devices, or one
-    advance TIME                  a paused run goes on for this long
-    rewind TIME                   back to this time, without hardware
-    inject FAULT                  as in 'jam: {agent: door, lasts: 5s}'
-    speed X|auto                  simulated seconds per second
-    period AGENT TIME             within the bounds of its kind
+    arm|disarm [AGENT]              all devices, or one
+    advance TIME                    a paused run goes on for this long
+    rewind TIME                     back to this time, without hardware
+    inject FAULT                    as in 'jam: {agent: door, lasts: 5s}'
+    speed X|auto                    simulated seconds per second
+    period AGENT TIME               within the bounds of its kind
     """
     from hil.run.control import connect
 

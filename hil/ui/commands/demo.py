@@ -1,13 +1,15 @@
 import os
 import sys
-import tempfile
 from pathlib import Path
 
-from hil.ui.commands.run import JsonFlag, run_to_verdict
+from hil.ui.commands.options import JsonFlag
+from hil.ui.commands.run import run_to_verdict
 
 
 def demo(as_json: JsonFlag = False) -> None:
     """Show a robot, behind a fake serial port, crossing a crowd."""
+    import tempfile
+
     from hil.run.launch import Run
     from hil.shipped import shipped
     from hil.wire.mosquitto import find_program

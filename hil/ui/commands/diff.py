@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-from hil.ui.commands.run import JsonFlag
+from hil.ui.commands.options import JsonFlag
 from hil.ui.recordings import open_recording
 from hil.ui.text import printable
 

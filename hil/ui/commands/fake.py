@@ -7,14 +7,14 @@ from typing import Annotated
 from typer import Option
 
 from hil.core.errors import InputError
-from hil.ui.commands.probe import Assignments, DriverName, HowLong, seconds_of
+from hil.ui.commands.options import DeviceSetOption, DriverArgument, HowLongOption, seconds_of
 
 
 def fake(
-    driver: DriverName,
+    driver: DriverArgument,
     broker: Annotated[str | None, Option(metavar="URL", help="For an MQTT device. Default: a private one.")] = None,
-    assignments: Assignments = None,
-    duration: HowLong = None,
+    assignments: DeviceSetOption = None,
+    duration: HowLongOption = None,
 ) -> None:
     """Serve a device's fake, and print a bench that reaches it."""
     from ruamel.yaml import YAML
@@ -25,7 +25,7 @@ def fake(
     from hil.wire.broker import MANAGED
     from hil.wire.mosquitto import Mosquitto
 
-    seconds, stanza = seconds_of(duration), Stanza(driver, assignments or [])
+    seconds, stanza = seconds_of("--duration", duration), Stanza(driver, assignments or [])
     if stanza.is_serial and broker:
         raise InputError(f"{driver} is a serial device, so it takes no --broker.")
     settings = stanza.wired_to(None if broker == MANAGED else broker)

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hil.core.errors import InputError
+from hil.ui.commands.options import seconds_of
 from hil.ui.text import printable
 
 
@@ -18,15 +19,14 @@ def host(
     import asyncio
 
     from hil.core.settings import check_name
-    from hil.core.time import parse_duration
     from hil.run.discovery import as_broker, find_run
     from hil.run.hosts.local import serve_until_signalled
 
     try:
-        name, patience = check_name(name), parse_duration(wait)
+        name = check_name(name)
     except ValueError as error:
         raise InputError(str(error)) from None
-    address = as_broker(broker)
+    address, patience = as_broker(broker), seconds_of("--wait", wait)
     sys.path.insert(0, str(Path.cwd()))
     print(printable(f"Looking for a run on {address.url}."), flush=True)
     run = asyncio.run(find_run(address, run_id, awaiting=name, patience=patience))

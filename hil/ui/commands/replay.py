@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from hil.core.errors import InputError
-from hil.core.time import parse_duration, to_ns
-from hil.ui.recordings import RecordingArgument, open_recording
+from hil.core.time import to_ns
+from hil.ui.commands.options import RecordingArgument, seconds_of
+from hil.ui.recordings import open_recording
 
 _SLOWEST = 0.001
 
@@ -26,12 +27,8 @@ def replay(
 
     factor, address = _parse_speed(speed), as_broker(broker) if broker is not None else None
     source = open_recording(recording)
-    start_ns, end_ns = source.time_ns(at), to_ns(source.duration)
-    if duration is not None:
-        try:
-            end_ns = min(end_ns, start_ns + to_ns(parse_duration(duration)))
-        except ValueError as error:
-            raise InputError(f"--duration: {error}") from None
+    start_ns, seconds = source.time_ns(at), min(seconds_of("--duration", duration), source.duration)
+    end_ns = min(start_ns + to_ns(seconds), to_ns(source.duration))
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(show_replay(source, start_ns, end_ns, factor, address))
 

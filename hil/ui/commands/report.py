@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from hil.ui.recordings import RecordingArgument, open_recording, output_file
+from hil.ui.commands.options import RecordingArgument
+from hil.ui.recordings import open_recording, output_file
 from hil.ui.text import printable
 
 

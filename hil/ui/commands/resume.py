@@ -4,19 +4,20 @@ from typing import Annotated
 
 from typer import Option
 
-from hil.ui.commands.run import (
+from hil.ui.commands.options import (
     BrokerOption,
     HostsOption,
     JsonFlag,
     NoRecordFlag,
+    RecordingArgument,
     RecordOption,
     RunIdOption,
     SetOption,
     SpeedOption,
     choose_recording,
-    run_to_verdict,
 )
-from hil.ui.recordings import RecordingArgument, open_recording
+from hil.ui.commands.run import run_to_verdict
+from hil.ui.recordings import open_recording
 
 
 def resume(

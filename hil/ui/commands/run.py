@@ -6,21 +6,22 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from hil.core.errors import InputError
+from hil.ui.commands.options import (
+    BrokerOption,
+    ClusterOption,
+    HostsOption,
+    JsonFlag,
+    NoRecordFlag,
+    RecordOption,
+    RunIdOption,
+    SetOption,
+    SpeedOption,
+    choose_recording,
+)
 
 if TYPE_CHECKING:
     from hil.run.launch import Run
     from hil.ui.junit import JUnitFile
-
-JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
-SpeedOption = Annotated[str | None, Option(metavar="X|auto", help="Simulated seconds per second.")]
-BrokerOption = Annotated[str | None, Option(metavar="memory|managed|URL", help="Default: the bench's, or as needed.")]
-HostsOption = Annotated[int, Option(metavar="N", help="Spread the simulated agents over N processes.")]
-ClusterOption = Annotated[str | None, Option(metavar="ADDRESS", help="Simulate on the workers of a Dask scheduler.")]
-SetOption = Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="As in agents.rover.max_speed=0.3.")]
-RecordOption = Annotated[Path | None, Option(metavar="FILE", help="Default: a new file under runs/.")]
-NoRecordFlag = Annotated[bool, Option("--no-record", help="Keep no recording.")]
-RunIdOption = Annotated[str | None, Option(metavar="ID", help="The run's name in topics. Default: random.")]
 
 
 def run(
@@ -73,12 +74,6 @@ def run(
             run_id=run_id,
         )
     run_to_verdict(prepared, as_json, report)
-
-
-def choose_recording(record: Path | None, no_record: bool) -> Path | bool:
-    if record and no_record:
-        raise InputError("give either --record or --no-record, not both.")
-    return record or not no_record
 
 
 def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = None) -> None:

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from hil.core.errors import HilError, InputError
-from hil.ui.commands.run import ClusterOption, SetOption
+from hil.ui.commands.options import ClusterOption, SetOption
 from hil.ui.recordings import output_file
 
 

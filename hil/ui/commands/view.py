@@ -1,17 +1,17 @@
 import contextlib
 import importlib.util
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from hil.core.errors import InputError
+from hil.ui.commands.options import LiveBrokerOption, LiveRunOption, RecordingOrLive
 
 
 def view(
-    recording: Annotated[Path | None, Argument(metavar="[REC]", help="Default: a live run.")] = None,
-    run_id: Annotated[str | None, Option(metavar="ID", help="Default: the only live run.")] = None,
-    broker: Annotated[str | None, Option(metavar="URL", help="For a run on another machine.")] = None,
+    recording: RecordingOrLive = None,
+    run_id: LiveRunOption = None,
+    broker: LiveBrokerOption = None,
     model: Annotated[
         list[str] | None, Option(metavar="NAME=FILE", help="A glTF model for an entry, a kind, a floor or the world.")
     ] = None,

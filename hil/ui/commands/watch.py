@@ -1,18 +1,12 @@
 import sys
-from pathlib import Path
-from typing import Annotated
 
 import typer
-from typer import Argument, Option
 
 from hil.core.errors import InputError
+from hil.ui.commands.options import LiveBrokerOption, LiveRunOption, RecordingOrLive
 
 
-def watch(
-    recording: Annotated[Path | None, Argument(metavar="[REC]", help="A recording. Default: a live run.")] = None,
-    run_id: Annotated[str | None, Option(metavar="ID", help="Default: the only live run.")] = None,
-    broker: Annotated[str | None, Option(metavar="URL", help="For a run on another machine.")] = None,
-) -> None:
+def watch(recording: RecordingOrLive = None, run_id: LiveRunOption = None, broker: LiveBrokerOption = None) -> None:
     """Show a live run or a recording in the terminal, and steer it."""
     from hil.ui.dashboard.process import has_a_terminal
 

@@ -139,16 +139,14 @@ class Dashboard(App[None], inherit_bindings=False):
             is_urgent = self._is_wanted_now.is_set()
             self._is_wanted_now.clear()
             focus, listed = [*filter(None, [self._roll.name])], [self._feed.scenario.names[a] for a in self._page]
-            before, self._snapshot = (
-                self._snapshot,
-                await in_background(functools.partial(self._feed.look, focus, listed)),
-            )
+            state_before = self._snapshot.status.state
+            self._snapshot = await in_background(functools.partial(self._feed.look, focus, listed))
             self._atlas.update(self._snapshot.scene)
             self._roll.update(self._snapshot.scene)
             if self._walker is not None:
                 self._walker.update(self._snapshot.scene)
                 self._roll.selected = self._feed.scenario.numbers[self._walker.name]
-            has_turned = before.status.state != self._snapshot.status.state
+            has_turned = state_before != self._snapshot.status.state
             self.draw(with_tables=is_urgent or has_turned or frame % _FRAMES_PER_TABLE == 0)
             due = max(due + _FRAME * (not is_urgent), time.monotonic())
             with contextlib.suppress(TimeoutError):
@@ -275,9 +273,8 @@ class Dashboard(App[None], inherit_bindings=False):
                 return panels.checks(snapshot, heading, width, height)
             case "Decision":
                 return panels.decision(snapshot, self._roll.name, width, height)
-        return {"Devices": panels.devices, "Hosts": panels.hosts, "Events": panels.events}[title](
-            snapshot, width, height
-        )
+        panel = {"Devices": panels.devices, "Hosts": panels.hosts, "Events": panels.events}[title]
+        return panel(snapshot, width, height)
 
     def _draw_dialog(self) -> None:
         pane, lines = self._panes["dialog"], self._steering.question

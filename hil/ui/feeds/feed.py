@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hil.center.requests import Event, Figures, Status, Trend
-from hil.core.messages import Message
+from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.scene import Scene
-from hil.record.reader import Decided
+from hil.record.reader import Decided, as_decision
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,8 @@ class Feed(ABC):
         """The run now. It can take a second and a half to find that a run does not answer."""
 
 
-def as_decisions(records: Iterable[Message]) -> list[Decided]:
-    decisions = []
-    for record in records:
-        match record.body:
-            case {"agent": str(agent), "stage": str(stage), "details": dict(details)}:
-                decisions.append(Decided(record.t, agent, stage, details))
-    return decisions
+def as_decisions(records: Iterable[Frame | Message]) -> list[Decided]:
+    return list(filter(None, map(as_decision, records)))
 
 
 def by_time(*events: Iterable[Event]) -> list[Event]:

@@ -52,7 +52,7 @@ class LiveFeed(Feed):
             trends=look.trends,
             figures=look.figures,
             messages=[item for item in self._decode(look.messages) if isinstance(item, Message)],
-            decisions=as_decisions(item for item in self._decode(look.decisions) if isinstance(item, Message)),
+            decisions=as_decisions(self._decode(look.decisions)),
         )
 
     def _decode(self, packets: Iterable[tuple[str, bytes]]) -> list[Frame | Message]:

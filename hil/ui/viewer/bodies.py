@@ -96,10 +96,8 @@ class Bodies:
             agent, number = scene[name], numbers[name]
             if name not in self._labels:
                 self._labels[name] = self._api.add_label(f"{ROOT}/name-{number}", name, anchor="bottom-center")
-            label, marks = (
-                self._labels[name],
-                ["real"] * bool(self._is_real[number]) + ["stale"] * (agent.source == "stale"),
-            )
+            label = self._labels[name]
+            marks = ["real"] * bool(self._is_real[number]) + ["stale"] * (agent.source == "stale")
             label.text = f"{name} ({', '.join(marks)})" if marks else name
             label.position = agent.position + np.array([0, 0, self._sizes[number, 2] + 0.1])
             label.depth_test = view.is_first_person

@@ -76,9 +76,7 @@ class Tab:
             self._tiles.show(scene, view)
             self._bodies.show(scene, view)
             self._sensors.show(scene, snapshot.messages, view)
-            self._status.content = (alert(f"Lost: {snapshot.lost}") if snapshot.lost else "") + self._summary(
-                snapshot, scene
-            )
+            self._status.content = self._summary(snapshot, scene)
             self._details.content = lines(*_describe(agent)) if agent else lines("Not in the world.")
             if self._player is not None:
                 self._player.show()
@@ -101,9 +99,9 @@ class Tab:
 
     def _summary(self, snapshot: Snapshot, scene: Scene) -> str:
         status = snapshot.status
-        state = "last seen" if snapshot.lost else status.state
+        warning, state = (alert(f"Lost: {snapshot.lost}"), "last seen") if snapshot.lost else ("", status.state)
         simulated, measured, extrapolated, stale = np.bincount(scene.sources, minlength=len(Source))
-        return lines(
+        return warning + lines(
             f"{'Live' if self._is_live else 'Recording'}, {state} at {status.t:.1f} of {status.duration:g} s",
             f"{simulated:,} simulated, {measured + extrapolated:,} real (ringed), {stale:,} stale (hollow)",
         )

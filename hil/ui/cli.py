@@ -2,10 +2,11 @@
 
 import atexit
 import gc
+import io
 import json
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 from typer.exceptions import TyperException
@@ -43,7 +44,6 @@ app = typer.Typer(
     help="Test real robots, sensors and doors among people and machines that are only simulated.",
     add_completion=False,
     no_args_is_help=True,
-    pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for command in (
@@ -89,29 +89,41 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and nothing here has large matrices.
     collect_seldom()
     atexit.register(gc.freeze)  # The collection at the exit would take a noticeable time.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for a name that the locale lacks
     try:
-        sys.exit(app(standalone_mode=False))
+        status = execute(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        for stream in (sys.stdout, sys.stderr):  # Python flushes them again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        status = INVALID
+    sys.exit(status)
+
+
+def execute(arguments: list[str]) -> int:
+    """Returns the exit status. Typer's own loop would give 130 for Ctrl-C, and 1 for a closed pipe."""
+    commands = typer.main.get_group(app)
+    try:
+        with commands.make_context("hil", [*arguments]) as context:
+            commands.invoke(context)
+    except typer.Exit as end:
+        return end.exit_code
     except HilError as error:
-        _fail(str(error), BAD_INPUT if isinstance(error, InputError) else INVALID)
+        return _fail(str(error), BAD_INPUT if isinstance(error, InputError) else INVALID, arguments)
     except TyperException as error:
-        if len(sys.argv) == 1:
+        if not arguments:
             print(error.format_message())
-            sys.exit(BAD_INPUT)
-        _fail(
-            f"{error.format_message()} See `hil {sys.argv[1] + ' ' if sys.argv[1] in _names() else ''}--help`.",
-            BAD_INPUT,
-        )
-    except (KeyboardInterrupt, typer.Abort):
-        _fail("interrupted", INVALID)
+            return BAD_INPUT
+        topic = f"hil {arguments[0]}" if arguments[0] in commands.commands else "hil"
+        return _fail(f"{error.format_message()} See `{topic} --help`.", BAD_INPUT, arguments)
+    except KeyboardInterrupt:
+        return _fail("interrupted", INVALID, arguments)
+    return 0
 
 
-def _names() -> list[str]:
-    return [command.callback.__name__ for command in app.registered_commands if command.callback]
-
-
-def _fail(message: str, status: int) -> None:
-    if "--json" in sys.argv:
+def _fail(message: str, status: int, arguments: list[str]) -> int:
+    if "--json" in arguments:
         print(json.dumps({"error": message} | ({"verdict": "invalid"} if status == INVALID else {})))
     for line in message.splitlines():
         print(f"error: {printable(line)}", file=sys.stderr)
-    sys.exit(status)
+    return status

@@ -1,23 +1,17 @@
 """Shows a run as it goes, and its result: in the dashboard on a terminal, and as plain lines anywhere else."""
 
 import contextlib
-import functools
 import math
 import signal
 import time
 from collections.abc import Iterator
 
-from rich.console import Console
-from rich.text import Text
-
 from hil.analysis.result import Result
 from hil.run.launch import Run
+from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
 from hil.ui.dashboard.process import DashboardProcess
-from hil.ui.status import describe_wiring, plain
-from hil.ui.text import printable
+from hil.ui.status import describe_wiring
 
-STYLES = {"pass": "green", "fail": "red", "invalid": "yellow", "info": "dim", "warning": "yellow", "error": "red"}
-PLAIN_INTERVAL = 5.0
 _SLOW_START = 4.0
 _GLIMPSE = 1.0  # seconds; for a lockstep run that is over sooner, the dashboard would only flash
 
@@ -35,7 +29,7 @@ def follow(run: Run, console: Console, with_dashboard: bool) -> Result:
                     continue
                 if how := dashboard.take_back_the_terminal():
                     advice = "The run goes on: Ctrl-C stops it, and `hil watch` shows it."
-                    console.print(plain(f"The dashboard {how}. {advice}", "yellow"), soft_wrap=True)
+                    console.say(f"The dashboard {how}. {advice}", "yellow")
             lines.catch_up()
             if dashboard is not None and lines.age > (_GLIMPSE if run.center.plan.clock == "lockstep" else 0):
                 dashboard.show()
@@ -60,25 +54,23 @@ class _PlainLines:
         if run.has_started and self.age < 0:
             self._printed_at = self._started_at = now
             for line in _introduction(run):
-                self._print(line)
+                self._console.say(line)
         elif not (run.has_started or self._has_explained) and now - self._printed_at > _SLOW_START:
             self._has_explained = True
-            self._print("Waiting for hosts and devices. The first run ever also compiles its kernels.", "dim")
+            self._console.say("Waiting for hosts and devices. The first run ever also compiles its kernels.", "dim")
         for event in run.events[self._events :]:
             self._events += 1
-            self._print(f"{event.t:7.1f} s  {event.text}", STYLES[event.level])
+            self._console.say(f"{event.t:7.1f} s  {event.text}", STYLES[event.level])
         if self.age > 0 and not run.has_ended() and now - self._printed_at > PLAIN_INTERVAL:
             self._printed_at, status = now, run.status()
-            self._print(f"{status.t:7.1f} s  of {status.duration:g}, {status.state}")
-
-    def _print(self, text: str, style: str = "") -> None:
-        self._console.print(plain(text, style), soft_wrap=True)
+            self._console.say(f"{status.t:7.1f} s  of {status.duration:g}, {status.state}")
 
 
 @contextlib.contextmanager
 def _interruptible(run: Run) -> Iterator[None]:
     """Ctrl-C, a termination and a closed terminal all end the run in order. So does a failure to print."""
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (not is_under_nohup)]
     previous = [signal.signal(number, lambda *_: run.interrupt()) for number in numbers]
     try:
         yield
@@ -103,12 +95,8 @@ def _introduction(run: Run) -> list[str]:
     ]
 
 
-def show_line(console: Console, label: str, style: str, text: str) -> None:
-    console.print(Text.assemble((f"{label:<8}", style), printable(text)), soft_wrap=True)
-
-
 def show_result(result: Result, console: Console) -> None:
-    line = functools.partial(show_line, console)
+    line = console.label
     for check in result.checks:
         word = "pass" if check.passed else "fail"
         line(word, "dim" if result.verdict == "invalid" else STYLES[word], f"{check.name}: {check.detail}")

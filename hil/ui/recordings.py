@@ -43,5 +43,7 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise  # Whoever was reading has had enough, which is no fault of the path.
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from None

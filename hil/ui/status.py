@@ -3,15 +3,10 @@
 from rich.console import Group, RenderableType
 from rich.progress_bar import ProgressBar
 from rich.table import Table
-from rich.text import Text
 
 from hil.center.requests import Status
-from hil.ui.text import printable
+from hil.ui.console import plain
 from hil.wire.control import DeviceStatus, Timing
-
-
-def plain(text: str, style: str = "") -> Text:
-    return Text(printable(text), style)
 
 
 def status_view(status: Status) -> RenderableType:

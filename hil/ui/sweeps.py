@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Self
 
-from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 from rich.text import Text
@@ -15,8 +14,7 @@ from hil.analysis.sweeps.comparison import Comparison
 from hil.analysis.sweeps.summary import Distribution
 from hil.analysis.sweeps.table import Cell, Row
 from hil.run.sweeps.sweep import Sweep
-from hil.ui.progress import PLAIN_INTERVAL, STYLES, show_line
-from hil.ui.status import plain
+from hil.ui.console import PLAIN_INTERVAL, STYLES, Console, plain
 
 
 class SweepProgress:
@@ -53,18 +51,18 @@ def show_sweep(sweep: Sweep, saved: list[Path], console: Console) -> None:
         console.print(_figures(figures), "")
     if sweep.comparison is not None:
         _show_comparison(sweep.comparison, console)
-    console.print(plain("The worst runs:"))
+    console.say("The worst runs:")
     for row in sweep.worst:
         verdict, cause = str(row["verdict"]), row["problem"] or row["failed"]
-        show_line(console, verdict, STYLES[verdict], str(cause or sweep.command(row)))
+        console.label(verdict, STYLES[verdict], str(cause or sweep.command(row)))
         if cause:
-            show_line(console, "", "", sweep.command(row))
+            console.label("", "", sweep.command(row))
     console.print()
     rate, tally = sweep.pass_rate, _tally(Counter(row["verdict"] for row in sweep.rows))
     summary = f"{tally}: pass rate {rate.value:.1%} (95% interval {rate.low:.1%} to {rate.high:.1%})"
-    show_line(console, sweep.verdict.upper(), f"bold {STYLES[sweep.verdict]}", summary)
+    console.label(sweep.verdict.upper(), f"bold {STYLES[sweep.verdict]}", summary)
     for path in saved:
-        show_line(console, "saved", "dim", str(path))
+        console.label("saved", "dim", str(path))
 
 
 def _tally(verdicts: Counter[Cell]) -> str:
@@ -82,7 +80,7 @@ def _figures(figures: dict[str, Distribution]) -> Table:
 
 def _show_comparison(comparison: Comparison, console: Console) -> None:
     rates = f"{comparison.after.value:.1%} here, {comparison.before.value:.1%} there (p {comparison.p:.2g})"
-    console.print(plain(f"Against the other sweep: pass rate {rates}"), soft_wrap=True)
+    console.say(f"Against the other sweep: pass rate {rates}")
     table = _table("here", "there", "p of t", "p of F", "p of KS")
     table.add_column("differs in")
     for column, each in comparison.figures.items():

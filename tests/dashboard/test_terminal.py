@@ -5,8 +5,8 @@ import re
 import signal
 
 import hil
+from tests.record.support import command
 from tests.support import HIL, descendants, room, wait_for
-from tests.support import hil as command
 from tests.terminal import Terminal
 
 CHATTER = """

@@ -6,7 +6,7 @@ import pytest
 from hil import InputError, Run
 from hil.ui.junit import JUnitFile
 from tests.plugin.sessions import ARRIVES, TOO_CLOSE, errand
-from tests.support import hil
+from tests.record.support import command
 
 
 def suite_in(path):
@@ -17,7 +17,7 @@ def suite_in(path):
 def test_each_check_is_a_case_and_names_stay_text(write):
     odd = {"clearance": TOO_CLOSE["clearance"] | {"name": 'a <b> & "c" ]]> é'}}
     scenario = write("a.yaml", errand(ARRIVES, odd) | {"name": "bell\a \x1b[31m \uffff"})
-    assert hil("run", scenario, "--junit", "new/a.xml", "--record", "a.mcap").returncode == 1
+    assert command("run", scenario, "--junit", "new/a.xml", "--record", "a.mcap").returncode == 1
     suite, counts = suite_in("new/a.xml")
     assert (suite.get("name"), counts) == (r"bell\x07 \x1b[31m \uffff", (2, 1, 0))
     passed, failed = suite.findall("testcase")
@@ -37,7 +37,7 @@ def test_an_invalid_run_is_an_error_and_no_failure(write):
 
 def test_a_run_that_cannot_start_replaces_an_old_pass(write):
     write("a.xml", '<testsuite tests="1"><testcase name="old"/></testsuite>')
-    assert hil("run", "missing.yaml", "--junit", "a.xml").returncode == 2
+    assert command("run", "missing.yaml", "--junit", "a.xml").returncode == 2
     suite, counts = suite_in("a.xml")
     assert counts == (1, 0, 1)
     assert "cannot read missing.yaml" in suite.findtext("testcase/error")

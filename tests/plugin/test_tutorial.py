@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, hil
+from tests.record.support import command
+from tests.support import ROOT
 from tests.test_docs import blocks
 
 
@@ -17,11 +18,11 @@ def test_the_tutorial(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     transcript = "".join(blocks(ROOT / "docs" / "tutorial.md", "console"))
     for step in transcript.split("$ ")[1:]:
-        command, *shown = step.splitlines()
-        if command.startswith("cd "):
-            monkeypatch.chdir(command.removeprefix("cd "))
+        typed, *shown = step.splitlines()
+        if typed.startswith("cd "):
+            monkeypatch.chdir(typed.removeprefix("cd "))
             continue
-        process = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        process = subprocess.run(typed, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         assert process.returncode == ("1 failed" in step), process.stdout
         for line in shown:
             pattern = ".*".join(map(re.escape, line.split("...")))
@@ -32,7 +33,7 @@ def test_the_tutorial(monkeypatch):
 
 def test_init_overwrites_nothing(write, tmp_path):
     mine = write("courier.py", "mine")
-    process = hil("init")
+    process = command("init")
     assert (process.returncode, mine.read_text(), list(tmp_path.iterdir())) == (2, "mine", [mine])
     assert "would overwrite courier.py" in process.stderr
-    assert "cannot write to courier.py/below: Not a directory" in hil("init", "courier.py/below").stderr
+    assert "cannot write to courier.py/below: Not a directory" in command("init", "courier.py/below").stderr

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import subprocess
-from unittest import mock
 
 from hil import Recording, Result
 from hil.core.messages import Message, to_json
@@ -17,16 +16,9 @@ from hil.wire.topics import stream_for
 def command(*arguments):
     """As `tests.support.hil`. An exception that would have been a traceback is raised."""
     out, err = io.StringIO(), io.StringIO()
-    with (
-        mock.patch("sys.argv", ["hil", *map(str, arguments)]),
-        mock.patch.multiple(cli, collect_seldom=mock.DEFAULT, atexit=mock.DEFAULT),
-        contextlib.redirect_stdout(out),
-        contextlib.redirect_stderr(err),
-    ):
-        try:
-            cli.main()
-        except SystemExit as end:
-            return subprocess.CompletedProcess(arguments, end.code or 0, out.getvalue(), err.getvalue())
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = cli.execute(list(map(str, arguments)))
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
 
 
 def said(t, sender, subject, body, **options):

@@ -13,9 +13,9 @@ from hil.hardware.fakes.server import FakeServer
 from hil.hardware.links.pty import PtyLink
 from hil.hardware.probe import Cadence
 from hil.run.files.bench import load_bench
-from hil.wire.mosquitto import free_port
 from tests.hardware.bench import settings_of
-from tests.support import HIL, LabBroker, Spy, background, hil
+from tests.record.support import command
+from tests.support import HIL, LabBroker, Spy, background
 
 BASE = ["arduino-diffdrive", "--set", "wheel_radius=0.033", "--set", "track=0.3"]
 ROBOT = ["mqtt-robot", "--set", "state_topic=r/state", "--set", "command_topic=r/cmd"]
@@ -23,7 +23,7 @@ ROBOT = ["mqtt-robot", "--set", "state_topic=r/state", "--set", "command_topic=r
 
 def test_probe_shows_raw_beside_decoded_and_moves_nothing():
     with FakeServer(settings_of("arduino-diffdrive", port="none", wheel_radius=0.033, track=0.3)) as server:
-        shown = hil("probe", *BASE, "--port", server.link.name, "--duration", "1s").stdout
+        shown = command("probe", *BASE, "--port", server.link.name, "--duration", "1s").stdout
         assert server.fake.targets == [0, 0]
     assert re.search(r"0 0\\r\\n +\| Pose x=0.000 y=0.000", shown)
     assert re.search(r"Pose: \d+ readings, [\d.]+ Hz, jitter [\d.]+ ms", shown)
@@ -39,15 +39,15 @@ def test_rate_and_jitter():
 
 def test_probe_reads_captured_messages_and_shows_their_text_as_text(tmp_path):
     (tmp_path / "log").write_bytes(b'r/state \x1b[2J[bold]wiped\nr/state {"x": 1, "y": 2, "heading": 0}\n')
-    shown = hil("probe", *ROBOT, "--file", "log").stdout
+    shown = command("probe", *ROBOT, "--file", "log").stdout
     assert re.search(r"r/state \\x1b\[2J\[bold\]wiped +\| error: not JSON", shown)
-    [reading] = map(json.loads, hil("probe", *ROBOT, "--file", "log", "--json").stdout.splitlines())
+    [reading] = map(json.loads, command("probe", *ROBOT, "--file", "log", "--json").stdout.splitlines())
     assert (reading["type"], reading["x"], reading["y"], "lat" in reading) == ("Pose", 1, 2, False)
 
 
 def test_probe_gives_a_receivers_log_as_fixes(reference_data):
     log = reference_data / "nmea" / "mt3339.log"
-    fixes = list(map(json.loads, hil("probe", "nmea", "--file", log, "--json").stdout.splitlines()))
+    fixes = list(map(json.loads, command("probe", "nmea", "--file", log, "--json").stdout.splitlines()))
     reports = (json.loads(line) for line in log.with_suffix(".log.chk").read_text().splitlines() if '"TPV"' in line)
     expected = {(round(report["lat"], 6), round(report["lon"], 6)) for report in reports if "lat" in report}
     assert {(round(fix["lat"], 6), round(fix["lon"], 6)) for fix in fixes} == expected
@@ -56,8 +56,8 @@ def test_probe_gives_a_receivers_log_as_fixes(reference_data):
 
 def test_noise_earns_a_hint_at_the_baud_rate_without_loading_numba(tmp_path):
     (tmp_path / "noise").write_bytes(random.Random(0).randbytes(2000))
-    command = [sys.executable, "-X", "importtime", "-m", "hil", "probe", *BASE, "--file", "noise", "--json"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    probe = [sys.executable, "-X", "importtime", "-m", "hil", "probe", *BASE, "--file", "noise", "--json"]
+    done = subprocess.run(probe, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
     assert "Is the baud rate 57600?" in done.stderr
     assert not re.search(r"\| +numba$", done.stderr, re.MULTILINE)
@@ -75,7 +75,7 @@ def test_noise_earns_a_hint_at_the_baud_rate_without_loading_numba(tmp_path):
     ],
 )
 def test_probe_explains_bad_input(arguments, complaint):
-    done = hil("probe", *arguments, "--json")
+    done = command("probe", *arguments, "--json")
     assert done.returncode == 2
     assert complaint in json.loads(done.stdout)["error"]
 
@@ -96,26 +96,26 @@ def test_a_fake_prints_a_bench_that_reaches_it(device, key, write):
 
 def test_probe_publishes_nothing_to_a_robot(broker):
     with Spy(broker, "#") as spy:
-        assert "nothing came on r/state" in hil("probe", *ROBOT, "--broker", broker.url, "--duration", "0.3").stdout
+        assert "nothing came on r/state" in command("probe", *ROBOT, "--broker", broker.url, "--duration", "0.3").stdout
         assert spy.heard == []
 
 
 def test_doctor_tells_a_broker_with_nagle_from_one_without(broker, write):
     with LabBroker(["allow_anonymous true"]) as untuned:
-        done = hil("doctor", "--broker", broker.url, "--bench", write("bench.yaml", {"broker": untuned.url}))
+        done = command("doctor", "--broker", broker.url, "--bench", write("bench.yaml", {"broker": untuned.url}))
     lines = done.stdout.splitlines()
     assert ["set_tcp_nodelay" in line for line in lines if "round trip" in line] == [False, True]
     assert (done.returncode, lines[0][:18], "timers: a 20 ms timer is" in lines[-1]) == (0, "ok      mosquitto:", True)
 
 
-def test_doctor_names_what_a_bench_lacks(write, tmp_path):
+def test_doctor_names_what_a_bench_lacks(write, tmp_path, dead_broker):
     (tmp_path / "acl").write_text("topic read hil/#\n")
     base, terminal = {"driver": "arduino-diffdrive", "wheel_radius": 0.03, "track": 0.3}, PtyLink()
     terminal.open(lambda *_: None)
     devices = {"here": {**base, "port": terminal.name}, "gone": {**base, "port": "absent"}}
     with LabBroker(["allow_anonymous true", f"acl_file {tmp_path / 'acl'}"]) as strict:
         bench = write("bench.yaml", {"broker": strict.url, "devices": devices})
-        done = hil("doctor", "--bench", bench, "--broker", f"mqtt://127.0.0.1:{free_port()}")
+        done = command("doctor", "--bench", bench, "--broker", dead_broker)
     terminal.close()
     assert done.returncode == 2
     for finding in ("cannot reach the broker", "does not pass messages on", "ok      here:", "problem gone: the port"):

@@ -21,10 +21,9 @@ def check(
 
     Exit status: 0 passed, 1 a check failed, 2 bad input, 3 the run was invalid.
     """
-    from rich.console import Console
-
     from hil.analysis.result import EXIT_STATUS
     from hil.run.recheck import recheck
+    from hil.ui.console import Console
     from hil.ui.progress import show_result
 
     with contextlib.redirect_stdout(sys.stderr):  # for checks that print
@@ -32,5 +31,5 @@ def check(
     if as_json:
         print(result.to_json())
     else:
-        show_result(result, Console(highlight=False))
+        show_result(result, Console(sys.stdout))
     raise typer.Exit(EXIT_STATUS[result.verdict])

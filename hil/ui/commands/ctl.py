@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated, Literal
 
 from typer import Argument
@@ -48,10 +49,9 @@ def ctl(
     if as_json:
         print((reply.status if command == "status" else reply).model_dump_json(exclude={"id", "look"}))
     elif command == "status":
-        from rich.console import Console
-
+        from hil.ui.console import Console
         from hil.ui.status import status_view
 
-        Console(highlight=False).print(status_view(reply.status))
+        Console(sys.stdout).print(status_view(reply.status))
     else:
         print(f"{command}: confirmed, at {reply.at:.3f} s")

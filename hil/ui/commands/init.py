@@ -27,12 +27,13 @@ def init(folder: Annotated[Path, Argument(help="It is made if need be.")] = Path
         raise InputError(f"that would overwrite {', '.join(taken)}, so nothing was written. Name another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, purpose in _FILES.items():
+        for name in _FILES:
             with (folder / name).open("xb") as file:
                 file.write((shipped("scenarios") / "starter" / name).read_bytes())
-            print(f"wrote {name:<20}{purpose}")
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}. Name another folder.") from None
+    for name, purpose in _FILES.items():
+        print(f"wrote {name:<20}{purpose}")
     print("\nNext:")
     if folder.resolve() != Path.cwd():
         print(printable(f"  cd {shlex.quote(str(folder))}"))

@@ -22,24 +22,22 @@ def rerun(
     It imports the minds and drivers that the recording names, and opens no port or broker.
     Exit status: 0 the same and passed, 1 different or a check failed, 2 bad input, 3 invalid.
     """
-    from rich.console import Console
-
     from hil.analysis.result import EXIT_STATUS
     from hil.run.rerun import rerun
+    from hil.ui.console import Console
     from hil.ui.progress import show_result
-    from hil.ui.status import plain
 
     with contextlib.redirect_stdout(sys.stderr):
         result = rerun(open_recording(recording).path, set=assignments or (), scenario=scenario, record=record or False)
     if as_json:
         print(result.to_json())
     else:
-        console = Console(highlight=False)
+        console = Console(sys.stdout)
         show_result(result, console)
         if result.difference is None:
-            console.print(plain("SAME    every step did what was recorded", "bold green"))
+            console.say("SAME    every step did what was recorded", "bold green")
         else:
-            console.print(plain(f"DIFFERS {result.difference} (recorded, then now)", "bold red"), soft_wrap=True)
+            console.say(f"DIFFERS {result.difference} (recorded, then now)", "bold red")
         if result.departure not in (None, result.difference):
-            console.print(plain(f"        commands first depart {result.departure}", "red"), soft_wrap=True)
+            console.say(f"        commands first depart {result.departure}", "red")
     raise typer.Exit(EXIT_STATUS[result.verdict] if result.difference is None else EXIT_STATUS["fail"])

@@ -77,20 +77,19 @@ def run(
 
 
 def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = None) -> None:
-    from rich.console import Console
-
     from hil.analysis.result import EXIT_STATUS
+    from hil.ui.console import Console
     from hil.ui.dashboard.process import has_a_terminal
     from hil.ui.progress import follow, show_result
 
-    console = Console(file=sys.stderr if as_json else sys.stdout, highlight=False)
+    console = Console(sys.stderr if as_json else sys.stdout)
     with_dashboard = has_a_terminal() and not as_json
     with junit or contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):  # for minds that print
         result = follow(prepared, console, with_dashboard)
+    if junit:
+        junit.write(result)
     if as_json:
         print(result.to_json())
     else:
         show_result(result, console)
-    if junit:
-        junit.write(result)
     raise typer.Exit(EXIT_STATUS[result.verdict])

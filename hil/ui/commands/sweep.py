@@ -36,21 +36,20 @@ def sweep(
 
     The exit status is that of the worst run: 0 passed, 1 a check failed, 3 invalid. 2 is bad input.
     """
-    from rich.console import Console
-
     from hil.analysis.result import EXIT_STATUS
     from hil.run.launch import new_recording_path
     from hil.run.sweeps.sweep import sweep
+    from hil.ui.console import Console
     from hil.ui.sweeps import SweepProgress, show_sweep
 
     csv = csv or new_recording_path(scenario.stem).with_suffix(".csv")
     if report and report.resolve() in [path.resolve() for path in (scenario, csv, against) if path]:
         raise InputError("give --report a file of its own.")
-    console = Console(highlight=False, file=sys.stdout)
+    console = Console(sys.stdout)
     with output_file(report) if report else contextlib.nullcontext() as page:
         try:
             # Users' modules may print as they are imported.
-            with SweepProgress(Console(stderr=True)) as progress, contextlib.redirect_stdout(sys.stderr):
+            with SweepProgress(Console(sys.stderr)) as progress, contextlib.redirect_stdout(sys.stderr):
                 result = sweep(
                     scenario,
                     seeds=seeds,

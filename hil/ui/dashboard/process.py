@@ -21,7 +21,7 @@ _ENVIRONMENT = {"TEXTUAL_ALLOW_SIGNALS": "1", "TEXTUAL_DISABLE_KITTY_KEY": "1"}
 def has_a_terminal() -> bool:
     """Whether a dashboard can be shown: there is a capable terminal, and this is its foreground job."""
     try:
-        is_ours = os.isatty(_STDOUT) and os.tcgetpgrp(_STDIN) == os.getpgrp()
+        is_ours = sys.stdout.isatty() and os.tcgetpgrp(_STDIN) == os.getpgrp()
     except OSError:
         return False
     return is_ours and os.environ.get("TERM", "dumb") != "dumb" and sys.stdout.encoding.lower() == "utf-8"

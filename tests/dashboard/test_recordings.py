@@ -30,6 +30,18 @@ def test_seeking_stepping_and_going_to_the_failure(failed):
         await screen.shows("AT THE END .* ×16")
 
 
+def test_the_checks_of_an_invalid_run_are_not_shown_as_proof(study):
+    with hil.Run(study, paused=True) as run:
+        run.advance(1)
+        run.stop()
+
+    @watch(opened(hil.Recording(run.wait().recording)))
+    async def _(screen):
+        await screen.shows("Checks: INVALID run")
+        await screen.press("end")
+        await screen.shows("invalid: the run was\\s")
+
+
 def test_the_map_zooms_pans_and_follows_and_a_click_selects(failed):
     @watch(opened(failed, 2))
     async def _(screen):

@@ -268,9 +268,11 @@ class Dashboard(App[None], inherit_bindings=False):
                 return panels.person(self._walker.name, self._walker.outlook, width, height)
             case "Agents":
                 return panels.agents(snapshot, self._page, self._roll.selected, width, height)
-            case "Checks":
-                heading = "Checks at the end" if isinstance(self._feed, RecordedFeed) else title
+            case "Checks" if isinstance(self._feed, RecordedFeed):
+                heading = "Checks: INVALID run" if self._feed.problems else "Checks at the end"
                 return panels.checks(snapshot, heading, width, height)
+            case "Checks":
+                return panels.checks(snapshot, title, width, height)
             case "Decision":
                 return panels.decision(snapshot, self._roll.name, width, height)
         panel = {"Devices": panels.devices, "Hosts": panels.hosts, "Events": panels.events}[title]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import TypeAdapter, ValidationError
 
-from hil.analysis.result import CheckResult
+from hil.analysis.result import Result
 from hil.center.requests import RECENT, CheckStatus, Event, HostStatus, Status
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
@@ -34,7 +34,10 @@ class RecordedFeed(Feed):
         self._spacing_ns = max(2 * SECOND, self._end_ns // _MOST_BOOKMARKS)
         self._bookmarks = [Sayings()]
         """What had been said before each multiple of the spacing."""
-        self._checks = _read_checks(recording)
+        result = _read_result(recording)
+        self._checks = result.checks if result else ()
+        self.problems = result.problems if result else ("the recording is cut short",)
+        """Why its checks prove nothing."""
         self._survey()
         self.failures = sorted({event.t for event in self._log if event.level == "error"})
         """The times of failed checks and of errors."""
@@ -116,6 +119,8 @@ class RecordedFeed(Feed):
         for check in (check for check in self._checks if not check.passed):
             t = min(self.recording.duration if check.t is None else check.t, self.recording.duration)
             self._log.append(Event(t=to_seconds(to_ns(t)), level="error", text=f"{check.name}: {check.detail}"))
+        end = to_seconds(self._end_ns)
+        self._log += [Event(t=end, level="error", text=f"invalid: {problem}") for problem in self.problems]
         self._log = by_time(self._log)
 
     def _open_at(self, t_ns: int) -> None:
@@ -156,9 +161,9 @@ class RecordedFeed(Feed):
         )
 
 
-def _read_checks(recording: Recording) -> list[CheckResult]:
-    """As they stood at the end: judging them anew would run code that the recording names."""
+def _read_result(recording: Recording) -> Result | None:
+    """As it stood at the end: judging the checks anew would run code that the recording names."""
     try:
-        return TypeAdapter(list[CheckResult]).validate_python((recording.result or {}).get("checks", []))
+        return TypeAdapter[Result | None](Result | None).validate_python(recording.result)
     except ValidationError:
-        raise InputError(f"{recording.path} is corrupt: its checks cannot be read.") from None
+        raise InputError(f"{recording.path} is corrupt: its result cannot be read.") from None

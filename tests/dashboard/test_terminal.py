@@ -21,6 +21,7 @@ CHATTER = """
 
 def slow_room(write):
     write("chatter.py", CHATTER)
+    write("textual.py", "raise SystemExit('this is not the library')")
     agent = {"id": "ghost", "kind": "agent", "at": [5, 5], "period": "500ms", "mind": "chatter:Chatter"}
     return write("room.yaml", room(agent, duration="10min"))
 
@@ -28,7 +29,7 @@ def slow_room(write):
 def test_a_run_shows_its_dashboard_follows_a_resize_stops_and_prints_its_verdict(write):
     terminal = Terminal()
     with terminal.running(*HIL, "run", slow_room(write), "--speed", 1, env=os.environ | {"NO_COLOR": "1"}) as run:
-        terminal.wait_for(r"(?s)RUNNING.* [2-9]\.\d\d / 600 s.*ghost.*\n x STOP")
+        terminal.wait_for(r"(?s)RUNNING.* ([2-9]|\d\d+)\.\d\d / 600 s.*ghost.*\n x STOP")
         terminal.resize(130, 40)
         terminal.wait_until(
             lambda: terminal.screen.display[39].startswith(" x STOP") and "Decision of" in terminal.text

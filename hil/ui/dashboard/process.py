@@ -84,7 +84,8 @@ class DashboardProcess:
     def _start(self) -> None:
         far_end, near_end = os.pipe()
         self._lifeline = os.fdopen(near_end, "wb", buffering=0)
-        command = [sys.executable, "-m", __package__, self._run, str(far_end)]
+        # Without -P, a user's module in the current folder could take the place of a library.
+        command = [sys.executable, "-P", "-m", __package__, self._run, str(far_end)]
         # It inherits the mask, and so never sees the Ctrl-C that is meant for the run. Textual draws on standard error.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:

@@ -76,8 +76,9 @@ def test_the_terminal_shows_events_and_keeps_text_as_text(recording, tmp_path):
     lines = command("replay", recording.path, "--speed", "max").stdout.splitlines()
     assert lines[0].split() == ["0.00", "s", "rover", "(1.00,", "5.00)"]
     assert [line[13:] for line in lines if ": " in line] == [f"{e.agent}: {e}" for e in recording.events()]
-    record(tmp_path / "r.mcap", recording.header, [said(1, "a", "log/event", {"level": "info", "text": "\x1b[2J"})])
-    assert r"a: info (\x1b[2J)" in command("replay", "r.mcap", "--speed", "max").stdout
+    line = {"level": "info", "text": "\x1b[2J東\u3000西"}
+    record(tmp_path / "r.mcap", recording.header, [said(1, "a", "log/event", line)])
+    assert "a: info (\\x1b[2J東\u3000西)" in command("replay", "r.mcap", "--speed", "max").stdout
 
 
 @pytest.mark.parametrize(

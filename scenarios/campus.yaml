@@ -35,7 +35,7 @@ agents:
   - id: customers
     kind: service
     period: 200ms
-    mind: hil.models.services:Customer
+    mind: hil.services:Customer
     params:
       dispatcher: dispatcher
       orders:
@@ -43,7 +43,7 @@ agents:
         - {time: 4s, pickup: shop, dropoff: office}
         - {time: 8s, pickup: office, dropoff: shop}
 
-  - {id: dispatcher, kind: service, period: 200ms, mind: "hil.models.services:Dispatcher"}
+  - {id: dispatcher, kind: service, period: 200ms, mind: "hil.services:Dispatcher"}
 
   - &courier
     id: west-courier
@@ -51,7 +51,7 @@ agents:
     at: [12, 17]
     period: 50ms
     max_speed: 1.2
-    mind: hil.models.services:Courier
+    mind: hil.services:Courier
     params: {dispatcher: dispatcher}
   - {<<: *courier, id: east-courier, at: [22, 18]}
 
@@ -65,7 +65,7 @@ agents:
     height: 2.5
     wheelbase: 1.8
     max_speed: 2.5
-    mind: hil.models.services:TimetabledBus
+    mind: hil.services:TimetabledBus
     params:
       timetable:
         - {stop: gate, departs: 12s}
@@ -75,27 +75,27 @@ agents:
   - <<: *bus
     id: shuttle
     at: [3, 26]
-    mind: hil.models.services:OnDemandBus
+    mind: hil.services:OnDemandBus
     params: {stops: [halls, gym]}
 
   - id: student
     kind: pedestrian
     at: [17, 21]
     enters: 5s
-    mind: hil.models.services:Rider
+    mind: hil.services:Rider
     params: {bus: shuttle, origin: halls, destination: gym, waits_at: halls-kerb}
 
   - id: visitor
     kind: pedestrian
     at: [5, 10]
-    mind: hil.models.services:Rider
+    mind: hil.services:Rider
     params: {bus: bus, origin: gate, destination: library, waits_at: gate-kerb, alights_as: guest}
 
   - id: guest  # the visitor, after the ride
     kind: pedestrian
     at: library-kerb
     enters: on_request
-    mind: hil.models.services:Guest
+    mind: hil.services:Guest
     params: {greeter: greeter, destination: reading-room}
 
   - id: greeter
@@ -103,7 +103,7 @@ agents:
     at: [22, 10]
     period: 50ms
     max_speed: 1.2
-    mind: hil.models.services:Greeter
+    mind: hil.services:Greeter
     params: {bus: bus, stop: library, guest: guest, meets_at: meeting-point, lead_time: 7s}
 
 checks:

@@ -12,14 +12,14 @@ agents:
   - id: customers
     kind: service
     period: 200ms
-    mind: hil.models.services:Customer
+    mind: hil.services:Customer
     params:
       dispatcher: dispatcher
       orders:
         - {time: 1s, pickup: shop, dropoff: office}
         - {time: 2s, pickup: stores, dropoff: workshop}
 
-  - {id: dispatcher, kind: service, period: 200ms, mind: "hil.models.services:Dispatcher"}
+  - {id: dispatcher, kind: service, period: 200ms, mind: "hil.services:Dispatcher"}
 
   - &courier
     id: west-courier
@@ -28,7 +28,7 @@ agents:
     heading: 1.57
     period: 50ms
     max_speed: 1.2
-    mind: hil.models.services:Courier
+    mind: hil.services:Courier
     params: {dispatcher: dispatcher, handling: 500ms}
   - {<<: *courier, id: east-courier, at: [10, 1]}
 

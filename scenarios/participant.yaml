@@ -20,7 +20,7 @@ agents:
     kind: participant
     at: [7, 1]
     heading: 1.57
-    mind: hil.models.services:RideApp
+    mind: hil.services:RideApp
     params: {bus: shuttle, origin: hall, destination: station, alights_as: passenger}
 
   - {id: passenger, kind: participant, at: [25, 12.5], enters: on_request}  # the visitor, after the ride
@@ -44,7 +44,7 @@ agents:
     height: 2.5
     wheelbase: 1.8
     max_speed: 2.5
-    mind: hil.models.services:OnDemandBus
+    mind: hil.services:OnDemandBus
     params: {stops: [hall, station], longest_wait: 2min}
 
 checks:

@@ -22,7 +22,7 @@ def surface():
     lines = []
     for name, each in typer.main.get_command(app).commands.items():
         lines += [f"hil {name}", *(f"hil {name} {o}" for p in each.params for o in p.opts if o.startswith("--"))]
-    for module in ("hil", "hil.driver", "hil.classic"):
+    for module in ("hil", "hil.driver", "hil.classic", "hil.services"):
         lines += [f"{module}.{name}" for name in __import__(module, fromlist=["_"]).__all__]
     for name in ("Run", "connect", "rerun", "resume", "sweep"):
         lines += [f"hil.{name}({argument})" for argument in inspect.signature(getattr(hil, name)).parameters]

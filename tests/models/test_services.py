@@ -124,7 +124,7 @@ def test_lost_messages_only_delay(monkeypatch, part_of_campus):
 
 
 def test_a_parcel_goes_up_by_lift(write):
-    minds = "hil.models.services"
+    minds = "hil.services"
     scenario = f"""
         duration: 50s
         world:

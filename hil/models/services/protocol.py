@@ -95,5 +95,5 @@ def read(me: Me, wanted: type[Wanted]) -> Iterator[tuple[str, Wanted]]:
 
 
 def is_time_to_repeat(me: Me) -> bool:
-    """True in the run's first step, and in the first of each second."""
+    """True in the agent's first step, and in the first of each second."""
     return not me.dt or to_ns(me.t) % SECOND < to_ns(me.dt)

@@ -9,11 +9,10 @@ from hil.core.engine import Engine
 from hil.core.errors import InputError
 from hil.core.orders import Share
 from hil.core.scenario import Scenario
-from hil.models.playback import formats, table
+from hil.models.playback import table
 from hil.record.export import write_trajectories
 from hil.record.reader import Recording
 from hil.run.files.scenario import load_scenario
-from hil.wire.codec import LARGEST_PACKET
 from tests.support import Simulated, room
 
 CSV = "t,agent,x,y\n0,ann,1,1\n2,ann,3.5,1\n0.5,bob,5,5\n1.5,bob,5,6.5\n"
@@ -47,7 +46,9 @@ def test_one_who_is_recorded_between_steps_and_beside_another_is_on_time(scene):
         ("\ufeff" + CSV.replace("\n", "\r\n"), {}),
         (CSV.replace(",", ";").replace(".", ","), {}),
         ("Walks, hall 2\n\n" + CSV.replace("\n0.5", "\n,,,\n\n0.5").replace(",", ", "), {}),
-        (CSV.replace(",", "\t"), {}),
+        (CSV.replace(",", "\t").encode("utf-16"), {}),
+        (CSV.replace("0.5", "500e-3").replace("3.5", "3.5E+00"), {}),
+        ('"Hall 2" by day\n' + CSV.replace("y\n", "y,note\n").replace("1,1\n", '1,1,"two\nlines"\n'), {}),
         ("Y [cm],Person ID,X [cm],Time (ms)\n100,a,350,9000\n100,a,100,7000\n500,b,500,7500\n650,b,500,8500", {}),
         (JUELICH, {"unit": "cm", "frame_rate": 10}),
         ("# framerate: 10 fps\n# id frame x/cm y/cm z/cm\n" + JUELICH, {}),
@@ -57,6 +58,14 @@ def test_tables_as_people_save_them(scene, content, keys):
     plain, other = Simulated(scene(CSV)), Simulated(scene(content, **keys))
     for expected, name in zip(plain.scenario.names, other.scenario.names, strict=True):
         assert np.array_equal(other.path(name), plain.path(expected))
+
+
+def test_a_name_is_text_however_it_looks(write, tmp_path):
+    names = ["007", "7", "no", "1e3", "受付", "Zoé"]
+    rows = "".join(f"0,{name},1,1\n" for name in names).replace("é", "e\u0301")  # the accent apart, as macOS writes it
+    (tmp_path / "歩行 é.csv").write_bytes(f"t,agent,x,y\n{rows}".encode())
+    people = {"id": "p", "kind": "playback", "file": "歩行 é.csv", "only": names}
+    assert load_scenario(write("s.yaml", room(people))).names == tuple(f"p-{name}" for name in names)
 
 
 def test_tum_is_one_agent_on_the_floor(scene):
@@ -83,10 +92,13 @@ def test_tum_is_one_agent_on_the_floor(scene):
         (JUELICH.replace("350 ", ""), {}, r"walks\.txt:2: this row has 4 values, but line 1 has 5"),
         ("t,x,y\n", {}, "no rows"),
         ("", {}, "no header"),
-        (CSV.encode("utf-16"), {}, "Save it as CSV in UTF-8"),
+        (CSV.replace("ann", "Zoé").encode("cp1252"), {}, "Save it as CSV in UTF-8"),
+        (CSV.replace("0.5", "20 ms"), {}, r"walks\.txt:4: t is '20 ms'.*no unit"),
+        (CSV.replace("y\n", "y,note\n").replace("3.5,1", '3.5,1,"slow'), {}, "stray quotation mark"),
         (CSV, {"file": "gone.csv"}, "cannot read .*gone.csv"),
         (CSV, {"only": ["an"]}, "Did you mean 'ann'"),
         (CSV, {"count": 2}, "remove `count`"),
+        (CSV, {"enters": "on_request"}, "Give `enters` a time"),
     ],
 )
 def test_mistakes(scene, content, keys, message):
@@ -94,12 +106,9 @@ def test_mistakes(scene, content, keys, message):
         load_scenario(scene(content, **keys))
 
 
-def test_limits(scene, monkeypatch):
+def test_a_file_past_the_limit_is_refused(scene):
     with pytest.raises(InputError, match="over the limit of 20,000,000 bytes"):
         load_scenario(scene(bytes(table.LARGEST_FILE + 1)))
-    monkeypatch.setattr(formats, "LARGEST_PACKED", 10)
-    with pytest.raises(InputError, match=r"4 samples of walks\.txt compress to"):
-        load_scenario(scene(CSV))
 
 
 def test_it_travels_without_its_file_and_can_be_divided(scene, tmp_path):
@@ -147,4 +156,3 @@ def test_public_recordings(write, reference_data, file, keys, count, first):
     scenario = load_scenario(write("s.yaml", room(people) | {"world": {"bounds": [[-9, -9], [9, 9]]}}))
     assert len(scenario.names) == count
     assert first is None or scenario.entries[0].starts[0, :2].tolist() == first
-    assert len(pydantic.TypeAdapter(Scenario).dump_json(scenario)) < LARGEST_PACKET / 2

@@ -46,7 +46,9 @@ class PlaybackSettings(BodySettings):
     def _has_a_place(self) -> Self:
         if given := sorted(self.model_fields_set & {"at", "area", "heading", "count", "every"}):
             raise ValueError(f"the file says who is where and when, so remove `{given[0]}`. `offset` moves them all.")
-        self.names()
+        if self.enters == "on_request":
+            raise ValueError("recorded people cannot enter on request. Give `enters` a time.")
+        self.names()  # It refuses a name that no topic can hold.
         return self
 
     def names(self) -> tuple[str, ...]:
@@ -54,8 +56,7 @@ class PlaybackSettings(BodySettings):
 
     def first_steps_ns(self) -> Ints:
         """For each, the time in the file at the first step that it takes part in."""
-        if self.enters == "on_request":
-            raise ValueError("a recording cannot enter on request. Give `enters` a time.")
+        assert self.enters != "on_request"
         period_ns, enters_ns = to_ns(self.period), to_ns(self.enters)
         due_ns = np.rint(self.file.spans[:, 0] * SECOND).astype(np.int64) + enters_ns
         return -(-due_ns // period_ns) * period_ns - enters_ns

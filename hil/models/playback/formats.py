@@ -12,7 +12,6 @@ from hil.core.time import LONGEST_SECONDS
 from hil.models.playback.table import Table, read_table
 from hil.models.playback.trajectories import Trajectories
 
-LARGEST_PACKED = 700_000  # bytes; the whole scenario must fit one message to a host
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _DECORATION = re.compile(r"^'(?=[-=+@])|(?<=\d)\.0+$")  # what `hil export` adds to a name, and numpy to a number
@@ -46,12 +45,7 @@ def read_trajectories(
         raise ValueError(
             f"read as metres, {path.name} has people move at {speed:.0f} m/s. Give its `unit`: m, cm or mm."
         )
-
-    trajectories = Trajectories.of(tuple(numbers), samples[np.append(True, ~repeated)])
-    if (size := len(trajectories.packed)) > LARGEST_PACKED:
-        problem = f"the {len(samples):,} samples of {path.name} compress to {size:,} bytes"
-        raise ValueError(f"{problem}, over the limit of {LARGEST_PACKED:,}. Cut it, thin it out, or use `only`.")
-    return trajectories
+    return Trajectories.of(tuple(numbers), samples[np.append(True, ~repeated)])
 
 
 def _refuse_what_is_unsaid(table: Table, unit: str | None, frame_rate: float | None) -> None:

@@ -1,7 +1,9 @@
 """Finds the table in a text file of trajectories: its separator, what its columns mean, and its rows."""
 
+import codecs
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,11 +70,11 @@ def read_table(path: Path) -> Table:
         header = next(_split(lines[start - 1 : start], separator), None)
         numbered = [
             (number, cells)
-            for number, cells in enumerate(_split(lines[start:], separator), start=start + 1)
+            for number, cells in enumerate(_split(lines[start:], separator, strict=True), start=start + 1)
             if any(cells) and not _COMMENT.match(cells[0]) and cells != header
         ]
     except csv.Error as error:
-        raise ValueError(f"{path.name} is not a table: {error}.") from None
+        raise ValueError(f"{path.name} is not a table: {error}. Look for a stray quotation mark.") from None
     if not numbered:
         raise ValueError(f"{path.name} has no rows below its header.")
     table = Table(path.name, "\n".join(lines[:start]), columns, units, *map(list, zip(*numbered, strict=True)))
@@ -97,7 +99,8 @@ def _lines_of(path: Path) -> list[str]:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise ValueError(f"{path.name} is over the limit of {LARGEST_FILE:,} bytes. Cut it, or thin it out.")
-        return content.decode("utf-8-sig").splitlines()
+        encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        return unicodedata.normalize("NFC", content.decode(encoding)).splitlines()  # as the scenario's names are
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -140,8 +143,12 @@ def _read_titles(cells: list[str], place: str) -> tuple[dict[str, int], dict[str
     return columns, units
 
 
-def _split(lines: list[str], separator: str) -> Iterator[list[str]]:
-    """The cells of each line. A space as the separator stands for any run of blanks."""
+def _split(lines: list[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    """The cells of each line. A space as the separator stands for any run of blanks.
+
+    Unless it is `strict`, a quotation mark that is never closed swallows all the lines below.
+    """
     if separator == " ":
         return (line.split() for line in lines)
-    return ([cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return ([cell.strip() for cell in row] for row in rows)

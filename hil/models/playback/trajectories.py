@@ -1,4 +1,4 @@
-"""Trajectories in the form that travels with the scenario: small enough for one message, and the same on each host."""
+"""Trajectories in the form that travels with the scenario: compact, and the same on each host."""
 
 import base64
 import zlib

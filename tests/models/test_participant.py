@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+import hil
 from hil.center.people import People
 from hil.core.engine import Engine
 from hil.core.messages import Message
@@ -161,6 +162,21 @@ def test_it_takes_a_lift(write):
     person.until(lambda: person.body.position[0] < 3, walk=-1)
     person.spend(1.5)
     assert (person.body.position[2], person.scene.latched["lift"]["lift"].body["serving"]) == (4, [])
+
+
+class Echo(hil.Agent):
+    hears = ("steer",)
+
+    def step(self, state, me):
+        for message in me.inbox:
+            if "answer" in message.body:
+                me.send("app", {"text": message.body["answer"]}, latched=True)
+
+
+def test_the_prompt_of_an_app_can_be_any_text(sit):
+    person = sit(ME | {"mind": f"{__name__}:Echo"})
+    person.spend(0.3, answer="#2: yes/no, +1 ")
+    assert person.outlook.app == "#2: yes/no, +1 "
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from hil.core.messages import Message
 from hil.core.scenario import Scenario
-from hil.core.settings import Coordinate, Name
+from hil.core.settings import Coordinate
 from hil.models import KINDS
 
 STEER = "steer"  # the person's input, and the run's speed, as the center sends them on
@@ -19,7 +19,7 @@ EYE_LEVEL = 0.93  # of the body's height
 INPUT_LIFETIME = 0.5  # seconds
 NOTICE_LIFETIME = 2.0  # seconds of wall time for which a `SpeedNotice` holds
 
-Share = Annotated[float, Field(ge=-1, le=1)]
+Deflection = Annotated[float, Field(ge=-1, le=1)]
 
 
 class _Body(BaseModel):
@@ -29,9 +29,9 @@ class _Body(BaseModel):
 class Stride(_Body):
     """Shares of the full speed ahead, of that to the left, and of the full rate of turning left."""
 
-    walk: Share = 0.0
-    sidestep: Share = 0.0
-    turn: Share = 0.0
+    walk: Deflection = 0.0
+    sidestep: Deflection = 0.0
+    turn: Deflection = 0.0
 
 
 class Pose(_Body):
@@ -43,7 +43,7 @@ class Pose(_Body):
 
 
 class Answer(_Body):
-    answer: Name
+    answer: Annotated[str, Field(max_length=1000)]
 
 
 class SpeedNotice(_Body):

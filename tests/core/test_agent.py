@@ -86,6 +86,7 @@ def test_an_event_driven_agent_steps_on_news_and_on_its_heartbeat(run):
         ("def step(self, state, me):\n    1 / (me.t - 0.5)", r"at 0.5 s: ZeroDivisionError.*mind_\d+.py, line 5"),
         ("def step(self, state, me):\n    me.move(float('nan'), 0)", "NaN.*line 5"),
         ("def step(self, state, me):\n    me.send('x', [float('inf')])", "NaN or infinity.*line 5"),
+        ("def step(self, state, me):\n    me.send('x', 'x' * 255_999)", "256,001 bytes is over the limit.*line 5"),
         ("def step(self, state, me):\n    me.send('a/b', 1)", "cannot hold '/'"),
         ("def step(self, state, me):\n    me.go_to('desk')", "there is no place 'desk'.*line 5"),
         ("def step(self, state, me):\n    me.go_to([1, 1])", r"the kind 'agent' has no go_to\(\)"),

@@ -45,8 +45,13 @@ def resolved(path, *assignments):
         ("id: camera", 'id: "cam\\e[2J"', 34, r"cannot hold '\x1b'"),
         ("at: [2, 6]", "at: [10.1, 2]", 16, "'rover' starts inside a wall"),
         ("at: [2, 6]", "at: [22, 6]", 16, "outside the world's bounds"),
+        ("at: [2, 6]", "at: [2e7, 6]", 16, "less than or equal to 10000000"),
+        ("at: [2, 6]", "at: [2; 6]", 16, "expected a number, not '2; 6'"),
+        ("90s", "300h", 4, "between 0 and 1,000,000 s"),
+        ("id: camera", "id: " + "c" * 101, 34, "1 to 100 characters"),
         ("at: [2, 6]", "at: [2]", 16, "too few items"),
         ("count: 20", "count: 2000", 26, "do not fit in this area"),
+        ("count: 20", "count: 1000000", 24, "a scenario can have at most 1,000,000 agents"),
         ("count: 20", "count: 2000000000", 24, "less than or equal to 1000000"),
         ("goal: [17, 6]", "goal: [27, 6]", 20, "'rover' cannot reach this goal"),
         ("goal: [17, 6]", "goal: [10, 2]", 20, "too near for a radius"),
@@ -71,6 +76,7 @@ def test_a_mistake_in_a_scenario_is_shown_where_it_was_made(write, old, new, lin
         ("wheel_radius", "wheel_raduis", 8, "Did you mean 'wheel_radius'?"),
         ("{speed:", "{sped:", 11, "Did you mean 'speed'?"),
         ("    track: 0.30\n", "", 5, "the key 'track' is missing"),
+        ("  entrance:", "  rover:", 13, "'rover' is given twice, first on line 5"),
         ("  rover:", "  rovr:", 5, "Did you mean 'rover'?"),
         ("  rover:", "  visitors:", 5, "an entry of its own"),
         ("  entrance:", "  camera:", 14, "'camera' is a sensor"),
@@ -105,10 +111,25 @@ def test_a_file_as_people_save_it_gives_the_same_scenario(tmp_path, content):
     assert resolved(tmp_path / "ロビー é.yaml") == resolved(LOBBY)
 
 
-@pytest.mark.parametrize("name", ["007", "no", "12", "1.50", "1e3", "true", "受付"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_bench_as_people_save_it_gives_the_same_devices(write, tmp_path, encoding):
+    clean = BENCH.replace("    track:", "    stale_after: 0.02\n    track:")
+    saved = "\n\n" + clean.replace("0.033", "33e-3").replace("0.02", "20 ms")
+    (tmp_path / "実験室 é.yaml").write_text(saved, encoding, newline="\r\n")
+    assert load_bench(tmp_path / "実験室 é.yaml").devices == load_bench(write("clean.yaml", clean)).devices
+
+
+@pytest.mark.parametrize("name", ["007", "no", "12", "1.50", "1e3", "true", "受付", "Zoé"])
 def test_an_id_is_text_however_it_looks(write, name):
-    scenario = load_scenario(write("s.yaml", TEXT.replace("rover", name)))
-    assert (scenario.names[0], scenario.checks[0].name) == (name, f"reaches:{name}")
+    bench = load_bench(write("b.yaml", BENCH.replace("rover", name)))
+    scenario = bench.attach(load_scenario(write("s.yaml", TEXT.replace("rover", name))))
+    assert (scenario.names[0], scenario.checks[0].name, scenario.entries[0].real) == (name, f"reaches:{name}", True)
+
+
+@pytest.mark.parametrize("read", [load_scenario, load_bench])
+def test_a_title_that_is_no_comment_is_named_with_its_line(write, read):
+    with pytest.raises(InputError, match=r"f\.yaml:\d: this is not valid YAML"):
+        read(write("f.yaml", "The lobby\n\n" + (TEXT if read is load_scenario else BENCH)))
 
 
 @pytest.mark.parametrize(

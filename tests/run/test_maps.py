@@ -104,7 +104,7 @@ def test_a_door_of_a_building_can_be_set_by_itself(reference_data, write):
 
 def test_a_robot_delivers_to_another_floor_of_the_hotel(reference_data, write):
     def minded(name, kind, mind, **params):
-        return {"id": name, "kind": kind, "period": "100ms", "mind": f"hil.models.services:{mind}", "params": params}
+        return {"id": name, "kind": kind, "period": "100ms", "mind": f"hil.services:{mind}", "params": params}
 
     agents = [
         minded("r", "robot", "Courier", dispatcher="desk") | {"at": "kitchen", "max_speed": 1},
@@ -151,6 +151,46 @@ def test_other_encodings_give_the_same_walls(load, pixels, keys):
     walls = load(hall()).world.walls
     assert area_within(walls[:-4]) == pytest.approx(20)
     assert np.array_equal(load(pixels, **keys).world.walls, walls)
+
+
+def test_a_ros_map_as_people_save_it_gives_the_same_walls(load, write, tmp_path):
+    (folder := tmp_path / "地図 é").mkdir()
+    Image.fromarray(hall()).save(folder / "一階 é.pgm")
+    text = "image: 一階 é.pgm\n\nresolution: 1e-1\norigin: [0.00, -0, 0]\noccupied_thresh: .65\nfree_thresh: 196e-3\n"
+    (folder / "m.yaml").write_text(text, "utf-8-sig", newline="\r\n")
+    scenario = write("saved.yaml", on_map("地図 é/m.yaml", BYSTANDER))
+    assert np.array_equal(load_scenario(scenario).world.walls, load(hall()).world.walls)
+    (folder / "m.yaml").write_text(text + "resolution: 0.05", "utf-8")
+    with pytest.raises(InputError, match=r"m\.yaml:7: 'resolution' is given twice"):
+        load_scenario(scenario)
+
+
+def test_a_building_as_people_save_it_keeps_its_names(write, tmp_path):
+    text = """
+        coordinate_system: cartesian_meters
+        levels:
+          01:
+            elevation: 1e-3
+            vertices: [[0, 0, 0, 007], [4e0, 0, 0, no], [4, 4, 0, 受付], [0, 4, 0, café]]
+            doors: [[2, 3, {name: [1, 010]}]]
+    """
+    (tmp_path / "建物.yaml").write_text(text, "utf-8-sig", newline="\r\n")
+    world = load_scenario(write("s.yaml", on_map("建物.yaml", {"id": "010", "opens": "on_request"}))).world
+    assert world.places == {"007": (0, 0, 1e-3), "no": (4, 0, 1e-3), "受付": (4, 4, 1e-3), "café": (0, 4, 1e-3)}
+    assert (world.floors[0].name, [(door.name, door.on_request) for door in world.doorways]) == ("01", [("010", True)])
+
+
+def test_an_outline_of_too_many_segments_is_refused(monkeypatch):
+    monkeypatch.setattr("hil.run.files.maps.outlines.MOST_EDGES", 4)
+    with pytest.raises(InputError, match="over the limit of 4 wall segments"):
+        trace(hall() == 254)
+
+
+@pytest.mark.parametrize(("key", "most", "item"), [("floors", 200, {"z": 0}), ("zones", 1000, [[0, 0], [1, 1]])])
+def test_too_many_floors_or_zones_are_refused(write, key, most, item):
+    world = {"bounds": [[0, 0], [9, 9]], key: {f"n{number}": item for number in range(most + 1)}}
+    with pytest.raises(InputError, match=f"world.{key}: expected at most {most} items"):
+        load_scenario(write("s.yaml", {"duration": 1, "world": world, "agents": [BYSTANDER]}))
 
 
 def test_the_origin_moves_and_turns_the_map(load):

@@ -1,14 +1,18 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
-import subprocess
-import sys
+import runpy
+import shlex
 
 import pytest
+import typer
+from ruamel.yaml import YAML
 
 from hil import Run
 from hil.run.files.bench import load_bench
-from tests.support import ROOT, SCENARIOS
+from hil.run.files.scenario import load_scenario
+from hil.ui.cli import app
+from tests.support import ROOT, SCENARIOS, room
 
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md"), *ROOT.glob("[bd]*/README.md")])
 
@@ -25,6 +29,22 @@ def benches_on(page):
     return [block for block in blocks(page, "yaml") if re.search(r"^(devices|hosts|broker):", block, re.MULTILINE)]
 
 
+def scenarios_on(page):
+    """Whole ones and parts of one, without those that need a file or a module of their own."""
+    examples = [block for block in blocks(page, "yaml") if not re.search(r"\b(file|map|mind|class):", block)]
+    return [block for block in examples if re.match(r"(duration|world|checks|sensors):|- ", block)]
+
+
+def commands_on(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hil ")]
+    return [shlex.split(line.removesuffix("&"), comments=True)[1:] for line in lines]
+
+
+def test_every_page_is_linked_to():
+    targets = [(page, re.findall(r"\]\(([^)#]+\.md)", page.read_text())) for page in PAGES]
+    assert set(PAGES) <= {(page.parent / target).resolve() for page, some in targets for target in some}
+
+
 @pages(lambda page: "](" in page.read_text())
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -36,10 +56,32 @@ def test_links(page):
 
 
 @pages(lambda page: blocks(page, "python"))
-def test_python_examples(page, tmp_path):
+def test_python_examples(page, write, tmp_path):
     (tmp_path / "scenarios").symlink_to(SCENARIOS)
     for block in blocks(page, "python"):
-        subprocess.run([sys.executable, "-c", block], check=True)
+        runpy.run_path(write("example.py", block))
+
+
+@pages(commands_on)
+def test_commands_and_their_options_exist(page):
+    commands = typer.main.get_command(app).commands
+    for name, *arguments in commands_on(page):
+        commands[name].make_context(name, list(arguments))
+        assert [word for word in arguments if word.startswith("scenarios/") and not (ROOT / word).exists()] == []
+
+
+@pages(scenarios_on)
+def test_scenarios_and_their_parts_are_valid(page, write):
+    rover = {"id": "rover", "kind": "robot", "at": [5, 2]}
+    for block in scenarios_on(page):
+        match YAML(typ="safe").load(block):
+            case [*agents]:
+                keys = {"agents": agents}
+            case {"sensors": sensors}:
+                keys = {"agents": [rover | {"sensors": sensors}]}
+            case keys:
+                pass
+        assert load_scenario(write("s.yaml", room(rover, size=(50, 50)) | keys)).names
 
 
 @pages(benches_on)
@@ -52,3 +94,8 @@ def test_the_patrol(write):
     page = ROOT / "docs" / "agents.md"
     write("patrol.py", blocks(page, "python")[0])
     assert Run(write("patrol.yaml", blocks(page, "yaml")[0]), record=False).wait().verdict == "pass"
+
+
+def test_the_jammed_door(write):
+    [scenario] = blocks(ROOT / "docs" / "faults.md", "yaml")
+    assert Run(write("jam.yaml", scenario), record=False).wait().verdict == "pass"

@@ -78,7 +78,7 @@ class Approaches:
         if len(subjects := np.flatnonzero(is_present & (groups >= 0))):
             paths = index_paths(window, scenario, np.flatnonzero(is_present))
             search = _Search(subjects, groups, np.full(groups.max() + 1, float(below)), float(sight), legs)
-            _approach_bodies(paths, search, window.start, window.end)
+            _approach_bodies(paths, search, window.start, window.end, np.empty_like(paths.bodies))
             walls = self._walls
             throughout = np.tile([window.start, window.end], (len(walls.segments), 1))
             _approach_walls(paths, search, *walls, throughout, np.full(len(throughout), WALL))
@@ -115,10 +115,9 @@ def _note(search: _Search, agent: int, row: int, gap: float, t: float, obstacle:
 
 
 @kernel
-def _approach_bodies(paths: Paths, search: _Search, start: float, end: float) -> None:
+def _approach_bodies(paths: Paths, search: _Search, start: float, end: float, found: Ints) -> None:
     """Walk both paths of a pair together. Between samples their offset moves on a line, so the minimum is exact."""
     radii, heights, offsets, times, motion, boxes = paths[:6]
-    found = np.zeros(len(paths.bodies), np.int64)
     for one in search.subjects:
         bound = _bound(search, one)
         for slot in range(gather_near(paths, one, max(bound, 0.0), found)):

@@ -1,6 +1,6 @@
 """The paths of a window as kernels take them, indexed so that only bodies that came near each other are compared."""
 
-import math
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from hil.analysis.timeline import Window
 from hil.core.arrays import Floats, Ints
 from hil.core.geometry import norm
 from hil.core.grids import Grid, body_grid, gather
-from hil.core.kernel import kernel, subroutine
+from hil.core.kernel import subroutine
 from hil.core.messages import X, Y
 from hil.core.scenario import Scenario
 
@@ -29,23 +29,13 @@ class Paths(NamedTuple):
 
 
 def index_paths(window: Window, scenario: Scenario, bodies: Ints) -> Paths:
-    boxes = _boxes(window.offsets, window.motion)
+    boxes, seen = np.zeros((len(scenario.names), 4)), np.flatnonzero(np.diff(window.offsets))
+    for side, (extreme, axis) in enumerate(itertools.product((np.minimum, np.maximum), (X, Y))):
+        boxes[seen, side] = extreme.reduceat(window.motion[:, axis], window.offsets[seen])
     low, high = boxes[bodies, :2], boxes[bodies, 2:]
     spread = float(((high - low).max(axis=1) / 2 + scenario.radii[bodies]).max())
     samples = (window.offsets, window.times, window.motion)
     return Paths(scenario.radii, scenario.heights, *samples, boxes, bodies, body_grid((low + high) / 2, spread), spread)
-
-
-@kernel
-def _boxes(offsets: Ints, motion: Floats) -> Floats:
-    boxes = np.zeros((len(offsets) - 1, 4))
-    for agent in range(len(boxes)):
-        left, bottom, right, top = math.inf, math.inf, -math.inf, -math.inf
-        for row in range(offsets[agent], offsets[agent + 1]):
-            left, right = min(left, motion[row, X]), max(right, motion[row, X])
-            bottom, top = min(bottom, motion[row, Y]), max(top, motion[row, Y])
-        boxes[agent, 0], boxes[agent, 1], boxes[agent, 2], boxes[agent, 3] = left, bottom, right, top
-    return boxes
 
 
 @subroutine

@@ -28,6 +28,8 @@ class Gap:
     agent: int
     start: float
     end: float
+    tolerated: float = 0.0
+    """The longest silence of its device that would have been no gap."""
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,12 @@ class Window:
         motion[:, POSITION] += shares[:, None] * (ahead - motion[:, POSITION])
         return rows, motion
 
-    def path(self, agent: int) -> tuple[Floats, Floats]:
-        rows = slice(self.offsets[agent], self.offsets[agent + 1])
-        return self.times[rows], self.motion[rows]
+    def ends(self, legs: Ints) -> tuple[Floats, Floats]:
+        """[2, k] each: x and y at `since`, and at `until`."""
+        following, times, points = self.following[legs], self.times[legs], self.motion[:, :Z].T.copy()
+        here, spans = points.take(legs, axis=1), self.times[following] - times
+        velocities = (points.take(following, axis=1) - here) / np.where(spans > 0, spans, math.inf)
+        return here + velocities * (self.since[legs] - times), here + velocities * (self.until[legs] - times)
 
 
 class Timeline:
@@ -129,8 +134,8 @@ class Timeline:
         self._reports: list[Message] = []
         self._agents, self._stamps, self._motion = np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, AX))
         self._gone_ns = np.full(len(scenario.names), -1)
-        self._measured = {entry.first: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
-        """For the first agent of each entry with real bodies: its latest stamp, and the silence that makes a gap."""
+        self._measured = {entry.number: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
+        """For each entry with real bodies: its latest stamp, and the silence that makes a gap."""
         self._doors = {doorway.name: number for number, doorway in enumerate(scenario.world.doorways)}
         self._real_doors = {entry.id for entry in scenario.entries if entry.real and not entry.moves}
         self._unknown_since: dict[str, float] = {}
@@ -147,26 +152,26 @@ class Timeline:
         elif item.source <= Source.MEASURED:
             self._frames.append(item)
             self._lag_ns = max(self._lag_ns, 2 * item.period_ns)
-            if item.source == Source.MEASURED:
-                self._note_reading(self._scenario.entries[item.entry].first, item.stamp_ns, item.period_ns)
+            if item.source == Source.MEASURED and item.entry in self._measured:
+                self._note_reading(item.entry, item.stamp_ns, item.period_ns)
 
     def add_report(self, record: Message) -> None:
         """Take a host's record. It goes into the next window, since log records keep no order with the rest."""
         self._reports.append(record)
 
     def finish(self, end_ns: int) -> Window:
-        for agent, (_, limit_ns) in self._measured.items():
-            self._note_reading(agent, end_ns, limit_ns)
+        for entry, (_, limit_ns) in self._measured.items():
+            self._note_reading(entry, end_ns, limit_ns)
         for door, since in self._unknown_since.items():
             self.gaps.append(Gap(self._scenario.numbers[door], since, to_seconds(end_ns)))
         return self._cut(max(end_ns, self._start_ns), is_last=True)
 
-    def _note_reading(self, agent: int, stamp_ns: int, limit_ns: int) -> None:
-        latest_ns, _ = self._measured.get(agent, (stamp_ns, limit_ns))
+    def _note_reading(self, entry: int, stamp_ns: int, limit_ns: int) -> None:
+        latest_ns, _ = self._measured[entry]
         if stamp_ns - latest_ns > limit_ns:
-            self.gaps.append(Gap(agent, to_seconds(latest_ns), to_seconds(stamp_ns)))
-        if agent in self._measured:
-            self._measured[agent] = (max(stamp_ns, latest_ns), limit_ns)
+            times = [to_seconds(t_ns) for t_ns in (latest_ns, stamp_ns, limit_ns)]
+            self.gaps += [Gap(agent, *times) for agent in self._scenario.entries[entry].agents]
+        self._measured[entry] = (max(stamp_ns, latest_ns), limit_ns)
 
     def _note_door(self, message: Message) -> None:
         door, t = message.sender, to_seconds(message.stamp_ns)
@@ -195,12 +200,8 @@ class Timeline:
 
         is_present = (following < 0) & (self._gone_ns[agents] <= stamps)
         kept = (stamps >= end_ns) | (following > end_ns) | is_present
-        self._agents, self._stamps, self._motion, self._start_ns = (
-            agents[kept],
-            stamps[kept],
-            self._motion[kept],
-            end_ns,
-        )
+        self._agents, self._stamps, self._motion = agents[kept], stamps[kept], self._motion[kept]
+        self._start_ns = end_ns
         return window
 
     def _absorb_frames(self) -> None:
@@ -219,10 +220,8 @@ class Timeline:
         if len(returns := returns[motion[returns, Z] != _NOWHERE]):
             away = motion[returns]
             away[:, Z] = _NOWHERE
-            agents, motion = (
-                np.insert(agents, returns + 1, agents[returns]),
-                np.insert(motion, returns + 1, away, axis=0),
-            )
+            agents = np.insert(agents, returns + 1, agents[returns])
+            motion = np.insert(motion, returns + 1, away, axis=0)
             stamps = np.insert(stamps, returns + 1, stamps[returns] + 1)
         self._agents, self._stamps, self._motion = agents, stamps, motion
 

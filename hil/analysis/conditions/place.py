@@ -1,5 +1,6 @@
 """Where an agent's centre is: near a point, inside a region, or outside one."""
 
+import itertools
 import math
 
 import numpy as np
@@ -7,18 +8,14 @@ import numpy as np
 from hil.analysis.check import CheckSettings, Config
 from hil.analysis.condition import Condition, Sample, Trace
 from hil.analysis.conditions.region import Region
-from hil.analysis.paths import point_at
 from hil.analysis.timeline import Window
-from hil.core.arrays import Floats, Ints
-from hil.core.geometry import norm
-from hil.core.kernel import kernel, subroutine
+from hil.core.arrays import Floats
 from hil.core.messages import Z
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name, Point, Positive, Rectangle
 
-_Leg = tuple[float, float, float, float]  # x and y at its start, and how much each changes
 _NUDGE = 1e-6  # the share of a leg over which a slope is taken
-_ROUNDS = 60  # of a search along a leg
+_HALVINGS = 45  # of a leg, in the search for a crossing
 
 
 class ReachesSettings(CheckSettings):
@@ -43,9 +40,15 @@ class _Distance(Condition[Config]):
     """The distance at which the condition turns."""
 
     def trace(self, window: Window) -> Trace:
-        legs = (window.legs(self.subjects), window.following, window.since, window.until)
-        area = np.ravel(self._region.area).astype(np.float64)
-        rows, times, distances = _distances(window.times, window.motion, *legs, area, self._level)
+        rows, area = window.legs(self.subjects), self._region.area
+        since, until = window.since[rows], window.until[rows]
+        starts, ends = window.ends(rows)
+        strides = ends - starts
+        shares = _turning_points(starts, strides, area, self._level)
+        is_new = np.diff(shares, axis=0, prepend=-1.0) > 0
+        legs, shares = np.arange(len(rows)).repeat(is_new.sum(axis=0)), shares.T[is_new.T]
+        rows, times = rows[legs], since[legs] + shares * (until - since)[legs]
+        distances = _distance(starts.take(legs, axis=1) + shares * strides.take(legs, axis=1), area)
         if self._region.floor is not None and len(self.scenario.world.floors) > 1:
             distances[~self._region.is_level_with(window.motion[rows])] = math.inf
         return Trace(window.owners[rows], times, distances)
@@ -107,61 +110,46 @@ class Inside(Outside):
         return -trace.values
 
 
-@kernel
-def _distances(
-    times: Floats, motion: Floats, legs: Ints, following: Ints, since: Floats, until: Floats, area: Floats, level: float
-) -> tuple[Ints, Floats, Floats]:
-    """Each leg's row, time and distance at its ends, at its nearest, and where it crosses the level.
+def _turning_points(starts: Floats, strides: Floats, area: Rectangle, level: float) -> Floats:
+    """[5, k]: the shares of each leg at its start, its entry, its nearest, its leaving and its end, in that order.
 
-    The distance to a rectangle is convex along a line, so there is one least, and one crossing on either side of it.
+    The distance to a rectangle is convex along a line, so there is one least, and one crossing of the level on either
+    side of it. A crossing that does not happen is put at the leg's end on that side.
     """
-    rows, when, distances = np.empty(5 * len(legs), np.int64), np.empty(5 * len(legs)), np.empty(5 * len(legs))
-    count = 0
-    for row in legs:
-        ax, ay = point_at(times, motion, row, following[row], since[row])
-        bx, by = point_at(times, motion, row, following[row], until[row])
-        leg = (ax, ay, bx - ax, by - ay)
-        first, last = _distance(area, leg, 0.0), _distance(area, leg, 1.0)
-        nearest = 0.0 if first <= last else 1.0
-        if _distance(area, leg, _NUDGE) < first and _distance(area, leg, 1 - _NUDGE) < last:
-            nearest = _nearest(area, leg)
-        dips = _distance(area, leg, nearest) <= level
-        entry = _crossing(area, leg, level, 0.0, nearest) if dips and first > level else 0.0
-        leaving = _crossing(area, leg, level, 1.0, nearest) if dips and last > level else 1.0
-        previous = -1.0
-        for share in (0.0, entry, nearest, leaving, 1.0):
-            if share > previous:
-                rows[count], distances[count] = row, _distance(area, leg, share)
-                when[count] = since[row] + share * (until[row] - since[row])
-                count, previous = count + 1, share
-    return rows[:count], when[:count], distances[:count]
+    first, early, late, last = (_distance(starts + share * strides, area) for share in (0, _NUDGE, 1 - _NUDGE, 1))
+    shares, least = np.zeros((5, len(first))), np.minimum(first, last)
+    shares[2], shares[3:] = last < first, 1.0
+    if len(dips := np.flatnonzero((early < first) & (late < last))):
+        shares[2, dips], least[dips] = _nearest(starts[:, dips], strides[:, dips], area)
+    sides, legs = np.nonzero((least <= level) & (np.stack([first, last]) > level))
+    if len(legs):
+        starts, strides, beyond, within = starts[:, legs], strides[:, legs], sides, shares[2, legs]
+        for _ in range(_HALVINGS):
+            half_way = (beyond + within) / 2
+            is_within = _distance(starts + half_way * strides, area) <= level
+            beyond, within = np.where(is_within, beyond, half_way), np.where(is_within, half_way, within)
+        shares[1 + 2 * sides, legs] = within
+    return shares
 
 
-@subroutine
-def _distance(area: Floats, leg: _Leg, share: float) -> float:
-    x, y = leg[0] + share * leg[2], leg[1] + share * leg[3]
-    dx, dy = max(area[0] - x, x - area[2]), max(area[1] - y, y - area[3])
-    return float(norm(dx, dy) if dx > 0 and dy > 0 else max(dx, dy))
+def _nearest(starts: Floats, strides: Floats, area: Rectangle) -> tuple[Floats, Floats]:
+    """The share and the distance. It is abreast of a corner, or equally far beyond two sides."""
+    corners = np.array(list(itertools.product(*zip(*area, strict=True))))
+    abreast = ((corners[:, :, None] - starts) * strides).sum(axis=1) / (strides * strides).sum(axis=0)
+    low, high = np.array(area)[:, :, None]
+    beyond, rates = np.vstack([low - starts, starts - high]), np.vstack([-strides, strides])
+    one, other = np.triu_indices(4, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        between = np.nan_to_num((beyond[other] - beyond[one]) / (rates[one] - rates[other]))
+    shares = np.sort(np.vstack([abreast, between]).clip(0, 1), axis=0)
+    distances = _distance(starts[:, None] + shares * strides[:, None], area)
+    best = distances.argmin(axis=0), np.arange(starts.shape[1])
+    return shares[best], distances[best]
 
 
-@kernel
-def _nearest(area: Floats, leg: _Leg) -> float:
-    low, high = 0.0, 1.0
-    for _ in range(_ROUNDS):
-        third = (high - low) / 3
-        if _distance(area, leg, low + third) <= _distance(area, leg, high - third):
-            high -= third
-        else:
-            low += third
-    return low
-
-
-@kernel
-def _crossing(area: Floats, leg: _Leg, level: float, beyond: float, within: float) -> float:
-    for _ in range(_ROUNDS):
-        half_way = (beyond + within) / 2
-        if _distance(area, leg, half_way) <= level:
-            within = half_way
-        else:
-            beyond = half_way
-    return within
+def _distance(points: Floats, area: Rectangle) -> Floats:
+    """`points` is [2, ...]."""
+    (x, y), ((left, bottom), (right, top)) = points, area
+    dx, dy = np.maximum(left - x, x - right), np.maximum(bottom - y, y - top)
+    distances: Floats = np.where((dx > 0) & (dy > 0), np.sqrt(dx * dx + dy * dy), np.maximum(dx, dy))
+    return distances

@@ -16,17 +16,13 @@ from hil.core.time import to_seconds
 JUDGED = ("move", "service", "log/timing", "log/totals", "log/order")  # the families of streams that count
 
 _LACKS_DATA = " lacks data: "
+_SILENCING = frozenset(OF_DEVICES) - {"bias"}
+_RECOVERY = 2.0  # seconds that a device may take to be heard again after a fault
 
 
-def is_about_a_check(problem: str) -> bool:
+def is_about_a_check(problem: str, scenario: Scenario) -> bool:
     """Whether a run's problem came from its judge, and so need not hold for other checks."""
-    return _LACKS_DATA in problem
-
-
-def _explains(fault: Fault, gap: Gap) -> bool:
-    """Data that an injected fault keeps away does not make the run invalid."""
-    is_on_the_body = fault.type in OF_DEVICES and fault.sensor is None and gap.agent in range(*fault.agents)
-    return is_on_the_body and to_seconds(fault.start_ns) < gap.end and gap.start < to_seconds(fault.end_ns)
+    return problem.startswith(tuple(check.name + _LACKS_DATA for check in scenario.checks))
 
 
 def rehearse_checks(scenario: Scenario) -> None:
@@ -86,7 +82,7 @@ class Judge:
         for name, crash in self._crashes.items():
             return f"{name}{_LACKS_DATA}it {crash}"
         for gap in self._timeline.gaps:
-            if any(_explains(fault, gap) for fault in self._faults):
+            if self._is_injected(gap):
                 continue
             for name, check in self._checks.items():
                 # A door that could not be heard was taken to be shut, which can have made any check fail.
@@ -97,6 +93,19 @@ class Judge:
                         f"{name}{_LACKS_DATA}nothing says where '{agent}' was from {gap.start:.2f} to {gap.end:.2f} s"
                     )
         return None
+
+    def _is_injected(self, gap: Gap) -> bool:
+        """Whether faults account for all of it. A device that is stale before one, or long after, is at fault."""
+        device, due = self._scenario.entry_of(gap.agent).first, gap.start + gap.tolerated
+        spans = sorted(
+            (to_seconds(fault.start_ns), to_seconds(fault.end_ns))
+            for fault in self._faults
+            if fault.type in _SILENCING and fault.sensor is None and device in range(*fault.agents)
+        )
+        for start, end in spans:
+            if start <= due and gap.start < end:
+                due = max(due, end + _RECOVERY + gap.tolerated)
+        return gap.end <= due
 
     def _observe(self, window: Window) -> None:
         for name, check in self._checks.items():

@@ -35,7 +35,7 @@ def recheck(recording: Recording, checks: Path | None = None) -> Result:
     except pydantic.ValidationError:
         raise InputError(f"{recording.path} holds checks or a result that this version cannot read.") from None
     results = tuple(CheckResult(name, **dataclasses.asdict(outcome)) for name, outcome in judge.outcomes().items())
-    found = [problem for problem in original.problems if not is_about_a_check(problem)]
+    found = [problem for problem in original.problems if not is_about_a_check(problem, scenario)]
     is_incomplete = recording.gaps_ns or recording.result is None
     problems = tuple(filter(None, [*found, recording.damage if is_incomplete else None, judge.lack_of_data()]))
     return dataclasses.replace(

@@ -1,6 +1,7 @@
 import pytest
 
 from hil.core.messages import Source
+from hil.core.time import to_ns
 from tests.analysis.evidence import at, judged, leaves, said
 from tests.support import room
 
@@ -82,9 +83,20 @@ def test_a_gap_in_measured_poses_is_a_lack_of_data(judge, silence, lacks):
     assert (judge(CLEARANCE, *poses, real="a").lack_of_data() is not None) is lacks
 
 
-@pytest.mark.parametrize(("agent", "start", "lacks"), [(0, 1, False), (1, 1, True), (0, 4, True)])
-def test_a_gap_that_an_ordered_fault_explains_is_no_lack_of_data(judge, agent, start, lacks):
-    fault = {"type": "unplug", "key": 0, "agents": [agent, agent + 1], "start_ns": start * 10**9}
-    poses = [at(t, 0, 10, 10, Source.MEASURED) for t in (0, 1, 3, 4, 5)]
-    found = judge(CLEARANCE, said(0, "host", "order", {"fault": fault}), *poses, real="a")
-    assert (found.lack_of_data() is not None) is lacks
+@pytest.mark.parametrize(
+    ("kind", "agent", "spans", "lacks"),
+    [
+        ("unplug", 0, [(2, 7)], False),
+        ("unplug", 0, [(5, 8), (1, 2)], False),
+        ("unplug", 0, [(2.1, 99)], True),
+        ("unplug", 0, [(1, 6.9)], True),
+        ("unplug", 0, [(1, 2), (5.1, 8)], True),
+        ("unplug", 1, [(0, 99)], True),
+        ("bias", 0, [(0, 99)], True),
+    ],
+)
+def test_a_gap_is_no_lack_of_data_if_ordered_faults_explain_all_of_it(judge, kind, agent, spans, lacks):
+    fault = {"type": kind, "key": 0, "agents": [agent, agent + 1]}
+    orders = [said(0, "host", "order", {"fault": fault | {"start_ns": to_ns(a), "end_ns": to_ns(b)}}) for a, b in spans]
+    poses = [at(t, 0, 10, 10, Source.MEASURED) for t in (0, 1, 10, 11)]
+    assert (judge(CLEARANCE, *orders, *poses, real="a").lack_of_data() is not None) is lacks

@@ -1,10 +1,16 @@
 """Each condition and each way to combine them, passing and failing."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
+from hil.analysis.conditions.place import Outside, SideSettings
+from hil.analysis.timeline import Timeline
 from hil.core.errors import InputError
 from hil.core.messages import Source
+from hil.core.time import SECOND
+from hil.models.lift import LIFT_REQUEST
 from hil.run.files.scenario import load_scenario
 from tests.analysis.evidence import at, judged, leaves, said, walk
 
@@ -67,6 +73,19 @@ def test_a_corner_that_is_cut_between_two_samples_is_caught(facts):
         )
 
 
+def test_the_nearest_point_and_the_entry_are_those_of_a_fine_search(write):
+    scenario = load_scenario(write("s.yaml", f"{WORLD}  - outside: {PORCH}\n"))
+    times = np.linspace(0, 1, 10_001)
+    for start, end in np.random.default_rng(1).uniform((8, 7), (14, 13), (100, 2, 2)):
+        beyond = abs(start + times[:, None] * (end - start) - (11, 10)) - 1
+        distances = np.hypot(*beyond.clip(0).T) + beyond.max(axis=1).clip(max=0)
+        timeline = Timeline(scenario)
+        assert [*timeline.add(at(0, 0, *start)), *timeline.add(at(1, 0, *end))] == []
+        trace = Outside(SideSettings(agent="a", region="porch"), scenario).trace(timeline.finish(SECOND))
+        assert trace.values.min() == pytest.approx(distances.min(), abs=1e-3)
+        assert trace.times[trace.values <= 0][:1] == pytest.approx(times[distances <= 0][:1], abs=1e-3)
+
+
 def test_inside_and_floors(facts):
     assert facts("inside: {agent: a, region: [[4, 8], [15, 12]]}", *CROSSES) == (True, -1, 1, 0, "a")
     assert facts("inside: {agent: a, region: [[4, 8], [13, 12]]}", *CROSSES) == (False, 1, -1, 9, "a")
@@ -104,6 +123,24 @@ def test_the_state_of_a_lift(facts):
     assert facts("eventually: {state: {agent: lift, is: open, floor: first}}", *ride) == (True, 2, 18, 2, "lift")
     assert facts("state: {agent: lift, is: stopped}", *ride) == (False, 1, None, 1, "lift")
     assert facts("never: {state: {agent: lift, is: down}}", *ride)[0]
+
+
+@pytest.mark.parametrize("opens_at", ["ground", "first"])
+def test_a_lift_whose_only_caller_gave_up_has_served_nobody(facts, opens_at):
+    car = {"z": 0, "serving": ["a"], "waiting": [], "door_state": "open", "current_floor": opens_at}
+    call, end = (
+        dataclasses.replace(
+            said(t, "a", LIFT_REQUEST, {"request_type": kind, "destination_floor": "ground"}), to="lift"
+        )
+        for t, kind in ((1, "agv"), (3, "end_session"))
+    )
+    expected = (True, 1) if opens_at == "ground" else (False, 2)
+    assert facts("lift: {agent: lift}", call, said(2, "lift", "lift", car), end)[:2] == expected
+
+
+def test_a_silent_sensor_hides_everyone_that_it_tracks(judge):
+    poses = [at(t, agent, 5, 5, Source.MEASURED, entry=2) for t in (0, 3) for agent in (2, 3)]
+    assert "where 'pair-1' was" in judge("outside: {agent: pair-1, region: porch}", *poses, real="pair").lack_of_data()
 
 
 def test_the_age_of_a_pose(judge, facts):

@@ -6,10 +6,12 @@ import sys
 import pytest
 
 from hil import InputError, Recording, Run
+from hil.analysis.judge import is_about_a_check
 from hil.run.files.scenario import load_scenario
 from hil.run.recheck import recheck
 from tests.analysis.evidence import at, judged, said
-from tests.support import ROOT, hil, room, write_yaml
+from tests.record.support import command
+from tests.support import ROOT, room, write_yaml
 from tests.test_docs import blocks
 
 PAGE = ROOT / "docs" / "checks.md"
@@ -48,7 +50,7 @@ def test_a_recording_is_judged_as_the_run_was(live):
 
 def test_new_checks_on_the_command_line(live, write):
     stricter = write("stricter.yaml", "checks:\n  - speed: {agent: rover, at_most: 0.4}\n")
-    done = hil("check", live.recording, "--checks", stricter, "--json")
+    done = command("check", live.recording, "--checks", stricter, "--json")
     [check] = json.loads(done.stdout)["checks"]
     assert (done.returncode, check["name"], check["margin"]) == (1, "speed:rover", -0.1)
 
@@ -73,6 +75,12 @@ def test_a_recording_that_is_cut_short_proves_nothing(live, tmp_path):
     result = recheck(Recording(cut))
     assert (result.verdict, len(result.checks)) == ("invalid", len(live.checks))
     assert "is cut short" in result.problems[0]
+
+
+def test_only_the_judges_own_problems_are_forgotten(live):
+    scenario, problem = Recording(live.recording).scenario, "clearance:rover lacks data: nothing says where"
+    assert is_about_a_check(problem, scenario)
+    assert not is_about_a_check(f"'rover' failed at 1 s: ValueError: {problem}", scenario)
 
 
 @pytest.mark.parametrize("form", ["OWN", "{always: OWN}", "{after: {no_overlap: {}, then: OWN, within: 1s}}"])

@@ -41,6 +41,7 @@ class Lift(Check[LiftCheckSettings]):
         self._waiting: dict[str, float] = {}
         self._wanted_at: dict[str, object] = {}
         self._served: set[str] = set()
+        self._has_served = False
         self._longest: tuple[float, float, str] | None = None
         """The wait, when it ended, and whose it was."""
         self._timeouts: list[str] = []
@@ -70,13 +71,11 @@ class Lift(Check[LiftCheckSettings]):
             return Outcome(False, None, f"nobody called {self._shaft.name}")
         (wait, t, caller), limit = max(waits), self.settings.longest_wait
         detail = f"{caller} waited {wait:.1f} s"
-        detail += " and was not served" if caller in self._waiting and t == self._end else ""
+        detail += " and was not served" if not self._has_served or (caller in self._waiting and t == self._end) else ""
         detail += "" if limit is None else f"; the limit is {limit:g} s"
         detail += f"; the hold of {', '.join(self._timeouts[:5])} timed out" if self._timeouts else ""
         margin = None if limit is None else limit - wait
-        return Outcome(
-            self._longest is not None and (margin is None or margin >= 0), wait, detail, margin, t, (caller,)
-        )
+        return Outcome(self._has_served and (margin is None or margin >= 0), wait, detail, margin, t, (caller,))
 
     def _read(self, message: Message, t: float) -> None:
         name = self._shaft.name
@@ -100,6 +99,7 @@ class Lift(Check[LiftCheckSettings]):
                 if car["door_state"] == "open" and car["current_floor"] == self._wanted_at.get(caller):
                     self._end_wait(caller, t)
                     self._served.add(caller)
+                    self._has_served = True
         for door in sorted(self._open_doors):
             if self._heights and self._heights[-1] != self._landings[door]:
                 self._fail(f"{door} was open at {t:.2f} s, while the car was away", t, door)
@@ -113,7 +113,7 @@ class Lift(Check[LiftCheckSettings]):
         is_off = (z < min(self._heights) - _LEVEL) | (z > max(self._heights) + _LEVEL)
         is_within = (min(self._landings.values()) <= z) & (z < max(self._landings.values()) + _LEVEL)
         for row in np.flatnonzero(is_off & is_within & self._shaft.holds(window.motion)).tolist():
-            agent, t = int(np.searchsorted(window.offsets, row, side="right")) - 1, float(window.times[row])
+            agent, t = window.owners[row], float(window.times[row])
             if self.scenario.radii[agent] and window.start <= t <= window.end:
                 name = self.scenario.names[agent]
                 self._fail(f"{name} was in the shaft at {t:.2f} s, while the car was away", t, name)

@@ -2,14 +2,13 @@
 
 import re
 import textwrap
-from pathlib import Path
 
 import pytest
 
-from hil import InputError, Recording, Run
+from hil import Recording, Run
 from hil.center.pace import WINDOW_NS
 from hil.core.time import to_seconds
-from hil.ui.commands.report import report
+from tests.record.support import command
 from tests.support import SCENARIOS, hil, room, write_yaml
 
 MARKUP = "</script><img src=x onerror=alert(1)>&amp;'\"{{ 7 * 7 }}"
@@ -195,6 +194,6 @@ def test_the_command_writes_beside_the_recording_and_imports_nothing_that_it_nam
 
 
 def test_the_command_never_overwrites_a_recording(crashed):
-    with pytest.raises(InputError, match="never overwritten"):
-        report(Path(crashed.recording), output=Path(crashed.recording))
+    done = command("report", crashed.recording, "--output", crashed.recording)
+    assert (done.returncode, "never overwritten" in done.stderr) == (2, True)
     assert Recording(crashed.recording).damage is None

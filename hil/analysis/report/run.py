@@ -13,7 +13,6 @@ from hil.analysis.report.page import render
 from hil.analysis.report.plans import Density, Map
 from hil.analysis.report.survey import CLOSE_UP_NS, Failure, Survey
 from hil.analysis.report.thinning import Curve
-from hil.analysis.report.validity import valid_until
 from hil.core.messages import Source
 from hil.core.time import to_ns, to_seconds
 from hil.record.reader import Recording
@@ -47,7 +46,7 @@ def render_report(recording: Recording) -> str:
         script="map.js",
         recording=recording,
         survey=survey,
-        valid_until=valid_until(survey),
+        valid_until=survey.valid_until,
         map=world_map,
         film=film,
         interval=to_seconds(survey.reel.interval_ns),

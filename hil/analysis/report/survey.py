@@ -15,6 +15,7 @@ from hil.analysis.report.journal import Decisions, Events
 from hil.analysis.report.proximity import Proximity
 from hil.analysis.report.services import Services
 from hil.analysis.report.timing import HostTiming
+from hil.analysis.report.validity import Validity
 from hil.analysis.result import CheckResult, Result
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
@@ -26,7 +27,7 @@ from hil.wire.control import Timing, Totals
 CLOSE_UP_NS = 4 * SECOND
 """How long before and after a failure the film has more shots."""
 
-_FAMILIES = ("move", "service", "log/event", "log/timing", "log/totals", "log/decision", "log/order")
+_FAMILIES = ("move", "service", "log/event", "log/problem", "log/timing", "log/totals", "log/decision", "log/order")
 _POSES, _POSES_ROUND_FAILURES = 400_000, 300_000
 
 
@@ -52,7 +53,7 @@ class Survey:
         self.host_names: dict[int, str] = {}
         self.proximity = Proximity(scenario, self.end, lost)
         self.reel = Reel(0, 0, self._end_ns, 100 * MILLISECOND, _POSES)
-        self._onlooker = Onlooker(scenario)
+        self._onlooker, self._validity = Onlooker(scenario), Validity(scenario)
         try:
             self.result = None if recording.result is None else TypeAdapter(Result).validate_python(recording.result)
             failed = [check for check in self.result.checks if not check.passed] if self.result else []
@@ -66,6 +67,7 @@ class Survey:
         self._shoot_before(self._end_ns + 1)
         self.estimation.finish()
         self.proximity.finish(self._end_ns)
+        self.valid_until = self._validity.until(self.result, self.proximity.timeline.gaps, self.end)
 
     def _watch(self, check: CheckResult, budget: int) -> Failure:
         t = self.end if check.t is None else min(max(check.t, 0.0), self.end)
@@ -95,7 +97,9 @@ class Survey:
 
     def _add_record(self, record: Message) -> None:
         if record.subject == "timing":
-            self.hosts[record.sender].add(to_seconds(record.stamp_ns), Timing.model_validate_json(record.json))
+            t, timing = to_seconds(record.stamp_ns), Timing.model_validate_json(record.json)
+            self.hosts[record.sender].add(t, timing)
+            self._validity.add_timing(record.sender, t, timing)
         elif record.subject == "totals":
             self.hosts[record.sender].conclude(Totals.model_validate_json(record.json))
         elif record.subject == "order":
@@ -105,6 +109,7 @@ class Survey:
                 failure.decisions.add(record)
         else:
             self.events.add(record)
+            self._validity.add(record)
 
     def _shoot_before(self, stamp_ns: int) -> None:
         while (t_ns := self._due_ns) < stamp_ns:

@@ -10,8 +10,6 @@ from hil.wire.control import Timing, Totals
 class HostTiming:
     ticks: int = 0
     missed_ticks: int = 0
-    first_miss: float | None = None
-    """A time before which it had missed no tick."""
     lateness: float = 0.0
     surplus_time: float | None = None
     delay: float | None = None
@@ -20,7 +18,6 @@ class HostTiming:
     lateness_curve: Curve = field(default_factory=Curve)
     _seconds: float = 0.0
     _busy: float = 0.0
-    _reported_at: float = 0.0
 
     @property
     def utilisation(self) -> float | None:
@@ -28,8 +25,6 @@ class HostTiming:
 
     def add(self, t: float, timing: Timing) -> None:
         """Lateness, surplus and delay keep their worst values."""
-        if timing.missed_ticks and self.first_miss is None:
-            self.first_miss = self._reported_at
         self.ticks += timing.ticks
         self.missed_ticks += timing.missed_ticks
         self.lateness, self.drift_ppm = max(self.lateness, timing.lateness), timing.clock_drift_ppm
@@ -41,7 +36,6 @@ class HostTiming:
         self.lateness_curve.add(t, 1000 * timing.lateness)
         self._seconds += timing.seconds
         self._busy += timing.seconds * timing.utilisation
-        self._reported_at = t
 
     def conclude(self, totals: Totals) -> None:
         """The last moments of a run are in no report, but they are in the totals."""

@@ -7,7 +7,7 @@ import pytest
 
 from hil.analysis.report import charts
 from hil.analysis.report.film import Reel, Shot
-from hil.analysis.report.page import number
+from hil.analysis.report.page import number, percent
 from hil.analysis.report.thinning import Curve, Spread
 from hil.core.time import NEVER
 
@@ -55,3 +55,7 @@ def test_a_chart_takes_any_values(values):
 )
 def test_numbers(value, text):
     assert number(value) == text
+
+
+def test_a_share_is_never_rounded_to_all_or_none():
+    assert [percent(share) for share in (0, 0.0004, 0.5, 0.996, 1)] == ["0%", "0.04%", "50%", "99.6%", "100%"]

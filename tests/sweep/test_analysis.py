@@ -81,9 +81,9 @@ def test_figures_that_never_vary_can_be_compared():
 def test_the_page_shows_any_sweep_and_keeps_names_as_text(page, verdicts):
     count, name = len(verdicts), "<img src=x>"
     runs = table(range(count), verdicts, f"value.{name}", speed=range(count), mind=[name, "b", "b"] * count)
-    page.set_content(render_sweep(name, "fail", runs, lambda row: f"hil run {name}", compare(runs, runs)))
+    page.set_content(render_sweep(name, "fail", [name], runs, lambda row: f"hil run {name}", compare(runs, runs)))
     assert page.inner_text("#summary") == f"{verdicts.count('pass')} of {count} runs passed."
-    assert page.inner_text("h1") == name
+    assert (page.inner_text("h1"), page.text_content("header .warning")) == (name, f"Note: {name}")
     assert page.locator("img").count() == 0
     assert page.locator("#responses .plot").count() == (2 if count > 3 else 1)
     assert "nan" not in page.inner_text("main").lower()

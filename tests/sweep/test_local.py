@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import hil
-from tests import support
+from tests.record.support import command
 from tests.support import HIL, background, descendants, is_alive, wait_for
 from tests.sweep.support import GAIN, logged, read
 
@@ -34,7 +34,7 @@ def test_each_run_is_a_row_that_its_command_gives_again(game, tmp_path):
 
     worst = result.worst[0]
     assert worst["last.score"] == min(row["last.score"] for row in result.rows)
-    again = support.hil(*shlex.split(result.command(worst))[1:], "--json")
+    again = command(*shlex.split(result.command(worst))[1:], "--json")
     assert (again.returncode, json.loads(again.stdout)["digest"]) == (1, worst["digest"])
 
 
@@ -69,7 +69,7 @@ def test_an_interrupted_sweep_goes_on_where_it_stopped(game, tmp_path, ending):
     assert [row["verdict"] for row in kept] == ["fail", "pass"]
 
     (tmp_path / "gate").unlink()
-    second = support.hil(*arguments, "--report", "a.html")
+    second = command(*arguments, "--report", "a.html")
     assert second.returncode == 1
     assert "3 passed, 1 failed, 0 invalid: pass rate 75.0% (95% interval 19.4% to 99.4%)" in second.stdout
     assert f"hil run {game} --seed 1 --set {GAIN}=-1" in second.stdout
@@ -80,17 +80,18 @@ def test_an_interrupted_sweep_goes_on_where_it_stopped(game, tmp_path, ending):
 
 
 def test_rows_are_not_mixed_with_those_from_before_a_change(game, tmp_path):
-    hil.sweep(game, seeds=1, csv="a.csv")
+    unchecked = {"checks": []}
+    assert hil.sweep(game, seeds=1, csv="a.csv", set=unchecked).notes == ("the scenario has no checks",)
     content = Path("a.csv").read_bytes()
     with pytest.raises(hil.InputError, match="before a change"):
-        hil.sweep(game, seeds=2, csv="a.csv", set={GAIN: 1})
+        hil.sweep(game, seeds=2, csv="a.csv", set={**unchecked, GAIN: 1})
     (tmp_path / "pips" / "weight.txt").write_text("2")
     with pytest.raises(hil.InputError, match="before a change"):
-        hil.sweep(game, seeds=2, csv="a.csv")
+        hil.sweep(game, seeds=2, csv="a.csv", set=unchecked)
     assert Path("a.csv").read_bytes() == content
 
 
 @pytest.mark.parametrize("option", ["--arm", "--bench=lab.yaml", "--broker=managed"])
 def test_a_sweep_cannot_be_given_hardware(game, option):
-    done = support.hil("sweep", game, option)
+    done = command("sweep", game, option)
     assert (done.returncode, "No such option" in done.stderr) == (2, True)

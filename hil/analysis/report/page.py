@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 _NOTHING = "–"
+_MOST_DECIMALS = 4
 
 
 def render(template: str, **values: Any) -> Markup:
@@ -21,16 +22,25 @@ def number(value: float | None, unit: str = "") -> str:
     """Three significant digits, or all of the whole ones."""
     if value is None or not math.isfinite(value):
         return _NOTHING
-    decimals = 0 if isinstance(value, int) or not value else min(max(2 - math.floor(math.log10(abs(value))), 0), 4)
+    decimals = (
+        0
+        if isinstance(value, int) or not value
+        else min(max(2 - math.floor(math.log10(abs(value))), 0), _MOST_DECIMALS)
+    )
     return f"{round(value, decimals) + 0:,.{decimals}f}\N{NO-BREAK SPACE}{unit}".rstrip().replace("-", "−", 1)
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    """With more decimals where it would otherwise claim all or none."""
+    if share is None:
+        return _NOTHING
+    while 0 < share < 1 and round(100 * share, decimals) in (0, 100) and decimals < _MOST_DECIMALS:
+        decimals += 1
+    return f"{share:.{decimals}%}"
 
 
 def _milliseconds(seconds: float | None) -> str:
     return number(None if seconds is None else 1000 * seconds, "ms")
-
-
-def _percent(share: float | None) -> str:
-    return _NOTHING if share is None else f"{share:.0%}" if share >= 0.1 or not share else f"{share:.1%}"
 
 
 def _asset(name: str) -> Markup:
@@ -58,4 +68,4 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"number": number, "ms": _milliseconds, "percent": _percent, "asset": _asset, "permit": _permit}
+_TEMPLATES.filters |= {"number": number, "ms": _milliseconds, "percent": percent, "asset": _asset, "permit": _permit}

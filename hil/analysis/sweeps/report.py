@@ -1,7 +1,7 @@
 """A sweep as one page."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from markupsafe import Markup
@@ -18,7 +18,12 @@ _CURVE_POINTS = 200
 
 
 def render_sweep(
-    name: str, verdict: str, table: Table, command: Callable[[Row], str], comparison: Comparison | None
+    name: str,
+    verdict: str,
+    notes: Sequence[str],
+    table: Table,
+    command: Callable[[Row], str],
+    comparison: Comparison | None,
 ) -> str:
     found = distributions(table)
     varying = [column for column, each in found.items() if each.least < each.greatest]
@@ -29,6 +34,7 @@ def render_sweep(
             title=f"{name}: sweep",
             name=name,
             verdict=verdict,
+            notes=notes,
             table=table,
             verdicts=Counter(row["verdict"] for row in table.rows),
             rate=pass_rate(table.rows),

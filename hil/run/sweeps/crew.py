@@ -46,7 +46,9 @@ class _Runner:
         self.is_fit = False
         try:
             if not self._is_ready:
-                self._is_ready = self._connection.poll(_START_TIMEOUT) and self._connection.recv() == "ready"
+                if not self._connection.poll(_START_TIMEOUT):
+                    raise HilError(f"a process for the runs did not start within {_START_TIMEOUT:g} s.")
+                self._is_ready = self._connection.recv() == "ready"
             self._connection.send(([self._folder.name, *sys.path], job.script))
             if not self._connection.poll(job.timeout):
                 return runner.invalid(f"the run hung, or needs a --timeout of over {job.timeout:g} s")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from hil.analysis.result import EXIT_STATUS
+from hil.analysis.result import EXIT_STATUS, NO_CHECKS
 from hil.analysis.sweeps.comparison import Comparison, compare
 from hil.analysis.sweeps.report import render_sweep
 from hil.analysis.sweeps.summary import Distribution, Estimate, distributions, pass_rate, worst_runs
@@ -48,6 +48,12 @@ class Sweep:
         return max((str(row["verdict"]) for row in self.rows), key=EXIT_STATUS.__getitem__)
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the verdict should know."""
+        scenario = self._script.scenario
+        return (*[NO_CHECKS] * (not scenario.checks), *scenario.warnings)
+
+    @property
     def pass_rate(self) -> Estimate:
         return pass_rate(self.rows)
 
@@ -68,7 +74,8 @@ class Sweep:
 
     def report(self) -> str:
         """One page of HTML."""
-        return render_sweep(self._script.scenario.name, self.verdict, self._table, self.command, self.comparison)
+        name = self._script.scenario.name
+        return render_sweep(name, self.verdict, self.notes, self._table, self.command, self.comparison)
 
 
 def sweep(

@@ -114,12 +114,13 @@ class Window:
         motion[:, POSITION] += shares[:, None] * (ahead - motion[:, POSITION])
         return rows, motion
 
-    def ends(self, legs: Ints) -> tuple[Floats, Floats]:
-        """[2, k] each: x and y at `since`, and at `until`."""
+    def strides(self, legs: Ints) -> tuple[Floats, Floats]:
+        """[2, k] each: x and y at `since`, and how much they change by `until`."""
         following, times, points = self.following[legs], self.times[legs], self.motion[:, :Z].T.copy()
         here, spans = points.take(legs, axis=1), self.times[following] - times
         velocities = (points.take(following, axis=1) - here) / np.where(spans > 0, spans, math.inf)
-        return here + velocities * (self.since[legs] - times), here + velocities * (self.until[legs] - times)
+        since = self.since[legs]
+        return here + velocities * (since - times), velocities * (self.until[legs] - since)
 
 
 class Timeline:

@@ -9,7 +9,7 @@ from hil.analysis.check import CheckSettings, Config
 from hil.analysis.condition import Condition, Sample, Trace
 from hil.analysis.conditions.region import Region
 from hil.analysis.timeline import Window
-from hil.core.arrays import Floats
+from hil.core.arrays import Flags, Floats, Ints
 from hil.core.messages import Z
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name, Point, Positive, Rectangle
@@ -40,15 +40,15 @@ class _Distance(Condition[Config]):
     """The distance at which the condition turns."""
 
     def trace(self, window: Window) -> Trace:
+        """Samples where each leg begins, is nearest, crosses the level, and is cut off by the window's end."""
         rows, area = window.legs(self.subjects), self._region.area
-        since, until = window.since[rows], window.until[rows]
-        starts, ends = window.ends(rows)
-        strides = ends - starts
-        shares = _turning_points(starts, strides, area, self._level)
-        is_new = np.diff(shares, axis=0, prepend=-1.0) > 0
-        legs, shares = np.arange(len(rows)).repeat(is_new.sum(axis=0)), shares.T[is_new.T]
-        rows, times = rows[legs], since[legs] + shares * (until - since)[legs]
-        distances = _distance(starts.take(legs, axis=1) + shares * strides.take(legs, axis=1), area)
+        starts, strides = window.strides(rows)
+        times, distances = window.since[rows], _distance(starts, area)
+        is_cut = window.times[window.following[rows]] > window.end
+        legs, shares = _turning_points(starts, strides, distances, is_cut, area, self._level)
+        distances = np.insert(distances, legs + 1, _distance(starts[:, legs] + shares * strides[:, legs], area))
+        times = np.insert(times, legs + 1, times[legs] + shares * (window.until[rows[legs]] - times[legs]))
+        rows = np.insert(rows, legs + 1, rows[legs])
         if self._region.floor is not None and len(self.scenario.world.floors) > 1:
             distances[~self._region.is_level_with(window.motion[rows])] = math.inf
         return Trace(window.owners[rows], times, distances)
@@ -110,26 +110,27 @@ class Inside(Outside):
         return -trace.values
 
 
-def _turning_points(starts: Floats, strides: Floats, area: Rectangle, level: float) -> Floats:
-    """[5, k]: the shares of each leg at its start, its entry, its nearest, its leaving and its end, in that order.
+def _turning_points(
+    starts: Floats, strides: Floats, first: Floats, is_cut: Flags, area: Rectangle, level: float
+) -> tuple[Ints, Floats]:
+    """The legs and the shares of all samples but those at the starts, whose distances are `first`; in order.
 
-    The distance to a rectangle is convex along a line, so there is one least, and one crossing of the level on either
-    side of it. A crossing that does not happen is put at the leg's end on that side.
+    The distance to a rectangle is convex along a line, so there is one least, and one crossing on either side of it.
     """
-    first, early, late, last = (_distance(starts + share * strides, area) for share in (0, _NUDGE, 1 - _NUDGE, 1))
-    shares, least = np.zeros((5, len(first))), np.minimum(first, last)
-    shares[2], shares[3:] = last < first, 1.0
+    early, late, last = (_distance(starts + share * strides, area) for share in (_NUDGE, 1 - _NUDGE, 1))
+    nearest, least = (last < first).astype(np.float64), np.minimum(first, last)
     if len(dips := np.flatnonzero((early < first) & (late < last))):
-        shares[2, dips], least[dips] = _nearest(starts[:, dips], strides[:, dips], area)
-    sides, legs = np.nonzero((least <= level) & (np.stack([first, last]) > level))
-    if len(legs):
-        starts, strides, beyond, within = starts[:, legs], strides[:, legs], sides, shares[2, legs]
-        for _ in range(_HALVINGS):
-            half_way = (beyond + within) / 2
-            is_within = _distance(starts + half_way * strides, area) <= level
-            beyond, within = np.where(is_within, beyond, half_way), np.where(is_within, half_way, within)
-        shares[1 + 2 * sides, legs] = within
-    return shares
+        nearest[dips], least[dips] = _nearest(starts[:, dips], strides[:, dips], area)
+    sides, crossers = np.nonzero((least <= level) & np.stack([first > level, last > level]))
+    starts, strides, beyond, within = starts[:, crossers], strides[:, crossers], sides, nearest[crossers]
+    for _ in range(_HALVINGS if len(crossers) else 0):
+        half_way = (beyond + within) / 2
+        is_within = _distance(starts + half_way * strides, area) <= level
+        beyond, within = np.where(is_within, beyond, half_way), np.where(is_within, half_way, within)
+    cut = np.flatnonzero(is_cut)
+    legs, shares = np.concatenate([dips, crossers, cut]), np.concatenate([nearest[dips], within, np.ones(len(cut))])
+    order = np.lexsort((shares, legs))
+    return legs[order], shares[order]
 
 
 def _nearest(starts: Floats, strides: Floats, area: Rectangle) -> tuple[Floats, Floats]:
@@ -151,5 +152,6 @@ def _distance(points: Floats, area: Rectangle) -> Floats:
     """`points` is [2, ...]."""
     (x, y), ((left, bottom), (right, top)) = points, area
     dx, dy = np.maximum(left - x, x - right), np.maximum(bottom - y, y - top)
-    distances: Floats = np.where((dx > 0) & (dy > 0), np.sqrt(dx * dx + dy * dy), np.maximum(dx, dy))
+    greater, lesser = np.maximum(dx, dy), np.minimum(dx, dy).clip(0)
+    distances: Floats = np.copysign(np.sqrt(greater * greater + lesser * lesser), greater)
     return distances

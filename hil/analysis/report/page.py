@@ -22,11 +22,8 @@ def number(value: float | None, unit: str = "") -> str:
     """Three significant digits, or all of the whole ones."""
     if value is None or not math.isfinite(value):
         return _NOTHING
-    decimals = (
-        0
-        if isinstance(value, int) or not value
-        else min(max(2 - math.floor(math.log10(abs(value))), 0), _MOST_DECIMALS)
-    )
+    wanted = 0 if isinstance(value, int) or not value else 2 - math.floor(math.log10(abs(value)))
+    decimals = min(max(wanted, 0), _MOST_DECIMALS)
     return f"{round(value, decimals) + 0:,.{decimals}f}\N{NO-BREAK SPACE}{unit}".rstrip().replace("-", "−", 1)
 
 

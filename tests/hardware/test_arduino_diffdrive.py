@@ -10,7 +10,7 @@ from hil.hardware.fakes.server import FakeServer
 from hil.hardware.readings import Drive
 from tests.hardware.bench import Wired, against_fake, settings_of, written
 
-SETTINGS = settings_of("arduino-diffdrive", port="unused", wheel_radius=0.033, track=0.30, ticks_per_rev=1920)
+SETTINGS = settings_of("arduino-diffdrive", port="unused", wheel_radius=0.033, track=0.30, stale_after=10)
 
 
 @pytest.fixture
@@ -45,6 +45,14 @@ def test_one_request_is_in_flight_and_a_timeout_resynchronises(driver):
     assert written(driver) == [b"m 31 31\r"]
     driver.tick(0.3)
     assert (written(driver), driver.errors) == ([b"e\r"], 1)
+
+
+def test_speeds_and_polls_take_turns_when_each_reply_takes_longer_than_the_interval_of_polls(driver):
+    driver.tick(0.05)
+    for now, speed, reply in [(0.1, 0.2, b"0 0"), (0.15, 0, b"OK"), (0.2, 0, b"9 9")]:
+        driver.command(Drive(speed, 0), now)
+        driver.received(Packet(reply + b"\r\n"), now)
+    assert written(driver) == [b"e\r", b"m 62 62\r", b"e\r", b"m 0 0\r"]
 
 
 def test_noise_and_half_lines_are_counted_and_do_not_move_the_pose(driver):

@@ -109,12 +109,15 @@ class ArduinoDiffdrive(Driver[ArduinoDiffdriveSettings]):
     def _ask_next(self, now: float) -> None:
         if self._unanswered or not self._is_greeted:
             return
-        if now - self._polled_at >= _POLL_INTERVAL:
-            self._polled_at = now
-            self._ask(b"e\r", now)
-        elif self._wanted and (self._wanted != self._written or now - self._written_at > _REFRESH):
+        is_poll_due = now - self._polled_at >= _POLL_INTERVAL
+        is_speed_due = self._wanted != self._written or now - self._written_at > _REFRESH
+        # On a slow line a poll is always due, so the two take turns.
+        if self._wanted and is_speed_due and (self._polled_at >= self._written_at or not is_poll_due):
             self._written, self._written_at = self._wanted, now
             self._ask(self._wanted, now)
+        elif is_poll_due:
+            self._polled_at = now
+            self._ask(b"e\r", now)
 
     def _count(self, counts: tuple[int, int], now: float) -> list[Reading]:
         restarted = self._was_deaf and counts == (0, 0)

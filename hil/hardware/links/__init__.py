@@ -35,6 +35,9 @@ class Link(ABC):
     def write(self, packet: Packet) -> None:
         """Send it now or never: nothing is kept for after an outage."""
 
+    def replugged(self) -> None:  # noqa: B027
+        """Its input has been thrown away for a while. Deliver again whatever a new connection would begin with."""
+
     @abstractmethod
     def close(self) -> None:
         """Send what has been written, and let go."""

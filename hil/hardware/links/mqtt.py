@@ -38,6 +38,7 @@ class MqttLink(Link):
         client = self._client = Client(CallbackAPIVersion.VERSION2, f"hil-{secrets.token_hex(8)}")
         client.on_socket_open, client.on_connect, client.on_subscribe = _tune, self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
+        client.on_socket_close = self._on_socket_close
         client.connect_timeout = _CONNECT_TIMEOUT
         client.reconnect_delay_set(1, 1)
         if self._will is not None:
@@ -59,6 +60,10 @@ class MqttLink(Link):
         if self._is_up:
             self._client.publish(packet.topic, packet.data, qos=0, retain=packet.retained)
 
+    def replugged(self) -> None:
+        if self._is_up and self._topics:
+            self._subscribe()  # The broker answers with its retained messages.
+
     def close(self) -> None:
         self._is_up = False
         self._client.disconnect()
@@ -69,26 +74,32 @@ class MqttLink(Link):
             self._refusal = str(reason)
             self._answered.set()
         elif self._topics:
-            client.subscribe([(topic, 0) for topic in self._topics])
+            self._subscribe()
         else:
             self._on_subscribe()
 
+    def _subscribe(self) -> None:
+        self._client.subscribe([(topic, 0) for topic in self._topics])
+
     def _on_subscribe(self, *_: Any) -> None:
-        self._is_up = True
-        self._listener(Opened(), time.monotonic())
-        self._answered.set()
+        if not self._is_up:
+            self._is_up = True
+            self._listener(Opened(), time.monotonic())
+            self._answered.set()
 
     def _on_message(self, client: Client, userdata: Any, message: MQTTMessage) -> None:
         self._listener(
             Packet(bytes(message.payload[:_LARGEST_PAYLOAD]), message.topic, message.retain), time.monotonic()
         )
 
+    def _on_socket_close(self, client: Client, userdata: Any, connection: Any) -> None:
+        if self._is_up:  # It was lost. After a plain close, the system would go on sending what is left.
+            with contextlib.suppress(OSError):
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
     def _on_disconnect(self, client: Client, userdata: Any, flags: Any, reason: Any, properties: Any) -> None:
         if self._is_up:
             self._is_up = False
-            if isinstance(connection := client.socket(), socket.socket):
-                with contextlib.suppress(OSError):
-                    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self._listener(Closed(f"the connection was lost ({reason})"), time.monotonic())
 
 

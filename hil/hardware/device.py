@@ -45,10 +45,8 @@ class Device:
         if self._read_at is None and self.driver.quiet:
             return None
         if self._read_at is None:
-            errors = f" ({self.driver.errors} bad inputs, the last: {self.driver.last_error})" * bool(
-                self.driver.errors
-            )
-            return f"it has sent no reading{errors}"
+            errors = f" ({self.driver.errors} bad inputs, the last: {self.driver.last_error})"
+            return f"it has sent no reading{errors if self.driver.errors else ''}"
         if self.driver.streams and now - self._read_at > self.settings.stale_after:
             return f"it has sent no reading for {self.settings.stale_after:g} s"
         return None
@@ -97,12 +95,14 @@ class Device:
         self.driver.take_output()
         if self.settings.commanded:
             self.driver.stop(now)
+            self.flush()  # The stop must not depend on the farewell.
         self.driver.closing(now)
         self.flush()
 
     def flush(self) -> None:
+        may_retain = self.driver.role == "controller"  # Any other driver writes commands, which must never be retained.
         for packet in self.driver.take_output():
-            self._write(replace(packet, retained=packet.retained and self.driver.role == "controller"))  # no command is
+            self._write(replace(packet, retained=packet.retained and may_retain))
 
     def _vet(self, reading: Reading) -> list[Reading]:
         if not is_finite(reading):

@@ -32,17 +32,19 @@ from hil.hardware.sightings import Sightings
 
 Notice = tuple[Literal["info", "warning"], str]
 
+_SWITCH = "switch"
 _SUBJECTS: dict[type, str] = {
     DoorPosition: DOOR,
     Drive: CONTROL,
     Goal: CONTROL,
     Range: "range",
     Scan: "scan",
-    Switch: "switch",
+    Switch: _SWITCH,
 }
-_LATCHED = (DOOR, CONTROL, "switch")
+_LATCHED = (DOOR, CONTROL, _SWITCH)
 _REPEAT_INTERVAL = 1.0  # seconds after which a latched state is sent again, for whoever missed it
-_NOT_MOVING_OR_OPEN = (None, DoorPosition("closed", 0.0), DoorPosition("unknown", 0.0))
+_UNKNOWN = DoorPosition("unknown", 0.0)
+_NOT_MOVING_OR_OPEN = (None, DoorPosition("closed", 0.0), _UNKNOWN)
 _PASSABLE = 0.9
 _OPENS_IN = 1.5  # seconds, unless the scenario says
 
@@ -59,6 +61,7 @@ class Rig:
         self._sightings = Sightings(len(entry.names))
         self._is_paused = self._is_stopped = self._has_news = False
         self._latest: dict[str, Reading] = {}
+        self._told_by: dict[str, DeviceSettings] = {}
         self._unsent: dict[str, None] = {}
         self._sent, self._repeated_at = 0, -math.inf
         self._opening_since: float | None = None
@@ -102,6 +105,9 @@ class Rig:
         faults = (device.gate.fault for device in self.actuators)
         hazard = self.hazard(now) or hazard or next(filter(None, faults), None)
         commands = [device.act(now, hazard, paused or self._is_paused, measured) for device in self.devices]
+        for device in self.devices:
+            if device.problem(now):
+                self._forget(device.settings)
         door = self._latest.get(DOOR)
         if MoveDoor(open=True) not in commands or (isinstance(door, DoorPosition) and door.open >= _PASSABLE):
             self._opening_since = None
@@ -127,14 +133,22 @@ class Rig:
             elif reading == DoorPosition("open", 1.0) and self._latest.get(DOOR) in _NOT_MOVING_OR_OPEN:
                 self._clear_at = taken_at + self._opens_in  # A contact opens as the leaf starts to move.
             if reading != self._latest.get(subject) or not isinstance(reading, DoorPosition | Switch | Goal):
-                self._latest[subject], self._unsent[subject] = reading, None
+                self._latest[subject], self._told_by[subject], self._unsent[subject] = reading, device, None
+
+    def _forget(self, lost: DeviceSettings) -> None:
+        """What a device said before it was lost need not hold when it is back, and is not repeated for it."""
+        if self._told_by.get(DOOR) is lost:
+            self._latest[DOOR] = _UNKNOWN
+        if self._told_by.get(_SWITCH) is lost:
+            self._latest.pop(_SWITCH, None)
+            self._unsent.pop(_SWITCH, None)
 
     def report(self, stamp_ns: int, now: float) -> list[Frame | Message]:
         """What the other agents have yet to be told."""
         latest = dict(self._latest)
         if DOOR in latest:
             if self.problem(now):  # A door that cannot be heard is not known to be open.
-                latest[DOOR] = DoorPosition("unknown", 0.0)
+                latest[DOOR] = _UNKNOWN
             elif now < self._clear_at and latest[DOOR] == DoorPosition("open", 1.0):
                 latest[DOOR] = DoorPosition("opening", 0.0)
             if latest[DOOR] != self._reported_door:

@@ -118,6 +118,35 @@ def test_a_contact_that_opens_gives_the_leaf_its_time():
     assert states == [0, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("part", "before", "after"),
+    [
+        ("contact", {"state": "open", "open": 1}, [{"state": "unknown", "open": 0}]),
+        ("occupancy", {"name": "occupancy", "on": False}, []),
+    ],
+)
+def test_what_a_device_said_before_it_was_lost_is_not_repeated_when_it_is_back(part, before, after):
+    rig = rig_of("entrance", settings_of("zigbee2mqtt", prefix="z", **{part: "d"}))
+
+    def told(now, topic, data):
+        feed(rig, 0, now, data, topic)
+        rig.act(now, None, False)
+        return [message.body for message in rig.report(0, now + 2)]
+
+    told(0, "z/bridge/state", b"online")
+    assert told(10, "z/d", b'{"%b": false}' % part.encode()) == [before]
+    assert told(20, "z/bridge/state", b"offline") == told(30, "z/bridge/state", b"online") == after
+    assert told(40, "z/d", b'{"%b": false}' % part.encode()) == [before]
+
+
+def test_a_stop_is_written_even_if_the_farewell_fails():
+    rig = rig_of("rover", settings_of("mqtt-robot", **ROBOT))
+    rig.devices[0].driver.closing = lambda now: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        rig.devices[0].shut_down(0)
+    assert [packet.data[:9] for packet in rig.sent] == [b'{"v": 0.0']
+
+
 def test_people_keep_their_identity_whatever_slot_the_radar_puts_them_in():
     rig, radar = rig_of("visitors"), DeviceSettings(driver="any", frame=(5, 0, math.pi / 2))
 

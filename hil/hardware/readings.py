@@ -108,7 +108,7 @@ def is_finite(value: object) -> bool:
     """Whether a reading holds no NaN and no infinity."""
     if isinstance(value, float):
         return math.isfinite(value)
-    parts = vars(value).values() if isinstance(value, Reading) else value if isinstance(value, tuple) else ()
+    parts = vars(value).values() if isinstance(value, Reading) else value if isinstance(value, tuple | list) else ()
     return all(map(is_finite, parts))
 
 

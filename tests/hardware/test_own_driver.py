@@ -1,13 +1,15 @@
 """The manual's example, by `module:Class` and by entry point."""
 
+import math
 import os
 
 import pytest
 
 from hil import InputError
-from hil.driver import Drive, Pose
+from hil.driver import Drive, Pose, Targets
 from hil.hardware.drivers import find_driver
 from hil.hardware.fakes.server import FakeServer
+from hil.hardware.readings import is_finite
 from hil.run.files.bench import load_bench
 from tests.hardware.bench import Wired
 from tests.support import ROOT
@@ -30,6 +32,10 @@ def test_it_drives_through_the_gate_and_nan_is_dropped(cart, write):
     assert (wired.readings, wired.device.driver.errors, wired.sent[-1]) == ([Pose(1, 2, 0.5)], 1, b"0 0\n")
     with pytest.raises(InputError, match="has no fake"):
         FakeServer(bench.devices["rover"][0])
+
+
+def test_nan_is_also_found_in_a_list():
+    assert (is_finite(Targets([[1.0, 2.0]])), is_finite(Targets([[1.0, math.nan]]))) == (True, False)
 
 
 def test_a_package_offers_it_by_entry_point(cart, tmp_path):

@@ -23,6 +23,7 @@ _QUANTITIES: dict[Use, set[str]] = {
     "controller": {"v", "w", "ttl"},
 }
 _NEEDED = {"pose": {"x", "y"}, "controller": {"v", "w"}}
+_COARSEST_STEP = 0.1  # m/s, rad/s or s; a speed that was rounded by more could be far over its limit
 _LINES = {"pose": {"drive"}, "door": {"open", "close"}, "sensor": set(), "controller": {"state"}}
 _PLACEHOLDERS = {"drive": ("v", "w", "ttl"), "state": ("x", "y", "heading", "t", "v", "w")}
 
@@ -85,6 +86,14 @@ class SerialLinesSettings(SerialSettings):
             raise ValueError("`odometry` needs x, y and heading under `read`.")
         if unfit := self.send.templates().keys() - _LINES[self.use]:
             raise ValueError(f"a {self.use} cannot be sent `{min(unfit)}`. {suggest('', sorted(_LINES[self.use]))}")
+        return self
+
+    @model_validator(mode="after")
+    def _drives_in_fine_steps(self) -> Self:
+        for name in Template(self.send.drive or "").get_identifiers():
+            if (step := abs(self.unit(name)) / 10**self.decimals) > _COARSEST_STEP:
+                remedy = f"Give more `decimals`, or the device's unit as `scale.{name}`."
+                raise ValueError(f"${name} would be rounded to steps of {step:g}. {remedy}")
         return self
 
     @property

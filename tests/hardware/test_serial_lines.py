@@ -95,6 +95,24 @@ def test_odometry_does_not_jump_when_the_board_restarts():
     assert found == [pytest.approx((1, 0), abs=1e-5), pytest.approx((1, 0.5), abs=1e-5)]
 
 
+@pytest.mark.parametrize(("read", "first"), [({}, b"0,0,0,9000"), ({"t": 4}, b"3,0,0,20")], ids=["zeros", "time"])
+def test_nor_when_it_restarts_with_its_port_open(read, first):
+    driver = SerialLines(lines(BASE, read=BASE["read"] | read))
+    poses = feed(driver, b"POS,0,0,0,20\rPOS,4000,0,0,8000\rPOS,%b\rPOS,500,0,0,9500\r" % first)
+    assert [pose.x for pose in poses] == pytest.approx([0, 4, 4, 4.5], abs=0.005)
+
+
+def test_a_longer_word_that_ends_in_the_prefix_is_another_kind_of_line():
+    driver = SerialLines(lines(BASE, odometry=False))
+    assert feed(driver, b"GOAL_POS,9000,0,0\rSETPOS,9000,0,0\r\xff!POS,1000,0,0\r") == [Pose(1, 0, 0)]
+
+
+def test_a_robot_that_is_not_commanded_is_sent_nothing():
+    driver = SerialLines(lines(BASE, commanded=False))
+    driver.opened(0)
+    assert written(driver) == []
+
+
 def test_a_command_left_half_sent_ends_in_a_stop():
     driver, fake = SerialLines(lines(BASE)), FakeSerialLines(lines(BASE))
     driver.opened(0)
@@ -131,6 +149,8 @@ def test_a_door_is_told_each_change_once_and_nothing_at_a_stop():
         ({**BASE, "read": {"x": "x", "y": 1}}, "counted from 1"),
         ({**ROBOT, "send": {"drive": "go $v"}}, "could not say stop"),
         ({**ROBOT, "send": {"drive": "$v $w $tl"}}, "Did you mean 'ttl'"),
+        ({**ROBOT, "decimals": 0}, "v would be rounded to steps of 1"),
+        ({**BASE, "send": {"drive": "V $v $w $ttl"}}, "ttl would be rounded.*scale.ttl"),
         ({**ROBOT, "send": {"open": "O"}}, "cannot be sent `open`"),
         ({**DOOR, "send": {"open": "T", "close": "T"}}, "toggle"),
         ({**DOOR, "values": {"1": "shut"}}, "not a value of state"),

@@ -34,12 +34,13 @@ class SerialLines(Driver[SerialLinesSettings]):
         self.streams = not self.quiet
         self._wish = Wish()
         self._travelled = (0.0, 0.0, 0.0)
+        self._stamp = -math.inf
         self._is_first_line = True
         self._reset()
 
     def opened(self, now: float) -> None:
         self._reset()
-        if self.settings.send.drive:
+        if self.settings.send.drive and self.settings.commanded:
             # An earlier process may have left half a command there. Whatever ends that line must be a stop too.
             self.write(self.settings.end + self._line(self.settings.send.drive, v=0, w=0, ttl=Drive.ttl))
 
@@ -89,8 +90,9 @@ class SerialLines(Driver[SerialLinesSettings]):
     def _decode(self, line: bytes) -> list[Reading]:
         payload = line
         if self.settings.prefix:
-            _, found, payload = line.rpartition(self.settings.prefix.encode())
-            if not found and line.isascii():  # another kind of line
+            before, found, payload = line.rpartition(self.settings.prefix.encode())
+            ends_a_longer_word = before.replace(b"_", b"").isalpha() and found[:1].isalpha()  # as POS does GOAL_POS
+            if ends_a_longer_word or (not found and line.isascii()):  # another kind of line
                 return []
             payload *= bool(found)
         raw = self._columns(payload) if self.settings.format == "csv" else self._fields(payload)
@@ -143,8 +145,10 @@ class SerialLines(Driver[SerialLinesSettings]):
             return []
         if not self.settings.odometry:
             return [pose]
-        # Only the steps count, so the pose does not jump when opening the port has reset the board.
+        # Only the steps count, so the pose does not jump when the board has restarted.
         counted = (pose.x, pose.y, heading or 0.0)
-        self._origin = self._origin or compose(self._travelled, invert(counted))
+        before, self._stamp = self._stamp, pose.stamp or 0.0
+        if self._origin is None or not any(counted) or self._stamp < before:
+            self._origin = compose(self._travelled, invert(counted))
         self._travelled = x, y, heading = compose(self._origin, counted)
         return [Pose(x, y, heading, pose.z, "odometry", pose.stamp)]

@@ -9,7 +9,7 @@ from tests.hardware.bench import against_fake, settings_of, written
 from tests.support import Spy
 
 TOPICS = {"state_topic": "lab/r/state", "command_topic": "lab/r/cmd"}
-SETTINGS = settings_of("mqtt-robot", **TOPICS)
+SETTINGS = settings_of("mqtt-robot", **TOPICS, stale_after=10)
 
 
 def test_the_documented_messages():
@@ -25,6 +25,12 @@ def test_field_names_can_be_mapped():
     assert driver.received(Packet(b'{"p": {"e": 1, "n": 2}, "heading": 0}'), 0) == [Pose(1, 2, 0)]
     driver.stop(0)
     assert json.loads(written(driver)[0])["linear"] == {"x": 0}
+
+
+@pytest.mark.parametrize("fields", [{"v": "speed", "w": "speed"}, {"heading": "t"}])
+def test_two_quantities_cannot_share_a_field(fields):
+    with pytest.raises(ValueError, match="would share the field"):
+        settings_of("mqtt-robot", **TOPICS, fields=fields)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A robot that sends its pose and takes a speed, as JSON over MQTT; or a controller that does the reverse."""
 
+import itertools
 import math
 from typing import Literal, Self
 
@@ -30,6 +31,10 @@ class Fields(Settings):
     def _fit_their_messages(self) -> Self:
         check_paths(self.x, self.y, self.heading, self.t, self.v, self.w)
         check_paths(self.v, self.w, self.ttl, self.seq)
+        for message in (("x", "y", "heading", "t"), ("v", "w", "ttl", "seq")):
+            for one, other in itertools.combinations(message, 2):
+                if (path := getattr(self, one)) == getattr(self, other):
+                    raise ValueError(f"`{one}` and `{other}` would share the field '{path}'. Rename one of them.")
         return self
 
 

@@ -239,6 +239,16 @@ def test_a_stop_is_repeated_until_it_shows_and_voids_the_order():
     assert (pair.place, pair.actions()[2:4]) == ((stopped, 0.5), ["cancelOrder", "stopPause"])
 
 
+@pytest.mark.parametrize(("driving", "pauses"), [(True, 2), (False, 1)])
+def test_a_vehicle_that_never_says_whether_it_is_paused_is_told_until_it_stands(driving, pauses):
+    pair = Pair()
+    pair.run(0.2, AHEAD)
+    pair.master.received(message("state", pair.state | {"paused": None, "driving": driving}), pair.now)
+    pair.master.stop(pair.now)
+    pair.run(0.8, lost=("instantActions", "state"))
+    assert pair.actions() == ["startPause"] * pauses
+
+
 def test_a_mind_that_turns_on_the_spot_has_the_vehicle_face_its_route():
     pair = Pair()
     pair.run(0.2, AHEAD)

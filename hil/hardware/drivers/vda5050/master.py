@@ -204,7 +204,8 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
 
     def _pause(self, now: float) -> None:
         is_resuming = self._asked == "stopPause" and now - self._asked_at < _ANSWER_TIMEOUT
-        if is_resuming or not self._is_paused():
+        drives_on = self._state is not None and self._state.paused is None and self._state.driving
+        if is_resuming or drives_on or not self._is_paused():
             self._wants_pause = self._may_resume = True
             self._ask("startPause", now)
 

@@ -23,6 +23,10 @@ class FakeMqttRobot(Fake[MqttRobotSettings]):
     def topics(self) -> list[str]:
         return [self.settings.command_topic if self.settings.role == "body" else self.settings.state_topic]
 
+    def carried_to(self, pose: tuple[float, float, float]) -> None:
+        if not self.settings.commanded:
+            self._wheels.place(pose)
+
     def tick(self, now: float) -> None:
         self._wheels.roll(now)
         if self.settings.role == "body" and now >= self._report_at:

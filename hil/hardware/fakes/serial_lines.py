@@ -5,8 +5,8 @@ import re
 from string import Template
 from typing import Any
 
-from hil.hardware.driver import Fake, Packet
-from hil.hardware.fakes.leaf import Leaf, is_occupied, spelling
+from hil.hardware.driver import Packet
+from hil.hardware.fakes.leaf import DoorFake, Leaf, is_occupied, spelling
 from hil.hardware.fakes.wheels import STRAIGHT_AHEAD, Wheels
 from hil.hardware.fields import as_word, write_fields
 from hil.hardware.line_mapping import SerialLinesSettings
@@ -16,7 +16,7 @@ from hil.hardware.readings import Drive
 _REPORT_INTERVAL = 0.05
 
 
-class FakeSerialLines(Fake[SerialLinesSettings]):
+class FakeSerialLines(DoorFake[SerialLinesSettings]):
     def __init__(self, settings: SerialLinesSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
         self.leaf = Leaf()
@@ -25,6 +25,11 @@ class FakeSerialLines(Fake[SerialLinesSettings]):
         self._lines = Lines(settings.end[-1:])
         self._patterns = {line: _pattern(text) for line, text in settings.send.templates().items()}
         self._report_at = -math.inf
+
+    def carried_to(self, pose: tuple[float, float, float]) -> None:
+        settings = self.settings
+        if not (settings.odometry or (settings.commanded and settings.send.drive)):
+            self._wheels.place(pose)
 
     def tick(self, now: float) -> None:
         self._wheels.roll(now)

@@ -21,6 +21,9 @@ class Wheels:
         self.roll(now)
         self._drive, self._expires_at = drive, now + drive.ttl
 
+    def place(self, pose: tuple[float, float, float]) -> None:
+        self.body.x, self.body.y, self.body.heading = pose
+
     def roll(self, now: float) -> None:
         if self._moved_at < self._expires_at:
             dt = min(now, self._expires_at) - self._moved_at

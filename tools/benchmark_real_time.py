@@ -15,6 +15,7 @@ import workloads
 import hil
 
 BENCH = {
+    "hosts": {"people": {"agents": ["crowd"]}},  # A step cannot be interrupted, and the crowd's would hold robots up.
     "devices": {
         "rover": {"driver": "arduino-diffdrive", "port": "/dev/ttyUSB0"}
         | {"wheel_radius": 0.033, "track": 0.3, "ticks_per_rev": 1920}
@@ -37,7 +38,7 @@ def plaza(people: int, duration: float) -> dict:
 def measure(people: int = 5000, seconds: int = 300) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bench.yaml").write_text(json.dumps(BENCH))
-        options = ["--bench", "bench.yaml", "--fake", "--hosts", "2", "--record", "run.mcap"]
+        options = ["--bench", "bench.yaml", "--fake", "--record", "run.mcap"]
         result = json.load(workloads.start(folder, plaza(people, seconds), *options).stdout)
         assert "ticks" in result, result
         reports = list(hil.Recording(Path(folder, "run.mcap")).items("log/timing"))

@@ -20,6 +20,7 @@ from hil.hardware.localizer import Placement, compose, invert
 from hil.hardware.rack import Rack
 from hil.hardware.rig import Rig
 from hil.run.hosts.membership import Membership, Work
+from hil.run.hosts.priority import come_first
 from hil.run.hosts.stations import Station
 from hil.run.hosts.timing import percentile_99
 from hil.wire.broker import Broker
@@ -66,6 +67,7 @@ class Devices(Work):
             await asyncio.sleep(_TICK)
 
     async def run(self) -> None:
+        come_first()
         membership, deadline = self._membership, time.monotonic()
         while (now_ns := self._now_ns()) < membership.schedule.end_ns:
             started = time.monotonic()

@@ -1,8 +1,6 @@
 """The lockstep clock: as fast as possible, and the same result however the agents are spread."""
 
 import asyncio
-import contextlib
-import os
 import time
 from collections import defaultdict
 from typing import Any
@@ -11,6 +9,7 @@ from hil.core.messages import Frame, Message
 from hil.core.time import NEVER, SECOND, next_multiple
 from hil.record.checkpoints import encode_checkpoint
 from hil.run.hosts.membership import Membership
+from hil.run.hosts.priority import let_others_finish
 from hil.run.hosts.simulation import Simulation
 from hil.wire import topics
 from hil.wire.codec import Garbage, Origin
@@ -40,9 +39,7 @@ class Lockstep(Simulation):
     async def run(self) -> None:
         membership, engine, listened = self.membership, self.engine, time.monotonic()
         if membership.assignment.peers:
-            # Otherwise each packet lets its receiver take the processor from the broker, which has more to pass on.
-            with contextlib.suppress(OSError):  # Some sandboxes refuse.
-                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            let_others_finish()
         while True:
             schedule = membership.schedule
             t_ns = self._awaited_ns = min(engine.next_ns, self._checkpoint_ns)

@@ -19,7 +19,7 @@ BENCH = {
     "devices": {
         "rover": {"driver": "arduino-diffdrive", "port": "/dev/ttyUSB0"}
         | {"wheel_radius": 0.033, "track": 0.3, "ticks_per_rev": 1920}
-    }
+    },
 }
 
 

@@ -140,18 +140,25 @@ def _take_in(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Update the three arrays in place. Returns them, and their blend."""
     blend = np.zeros((len(modes), _MODES, 2 * _AXES))
-    _update(*_bank()[:2], modes.view(complex), covariances.view(complex), records, dt, z)
-    _blend(modes, records, readings, blend)
+    scratch = np.empty((_MODES + 2, _MODES), complex)
+    _update(*_bank()[:2], modes.view(complex), covariances.view(complex), records, dt, z, scratch)
+    _blend(modes, records, readings, np.empty(records.shape[:2]), blend)
     return modes, covariances, records, blend
 
 
 @kernel
 def _update(
-    poles: Complexes, noise: Complexes, modes: Complexes, covariances: Complexes, records: Floats, dt: float, z: Floats
+    poles: Complexes,
+    noise: Complexes,
+    modes: Complexes,
+    covariances: Complexes,
+    records: Floats,
+    dt: float,
+    z: Floats,
+    scratch: Complexes,
 ) -> None:
     """One Kalman step of every filter, in place, for the reading `z`."""
-    growth, link = np.empty(_MODES, np.complex128), np.empty(_MODES, np.complex128)
-    added = np.empty((_MODES, _MODES), np.complex128)
+    growth, link, added = scratch[0], scratch[1], scratch[2:]
     for motion in range(len(poles)):
         for i in range(_MODES):
             growth[i] = np.exp(poles[motion, i] * dt)
@@ -190,10 +197,10 @@ def _update(
 
 
 @kernel
-def _blend(modes: Floats, records: Floats, readings: float, blend: Floats) -> None:
+def _blend(modes: Floats, records: Floats, readings: float, weights: Floats, blend: Floats) -> None:
     """Weigh the filters by likelihood."""
     motions, ratios = records.shape[:2]
-    weights, best, total = np.empty((motions, ratios)), -math.inf, 0.0
+    best, total = -math.inf, 0.0
     for motion in range(motions):
         for ratio in range(ratios):
             weights[motion, ratio] = -readings * math.log(records[motion, ratio, 0]) - records[motion, ratio, 1]

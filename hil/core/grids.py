@@ -57,30 +57,40 @@ def gather(grid: Grid, x: float, y: float, reach: float, found: Ints) -> int:
     return count
 
 
-@kernel
 def body_grid(motion: Floats, size: float) -> Grid:
     """Sort bodies into cells of this size, or of a larger one where they are few and far apart."""
+    count = len(motion)
+    starts, items = np.empty(8 * count + 65, np.int64), np.empty(count, np.int64)
+    return Grid(*_sort_into_cells(motion, float(size), starts, items, np.empty_like(items)), starts, items)
+
+
+@kernel
+def _sort_into_cells(
+    motion: Floats, size: float, starts: Ints, items: Ints, cells: Ints
+) -> tuple[float, float, float, int, int]:
+    """Returns the first five fields of the grid, which has fewer cells than `starts` has room for."""
     count = len(motion)
     left, bottom = (motion[0, 0], motion[0, 1]) if count else (0.0, 0.0)
     right, top = left, bottom
     for body in range(count):
         left, right = min(left, motion[body, 0]), max(right, motion[body, 0])
         bottom, top = min(bottom, motion[body, 1]), max(top, motion[body, 1])
-    while ((right - left) / size + 1) * ((top - bottom) / size + 1) > 8 * count + 64:
+    while ((right - left) / size + 1) * ((top - bottom) / size + 1) > len(starts) - 1:
         size *= 1.5
     columns, rows = int((right - left) / size) + 1, int((top - bottom) / size) + 1
-    grid = Grid(left, bottom, size, columns, rows, np.zeros(columns * rows + 1, np.int64), np.zeros(count, np.int64))
-    cells = np.zeros(count, np.int64)
+    grid = Grid(left, bottom, size, columns, rows, starts, items)
+    for cell in range(columns * rows + 1):
+        starts[cell] = 0
     for body in range(count):
         column, row = cell_of(grid, motion[body, 0], motion[body, 1])
         cells[body] = row * columns + column
-        grid.starts[cells[body]] += 1
+        starts[cells[body]] += 1
     for cell in range(columns * rows):
-        grid.starts[cell + 1] += grid.starts[cell]
+        starts[cell + 1] += starts[cell]
     for body in range(count - 1, -1, -1):
-        grid.starts[cells[body]] -= 1
-        grid.items[grid.starts[cells[body]]] = body
-    return grid
+        starts[cells[body]] -= 1
+        items[starts[cells[body]]] = body
+    return left, bottom, size, columns, rows
 
 
 def wall_grid(walls: Floats, reach: float) -> Grid:
@@ -150,9 +160,14 @@ def has_room(walls: Walls, ax: float, ay: float, bx: float, by: float, z: float,
     return True
 
 
-@kernel
 def rooms_at(walls: Walls, points: Floats, z: float, height: float) -> Floats:
-    rooms = np.zeros(len(points))
+    """`room_at` for each of the points [n, 2 or more], outside kernels."""
+    rooms = np.empty(len(points))
+    _measure_rooms(walls, np.ascontiguousarray(points), z, height, rooms)
+    return rooms
+
+
+@kernel
+def _measure_rooms(walls: Walls, points: Floats, z: float, height: float, rooms: Floats) -> None:
     for index in range(len(points)):
         rooms[index] = room_at(walls, points[index, 0], points[index, 1], z, height)
-    return rooms

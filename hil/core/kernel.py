@@ -1,4 +1,8 @@
-"""The two decorators for compiled code. Neither allows fast-math, which would reorder sums and change digests."""
+"""The two decorators for compiled code.
+
+Compiled code allocates nothing: its caller passes in the arrays to fill. So it counts no references, and compiles in
+little more than half the time. It allows no fast-math, which would reorder sums and change digests.
+"""
 
 import contextlib
 from collections.abc import Callable
@@ -9,10 +13,12 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
 
 def kernel(function: Function) -> Function:
     """Compile a hot loop on first use, and keep the result on disk."""
-    compiled = numba.njit(error_model="numpy")(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # Neither the installation nor the user's cache can be written.
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -25,9 +31,5 @@ def has_an_empty_cache(compiled: Any) -> bool:
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a function that only kernels call, and that allocates nothing.
-
-    It needs no Python wrapper, which halves its compile time, and counts no references to its arrays.
-    """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    """Compile a function that only kernels call. It needs no Python wrapper, which halves its compile time."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))

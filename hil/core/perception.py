@@ -44,7 +44,7 @@ class Neighbours:
 
     def grid(self, size: float) -> Grid:
         """Their rows, sorted into cells of about this size."""
-        return body_grid(self.motion, float(size))
+        return body_grid(self.motion, size)
 
 
 @dataclass

@@ -134,7 +134,8 @@ class Doors(Model[OpeningSettings, DoorState]):
         by_presence, others = self.settings.opens == "by_presence", step.neighbours
         near = self.settings.range if by_presence else OBSTRUCTION
         bodies = (others.motion, others.radii, others.heights, others.grid(2.0))
-        sensed = _has_a_body_near(self.terrain.doorways[doors], near, self._widest, *bodies)
+        sensed, found = np.zeros(len(doors), np.bool_), np.empty_like(others.agents)
+        _mark_bodies_near(self.terrain.doorways[doors], near, self._widest, *bodies, found, sensed)
         return sensed if by_presence else sensed & (openness > 0)
 
 
@@ -146,10 +147,17 @@ class DoorGroups(Doors):
 
 
 @kernel
-def _has_a_body_near(
-    doorways: Floats, near: float, widest: float, motion: Floats, radii: Floats, heights: Floats, grid: Grid
-) -> Flags:
-    sensed, found = np.zeros(len(doorways), np.bool_), np.zeros(len(motion), np.int64)
+def _mark_bodies_near(
+    doorways: Floats,
+    near: float,
+    widest: float,
+    motion: Floats,
+    radii: Floats,
+    heights: Floats,
+    grid: Grid,
+    found: Ints,
+    sensed: Flags,
+) -> None:
     for door in range(len(doorways)):
         ax, ay, bx, by = doorways[door, 0], doorways[door, 1], doorways[door, 2], doorways[door, 3]
         for slot in range(
@@ -160,4 +168,3 @@ def _has_a_body_near(
             if norm(dx, dy) - radii[body] <= near and in_the_way(doorways, door, motion[body, Z], heights[body]):
                 sensed[door] = True
                 break
-    return sensed

@@ -117,7 +117,7 @@ class Planner:
         return flags
 
     def rooms(self, points: Floats, z: float) -> Floats:
-        return rooms_at(self.walls, np.ascontiguousarray(points), z, self.height)
+        return rooms_at(self.walls, points, z, self.height)
 
     def in_plain_view(self, poses: Floats, goals: Floats, gates: Floats | None = None) -> Flags:
         visible = np.zeros(len(poses), np.bool_)

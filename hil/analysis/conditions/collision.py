@@ -39,7 +39,9 @@ class TimeToCollision(Condition[TimeToCollisionSettings]):
         np.maximum.at(fastest, window.owners, np.hypot(window.motion[:, VX], window.motion[:, VY]))
         paths, subjects = index_paths(window, self.scenario, bodies), np.unique(window.owners[rows])
         span, sight = (window.start, window.end), float(self.settings.sight)
-        seconds, others = _collisions(paths, subjects, fastest, *span, sight, self._least)
+        seconds, others = np.full(len(window.times), math.inf), np.full(len(window.times), -1)
+        speeds, found = (fastest, float(fastest.max())), np.empty_like(bodies)
+        _find_collisions(paths, subjects, *speeds, *span, sight, self._least, found, seconds, others)
         self._least = float(seconds.min(initial=self._least))
         return Trace(window.owners[rows], window.times[rows], seconds[rows], others[rows])
 
@@ -60,13 +62,21 @@ class TimeToCollision(Condition[TimeToCollisionSettings]):
 
 
 @kernel
-def _collisions(
-    paths: Paths, subjects: Ints, fastest: Floats, start: float, end: float, sight: float, least: float
-) -> tuple[Floats, Ints]:
-    """By row: the time to collision, and with whom. One that is above both `sight` and the least may be infinite."""
+def _find_collisions(
+    paths: Paths,
+    subjects: Ints,
+    fastest: Floats,
+    fastest_of_all: float,
+    start: float,
+    end: float,
+    sight: float,
+    least: float,
+    found: Ints,
+    seconds: Floats,
+    others: Ints,
+) -> None:
+    """Fill in, by row, the time to collision and with whom. One above both `sight` and the least may be left out."""
     radii, heights, offsets, times, motion, boxes = paths[:6]
-    seconds, others = np.full(len(times), math.inf), np.full(len(times), -1)
-    found, fastest_of_all = np.zeros(len(paths.bodies), np.int64), fastest.max()
     for one in subjects:
         for slot in range(gather_near(paths, one, (fastest[one] + fastest_of_all) * max(sight, least), found)):
             other = paths.bodies[found[slot]]
@@ -85,7 +95,6 @@ def _collisions(
                     ahead = _time_to_touch(x - motion[a, X], y - motion[a, Y], vx, vy, touching)
                     if ahead < min(seconds[a], max(sight, least)):
                         seconds[a], others[a], least = ahead, other, min(least, ahead)
-    return seconds, others
 
 
 @subroutine

@@ -93,7 +93,9 @@ class Boids(Model[BoidSettings, None]):
         others = step.neighbours
         is_boid = self._is_boid[others.agents]
         scene = (Crowd.around(step, self._arena), is_boid, others.radii, self._arena, self._walls)
-        step.move(_fly(step.agents, step.motion, self._pull_of_leader(step), self._bird, *scene, step.dt))
+        velocities = np.zeros((len(step.agents), 3))
+        _fly(step.agents, step.motion, self._pull_of_leader(step), self._bird, *scene, step.dt, velocities)
+        step.move(velocities)
         confine(step, self._arena, self.settings)
         alignment = _alignment(others.motion, is_boid)
         if is_boid.any():
@@ -132,9 +134,9 @@ def _fly(
     arena: Arena,
     walls: Walls,
     dt: float,
-) -> Floats:
-    """[n, 3]: the new velocities."""
-    velocities = np.zeros((len(agents), 3))
+    velocities: Floats,
+) -> None:
+    """Fill in the new `velocities` [n, 3] of those that can move."""
     widest = math.cos(bird.field_of_view / 2) if bird.field_of_view < math.tau else -2.0
     for row in range(len(agents)):
         pose = motion[row]
@@ -163,17 +165,17 @@ def _fly(
         y = min(max(pose[Y] + ahead_y * speed * dt, arena.bottom), arena.top)
         if not _hits_a_wall(walls, pose, bird, x, y):
             velocities[row, 0], velocities[row, 1] = speed * ahead_x, speed * ahead_y
-    return velocities
 
 
 @kernel
 def _alignment(motion: Floats, is_boid: Flags) -> float:
     """The length of the mean heading: 1 if all fly one way."""
-    east = north = 0.0
-    for row in np.flatnonzero(is_boid):
-        x, y = _facing(motion[row])
-        east, north = east + x, north + y
-    return norm(east, north) / max(int(is_boid.sum()), 1)
+    east, north, count = 0.0, 0.0, 0
+    for row in range(len(motion)):
+        if is_boid[row]:
+            x, y = _facing(motion[row])
+            east, north, count = east + x, north + y, count + 1
+    return norm(east, north) / max(count, 1)
 
 
 @subroutine

@@ -123,8 +123,9 @@ class Walkers(Epidemic[WalkerSettings]):
         return super().start(motion, random)
 
     def exposure(self, is_infected: Flags, step: Step) -> Floats:
-        crowd = Crowd.around(step, self._arena)
-        return _closeness(step.agents, step.motion, self.settings.height, crowd, self._arena, is_infected)
+        crowd, sums = Crowd.around(step, self._arena), np.zeros(len(step.agents))
+        _add_closeness(step.agents, step.motion, self.settings.height, crowd, self._arena, is_infected, sums)
+        return sums
 
     def step(self, state: Health, step: Step) -> None:
         super().step(state, step)
@@ -135,10 +136,10 @@ class Walkers(Epidemic[WalkerSettings]):
 
 
 @kernel
-def _closeness(agents: Ints, motion: Floats, height: float, crowd: Crowd, arena: Arena, is_infected: Flags) -> Floats:
-    sums = np.zeros(len(agents))
+def _add_closeness(
+    agents: Ints, motion: Floats, height: float, crowd: Crowd, arena: Arena, is_infected: Flags, sums: Floats
+) -> None:
     for row in range(len(agents)):
         for near in range(look_around(crowd, arena, agents[row], motion[row], height)):
             if is_infected[crowd.agents[crowd.rows[near]]]:
                 sums[row] += 1 / max(crowd.offsets[near, 0] ** 2 + crowd.offsets[near, 1] ** 2, _NEAREST**2)
-    return sums

@@ -62,14 +62,15 @@ class Particles(Model[ParticleSettings, None]):
 
     def step(self, state: None, step: Step) -> None:
         crowd, velocity = Crowd.around(step, self._arena), step.motion[:, VELOCITY]
-        forces = _forces(step.agents, step.motion, self.settings.height, crowd, self._arena, *self._law)
+        forces = np.zeros_like(velocity)
+        _add_forces(step.agents, step.motion, self.settings.height, crowd, self._arena, *self._law, forces)
         step.move(velocity + step.dt * (forces - self.settings.drag * velocity))
         confine(step, self._arena, self.settings)
         step.measure("kinetic_energy", (step.motion[:, VELOCITY] ** 2).sum(axis=1) / 2)
 
 
 @kernel
-def _forces(
+def _add_forces(
     agents: Ints,
     motion: Floats,
     height: float,
@@ -79,8 +80,8 @@ def _forces(
     strength: float,
     size: float,
     softening: float,
-) -> Floats:
-    forces = np.zeros((len(agents), 3))
+    forces: Floats,
+) -> None:
     for row in range(len(agents)):
         for near in range(look_around(crowd, arena, agents[row], motion[row], height)):
             dx, dy = crowd.offsets[near, 0], crowd.offsets[near, 1]
@@ -94,4 +95,3 @@ def _forces(
                 force = 24 * strength * sixth * (1 - 2 * sixth) / r
             forces[row, 0] += force * dx / r
             forces[row, 1] += force * dy / r
-    return forces

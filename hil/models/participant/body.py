@@ -23,7 +23,7 @@ from hil.models.participant import protocol
 from hil.models.participant.buttons import Buttons, Pressed
 from hil.models.participant.protocol import EYE_LEVEL, Answer, Pose, SpeedNotice, Stride
 from hil.models.pedestrian.stride import keep_clear
-from hil.models.pedestrian.view import Walker, empty_view, look
+from hil.models.pedestrian.view import View, Walker, look
 from hil.models.sensors.detector import Detector, DetectorSettings
 from hil.models.surroundings import Surroundings, survey
 
@@ -86,7 +86,7 @@ class Participants(Model[ParticipantSettings, list[Person]]):
             wishes[row] = self._wish(person, step.motion[row], step.dt)
             self._buttons.operate(person.pressed, row, step)
         around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
-        _walk(step.agents, step.motion, wishes, self._walker, around, self._berths, step.dt)
+        _walk(step.agents, step.motion, wishes, self._walker, around, View.of(around), self._berths, step.dt)
         for row, person in enumerate(state):
             if step.t_ns >= person.report_ns:
                 person.report_ns = next_multiple(step.t_ns + 1, _REPORT_NS)
@@ -150,9 +150,15 @@ def _turned(x: float, y: float, angle: float) -> tuple[float, float]:
 
 @kernel
 def _walk(
-    agents: Ints, motion: Floats, wishes: Floats, walker: Walker, around: Surroundings, berths: Floats, dt: float
+    agents: Ints,
+    motion: Floats,
+    wishes: Floats,
+    walker: Walker,
+    around: Surroundings,
+    view: View,
+    berths: Floats,
+    dt: float,
 ) -> None:
-    view = empty_view(around)
     for row in range(len(agents)):
         pose = motion[row]
         _, near, walls = look(view, around, berths, agents[row], pose, walker)

@@ -21,7 +21,7 @@ from hil.models.navigation import Navigator, Routes, TravelSettings
 from hil.models.pedestrian import collision_free, social_force
 from hil.models.pedestrian.itinerary import Itinerary, Progress, Stop
 from hil.models.pedestrian.manners import favoured_direction
-from hil.models.pedestrian.view import Walker
+from hil.models.pedestrian.view import View, Walker
 from hil.models.surroundings import survey
 
 _MOVEMENTS = {"collision-free-speed": collision_free.walk, "social-force": social_force.walk}
@@ -103,7 +103,7 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         else:
             targets = self._navigator.steer(state.routes, step)
         around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
-        scene = (around, self._berths, favoured_direction(step.t), step.dt)
+        scene = (around, View.of(around), self._berths, favoured_direction(step.t), step.dt)
         _MOVEMENTS[self.settings.movement](step.agents, step.motion, targets, state.free_speeds, self._walker, *scene)
 
     def _berth_from(self, other: Entry) -> float:

@@ -15,7 +15,7 @@ from hil.core.kernel import kernel, subroutine
 from hil.core.messages import VX, VY
 from hil.models.pedestrian.manners import goes_after, is_oncoming, make_way, passing_side, round_machines
 from hil.models.pedestrian.stride import advance, keep_clear, wish
-from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, empty_view, look
+from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, look
 from hil.models.surroundings import Surroundings
 
 _TIME_GAP = 0.95  # seconds
@@ -44,13 +44,14 @@ def walk(
     free_speeds: Floats,
     walker: Walker,
     around: Surroundings,
+    view: View,
     berths: Floats,
     favoured: tuple[float, float],
     dt: float,
 ) -> None:
     if dt == 0:
         return
-    view, lag = empty_view(around), math.exp(-dt / _RELAXATION)
+    lag = math.exp(-dt / _RELAXATION)
     for row in range(len(agents)):
         pose = motion[row]
         seen, near, walls = look(view, around, berths, agents[row], pose, walker)

@@ -92,14 +92,14 @@ def round_machines(
     view: View, seen: int, around: Surroundings, walker: Walker, want_x: float, want_y: float, left: float
 ) -> tuple[float, float]:
     """The wanted direction, turned to graze the nearest machine that stands within the `left` metres to go."""
-    nearest = -1
+    nearest = seen
     for body in range(seen):
-        if view.bodies[body, BERTH] > 0 and (nearest < 0 or view.bodies[body, GAP] < view.bodies[nearest, GAP]):
+        if view.bodies[body, BERTH] > 0 and (nearest == seen or view.bodies[body, GAP] < view.bodies[nearest, GAP]):
             to_x, to_y, distance = view.bodies[body, TO_X], view.bodies[body, TO_Y], view.bodies[body, DISTANCE]
             ahead, aside = (to_x * want_x + to_y * want_y) * distance, (to_x * want_y - to_y * want_x) * distance
             if 0 < ahead < left and abs(aside) < distance - view.bodies[body, GAP] + _EASE:
                 nearest = body
-    if nearest < 0:
+    if nearest == seen:
         return want_x, want_y
     to_x, to_y, distance = view.bodies[nearest, TO_X], view.bodies[nearest, TO_Y], view.bodies[nearest, DISTANCE]
     sine = min((distance - view.bodies[nearest, GAP] + _EASE) / distance, 1.0)

@@ -13,7 +13,7 @@ from hil.core.kernel import kernel, subroutine
 from hil.core.messages import VX, VY
 from hil.models.pedestrian.manners import goes_after, is_oncoming, make_way, passing_side, round_machines
 from hil.models.pedestrian.stride import advance, keep_clear, wish
-from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, empty_view, look
+from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, look
 from hil.models.surroundings import Surroundings
 
 _SUB_STEP = 0.01  # seconds, at most
@@ -36,13 +36,14 @@ def walk(
     free_speeds: Floats,
     walker: Walker,
     around: Surroundings,
+    view: View,
     berths: Floats,
     favoured: tuple[float, float],
     dt: float,
 ) -> None:
     if dt == 0:
         return
-    view, sub_steps = empty_view(around), math.ceil(dt / _SUB_STEP)
+    sub_steps = math.ceil(dt / _SUB_STEP)
     h = dt / sub_steps
     for row in range(len(agents)):
         pose, top_speed = motion[row], _TOP_SPEED * free_speeds[row]

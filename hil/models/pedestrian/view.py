@@ -35,16 +35,20 @@ class View(NamedTuple):
     facings: Floats
     """[n, 2]: the heading of every body in the surroundings, as a unit vector."""
 
+    @classmethod
+    def of(cls, around: Surroundings) -> "View":
+        bodies, walls = len(around.agents), len(around.walls.segments) + len(around.leaves) + 1
+        facings = np.empty((bodies, 2))
+        _face(around.motion, facings)
+        return cls(
+            np.empty(bodies, np.int64), np.empty((bodies, 5)), np.empty((walls, 3)), np.empty((walls, 6)), facings
+        )
+
 
 @kernel
-def empty_view(around: Surroundings) -> View:
-    bodies, walls = len(around.agents), len(around.walls.segments) + len(around.leaves) + 1
-    facings = np.empty((bodies, 2))
-    for other in range(bodies):
-        heading = around.motion[other, HEADING]
-        facings[other, 0], facings[other, 1] = math.cos(heading), math.sin(heading)
-    tables = np.empty((bodies, 5)), np.empty((walls, 3)), np.empty((walls, 6))
-    return View(np.empty(bodies, np.int64), tables[0], tables[1], tables[2], facings)
+def _face(motion: Floats, facings: Floats) -> None:
+    for row in range(len(motion)):
+        facings[row, 0], facings[row, 1] = math.cos(motion[row, HEADING]), math.sin(motion[row, HEADING])
 
 
 @subroutine

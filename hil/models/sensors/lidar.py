@@ -53,7 +53,8 @@ class Lidar(Carried[LidarSettings, Unit]):
     def measure(self, unit: Unit, mode: LidarSettings, row: int, step: Step) -> Reading:
         others, (first, increment, fan) = step.neighbours, _fan(mode.beams, mode.field_of_view)
         eye, bodies = mode.eye(self.entry, row, step), (others.agents, others.motion, others.radii, others.heights)
-        ranges = _scan(eye, fan, mode.range, self._walls, step.perception.leaves, step.agents[row], *bodies)
+        ranges = np.empty(mode.beams)
+        _scan(eye, fan, mode.range, self._walls, step.perception.leaves, step.agents[row], *bodies, ranges)
         interference = interference_at(step, row, self.kind, mode.interference)
         if mode.deviation(interference) or mode.noise_per_metre:
             errors = mode.deviations(ranges, interference) * _noise(step.random, mode.id, mode.beams)[row]
@@ -94,9 +95,9 @@ def _scan(
     motion: Floats,
     radii: Floats,
     heights: Floats,
-) -> Floats:
-    """The range of each beam, to a millimetre. Obstacles are turned into the sensor's frame, where the fan is fixed."""
-    ranges = np.empty(len(fan))
+    ranges: Floats,
+) -> None:
+    """Fill in `ranges`, to a millimetre. Obstacles are turned into the sensor's frame, where the fan is fixed."""
     for beam in range(len(fan)):
         ranges[beam] = math.inf
     x, y, z, heading = eye
@@ -112,7 +113,6 @@ def _scan(
             _stop_at_disc(cos * dx + sin * dy, cos * dy - sin * dx, radius, fan, ranges)
     for beam in range(len(fan)):
         ranges[beam] = min(np.rint(ranges[beam] * 1000) / 1000, reach)
-    return ranges
 
 
 @subroutine

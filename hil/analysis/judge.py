@@ -8,7 +8,7 @@ from hil.analysis.checks import build_check
 from hil.analysis.measures import Measures
 from hil.analysis.timeline import Gap, Timeline, Window
 from hil.core.errors import StepError
-from hil.core.faults import OF_DEVICES, Fault
+from hil.core.faults import SILENCING, Fault
 from hil.core.messages import COLUMNS, Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
@@ -16,7 +16,6 @@ from hil.core.time import to_seconds
 JUDGED = ("move", "service", "log/timing", "log/totals", "log/order")  # the families of streams that count
 
 _LACKS_DATA = " lacks data: "
-_SILENCING = frozenset(OF_DEVICES) - {"bias"}
 _RECOVERY = 2.0  # seconds that a device may take to be heard again after a fault
 
 
@@ -100,7 +99,7 @@ class Judge:
         spans = sorted(
             (to_seconds(fault.start_ns), to_seconds(fault.end_ns))
             for fault in self._faults
-            if fault.type in _SILENCING and fault.sensor is None and device in range(*fault.agents)
+            if fault.type in SILENCING and fault.sensor is None and device in range(*fault.agents)
         )
         for start, end in spans:
             if start <= due and gap.start < end:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.messages import AX, DOOR, POSITION, Frame, Message, Source, Z, door_openness
+from hil.core.messages import AX, DOOR, POSITION, Frame, Message, Source, Z, door_openness, is_unknown_door
 from hil.core.scenario import Scenario
 from hil.core.time import SECOND, next_multiple, to_ns, to_seconds
 
@@ -176,7 +176,7 @@ class Timeline:
 
     def _note_door(self, message: Message) -> None:
         door, t = message.sender, to_seconds(message.stamp_ns)
-        if isinstance(body := message.body, dict) and body.get("state") == "unknown":
+        if is_unknown_door(message):
             self._unknown_since.setdefault(door, t)
         elif door in self._unknown_since:
             self.gaps.append(Gap(self._scenario.numbers[door], self._unknown_since.pop(door), t))

@@ -113,6 +113,11 @@ def to_json(body: object) -> bytes:
     return text
 
 
+def is_unknown_door(message: Message) -> bool:
+    """Whether it says that a real door could not be heard, and so is no reading of that door."""
+    return message.subject == DOOR and isinstance(body := message.body, dict) and body.get("state") == "unknown"
+
+
 def door_openness(message: Message) -> float:
     """How far a door's state message says that it is open. Whatever cannot be read counts as shut."""
     body = message.body

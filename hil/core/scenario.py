@@ -5,6 +5,7 @@ It travels to the hosts and into the recording as JSON. Models appear in it by n
 
 import bisect
 import math
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -131,7 +132,7 @@ class World:
 
     def locate(self, place: str, floor: str | None, key: str) -> tuple[Point, str]:
         """The point and the floor of the place that the setting `key` names. A floor given with it must agree."""
-        if place not in self.places:
+        if (place := unicodedata.normalize("NFC", place)) not in self.places:
             raise Mistake(f"there is no place '{place}'. {suggest(place, self.places)}", key)
         x, y, z = self.places[place]
         found = self.floors[self.floor_at(z)].name
@@ -217,7 +218,7 @@ class Scenario:
     world: World
     entries: tuple[Entry, ...]
     latencies: tuple[Latency, ...] = ()
-    checks: tuple[CheckSpec, ...] = field(default=())
+    checks: tuple[CheckSpec, ...] = ()
     faults: tuple[Fault, ...] = ()
     end_early: bool = False
     warnings: tuple[str, ...] = ()

@@ -64,6 +64,7 @@ def _time_or_request(value: object) -> object:
 Number = Annotated[float, BeforeValidator(_number)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
+Fraction = Annotated[NonNegative, Field(le=1)]
 Whole = Annotated[int, BeforeValidator(_number)]
 Coordinate = Annotated[Number, Field(ge=-FARTHEST, le=FARTHEST)]
 Point = tuple[Coordinate, Coordinate]

@@ -45,6 +45,7 @@ class Localizer:
         self.has_fixes = self.has_odometry = False
         self._covariance = np.diag(np.square(_START_ERROR))
         self._odometry: Placement | None = None
+        self._odometers: list[DeviceSettings] = []
         self._surprises = 0
         self._course_from: tuple[float, float] | None = None
 
@@ -53,9 +54,18 @@ class Localizer:
         """Whether odometry and fixes have parted: a wheel slips, a tag has frozen, or a `frame` is wrong."""
         return self._surprises >= _MOST_SURPRISES
 
+    @property
+    def problem(self) -> str | None:
+        if len(self._odometers) > 1:
+            return "two of its devices report odometry, and only one may"
+        return "its odometry and its position fixes disagree" if self.is_lost else None
+
     def update(self, reading: Pose, device: DeviceSettings) -> None:
         if reading.frame == "odometry":
-            self._advance(compose((reading.x, reading.y, reading.heading or 0.0), invert(device.mount)))
+            if device not in self._odometers:
+                self._odometers.append(device)
+            if device == self._odometers[0]:  # Each counts from its own origin, so the pose would jump between them.
+                self._advance(compose((reading.x, reading.y, reading.heading or 0.0), invert(device.mount)))
             return
         self.has_fixes = True
         x, y, heading = compose(device.frame, (reading.x, reading.y, reading.heading or 0.0))

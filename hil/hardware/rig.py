@@ -78,7 +78,7 @@ class Rig:
         for device in self.devices:
             if problem := device.problem(now):
                 return f"{problem} ({device.settings.driver})" if len(self.devices) > 1 else problem
-        return "its odometry and its position fixes disagree" if self.localizer.is_lost else None
+        return self.localizer.problem
 
     def hazard(self, now: float) -> str | None:
         return "it was stopped for the rest of the run" if self._is_stopped else self.problem(now)

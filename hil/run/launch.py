@@ -60,10 +60,9 @@ class Run(Controls):
         run_id: str | None = None,
         paused: bool = False,
     ) -> None:
-        overrides = [f"{key}={value}" for key, value in (("seed", seed), ("duration", duration)) if value is not None]
         self.id = check_run_id(run_id or secrets.token_hex(4))
         plan = make_plan(
-            scenario if isinstance(scenario, Script) else Script.load(scenario, [*as_assignments(set), *overrides]),
+            scenario if isinstance(scenario, Script) else Script.load(scenario, _assignments(set, seed, duration)),
             bench if isinstance(bench, Bench) else Bench() if bench is None else load_bench(bench),
             fake=fake,
             clock=clock,
@@ -177,13 +176,18 @@ class Run(Controls):
         return None
 
 
-def resume(recording: str | Path, at: float | str, *, set: Changes = (), **options: Any) -> Run:
+def resume(recording: str | Path | Recording, at: float | str, *, set: Changes = (), **options: Any) -> Run:
     """A run that goes on from a time in a recording. The options are those of `Run`, except that it has no bench."""
     if refused := options.keys() & {"bench", "fake", "arm"}:
         raise InputError(f"a resumed run is software alone, so it takes no `{min(refused)}`.")
-    overrides = [f"{key}={options.pop(key)}" for key in ("seed", "duration") if key in options]
-    original = Recording(recording)
-    return Run(resumed(original, original.time_ns(at), [*as_assignments(set), *overrides]), **options)
+    assignments = _assignments(set, options.pop("seed", None), options.pop("duration", None))
+    original = recording if isinstance(recording, Recording) else Recording(recording)
+    return Run(resumed(original, original.time_ns(at), assignments), **options)
+
+
+def _assignments(changes: Changes, seed: int | None, duration: float | str | None) -> list[str]:
+    overrides = {"seed": seed, "duration": duration}
+    return [*as_assignments(changes), *(f"{key}={value}" for key, value in overrides.items() if value is not None)]
 
 
 def _parse_speed(speed: object) -> Speed | None:

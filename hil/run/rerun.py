@@ -44,10 +44,14 @@ class Rerun(Result):
 
 
 def rerun(
-    recording: str | Path, *, set: Changes = (), scenario: str | Path | None = None, record: str | Path | bool = False
+    recording: str | Path | Recording,
+    *,
+    set: Changes = (),
+    scenario: str | Path | None = None,
+    record: str | Path | bool = False,
 ) -> Rerun:
     """`scenario` is a file to use in place of the recorded one. `set` can also reach `devices.AGENT.KEY`."""
-    original = Recording(recording)
+    original = recording if isinstance(recording, Recording) else Recording(recording)
     refuse_gaps(original, NEVER)
     script, devices = _changed(original, as_assignments(set), scenario)
     scribe, began = Scribe(script.scenario), time.monotonic()

@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator
 
 from hil.analysis.result import Result
+from hil.core.digest import is_the_first_run_ever
+from hil.run.hosts.local import ending_signals
 from hil.run.launch import Run
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
 from hil.ui.dashboard.process import DashboardProcess
@@ -21,8 +23,8 @@ def follow(run: Run, console: Console, with_dashboard: bool) -> Result:
     with contextlib.ExitStack() as stack:
         dashboard = stack.enter_context(DashboardProcess(run.id)) if with_dashboard else None
         stack.enter_context(_interruptible(run))
-        run.launch()
         lines = _PlainLines(run, console)
+        run.launch()
         while not run.has_ended(within=0.05):
             if dashboard is not None:
                 if dashboard.is_showing:
@@ -42,7 +44,9 @@ class _PlainLines:
         self._run, self._console = run, console
         self._printed_at, self._started_at = time.monotonic(), math.inf
         self._events = 0
-        self._has_explained = False
+        self._has_explained = is_the_first_run_ever()
+        if self._has_explained:
+            console.say("Compiling the simulation for this machine. Later runs start without this wait.", "dim")
 
     @property
     def age(self) -> float:
@@ -57,7 +61,7 @@ class _PlainLines:
                 self._console.say(line)
         elif not (run.has_started or self._has_explained) and now - self._printed_at > _SLOW_START:
             self._has_explained = True
-            self._console.say("Waiting for hosts and devices. The first run ever also compiles its kernels.", "dim")
+            self._console.say("Waiting for hosts and devices, which also compile any model that is new to them.", "dim")
         for event in run.events[self._events :]:
             self._events += 1
             self._console.say(f"{event.t:7.1f} s  {event.text}", STYLES[event.level])
@@ -69,8 +73,7 @@ class _PlainLines:
 @contextlib.contextmanager
 def _interruptible(run: Run) -> Iterator[None]:
     """Ctrl-C, a termination and a closed terminal all end the run in order. So does a failure to print."""
-    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    numbers = [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (not is_under_nohup)]
+    numbers = ending_signals()
     previous = [signal.signal(number, lambda *_: run.interrupt()) for number in numbers]
     try:
         yield

@@ -159,6 +159,11 @@ def test_the_age_of_a_sensors_reading(facts):
     assert facts("reading_age: {agent: a, subject: lidar, at_most: 3s}", *scans)[0]
 
 
+def test_a_door_that_cannot_be_heard_gives_no_reading(facts):
+    states = [door(0, "closed"), *(door(t, "unknown") for t in (1, 2, 3)), door(4, "closed")]
+    assert facts("reading_age: {agent: door, at_most: 2s}", *states, real="door") == (False, 4, -2, 4, "door")
+
+
 def test_missed_ticks(facts):
     populations = [{"entry": "a", "period": 0.02, "utilisation": 1}]
     reports = [said(t, "host", "timing", {"seconds": 1, "missed_ticks": 2, "populations": populations}) for t in (1, 2)]

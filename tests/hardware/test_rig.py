@@ -42,6 +42,14 @@ def test_odometry_starts_at_the_scenarios_pose():
     assert localizer.pose == pytest.approx((2, 7, math.pi / 2))
 
 
+def test_odometry_from_a_second_device_moves_nothing_and_is_a_problem():
+    localizer = Localizer((2, 6, 0))
+    localizer.update(Pose(0, 0, 0, frame="odometry"), PLAIN)
+    assert localizer.problem is None
+    localizer.update(Pose(50, 0, 0, frame="odometry"), DeviceSettings(driver="other"))
+    assert (localizer.pose, localizer.problem) == ((2, 6, 0), "two of its devices report odometry, and only one may")
+
+
 def test_a_mount_and_a_frame_line_a_device_up_with_the_map():
     localizer = Localizer((0, 0, 0))
     localizer.update(Pose(1, 0, 0), DeviceSettings(driver="any", frame=(10, 5, math.pi / 2), mount=(0.3, 0, 0)))

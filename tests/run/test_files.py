@@ -144,13 +144,25 @@ def test_a_title_that_is_no_comment_is_named_with_its_line(write, read):
             "aliases",
         ),
         (b"#" * 2_000_001, "over the limit"),
+        (b"a: [" + b"1," * 600_000 + b"]", "over the limit of 500,000 values"),
+        ("caf\u00e9: 1\ncafe\u0301: 2".encode(), "given twice"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_file_past_the_limits_is_refused(tmp_path, content, complaint):
     (tmp_path / "s.yaml").write_bytes(content)
     with pytest.raises(InputError, match=complaint):
         load_scenario(tmp_path / "s.yaml")
+
+
+@pytest.mark.parametrize(
+    ("written", "named"), [("cafe\u0301", "cafe\u0301"), ("caf\u00e9", "cafe\u0301"), ("1.5", "1.5")]
+)
+def test_a_name_is_found_however_it_was_typed(write, written, named):
+    world = f"world: {{bounds: [[0, 0], [9, 9]], places: {{{written}: [2, 3]}}}}"
+    path = write("s.yaml", f"duration: 1s\n{world}\nagents: [{{id: {written}, kind: robot, at: {named}}}]")
+    [entry] = load_scenario(path, [f"agents.{named}.radius=0.3"]).entries
+    assert (*entry.starts[0, :2], entry.radius) == (2, 3, 0.3)
 
 
 def test_two_robots_cannot_share_a_command_topic(write):

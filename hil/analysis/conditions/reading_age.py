@@ -7,7 +7,7 @@ import numpy as np
 from hil.analysis.condition import Condition, DurationLimits, Sample, Trace
 from hil.analysis.timeline import Gap, Window
 from hil.core.arrays import Floats, Ints
-from hil.core.messages import COMMAND, Message
+from hil.core.messages import COMMAND, Message, is_unknown_door
 from hil.core.scenario import Scenario
 from hil.core.settings import Name
 from hil.core.time import to_seconds
@@ -66,4 +66,5 @@ class ReadingAge(Condition[ReadingAgeSettings]):
 
     def _is_a_reading(self, message: Message) -> bool:
         wanted = self.settings.subject
-        return message.sender in self._numbers and (message.subject == wanted if wanted else message.subject != COMMAND)
+        is_wanted = message.subject == wanted if wanted else message.subject != COMMAND
+        return message.sender in self._numbers and is_wanted and not is_unknown_door(message)

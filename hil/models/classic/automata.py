@@ -6,11 +6,10 @@ from typing import Annotated, Literal, Self, TypeVar
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from hil.core.settings import Whole
+from hil.core.settings import Fraction, Whole
 from hil.core.step import Step
 from hil.core.tile import Cells
 from hil.models.classic.tiles import Extent, GridSettings, Lots, Tiled, inner, sum_of_neighbours
-from hil.models.sensors.interference import Share
 
 Count = Annotated[Whole, Field(ge=0, le=26)]
 
@@ -23,7 +22,7 @@ def _text(value: object) -> object:
 
 class AutomatonSettings(GridSettings):
     pattern: Annotated[str, BeforeValidator(_text)] = ""
-    density: Share = 0.0
+    density: Fraction = 0.0
 
     @model_validator(mode="after")
     def _pattern_fits(self) -> Self:
@@ -100,7 +99,7 @@ class LifeSettings(SpatialSettings):
     born: tuple[Count, ...] = (3,)
     survives: tuple[Count, ...] = (2, 3)
     states: Annotated[Whole, Field(ge=2, le=255)] = 2
-    chance: Share = 1.0
+    chance: Fraction = 1.0
 
     def state_count(self) -> int:
         return self.states
@@ -125,9 +124,9 @@ _EMPTY, _TREE, _FIRE = range(3)
 
 class ForestSettings(SpatialSettings):
     neighbours: Literal["moore", "von-neumann"] = "von-neumann"
-    spread: Share = 1.0
-    growth: Share = 0.0
-    lightning: Share = 0.0
+    spread: Fraction = 1.0
+    growth: Fraction = 0.0
+    lightning: Fraction = 0.0
 
     def state_count(self) -> int:
         return 3

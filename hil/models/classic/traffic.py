@@ -19,10 +19,9 @@ from hil.core.messages import HEADING, TURN, VX, VY, X, Y, Z
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario, inside
-from hil.core.settings import MOST_AGENTS, BodySettings, Duration, Period, Point, Positive, Settings, Whole
+from hil.core.settings import MOST_AGENTS, BodySettings, Duration, Fraction, Period, Point, Positive, Settings, Whole
 from hil.core.step import Step
 from hil.core.terrain import Terrain
-from hil.models.sensors.interference import Share
 
 Cell = Annotated[Whole, Field(ge=0)]
 
@@ -144,7 +143,7 @@ class Traffic(Model[Config, Drivers]):
 
 class VehicleSettings(TrafficSettings):
     max_cells: Annotated[Whole, Field(ge=1, le=MOST_AGENTS)] = 5
-    dawdling: Share = 0.25
+    dawdling: Fraction = 0.25
 
 
 class Vehicles(Traffic[VehicleSettings]):

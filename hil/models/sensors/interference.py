@@ -9,12 +9,11 @@ from pydantic import Field
 
 from hil.core.arrays import Floats
 from hil.core.messages import POSITION
-from hil.core.settings import FARTHEST, Coordinate, NonNegative, Positive, Settings
+from hil.core.settings import FARTHEST, Coordinate, Fraction, NonNegative, Positive, Settings
 from hil.core.step import Step
 from hil.core.time import to_seconds
 from hil.models.sensors.carried import JAMMING
 
-Share = Annotated[NonNegative, Field(le=1)]
 Deviation = Annotated[NonNegative, Field(le=FARTHEST)]
 
 
@@ -23,7 +22,7 @@ class Noisy(Settings):
 
     noise: Deviation = 0.0
     jammed_noise: Deviation = 1.0
-    interference: Share = 0.0
+    interference: Fraction = 0.0
 
     def deviation(self, interference: float) -> float:
         return self.noise + self.jammed_noise * interference
@@ -44,7 +43,7 @@ class Jamming:
 
     position: tuple[Coordinate, Coordinate, Coordinate]
     range: Positive
-    strength: Share
+    strength: Fraction
     jams: tuple[str, ...]
     lasts: float
 

@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import Field
 
 from hil.core.messages import POSITION
-from hil.core.settings import Name, Positive, Settings
+from hil.core.settings import Fraction, Name, Positive, Settings
 from hil.core.step import Step
 from hil.core.time import to_seconds
 from hil.models.sensors.carried import Carried, CarriedSettings, Reading, Unit
-from hil.models.sensors.interference import Jamming, Share
+from hil.models.sensors.interference import Jamming
 
 Jammable = Literal["detector", "lidar", "position_fix", "radio"]
 
@@ -18,7 +18,7 @@ _PERIODS_IN_FORCE = 2  # so that one late message leaves no gap
 
 class JammerMode(Settings):
     range: Positive = 10.0
-    strength: Share = 1.0
+    strength: Fraction = 1.0
     jams: tuple[Jammable, ...] = ("radio",)
 
 

@@ -14,12 +14,12 @@ from pydantic import Field, model_validator
 
 from hil.core.errors import suggest
 from hil.core.messages import HEADING, POSITION, Message, to_json
-from hil.core.settings import FARTHEST, Coordinate, Duration, Name, NonNegative, Settings
+from hil.core.settings import FARTHEST, Coordinate, Duration, Fraction, Name, NonNegative, Settings
 from hil.core.step import Step
 from hil.core.time import SECOND, to_ns, to_seconds
 from hil.models.sensors.carried import AIRWAVES, JAMMING, OFF, Carried, CarriedSettings, Reading, Unit
 from hil.models.sensors.distribution import Distribution
-from hil.models.sensors.interference import Deviation, Ranging, Share, interference_at
+from hil.models.sensors.interference import Deviation, Ranging, interference_at
 
 _MOST_BYTES = 200_000  # in one reading, so that it fits a service message; the rest wait for the next
 _ENVELOPE = 1000  # bytes allowed for the keys that a reading adds to each body
@@ -33,7 +33,7 @@ class Channel(Settings):
     group: Name | None = None
     range: Distribution[Amount] = Field(default=FARTHEST, validate_default=True)
     bytes_per_second: Distribution[Amount] | None = None
-    delivery: Distribution[Share] = Field(default=1.0, validate_default=True)
+    delivery: Distribution[Fraction] = Field(default=1.0, validate_default=True)
     latency: Distribution[Duration] = Field(default=0.0, validate_default=True)
 
     @model_validator(mode="after")

@@ -6,6 +6,7 @@ type is known, so that `1e-3` is a number for `radius` while `007` and `no` are 
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -46,7 +47,7 @@ class Document:
         dotted, equals, value = assignment.partition("=")
         if not equals or not dotted.strip():
             raise InputError(f"--set {assignment}: expected PATH=VALUE, such as agents.rover.max_speed=0.3.")
-        place, keys, path = self.data, dotted.strip().split("."), list[str | int]()
+        place, keys, path = self.data, _composed(dotted.strip()).split("."), list[str | int]()
         while True:
             path.append(_index_in(place, keys, assignment) if isinstance(place, list) else keys.pop(0))
             if not isinstance(place, list | dict):
@@ -87,6 +88,8 @@ class Document:
             raise InputError(f"cannot read {self.path}: {error.strerror}.") from None
         if len(content) > LARGEST_FILE:
             raise InputError(f"{self.path} is over the limit of {LARGEST_FILE:,} bytes.")
+        if content.count(b",") > MOST_VALUES:  # Parsing so many would take a minute.
+            raise InputError(f"{self.path} is over the limit of {MOST_VALUES:,} values.")
         return content
 
     def _locate(self, mistake: Mistake) -> str:
@@ -105,7 +108,8 @@ class Document:
                 place = place[key]
             except (KeyError, IndexError, TypeError):
                 place = None
-            words.append(str(place.get("id", key) if isinstance(key, int) and isinstance(place, dict) else key))
+            name = place.get("id") if isinstance(key, int) and isinstance(place, dict) else None
+            words.append(str(key if name is None else name))
         return ".".join(words)
 
     def _parse(self, content: bytes | str, source: str, path: KeyPath) -> Any:
@@ -147,7 +151,7 @@ class Document:
             key, line = key_node.value, key_node.start_mark.line + 1
             if not isinstance(key, str):
                 raise InputError(f"{source}:{line}: a key must be a plain word.")
-            if key in mapping:
+            if (key := _composed(key)) in mapping:
                 raise InputError(f"{source}:{line}: '{key}' is given twice, first on line {self._lines[(*path, key)]}.")
             self._lines[(*path, key)] = line
             mapping[key] = self._convert(value_node, source, (*path, key))
@@ -157,6 +161,11 @@ class Document:
                 raise InputError(f"{source}:{self._lines[(*path, '<<')]}: `<<` takes a mapping, or a list of them.")
             mapping |= {key: value for key, value in defaults.items() if key not in mapping}
         return mapping
+
+
+def _composed(name: str) -> str:
+    """An accent can be typed as part of its letter or after it, and looks the same."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _plain_scalar(text: str) -> Any:
@@ -169,7 +178,9 @@ def _plain_scalar(text: str) -> Any:
 
 def _index_in(items: list[Any], keys: list[str], assignment: str) -> int:
     """Take from `keys` what names an item. An id may itself hold dots."""
-    ids = {str(item["id"]): index for index, item in enumerate(items) if isinstance(item, dict) and "id" in item}
+    ids = {
+        _composed(str(item["id"])): index for index, item in enumerate(items) if isinstance(item, dict) and "id" in item
+    }
     for length in range(len(keys), 0, -1):
         if (name := ".".join(keys[:length])) in ids:
             del keys[:length]

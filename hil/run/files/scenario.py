@@ -159,7 +159,11 @@ def _draft(document: Document, index: int, data: dict[str, Any], world: World) -
 def _with_places_located(data: dict[str, Any], world: World) -> dict[str, Any]:
     """Models see a named place as its point and its floor."""
     for key, floor_key in (("at", "floor"), ("goal", "goal_floor")):
-        if world.places and isinstance(place := data.get(key), str | int) and (key, place) != ("goal", "random"):
+        if (
+            world.places
+            and isinstance(place := data.get(key), str | int | float)
+            and (key, place) != ("goal", "random")
+        ):
             floor = data.get(floor_key)
             point, floor = world.locate(str(place), None if floor is None else str(floor), key)
             data = data | {key: point, floor_key: floor}

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from hil.core.errors import Absent, HilError, InputError
-from hil.core.faults import OF_DEVICES
+from hil.core.faults import SILENCING
 from hil.core.messages import COMMAND, Frame, Message, to_json
 from hil.core.orders import Order
 from hil.core.time import SECOND, to_seconds
@@ -226,18 +226,18 @@ class Devices(Work):
     def _inflict_faults(self, station: Station, now: float, now_ns: int) -> None:
         slot = station.slot
         faults = [fault for fault in self._rack.faults_on(slot.rig, now_ns) if fault.sensor is None]
-        if any(fault.type in OF_DEVICES for fault in faults):
+        if any(fault.type in SILENCING for fault in faults):
             self._injured_at[slot.rig] = now
         is_unplugged = any(fault.type == "unplug" for fault in faults)
         if is_unplugged and not station.is_unplugged:
-            self._call(
-                "act", slot.rig.name, now, "an injected fault unplugged it", False
-            )  # Not all stop by themselves.
+            cause = "an injected fault unplugged it"
+            self._call("act", slot.rig.name, now, cause, False)  # Not all stop by themselves.
             station.is_unplugged = True
-            self._decode(station, Closed("an injected fault unplugged it"), now)
+            self._decode(station, Closed(cause), now)
         elif station.is_unplugged and not is_unplugged:
             station.is_unplugged = False
             self._decode(station, station.link_state, now)
+            station.link.replugged()
 
     def _status(self, station: Station) -> DeviceStatus:
         rig, device, now = station.slot.rig, station.slot.device, time.monotonic()

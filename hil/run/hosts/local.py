@@ -32,7 +32,7 @@ async def child_host(
     It looks for modules in `folders` first.
     """
     # Its own session keeps Ctrl-C from it: the center ends the run in order. Minds' prints stay out of --json.
-    command = [sys.executable, "-m", __name__, name]
+    command = [sys.executable, "-P", "-m", __name__, name]
     quiet = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, start_new_session=True, env=quiet)
     assert process.stdin is not None
@@ -87,10 +87,16 @@ async def thread_host(name: str, run: str, broker: MemoryBroker) -> AsyncIterato
         await asyncio.to_thread(thread.join, _EXIT_TIMEOUT)
 
 
+def ending_signals() -> list[signal.Signals]:
+    """Ctrl-C, a termination and, except under `nohup`, a closed terminal."""
+    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (not is_under_nohup)]
+
+
 async def serve_until_signalled(name: str, run: str, broker: Broker, lifeline: int | None = None) -> None:
     """Be a host. Ctrl-C, a termination, or the closing of the file descriptor `lifeline` makes it leave in order."""
     leave, loop = asyncio.Event(), asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in ending_signals():
         loop.add_signal_handler(number, leave.set)
     threading.Thread(target=_exit_if_stuck, args=(name, loop), daemon=True).start()
     if lifeline is not None:

@@ -50,7 +50,7 @@ async def lend_a_core(scenario: Scenario) -> None:
     text, quiet = TypeAdapter(Scenario).dump_json(scenario), subprocess.DEVNULL
     helpers = [
         await asyncio.create_subprocess_exec(
-            sys.executable, "-m", __name__, part, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+            sys.executable, "-P", "-m", __name__, part, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
         )
         for part in ("models", "checks")
     ]

@@ -34,7 +34,7 @@ class _Runner:
         with theirs:
             # Its own session keeps Ctrl-C from it, and its own runtime folder keeps its runs from `hil ctl`.
             self.process = subprocess.Popen(
-                [sys.executable, "-m", runner.__name__, str(theirs.fileno()), self._folder.name],
+                [sys.executable, "-P", "-m", runner.__name__, str(theirs.fileno()), self._folder.name],
                 stdin=subprocess.PIPE,
                 stdout=2,
                 pass_fds=[theirs.fileno()],

@@ -28,7 +28,7 @@ def rerun(
     from hil.ui.progress import show_result
 
     with contextlib.redirect_stdout(sys.stderr):
-        result = rerun(open_recording(recording).path, set=assignments or (), scenario=scenario, record=record or False)
+        result = rerun(open_recording(recording), set=assignments or (), scenario=scenario, record=record or False)
     if as_json:
         print(result.to_json())
     else:

@@ -40,7 +40,7 @@ def resume(
 
     with contextlib.redirect_stdout(sys.stderr):
         prepared = launch.resume(
-            open_recording(recording).path,
+            open_recording(recording),
             at,
             set=assignments or (),
             speed=speed,

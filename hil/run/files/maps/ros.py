@@ -12,13 +12,11 @@ from pydantic import ConfigDict, Field, model_validator
 from hil.core.arrays import Flags
 from hil.core.errors import InputError
 from hil.core.scenario import WALL_HEIGHT, World
-from hil.core.settings import Coordinate, LocalFile, Number, Settings
+from hil.core.settings import Coordinate, Fraction, LocalFile, Number, Settings
 from hil.run.files.document import Document
 from hil.run.files.maps.outlines import trace
 
 MOST_PIXELS = 64_000_000
-
-Share = Annotated[Number, Field(ge=0, le=1)]
 
 
 class RosMap(Settings):
@@ -28,8 +26,8 @@ class RosMap(Settings):
     resolution: Annotated[Number, Field(ge=0.001, le=10)]
     origin: tuple[Coordinate, Coordinate, Number]
     negate: bool = False
-    occupied_thresh: Share
-    free_thresh: Share
+    occupied_thresh: Fraction
+    free_thresh: Fraction
     mode: Literal["trinary", "scale", "raw"] = "trinary"
 
     @model_validator(mode="after")

@@ -137,9 +137,13 @@ class Step:
 
     def send(self, row: int, subject: str, body: object, *, to: str | None = None, latched: bool = False) -> None:
         """Send a service message from one member. `body` is anything that JSON can hold."""
+        self.send_json(row, subject, to_json(body), to=to, latched=latched)
+
+    def send_json(self, row: int, subject: str, json: bytes, *, to: str | None = None, latched: bool = False) -> None:
+        """For a built-in model that encodes its own body, and keeps it within the limits that `to_json` checks."""
         sequence = int(self._members.sent[row])
         to = None if to is None else check_name(to)
-        message = Message(check_name(subject), self.name(row), self.t_ns, sequence, to_json(body), to, latched)
+        message = Message(check_name(subject), self.name(row), self.t_ns, sequence, json, to, latched)
         self._members.sent[row] += 1
         self.outbox.append((row, message))
 

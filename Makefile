@@ -16,10 +16,11 @@ demo: setup
 test: setup $(VDA5050_PEERS)/node_modules
 	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node chromium $(FIRMWARE_TOOLS)
 	$(BIN)/pytest -n 2 -m "not realtime and not thorough"
-	$(BIN)/pytest -m realtime
+	$(BIN)/pytest -m "realtime and not thorough"
 
 test-all: test
-	$(BIN)/pytest -n 2 -m thorough
+	$(BIN)/pytest -n 2 -m "thorough and not realtime"
+	$(BIN)/pytest -m "thorough and realtime"
 
 # Over an hour, on a machine with nothing else to do. docs/performance.md has the figures.
 benchmark: setup

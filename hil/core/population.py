@@ -1,6 +1,6 @@
 """Agents of one entry on one host, stepped together.
 
-A step is free of I/O: messages received -> tracks -> estimate of the neighbours -> mind -> body -> messages to send.
+A step is free of I/O: messages received -> tracks -> estimate of neighbours -> sensors -> mind -> body -> messages out.
 Its result does not depend on how the entry's agents are divided between populations.
 """
 

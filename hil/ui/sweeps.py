@@ -58,6 +58,8 @@ def show_sweep(sweep: Sweep, saved: list[Path], console: Console) -> None:
         if cause:
             console.label("", "", sweep.command(row))
     console.print()
+    for note in sweep.notes:
+        console.label("note", "dim", note)
     rate, tally = sweep.pass_rate, _tally(Counter(row["verdict"] for row in sweep.rows))
     summary = f"{tally}: pass rate {rate.value:.1%} (95% interval {rate.low:.1%} to {rate.high:.1%})"
     console.label(sweep.verdict.upper(), f"bold {STYLES[sweep.verdict]}", summary)

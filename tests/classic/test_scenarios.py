@@ -8,7 +8,7 @@ from hil.core.orders import Share
 from hil.run.files.scenario import load_scenario
 from tests.classic.conftest import Trial
 from tests.models.test_repeatable import hashes
-from tests.support import SCENARIOS
+from tests.support import SCENARIOS, thorough
 
 CLASSIC = SCENARIOS / "classic"
 
@@ -50,14 +50,14 @@ def test_the_partition_changes_nothing(name):
     )
 
 
-@pytest.mark.parametrize(("name", "seconds"), [("life", 8), ("traffic", 80), ("flock", 8)])
+@pytest.mark.parametrize(("name", "seconds"), [("life", 8), *thorough([("traffic", 80), ("flock", 8)])])
 def test_one_host_and_three_give_the_same_digest(name, seconds):
     one, three = (hil.Run(CLASSIC / f"{name}.yaml", hosts=n, duration=seconds, record=False).wait() for n in (1, 3))
     assert (three.problems, three.digest, three.measures) == ((), one.digest, one.measures)
 
 
 @pytest.mark.realtime
-@pytest.mark.parametrize("name", ["led-flock", "queue", "auction"])
+@pytest.mark.parametrize("name", ["queue", *thorough(["led-flock", "auction"])])
 def test_against_fakes(name):
     result = hil.Run(CLASSIC / f"{name}.yaml", bench=CLASSIC / f"{name}.bench.yaml", fake=True, record=False).wait()
     assert result.verdict == "pass", (result.problems, result.checks)

@@ -50,6 +50,7 @@ def latest_stamp(port):
     return int(port.readline().split(b",")[1])
 
 
+@pytest.mark.thorough
 def test_the_base_drives_the_lobby(base, lobby):
     result = json.loads(hil(*lobby).stdout)
     assert (result["verdict"], result["problems"]) == ("pass", [])

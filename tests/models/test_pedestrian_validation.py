@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support import thorough
 from tools import validate_pedestrians as trials
 
 FLOW = 1.15  # persons/s
@@ -34,7 +35,7 @@ def test_corridor_speed(density, speed):
     assert speeds == pytest.approx([speed] * 3, abs=0.15)
 
 
-@pytest.mark.parametrize("movement", ["collision-free-speed", "social-force"])
+@pytest.mark.parametrize("movement", ["collision-free-speed", *thorough(["social-force"])])
 def test_rimea_1_and_6(movement):
     assert 26 <= trials.rimea_1(movement=movement) <= 34
     arrived, room = trials.rimea_6(1, movement=movement)

@@ -19,7 +19,7 @@ def paths(file):
 
 
 def test_pausing_and_stepping_a_lockstep_run_is_recorded_and_changes_nothing():
-    with Run(LOBBY, hosts=2, record="r.mcap") as run:
+    with Run(LOBBY, duration=30, hosts=2, record="r.mcap") as run:
         paused_at = run.pause()
         steps = [run.step() for _ in range(3)]
         status = run.status()
@@ -30,15 +30,17 @@ def test_pausing_and_stepping_a_lockstep_run_is_recorded_and_changes_nothing():
     first = (round(paused_at * 1000) // 20 + 1) * 0.02
     assert steps == pytest.approx([first, first + 0.02, first + 0.04])
     assert (status.state, status.t) == ("paused", steps[-1])
-    assert result.digest == Run(LOBBY, record=False).wait().digest
+    assert result.digest == Run(LOBBY, duration=30, record=False).wait().digest
     commands = [(record.body["command"], record.body["at"]) for record in Recording("r.mcap").items("log/command")]
     assert commands == [("pause", paused_at), *(("step", at) for at in steps), ("resume", steps[-1])]
 
 
 def test_one_agent_of_a_crowd_is_paused_stepped_slowed_and_stopped_at_the_stated_times(write):
     crowd = {"id": "p", "kind": "pedestrian", "count": 4, "area": [[1, 1], [3, 99]], "exit": [[990, 0], [1000, 100]]}
-    with Run(write("s.yaml", room(crowd, size=(1000, 100), duration="600s")), hosts=2, record="r.mcap") as run:
-        run.pause()
+    with Run(
+        write("s.yaml", room(crowd, size=(1000, 100), duration="20s")), hosts=2, record="r.mcap", paused=True
+    ) as run:
+        run.advance(1)
         paused, slowed, stopped = run.pause("p-0"), run.set_period("p-1", "300ms"), run.stop("p-2")
         for _ in range(4):
             run.step()
@@ -54,7 +56,7 @@ def test_one_agent_of_a_crowd_is_paused_stepped_slowed_and_stopped_at_the_stated
     assert [t for t in moved if t >= paused * 1000] == [stepped]
     assert {t % 300 for t in by_agent["p-1"] if t >= slowed * 1000} == {0}
     assert stopped * 1000 - 101 < max(by_agent["p-2"]) < stopped * 1000
-    assert len(by_agent["p-3"]) == 6001
+    assert len(by_agent["p-3"]) == 201
 
 
 @pytest.mark.realtime

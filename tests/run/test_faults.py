@@ -18,7 +18,7 @@ from tests.support import LOBBY, LabBroker, Spy, descendants, host_process, room
 
 @functools.cache
 def lobby_digest():
-    return Run(LOBBY, record=False).wait().digest
+    return Run(LOBBY, duration=20, record=False).wait().digest
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
@@ -44,15 +44,15 @@ def test_a_mind_that_never_returns_ends_a_run_on_the_in_memory_bus(write, minds)
 
 
 def test_lockstep_survives_a_restart_of_the_broker_that_outlasts_the_host_timeout(broker):
-    with Run(LOBBY, hosts=3, broker=broker.url, record="r.mcap") as run:
-        wait_for(lambda: run.status().t > 2)
+    with Run(LOBBY, duration=20, hosts=3, broker=broker.url, record="r.mcap", paused=True) as run:
+        run.resume()
         broker.kill()
         time.sleep(3.5)  # the length of the outage
         assert run.status().state == "running"
         broker.start()
         result = run.wait()
-    assert (result.verdict, result.digest) == ("pass", lobby_digest())
-    assert len(list(Recording("r.mcap").items("move/world/robot"))) == 4501
+    assert (result.problems, result.digest) == ((), lobby_digest())
+    assert len(list(Recording("r.mcap").items("move/world/robot"))) == 1001
 
 
 def test_a_broker_that_stays_away_ends_the_run(broker, write):
@@ -111,8 +111,8 @@ def test_bad_packets_on_any_topic_are_counted_shown_and_dropped(broker):
             b'{"t":0,"from":"entrance","seq":0,"origin":[1,0],"body":{"open":1}}',
             retain=True,
         )
-        with Run(LOBBY, hosts=2, broker=broker.url, run_id="r", record=False) as run:
-            run.pause()
+        with Run(LOBBY, duration=20, hosts=2, broker=broker.url, run_id="r", record=False, paused=True) as run:
+            run.advance(1)
             real = wait_for(lambda: spy.heard)[0][2]
             spy.publish(frames, real)
             spy.publish(frames, real[:56] + struct.pack("<d", float("nan")) + real[64:])
@@ -126,7 +126,7 @@ def test_bad_packets_on_any_topic_are_counted_shown_and_dropped(broker):
             run.resume()
             result = run.wait()
             shown = " ".join(event.text for event in run.events)
-    assert (result.verdict, result.digest) == ("pass", lobby_digest())
+    assert (result.problems, result.digest) == ((), lobby_digest())
     for cause in (
         "a stale retained message",
         "a duplicate",

@@ -12,7 +12,8 @@ from hil import Run
 from hil.analysis.judge import Judge
 from hil.record.reader import Recording
 from hil.wire.topics import stream_for
-from tests.support import LOBBY, background, hil, thorough
+from tests.record.support import command
+from tests.support import LOBBY, background, thorough
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,7 @@ def recorded(tmp_path_factory):
     return Run(LOBBY, record=tmp_path_factory.mktemp("lobby") / "lobby.mcap").wait()
 
 
-@pytest.mark.parametrize("seed", [1, 2, *thorough(range(3, 21))])
+@pytest.mark.parametrize("seed", [1, *thorough(range(2, 21))])
 def test_the_lobby_passes_with_one_digest_on_both_buses(seed):
     in_memory, managed = (Run(LOBBY, seed=seed, broker=broker, record=False).wait() for broker in ("memory", "managed"))
     assert (in_memory.verdict, managed.verdict) == ("pass", "pass")
@@ -56,7 +57,7 @@ def test_checks_give_the_same_on_the_recording_as_live(recorded):
 
 
 def test_export_has_one_row_per_moving_agent_per_step(recorded, tmp_path):
-    assert hil("export", recorded.recording, "--csv", "out.csv").returncode == 0
+    assert command("export", recorded.recording, "--csv", "out.csv").returncode == 0
     header, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
     assert header == ["t", "agent", "kind", "x", "y", "z", "heading", "speed", "source"]
     assert rows[0] == ["0.0", "rover", "robot", "2.0", "6.0", "0.0", "0.0", "0.0", "simulated"]
@@ -66,7 +67,7 @@ def test_export_has_one_row_per_moving_agent_per_step(recorded, tmp_path):
 
 def test_a_name_cannot_become_a_formula(write, tmp_path):
     Run(write("s.yaml", LOBBY.read_text().replace("rover", "=1*2")), duration=0.1, record="s.mcap").wait()
-    hil("export", "s.mcap", "--csv", "out.csv")
+    command("export", "s.mcap", "--csv", "out.csv")
     assert (tmp_path / "out.csv").read_text().splitlines()[1].startswith("0.0,'=1*2,")
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import SCENARIOS
+from tests.support import SCENARIOS, thorough
 
 # It needs a process of its own, in which no kernel has been loaded yet.
 WATCH = """
@@ -32,6 +32,6 @@ print(*(name for name in sys.modules.keys() - modules if name.startswith(("hil",
 """
 
 
-@pytest.mark.parametrize("name", ["lobby", "tag", "lift", "warehouse"])
+@pytest.mark.parametrize("name", ["lobby", "tag", *thorough(["lift", "warehouse"])])
 def test_no_kernel_and_no_heavy_module_is_first_loaded_during_the_run(name):
     assert subprocess.check_output([sys.executable, "-c", WATCH, SCENARIOS / f"{name}.yaml"], text=True).split() == []

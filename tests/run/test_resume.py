@@ -42,7 +42,7 @@ def test_the_number_of_hosts_may_differ_and_a_resumed_run_can_be_resumed_on_eith
     for at in (0, 20, 22, 23):
         assert hil.resume("second.mcap", at, record=False).wait().digest == original.digest
     assert hil.rerun("second.mcap").difference is None
-    assert support.hil("diff", "first.mcap", "second.mcap").returncode == 0
+    assert command("diff", "first.mcap", "second.mcap").returncode == 0
 
     shutil.move("first.mcap", "elsewhere.mcap")
     with pytest.raises(InputError, match=r"resumed at 21.013 s.*first.mcap, which is missing"):
@@ -53,9 +53,7 @@ def test_a_change_applies_from_the_time_of_the_resume(write):
     checks = [{"reaches": {"agent": "rover", "point": [9, 5]}}]
     hil.Run(write("s.yaml", room(ROVER, duration="25s", checks=checks)), record="a.mcap").wait()
 
-    done = support.hil(
-        "resume", "a.mcap", "--at", "4s", "--set", "agents.rover.goal=[1,9]", "--record", "b.mcap", "--json"
-    )
+    done = command("resume", "a.mcap", "--at", "4s", "--set", "agents.rover.goal=[1,9]", "--record", "b.mcap", "--json")
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "fail")
     assert (position("b.mcap", "rover", 3.9) == position("a.mcap", "rover", 3.9)).all()
     assert position("b.mcap", "rover", 25) == pytest.approx([1, 9], abs=0.3)
@@ -113,7 +111,7 @@ def test_an_operators_orders_before_and_after_the_time_still_count(write, minds)
     assert hil.rerun(original.recording).digest == original.digest
 
 
-@pytest.mark.parametrize("hosts", [2, *thorough([1])])
+@pytest.mark.parametrize("hosts", [1, *thorough([2])])
 def test_a_live_run_is_rewound_and_forgets_what_it_was_told_since(write, hosts):
     scenario = write("s.yaml", room(ROVER, CROWD, duration="6s"))
     with hil.Run(scenario, paused=True, hosts=hosts, record="a.mcap") as run:

@@ -114,12 +114,20 @@ def test_a_killed_mind_stops_the_devices(rigged):
     bench.assert_still_until(lambda: bench.run.poll() == 3)
 
 
-def test_without_the_center_a_host_stops_its_devices_and_exits_after_30_s(rigged):
+def test_without_the_center_a_host_stops_its_devices_and_local_ones_exit(rigged):
     bench = rigged(remote_devices=True)
-    children, killed_at = descendants(bench.run.pid), time.monotonic()
+    children = descendants(bench.run.pid)
     bench.assert_stopped_by(lambda: bench.run.send_signal(signal.SIGSTOP))  # The mind goes on sending commands.
     bench.run.kill()
     wait_for(lambda: not any(map(is_alive, children)))
+    assert (bench.host.poll(), bench.moving()) == (None, [False, False])
+
+
+@pytest.mark.thorough
+def test_without_the_center_a_remote_host_exits_after_30_s(rigged):
+    bench = rigged(remote_devices=True)
+    killed_at = time.monotonic()
+    bench.run.kill()
     assert (bench.host.wait(45), bench.moving()) == (3, [False, False])
     assert time.monotonic() - killed_at > 29
     assert "has not heard from the center for 30 s" in bench.host.stderr.read()

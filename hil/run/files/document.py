@@ -33,7 +33,6 @@ class Document:
         self.folder = self.path.resolve().parent
         self._lines: dict[KeyPath, int] = {}
         self._set: dict[KeyPath, str] = {}
-        self._values = 0
         self.data = self._parse(self._read() if text is None else text, str(path), ())
         if not isinstance(self.data, dict):
             raise InputError(
@@ -88,8 +87,11 @@ class Document:
             raise InputError(f"cannot read {self.path}: {error.strerror}.") from None
         if len(content) > LARGEST_FILE:
             raise InputError(f"{self.path} is over the limit of {LARGEST_FILE:,} bytes.")
-        if content.count(b",") > MOST_VALUES:  # Parsing so many would take a minute.
+        # The parser would take long to get to the end of these.
+        if content.count(b",") > MOST_VALUES:
             raise InputError(f"{self.path} is over the limit of {MOST_VALUES:,} values.")
+        if re.search(rb"(?:[\[{]\s*){%d}" % (DEEPEST + 1), content):
+            raise InputError(f"{self.path}: values are nested more than {DEEPEST} deep.")
         return content
 
     def _locate(self, mistake: Mistake) -> str:
@@ -114,7 +116,10 @@ class Document:
 
     def _parse(self, content: bytes | str, source: str, path: KeyPath) -> Any:
         try:
-            return self._convert(YAML(typ="safe", pure=True).compose(content), source, path)
+            root = YAML(typ="safe", pure=True).compose(content)
+            if _count_values(root, {}) > MOST_VALUES:
+                raise InputError(f"{source}: with its aliases expanded, the file has over {MOST_VALUES:,} values.")
+            return self._convert(root, source, path)
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1
             began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
@@ -134,11 +139,8 @@ class Document:
         if node is None:
             return None
         line = self._lines.setdefault(path, node.start_mark.line + 1)
-        self._values += 1
         if len(path) > DEEPEST:
             raise InputError(f"{source}:{line}: values are nested more than {DEEPEST} deep.")
-        if self._values > MOST_VALUES:
-            raise InputError(f"{source}:{line}: with its aliases expanded, the file has over {MOST_VALUES:,} values.")
         if isinstance(node, SequenceNode):
             return [self._convert(item, source, (*path, index)) for index, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
@@ -161,6 +163,16 @@ class Document:
                 raise InputError(f"{source}:{self._lines[(*path, '<<')]}: `<<` takes a mapping, or a list of them.")
             mapping |= {key: value for key, value in defaults.items() if key not in mapping}
         return mapping
+
+
+def _count_values(node: Any, known: dict[int, int]) -> int:
+    """As if its aliases were expanded."""
+    if not isinstance(node, MappingNode | SequenceNode):
+        return 1
+    if id(node) not in known:
+        children = (value for _, value in node.value) if isinstance(node, MappingNode) else node.value
+        known[id(node)] = 1 + sum(_count_values(child, known) for child in children)
+    return known[id(node)]
 
 
 def _composed(name: str) -> str:

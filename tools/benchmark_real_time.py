@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import psutil
 import workloads
 
 import hil
@@ -39,11 +40,14 @@ def measure(people: int = 5000, seconds: int = 300) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bench.yaml").write_text(json.dumps(BENCH))
         options = ["--bench", "bench.yaml", "--fake", "--record", "run.mcap"]
+        psutil.cpu_times_percent()
         result = json.load(workloads.start(folder, plaza(people, seconds), *options).stdout)
+        stolen = psutil.cpu_times_percent().steal
         assert "ticks" in result, result
         reports = list(hil.Recording(Path(folder, "run.mcap")).items("log/timing"))
     missed = result["missed_ticks"] / (result["ticks"] + result["missed_ticks"])
     print(f"{people:,} people for {result['sim_seconds']:g} s: {result['verdict']}, {missed:.3%} of ticks missed")
+    print(f"  other virtual machines took {stolen:.1f}% of the processor")
     for host in sorted({report.sender for report in reports}):
         own = [report.body for report in reports if report.sender == host]
         utilisation = np.mean([report.get("utilisation", 0) for report in own])

@@ -24,7 +24,21 @@ from hil.core.arrays import Flags, Floats, Ints
 from hil.core.errors import suggest
 from hil.core.geometry import wrap
 from hil.core.kernel import kernel
-from hil.core.messages import ACCELERATION, AX, COLUMNS, HEADING, NO_PLANS, POSITION, VELOCITY, VX, Frame, Source
+from hil.core.messages import (
+    ACCELERATION,
+    AX,
+    COLUMNS,
+    HEADING,
+    NO_PLANS,
+    POSITION,
+    VELOCITY,
+    VX,
+    Frame,
+    Source,
+    X,
+    Y,
+    Z,
+)
 from hil.core.time import LONGEST_SECONDS, MILLISECOND, NEVER, SECOND, to_ns
 
 Estimator = Literal["adaptive", "hold", "linear", "stated"]
@@ -165,15 +179,17 @@ def _estimate(
         latest, previous, slot = times[agent, _LATEST], times[agent, _PREVIOUS], times[agent, _SLOT]
         if latest == -NEVER or times[agent, _GONE] > latest or t - latest > times[agent, _EXPIRY]:
             continue
-        known[count], stale[count] = agent, t - latest > times[agent, _HORIZON]
-        for column in range(COLUMNS):
-            motion[count, column] = 0.0 if stale[count] and column >= VX else states[slot, agent, column]
+        now, before, estimate = states[slot, agent], states[1 - slot, agent], motion[count]
+        known[count], horizon = agent, times[agent, _HORIZON]
+        is_stale = stale[count] = t - latest > horizon
+        for column in range(VX, COLUMNS):
+            estimate[column] = 0.0 if is_stale else now[column]
+        x, y, z, heading = now[X], now[Y], now[Z], now[HEADING]
         if linear and previous != -NEVER:
-            ahead = min(t - latest, times[agent, _HORIZON]) / (latest - previous)
-            for column in range(AX - VX):
-                change = states[slot, agent, column] - states[1 - slot, agent, column]
-                motion[count, column] += ahead * (wrap(change) if column == HEADING else change)
-            motion[count, HEADING] = wrap(motion[count, HEADING])
+            ahead = min(t - latest, horizon) / (latest - previous)
+            x, y, z = x + ahead * (x - before[X]), y + ahead * (y - before[Y]), z + ahead * (z - before[Z])
+            heading = wrap(heading + ahead * wrap(heading - before[HEADING]))
+        estimate[X], estimate[Y], estimate[Z], estimate[HEADING] = x, y, z, heading
         count += 1
     return count
 

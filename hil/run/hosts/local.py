@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import selectors
 import signal
 import subprocess
 import sys
@@ -21,6 +22,12 @@ from hil.wire.bus import MemoryBroker, MemoryBus
 from hil.wire.mqtt import MqttBus
 
 _EXIT_TIMEOUT = 0.7
+_TUNING = {
+    "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin.
+    # Or malloc hands a crowd's arrays back to the system after each step, and the next pays for every page anew.
+    "MALLOC_MMAP_THRESHOLD_": "32000000",
+    "MALLOC_TRIM_THRESHOLD_": "64000000",
+}
 
 
 @contextlib.asynccontextmanager
@@ -33,8 +40,8 @@ async def child_host(
     """
     # Its own session keeps Ctrl-C from it: the center ends the run in order. Minds' prints stay out of --json.
     command = [sys.executable, "-P", "-m", __name__, name]
-    quiet = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, start_new_session=True, env=quiet)
+    environment = _TUNING | dict(os.environ)
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, start_new_session=True, env=environment)
     assert process.stdin is not None
     task = {"run": run, "broker": broker.model_dump(), "path": [*folders, *sys.path]}
     process.stdin.write(json.dumps(task).encode() + b"\n")
@@ -93,8 +100,14 @@ def ending_signals() -> list[signal.Signals]:
     return [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (not is_under_nohup)]
 
 
-async def serve_until_signalled(name: str, run: str, broker: Broker, lifeline: int | None = None) -> None:
-    """Be a host. Ctrl-C, a termination, or the closing of the file descriptor `lifeline` makes it leave in order."""
+def be_host(name: str, run: str, broker: Broker, lifeline: int | None = None) -> None:
+    """Ctrl-C, a termination, or the closing of the file descriptor `lifeline` makes it leave in order."""
+    # The default selector rounds every wait up to a millisecond. This one does not, and a host has few sockets.
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
+        runner.run(_serve_until_signalled(name, run, broker, lifeline))
+
+
+async def _serve_until_signalled(name: str, run: str, broker: Broker, lifeline: int | None) -> None:
     leave, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in ending_signals():
         loop.add_signal_handler(number, leave.set)
@@ -131,7 +144,7 @@ def _main() -> int:
     task = json.loads(sys.stdin.readline())
     sys.path[:] = task["path"]
     try:
-        asyncio.run(serve_until_signalled(sys.argv[1], task["run"], Broker(**task["broker"]), sys.stdin.fileno()))
+        be_host(sys.argv[1], task["run"], Broker(**task["broker"]), sys.stdin.fileno())
     except HilError:
         return 3
     return 0

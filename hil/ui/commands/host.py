@@ -20,7 +20,7 @@ def host(
 
     from hil.core.settings import check_name
     from hil.run.discovery import as_broker, find_run
-    from hil.run.hosts.local import serve_until_signalled
+    from hil.run.hosts.local import be_host
 
     try:
         name = check_name(name)
@@ -31,5 +31,5 @@ def host(
     print(printable(f"Looking for a run on {address.url}."), flush=True)
     run = asyncio.run(find_run(address, run_id, awaiting=name, patience=patience))
     print(printable(f"Joining run {run} as '{name}'."), flush=True)
-    asyncio.run(serve_until_signalled(name, run, address))
+    be_host(name, run, address)
     print("Done.")

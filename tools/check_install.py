@@ -34,7 +34,7 @@ def check(python: str, source: str, extras: str, folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as built:
         subprocess.check_call([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", built, ROOT])
-        sources = [next(Path(built).glob("*.whl")).as_uri(), f"git+{ROOT.as_uri()}"]
+        sources = [next(Path(built).glob("*.whl")).as_uri(), f"git+file://localhost{ROOT}"]
         # Each Python meets both sources, and each source is tried with and without the extras.
         for (row, python), (column, source) in itertools.product(enumerate(sys.argv[1:]), enumerate(sources)):
             with tempfile.TemporaryDirectory() as folder:

@@ -38,7 +38,8 @@ def theirs(peer: str, scenario: dict) -> float:
         file.flush()
         starts = load_scenario(file.name).entries[0].starts.tolist()
     command = [ENVIRONMENT / "bin" / "python", PEERS / f"peer_{peer}.py"]
-    output = subprocess.check_output(command, input=json.dumps(scenario | {"starts": starts}), text=True)
+    given = json.dumps(scenario | {"starts": starts})
+    output = subprocess.check_output(command, input=given, text=True, timeout=300)  # HELICS can hang.
     return float(output.split()[-1])
 
 

@@ -44,14 +44,23 @@ def slots_at(grid: Grid, x: float, y: float) -> range:
 
 
 @subroutine
+def rows_near(grid: Grid, y: float, reach: float) -> range:
+    return range(cell_of(grid, grid.left, y - reach)[1], cell_of(grid, grid.left, y + reach)[1] + 1)
+
+
+@subroutine
+def slots_near(grid: Grid, row: int, x: float, reach: float) -> range:
+    """Where in `items` those cells of a row are listed that lie within `reach` of `x`."""
+    first, last = cell_of(grid, x - reach, grid.bottom)[0], cell_of(grid, x + reach, grid.bottom)[0]
+    return range(grid.starts[row * grid.columns + first], grid.starts[row * grid.columns + last + 1])
+
+
+@subroutine
 def gather(grid: Grid, x: float, y: float, reach: float, found: Ints) -> int:
     """Write into `found` the bodies in all cells within `reach` of the point. Returns how many there are."""
-    first_column, first_row = cell_of(grid, x - reach, y - reach)
-    last_column, last_row = cell_of(grid, x + reach, y + reach)
     count = 0
-    for row in range(first_row, last_row + 1):
-        cell = row * grid.columns
-        for slot in range(grid.starts[cell + first_column], grid.starts[cell + last_column + 1]):
+    for row in rows_near(grid, y, reach):
+        for slot in slots_near(grid, row, x, reach):
             found[count] = grid.items[slot]
             count += 1
     return count

@@ -4,14 +4,17 @@ from typing import NamedTuple
 
 from hil.core.arrays import Floats, Ints
 from hil.core.geometry import in_the_way, offset_to_wall
-from hil.core.grids import Grid, Walls, gather, slots_at
+from hil.core.grids import Grid, Walls, rows_near, slots_at, slots_near
 from hil.core.kernel import subroutine
 from hil.core.messages import X, Y, Z
 from hil.core.step import Step
 
 
 class Surroundings(NamedTuple):
-    """All that a population must keep clear of. The first five fields describe the other bodies."""
+    """All that a population must keep clear of.
+
+    The first five fields describe the other bodies. Their rows are the grid's slots, so neighbours are near in memory.
+    """
 
     agents: Ints
     motion: Floats
@@ -25,24 +28,22 @@ class Surroundings(NamedTuple):
 def survey(step: Step, radii: Floats, walls: Walls, cell_size: float) -> Surroundings:
     """`radii` is indexed by agent number, and may include the room that the population leaves each."""
     others = step.neighbours
-    bodies = (others.agents, others.motion, radii[others.agents], others.heights, others.grid(cell_size))
+    grid = others.grid(cell_size)
+    agents = others.agents[grid.items]
+    bodies = (agents, others.motion.take(grid.items, axis=0), radii[agents], others.scenario.heights[agents], grid)
     return Surroundings(*bodies, walls, step.perception.leaves)
 
 
 @subroutine
 def bodies_near(around: Surroundings, me: int, pose: Floats, height: float, reach: float, found: Ints) -> int:
     """Write into `found` the rows of the other bodies at this height whose centre is within reach."""
-    count = 0
-    for slot in range(gather(around.grid, pose[X], pose[Y], reach, found)):
-        other = found[slot]
-        dx, dy, dz = (
-            around.motion[other, X] - pose[X],
-            around.motion[other, Y] - pose[Y],
-            around.motion[other, Z] - pose[Z],
-        )
-        if dx * dx + dy * dy < reach * reach and around.agents[other] != me and -around.heights[other] < dz < height:
-            found[count] = other
-            count += 1
+    x, y, z, count = pose[X], pose[Y], pose[Z], 0
+    for row in rows_near(around.grid, y, reach):
+        for other in slots_near(around.grid, row, x, reach):
+            dx, dy, dz = around.motion[other, X] - x, around.motion[other, Y] - y, around.motion[other, Z] - z
+            is_level = (-around.heights[other] < dz) & (dz < height)
+            found[count] = other  # With no branch, which the processor could not predict.
+            count += (dx * dx + dy * dy < reach * reach) & (around.agents[other] != me) & is_level
     return count
 
 

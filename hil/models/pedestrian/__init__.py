@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from hil.core.arrays import Floats
 from hil.core.errors import Mistake
+from hil.core.grids import body_grid
 from hil.core.messages import DOOR
 from hil.core.model import Model
 from hil.core.random import Random
@@ -104,7 +105,11 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
             targets = self._navigator.steer(state.routes, step)
         around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
         scene = (around, View.of(around), self._berths, favoured_direction(step.t), step.dt)
-        _MOVEMENTS[self.settings.movement](step.agents, step.motion, targets, state.free_speeds, self._walker, *scene)
+        # Taken in the order in which they stand, each finds its neighbours still in the processor's cache.
+        order = body_grid(step.motion, self._walker.sight / 2).items
+        agents, motion, *aims = (rows.take(order, 0) for rows in (step.agents, step.motion, targets, state.free_speeds))
+        _MOVEMENTS[self.settings.movement](agents, motion, *aims, self._walker, *scene)
+        step.motion[order] = motion
 
     def _berth_from(self, other: Entry) -> float:
         """The extra room that is left to those who cannot be counted on to make way."""

@@ -107,8 +107,9 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         scene = (around, View.of(around), self._berths, favoured_direction(step.t), step.dt)
         # Taken in the order in which they stand, each finds its neighbours still in the processor's cache.
         order = body_grid(step.motion, self._walker.sight / 2).items
-        agents, motion, *aims = (rows.take(order, 0) for rows in (step.agents, step.motion, targets, state.free_speeds))
-        _MOVEMENTS[self.settings.movement](agents, motion, *aims, self._walker, *scene)
+        motion = step.motion.take(order, 0)
+        walk = _MOVEMENTS[self.settings.movement]
+        walk(step.agents[order], motion, targets.take(order, 0), state.free_speeds[order], self._walker, *scene)
         step.motion[order] = motion
 
     def _berth_from(self, other: Entry) -> float:

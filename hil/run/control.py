@@ -179,10 +179,12 @@ class _Line:
     async def ask(self, request: Request) -> Reply:
         pieces = self._waiting[request.id] = asyncio.Queue()
         payload = request.model_copy(update={"asker": self._id}).encode()
+        had_ended = self._has_ended
         try:
             for _ in range(round(_timeout(request) / _REPEAT_INTERVAL)):
-                if self._has_ended:
-                    raise Ended(f"the run '{self._run}' has ended.")
+                if had_ended:
+                    break
+                had_ended = self._has_ended  # One more round, as the answer to a stop follows the last beat.
                 self._bus.publish(topics.REQUEST, payload)
                 with contextlib.suppress(TimeoutError, Garbage):
                     whole = [await asyncio.wait_for(pieces.get(), _REPEAT_INTERVAL)]
@@ -191,6 +193,8 @@ class _Line:
                     return Reply.decode(b"".join(whole))
         finally:
             del self._waiting[request.id]
+        if self._has_ended:
+            raise Ended(f"the run '{self._run}' has ended.")
         if not self._bus.reachable:
             raise HilError(f"the broker at {self._url} cannot be reached.")
         raise HilError(f"the run '{self._run}' does not answer. It may have ended, or this account may not control it.")

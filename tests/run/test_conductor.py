@@ -1,13 +1,18 @@
 """Commands to a live run."""
 
 import json
+import signal
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from hil import HilError, Run, connect
+from hil.center.requests import Reply
 from hil.record.reader import Recording
-from tests.support import LOBBY, SCENARIOS, hil, room, wait_for
+from hil.run.control import BrokerControls
+from hil.wire.control import Beat
+from tests.support import HIL, LOBBY, SCENARIOS, Spy, background, hil, room, wait_for
 
 
 def paths(file):
@@ -79,6 +84,33 @@ def test_ctl_steers_a_paced_run_locally_and_through_its_broker(broker):
         assert hil("ctl", "stop").returncode == 0
         assert run.wait().problems == ("the run was stopped before its end",)
     assert "no run is live" in hil("ctl", "status").stderr
+
+
+def test_a_stop_through_the_broker_names_the_remote_host_that_did_not_confirm_it(write, broker):
+    scenario = write("s.yaml", room({"id": "rover", "kind": "robot", "at": [1, 5]}, duration="1h"))
+    hosts = {"pi": {"agents": ["rover"]}}
+    bench = write("bench.yaml", {"broker": broker.url, "hosts": hosts, "timeouts": {"host": 60}})
+    with background(*HIL, "host", "pi", "--broker", broker.url) as pi, Run(scenario, bench=bench, record=False):
+        controls = connect(broker=broker.url)
+        pi.send_signal(signal.SIGSTOP)
+        with pytest.raises(HilError, match="host 'pi' did not confirm the stop"):
+            controls.stop()
+        pi.send_signal(signal.SIGCONT)
+
+
+def test_an_answer_that_follows_the_last_beat_still_counts(broker):
+    last = Beat(center="c", version="v", scenario="s", serial=1, wall_ns=0, phase="ended")
+    controls = BrokerControls(broker.address, "r")
+    with Spy(broker, "hil/r/control/request") as center, ThreadPoolExecutor() as pool:
+        stopping = pool.submit(controls.stop)
+        [request, *_] = wait_for(lambda: center.bodies("hil/r/control/request"))
+        center.publish("hil/r/control/beat", last.encode())
+        asked = len(center.heard)
+        wait_for(lambda: len(center.heard) > asked or stopping.done())
+        center.publish(f"hil/r/control/reply/{request['asker']}/{request['id']}", Reply(id="0", at=2.5).encode())
+        assert stopping.result() == 2.5
+    with pytest.raises(HilError, match="the run 'r' has ended"):
+        controls.stop()
 
 
 def slow(seconds, **keys):

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.core.arrays import Floats
-from hil.core.kernel import kernel
+from hil.core.kernel import kernel, subroutine
 from hil.core.time import to_seconds
 
 Complexes = NDArray[np.complex128]
@@ -31,6 +31,7 @@ _FIRST_POSITION_VARIANCE, _FIRST_SPEED_VARIANCE = 1e6, 1e4
 _MEMORY = 0.96  # the share of a filter's record that outlasts a reading
 _LONGEST_GAP = 30.0  # seconds. A longer one leaves no useful velocity, and variances that rounding would ruin.
 _FINEST = 1e-6  # metres. Filters that miss by less are equally good.
+_MOST_GAIN = 1.25  # the mean speed of a forecast, over the speed at the latest reading
 
 # A reading is a jump if it misses the estimate by more than all of these together.
 _JUMP_METRES, _JUMP_ACCELERATION, _JUMP_USUAL_MISSES = 0.25, 10.0, 6.0
@@ -124,8 +125,8 @@ class Belief:
 
     def at(self, t_ns: int) -> Floats:
         """The estimated x, y and z."""
-        position = self.origin.copy()
-        _predict(_bank()[0], self.blend.view(complex), to_seconds(t_ns - self.stamp_ns), position)
+        position, dt = self.origin.copy(), to_seconds(t_ns - self.stamp_ns)
+        _predict(_bank()[0], self.blend.view(complex), dt, position, np.zeros(_AXES), np.zeros(_AXES))
         return position
 
     def _largest_miss(self, dt: float) -> float:
@@ -217,10 +218,35 @@ def _blend(modes: Floats, records: Floats, readings: float, weights: Floats, ble
 
 
 @kernel
-def _predict(poles: Complexes, blend: Complexes, dt: float, position: Floats) -> None:
+def _predict(poles: Complexes, blend: Complexes, dt: float, position: Floats, velocity: Floats, travel: Floats) -> None:
+    """Add the estimate at `dt` after the reading to `position`. The last two are zeros to work in."""
     for motion in range(len(poles)):
         for i in range(_MODES):
             # Into the past it follows the tangent, because a mode that dies away forwards explodes backwards.
-            growth = np.exp(poles[motion, i] * dt) if dt > 0 else 1 + poles[motion, i] * dt
+            growth = np.exp(poles[motion, i] * dt) - 1 if dt > 0 else poles[motion, i] * dt
             for axis in range(_AXES):
-                position[axis] += (blend[motion, i, axis] * growth).real
+                mode = blend[motion, i, axis]
+                position[axis] += mode.real
+                velocity[axis] += (mode * poles[motion, i]).real
+                travel[axis] += (mode * growth).real
+    if dt > 0:
+        _restrain(travel, velocity, dt)
+    for axis in range(_AXES):
+        position[axis] += travel[axis]
+
+
+@subroutine
+def _restrain(travel: Floats, velocity: Floats, dt: float) -> None:
+    """To a linear filter, braking is the start of reversing. So no forecast goes back, or gains much speed."""
+    squared_speed = max(_dot(velocity, velocity), _FINEST**2)
+    backwards = min(_dot(travel, velocity), 0.0) / squared_speed
+    for axis in range(_AXES):
+        travel[axis] -= backwards * velocity[axis]
+    share = min(_MOST_GAIN * dt * math.sqrt(squared_speed / max(_dot(travel, travel), _FINEST**2)), 1.0)
+    for axis in range(_AXES):
+        travel[axis] *= share
+
+
+@subroutine
+def _dot(a: Floats, b: Floats) -> float:
+    return float(a[0] * b[0] + a[1] * b[1] + a[2] * b[2])

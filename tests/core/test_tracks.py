@@ -117,6 +117,18 @@ def test_the_default_meets_the_target_of_the_accuracy_trial_on_a_circle(noise, r
     assert math.sqrt(squares[0] / squares[1]) <= 0.67
 
 
+@pytest.mark.parametrize(
+    ("speed", "braking", "interval"), [(0.3, 3, 0.04), (0.3, 100, 0.04), (1, 2, 0.05), (1, 2, 0.1)]
+)
+def test_a_body_that_brakes_and_falls_silent_is_not_carried_back_the_way_it_came(speed, braking, interval):
+    made = hil.Track()
+    for t in np.arange(-2, 1, interval):
+        braked = np.clip(t, 0, speed / braking)
+        x = speed * (min(t, 0) + braked) - braking * braked**2 / 2
+        made.add(t, [x, 0])
+        assert made.at(t + 0.5)[0] > x - 0.06
+
+
 def test_adaptive_ignores_duplicates_and_overtaken_states_and_takes_the_last_of_a_burst():
     disturbed = []
     for t, position in walk():

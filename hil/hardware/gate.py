@@ -17,6 +17,7 @@ from hil.hardware.driver import Limits
 from hil.hardware.readings import Command, Drive, MoveDoor, Pose
 
 COMMAND_LIFE = {Drive: 0.25, MoveDoor: 1.0}
+UNCOMMANDED = "its commands stopped coming"
 _LONGEST_RAMP = 0.1  # seconds; a longer wait between decisions earns no larger jump in speed
 _REACTION = 0.1  # seconds from a decision to the wheels
 
@@ -56,7 +57,7 @@ class Gate:
         if hazard is not None:
             self.disarm(hazard)
         elif self._command is not None and now > self._expires_at:
-            self.disarm("its commands stopped coming")
+            self.disarm(UNCOMMANDED)
         command = self._command if self.armed else None
         if isinstance(command, Drive):
             command = self._capped(command, dt)

@@ -74,6 +74,11 @@ class Rig:
     def actuators(self) -> list[Device]:
         return [device for device in self.devices if device.is_actuator]
 
+    @property
+    def fault(self) -> str | None:
+        """Why it disarmed itself, until it is armed again."""
+        return next((device.gate.fault for device in self.actuators if device.gate.fault), None)
+
     def problem(self, now: float) -> str | None:
         for device in self.devices:
             if problem := device.problem(now):
@@ -102,8 +107,7 @@ class Rig:
         """Let every gate decide. `hazard` and `paused` are the run's own."""
         age = now - self._bodies.measured_at
         measured = (Pose(*self.localizer.pose), age) if math.isfinite(age) else None
-        faults = (device.gate.fault for device in self.actuators)
-        hazard = self.hazard(now) or hazard or next(filter(None, faults), None)
+        hazard = self.hazard(now) or hazard or self.fault
         commands = [device.act(now, hazard, paused or self._is_paused, measured) for device in self.devices]
         for device in self.devices:
             if device.problem(now):

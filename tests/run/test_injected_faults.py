@@ -8,7 +8,7 @@ import pytest
 import hil
 from hil.core.errors import InputError
 from hil.run.files.scenario import load_scenario
-from tests.support import SCENARIOS, Simulated, room
+from tests.support import SCENARIOS, Simulated, host_process, room, wait_for
 
 MINDS = """
 import hil
@@ -155,3 +155,18 @@ def test_a_corrupted_and_then_unplugged_robot_stops_latches_and_does_not_invalid
     assert not [t for t, raw in raws if raw["agent"] == "rover" and 1.7 < t < 2.5]
     positions = [hil.Recording(result.recording).at(t)["rover"].position[0] for t in (4, 5)]
     assert 1.1 < positions[0] == pytest.approx(positions[1], abs=0.005)
+
+
+@pytest.mark.realtime
+def test_an_injected_fault_does_not_excuse_a_stop_that_has_another_cause(write):
+    faults = [{"dropout": {"agent": "rover", "probability": 0.01}}]
+    scenario = write("s.yaml", room(ROVER, DOOR, duration=3, faults=faults))
+    with hil.Run(scenario, bench=SCENARIOS / "lobby.bench.yaml", fake=True) as run:
+        run.advance(0.5)
+        mind = host_process("sim-1")
+        mind.suspend()
+        wait_for(lambda: run.status().devices[0].fault)
+        mind.resume()
+        result = run.wait()
+    assert result.verdict == "invalid"
+    assert "'rover' was stopped because its commands stopped coming, and was not armed again" in result.problems

@@ -15,6 +15,7 @@ from hil.core.time import SECOND, to_seconds
 from hil.hardware.driver import DeviceSettings, Packet, SerialSettings
 from hil.hardware.drivers import find_driver
 from hil.hardware.fakes.server import FakeServer
+from hil.hardware.gate import UNCOMMANDED
 from hil.hardware.links import Closed, LinkEvent, Opened, make_link
 from hil.hardware.localizer import Placement, compose, invert
 from hil.hardware.rack import Rack
@@ -30,6 +31,7 @@ from hil.wire.control import DeviceStatus
 _TICK = 0.02
 _READY_TIMEOUT = 10.0  # seconds; a board that is reset by the opening of its port needs two
 _CENTER_TIMEOUT = 0.25
+_NO_CENTER = "the center could not be heard"
 _ARM_ORDER_LIFE_NS = SECOND // 2  # An order to arm that was held up for longer is not carried out.
 _LOST_TIMEOUT = 15.0
 _AFTERMATH = 1.0  # seconds after an injected fault in which trouble is still put down to it
@@ -43,8 +45,8 @@ class Devices(Work):
         self._stations: list[Station] = []
         self._journal: list[list[Any]] = []
         self._injured_at: dict[Rig, float] = {}
-        self._excused: set[Rig] = set()
-        """Those that an injected fault has disarmed."""
+        self._is_excused: dict[Rig, bool] = {}
+        """For each that has disarmed itself, whether that was for an injected fault."""
         self._resources = contextlib.ExitStack()
         self._loop = asyncio.get_running_loop()
         self._lateness: list[float] = []
@@ -96,10 +98,9 @@ class Devices(Work):
         self._resources.close()
         self._log_journal()
         for rig in self._rack.rigs.values():
-            gates = [device.gate for device in rig.actuators]
-            is_intended = rig in self._excused or any(gate.left_geofence for gate in gates)
-            if (fault := next((gate.fault for gate in gates if gate.fault), None)) and not is_intended:
-                problem = f"'{rig.name}' was stopped because {fault}, and was not armed again"
+            is_intended = self._is_excused.get(rig) or any(device.gate.left_geofence for device in rig.actuators)
+            if rig.fault and not is_intended:
+                problem = f"'{rig.name}' was stopped because {rig.fault}, and was not armed again"
                 self._membership.log("problem", self._now_ns(), to_json(problem))
 
     def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
@@ -204,7 +205,7 @@ class Devices(Work):
             self._call("act", agent, time.monotonic(), self._hazard(), is_paused)
 
     def _hazard(self) -> str | None:
-        return "the center could not be heard" if self._membership.beat_age() > _CENTER_TIMEOUT else None
+        return _NO_CENTER if self._membership.beat_age() > _CENTER_TIMEOUT else None
 
     def _watch(self, now_ns: int) -> None:
         now = time.monotonic()
@@ -216,10 +217,11 @@ class Devices(Work):
             for level, text in rig.notices(now):
                 self._membership.note(now_ns, level, text)
             injured_at = self._injured_at.get(rig, 0.0)
-            if not any(device.gate.fault for device in rig.actuators):
-                self._excused.discard(rig)
-            elif now - injured_at < _AFTERMATH:
-                self._excused.add(rig)
+            if rig.fault is None:
+                self._is_excused.pop(rig, None)
+            else:  # Judged once, so that a later fault excuses nothing. None is ever injected into beats or commands.
+                is_injected = now - injured_at < _AFTERMATH and rig.fault not in (_NO_CENTER, UNCOMMANDED)
+                self._is_excused.setdefault(rig, is_injected)
             if rig.troubled_since is not None and now - max(rig.troubled_since, injured_at) > _LOST_TIMEOUT:
                 raise HilError(f"device '{rig.name}' has been lost for {_LOST_TIMEOUT:g} s: {rig.problem(now)}")
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hil.core.scene import Scene as Scene
     from hil.core.settings import AgentSettings as AgentSettings
     from hil.core.settings import BodySettings as BodySettings
+    from hil.core.settings import Place as Place
     from hil.core.step import Step as Step
     from hil.core.tracks import Track as Track
     from hil.models.minds import StateMachine as StateMachine
@@ -38,6 +39,7 @@ _HOMES = {
     "InputError": "hil.core.errors",
     "Me": "hil.core.agent",
     "Model": "hil.core.model",
+    "Place": "hil.core.settings",
     "Quantity": "hil.analysis.conditions.python",
     "Random": "hil.core.random",
     "Recording": "hil.record.reader",

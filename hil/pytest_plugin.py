@@ -19,11 +19,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--hil-bench", metavar="FILE", help="Run the scenarios on the devices of this bench.")
     group.addoption("--hil-arm", action="store_true", help="Let the bench's devices move.")
     group.addoption("--hil-fake", action="store_true", help="Replace each of the bench's devices by its fake.")
+    group.addoption("--hil-skip-absent", action="store_true", help="Skip a test whose device is missing.")
     parser.addini("hil_scenarios", "Patterns for scenario files", "args", ["test_*.yaml", "test_*.yml"])
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "hil_device(*agents): skip unless --hil-bench has a device for each agent")
+    config.addinivalue_line(
+        "markers", "hil_device(*agents): needs a device for each agent; skipped without --hil-bench"
+    )
     if config.getoption("hil_bench") is not None:
         config.pluginmanager.import_plugin(_HOOKS)
     elif config.getoption("hil_arm") or config.getoption("hil_fake"):
@@ -55,13 +58,23 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         require_devices(item.config, *marker.args, **marker.kwargs)
 
 
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    """A test that passes shows nothing else of its runs: neither how much was judged, nor the notes."""
+    reports = [report for each in terminalreporter.stats.values() for report in each]
+    if summaries := [(report.nodeid, lines) for report in reports if (lines := getattr(report, "hil_summary", None))]:
+        terminalreporter.section("hil runs")
+    for test, lines in summaries:
+        for line in lines:
+            terminalreporter.write_line(line if line.startswith(" ") else f"{test}: {line}")
+
+
 @pytest.fixture
-def hil_run(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator["Runs"]:
+def hil_run(request: pytest.FixtureRequest) -> Iterator["Runs"]:
     """hil_run(scenario, **options) starts a run, paused at 0. When the test ends, so does the run, which is judged."""
     request.config.pluginmanager.import_plugin(_HOOKS)
     from hil.ui.testing.runs import Runs
 
-    with Runs(request.node, monkeypatch) as runs:
+    with Runs(request.node) as runs:
         yield runs
 
 

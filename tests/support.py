@@ -20,7 +20,8 @@ import psutil
 import pytest
 
 from hil.core.engine import Engine
-from hil.run.files.scenario import load_scenario
+from hil.run.project import Project
+from hil.run.script import Script
 from hil.wire.broker import Broker
 from hil.wire.mosquitto import find_program, free_port
 from hil.wire.topics import stream_for
@@ -104,7 +105,12 @@ class Simulated:
     """A scenario stepped by one engine, with no bus and no center."""
 
     def __init__(self, path, assignments=()):
-        self.scenario = scenario = load_scenario(path, assignments)
+        self.project = Project(Path(path).parent)
+        with self.project:
+            self._simulate(Script.load(path, assignments, project=self.project).scenario)
+
+    def _simulate(self, scenario):
+        self.scenario = scenario
         self.engine = Engine(scenario)
         self.items, self.messages, self.decisions = [], [], []
         self._paths = defaultdict(list)
@@ -127,11 +133,11 @@ class Simulated:
     def outcomes(self):
         from hil.analysis.judge import Judge
 
-        judge = Judge(self.scenario)
-        for item in self.items:
-            judge.add(stream_for(item, self.scenario), item)
-        judge.finish(self.scenario.duration_ns)
-        return judge.outcomes()
+        with self.project:
+            judge = Judge(self.scenario)
+            for item in self.items:
+                judge.add(stream_for(item, self.scenario), item)
+            return judge.finish(self.scenario.duration_ns).outcomes
 
 
 class LabBroker:

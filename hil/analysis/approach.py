@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hil.analysis.paths import Paths, apart, gather_near, index_paths, middle, point_at
-from hil.analysis.timeline import Window
+from hil.analysis.paths import Paths, apart, climb_at, gather_near, index_paths, middle, point_at, time_between
+from hil.analysis.timeline import NOWHERE, Window
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.geometry import closest_to_wall, in_the_way, norm, share_along
+from hil.core.geometry import BOTTOM, TOP, closest_to_wall, norm, share_along
 from hil.core.grids import Grid, slots_at
-from hil.core.kernel import kernel, subroutine
+from hil.core.kernel import background_kernel, subroutine
 from hil.core.messages import Z
 from hil.core.scenario import Scenario
 from hil.core.terrain import Terrain
@@ -32,6 +32,10 @@ class _Legs(NamedTuple):
     gaps: Floats
     times: Floats
     obstacles: Ints
+
+    @classmethod
+    def none(cls, window: Window) -> "_Legs":
+        return cls(np.full(len(window.times), math.inf), window.since.copy(), np.full(len(window.times), WALL))
 
 
 class _Search(NamedTuple):
@@ -74,18 +78,30 @@ class Approaches:
         The gaps under `sight` are all found, and the least of each group if it is `below`. Others may be infinite.
         """
         scenario, is_present = self._scenario, self.bodies(window)
-        legs = _Legs(np.full(len(window.times), math.inf), window.since.copy(), np.full(len(window.times), WALL))
+        legs = _Legs.none(window)
         if len(subjects := np.flatnonzero(is_present & (groups >= 0))):
             paths = index_paths(window, scenario, np.flatnonzero(is_present))
             search = _Search(subjects, groups, np.full(groups.max() + 1, float(below)), float(sight), legs)
             _approach_bodies(paths, search, window.start, window.end, np.empty_like(paths.bodies))
-            walls = self._walls
-            throughout = np.tile([window.start, window.end], (len(walls.segments), 1))
-            _approach_walls(paths, search, *walls, throughout, np.full(len(throughout), WALL))
-            leaves, spans, doors = self._leaves(window)
-            spans = spans.clip(window.start, window.end)
-            _approach_walls(paths, search, leaves, walls.grid, 0.0, spans, self._door_agents[doors])
+            self._search_walls(window, paths, search)
         return legs
+
+    def to_walls(self, window: Window, agents: Ints, below: float) -> tuple[Floats, Floats, Ints]:
+        """As `on_each_leg`, for some agents, and for walls and door leaves alone. All gaps under `below` are found."""
+        legs = _Legs.none(window)
+        if len(subjects := agents[self.bodies(window)[agents]]):
+            groups = np.zeros(len(self._scenario.names), np.int64)
+            search = _Search(subjects, groups, np.full(1, -math.inf), float(below), legs)
+            self._search_walls(window, index_paths(window, self._scenario, subjects), search)
+        return legs
+
+    def _search_walls(self, window: Window, paths: Paths, search: _Search) -> None:
+        walls = self._walls
+        throughout = np.tile([window.start, window.end], (len(walls.segments), 1))
+        _approach_walls(paths, search, *walls, throughout, np.full(len(throughout), WALL))
+        leaves, spans, doors = self._leaves(window)
+        spans = spans.clip(window.start, window.end)
+        _approach_walls(paths, search, leaves, walls.grid, 0.0, spans, self._door_agents[doors])
 
     def _leaves(self, window: Window) -> tuple[Floats, Floats, Ints]:
         """Each position that a leaf took: as a wall [k, 6], the span of time [k, 2], and its door."""
@@ -114,7 +130,7 @@ def _note(search: _Search, agent: int, row: int, gap: float, t: float, obstacle:
         search.least[group] = min(search.least[group], gap)
 
 
-@kernel
+@background_kernel
 def _approach_bodies(paths: Paths, search: _Search, start: float, end: float, found: Ints) -> None:
     """Walk both paths of a pair together. Between samples their offset moves on a line, so the minimum is exact."""
     radii, heights, offsets, times, motion, boxes = paths[:6]
@@ -129,7 +145,11 @@ def _approach_bodies(paths: Paths, search: _Search, start: float, end: float, fo
             while a <= last_a and b <= last_b:
                 next_a, next_b = min(a + 1, last_a), min(b + 1, last_b)
                 since, until = max(times[a], times[b], start), min(times[next_a], times[next_b], end)
-                if since <= until and -heights[other] < motion[b, Z] - motion[a, Z] < heights[one]:
+                az, a_climb = climb_at(times, motion, a, next_a, since)
+                bz, b_climb = climb_at(times, motion, b, next_b, since)
+                level_from, level_until = time_between(bz - az, b_climb - a_climb, -heights[other], heights[one])
+                since, until = since + max(level_from, 0.0), min(since + level_until, until)
+                if since <= until and motion[a, Z] != NOWHERE:
                     ax, ay = point_at(times, motion, a, next_a, since)
                     bx, by = point_at(times, motion, b, next_b, since)
                     cx, cy = point_at(times, motion, a, next_a, until)
@@ -146,7 +166,7 @@ def _approach_bodies(paths: Paths, search: _Search, start: float, end: float, fo
                     b += 1
 
 
-@kernel
+@background_kernel
 def _approach_walls(
     paths: Paths, search: _Search, walls: Floats, grid: Grid, reach: float, spans: Floats, obstacles: Ints
 ) -> None:
@@ -164,7 +184,10 @@ def _approach_walls(
             for row in range(offsets[one], last + 1):
                 following = min(row + 1, last)
                 since, until = max(times[row], spans[wall, 0]), min(times[following], spans[wall, 1])
-                if since <= until and in_the_way(walls, wall, motion[row, Z], heights[one]):
+                z, climb = climb_at(times, motion, row, following, since)
+                level_from, level_until = time_between(z, climb, walls[wall, BOTTOM] - heights[one], walls[wall, TOP])
+                since, until = since + max(level_from, 0.0), min(since + level_until, until)
+                if since <= until:
                     ax, ay = point_at(times, motion, row, following, since)
                     bx, by = point_at(times, motion, row, following, until)
                     distance, share = closest_to_wall(ax, ay, bx, by, walls, wall)

@@ -25,13 +25,20 @@ Config = TypeVar("Config", bound=CheckSettings)
 class Outcome:
     """What a check has found so far. One that has had nothing to judge has not passed."""
 
-    passed: bool
+    passed: bool | None
+    """None if it could not be judged."""
     value: float | None
     detail: str
     margin: float | None = None
     """How far the value is on the right side of its limit; negative on the wrong side."""
     t: float | None = None
     agents: tuple[str, ...] = ()
+    pending: bool = False
+    """It has not passed, but still could."""
+    note: str | None = None
+    """What it left unjudged."""
+    odometry: tuple[str, ...] = ()
+    """The agents that it depends on whose poses come from odometry alone. The judge fills this in."""
 
 
 def finite(number: float) -> float | None:

@@ -1,27 +1,47 @@
 """Applies a scenario's checks to its messages, whether they come from a live run or from a recording."""
 
+import dataclasses
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Self
+
 import numpy as np
 from pydantic import TypeAdapter
 
-from hil.analysis.check import Outcome
+from hil.analysis.barriers import Barriers
+from hil.analysis.check import Check, Outcome
 from hil.analysis.checks import build_check
-from hil.analysis.measures import Measures
 from hil.analysis.timeline import Gap, Timeline, Window
 from hil.core.errors import StepError
-from hil.core.faults import SILENCING, Fault
+from hil.core.findings import Problem
 from hil.core.messages import COLUMNS, Frame, Message
+from hil.core.orders import Order
 from hil.core.scenario import Scenario
-from hil.core.time import to_seconds
+from hil.core.time import NEVER, to_seconds
+from hil.wire.control import Timing
 
 JUDGED = ("move", "service", "log/timing", "log/totals", "log/order")  # the families of streams that count
 
-_LACKS_DATA = " lacks data: "
-_RECOVERY = 2.0  # seconds that a device may take to be heard again after a fault
+_ORDER = TypeAdapter(Order)
 
 
-def is_about_a_check(problem: str, scenario: Scenario) -> bool:
-    """Whether a run's problem came from its judge, and so need not hold for other checks."""
-    return problem.startswith(tuple(check.name + _LACKS_DATA for check in scenario.checks))
+@dataclass(frozen=True)
+class Judgement:
+    """All that the checks found in a run that ended at `end_ns`."""
+
+    end_ns: int
+    outcomes: dict[str, Outcome]
+    problems: list[Problem] = field(default_factory=list)
+    """Failures of the user's code in checks."""
+    gaps: dict[Gap, str] = field(default_factory=dict)
+    """The missing data that could have changed an outcome, each with the name of such a check."""
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def none(cls, scenario: Scenario, end_ns: int, why: str) -> Self:
+        """For a run whose checks could not be made."""
+        return cls(end_ns, {check.name: Outcome(None, None, why) for check in scenario.checks})
 
 
 def rehearse_checks(scenario: Scenario) -> None:
@@ -38,78 +58,105 @@ class Judge:
     """Making one imports the code that the checks name, so do not trust it with those of just any recording."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.measures = Measures()
+        self.may_end_ns: int | None = None
+        """With `end_early`, the first stamp at which neither a check nor a fault needed more time."""
         self._scenario = scenario
         self._checks = {spec.name: build_check(spec, scenario) for spec in scenario.checks}
+        self._barriers = Barriers(scenario)
         self._timeline = Timeline(scenario)
         self._faults = list(scenario.faults)
-        self._crashes: dict[str, str] = {}
-        """By check, how the user's code in it failed."""
+        self._crashes: dict[str, Problem] = {}
+        self._by_odometry: dict[str, bool] = {}
+        """For each agent with a device, whether its poses come from odometry alone."""
+        self._held: dict[str, None] = {}
+        """The notes on agents that an operator paused or took out."""
 
     def add(self, stream: str, item: Frame | Message) -> None:
         """Take the next frame, service message or log record, in the order of their stamps."""
         if isinstance(item, Message) and stream.startswith("log/"):
-            if stream == "log/order":
-                if fault := item.body.get("fault"):
-                    self._faults.append(TypeAdapter(Fault).validate_python(fault))
-            elif self._checks and stream in JUDGED:
-                self._timeline.add_report(item)
-            return
-        if isinstance(item, Message):
-            self.measures.add(item)
-        if self._checks:
+            self._add_record(stream, item)
+        elif self._checks or self._barriers.needs(item):
             for window in self._timeline.add(item):
                 self._observe(window)
+            if self._scenario.end_early and self.may_end_ns is None and self._needs_no_more_than(item.stamp_ns):
+                self.may_end_ns = item.stamp_ns
 
-    def finish(self, end_ns: int) -> None:
+    def finish(self, end_ns: int) -> Judgement:
         self._observe(self._timeline.finish(end_ns))
+        outcomes = self.outcomes()
+        gaps = {gap: name for gap in self._timeline.gaps if (name := self._spoilt_by(gap, outcomes))}
+        return Judgement(end_ns, outcomes, list(self._crashes.values()), gaps, list(self._notes(outcomes, end_ns)))
 
     def outcomes(self) -> dict[str, Outcome]:
-        crashed = {name: Outcome(False, None, crash) for name, crash in self._crashes.items()}
-        return {name: check.outcome() for name, check in self._checks.items()} | crashed
+        """Those of the scenario's checks, and one for each barrier that a robot has broken."""
+        by_odometry = [name for name, is_alone in self._by_odometry.items() if is_alone]
+        outcomes = {}
+        for name, check in self._checks.items():
+            outcome = Outcome(None, None, "its code failed") if name in self._crashes else check.outcome()
+            outcomes[name] = dataclasses.replace(outcome, odometry=self._relied_on(check, by_odometry))
+        for name, outcome in self._barriers.breaches.items():
+            outcomes[name] = dataclasses.replace(outcome, odometry=tuple({*outcome.agents}.intersection(by_odometry)))
+        return outcomes
 
     def waiting(self) -> dict[str, bool | None]:
         return {name: check.is_waiting for name, check in self._checks.items()}
 
-    @property
-    def has_seen_all_it_waits_for(self) -> bool:
-        waiting = [check.is_waiting for check in self._checks.values()]
-        return False in waiting and True not in waiting
+    def _add_record(self, stream: str, record: Message) -> None:
+        if stream == "log/order":
+            self._add_order(_ORDER.validate_json(record.json))
+        elif stream in JUDGED:
+            if stream == "log/timing":
+                self._by_odometry |= {device.agent: device.odometry for device in Timing.decode(record.json).devices}
+            if self._checks:
+                self._timeline.add_report(record)
 
-    def lack_of_data(self) -> str | None:
-        """Why the outcomes prove nothing, if a check needed data that is missing, or could not go on."""
-        for name, crash in self._crashes.items():
-            return f"{name}{_LACKS_DATA}it {crash}"
-        for gap in self._timeline.gaps:
-            if self._is_injected(gap):
-                continue
-            for name, check in self._checks.items():
-                # A door that could not be heard was taken to be shut, which can have made any check fail.
-                is_a_door = not self._scenario.entry_of(gap.agent).moves
-                if check.is_spoilt_by(gap) or (is_a_door and not check.outcome().passed):
-                    agent = self._scenario.names[gap.agent]
-                    return (
-                        f"{name}{_LACKS_DATA}nothing says where '{agent}' was from {gap.start:.2f} to {gap.end:.2f} s"
-                    )
-        return None
-
-    def _is_injected(self, gap: Gap) -> bool:
-        """Whether faults account for all of it. A device that is stale before one, or long after, is at fault."""
-        device, due = self._scenario.entry_of(gap.agent).first, gap.start + gap.tolerated
-        spans = sorted(
-            (to_seconds(fault.start_ns), to_seconds(fault.end_ns))
-            for fault in self._faults
-            if fault.type in SILENCING and fault.sensor is None and device in range(*fault.agents)
-        )
-        for start, end in spans:
-            if start <= due and gap.start < end:
-                due = max(due, end + _RECOVERY + gap.tolerated)
-        return gap.end <= due
+    def _add_order(self, order: Order) -> None:
+        if order.fault is not None:
+            self._faults.append(order.fault)
+        elif order.action in ("pause", "stop"):
+            is_one = order.end == order.first + 1
+            name = self._scenario.names[order.first] if is_one else self._scenario.entry_of(order.first).id
+            self._held[f"an operator {'paused' if order.action == 'pause' else 'took out'} '{name}'"] = None
 
     def _observe(self, window: Window) -> None:
+        self._barriers.observe(window, self._timeline.gaps)
         for name, check in self._checks.items():
             try:
                 if name not in self._crashes:
                     check.observe(window)
             except StepError as error:
-                self._crashes[name] = str(error)
+                self._crashes[name] = Problem("check_crash", window.start, f"the check {name} {error}")
+
+    def _needs_no_more_than(self, t_ns: int) -> bool:
+        waiting = self.waiting().values()
+        if True in waiting or False not in waiting:
+            return False
+        return all(t_ns >= (fault.start_ns if fault.end_ns == NEVER else fault.end_ns) for fault in self._faults)
+
+    def _relied_on(self, check: Check, entries: list[str]) -> tuple[str, ...]:  # type: ignore[type-arg]
+        """Those of the entries whose poses can change the check's outcome."""
+        firsts = {name: self._scenario.select(name).start for name in entries}
+        return tuple(name for name, agent in firsts.items() if check.is_spoilt_by(Gap(agent, -math.inf, math.inf)))
+
+    def _spoilt_by(self, gap: Gap, outcomes: dict[str, Outcome]) -> str | None:
+        """The name of a check whose outcome could be different if the missing data were known."""
+        spoilt = [name for name, check in self._checks.items() if check.is_spoilt_by(gap)]
+        if not self._scenario.entry_of(gap.agent).moves:
+            # A door that could not be heard was taken to be shut, which can have made any check fail.
+            spoilt += [name for name, outcome in outcomes.items() if not outcome.passed]
+        return next(iter(spoilt), None)
+
+    def _notes(self, outcomes: dict[str, Outcome], end_ns: int) -> Iterator[str]:
+        scenario = self._scenario
+        if end_ns < scenario.duration_ns:
+            cause = "" if self.may_end_ns is None else ", by `end_early`"
+            yield f"the run was ended at {to_seconds(end_ns):g} s of {to_seconds(scenario.duration_ns):g}{cause}"
+        yield from (f"the poses of '{name}' are odometry alone" for name, alone in self._by_odometry.items() if alone)
+        yield from self._held
+        yield from (f"{name}: {outcome.note}" for name, outcome in outcomes.items() if outcome.note)
+        for fault in self._faults:
+            entry = scenario.entry_of(fault.agents[0])
+            if fault.start_ns > end_ns:
+                yield f"the fault '{fault.type}' was due at {to_seconds(fault.start_ns):g} s, and never happened"
+            elif fault.type in ("bias", "freeze") and fault.sensor is None and entry.id in self._by_odometry:
+                yield f"the checks judged the readings of '{entry.id}' as the fault '{fault.type}' left them"

@@ -1,16 +1,17 @@
 """The paths of a window as kernels take them, indexed so that only bodies that came near each other are compared."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hil.analysis.timeline import Window
+from hil.analysis.timeline import NOWHERE, Window
 from hil.core.arrays import Floats, Ints
 from hil.core.geometry import norm
 from hil.core.grids import Grid, body_grid, gather
 from hil.core.kernel import subroutine
-from hil.core.messages import X, Y
+from hil.core.messages import X, Y, Z
 from hil.core.scenario import Scenario
 
 
@@ -55,6 +56,23 @@ def middle(box: Floats) -> tuple[float, float, float]:
 def apart(box: Floats, left: float, bottom: float, right: float, top: float) -> float:
     """A lower bound on the distance between what two boxes hold."""
     return float(max(left - box[2], box[0] - right, bottom - box[3], box[1] - top, 0.0))
+
+
+@subroutine
+def climb_at(times: Floats, motion: Floats, row: int, following: int, t: float) -> tuple[float, float]:
+    """The height on a leg at `t`, and its rate of change. A path that is broken there does not climb."""
+    span, z, next_z = times[following] - times[row], motion[row, Z], motion[following, Z]
+    rate = (next_z - z) / span if span > 0 and max(z, next_z) != NOWHERE else 0.0
+    return z + rate * (t - times[row]), rate
+
+
+@subroutine
+def time_between(start: float, rate: float, low: float, high: float) -> tuple[float, float]:
+    """From and until how long after now `start + rate * t` lies between the two. If never, the first is greater."""
+    if rate == 0:
+        return (-math.inf, math.inf) if low < start < high else (math.inf, -math.inf)
+    one, other = (low - start) / rate, (high - start) / rate
+    return min(one, other), max(one, other)
 
 
 @subroutine

@@ -5,8 +5,10 @@ import json
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-Verdict = Literal["pass", "fail", "invalid"]
-EXIT_STATUS = {"pass": 0, "fail": 1, "invalid": 3}
+from hil.core.findings import Problem
+
+Verdict = Literal["pass", "unchecked", "fail", "invalid"]
+EXIT_STATUS = {"pass": 0, "unchecked": 0, "fail": 1, "invalid": 3}
 NO_CHECKS = "the scenario has no checks"  # a note
 
 
@@ -15,21 +17,28 @@ class CheckResult:
     __pydantic_config__: ClassVar = {"allow_inf_nan": False}  # for when it is read from a recording
 
     name: str
-    passed: bool
+    passed: bool | None
+    """None if it was not judged."""
     value: float | None
     detail: str
     margin: float | None
     t: float | None
     agents: tuple[str, ...]
+    pending: bool = False
+    """It had not passed when the run was cut short, and more time could have changed that."""
+    odometry: bool = False
+    """It depends on a body whose poses come from odometry alone."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
     verdict: Verdict
     digest: str
     scenario: str
     seed: int
     sim_seconds: float
+    judged_seconds: float
+    """`sim_seconds`, less the time in which a check lacked data."""
     wall_seconds: float
     agent_steps: int
     ticks: int
@@ -37,6 +46,8 @@ class Result:
     checks: tuple[CheckResult, ...]
     problems: tuple[str, ...]
     """Why the run is invalid."""
+    problem_details: tuple[Problem, ...]
+    """The same problems, as data."""
     notes: tuple[str, ...]
     """What a reader of the verdict should know."""
     dropped: dict[str, int]
@@ -44,6 +55,10 @@ class Result:
     recording: str | None
     measures: dict[str, dict[str, float]] = field(default_factory=dict)
     """By name: the `last` value, and the `mean` over time."""
+
+    @property
+    def failed_checks(self) -> list[CheckResult]:
+        return [check for check in self.checks if check.passed is False]
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self))

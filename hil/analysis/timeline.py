@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.messages import AX, DOOR, POSITION, Frame, Message, Source, Z, door_openness, is_unknown_door
+from hil.core.messages import AX, DOOR, POSITION, VX, VZ, Frame, Message, Source, Z, door_openness, is_unknown_door
 from hil.core.scenario import Scenario
 from hil.core.time import SECOND, next_multiple, to_ns, to_seconds
 
 _WINDOW_NS = SECOND
-_NOWHERE = 1e9  # the height at which the path of an agent runs between its leaving and its return
+NOWHERE = 1e9  # the height at which a path runs where it is broken, as between an agent's leaving and its return
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Window:
     """The hosts' `timing` and `totals` records."""
     gone: Floats
     """For each agent, when it last left a zone."""
+    is_measured: Flags
+    """For each agent, whether a device has given poses of it."""
     is_last: bool
 
     @cached_property
@@ -88,7 +90,7 @@ class Window:
         rows: Ints = np.arange(self.offsets[agents[0]], self.offsets[agents[-1] + 1])
         if len(agents) <= agents[-1] - agents[0]:
             rows = rows[np.isin(self.owners[rows], agents)]
-        is_here: Flags = self.motion[rows, Z] != _NOWHERE
+        is_here: Flags = self.motion[rows, Z] != NOWHERE
         return rows[is_here]
 
     def samples(self, agents: Ints) -> Ints:
@@ -137,8 +139,8 @@ class Timeline:
         self._gone_ns = np.full(len(scenario.names), -1)
         self._measured = {entry.number: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
         """For each entry with real bodies: its latest stamp, and the silence that makes a gap."""
+        self._is_measured = np.zeros(len(scenario.names), np.bool_)
         self._doors = {doorway.name: number for number, doorway in enumerate(scenario.world.doorways)}
-        self._real_doors = {entry.id for entry in scenario.entries if entry.real and not entry.moves}
         self._unknown_since: dict[str, float] = {}
         self._openness = [0.0] * len(self._doors)
 
@@ -148,13 +150,17 @@ class Timeline:
             yield self._cut(self._start_ns + _WINDOW_NS)
         if isinstance(item, Message):
             self._messages.append(item)
-            if item.subject == DOOR and item.sender in self._real_doors:
+            if item.subject == DOOR and item.sender in self._doors:
                 self._note_door(item)
         elif item.source <= Source.MEASURED:
             self._frames.append(item)
             self._lag_ns = max(self._lag_ns, 2 * item.period_ns)
-            if item.source == Source.MEASURED and item.entry in self._measured:
+            if item.source == Source.MEASURED:
+                self._is_measured[item.agents] = True
                 self._note_reading(item.entry, item.stamp_ns, item.period_ns)
+            elif item.entry in self._measured:  # A resumed run goes on without the device.
+                self._note_reading(item.entry, item.stamp_ns, self._measured[item.entry][1])
+                del self._measured[item.entry]
 
     def add_report(self, record: Message) -> None:
         """Take a host's record. It goes into the next window, since log records keep no order with the rest."""
@@ -168,7 +174,7 @@ class Timeline:
         return self._cut(max(end_ns, self._start_ns), is_last=True)
 
     def _note_reading(self, entry: int, stamp_ns: int, limit_ns: int) -> None:
-        latest_ns, _ = self._measured[entry]
+        latest_ns, _ = self._measured.get(entry, (0, limit_ns))
         if stamp_ns - latest_ns > limit_ns:
             times = [to_seconds(t_ns) for t_ns in (latest_ns, stamp_ns, limit_ns)]
             self.gaps += [Gap(agent, *times) for agent in self._scenario.entries[entry].agents]
@@ -188,7 +194,7 @@ class Timeline:
         previous, following = np.full(len(agents), -1), np.full(len(agents), -1)
         previous[follows + 1], following[follows] = stamps[follows], stamps[follows + 1]
         for row in np.flatnonzero((following - stamps > self._lag_ns) & (following > 0) & (following <= end_ns)):
-            if not self._scenario.entry_of(agents[row]).real and self._motion[row, Z] != _NOWHERE:
+            if not self._is_measured[agents[row]] and self._motion[row, Z] != NOWHERE:
                 self.gaps.append(Gap(int(agents[row]), to_seconds(stamps[row]), to_seconds(following[row])))
         rows = previous < end_ns
         offsets = np.searchsorted(agents[rows], np.arange(len(self._scenario.names) + 1))
@@ -197,7 +203,8 @@ class Timeline:
         start = to_seconds(self._start_ns)
         doors = self._door_changes(start, messages)
         paths, (reports, self._reports) = (offsets, stamps[rows] / SECOND, self._motion[rows]), (self._reports, [])
-        window = Window(start, to_seconds(end_ns), *paths, messages, doors, reports, self._gone_ns / SECOND, is_last)
+        by_agent = (self._gone_ns / SECOND, self._is_measured)
+        window = Window(start, to_seconds(end_ns), *paths, messages, doors, reports, *by_agent, is_last)
 
         is_present = (following < 0) & (self._gone_ns[agents] <= stamps)
         kept = (stamps >= end_ns) | (following > end_ns) | is_present
@@ -207,24 +214,40 @@ class Timeline:
 
     def _absorb_frames(self) -> None:
         frames, self._frames = self._frames, []
-        for frame in frames:
-            if len(frame.gone):
-                self._gone_ns[frame.gone] = frame.stamp_ns
         counts = [len(frame.agents) for frame in frames]
         agents = np.concatenate([self._agents, *(frame.agents for frame in frames)])
         stamps = np.concatenate([self._stamps, np.repeat(np.array([f.stamp_ns for f in frames], np.int64), counts)])
         motion = np.concatenate([self._motion, *(frame.motion[:, :AX] for frame in frames)])
         order = np.lexsort((stamps, agents))
         agents, stamps, motion = agents[order], stamps[order], motion[order]
-        gone_ns = self._gone_ns[agents[:-1]]
-        returns = np.flatnonzero((agents[1:] == agents[:-1]) & (stamps[:-1] < gone_ns) & (gone_ns < stamps[1:]))
-        if len(returns := returns[motion[returns, Z] != _NOWHERE]):
-            away = motion[returns]
-            away[:, Z] = _NOWHERE
-            agents = np.insert(agents, returns + 1, agents[returns])
-            motion = np.insert(motion, returns + 1, away, axis=0)
-            stamps = np.insert(stamps, returns + 1, stamps[returns] + 1)
+        is_broken = self._returns(agents, stamps, frames) | (self._wraps(motion) & ~self._is_measured[agents[1:]])
+        breaks = np.flatnonzero(is_broken & (agents[1:] == agents[:-1]))
+        if len(breaks := breaks[(motion[breaks, Z] != NOWHERE) & (motion[breaks + 1, Z] != NOWHERE)]):
+            away = motion[breaks]
+            away[:, Z] = NOWHERE
+            agents = np.insert(agents, breaks + 1, agents[breaks])
+            motion = np.insert(motion, breaks + 1, away, axis=0)
+            stamps = np.insert(stamps, breaks + 1, stamps[breaks] + 1)
         self._agents, self._stamps, self._motion = agents, stamps, motion
+
+    def _returns(self, agents: Ints, stamps: Ints, frames: list[Frame]) -> Flags:
+        """By row but the last: whether its agent left the world before its next sample."""
+        gone_ns = self._gone_ns[agents[:-1]]
+        returns: Flags = (stamps[:-1] < gone_ns) & (gone_ns < stamps[1:])
+        for frame in (frame for frame in frames if len(frame.gone)):
+            self._gone_ns[frame.gone] = frame.stamp_ns
+            for first, end in zip(agents.searchsorted(frame.gone), agents.searchsorted(frame.gone + 1), strict=True):
+                following = first + stamps[first:end].searchsorted(frame.stamp_ns)
+                if first < following < end and stamps[following] > frame.stamp_ns:  # If equal, it changed zones.
+                    returns[following - 1] = True
+        return returns
+
+    def _wraps(self, motion: Floats) -> Flags:
+        """By row but the last: whether the next lies over half the world away, against the way that it moves."""
+        lowest, highest = np.array(self._scenario.world.bounds)
+        strides = np.diff(motion[:, :Z], axis=0)
+        wraps: Flags = ((np.abs(strides) > (highest - lowest) / 2) & (strides * motion[1:, VX:VZ] < 0)).any(axis=1)
+        return wraps
 
     def _door_changes(self, start: float, messages: list[Message]) -> list[list[tuple[float, float]]]:
         changes = [[(start, openness)] for openness in self._openness]

@@ -1,7 +1,7 @@
 """The conductor: admits the hosts, keeps the schedule, collects what they send, and ends the run.
 
 It has no task per host. Packets change its state, and `_advance` draws the consequences. Whatever goes wrong, the
-run ends, and `problems` says why its checks prove nothing.
+run ends, and a problem in its log says why its checks prove nothing.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from hil.center.requests import Event
 from hil.center.roster import Host, HostPlan, Roster
 from hil.center.watchdog import Timeouts, Watchdog
 from hil.core.errors import Absent, HilError, InputError
+from hil.core.findings import Note, Problem, ProblemKind, subject_of
 from hil.core.messages import Message, to_json
 from hil.core.orders import ARMING, Order
 from hil.core.scenario import Scenario
@@ -33,7 +34,7 @@ from hil.wire.streams import split_promise, unwrap_repair
 
 _LISTEN_FIRST = 0.15  # seconds in which another center with this run's id would be heard
 _ASK_INTERVAL = 0.2
-_LONGEST_BURST = 0.0002  # seconds of recording and judging, during which the gateway forwards nothing
+_LONGEST_BURST = 0.0002  # seconds of recording, during which the gateway forwards nothing
 _WIND_DOWN = 1.5  # seconds that the hosts get to hand in their results when a run is cut short
 _WIND_DOWN_AFTER_LOSS = 0.4  # less where one of them never will
 
@@ -60,12 +61,15 @@ class Conductor:
         """Whether another conductor will follow it, as the run is being rewound."""
         self.orders: list[tuple[int, Order]] = []
         """Each with the serial of the first beat that carries it."""
-        self.problems: list[str] = []
+        self.judged_ns = pace.start_ns
+        """The checks have seen all that is stamped before this. A lockstep run waits for them."""
+        self.released = asyncio.Event()
+        """Set whenever `complete_ns` has moved on."""
         self.events: list[Event] = []
         self.dropped: Counter[str] = Counter()
         self.tally = Tally(len(scenario.names))
         self.wall_seconds = 0.0
-        self.on_timing: Callable[[Host, Timing], None] = lambda host, timing: None
+        self.on_timing: Callable[[Host, float, Timing], None] = lambda host, t, timing: None
         self.on_request: Callable[[bytes], None] = lambda payload: None
         self.started = asyncio.Event()
         self._collector, self._version = Collector(sink), version
@@ -75,7 +79,8 @@ class Conductor:
         self._start_failure: HilError | None = None
         self._started_ns = self._logged = 0
         self._give_up_at: float | None = None
-        self._watchdog = Watchdog(self.roster, self._outside, timeouts, lambda text: self.note("warning", text))
+        self._reported: set[str] = set()
+        self.watchdog = Watchdog(self.roster, self._outside, timeouts, lambda text: self.note("warning", text))
 
     @property
     def now_ns(self) -> int:
@@ -87,6 +92,11 @@ class Conductor:
     @property
     def is_stopping(self) -> bool:
         return self._give_up_at is not None
+
+    @property
+    def known_until(self) -> float:
+        """The time up to which nothing is missing, and so the time at which a problem that shows now has begun."""
+        return to_seconds(min(self.now_ns, self.complete_ns))
 
     async def conduct(self, shares_a_broker: bool, preparation: "asyncio.Future[None]") -> None:
         """Run to the end, starting once the hosts and `preparation` are ready. Raises `HilError` if it cannot start."""
@@ -142,14 +152,30 @@ class Conductor:
         self.gateway.broadcast(topics.BEAT, beat.encode())
         if self.phase == "running" and (notice := self._people.notice(self.pace.speed, self.now_ns)):
             self._send(notice)
+        if self.phase == "running" and (suspension := self._people.suspension(self.pace.speed)):
+            self.report(Note(to_seconds(self.now_ns), suspension))
 
-    def abort(self, problem: str, wind_down: float = _WIND_DOWN) -> None:
+    def report(self, finding: Problem | Note) -> bool:
+        """Record a finding, unless it has been. Returns whether it is new."""
+        if is_new := finding.text not in self._reported:
+            self._reported.add(finding.text)
+            self.log(subject_of(finding), finding)
+        return is_new
+
+    def note_judged(self, judged_ns: int) -> None:
+        self.judged_ns = judged_ns
+        if self.pace.speed is None:
+            self._wake.set()
+
+    def abort(self, kind: ProblemKind, text: str, host: str | None = None) -> None:
+        self.abort_for(Problem(kind, self.known_until, text, host=host))
+
+    def abort_for(self, problem: Problem, wind_down: float = _WIND_DOWN) -> None:
         """End the run as invalid, as soon as the hosts have stopped and handed in what they have."""
         if self.phase == "waiting":
-            self._start_failure = self._start_failure or HilError(problem)
-        elif self.phase == "running" and problem not in self.problems:
-            self.problems.append(problem)
-            self.note("info" if self.again else "error", problem)
+            self._start_failure = self._start_failure or HilError(problem.text)
+        elif self.phase == "running" and self.report(problem):
+            self.note("info" if self.again else "error", problem.text)
             if self._give_up_at is None:
                 self._give_up_at = time.monotonic() + wind_down
                 self.pace.end_at(self.pace.limit_ns(time.monotonic_ns()))
@@ -178,7 +204,8 @@ class Conductor:
         """A host's process is known to have ended."""
         host = self.roster.hosts.get(name)
         if host is None or not (host.is_finished or host.marker.phase == "failed"):
-            self.abort(f"host '{name}' {how} {host.owed() if host else 'before it joined'}", _WIND_DOWN_AFTER_LOSS)
+            text = f"host '{name}' {how} {host.owed() if host else 'before it joined'}{self.watchdog.line_in(name)}"
+            self.abort_for(Problem("lost", self.known_until, text, host=name), _WIND_DOWN_AFTER_LOSS)
 
     def note(self, level: Literal["info", "warning", "error"], text: str) -> None:
         """Show an event to the operator, and record it."""
@@ -260,11 +287,9 @@ class Conductor:
             self.tally.add(host.name, Totals.decode(record.json))
         elif record.subject == "timing":
             host.timing = Timing.decode(record.json)
-            self.on_timing(host, host.timing)
+            self.on_timing(host, record.t, host.timing)
         elif record.subject == "event":
             self.events.append(Event(t=to_seconds(record.stamp_ns), **record.body))
-        elif record.subject == "problem":
-            self.problems.append(record.body)
 
     def _on_marker(self, name: str, marker: Marker) -> None:
         host = self.roster.hosts.get(name)
@@ -283,13 +308,14 @@ class Conductor:
         if marker.phase == "failed" and self.phase == "waiting":
             self._start_failure = self._start_failure or (Absent if marker.absent else InputError)(marker.problem)
         elif marker.phase == "failed":
-            self.abort(marker.problem)
+            self.abort("crash", marker.problem, name)
         elif marker.phase == "left" != was and not host.plan.optional:
-            self.abort(f"host '{name}' was stopped before the end of the run")
+            self.abort("lost", f"host '{name}' was stopped before the end of the run", name)
         elif marker.phase == "left" != was:
             self.note("info", f"host '{name}' left")
+            host.left_at = self.known_until
         if marker.overflowed and host.intake.has_gap:
-            self.abort(f"host '{name}' was cut off for too long to keep its messages")
+            self.abort("lost", f"host '{name}' was cut off for too long to keep its messages", name)
         self._wake.set()
 
     def _admit(self, name: str, marker: Marker) -> Host | None:
@@ -297,7 +323,7 @@ class Conductor:
             self.gateway.broadcast(
                 topics.to_host(name, "assignment"), Parcel(instance=marker.instance, refusal=refusal).encode()
             )
-            if refusal not in (refusals := self._watchdog.refusals) and len(refusals) < 100:
+            if refusal not in (refusals := self.watchdog.refusals) and len(refusals) < 100:
                 refusals.add(refusal)
                 self.note("warning", f"refused: {refusal}")
             return None
@@ -332,21 +358,24 @@ class Conductor:
                 self.drain()
         else:
             self._release(self.now_ns if complete_ns == NEVER else complete_ns)
-            self.pace.grant(self.complete_ns)
+            self.pace.grant(min(self.complete_ns, self.judged_ns) if self.pace.speed is None else self.complete_ns)
 
     def _release(self, complete_ns: int) -> None:
         is_in_the_way = self.pace.speed is not None and len(self.gateway.subnets) > 1
         self.complete_ns = self._collector.release(complete_ns, _LONGEST_BURST if is_in_the_way else math.inf)
+        if self.complete_ns > self.judged_ns:
+            self.released.set()
         if self.complete_ns < complete_ns:
             asyncio.get_running_loop().call_soon(self._wake.set)
 
     def _watch(self, elapsed: float, since_beginning: float) -> None:
-        for loss in self._watchdog.losses(elapsed, {name: bus.reachable for name, bus in self.gateway.subnets.items()}):
-            self.abort(loss, _WIND_DOWN_AFTER_LOSS)
+        reachable = {name: bus.reachable for name, bus in self.gateway.subnets.items()}
+        for loss in self.watchdog.losses(elapsed, reachable, self.known_until):
+            self.abort_for(loss, _WIND_DOWN_AFTER_LOSS)
         for host in self.roster.present():
             if host.intake.has_gap and time.monotonic() - host.asked_at > _ASK_INTERVAL:
                 host.asked_at = time.monotonic()
                 resend = Resend(to=topics.CENTER, wanted=host.intake.missing())
                 self.gateway.publish(topics.to_host(host.name, "resend"), resend.encode())
-        if self.phase == "waiting" and (absentee := self._watchdog.absentee(since_beginning)):
+        if self.phase == "waiting" and (absentee := self.watchdog.absentee(since_beginning)):
             self._start_failure = self._start_failure or InputError(absentee)

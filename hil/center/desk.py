@@ -2,19 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from hil.center.conductor import Conductor
 from hil.center.governor import OverloadWatch, SpeedGovernor
 from hil.center.requests import CheckStatus, HostStatus, Reply, Request, Speed, Status
 from hil.center.roster import Host
+from hil.center.timekeeping import Timekeeping
 from hil.core.errors import InputError, suggest
 from hil.core.faults import Fault
+from hil.core.findings import Problem
 from hil.core.messages import COMMAND, CONTROL, DOOR, Message, to_json
-from hil.core.model import Model
 from hil.core.orders import Action, Order
-from hil.core.plugins import load_class
 from hil.core.scenario import Entry, Scenario
 from hil.core.time import SECOND, next_multiple, to_ns, to_seconds
 from hil.wire.control import DeviceStatus, Timing
@@ -31,15 +31,19 @@ class Desk:
         checks: Callable[[], tuple[CheckStatus, ...]],
         parse_fault: Callable[[str, Scenario, int, int], Fault],
         coarsen: bool,
+        taking_goals: Collection[str],
     ) -> None:
-        """`parse_fault` also takes the earliest time at which the fault can start, and the number of its order."""
+        """`parse_fault` also takes the earliest time at which the fault can start, and the number of its order.
+
+        `taking_goals` has the ids of the entries that can be sent somewhere.
+        """
         self.governor: SpeedGovernor | None = None
-        self.has_been_auto = False
+        self.timekeeping = Timekeeping(to_seconds(conductor.pace.start_ns))
         self._run, self._conductor, self._checks, self._coarsen = run, conductor, checks, coarsen
-        self._parse_fault = parse_fault
+        self._parse_fault, self._taking_goals = parse_fault, taking_goals
         self._scenario, self._pace = conductor.scenario, conductor.pace
         plans = conductor.roster.plans.values()
-        self._attached = [self._scenario.select(name).start for plan in plans for name in plan.assignment.devices]
+        self._attached = {name: self._scenario.select(name).start for p in plans for name in p.assignment.devices}
         self._has_hardware = bool(self._attached)
         self._periods_ns = {entry.agents: entry.period_ns for entry in self._scenario.entries}
         self._reports: dict[str, Timing] = {}
@@ -71,7 +75,7 @@ class Desk:
         )
 
     def follow_load(self) -> None:
-        self.governor, self.has_been_auto = SpeedGovernor(), True
+        self.governor = SpeedGovernor()
 
     def give(self, order: Order) -> None:
         self._conductor.give(order)
@@ -120,15 +124,19 @@ class Desk:
         conductor, pace, wall_ns, command = self._conductor, self._pace, time.monotonic_ns(), request.command
         whole_run = request.agent is None
         if command == "stop" and whole_run:
-            conductor.abort("the run was stopped before its end")
+            conductor.abort("interrupted", "the run was stopped before its end")
             return pace.schedule.end_ns
         if conductor.phase != "running" or conductor.is_stopping:
             raise InputError("the run has not started yet." if conductor.phase == "waiting" else "the run is over.")
         at_ns = pace.limit_ns(wall_ns)
         if command == "speed":
             self._set_speed(request.speed)
-        elif command in ("arm", "disarm"):
+        elif command == "disarm":
             at_ns = self._order(command, self._with_devices(request.agent), conductor.now_ns)
+        elif command == "arm":
+            agents, prover = self._with_devices(request.agent), conductor.roster.prover
+            proofs = {name: prover.prove(name) for name, first in self._attached.items() if first in agents}
+            at_ns = self._order(command, agents, conductor.now_ns, proofs=proofs)
         elif command in ("send", "inject"):
             at_ns = self._tell_all(request, at_ns + 1)
         elif request.agent is not None:
@@ -145,7 +153,7 @@ class Desk:
             at_ns = pace.schedule.until_ns
         else:
             raise InputError("say which agent." if command in ("period", "go_to") else "pause the run first.")
-        details = request.model_dump(exclude={"id", "asker"}, exclude_none=True)
+        details = request.model_dump(exclude={"id", "asker", "proof"}, exclude_none=True)
         conductor.log("command", {**details, "at": to_seconds(at_ns)})
         conductor.note("info", f"{' '.join(map(str, details.values()))[:200]}, at {to_seconds(at_ns):.3f} s")
         conductor.beat()
@@ -175,7 +183,7 @@ class Desk:
 
     def _goal(self, request: Request, entry: Entry) -> tuple[float, ...]:
         goal, places = request.goal, self._scenario.world.places
-        if "goal" not in load_class(entry.parts[-1].model, Model).obeys:  # type: ignore[type-abstract]
+        if entry.id not in self._taking_goals:
             raise InputError(f"'{request.agent}' is a {entry.kind}, which cannot be sent anywhere.")
         if isinstance(goal, tuple):
             return goal
@@ -211,7 +219,7 @@ class Desk:
 
     def _with_devices(self, agent: str | None) -> range:
         agents = range(len(self._scenario.names)) if agent is None else self._scenario.select(agent)
-        if not any(first in agents for first in self._attached):
+        if not any(first in agents for first in self._attached.values()):
             raise InputError("this run has no devices." if agent is None else f"'{agent}' is not a device.")
         return agents
 
@@ -267,25 +275,28 @@ class Desk:
     def _devices(self) -> list[DeviceStatus]:
         return [device for host in self._conductor.roster.present() for device in host.marker.devices]
 
-    def _on_timing(self, host: Host, report: Timing) -> None:
+    def _on_timing(self, host: Host, t: float, report: Timing) -> None:
         conductor, speed = self._conductor, self._pace.speed
         if speed is None or conductor.is_stopping:
             return
+        self.timekeeping.add(host.name, t, report)
+        if self.governor is not None:
+            self.timekeeping.note_adjustment()
         is_overloaded = self._overloads.setdefault(host.name, OverloadWatch()).is_sustained(report)
         is_slowed = self.governor is not None and speed < 1 and report.utilisation > 0.5
         if self._coarsen and (is_overloaded or is_slowed) and self._coarsen_heaviest(report):
+            self.timekeeping.note_adjustment()
             return
         if is_overloaded and self._has_hardware:
             missed = f"{report.missed_ticks} of its last {report.ticks + report.missed_ticks} ticks"
-            conductor.abort(
-                f"host '{host.name}' cannot keep time: it missed {missed}, at {report.utilisation:.0%} utilisation"
-            )
+            text = f"host '{host.name}' cannot keep time: it missed {missed}, at {report.utilisation:.0%} utilisation"
+            conductor.abort_for(Problem("overload", self.timekeeping.overloaded_since(host.name), text, host=host.name))
         if self.governor is not None and report.speed == speed:
             self._reports[host.name] = report
             if all(
                 other.name in self._reports for other in conductor.roster.present() if other.marker.phase == "ready"
             ):
-                center_is_behind = (conductor.now_ns - conductor.complete_ns) / speed > SECOND / 2
+                center_is_behind = (conductor.now_ns - conductor.judged_ns) / speed > SECOND / 2
                 advised = self.governor.advise(speed, list(self._reports.values()), center_is_behind)
                 self._reports.clear()
                 if advised != speed:

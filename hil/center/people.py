@@ -10,7 +10,15 @@ from hil.core.errors import InputError, suggest
 from hil.core.messages import Message
 from hil.core.scenario import Scenario
 from hil.core.time import SECOND
-from hil.models.participant.protocol import INPUT, NOTICE_LIFETIME, PERSON, STEER, SpeedNotice, participants
+from hil.models.participant.protocol import (
+    INPUT,
+    NOTICE_LIFETIME,
+    PERSON,
+    STEER,
+    SpeedNotice,
+    participants,
+    why_suspended,
+)
 
 _LARGEST_INPUT = 10_000  # bytes
 
@@ -40,6 +48,12 @@ class People:
             return None
         self._noticed = (speed, now_ns)
         return self._message(SpeedNotice(speed=speed), now_ns, None)
+
+    def suspension(self, speed: float | None) -> str | None:
+        """A note for the result, if the participants cannot act at this speed."""
+        if not self._names or why_suspended(speed) is None:
+            return None
+        return f"{', '.join(map(repr, self._names))} stood suspended while the run was not at speed 1"
 
     def _message(self, body: BaseModel, stamp_ns: int, to: str | None) -> Message:
         self._sent += 1

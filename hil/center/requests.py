@@ -37,6 +37,8 @@ class Request(Control):
     """The agents whose messages and decisions a look is to hold."""
     listed: Annotated[tuple[str, ...], Field(max_length=MOST_NAMED)] | None = None
     """The agents whose figures it is to hold."""
+    proof: Annotated[str, Field(max_length=64)] | None = None
+    """With `arm` over a broker: the answer to the center's challenge."""
 
 
 class HostStatus(Control):
@@ -122,3 +124,5 @@ class Reply(Control):
     """The simulation time at which the command takes effect."""
     status: Status | None = None
     look: Look | None = None
+    challenge: str | None = None
+    """With a refusal to arm: what the owner's key must sign."""

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from hil.core.errors import suggest
+from hil.core.findings import Problem
 from hil.core.orders import Order
 from hil.core.time import NEVER, to_seconds
 from hil.wire import topics
+from hil.wire.arming import Prover
 from hil.wire.control import Assignment, Marker, Parcel, Timing
 from hil.wire.streams import Intake
 
@@ -44,6 +46,8 @@ class Host:
     """Seconds of silence that it is allowed on top, to notice that its broker is back."""
     intake: Intake = field(default_factory=Intake)
     timing: Timing | None = None
+    left_at: float = 0.0
+    """The run's time at which it left, if it has."""
     asked_at: float = -1.0
     assigned_at: float = -1.0
     parcels: list[Parcel] = field(default_factory=list)
@@ -75,6 +79,7 @@ class Roster:
         self.hosts: dict[str, Host] = {}
         """The latest under each name."""
         self.by_number: dict[int, Host] = {}
+        self.prover = Prover(agent for plan in plans for agent in plan.assignment.devices)
         self._version = version
 
     def present(self) -> Iterator[Host]:
@@ -98,9 +103,21 @@ class Roster:
             return f"a host named '{name}' has already joined. Stop one of the two."
         return None
 
+    def absences(self) -> Iterator[Problem]:
+        """At the end of a run: the hosts that never came, and those that left."""
+        for name in self.awaited():
+            if (host := self.hosts.get(name)) is None:
+                text = f"host '{name}' never joined, so the checks did not see its agents"
+                yield Problem("host_absent", 0.0, text, host=name)
+            else:
+                yield Problem(
+                    "host_left", host.left_at, f"host '{name}' left, which may be why a check failed", host=name
+                )
+
     def admit(self, name: str, marker: Marker, orders: Sequence[Order]) -> Host:
         plan, number = self.plans[name], len(self.by_number) + 1
-        assignment = plan.assignment.model_copy(update={"number": number, "orders": tuple(orders)})
+        arming = {agent: self.prover.latest[agent] for agent in plan.assignment.devices}
+        assignment = plan.assignment.model_copy(update={"number": number, "orders": tuple(orders), "arming": arming})
         text = base64.b64encode(zlib.compress(assignment.model_dump_json().encode(), 1)).decode()
         pieces = [text[start : start + _PARCEL_BYTES] for start in range(0, len(text), _PARCEL_BYTES)]
         parcels = [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hil.center.outside import OutsidePrograms
 from hil.center.roster import Roster
+from hil.core.findings import Problem
 
 _PREPARATION_TIMEOUT = 300.0  # seconds; enough for a small computer to compile every kernel
 
@@ -26,24 +27,33 @@ class Watchdog:
         """Of hosts that tried to join, which may be why one is missing."""
         self._roster, self._outside, self._timeouts, self._warn = roster, outside, timeouts, warn
         self._outages: dict[str, float] = {}
+        self._given_up: set[str] = set()
+        self.locators: dict[str, Callable[[], str]] = {}
+        """For each local host, what gives the user's line at which it stands."""
 
-    def losses(self, elapsed: float, reachable: Mapping[str, bool]) -> Iterator[str]:
-        """Let time pass, and say what must now be given up. `reachable` is by subnet."""
+    def losses(self, elapsed: float, reachable: Mapping[str, bool], t: float) -> Iterator[Problem]:
+        """Let time pass, and say what must now be given up. `reachable` is by subnet, and all is known until `t`."""
         timeouts = self._timeouts
         for subnet, is_reachable in reachable.items():
             self._note_outage(subnet, is_reachable, elapsed)
             if self._outages.get(subnet, 0.0) > timeouts.broker:
-                yield f"the broker of subnet '{subnet}' has been unreachable for {timeouts.broker:g} s"
+                text = f"the broker of subnet '{subnet}' has been unreachable for {timeouts.broker:g} s"
+                yield Problem("lost", t, text)
         for host in self._roster.present():
             if host.plan.subnet not in self._outages and not host.is_finished:
                 host.silence += elapsed
             limit = timeouts.host if host.is_ready else Timeouts.join  # Compiling can keep it silent.
-            if host.silence > limit + host.grace:
-                yield f"host '{host.name}' has been silent for {limit:g} s {host.owed()}"
+            if host.silence > limit + host.grace and host.name not in self._given_up:
+                self._given_up.add(host.name)
+                text = f"host '{host.name}' has been silent for {limit:g} s {host.owed()}{self.line_in(host.name)}"
+                yield Problem("lost", t, text, host=host.name)
         if self._outages:
             self._outside.excuse()
         for name in self._outside.silent(timeouts.host):
-            yield f"the outside program '{name}' has been silent for {timeouts.host:g} s"
+            yield Problem("lost", t, f"the outside program '{name}' has been silent for {timeouts.host:g} s", name)
+
+    def line_in(self, host: str) -> str:
+        return self.locators[host]() if host in self.locators else ""
 
     def absentee(self, waited: float) -> str | None:
         """Why a run that has waited so long for its start should wait no longer."""
@@ -56,7 +66,8 @@ class Watchdog:
             return f"host {names} did not join within {limit:g} s. {remedy}{refusals}"
         slow = [host.name for host in roster.present() if not host.is_ready]
         if slow and waited > limit + _PREPARATION_TIMEOUT:
-            return f"host '{slow[0]}' is still not ready after {waited:.0f} s. A model of yours may be stuck."
+            stuck = f"A model of yours may be stuck{self.line_in(slow[0])}."
+            return f"host '{slow[0]}' is still not ready after {waited:.0f} s. {stuck}"
         if waited > limit and (programs := self._outside.awaited()):
             return f"the outside program '{programs[0]}' did not join within {limit:g} s."
         return None

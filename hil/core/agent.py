@@ -17,7 +17,7 @@ from hil.core.arrays import Floats
 from hil.core.errors import Mistake, StepError, suggest
 from hil.core.messages import HEADING, POSITION, VELOCITY, Message
 from hil.core.model import Model
-from hil.core.plugins import describe, load_class
+from hil.core.plugins import USER_FAILURES, describe, load_class
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Duration, Settings
@@ -252,6 +252,7 @@ class Mind(Model[AgentSettings, list[Memory]]):
 
     def validate(self) -> None:
         name = type(self._agent).__name__
+        self._refuse_unknown_places()
         if type(self._agent).__init__ is not object.__init__:
             raise Mistake(f"{name} has an __init__. Declare parameters as annotated class attributes instead.", "mind")
         if not dataclasses.is_dataclass(self._agent.State) or "__dataclass_fields__" not in vars(self._agent.State):
@@ -278,7 +279,7 @@ class Mind(Model[AgentSettings, list[Memory]]):
             try:
                 self._agent.step(memory.own, me)
                 self._refuse_hidden_state(memory.own)
-            except Exception as error:
+            except USER_FAILURES as error:
                 raise StepError(f"'{step.name(row)}' failed at {step.t:g} s: {describe(error)}") from error
             if overran := me._spent_ns > self.budget_ns:
                 step.send(row, OVERRUN, {"budget": to_seconds(self.budget_ns), "spent": to_seconds(me._spent_ns)})
@@ -288,6 +289,14 @@ class Mind(Model[AgentSettings, list[Memory]]):
                 memory.commands = {}
             for name, values in memory.commands.items():
                 getattr(intent, name)[row, : len(values)] = values
+
+    def _refuse_unknown_places(self) -> None:
+        context = {"places": self.scenario.world.places}
+        try:
+            parameters_of(type(self._agent)).model_validate(self.settings.params, context=context)
+        except pydantic.ValidationError as error:
+            finding = error.errors()[0]
+            raise Mistake(finding["msg"].removeprefix("Value error, "), "params", *finding["loc"]) from None
 
     def _refuse_hidden_state(self, state: Any) -> None:
         if undeclared := getattr(state, "__dict__", {}).keys() - state.__dataclass_fields__.keys():

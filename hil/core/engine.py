@@ -7,6 +7,7 @@ import numpy as np
 
 from hil.core.arrays import Ints
 from hil.core.checkpoint import SavedPopulation
+from hil.core.faults import Fault
 from hil.core.messages import Frame, Message
 from hil.core.orders import ARMING, Order, Share
 from hil.core.population import Output, Population
@@ -25,6 +26,7 @@ class Engine:
         """Told of each message that a population takes, with the time after which it is visible."""
         self._orders: list[Order] = []
         self._start_ns = 0
+        self._is_resumed = False
 
     @property
     def next_ns(self) -> int:
@@ -41,7 +43,9 @@ class Engine:
 
     def restore(self, checkpoint: list[SavedPopulation], t_ns: int) -> None:
         """Take up its shares of what was saved at `t_ns`, by however many engines."""
-        self.populations, self._start_ns = [], t_ns
+        self.populations, self._start_ns, self._is_resumed = [], t_ns, True
+        for fault in self.faults:
+            self._stand_in_for_unplugging(fault)
         for share, saved in itertools.product(self._shares, checkpoint):
             if ((share.first <= saved.agents) & (saved.agents < share.end)).any():
                 self.populations.append(self.new_population(np.array([share.first])))
@@ -55,6 +59,8 @@ class Engine:
         return present
 
     def schedule(self, order: Order) -> None:
+        if order.fault is not None:
+            self._stand_in_for_unplugging(order.fault)
         if order.at_ns < self._start_ns:  # A checkpoint holds its effect, unless that is a fault.
             self.faults += filter(None, [order.fault])
             return
@@ -92,6 +98,11 @@ class Engine:
         while (t_ns := self.next_ns) <= until_ns:
             for population in self.due(t_ns):
                 yield self.tick(population, t_ns)
+
+    def _stand_in_for_unplugging(self, fault: Fault) -> None:
+        """A resumed run has no device to unplug. The agent stops and stays silent, as it would on the bench."""
+        if self._is_resumed and fault.type == "unplug" and fault.end_ns > self._start_ns:
+            self.schedule(Order(0, max(fault.start_ns, self._start_ns), "pause", *fault.agents))
 
     def _obey(self, order: Order) -> None:
         if order.message is not None:

@@ -19,7 +19,7 @@ FaultType = Literal[
     "jam", "clock_skew", "corrupt", "unplug",
 ]  # fmt: skip
 OF_SENSORS = ("dropout", "freeze", "bias")
-SILENCING = ("dropout", "freeze", "clock_skew", "corrupt", "unplug")  # those that can keep a device's readings away
+OF_LINKS = ("corrupt", "unplug")
 MOVEMENT = "movement"  # stands for frames where a fault names a subject
 
 _BIASED = {"ranges": "distance", "bearing": "heading"}  # the keys of readings that go by another name in a bias

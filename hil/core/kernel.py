@@ -1,4 +1,4 @@
-"""The two decorators for compiled code.
+"""The decorators for compiled code.
 
 Compiled code allocates nothing: its caller passes in the arrays to fill. So it counts no references, and compiles in
 little more than half the time. It allows no fast-math, which would reorder sums and change digests.
@@ -18,10 +18,18 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile a hot loop on first use, and keep the result on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    return _cached(numba.njit(**_OPTIONS)(function))  # type: ignore[no-any-return]
+
+
+def background_kernel(function: Function) -> Function:
+    """A kernel that lets other threads go on, so that judging a crowd cannot delay the center's heartbeat."""
+    return _cached(numba.njit(**_OPTIONS, nogil=True)(function))  # type: ignore[no-any-return]
+
+
+def _cached(compiled: Any) -> Any:
     with contextlib.suppress(RuntimeError):  # Neither the installation nor the user's cache can be written.
         compiled.enable_caching()
-    return cast(Function, compiled)
+    return compiled
 
 
 def has_an_empty_cache(compiled: Any) -> bool:

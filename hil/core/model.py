@@ -61,11 +61,16 @@ class Model(ABC, Generic[Config, State]):
         """Advance the members, changing `state` and `step.motion` in place."""
 
 
+def classes_of(scenario: Scenario) -> list[str]:
+    """The `module:Class` of each of its models and minds."""
+    parts = (part for entry in scenario.entries for part in entry.parts)
+    return list(dict.fromkeys(name for part in parts for name in (part.model, part.settings.get("mind")) if name))
+
+
 def import_models(scenario: Scenario) -> None:
     """Import the classes that the states of its agents can hold."""
-    for part in (part for entry in scenario.entries for part in entry.parts):
-        for reference in filter(None, (part.model, part.settings.get("mind"))):
-            load_class(reference, object)
+    for reference in classes_of(scenario):
+        load_class(reference, object)
 
 
 def build_models(entry: Entry, scenario: Scenario, terrain: Terrain) -> list[Model[Any, Any]]:

@@ -1,6 +1,6 @@
 """How the conductor divides agents between hosts, and what it can tell them to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from hil.core.faults import Fault
@@ -33,3 +33,5 @@ class Order:
     goal: tuple[float, ...] = ()
     message: Message | None = None
     fault: Fault | None = None
+    proofs: dict[str, str] = field(default_factory=dict)
+    """In an order to arm: for each agent, the proof that the order is the center's."""

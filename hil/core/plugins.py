@@ -1,16 +1,35 @@
-"""Users' own code: finding it by name, and pointing at the line where it failed."""
+"""Users' own code: finding it by name, and pointing at the line where it failed.
 
+`hil.run.project` decides which files a module's name stands for.
+"""
+
+import contextlib
 import importlib
+import os
+import site
 import sysconfig
 import traceback
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hil.core.errors import InputError, suggest
+from hil.core.errors import HilError, InputError, suggest
 
 Base = TypeVar("Base")
 
-_NOT_THE_USERS = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
+
+class Hang(BaseException):
+    """Raised inside user code that takes too long. It is no `Exception`, which that code might catch."""
+
+
+USER_FAILURES = (Exception, SystemExit, Hang)
+
+_HIL = str(Path(__file__).parents[1])
+_LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+_NOT_THE_USERS = ("<", *(f"{folder}{os.sep}" for folder in (_HIL, *_LIBRARIES)))
+
+_named_files: set[str] = set()
+"""Those of the modules that scenarios and benches have named. They are user code even if they are installed."""
 
 
 def load_class(reference: str, base: type[Base]) -> type[Base]:
@@ -20,8 +39,10 @@ def load_class(reference: str, base: type[Base]) -> type[Base]:
         raise InputError(f"'{reference}' does not name a class. For Patrol in patrol.py, write patrol:Patrol.")
     try:
         module = importlib.import_module(module_name)
-    except Exception as error:
+    except USER_FAILURES as error:
         raise InputError(f"cannot import '{module_name}': {describe(error)}") from error
+    if not is_built_in(reference) and (file := getattr(module, "__file__", None)):
+        _named_files.add(file)
     found: Any = getattr(module, class_name, None)
     if not (isinstance(found, type) and issubclass(found, base)):
         classes = [name for name, value in vars(module).items() if isinstance(value, type) and issubclass(value, base)]
@@ -29,13 +50,46 @@ def load_class(reference: str, base: type[Base]) -> type[Base]:
     return found
 
 
+def is_built_in(reference: str) -> bool:
+    return reference.startswith(("hil.", "hil:"))
+
+
 def is_the_users(file: str) -> bool:
+    """Whether a file belongs neither to hil, nor to Python, nor to an installed package."""
     return not file.startswith(_NOT_THE_USERS)
 
 
+def is_user_code(file: str) -> bool:
+    return is_the_users(file) or file in _named_files
+
+
+def users_line(stack: Iterable[tuple[str, int | None]]) -> str:
+    """The first file and line of the stack that is the user's, in brackets after a space. Empty if none is."""
+    return next((f" ({file}, line {line})" for file, line in stack if is_user_code(file)), "")
+
+
+def line_of(error: BaseException) -> str:
+    """The innermost place in the user's own files that led to the error, as `users_line` gives it."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return users_line((frame.filename, frame.lineno) for frame in frames)
+
+
 def describe(error: BaseException) -> str:
-    """The error in one line, with the innermost place in the user's own files that led to it."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if is_the_users(frame.filename)]
-    place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {error}{place}"
+    """The error in one line, with the user's line that led to it."""
+    what = f"{type(error).__name__}: {error}"
+    if isinstance(error, SystemExit):
+        what = f"it called sys.exit({'' if error.code is None else repr(error.code)})"
+    elif isinstance(error, Hang):
+        what = str(error)
+    return what + line_of(error)
+
+
+@contextlib.contextmanager
+def blaming_user_code(kind: type[HilError], opening: str = "") -> Iterator[None]:
+    """Whatever comes out of the user's code inside, an exit included, is raised as `kind`, with the line."""
+    try:
+        yield
+    except USER_FAILURES as error:
+        if isinstance(error, HilError) or not line_of(error):
+            raise
+        raise kind(opening + describe(error)) from error

@@ -18,7 +18,7 @@ from hil.core.faults import Fault
 from hil.core.messages import COLUMNS, ENTER, HEADING, NO_PLANS, NOBODY, VX, Decision, Frame, Message, Source
 from hil.core.model import build_models
 from hil.core.perception import Perception
-from hil.core.plugins import describe
+from hil.core.plugins import USER_FAILURES, blaming_user_code, describe
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import Entry, Scenario
 from hil.core.step import Intent, Members, Step
@@ -52,6 +52,7 @@ class Population:
         self._last_ns: int | None = None
         self._stopping = False
         self._retired: dict[int, int] = {}
+        self._measured: list[Message] = []
         self._enters_ns = entry.enters_ns.copy()
         at_once = entry.enters_ns[agents - entry.first] == 0
         self._waiting = agents[~at_once]
@@ -107,7 +108,8 @@ class Population:
             step.motion[:, VX:] = 0
         elif len(self._members):
             self._run_models(step)
-        output = Output(messages=step.measured(), decisions=step.decisions)
+        self._measured = step.measured()
+        output = Output(messages=[*self._measured], decisions=step.decisions)
         for row, message in step.outbox:
             self._members.hashes[row] = digest.absorb_message(self._members.hashes[row], message)
             output.messages.append(message)
@@ -124,6 +126,13 @@ class Population:
         if not len(self._members) and not len(self._waiting):
             self.next_ns = NEVER
         return output
+
+    def skip(self, to_ns: int) -> list[Message]:
+        """Miss the ticks before `to_ns`. Its share of the measures is repeated, as other hosts may give theirs."""
+        missed, self.next_ns = range(self.next_ns, to_ns, self.period_ns), to_ns
+        if len(self._members) + len(self._waiting) + len(self._retired) == len(self.entry.names):
+            return []
+        return [replace(message, stamp_ns=t_ns) for t_ns in missed for message in self._measured]
 
     def set_period(self, period_ns: int, from_ns: int) -> None:
         self.period_ns = period_ns
@@ -174,7 +183,7 @@ class Population:
                 model.step(state, step)
         except StepError:
             raise
-        except Exception as error:
+        except USER_FAILURES as error:
             raise StepError(f"'{self.entry.id}' failed at {step.t:g} s: {describe(error)}") from error
         self.agent_steps += len(self._members)
 
@@ -189,7 +198,8 @@ class Population:
         motion = np.zeros((len(agents), COLUMNS))
         motion[:, : HEADING + 1] = self.entry.starts[indices]
         keys = agent_keys(self._scenario.seed, (self.entry.names[index] for index in indices))
-        states = [model.start(motion, Random(keys, t_ns)) for model in self._models]
+        with blaming_user_code(StepError, f"'{self.entry.id}' failed at {to_seconds(t_ns):g} s: "):
+            states = [model.start(motion, Random(keys, t_ns)) for model in self._models]
         zones = self._scenario.world.zone_of(motion)
         return Members(agents, motion, keys, np.zeros_like(keys), np.zeros_like(agents), zones), states
 

@@ -130,6 +130,11 @@ class World:
         """The number of the floor beneath a height, or beneath each of an array of them."""
         return self._ceilings.searchsorted(z)
 
+    def heights_of(self, floor: int) -> tuple[float, float]:
+        """The range of z that is on a floor: above the first, and up to the second."""
+        limits = [-math.inf, *self._ceilings.tolist(), math.inf]
+        return limits[floor], limits[floor + 1]
+
     def locate(self, place: str, floor: str | None, key: str) -> tuple[Point, str]:
         """The point and the floor of the place that the setting `key` names. A floor given with it must agree."""
         if (place := unicodedata.normalize("NFC", place)) not in self.places:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from hil.core import scenario
 from hil.core.arrays import Floats
+from hil.core.errors import suggest
 from hil.core.time import parse_duration
 
 MOST_AGENTS = 1_000_000
@@ -57,6 +58,13 @@ def beside_the_document(file: str, info: ValidationInfo) -> str:
     return str(folder / os.path.expanduser(file)) if folder else file  # noqa: PTH111 (pathlib raises for ~typo)
 
 
+def _known_place(name: str, info: ValidationInfo) -> str:
+    places = (info.context or {}).get("places")
+    if places is not None and name not in places:
+        raise ValueError(f"there is no place '{name}'. {suggest(name, places)}")
+    return name
+
+
 def _time_or_request(value: object) -> object:
     return value if value == "on_request" else parse_duration(value)
 
@@ -72,6 +80,8 @@ Rectangle = Annotated[tuple[Point, Point], AfterValidator(_rectangle)]
 Duration = Annotated[float, BeforeValidator(parse_duration, json_schema_input_type=float | str)]
 Period = Annotated[Duration, AfterValidator(_period)]
 Name = Annotated[str, AfterValidator(check_name)]
+Place = Annotated[Name, AfterValidator(_known_place)]
+"""As the type of a mind's parameter: the name of one of the world's `places`."""
 LocalFile = Annotated[str, AfterValidator(beside_the_document)]
 
 

@@ -139,13 +139,15 @@ class Driver(Endpoint[Config], ABC):
     fake: ClassVar[str | None] = None
     """`module:Class` of its fake."""
     kinds: tuple[str, ...] = ()
-    """The kinds of agent that it can belong to; empty for any. This and the next four may depend on the settings."""
+    """The kinds of agent that it can belong to; empty for any. This and the next five may depend on the settings."""
     role: Role = "body"
     accepts: type[Command] | None = None
     streams: bool = True
     """A streaming device goes stale by silence. Any other is silent when nothing happens, and goes by `available`."""
     quiet: bool = False
     """It may say nothing until something happens, so it is ready without a first reading."""
+    gives_odometry: bool = False
+    """Its poses count from wherever it started. An agent can have only one such device."""
 
     def __init__(self, settings: Config) -> None:
         super().__init__(settings)
@@ -171,6 +173,10 @@ class Driver(Endpoint[Config], ABC):
 
     def closing(self, now: float) -> None:
         """The link is about to close in order, and `stop` has been called. Write any farewell."""
+
+    def without_wall_clock(self, data: bytes) -> bytes:
+        """What it wrote, less any date in it. A rerun compares this with the same of what was recorded."""
+        return data
 
     def reject(self, reason: str) -> list[Reading]:
         """Count input that cannot be used."""

@@ -23,6 +23,8 @@ class FaultySensor:
     def __init__(self) -> None:
         self._frozen: dict[type, Reading] = {}
         self._readings = 0
+        self.strikes = 0
+        """How many readings it has dropped, or altered in a way that can get them refused."""
 
     def distort(self, faults: list[Fault], t_ns: int, reading: Reading) -> Reading | None:
         """`faults` are those that are on its agent now."""
@@ -33,12 +35,15 @@ class FaultySensor:
                 continue
             if fault.type == "freeze":
                 reading = self._frozen[type(reading)] = held or reading
+                self.strikes += 1
             elif fault.type == "bias":
                 reading = _biased(reading, **fault.bias)
             elif fault.type == "clock_skew" and isinstance(reading, Pose) and reading.stamp is not None:
                 reading = replace(reading, stamp=reading.stamp + to_seconds(fault.skew_ns(t_ns)))
+                self.strikes += 1
             elif fault.type == "dropout":
                 is_lost |= fault.draw(str(self._readings)) < fault.probability
+        self.strikes += is_lost
         return None if is_lost else reading
 
 

@@ -30,12 +30,14 @@ class Slot:
     rig: Rig
     device: Device
     sensor: FaultySensor = field(default_factory=FaultySensor)
+    is_unplugged: bool = False
+    """By an injected fault. The link itself stays open."""
 
 
 class Rack:
     """`now` and `at` are seconds on the host's monotonic clock, and `now_ns` is the run's time at `now`."""
 
-    CALLS = ("attach", "inject", "handle", "report", "offer", "obey", "inform", "act")
+    CALLS = ("attach", "inject", "handle", "report", "offer", "obey", "inform", "act", "unplug", "shut_down")
 
     def __init__(self, scenario: Scenario, write: Callable[[int, Packet], None]) -> None:
         """`write` takes the number of a slot, and what its device is to be sent."""
@@ -54,7 +56,7 @@ class Rack:
 
     def attach(self, settings: DeviceSettings, agent: str, stale_after: float) -> None:
         rig = self.rig_for(agent, stale_after)
-        rig.devices.append(Device(settings, rig.entry.radius, functools.partial(self._write, len(self.slots))))
+        rig.devices.append(Device(settings, rig.entry.radius, functools.partial(self._send, len(self.slots))))
         self.slots.append(Slot(rig, rig.devices[-1]))
 
     def inject(self, fault: dict[str, Any]) -> None:
@@ -86,3 +88,14 @@ class Rack:
     def act(self, agent: str | None, now: float, hazard: str | None, paused: bool) -> None:
         for rig in self.rigs.values() if agent is None else [self.rigs[agent]]:
             rig.act(now, hazard, paused)
+
+    def unplug(self, number: int, is_unplugged: bool) -> None:
+        self.slots[number].is_unplugged = is_unplugged
+
+    def shut_down(self, number: int, now: float) -> None:
+        self.slots[number].is_unplugged = False
+        self.slots[number].device.shut_down(now)
+
+    def _send(self, number: int, packet: Packet) -> None:
+        if not self.slots[number].is_unplugged:
+            self._write(number, packet)

@@ -59,7 +59,7 @@ class Rig:
         self.troubled_since: float | None = None
         self._bodies = MeasuredBodies(world, entry, stale_after)
         self._sightings = Sightings(len(entry.names))
-        self._is_paused = self._is_stopped = self._has_news = False
+        self.is_paused = self._is_stopped = self._has_news = False
         self._latest: dict[str, Reading] = {}
         self._told_by: dict[str, DeviceSettings] = {}
         self._unsent: dict[str, None] = {}
@@ -90,7 +90,7 @@ class Rig:
 
     def obey(self, action: Action, now: float) -> None:
         if action in ("pause", "resume"):
-            self._is_paused = action == "pause"
+            self.is_paused = action == "pause"
         self._is_stopped |= action == "stop"
         for device in self.actuators:
             if action in ("disarm", "stop"):
@@ -108,7 +108,7 @@ class Rig:
         age = now - self._bodies.measured_at
         measured = (Pose(*self.localizer.pose), age) if math.isfinite(age) else None
         hazard = self.hazard(now) or hazard or self.fault
-        commands = [device.act(now, hazard, paused or self._is_paused, measured) for device in self.devices]
+        commands = [device.act(now, hazard, paused or self.is_paused, measured) for device in self.devices]
         for device in self.devices:
             if device.problem(now):
                 self._forget(device.settings)

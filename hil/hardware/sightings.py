@@ -12,9 +12,31 @@ class Sightings:
         self.positions: dict[int, tuple[float, float]] = {}
         """Of the members that are present."""
         self._seen_at = [-math.inf] * members
+        self._updated_at = -math.inf
+        self._spare: list[int] = []
+        """The members that a newcomer can take, the longest absent first."""
 
     def update(self, points: Sequence[tuple[float, float]], now: float) -> None:
-        """The nearest pairs are matched first. A newcomer takes the member that has been absent longest."""
+        """The nearest pairs are matched first.
+
+        A member is absent for one instant at least before it stands for somebody else, so that its path is broken.
+        """
+        is_new_instant, self._updated_at = now > self._updated_at, now
+        if is_new_instant:
+            self._spare = self._longest_unseen(set(range(len(self._seen_at))) - self.positions.keys())
+        matched = self._match(points)
+        newcomers = [index for index in range(len(points)) if index not in matched.values()]
+        while newcomers and self._spare:
+            matched[self._spare.pop(0)] = newcomers.pop(0)
+        for member, index in matched.items():
+            self.positions[member], self._seen_at[member] = points[index], now
+        if is_new_instant:
+            for rank, member in enumerate(self._longest_unseen(self.positions.keys() - matched.keys())):
+                if rank < len(newcomers) or now - self._seen_at[member] > _PATIENCE:
+                    del self.positions[member]
+
+    def _match(self, points: Sequence[tuple[float, float]]) -> dict[int, int]:
+        """For each member that is seen again, the index of its point."""
         pairs = sorted(
             (math.dist(point, position), member, index)
             for member, position in self.positions.items()
@@ -24,12 +46,7 @@ class Sightings:
         for distance, member, index in pairs:
             if distance <= _LONGEST_STRIDE and member not in matched and index not in matched.values():
                 matched[member] = index
-        spare = sorted(
-            set(range(len(self._seen_at))) - matched.keys(), key=lambda member: (self._seen_at[member], member)
-        )
-        matched |= zip(spare, [index for index in range(len(points)) if index not in matched.values()], strict=False)
-        for member, index in matched.items():
-            self.positions[member], self._seen_at[member] = points[index], now
-        self.positions = {
-            member: at for member, at in self.positions.items() if now - self._seen_at[member] <= _PATIENCE
-        }
+        return matched
+
+    def _longest_unseen(self, members: set[int]) -> list[int]:
+        return sorted(members, key=lambda member: (self._seen_at[member], member))

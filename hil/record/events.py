@@ -13,6 +13,7 @@ from hil.core.messages import COMMAND, DOOR, Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
 from hil.record.trajectories import is_fact
+from hil.wire.topics import CENTER
 
 EVENT_FAMILIES = ("move", "service", "log/event", "log/problem", "log/order")
 
@@ -77,7 +78,8 @@ class Chronicle:
         match record.body:
             case {"level": str(level), "text": str(text)}:
                 yield Event(record.t, record.sender, "log", level, detail=text)
-            case str(problem):
+            # Format 1 has a problem as its sentence alone. The center's own problems have an event each.
+            case str(problem) | {"kind": _, "text": str(problem)} if record.sender != CENTER:
                 yield Event(record.t, record.sender, "log", "error", detail=problem)
             case {"fault": dict(fault)}:
                 with contextlib.suppress(ValidationError):

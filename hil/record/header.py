@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from hil.core.scenario import Scenario
 from hil.wire.control import Clock
 
-FORMAT = 1
+FORMAT = 2
 PROFILE = "hil"
 HEADER_TOPIC, RESULT_TOPIC = "run/header", "run/result"
 

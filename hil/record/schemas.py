@@ -32,7 +32,9 @@ _SCHEMAS = {
     RESULT_TOPIC: _object({"verdict": _TEXT, "digest": _TEXT, "sim_seconds": _NUMBER, "checks": _list(_OBJECT)}),
     "log/decision": _envelope(_object({"agent": _TEXT, "stage": _TEXT, "details": _OBJECT})),
     "log/event": _envelope(_object({"level": _TEXT, "text": _TEXT})),
-    "log/problem": _envelope(_TEXT),
+    "log/excuse": _envelope(_object({"t": _NUMBER, "end": _NUMBER, "agent": _TEXT})),
+    "log/note": _envelope(_object({"t": _NUMBER, "text": _TEXT})),
+    "log/problem": _envelope(_object({"kind": _TEXT, "t": _NUMBER, "text": _TEXT})),
     "log/raw": _envelope(_object(_RAW | {"base64": _TEXT})),
     "service/door": _envelope(_object({"state": _TEXT, "open": _NUMBER})),
 }

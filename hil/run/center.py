@@ -12,12 +12,13 @@ from hil.center.requests import QUESTIONS, Event, Reply, Request, Status
 from hil.core.errors import HilError, InputError
 from hil.core.time import to_ns, to_seconds
 from hil.record.reader import Recording
-from hil.run.control import serve_locally
+from hil.run.control import owners_key, serve_locally
 from hil.run.locks import locked
 from hil.run.plan import Plan
 from hil.run.take import Take
 from hil.run.winding import rewound
 from hil.wire import topics
+from hil.wire.arming import Challenge
 from hil.wire.broker import MANAGED, Broker
 from hil.wire.codec import LARGEST_PACKET
 from hil.wire.mosquitto import Mosquitto
@@ -39,6 +40,7 @@ class Center:
         self._rewind: tuple[int, asyncio.Future[None]] | None = None
         """The time to go back to, and what is done once the next take exists."""
         self._is_interrupted = False
+        self._challenge: Challenge
 
     @property
     def has_started(self) -> bool:
@@ -53,6 +55,7 @@ class Center:
                 is_managed = broker.url == MANAGED
                 self.brokers[subnet] = stack.enter_context(Mosquitto(broker)).broker if is_managed else broker
             await stack.enter_async_context(serve_locally(self.run, self.ask))
+            self._challenge = Challenge(stack.enter_context(owners_key(self.run)))
             while True:
                 result = await self.take.play(self.brokers)
                 if self._rewind is None or self._is_interrupted or not await self._retake(*self._rewind):
@@ -78,7 +81,16 @@ class Center:
     def _on_request(self, payload: bytes) -> None:
         request = Request.decode(payload)
         topic = "/".join(filter(None, [topics.REPLIES, request.asker, request.id]))
-        self.ask(request).add_done_callback(functools.partial(self._publish_reply, topic))
+        needs_proof = request.command == "arm" and request.id not in self._answers
+        if needs_proof and not self._challenge.accept(request.proof, request.agent):
+            answer = asyncio.create_task(self._refuse_to_arm(request))
+        else:
+            answer = self.ask(request)
+        answer.add_done_callback(functools.partial(self._publish_reply, topic))
+
+    async def _refuse_to_arm(self, request: Request) -> Reply:
+        remedy = "Arm it on its own machine, or give the run and this command the same HIL_ARM_KEY."
+        return Reply(id=request.id, error=f"only the run's owner may arm it. {remedy}", challenge=self._challenge.text)
 
     def _publish_reply(self, topic: str, answer: "asyncio.Task[Reply]") -> None:
         if not answer.cancelled():
@@ -90,6 +102,8 @@ class Center:
         if request.command in QUESTIONS:
             look = None if request.command == "status" else self.take.look(request)
             return Reply(id=request.id, status=self.status(), look=look)
+        if request.command == "arm" and not self.plan.may_arm:
+            return Reply(id=request.id, error="a test's devices are armed only if pytest is started with --hil-arm.")
         if request.command == "stop" and request.agent is None and self._rewind is not None:
             self.interrupt()
         if request.command != "rewind":
@@ -112,7 +126,7 @@ class Center:
             raise InputError(f"the run has only got to {to_seconds(conductor.now_ns):g} s.")
         self._rewind = (t_ns, retaken := asyncio.get_running_loop().create_future())
         conductor.again = True
-        conductor.abort(f"the run was rewound to {to_seconds(t_ns):g} s")
+        conductor.abort("rewound", f"the run was rewound to {to_seconds(t_ns):g} s")
         await retaken
         await self.take.settle()
 

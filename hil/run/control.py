@@ -14,7 +14,7 @@ import tempfile
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from hil.center.requests import Reply, Request, Speed, Status
 from hil.core.errors import HilError, InputError
 from hil.run.discovery import as_broker, find_run
 from hil.wire import topics
+from hil.wire.arming import sign
 from hil.wire.broker import Broker
 from hil.wire.codec import LARGEST_PACKET, Garbage
 from hil.wire.control import Beat
@@ -34,6 +35,7 @@ _TIMEOUT = 10.0
 _LONG_TIMEOUT = 3600.0  # for the commands that take as long as the steps that they call for
 _LOOK_TIMEOUT = 1.5
 _REPEAT_INTERVAL = 0.5
+_SHORTEST_KEY = 16
 
 
 class Ended(HilError):
@@ -145,7 +147,7 @@ class BrokerControls(Controls):
     """Keeps one connection, on a thread of its own, for as long as it is in use."""
 
     def __init__(self, broker: Broker, run: str) -> None:
-        self._line, self._loop = _Line(broker, run), asyncio.new_event_loop()
+        self._run, self._line, self._loop = run, _Line(broker, run), asyncio.new_event_loop()
         opened = concurrent.futures.Future[None]()
         holding = self._loop.create_task(self._line.hold(opened))
         threading.Thread(target=_run_out, args=(self._loop, holding), name=f"controls {run}", daemon=True).start()
@@ -153,6 +155,13 @@ class BrokerControls(Controls):
         weakref.finalize(self, lambda: holding.get_loop().call_soon_threadsafe(holding.cancel))
 
     def _exchange(self, request: Request) -> Reply:
+        reply = self._ask(request)
+        if reply.challenge is not None and (key := _key_of(self._run)):
+            proof = sign(key, reply.challenge, request.agent)
+            reply = self._ask(request.model_copy(update={"id": secrets.token_hex(8), "proof": proof}))
+        return reply
+
+    def _ask(self, request: Request) -> Reply:
         return asyncio.run_coroutine_threadsafe(self._line.ask(request), self._loop).result()
 
 
@@ -252,6 +261,24 @@ async def serve_locally(run: str, ask: Callable[[Request], Awaitable[Reply]]) ->
         path.unlink(missing_ok=True)
         if answering:  # Whoever stopped the run is waiting to hear that it has.
             await asyncio.wait(answering, timeout=0.2)
+
+
+@contextlib.contextmanager
+def owners_key(run: str) -> Iterator[str]:
+    """The key that arms a run over its broker. While the run lasts, its owner finds it beside its socket."""
+    key, path = os.environ.get("HIL_ARM_KEY") or secrets.token_hex(32), _socket_folder() / f"{run}.key"
+    if len(key) < _SHORTEST_KEY:
+        raise InputError(f"HIL_ARM_KEY needs {_SHORTEST_KEY} characters or more, or it could be guessed.")
+    path.write_text(key)
+    try:
+        yield key
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def _key_of(run: str) -> str | None:
+    path = _socket_folder() / f"{run}.key"
+    return path.read_text() if path.exists() else os.environ.get("HIL_ARM_KEY")
 
 
 def _timeout(request: Request) -> float:

@@ -7,7 +7,7 @@ import dataclasses
 import re
 import secrets
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -24,7 +24,7 @@ from hil.run.control import Controls, Ended
 from hil.run.discovery import parse_broker
 from hil.run.files.bench import Bench, load_bench
 from hil.run.plan import make_plan
-from hil.run.script import Changes, Script, as_assignments
+from hil.run.script import Changes, Script, as_assignments, as_folders
 from hil.run.winding import resumed
 from hil.wire.control import Clock
 from hil.wire.topics import check_run_id
@@ -39,6 +39,8 @@ class Run(Controls):
 
     As a context manager it runs in the background, takes commands, and is stopped on the way out if it is still going.
     """
+
+    _may_arm = True
 
     def __init__(
         self,
@@ -61,9 +63,14 @@ class Run(Controls):
         paused: bool = False,
     ) -> None:
         self.id = check_run_id(run_id or secrets.token_hex(4))
+        script = scenario if isinstance(scenario, Script) else Script.load(scenario, _assignments(set, seed, duration))
         plan = make_plan(
-            scenario if isinstance(scenario, Script) else Script.load(scenario, _assignments(set, seed, duration)),
-            bench if isinstance(bench, Bench) else Bench() if bench is None else load_bench(bench),
+            script,
+            bench
+            if isinstance(bench, Bench)
+            else Bench()
+            if bench is None
+            else load_bench(bench, *script.project.folders),
             fake=fake,
             clock=clock,
             speed=_parse_speed(speed),
@@ -71,7 +78,7 @@ class Run(Controls):
             hosts=hosts,
             cluster=cluster,
         )
-        plan = dataclasses.replace(plan, arm=arm or fake, coarsen=coarsen, paused=paused)
+        plan = dataclasses.replace(plan, arm=arm or fake, may_arm=self._may_arm, coarsen=coarsen, paused=paused)
         self.center = Center(plan, self.id, recording_path(record, plan.scenario.name))
         self._loop: asyncio.AbstractEventLoop | None = None
         self._result: concurrent.futures.Future[Result] = concurrent.futures.Future()
@@ -176,13 +183,20 @@ class Run(Controls):
         return None
 
 
-def resume(recording: str | Path | Recording, at: float | str, *, set: Changes = (), **options: Any) -> Run:
+def resume(
+    recording: str | Path | Recording,
+    at: float | str,
+    *,
+    set: Changes = (),
+    code: str | Path | Iterable[str | Path] = (),
+    **options: Any,
+) -> Run:
     """A run that goes on from a time in a recording. The options are those of `Run`, except that it has no bench."""
     if refused := options.keys() & {"bench", "fake", "arm"}:
         raise InputError(f"a resumed run is software alone, so it takes no `{min(refused)}`.")
     assignments = _assignments(set, options.pop("seed", None), options.pop("duration", None))
     original = recording if isinstance(recording, Recording) else Recording(recording)
-    return Run(resumed(original, original.time_ns(at), assignments), **options)
+    return Run(resumed(original, original.time_ns(at), assignments, as_folders(code)), **options)
 
 
 def _assignments(changes: Changes, seed: int | None, duration: float | str | None) -> list[str]:

@@ -110,6 +110,7 @@ def _address(device: DeviceSettings, bench: Bench) -> str | None:
     elif isinstance(device, MqttSettings):
         broker = device.broker or {MAIN_SUBNET: bench.file.broker, **bench.file.subnets}[host.subnet]
         if broker is not None and broker.url not in (MANAGED, MEMORY):
-            topics = sorted(find_driver(device.driver)(device).topics())
+            with bench.project.running():
+                topics = sorted(find_driver(device.driver)(device).topics())
             return f"{'localhost' if broker.host in _LOOPBACK else broker.host}:{broker.port} {topics}"
     return None

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
+from hil.core.findings import Finding
 from hil.core.messages import Frame, Message
 from hil.core.orders import ARMING, Order
+from hil.record.findings import FINDING_STREAMS
 from hil.record.reader import Recording
 from hil.wire import codec, topics
 from hil.wire.codec import Origin
 from hil.wire.journals import Checkpoint
 
-_OF_THEIR_HOSTS = ("log/seen", "log/journal", "log/checkpoint", "log/totals", "log/problem")
+_OF_THEIR_HOSTS = ("log/seen", "log/journal", "log/checkpoint", "log/totals", *FINDING_STREAMS)
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class Past:
     checkpoint: str
     orders: tuple[Order, ...]
     """Those that have taken effect, and perhaps later ones."""
-    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Those that had begun by then."""
 
     def packets(self) -> Iterator[tuple[str, bytes, Frame | Message]]:
         """Ending with the checkpoint. An order that has yet to take effect will be given and recorded again."""

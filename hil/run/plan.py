@@ -14,13 +14,15 @@ from hil.center.requests import Speed
 from hil.center.roster import HostPlan
 from hil.core.errors import InputError
 from hil.core.messages import COMMAND
+from hil.core.model import Model
 from hil.core.orders import Share
+from hil.core.plugins import load_class
 from hil.core.scenario import Entry, Scenario
-from hil.hardware.driver import DeviceSettings, MqttSettings
-from hil.hardware.drivers import find_driver
+from hil.hardware.driver import MqttSettings
 from hil.models.participant.protocol import participants
 from hil.record.header import Header, Resumed
 from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
+from hil.run.files.faults import refuse_if_ineffective
 from hil.run.past import Past
 from hil.run.script import Script, relative_to
 from hil.run.versions import versions
@@ -46,7 +48,11 @@ class Plan:
     brokers: dict[str, Broker]
     """By subnet."""
     hosts: list[HostPlan]
+    taking_goals: frozenset[str]
+    """The ids of the entries that an operator can send somewhere."""
     arm: bool = False
+    may_arm: bool = True
+    """False under pytest without --hil-arm, where not even the owner may."""
     coarsen: bool = False
     paused: bool = False
     cluster: str | None = None
@@ -102,6 +108,8 @@ def make_plan(
         raise InputError(f"--hosts must lie between 1 and {MOST_HOSTS}.")
     bench = bench.used_by(script.scenario)
     scenario = bench.attach(script.scenario)
+    for fault in scenario.faults if script.past is None else ():  # In a resumed run, they may outlast their devices.
+        refuse_if_ineffective(fault, scenario, bench.devices)
     if fake:  # The scenario's own back ends stand in for the outside programs.
         bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"outside": ()}))
     clock = _choose_clock(scenario, bench, clock, speed)
@@ -112,7 +120,13 @@ def make_plan(
     brokers = _choose_brokers(bench, broker, fake, needs_a_broker or cluster is not None)
     script = dataclasses.replace(script, scenario=scenario)
     speed = (speed or 1.0) if clock == "paced" else None
-    return Plan(script, bench, clock, speed, fake, brokers, host_plans, cluster=cluster)
+    return Plan(script, bench, clock, speed, fake, brokers, host_plans, _taking_goals(script), cluster=cluster)
+
+
+def _taking_goals(script: Script) -> frozenset[str]:
+    with script.project.running():
+        bodies = {e.id: load_class(e.parts[-1].model, Model) for e in script.scenario.entries}  # type: ignore[type-abstract]
+    return frozenset(name for name, body in bodies.items() if "goal" in body.obeys)
 
 
 def _choose_clock(scenario: Scenario, bench: Bench, clock: Clock | None, speed: Speed | None) -> Clock:
@@ -176,9 +190,7 @@ def _plan_hosts(
             devices=devices.get(name, {}),
             fake=fake,
             streams=tuple(sorted(streams.get(name, ()))),
-            topics=tuple(
-                topic for agent in devices.get(name, ()) for topic in _topics_for(agent, bench.devices[agent])
-            ),
+            topics=tuple(topic for agent in devices.get(name, ()) for topic in _topics_for(agent, bench)),
             peers=peers,
             common_streams=frozenset(set.intersection(*streams.values()) if peers else ()),
         )
@@ -189,9 +201,10 @@ def _plan_hosts(
     return plans
 
 
-def _topics_for(agent: str, devices: list[DeviceSettings]) -> list[str]:
+def _topics_for(agent: str, bench: Bench) -> list[str]:
+    devices = bench.devices[agent]
     forwarded = {subject for device in devices if isinstance(device, MqttSettings) for subject in device.forward}
-    is_controlled = any(find_driver(device.driver)(device).role == "controller" for device in devices)
+    is_controlled = any(driver.role == "controller" for driver in bench.drivers_of(agent))
     return [f"service/{subject}/{agent}" for subject in sorted({COMMAND} | forwarded)] + [
         f"move/+/+/{agent}"
     ] * is_controlled

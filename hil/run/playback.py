@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 
 from hil.core.errors import InputError, StepError
 from hil.core.messages import Frame, Message
-from hil.core.plugins import describe
+from hil.core.plugins import USER_FAILURES, describe
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
+from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.rack import Rack
+from hil.record.findings import FINDING_STREAMS
 from hil.record.reader import Recording
+from hil.run.departure import WrittenBytes
 from hil.run.hosts.stations import recorded_event
 from hil.wire import codec, topics
 from hil.wire.codec import Origin
 
-_MADE_ANEW = ("log/decision", "log/checkpoint")
+_MADE_ANEW = ("log/decision", "log/checkpoint", *FINDING_STREAMS)
 
 
 class Sent(NamedTuple):
@@ -32,11 +35,19 @@ class Sent(NamedTuple):
 
 
 def recorded_input(
-    recording: Recording, scenario: Scenario, devices: dict[str, list[dict[str, Any]]], start_ns: int
+    recording: Recording,
+    scenario: Scenario,
+    devices: dict[str, list[dict[str, Any]]],
+    start_ns: int,
+    written: list[WrittenBytes],
 ) -> Iterator[tuple[int, list[Sent]]]:
-    """In batches, each with the time at which it came in. A reading's own stamp can be earlier."""
+    """In batches, each with the time at which it came in. A reading's own stamp can be earlier.
+
+    `written` gets, for each host with devices, the comparison of what its drivers write.
+    """
     hosts = sorted({packet.origin.host for packet in recording.packets("log/journal")}) if devices else []
-    racks = (_decoded_anew(recording, scenario, devices, host) for host in hosts)
+    written += [WrittenBytes(recording, _in_order(recording, "log/raw", host)) for host in hosts]
+    racks = (_decoded_anew(recording, scenario, devices, *pair) for pair in zip(hosts, written, strict=True))
     return heapq.merge(_as_recorded(recording, start_ns), *racks, key=lambda batch: batch[0])
 
 
@@ -47,10 +58,14 @@ def _as_recorded(recording: Recording, start_ns: int) -> Iterator[tuple[int, lis
 
 
 def _decoded_anew(
-    recording: Recording, scenario: Scenario, devices: dict[str, list[dict[str, Any]]], host: int
+    recording: Recording, scenario: Scenario, devices: dict[str, list[dict[str, Any]]], host: int, written: WrittenBytes
 ) -> Iterator[tuple[int, list[Sent]]]:
-    """Make the calls of one host's journal on a rack whose output goes nowhere."""
-    rack, places = Rack(scenario, lambda slot, packet: None), Counter[str]()
+    """Make the calls of one host's journal on a rack whose output is only compared."""
+
+    def write(slot: int, packet: Packet) -> None:
+        written.add(rack.slots[slot].rig.name, rack.slots[slot].device.driver, packet, record.stamp_ns)
+
+    rack, places, shut_down = Rack(scenario, write), Counter[str](), 0
     stanzas = {agent: iter(each) for agent, each in devices.items()}
     raws = (record.body for record in _in_order(recording, "log/raw", host))
     events = (recorded_event(raw) for raw in raws if raw["what"] != "out")
@@ -68,12 +83,15 @@ def _decoded_anew(
                 arguments.insert(0, event)
             try:
                 items = getattr(rack, method)(*arguments) or ()
-            except Exception as error:
+            except USER_FAILURES as error:
                 raise StepError(f"a driver failed at {to_seconds(record.stamp_ns):g} s: {describe(error)}") from error
+            shut_down += method == "shut_down"
             for item in items:
                 stream = topics.stream_for(item, scenario)
                 sent.append(Sent(stream, item, Origin(host, places[stream])))
                 places[stream] += 1
+        if shut_down == len(rack.slots) > 0 and recording.result is not None:
+            written.finish()
         yield record.stamp_ns, sent
 
 

@@ -1,22 +1,27 @@
 """Judges a recording again, by its own checks or by those of a file."""
 
 import dataclasses
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import pydantic
 
-from hil.analysis.checks import names_code
-from hil.analysis.judge import JUDGED, Judge, is_about_a_check
-from hil.analysis.result import NO_CHECKS, CheckResult, Result
+from hil.analysis.checks import classes_named_by
+from hil.analysis.judge import JUDGED, Judge
+from hil.analysis.measures import Measures
+from hil.analysis.result import Result
+from hil.analysis.verdict import Statistics, decide, recorded_result
 from hil.core.errors import InputError
+from hil.core.messages import Message
 from hil.core.scenario import CheckSpec, Scenario
 from hil.core.settings import Settings
 from hil.core.time import to_ns
+from hil.record.findings import recorded_findings
 from hil.record.reader import Recording
+from hil.run.files.bench import recorded_bench
 from hil.run.files.checks import resolve_checks
 from hil.run.files.document import Document
+from hil.run.project import Project
 
 
 class ChecksFile(Settings):
@@ -24,35 +29,31 @@ class ChecksFile(Settings):
 
 
 def recheck(recording: Recording, checks: Path | None = None) -> Result:
-    """What made the run invalid still does, unless it was that a check lacked data."""
-    scenario, end_ns = recording.scenario, to_ns(recording.duration)
-    specs = _own_checks(recording) if checks is None else _read_checks(checks, scenario)
-    try:
-        judge, original = Judge(dataclasses.replace(scenario, checks=specs)), _original_result(recording)
-        for packet in recording.packets(*JUDGED):
-            judge.add(packet.stream, packet.item)
-        judge.finish(end_ns)
-    except pydantic.ValidationError:
-        raise InputError(f"{recording.path} holds checks or a result that this version cannot read.") from None
-    results = tuple(CheckResult(name, **dataclasses.asdict(outcome)) for name, outcome in judge.outcomes().items())
-    found = [problem for problem in original.problems if not is_about_a_check(problem, scenario)]
-    is_incomplete = recording.gaps_ns or recording.result is None
-    problems = tuple(filter(None, [*found, recording.damage if is_incomplete else None, judge.lack_of_data()]))
-    return dataclasses.replace(
-        original,
-        verdict="invalid" if problems else "pass" if all(result.passed for result in results) else "fail",
-        checks=results,
-        measures=judge.measures.summary(end_ns),
-        problems=problems,
-        notes=tuple(note for note in original.notes if note != NO_CHECKS),
-        recording=str(recording.path),
-    )
+    """What made the run invalid still does, unless it was that a check failed to run or lacked data."""
+    end_ns, measures = to_ns(recording.duration), Measures()
+    project = Project() if checks is None else Project(checks.resolve().parent)
+    with project.running(recorded_bench(recording).timeouts.host):
+        specs = _own_checks(recording) if checks is None else _read_checks(checks, recording.scenario)
+        scenario = dataclasses.replace(recording.scenario, checks=specs)
+        try:
+            judge = Judge(scenario)
+        except pydantic.ValidationError:
+            raise InputError(f"{recording.path} holds checks that this version cannot read.") from None
+        for stream, _, item, _ in recording.packets(*JUDGED):
+            judge.add(stream, item)
+            if isinstance(item, Message) and not stream.startswith("log/"):
+                measures.add(item)
+        judgement = judge.finish(end_ns)
+    statistics = Statistics(measures=measures.summary(end_ns), recording=str(recording.path))
+    if (original := recorded_result(recording)) is not None:
+        kept = ("digest", "wall_seconds", "agent_steps", "ticks", "missed_ticks", "dropped")
+        statistics = dataclasses.replace(statistics, **{name: getattr(original, name) for name in kept})
+    return decide(scenario, judgement, recorded_findings(recording), statistics)
 
 
 def _own_checks(recording: Recording) -> tuple[CheckSpec, ...]:
-    if not (specs := recording.scenario.checks):
-        raise InputError(f"the scenario of {recording.path} has no checks. Give some with --checks FILE.")
-    if own := next(filter(names_code, specs), None):
+    specs = recording.scenario.checks
+    if own := next(filter(classes_named_by, specs), None):
         raise InputError(
             f"the check '{own.name}' is Python code, and code that a recording names is never imported. "
             "To run it, give its scenario with --checks FILE."
@@ -65,12 +66,4 @@ def _read_checks(path: Path, scenario: Scenario) -> tuple[CheckSpec, ...]:
     document = Document(path)
     is_a_scenario = "agents" in document.data
     data = {key: value for key, value in document.data.items() if key == "checks" or not is_a_scenario}
-    sys.path.insert(0, str(document.folder))
     return resolve_checks(document, document.parse(ChecksFile, data).checks, scenario)
-
-
-def _original_result(recording: Recording) -> Result:
-    if recording.result is not None:
-        return pydantic.TypeAdapter(Result).validate_python(recording.result)
-    scenario = recording.scenario
-    return Result("invalid", "", scenario.name, scenario.seed, recording.duration, 0.0, 0, 0, 0, (), (), (), {}, None)

@@ -20,6 +20,7 @@ from hil.core.population import Output
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, next_multiple, to_ns
 from hil.record.reader import LATEST_ARRIVAL_NS, Recording
+from hil.run.departure import WrittenBytes
 from hil.run.past import recorded_orders
 from hil.run.playback import Sent, recorded_input
 from hil.wire import codec, topics
@@ -40,7 +41,9 @@ class Reenactment:
         """`devices` holds the stanzas by agent. Without a checkpoint it starts at 0."""
         self._scenario = scenario
         self._hosts = [_Host(name, scenario, seen, start_ns, checkpoint) for name, seen in _seen(recording, scenario)]
-        self._input = recorded_input(recording, scenario, devices, start_ns)
+        self.written: list[WrittenBytes] = []
+        """For each host with devices."""
+        self._input = recorded_input(recording, scenario, devices, start_ns, self.written)
         self._fed_ns = -1
 
     def play(self, end_ns: int) -> Iterator[tuple[int, list[Sent]]]:
@@ -128,7 +131,8 @@ class _Host:
         for population in engine.most_urgent_first(engine.due(t_ns)):
             if self._skips and (to_ns := self._skips.get((engine.populations.index(population), t_ns))):
                 self._missed_ticks += (to_ns - t_ns) // population.period_ns
-                population.next_ns = next_multiple(to_ns, population.period_ns)
+                repeated = population.skip(next_multiple(to_ns, population.period_ns))
+                sent += [self._numbered(topics.stream_for(each, engine.scenario), each) for each in repeated]
             else:
                 sent += self._send(engine.tick(population, t_ns))
         return sent

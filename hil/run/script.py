@@ -1,21 +1,26 @@
 """A scenario together with what it was written as, so that a recording of it can be taken up with changes."""
 
+import dataclasses
 import json
 import os
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from pydantic_core import to_json
 
+from hil.core.errors import InputError
+from hil.core.model import classes_of
+from hil.core.plugins import load_class
 from hil.core.scenario import Scenario
+from hil.hardware.drivers import find_driver
 from hil.record.header import Written
 from hil.record.reader import Recording
 from hil.run.files.document import Document
 from hil.run.files.scenario import resolve_scenario
 from hil.run.past import Past
+from hil.run.project import Project, current_folders
 
 Changes = Mapping[str, object] | Iterable[str]
 """Values by their paths, or texts of the form `PATH=VALUE`."""
@@ -28,31 +33,63 @@ class Script:
     text: str
     """The file's data as JSON, with the assignments made."""
     assignments: tuple[str, ...]
+    project: Project
+    """Where its minds, models and checks come from."""
     past: Past | None = None
     """What has happened already, if the run is resumed."""
 
     @classmethod
-    def load(cls, path: str | Path, assignments: Iterable[str] = (), text: str | None = None) -> Self:
+    def load(
+        cls, path: str | Path, assignments: Iterable[str] = (), text: str | None = None, project: Project | None = None
+    ) -> Self:
         document = Document(path, text, assignments := tuple(assignments))
-        return cls(resolve_scenario(document), Path(path), json.dumps(document.data, ensure_ascii=False), assignments)
+        project = project or Project(document.folder)
+        with project.running():
+            scenario = resolve_scenario(document)
+        return cls(scenario, Path(path), json.dumps(document.data, ensure_ascii=False), assignments, project)
 
     @classmethod
-    def as_recorded(cls, recording: Recording) -> Self:
-        """It reads no other file. The modules that it names become importable, wherever they are most likely to be."""
+    def as_recorded(cls, recording: Recording, code: Sequence[Path] = ()) -> Self:
+        """Its modules come from the folders in `code`, or from the current project. A recording names no others."""
         written = recording.header.written
-        first = recording.path.resolve().parent / written.path
+        first = Path(os.path.normpath(recording.path.resolve().parent / written.path))
         places = [first, Path.cwd() / first.name, recording.path.resolve().with_name(first.name)]
-        path = Path(os.path.normpath(next((place for place in places if place.exists()), first)))
-        sys.path[:0] = [folder for place in (path, *places[1:]) if (folder := str(place.parent)) not in sys.path]
-        return cls(recording.scenario, path, written.text, written.assignments)
+        found, trusted = [place for place in places if place.exists()], current_folders()
+        ours = [place for place in found if any(map(place.parent.resolve().is_relative_to, trusted))]
+        project = Project(*code, *(place.parent for place in ours[:1]), Path.cwd())
+        _import_all(recording, project)
+        return cls(recording.scenario, [*ours, *found, first][0], written.text, written.assignments, project)
 
     def changed(self, assignments: Iterable[str]) -> "Script":
         """Resolved anew, and so without devices. The maps and tables that it names must be at hand."""
-        script = Script.load(self.path, assignments, self.text)
-        return Script(script.scenario, self.path, script.text, self.assignments + script.assignments)
+        script = Script.load(self.path, assignments, self.text, self.project)
+        return dataclasses.replace(script, assignments=self.assignments + script.assignments)
 
     def written(self, recording: Path) -> Written:
         return Written(path=relative_to(recording, self.path), text=self.text, assignments=self.assignments)
+
+
+def _import_all(recording: Recording, project: Project) -> None:
+    scenario = recording.scenario
+    try:
+        with project.running():
+            for reference in classes_of(scenario):
+                load_class(reference, object)
+            for stanza in (stanza for stanzas in recording.header.devices.values() for stanza in stanzas):
+                find_driver(stanza["driver"])
+    except InputError as error:
+        if not isinstance(error.__cause__, ModuleNotFoundError):
+            raise
+        remedy = "Code is taken only from the current project, and from a folder that you name with --code."
+        raise InputError(f"{error}. {remedy}") from None
+
+
+def as_folders(code: str | Path | Iterable[str | Path]) -> list[Path]:
+    folders = [Path(code)] if isinstance(code, str | Path) else list(map(Path, code))
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"--code: {folder} is not a folder.")
+    return folders
 
 
 def relative_to(recording: Path, path: Path) -> str:

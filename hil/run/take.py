@@ -7,13 +7,14 @@ import gc
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from hil.analysis.judge import rehearse_checks
+from hil.analysis.checks import classes_named_by
+from hil.analysis.judge import Judgement
 from hil.analysis.result import Result
 from hil.center.conductor import Conductor
 from hil.center.desk import Desk
@@ -22,18 +23,21 @@ from hil.center.pace import WINDOW_NS, Pace
 from hil.center.requests import RECENT, Event, Look, Reply, Request
 from hil.center.watchdog import Timeouts
 from hil.core.errors import HilError
+from hil.core.findings import Note, Problem
 from hil.core.messages import Frame, Message
-from hil.core.plugins import describe
+from hil.core.model import classes_of
+from hil.core.plugins import describe, is_built_in
 from hil.core.scenario import Scenario
 from hil.core.scene import Scene
-from hil.core.time import to_ns, to_seconds
+from hil.core.time import NEVER, to_ns, to_seconds
 from hil.models.participant.protocol import APP, PARTICIPANT
 from hil.record.keyframe import as_packets
 from hil.run.cluster import cluster_hosts
 from hil.run.files.bench import MAIN_SUBNET
 from hil.run.files.faults import parse_fault
-from hil.run.hosts.local import child_host, thread_host
+from hil.run.hosts.local import Locator, child_host, thread_host
 from hil.run.hosts.rehearsal import lend_a_core
+from hil.run.judging import BackgroundJudge
 from hil.run.logbook import Logbook
 from hil.run.lookout import Gauges, Sayings
 from hil.run.memory import collect_briefly
@@ -46,7 +50,7 @@ from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.bus import Bus, MemoryBroker, MemoryBus
 from hil.wire.mqtt import MqttBus
 
-_MOST_MISSED = 0.1  # the share of a host's ticks beyond which it has not kept time
+_MOST_RELIVED = 2000  # packets of a resumed run's past that may wait for the judge
 _USUAL_LAG = 0.25  # seconds of wall time by which what the center knows may trail the clock
 
 
@@ -56,7 +60,7 @@ class Take:
     ) -> None:
         self.plan, self._run, self._recording = plan, run, recording
         self._memory = MemoryBroker()
-        self._is_interrupted = self._ended_early = False
+        self._is_interrupted = False
         self._is_arming = plan.arm and bool(plan.bench.devices)
         self._end_ns: int | None = None
         self.scribe = Scribe(plan.scenario)
@@ -64,13 +68,18 @@ class Take:
         start_ns = 0 if plan.past is None else plan.past.end_ns
         pace = Pace(plan.scenario.duration_ns, 1.0 if plan.speed == "auto" else plan.speed, start_ns, plan.paused)
         timeouts = Timeouts(**plan.bench.file.timeouts.model_dump())
+        self._judge = BackgroundJudge(plan.scenario, plan.script.project, timeouts.host)
+        self._isolates_minds = plan.script.project.can_isolate(classes_of(plan.scenario))
         hosts = plan.briefed_hosts(is_recorded=recording is not None)
         self.conductor = Conductor(
             plan.scenario, hosts, self._gateway(), pace, self._take_down, software_version(), timeouts,
             plan.bench.file.outside,
         )  # fmt: skip
         self.conductor.events, self.conductor.on_request = events, on_request
-        self.desk = Desk(run, self.conductor, self.scribe.statuses, parse_fault, plan.coarsen)
+        parse = functools.partial(parse_fault, plan.bench.devices)
+        self.desk = Desk(
+            run, self.conductor, lambda: self._judge.progress.statuses, parse, plan.coarsen, plan.taking_goals
+        )
         if plan.speed == "auto":
             self.desk.follow_load()
 
@@ -78,24 +87,24 @@ class Take:
         """Raises `HilError` if it cannot start."""
         if self._recording is not None:
             self.scribe.record(self._recording, self.plan.header(self._run, self._recording))
-        try:
-            async with contextlib.AsyncExitStack() as stack:
-                await self._open(brokers, stack)
-                stack.callback(asyncio.create_task(self._arm_when_started()).cancel)
-                stack.callback((rehearsal := asyncio.create_task(self._rehearse())).cancel)
-                shares_a_broker = any(broker.url not in (MANAGED, MEMORY) for broker in self.plan.brokers.values())
-                await self.conductor.conduct(shares_a_broker, rehearsal)
-        except BaseException:
-            if not self.conductor.started.is_set():
-                self.scribe.discard()
-            raise
-        finally:
-            gc.unfreeze()
-        return self._conclude()
+        with contextlib.closing(self._judge), contextlib.ExitStack() as stack:
+            self._judge.start()
+            if self._runs_user_code_here():
+                stack.enter_context(self.plan.script.project)
+            try:
+                await self._conduct(brokers)
+            except BaseException as error:
+                if not self.conductor.started.is_set():
+                    self._give_up(error)
+                raise
+            finally:
+                gc.unfreeze()
+            return await self._conclude()
 
     def interrupt(self) -> None:
         self._is_interrupted = True
-        self.conductor.abort("the run was interrupted")
+        self._judge.hurry()
+        self.conductor.abort("interrupted", "the run was interrupted")
 
     async def go_on(self) -> None:
         await self.conductor.started.wait()
@@ -108,7 +117,6 @@ class Take:
         await self.conductor.started.wait()
         pace = self.conductor.pace
         if self.conductor.phase == "running" and (end_ns := pace.limit_ns(time.monotonic_ns())) < pace.schedule.end_ns:
-            self._ended_early = True
             pace.end_at(end_ns)
             self.conductor.beat()
 
@@ -162,10 +170,27 @@ class Take:
         subscriptions[MAIN_SUBNET] += [f"service/{subject}/+" for subject in (PARTICIPANT, APP)]  # for headsets
         return Gateway(subscriptions)
 
+    def _runs_user_code_here(self) -> bool:
+        scenario = self.plan.scenario
+        named = [] if self._isolates_minds else classes_of(scenario)
+        named += [] if self._judge.is_isolated else [name for c in scenario.checks for name in classes_named_by(c)]
+        return not all(map(is_built_in, named))
+
+    async def _conduct(self, brokers: dict[str, Broker]) -> None:
+        async with contextlib.AsyncExitStack() as stack:
+            await self._open(brokers, stack)
+            stack.callback(asyncio.create_task(self._arm_when_started()).cancel)
+            stack.callback((rehearsal := asyncio.create_task(self._rehearse())).cancel)
+            stack.callback(asyncio.create_task(self._keep_judging()).cancel)
+            shares_a_broker = any(broker.url not in (MANAGED, MEMORY) for broker in self.plan.brokers.values())
+            await self.conductor.conduct(shares_a_broker, rehearsal)
+
     async def _open(self, brokers: dict[str, Broker], stack: contextlib.AsyncExitStack) -> None:
         plan, conductor = self.plan, self.conductor
         asyncio.get_running_loop().set_exception_handler(self._on_crash)
         await self._relive_the_past()
+        if plan.fake and plan.bench.devices:
+            conductor.report(Note(0.0, "the devices were fakes, not hardware"))
         stack.push_async_callback(conductor.gateway.close)
         await conductor.gateway.open({name: self._bus(broker) for name, broker in brokers.items()}, conductor.handle)
         for subnet, bus in conductor.gateway.subnets.items():
@@ -179,43 +204,76 @@ class Take:
     async def _rehearse(self) -> None:
         """It can take so long that hosts would give up, were the conductor not beating meanwhile."""
         await lend_a_core(self.plan.scenario)
-        await asyncio.to_thread(rehearse_checks, self.plan.scenario)
+        await self._catch_up()
         if self.conductor.pace.speed is not None:  # A display's first look builds serialisers, which takes a while.
             Reply(id="0", status=self.desk.status(), look=self.look(Request(id="0", command="scenario"))).encode()
         collect_briefly()
 
     async def _relive_the_past(self) -> None:
         """The checks of a resumed run judge all of it, and its recording holds all of it."""
-        for count, packet in enumerate(() if self.plan.past is None else self.plan.past.packets()):
+        if (past := self.plan.past) is None:
+            return
+        for count, packet in enumerate(past.packets(), start=1):
             self._take_down(*packet)
-            if count % 100 == 0:
-                await asyncio.sleep(0)
+            if count % _MOST_RELIVED == 0:
+                await self._catch_up()
                 if self._is_interrupted:
                     raise HilError("the run was interrupted")
+        for finding in past.findings:
+            self.scribe.add(finding)
+
+    async def _keep_judging(self) -> None:
+        conductor = self.conductor
+        try:
+            while True:
+                await conductor.released.wait()
+                conductor.released.clear()
+                complete_ns = conductor.complete_ns
+                await self._catch_up()
+                conductor.note_judged(complete_ns)
+        except HilError as error:
+            conductor.abort("check_crash", str(error))
+            conductor.note_judged(NEVER)
+
+    async def _catch_up(self) -> None:
+        if (may_end_ns := (await self._judge.catch_up()).may_end_ns) is not None:
+            pace = self.conductor.pace  # No host can have passed this time, so a lockstep run ends alike on any number.
+            end_ns = (may_end_ns if pace.speed is None else self.conductor.now_ns) + WINDOW_NS
+            pace.end_at(max(end_ns, pace.start_ns))
 
     async def _start_hosts(self, brokers: dict[str, Broker], stack: contextlib.AsyncExitStack) -> None:
-        plan, hosts, for_cluster = self.plan, [], []
+        plan, for_cluster = self.plan, []
+        hosts: dict[str | None, contextlib.AbstractAsyncContextManager[Locator | None]] = {}
         for host in plan.hosts:
             broker, name = brokers[host.subnet], host.name
             if host.remote:
                 self.conductor.note("info", f"start host '{name}' with: hil host {name} --broker {broker.url}")
             elif plan.cluster is not None and not (host.assignment.devices or name in plan.bench.file.hosts):
                 for_cluster.append(name)
-            elif broker.url == MEMORY:
-                hosts.append(thread_host(name, self._run, self._memory))
+            elif broker.url == MEMORY and not self._isolates_minds:
+                hosts[name] = thread_host(name, self._run, self._memory)
             else:
-                hosts.append(child_host(name, self._run, broker, functools.partial(self.conductor.lose, name)))
+                folders = (
+                    *(plan.bench.project.folders if host.assignment.devices else ()),
+                    *plan.script.project.folders,
+                )
+                memory = self._memory if broker.url == MEMORY else None
+                on_exit = functools.partial(self.conductor.lose, name)
+                hosts[name] = child_host(name, self._run, broker, on_exit, folders, memory)
         if plan.cluster is not None and for_cluster:
             modules, broker = pack_modules(plan.script.path.resolve().parent, plan.script.text), brokers[MAIN_SUBNET]
-            hosts.insert(0, cluster_hosts(plan.cluster, for_cluster, self._run, broker, modules, self.conductor.lose))
+            hosts = {
+                None: cluster_hosts(plan.cluster, for_cluster, self._run, broker, modules, self.conductor.lose)
+            } | hosts
         stacks = [contextlib.AsyncExitStack() for _ in hosts]
 
         async def end_together() -> None:
             await asyncio.gather(*(each.aclose() for each in stacks))
 
         stack.push_async_callback(end_together)
-        for each, local_host in zip(stacks, hosts, strict=True):
-            await each.enter_async_context(local_host)
+        for each, (known_as, local_host) in zip(stacks, hosts.items(), strict=True):
+            if (locator := await each.enter_async_context(local_host)) and known_as:
+                self.conductor.watchdog.locators[known_as] = locator
 
     def _bus(self, broker: Broker) -> Bus:
         prefix = topics.prefix(self._run)
@@ -227,11 +285,11 @@ class Take:
             reply = await self.desk.answer(Request(id="0", command="arm"))
             self._is_arming = False
             if reply.error:
-                self.conductor.abort(f"the devices could not be armed: {reply.error}")
+                self.conductor.abort("disarmed", f"the devices could not be armed: {reply.error}")
 
     def _on_crash(self, _: object, context: dict[str, Any]) -> None:
         if "handle" in context or "handling" in context["message"]:
-            self.conductor.abort(f"the center failed: {describe(context['exception'])}")
+            self.conductor.abort("crash", f"the center failed: {describe(context['exception'])}")
 
     def _take_down(self, stream: str, payload: bytes, item: Frame | Message) -> None:
         if isinstance(item, Frame):
@@ -239,53 +297,34 @@ class Take:
         else:
             self._sayings.add(stream, item)
             self._logbook.add(stream, item)
-        try:
-            self.scribe.take_down(stream, payload, item)
-        except HilError as error:
-            self.conductor.abort(str(error))
-        if (
-            self.plan.scenario.end_early
-            and not stream.startswith("log/")
-            and self.scribe.judge.has_seen_all_it_waits_for
-        ):
-            pace = self.conductor.pace  # No host can have passed this time, so a lockstep run ends alike on any number.
-            end_ns = (item.stamp_ns if pace.speed is None else self.conductor.now_ns) + WINDOW_NS
-            pace.end_at(max(end_ns, pace.start_ns))
+        self._judge.add(stream, item)
+        if (problem := self.scribe.take_down(stream, payload, item)) is not None:
+            self.conductor.abort_for(problem)
 
-    def _conclude(self) -> Result:
+    def _give_up(self, error: BaseException) -> None:
+        """A run that never started leaves no recording, unless it holds what a device sent."""
+        conductor, scenario = self.conductor, self.plan.scenario
+        conductor.drain()
+        has_failed_host = any(host.marker.phase == "failed" for host in conductor.roster.hosts.values())
+        if self._recording is None or not (has_failed_host and self.scribe.has_device_input):
+            self.scribe.discard()
+            return
+        self.scribe.add(Problem("crash", 0.0, str(error)))
+        self.scribe.conclude(Judgement.none(scenario, 0, "the run never started"), conductor.tally, 0.0, {})
+        error.args = (f"{error}\nWhat the devices sent is kept in {self._recording}.",)
+
+    async def _conclude(self) -> Result:
         conductor, roster = self.conductor, self.conductor.roster
         conductor.drain()
         reached = (host.intake.complete_ns for host in roster.hosts.values() if host.is_ready)
         end_ns = self._end_ns = min([conductor.pace.schedule.end_ns, *reached])
-        checks = self.scribe.close_checks(end_ns)
-        problems = list(conductor.problems)
-        for host, (ticks, missed) in conductor.tally.by_host.items():
-            if missed > _MOST_MISSED * (ticks + missed) and not self.desk.has_been_auto and not self.plan.coarsen:
-                problems.append(f"host '{host}' could not keep time: it missed {missed} of {ticks + missed} ticks")
-        for name in roster.awaited() if checks else ():
-            if name not in roster.hosts:
-                problems.append(f"host '{name}' never joined, so the checks did not see its agents")
-            elif not all(check.passed for check in checks):
-                problems.append(f"host '{name}' left, which may be why a check failed")
-        return self.scribe.conclude(
-            conductor.tally, conductor.wall_seconds, problems, list(self._notes(end_ns)), dict(conductor.dropped)
-        )
-
-    def _notes(self, end_ns: int) -> Iterator[str]:
-        plan, roster, orders = self.plan, self.conductor.roster, [order for _, order in self.conductor.orders]
-        devices = [device for host in roster.hosts.values() for device in host.marker.devices]
-        yield from () if plan.past is None else plan.past.notes
-        if self._ended_early:
-            yield f"the run was ended at {to_seconds(end_ns):g} s of {to_seconds(plan.scenario.duration_ns):g}"
-        if plan.fake and plan.bench.devices:
-            yield "the devices were fakes, not hardware"
-        if any(device.actuator for device in devices) and not any(order.action == "arm" for order in orders):
-            yield "the devices were never armed, so they were not told to move: use --arm"
-        yield from (f"the poses of '{device.agent}' are odometry alone" for device in devices if device.odometry)
-        yield from (f"host '{name}' never joined" for name in roster.plans if name not in roster.hosts)
-        for fault in (*plan.scenario.faults, *filter(None, (order.fault for order in orders))):
-            entry = plan.scenario.entry_of(fault.agents[0])
-            if fault.type in ("corrupt", "unplug") and entry.id not in plan.bench.devices:
-                yield f"the fault '{fault.type}' did nothing, as '{entry.id}' has no device"
-            elif fault.type in ("bias", "freeze") and fault.sensor is None and entry.real:
-                yield f"the checks judged the readings of '{entry.id}' as the fault '{fault.type}' left them"
+        for finding in (*self.desk.timekeeping.findings(conductor.tally), *roster.absences()):
+            self.scribe.add(finding)
+        try:
+            judgement = (await self._judge.catch_up(end_ns)).judgement
+            assert judgement is not None
+        except HilError as error:
+            judgement = Judgement.none(self.plan.scenario, end_ns, "the checks did not finish")
+            if conductor.report(Problem("check_crash", to_seconds(min(conductor.judged_ns, end_ns)), str(error))):
+                conductor.drain()
+        return self.scribe.conclude(judgement, conductor.tally, conductor.wall_seconds, dict(conductor.dropped))

@@ -2,16 +2,22 @@
 
 import dataclasses
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from hil.analysis.verdict import recorded_result
 from hil.core.carry_over import carry_over
 from hil.core.checkpoint import SavedPopulation
 from hil.core.errors import InputError
+from hil.core.faults import OF_SENSORS
+from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import Message
 from hil.core.model import import_models
 from hil.core.time import to_seconds
 from hil.record.checkpoints import decode_checkpoint, encode_checkpoint, is_same
+from hil.record.findings import recorded_findings
 from hil.record.reader import Recording
+from hil.run.files.bench import detach, recorded_bench
 from hil.run.hosts.lockstep import CHECKPOINT_INTERVAL_NS
 from hil.run.past import Past, recorded_orders
 from hil.run.plan import Plan
@@ -21,12 +27,15 @@ from hil.run.versions import versions
 from hil.wire.journals import Checkpoint
 
 
-def resumed(recording: Recording, t_ns: int, assignments: list[str]) -> Script:
+def resumed(recording: Recording, t_ns: int, assignments: list[str], code: Sequence[Path]) -> Script:
     """A script that goes on from `t_ns`, in software alone. The operator's later orders are given again."""
     recording = _holder_of(recording, t_ns)
-    script = Script.as_recorded(recording)
-    if assignments or recording.header.devices:
+    script = Script.as_recorded(recording, code)
+    if assignments:
         script = script.changed(assignments)
+    else:
+        with script.project.running():
+            script = dataclasses.replace(script, scenario=detach(script.scenario))
     if t_ns > script.scenario.duration_ns:
         raise InputError(f"a run of {to_seconds(script.scenario.duration_ns):g} s ends before {to_seconds(t_ns):g} s.")
     return dataclasses.replace(script, past=_past(recording, t_ns, script))
@@ -80,12 +89,13 @@ def _holder_of(recording: Recording, t_ns: int) -> Recording:
 
 def _past(recording: Recording, t_ns: int, script: Script) -> Past:
     refuse_gaps(recording, t_ns)
-    state = carry_over(_state_at(recording, t_ns), recording.scenario, script.scenario, t_ns, is_same)
+    with script.project.running(recorded_bench(recording).timeouts.host):
+        state = carry_over(_state_at(recording, t_ns), recording.scenario, script.scenario, t_ns, is_same)
     try:
         checkpoint = encode_checkpoint(state)
     except ValueError as error:
         raise InputError(f"this run cannot be resumed: {error}.") from None
-    return Past(recording, t_ns, checkpoint, recorded_orders(recording), tuple(_notes(recording, t_ns)))
+    return Past(recording, t_ns, checkpoint, recorded_orders(recording), tuple(_findings(recording, t_ns)))
 
 
 def _state_at(recording: Recording, t_ns: int) -> list[SavedPopulation]:
@@ -101,10 +111,44 @@ def _state_at(recording: Recording, t_ns: int) -> list[SavedPopulation]:
     return reenactment.save(t_ns)
 
 
-def _notes(recording: Recording, t_ns: int) -> Iterator[str]:
-    header, at = recording.header, f"{to_seconds(t_ns):g} s"
-    yield f"up to {at}, this is the run of {recording.path.name}"
+def _findings(recording: Recording, t_ns: int) -> Iterator[Finding]:
+    """What had begun by then stays. What came later is of a time that is now taken anew."""
+    header, t = recording.header, to_seconds(t_ns)
+    result = recorded_result(recording)
+    lacks = [problem for problem in (result.problem_details if result else ()) if problem.kind == "no_data"]
+    for finding in dict.fromkeys([*recorded_findings(recording), *lacks]):
+        if finding.t <= t and not (isinstance(finding, Problem) and finding.kind == "rewound"):
+            yield finding
+    yield Note(t, f"up to {t:g} s, this is the run of {recording.path.name}")
     if header.devices:
-        yield f"from {at} on, {', '.join(map(repr, header.devices))} had no device, and ran as software"
+        yield Note(t, f"from {t:g} s on, {', '.join(map(repr, header.devices))} had no device, and ran as software")
+        injected = filter(None, (order.fault for order in recorded_orders(recording)))
+        for fault in (*recording.scenario.faults, *injected):
+            agent = recording.scenario.entry_of(fault.agents[0]).id
+            if fault.type in ("corrupt", *OF_SENSORS) and agent in header.devices and fault.end_ns > t_ns:
+                yield Note(t, f"from {t:g} s on, the fault '{fault.type}' had no device of '{agent}' to strike")
     if header.versions != versions():
-        yield "the recording was made by other software or on another class of CPU, so its digest may not come again"
+        text = "the recording was made by other software or on another class of CPU, so its digest may not come again"
+        yield Note(t, text)
+    for program in recorded_bench(recording).outside:
+        replaced = f"at {t:g} s, a back end with no memory took over from the outside program '{program}'"
+        if requests := _open_requests(recording, program, t_ns):
+            text = f"{replaced}, so the open request {requests[0]!r} was lost. Resume at a time when none is open"
+            yield Problem("requests_lost", t, text, program)
+        else:
+            yield Note(t, replaced)
+
+
+def _open_requests(recording: Recording, program: str, t_ns: int) -> list[str]:
+    """The ids of those that the program had been sent or had answered, and that were not completed."""
+    hears = recording.scenario.entry_of(recording.scenario.numbers[program]).hears
+    known: dict[tuple[str, str], None] = {}
+    completed: set[tuple[str, str]] = set()
+    for message in recording.items("service", end_ns=t_ns):
+        match message:
+            case Message(body={"id": str(key) | int(key), "status": str(status)}):
+                if status == "completed":
+                    completed.add((message.subject, str(key)))
+                elif message.sender == program or (message.subject in hears and message.to in (None, program)):
+                    known[message.subject, str(key)] = None
+    return [request[1] for request in known if request not in completed]

@@ -1,17 +1,20 @@
 """The `hil` command."""
 
 import atexit
+import contextlib
 import gc
 import io
 import json
 import os
 import sys
+import traceback
 from typing import Annotated, cast
 
 import typer
 from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
+from hil.core.plugins import describe, line_of
 from hil.run.memory import collect_seldom
 from hil.ui.commands import (
     check,
@@ -93,11 +96,24 @@ def main() -> None:
     try:
         status = execute(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:
+    except (Exception, SystemExit) as error:  # Python would exit with 1 or 0, which are verdicts here.
+        with contextlib.suppress(OSError):
+            _explain_crash(error)
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
         for stream in (sys.stdout, sys.stderr):  # Python flushes them again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         status = INVALID
     sys.exit(status)
+
+
+def _explain_crash(error: BaseException) -> None:
+    if line_of(error):
+        _fail(describe(error), INVALID, sys.argv)
+    elif not isinstance(error, OSError) or error.filename is not None:
+        traceback.print_exception(error)
+    elif not isinstance(error, BrokenPipeError):
+        print(f"error: cannot write the output: {error.strerror}.", file=sys.stderr)
 
 
 def execute(arguments: list[str]) -> int:

@@ -7,7 +7,8 @@ from rich.text import Text
 
 from hil.ui.text import printable
 
-STYLES = {"pass": "green", "fail": "red", "invalid": "yellow", "info": "dim", "warning": "yellow", "error": "red"}
+STYLES = {"pass": "green", "unchecked": "yellow", "fail": "red", "invalid": "yellow"}
+STYLES |= {"info": "dim", "warning": "yellow", "error": "red"}
 PLAIN_INTERVAL = 5.0  # seconds between two lines of progress
 
 
@@ -20,7 +21,7 @@ class Console(rich.console.Console):
         self.print(plain(text, style), soft_wrap=True)
 
     def label(self, label: str, style: str, text: str) -> None:
-        self.print(Text.assemble((f"{label:<8}", style), printable(text)), soft_wrap=True)
+        self.print(Text.assemble((f"{label:<7} ", style), printable(text)), soft_wrap=True)
 
     def on_broken_pipe(self) -> NoReturn:
         """rich would exit with status 1, which here means that a check failed."""

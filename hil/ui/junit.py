@@ -34,17 +34,23 @@ class JUnitFile:
     def write(self, result: Result) -> None:
         suite = Element("testsuite", name=printable(result.scenario), time=f"{result.wall_seconds:.3f}")
         properties = SubElement(suite, "properties")
-        for name in ("verdict", "seed", "digest", "recording"):
+        for name in ("verdict", "judged_seconds", "seed", "digest", "recording"):
             if (value := getattr(result, name)) is not None:
                 SubElement(properties, "property", name=name, value=printable(str(value)))
+        for name, texts in (("problem", result.problems), ("note", result.notes)):
+            for text in texts:
+                SubElement(properties, "property", name=name, value=printable(text))
         for check in result.checks or [None]:
             case = _case(suite, check.name if check else "run")
             if result.verdict == "invalid":
                 _finding(case, "error", "invalid", [*explain_problems(result), *particulars(result)])
-            elif check and not check.passed:
+            elif check is None:
+                _finding(case, "skipped", "unchecked", particulars(result))
+            elif not check.passed:
                 _finding(case, "failure", "check", [*explain_check(check), *particulars(result)])
-            elif check:
-                SubElement(case, "system-out").text = "\n".join(map(printable, explain_check(check)))
+            else:
+                lines = [*explain_check(check), *particulars(result)]
+                SubElement(case, "system-out").text = "\n".join(map(printable, lines))
         self._save(suite)
 
     def _write_error(self, error: HilError) -> None:
@@ -55,7 +61,8 @@ class JUnitFile:
 
     def _save(self, suite: Element) -> None:
         counts = {"tests": "testcase", "failures": "testcase/failure", "errors": "testcase/error"}
-        suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()} | {"skipped": "0"}
+        counts["skipped"] = "testcase/skipped"
+        suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
         (root := Element("testsuites")).append(suite)
         indent(root)
         with self._writing():

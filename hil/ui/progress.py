@@ -2,17 +2,16 @@
 
 import contextlib
 import math
-import signal
 import time
-from collections.abc import Iterator
 
 from hil.analysis.result import Result
 from hil.core.digest import is_the_first_run_ever
-from hil.run.hosts.local import ending_signals
 from hil.run.launch import Run
+from hil.run.signals import ending_signals
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
 from hil.ui.dashboard.process import DashboardProcess
 from hil.ui.status import describe_wiring
+from hil.ui.verdict import time_judged
 
 _SLOW_START = 4.0
 _GLIMPSE = 1.0  # seconds; for a lockstep run that is over sooner, the dashboard would only flash
@@ -22,7 +21,8 @@ def follow(run: Run, console: Console, with_dashboard: bool) -> Result:
     """Run to the end, showing it. The run has its own thread, so a slow terminal does not delay it."""
     with contextlib.ExitStack() as stack:
         dashboard = stack.enter_context(DashboardProcess(run.id)) if with_dashboard else None
-        stack.enter_context(_interruptible(run))
+        stack.enter_context(ending_signals(run.interrupt))
+        stack.push(run)  # A failure to print also ends the run in order.
         lines = _PlainLines(run, console)
         run.launch()
         while not run.has_ended(within=0.05):
@@ -70,19 +70,6 @@ class _PlainLines:
             self._console.say(f"{status.t:7.1f} s  of {status.duration:g}, {status.state}")
 
 
-@contextlib.contextmanager
-def _interruptible(run: Run) -> Iterator[None]:
-    """Ctrl-C, a termination and a closed terminal all end the run in order. So does a failure to print."""
-    numbers = ending_signals()
-    previous = [signal.signal(number, lambda *_: run.interrupt()) for number in numbers]
-    try:
-        yield
-    finally:
-        run.__exit__()
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)
-
-
 def _introduction(run: Run) -> list[str]:
     plan, status = run.center.plan, run.status()
     brokers = [
@@ -101,7 +88,7 @@ def _introduction(run: Run) -> list[str]:
 def show_result(result: Result, console: Console) -> None:
     line = console.label
     for check in result.checks:
-        word = "pass" if check.passed else "fail"
+        word = {True: "pass", False: "fail", None: "-"}[check.passed]
         line(word, "dim" if result.verdict == "invalid" else STYLES[word], f"{check.name}: {check.detail}")
     for note in result.notes:
         line("note", "dim", note)
@@ -114,7 +101,7 @@ def show_result(result: Result, console: Console) -> None:
     line(
         result.verdict.upper(),
         f"bold {STYLES[result.verdict]}",
-        f"{result.sim_seconds:g} s in {result.wall_seconds:.1f} s, {steps}",
+        f"{time_judged(result)} in {result.wall_seconds:.1f} s, {steps}",
     )
     line("digest", "dim", result.digest)
     if result.recording:

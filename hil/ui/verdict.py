@@ -23,10 +23,16 @@ def explain_problems(result: Result) -> list[str]:
     return [f"invalid run: {problem}" for problem in result.problems]
 
 
+def time_judged(result: Result) -> str:
+    if result.judged_seconds == result.sim_seconds:
+        return f"{result.sim_seconds:g} s judged"
+    return f"{round(result.judged_seconds, 2):g} s of {result.sim_seconds:g} judged"
+
+
 def particulars(result: Result) -> list[str]:
     """What is needed to understand the run, to repeat it and to look at it."""
     lines = [f"note: {note}" for note in result.notes]
-    lines.append(f"run: {result.scenario}, seed {result.seed}, {result.sim_seconds:g} s")
+    lines.append(f"run: {result.scenario}, seed {result.seed}, {time_judged(result)}")
     if result.recording:
         lines += [f"recording: {result.recording}", f"to see it: hil report {shlex.quote(result.recording)}"]
     return lines

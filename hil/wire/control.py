@@ -150,6 +150,8 @@ class Assignment(Control):
     devices: dict[str, list[dict[str, Any]]] = {}
     """The bench's stanzas, by agent."""
     fake: bool = False
+    arming: dict[str, str] = {}
+    """For each of those agents, what the proof in an order to arm it must lead to."""
     streams: tuple[str, ...] = ()
     topics: tuple[str, ...] = ()
     """Filters for what its devices must be told."""

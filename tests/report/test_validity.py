@@ -1,9 +1,9 @@
 """Until when an invalid run of 10 s can be believed."""
 
 import pytest
+from hil.analysis.report.validity import Validity
 
 from hil import Result
-from hil.analysis.report.validity import Validity
 from hil.analysis.timeline import Gap
 from hil.run.files.scenario import load_scenario
 from hil.wire.control import Timing

@@ -38,6 +38,7 @@ def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
     return Eventually(condition, settings.within) if isinstance(settings, ReachesSettings) else Always(condition)
 
 
-def names_code(spec: CheckSpec) -> bool:
-    clauses = (spec.settings, spec.settings.get("then"))
-    return spec.type == "python" or any(isinstance(clause, dict) and clause.get("python") for clause in clauses)
+def classes_named_by(spec: CheckSpec) -> list[str]:
+    """The `module:Class` of each quantity of the user's own that the check needs."""
+    clauses = [{spec.type: spec.settings}, spec.settings, spec.settings.get("then")]
+    return [clause["python"]["class"] for clause in clauses if isinstance(clause, dict) and clause.get("python")]

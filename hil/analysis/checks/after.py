@@ -3,6 +3,7 @@
 Where both are about the same agents, each agent answers for itself. Otherwise all of the second's must answer.
 """
 
+import dataclasses
 import math
 from typing import Any, NamedTuple, Self
 
@@ -91,10 +92,15 @@ class After(Check[AfterSettings]):
         if owed is not None and to_ns(owed.took) > to_ns(limit):
             return self._judge(owed, f"had still not held {owed.took:.2f} s later")
         if (slowest := self._slowest) is not None:
-            return self._judge(slowest, f"held after {slowest.took:.2f} s, the slowest of {self._causes}")
+            outcome = self._judge(slowest, f"held after {slowest.took:.2f} s, the slowest of {self._causes}")
+            note = owed and f"{self._tell(owed.cause)}, and the run ended before what follows could be judged"
+            return dataclasses.replace(outcome, note=note)
         if owed is not None:
-            return Outcome(False, None, f"{self._tell(owed.cause)}, which is too late to see what follows")
-        return Outcome(False, None, f"nothing set it off: `{self._settings.about()[0]}` ({cause.claim}) never held")
+            return Outcome(
+                False, None, f"{self._tell(owed.cause)}, which is too late to see what follows", pending=True
+            )
+        detail = f"nothing set it off: `{self._settings.about()[0]}` ({cause.claim}) never held"
+        return Outcome(False, None, detail, pending=True)
 
     def is_spoilt_by(self, gap: Gap) -> bool:
         return self._cause.condition.is_spoilt_by(gap) or self._effect.condition.is_spoilt_by(gap)

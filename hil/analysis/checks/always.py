@@ -45,7 +45,7 @@ class Always(Check[AlwaysSettings]):
             self._worst = Outcome(passed, finite(sample.value), detail, finite(margin), sample.t, agents)
 
     def outcome(self) -> Outcome:
-        return self._worst or Outcome(False, None, self._condition.why_no_samples())
+        return self._worst or Outcome(False, None, self._condition.why_no_samples(), pending=True)
 
     def is_spoilt_by(self, gap: Gap) -> bool:
         return self._condition.is_spoilt_by(gap)

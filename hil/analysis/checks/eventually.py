@@ -30,6 +30,7 @@ class Eventually(Check[EventuallySettings]):
         """For each subject: the first sample that held or, until there is one, the one that came nearest."""
         self._margins = np.full(count, math.nan)
         self._is_waiting = True
+        self._end = 0.0
 
     @classmethod
     def build(cls, settings: EventuallySettings, scenario: Scenario) -> Self:
@@ -40,6 +41,7 @@ class Eventually(Check[EventuallySettings]):
         return self._is_waiting
 
     def observe(self, window: Window) -> None:
+        self._end = window.end
         if not self._is_waiting:
             return
         trace, best = self._condition.trace(window), self._best
@@ -58,15 +60,16 @@ class Eventually(Check[EventuallySettings]):
         # A subject without a sample has a margin of NaN, which `argmin` takes for the least.
         place = int(self._margins.argmin() if self._is_waiting else self._best.times.argmax())
         sample, margin = self._best.sample(place), float(self._margins[place])
+        has_time = self._end < limit
         if np.isnan(self._margins).all():
-            return Outcome(False, None, condition.why_no_samples())
+            return Outcome(False, None, condition.why_no_samples(), pending=has_time)
         if math.isnan(margin):
             name = condition.scenario.names[sample.agent]
-            return Outcome(False, None, f"there was nothing to judge of {name}", agents=(name,))
+            return Outcome(False, None, f"there was nothing to judge of {name}", agents=(name,), pending=has_time)
         what, agents = f"{condition.describe(sample)} at {sample.t:.2f} s", condition.involved(sample)
         if self._is_waiting:
             detail = f"at best, {what}; it must be {condition.claim} by {limit:g} s"
-            return Outcome(False, None, detail, finite(margin), sample.t, agents)
+            return Outcome(False, None, detail, finite(margin), sample.t, agents, pending=has_time)
         return Outcome(
             sample.t <= limit, sample.t, f"{what}; the limit is {limit:g} s", limit - sample.t, sample.t, agents
         )

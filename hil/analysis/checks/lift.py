@@ -68,14 +68,16 @@ class Lift(Check[LiftCheckSettings]):
             return self._fault
         waits = [(self._end - since, self._end, caller) for caller, since in self._waiting.items()]
         if not (waits := [*waits, self._longest] if self._longest else waits):
-            return Outcome(False, None, f"nobody called {self._shaft.name}")
+            return Outcome(False, None, f"nobody called {self._shaft.name}", pending=True)
         (wait, t, caller), limit = max(waits), self.settings.longest_wait
         detail = f"{caller} waited {wait:.1f} s"
         detail += " and was not served" if not self._has_served or (caller in self._waiting and t == self._end) else ""
         detail += "" if limit is None else f"; the limit is {limit:g} s"
         detail += f"; the hold of {', '.join(self._timeouts[:5])} timed out" if self._timeouts else ""
         margin = None if limit is None else limit - wait
-        return Outcome(self._has_served and (margin is None or margin >= 0), wait, detail, margin, t, (caller,))
+        is_in_time = margin is None or margin >= 0
+        is_pending = is_in_time and not self._has_served
+        return Outcome(self._has_served and is_in_time, wait, detail, margin, t, (caller,), pending=is_pending)
 
     def _read(self, message: Message, t: float) -> None:
         name = self._shaft.name

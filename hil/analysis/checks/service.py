@@ -1,23 +1,29 @@
-"""Every request of a service is completed in time.
+"""Every request of a service is completed in time, by a body that has been where the request says.
 
 A request is known by the `id` in its messages. It lasts from the first whose `status` is `requested` to the first
 after that whose `status` is `completed`, so that repeating either changes nothing.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
 
 from hil.analysis.check import Check, CheckSettings, Outcome
 from hil.analysis.timeline import Gap, Window
+from hil.analysis.visits import Itinerary, Place, Visits
 from hil.core.messages import Message
 from hil.core.scenario import Scenario
-from hil.core.settings import Duration, Name
+from hil.core.settings import Duration, Name, Positive
 from hil.core.time import to_ns, to_seconds
+
+_PLACE_KEYS = ("pickup", "origin", "place", "dropoff", "destination")  # in the order in which they must be visited
 
 
 class ServiceCheckSettings(CheckSettings):
     subject: Name
     within: Duration
+    tolerance: Positive = 1.0
 
 
 @dataclass
@@ -25,7 +31,10 @@ class _Request:
     name: str
     sender: str
     made_ns: int
+    itinerary: Itinerary
     status: str = "requested"
+    parties: set[str] = field(default_factory=set)
+    """All who have sent or been sent a message about it."""
 
     def __str__(self) -> str:
         return f"{self.name!r}, requested at {to_seconds(self.made_ns):.2f} s,"
@@ -34,16 +43,24 @@ class _Request:
 class Service(Check[ServiceCheckSettings]):
     Settings = ServiceCheckSettings
 
-    def __init__(self, settings: ServiceCheckSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: ServiceCheckSettings, scenario: Scenario) -> None:
+        self.settings, self._scenario = settings, scenario
+        entries = scenario.entries
+        may_serve = np.array(
+            [e.moves and (e.kind == "robot" or e.real or settings.subject in e.hears) for e in entries]
+        )
+        self._servers = np.flatnonzero(may_serve[scenario.entry_numbers])
+        """The bodies that can carry out a request."""
         self._known: set[str | int] = set()
         self._open: dict[str | int, _Request] = {}
         self._slowest: tuple[int, _Request] | None = None
+        self._false_report: Outcome | None = None
+        self._names_places = False
         self._end = 0.0
 
     @classmethod
     def build(cls, settings: ServiceCheckSettings, scenario: Scenario) -> Self:
-        return cls(settings)
+        return cls(settings, scenario)
 
     @property
     def is_waiting(self) -> bool | None:
@@ -51,36 +68,67 @@ class Service(Check[ServiceCheckSettings]):
         return True if not self._known or self._open else None
 
     def is_spoilt_by(self, gap: Gap) -> bool:
-        return False
+        return self._names_places and gap.agent in self._servers
 
     def observe(self, window: Window) -> None:
         self._end = window.end
+        visits = Visits(window, self._servers, self._scenario.radii + self.settings.tolerance)
         for message in window.messages:
             match message.body if message.subject == self.settings.subject else None:
-                case {"id": str(key) | int(key), "status": str(status)}:
-                    self._note(key, status, message)
+                case {"id": str(key) | int(key), "status": "requested", **body}:
+                    self._begin(key, body, message)
+                case {"id": str(key) | int(key), "status": str(status)} if key in self._open:
+                    self._follow(key, status, message, visits)
+        for request in self._open.values():
+            request.itinerary.follow(visits, window.end)
 
     def outcome(self) -> Outcome:
         limit = self.settings.within
+        if self._false_report is not None:
+            return self._false_report
+        is_in_time = self._slowest is None or self._slowest[0] <= to_ns(limit)
         if oldest := next(iter(self._open.values()), None):
             detail = f"{oldest} was not completed by {self._end:.2f} s; its last status was {oldest.status!r}"
             margin = limit - (self._end - to_seconds(oldest.made_ns))
-            return Outcome(False, None, detail, margin, self._end, (oldest.sender,))
+            return Outcome(False, None, detail, margin, self._end, (oldest.sender,), pending=is_in_time and margin >= 0)
         if self._slowest is None:
-            return Outcome(False, None, f"nothing was requested on the subject '{self.settings.subject}'")
+            return Outcome(False, None, f"nothing was requested on the subject '{self.settings.subject}'", pending=True)
         took_ns, slowest = self._slowest
         took, t = to_seconds(took_ns), to_seconds(slowest.made_ns + took_ns)
         detail = f"{slowest} took {took:.2f} s, the longest of {len(self._known)}; the limit is {limit:g} s"
-        return Outcome(took_ns <= to_ns(limit), took, detail, limit - took, t, (slowest.sender,))
+        return Outcome(is_in_time, took, detail, limit - took, t, (slowest.sender,))
 
-    def _note(self, key: str | int, status: str, message: Message) -> None:
-        if status == "requested":
-            if key not in self._known:
-                self._known.add(key)
-                self._open[key] = _Request(str(key), message.sender, message.stamp_ns)
-        elif request := self._open.get(key):
-            request.status, took_ns = status, message.stamp_ns - request.made_ns
-            if status == "completed":
-                del self._open[key]
-                if self._slowest is None or took_ns > self._slowest[0]:
-                    self._slowest = (took_ns, request)
+    def _begin(self, key: str | int, body: dict[str, Any], message: Message) -> None:
+        if key not in self._known:
+            self._known.add(key)
+            places = [
+                place for name in _PLACE_KEYS if (place := Place.read(name, body.get(name), self._scenario.world))
+            ]
+            self._names_places |= bool(places)
+            self._open[key] = _Request(str(key), message.sender, message.stamp_ns, Itinerary(places, message.t))
+
+    def _follow(self, key: str | int, status: str, message: Message, visits: Visits) -> None:
+        request = self._open[key]
+        request.status = status
+        request.parties.update(filter(None, (message.sender, message.to)))
+        if status != "completed":
+            return
+        del self._open[key]
+        took_ns = message.stamp_ns - request.made_ns
+        if self._slowest is None or took_ns > self._slowest[0]:
+            self._slowest = (took_ns, request)
+        request.itinerary.follow(visits, message.t)
+        servers = self._servers_of(request, message.sender)
+        if self._false_report is None and (missed := request.itinerary.first_missed_by(servers)):
+            who = self._scenario.names[servers[0]] if len(servers) == 1 else "no body that served it"
+            lack = f"{who} had {'not ' if len(servers) == 1 else ''}been at its {missed}"
+            detail = f"{request} was reported completed at {message.t:.2f} s, but {lack}"
+            self._false_report = Outcome(False, None, detail, t=message.t, agents=(message.sender,))
+
+    def _servers_of(self, request: _Request, reporter: str) -> list[int]:
+        """Whoever reported it completed, or else any other party to it. If none of those has a body, anybody."""
+        numbers = self._scenario.numbers
+        for names in ({reporter}, request.parties - {request.sender}):
+            if servers := sorted(numbers[name] for name in names if numbers.get(name, -1) in self._servers):
+                return servers
+        return [agent for agent in self._servers.tolist() if agent != numbers.get(request.sender)]

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from hil.analysis.condition import Condition, DurationLimits, Sample, Trace
-from hil.analysis.paths import Paths, apart, gather_near, index_paths, point_at
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.paths import Paths, apart, climb_at, gather_near, index_paths, point_at, time_between
+from hil.analysis.timeline import NOWHERE, Gap, Window
 from hil.core.arrays import Floats, Ints
-from hil.core.kernel import kernel, subroutine
-from hil.core.messages import VX, VY, X, Y, Z
+from hil.core.kernel import background_kernel, subroutine
+from hil.core.messages import VX, VY, VZ, X, Y, Z
 from hil.core.scenario import Scenario
 from hil.core.settings import Name
 
@@ -61,7 +61,7 @@ class TimeToCollision(Condition[TimeToCollisionSettings]):
         return bool(self.scenario.radii[gap.agent])
 
 
-@kernel
+@background_kernel
 def _find_collisions(
     paths: Paths,
     subjects: Ints,
@@ -89,19 +89,24 @@ def _find_collisions(
                 while b < last and times[b + 1] <= times[a]:
                     b += 1
                 is_known = max(start, times[b]) <= times[a] <= min(end, times[last])
-                if is_known and -heights[other] < motion[b, Z] - motion[a, Z] < heights[one]:
+                if is_known and max(motion[a, Z], motion[b, Z]) != NOWHERE:
                     x, y = point_at(times, motion, b, min(b + 1, last), times[a])
+                    z, _ = climb_at(times, motion, b, min(b + 1, last), times[a])
                     vx, vy = motion[b, VX] - motion[a, VX], motion[b, VY] - motion[a, VY]
-                    ahead = _time_to_touch(x - motion[a, X], y - motion[a, Y], vx, vy, touching)
+                    near = _time_in_touch(x - motion[a, X], y - motion[a, Y], vx, vy, touching)
+                    level = time_between(z - motion[a, Z], motion[b, VZ] - motion[a, VZ], -heights[other], heights[one])
+                    ahead = max(near[0], level[0])
+                    ahead = ahead if ahead <= min(near[1], level[1]) else math.inf
                     if ahead < min(seconds[a], max(sight, least)):
                         seconds[a], others[a], least = ahead, other, min(least, ahead)
 
 
 @subroutine
-def _time_to_touch(x: float, y: float, vx: float, vy: float, touching: float) -> float:
-    """For another body's offset and relative velocity."""
-    room, closing = x * x + y * y - touching * touching, -(x * vx + y * vy)
-    if room < 0:
-        return 0.0
-    discriminant = closing * closing - (vx * vx + vy * vy) * room
-    return room / (closing + math.sqrt(discriminant)) if closing > 0 and discriminant >= 0 else math.inf
+def _time_in_touch(x: float, y: float, vx: float, vy: float, touching: float) -> tuple[float, float]:
+    """From and until how long after now two discs overlap, for the other's offset and relative velocity."""
+    room, closing, speed_squared = x * x + y * y - touching * touching, -(x * vx + y * vy), vx * vx + vy * vy
+    discriminant = closing * closing - speed_squared * room
+    if room >= 0 and (closing <= 0 or discriminant < 0):
+        return math.inf, math.inf
+    parting = (closing + math.sqrt(discriminant)) / speed_squared if speed_squared > 0 else math.inf
+    return (0.0 if room < 0 else room / (closing + math.sqrt(discriminant))), parting

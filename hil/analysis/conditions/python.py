@@ -16,7 +16,7 @@ from hil.core.agent import parameters_of
 from hil.core.arrays import Floats
 from hil.core.errors import InputError, Mistake, StepError, suggest
 from hil.core.messages import AX, COLUMNS, Message, Source
-from hil.core.plugins import describe, load_class
+from hil.core.plugins import USER_FAILURES, describe, load_class
 from hil.core.scenario import Scenario
 from hil.core.scene import Onlooker, Scene
 from hil.core.settings import Name, Period
@@ -61,7 +61,6 @@ class Python(Condition[PythonSettings]):
         self._onlooker = Onlooker(scenario)
         """Gets the messages alone, since the poses that it would keep include estimates."""
         self._unheard = deque[Message]()
-        self._is_real = np.array([entry.real for entry in scenario.entries])[scenario.entry_numbers]
 
     def trace(self, window: Window) -> Trace:
         self._unheard += window.messages
@@ -69,7 +68,7 @@ class Python(Condition[PythonSettings]):
         for t in window.ticks(to_ns(self.settings.period)):
             try:
                 samples += self._sample(window, t)
-            except Exception as error:
+            except USER_FAILURES as error:
                 raise StepError(f"failed at {t:g} s: {describe(error)}") from error
         return Trace.of(samples)
 
@@ -98,7 +97,7 @@ class Python(Condition[PythonSettings]):
     def _scene(self, window: Window, t: float) -> Scene:
         rows, motion = window.at(t, window.rows(np.arange(len(self.scenario.names))))
         agents, heard = window.owners[rows], self._onlooker.scene(to_ns(t))
-        sources = np.where(self._is_real[agents], Source.MEASURED, Source.SIMULATED)
+        sources = np.where(window.is_measured[agents], Source.MEASURED, Source.SIMULATED)
         motion, ages = np.pad(motion, ((0, 0), (0, COLUMNS - AX))), t - window.times[rows]
         return Scene(t, agents, motion, sources, ages, {}, heard.doors, heard.latched, self.scenario)
 
@@ -131,7 +130,7 @@ def _instantiate(settings: PythonSettings) -> Quantity:
         raise Mistake(f"{finding['msg']}.", "params", finding["loc"][0]) from None
     try:
         quantity = found()
-    except Exception as error:
+    except USER_FAILURES as error:
         raise Mistake(f"cannot make a {found.__name__}: {describe(error)}", "class") from None
     vars(quantity).update(given)
     return quantity

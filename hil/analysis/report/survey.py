@@ -4,7 +4,7 @@ import contextlib
 from collections import defaultdict
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from hil.analysis.measures import Measures
 from hil.analysis.report.estimation import Estimation
@@ -15,8 +15,8 @@ from hil.analysis.report.journal import Decisions, Events
 from hil.analysis.report.proximity import Proximity
 from hil.analysis.report.services import Services
 from hil.analysis.report.timing import HostTiming
-from hil.analysis.report.validity import Validity
-from hil.analysis.result import CheckResult, Result
+from hil.analysis.result import CheckResult
+from hil.analysis.verdict import recorded_result
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
 from hil.core.scene import Onlooker
@@ -27,7 +27,7 @@ from hil.wire.control import Timing, Totals
 CLOSE_UP_NS = 4 * SECOND
 """How long before and after a failure the film has more shots."""
 
-_FAMILIES = ("move", "service", "log/event", "log/problem", "log/timing", "log/totals", "log/decision", "log/order")
+_FAMILIES = ("move", "service", "log/event", "log/timing", "log/totals", "log/decision", "log/order")
 _POSES, _POSES_ROUND_FAILURES = 400_000, 300_000
 
 
@@ -53,10 +53,10 @@ class Survey:
         self.host_names: dict[int, str] = {}
         self.proximity = Proximity(scenario, self.end, lost)
         self.reel = Reel(0, 0, self._end_ns, 100 * MILLISECOND, _POSES)
-        self._onlooker, self._validity = Onlooker(scenario), Validity(scenario)
+        self._onlooker = Onlooker(scenario)
+        self.result = recorded_result(recording)
         try:
-            self.result = None if recording.result is None else TypeAdapter(Result).validate_python(recording.result)
-            failed = [check for check in self.result.checks if not check.passed] if self.result else []
+            failed = self.result.failed_checks if self.result else []
             self.failures = [self._watch(check, _POSES_ROUND_FAILURES // len(failed)) for check in failed]
             self._reels = [self.reel, *(failure.reel for failure in self.failures)]
             self._due_ns = 0
@@ -67,7 +67,11 @@ class Survey:
         self._shoot_before(self._end_ns + 1)
         self.estimation.finish()
         self.proximity.finish(self._end_ns)
-        self.valid_until = self._validity.until(self.result, self.proximity.timeline.gaps, self.end)
+
+    @property
+    def valid_until(self) -> float:
+        """The end of the run, or the beginning of its first problem. Without a verdict, nothing is vouched for."""
+        return 0.0 if self.result is None else min([self.end, *(problem.t for problem in self.result.problem_details)])
 
     def _watch(self, check: CheckResult, budget: int) -> Failure:
         t = self.end if check.t is None else min(max(check.t, 0.0), self.end)
@@ -97,9 +101,7 @@ class Survey:
 
     def _add_record(self, record: Message) -> None:
         if record.subject == "timing":
-            t, timing = to_seconds(record.stamp_ns), Timing.model_validate_json(record.json)
-            self.hosts[record.sender].add(t, timing)
-            self._validity.add_timing(record.sender, t, timing)
+            self.hosts[record.sender].add(record.t, Timing.model_validate_json(record.json))
         elif record.subject == "totals":
             self.hosts[record.sender].conclude(Totals.model_validate_json(record.json))
         elif record.subject == "order":
@@ -109,7 +111,6 @@ class Survey:
                 failure.decisions.add(record)
         else:
             self.events.add(record)
-            self._validity.add(record)
 
     def _shoot_before(self, stamp_ns: int) -> None:
         while (t_ns := self._due_ns) < stamp_ns:

@@ -41,6 +41,7 @@ class ArduinoDiffdrive(Driver[ArduinoDiffdriveSettings]):
     Settings = ArduinoDiffdriveSettings
     fake = "hil.hardware.fakes.arduino_diffdrive:FakeArduinoDiffdrive"
     kinds = ("robot",)
+    gives_odometry = True
     accepts = Drive
 
     def __init__(self, settings: ArduinoDiffdriveSettings) -> None:

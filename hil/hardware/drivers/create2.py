@@ -81,6 +81,7 @@ class Create2(Driver[Create2Settings]):
     Settings = Create2Settings
     fake = "hil.hardware.fakes.create2:FakeCreate2"
     kinds = ("robot",)
+    gives_odometry = True
     accepts = Drive
 
     def __init__(self, settings: Create2Settings) -> None:

@@ -118,6 +118,7 @@ class HilBase(_Board[HilBaseSettings]):
     Settings = HilBaseSettings
     fake = "hil.hardware.fakes.firmware:FakeHilBase"
     kinds = ("robot",)
+    gives_odometry = True
     accepts = Drive
     _REPORT = re.compile(rb"B,(\d{1,10}),(-?\d{1,10}),(-?\d{1,10})")
 

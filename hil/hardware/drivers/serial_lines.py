@@ -26,6 +26,7 @@ class SerialLines(Driver[SerialLinesSettings]):
     def __init__(self, settings: SerialLinesSettings) -> None:
         super().__init__(settings)
         self._use, send = settings.use, settings.send
+        self.gives_odometry = settings.odometry
         if self._use in ("sensor", "controller"):
             self.role = self._use
         self.kinds = ("door",) if self._use == "door" else ("robot",) if send.drive or self.role == "controller" else ()

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from hil.core.agent import Agent, Me
 from hil.core.messages import ENTER
-from hil.core.settings import Duration, Name, Positive, Settings
+from hil.core.settings import Duration, Place, Positive, Settings
 from hil.models.services.moving import stands_at
 from hil.models.services.protocol import BusReport, Ride, is_time_to_repeat, read
 
@@ -21,7 +21,7 @@ _SLOWEST_PACE = 0.25  # of the average speed, so that a bus that stands still ha
 
 
 class Call(Settings):
-    stop: Name
+    stop: Place
     departs: Duration = 0.0
     """It does not leave before this time."""
 
@@ -167,7 +167,7 @@ class TimetabledBus(Bus):
 class OnDemandBus(Bus):
     """Goes where its oldest booking needs it. Whoever else has booked from or to a stop gets on or off there too."""
 
-    stops: Annotated[tuple[Name, ...], Field(min_length=2)]
+    stops: Annotated[tuple[Place, ...], Field(min_length=2)]
     longest_wait: Duration = 30.0
 
     def calls_ahead(self, state: BusState) -> list[Call]:

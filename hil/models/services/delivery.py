@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from hil.core.agent import Agent, Me
-from hil.core.settings import Duration, Name, Positive, Settings
+from hil.core.settings import Duration, Name, Place, Positive, Settings
 from hil.models.minds import StateMachine
 from hil.models.services.moving import stands_at
 from hil.models.services.protocol import CourierReport, Delivery, Detections, Location, is_time_to_repeat, read
@@ -15,8 +15,8 @@ _SILENCE = 3.0  # seconds without a report, after which a courier gets no new or
 
 class Order(Settings):
     time: Duration = 0.0
-    pickup: Name
-    dropoff: Name
+    pickup: Place
+    dropoff: Place
 
 
 class Customer(Agent):
@@ -35,9 +35,8 @@ class Customer(Agent):
         if not is_time_to_repeat(me):
             return
         for number, order in enumerate(self.orders):
-            # Located even before its time, so that a misspelt place ends the run at once.
-            pickup, dropoff = (tuple(me.locate(place)) for place in (order.pickup, order.dropoff))
             if order.time <= me.t and (name := f"{me.id}/{number}") not in state.answered:
+                pickup, dropoff = (tuple(me.locate(place)) for place in (order.pickup, order.dropoff))
                 Delivery(id=name, status="requested", pickup=pickup, dropoff=dropoff).send(me, self.dispatcher)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from hil.core.agent import Agent, Me
-from hil.core.settings import Duration, Name, Positive
+from hil.core.settings import Duration, Name, Place, Positive
 from hil.models.minds import StateMachine
 from hil.models.services.moving import is_near
 from hil.models.services.protocol import BusReport, Handover, Location, is_time_to_repeat, read
@@ -18,9 +18,9 @@ class Greeter(StateMachine):
     hears = (BusReport.subject, Handover.subject)
     transitions: ClassVar = {"waiting": ("meeting",), "meeting": ("returning",), "returning": ()}
     bus: Name
-    stop: Name
+    stop: Place
     guest: Name
-    meets_at: Name
+    meets_at: Place
     lead_time: Duration
     reach: Positive = 1.5
 
@@ -61,7 +61,7 @@ class Guest(Agent):
 
     hears = (Handover.subject,)
     greeter: Name
-    destination: Name
+    destination: Place
 
     @dataclass
     class State:

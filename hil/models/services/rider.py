@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from hil.core.agent import Me
-from hil.core.settings import Duration, Name, Positive
+from hil.core.settings import Duration, Name, Place, Positive
 from hil.models.minds import StateMachine
 from hil.models.services.moving import is_near
 from hil.models.services.protocol import BusReport, Ride, is_time_to_repeat, read
@@ -21,9 +21,9 @@ class Rider(StateMachine):
         "stranded": (),
     }
     bus: Name
-    origin: Name
-    destination: Name
-    waits_at: Name | None = None
+    origin: Place
+    destination: Place
+    waits_at: Place | None = None
     alights_as: Name | None = None
     patience: Duration = 600.0
     reach: Positive = 3.0

@@ -1,7 +1,6 @@
 """Reads a bench file: the brokers, the hosts, and which agent is which device."""
 
 import dataclasses
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,17 +9,25 @@ from pydantic import Field
 
 from hil.core.errors import Mistake, suggest
 from hil.core.messages import CONTROL
-from hil.core.scenario import Entry, Part, Scenario
+from hil.core.model import Model
+from hil.core.plugins import load_class
+from hil.core.scenario import Entry, Part, Scenario, World
 from hil.core.settings import Name, Period, Settings
-from hil.core.time import MILLISECOND
+from hil.core.time import MILLISECOND, to_ns
 from hil.hardware.driver import DeviceSettings, Driver, SerialSettings
 from hil.hardware.drivers import DRIVERS, find_driver
+from hil.models import KINDS
+from hil.record.reader import Recording
 from hil.run.files.document import Document
+from hil.run.files.scenario import entry_times
+from hil.run.project import Project
 from hil.wire.broker import Broker
 from hil.wire.topics import CENTER
 
 MAIN_SUBNET = "main"
 
+_TRACKED = "hil.models.attached:Tracked"
+_CONTROLLED = Part("hil.models.attached:RealController", {})
 _LONGEST_DRIVING_PERIOD_NS = 100 * MILLISECOND  # so that a command has a successor well before it expires
 
 
@@ -54,8 +61,15 @@ class Bench:
     devices: dict[str, list[DeviceSettings]] = field(default_factory=dict)
     """By agent."""
     document: Document | None = None
+    project: Project = field(default_factory=Project)
+    """Where its drivers come from."""
     is_for_tests: bool = False
     """It serves a whole pytest session, which locks it, and whose scenarios each use what they need of it."""
+
+    def drivers_of(self, agent: str) -> list[Driver[Any]]:
+        """One for each of its devices, with no link."""
+        with self.project.running():
+            return [find_driver(device.driver)(device) for device in self.devices[agent]]
 
     def used_by(self, scenario: Scenario) -> "Bench":
         """A bench for tests, without what it says about agents that this scenario lacks."""
@@ -87,12 +101,12 @@ class Bench:
             if name not in services or any(name in host.agents for host in self.file.hosts.values()):
                 problem = f"'{name}' is not a single agent of the kind service, or it is on a host."
                 raise document.error(f"{problem} {suggest(name, services)}", "outside")
-        for agent, devices in self.devices.items():
+        for agent in self.devices:
             with document.at("devices", agent):
                 if agent not in entries:
                     scenario.select(agent)
                     raise Mistake("a device needs an entry of its own, without `count`.")
-                entries[agent] = _attached(entries[agent], [find_driver(device.driver)(device) for device in devices])
+                entries[agent] = _attached(entries[agent], self.drivers_of(agent), scenario.world)
         return dataclasses.replace(scenario, entries=tuple(entries.values()))
 
     def stanzas(self) -> dict[str, list[dict[str, Any]]]:
@@ -103,7 +117,7 @@ class Bench:
         return None if self.document is None else self.file.model_dump(mode="json", exclude_unset=True)
 
 
-def _attached(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
+def _attached(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entry:
     """The entry with each half, mind or body, replaced where a device is that half."""
     roles = {driver.role for driver in drivers}
     if "presence" in roles and len(drivers) > 1:
@@ -117,13 +131,19 @@ def _attached(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
     if {"controller", "body"} <= roles:
         raise Mistake("a controller drives a simulated body, so the same agent cannot also have a real one.")
     if "controller" in roles:
-        parts = (*entry.parts[:-1], Part("hil.models.attached:RealController", {}), entry.parts[-1])
+        parts = (*entry.parts[:-1], _CONTROLLED, entry.parts[-1])
         return dataclasses.replace(entry, parts=parts, hears=(*entry.hears, CONTROL), heartbeat_ns=None)
     if roles == {"sensor"}:
         return entry
+    floor, goal_floor = (
+        world.floors[world.floor_at(entry.starts[0, 2])].name,
+        entry.parts[-1].settings.get("goal_floor"),
+    )
+    if goal_floor not in (None, floor):
+        raise Mistake(f"a real body stays on its floor, '{floor}', and the goal of '{entry.id}' is on '{goal_floor}'.")
     entry = dataclasses.replace(entry, real=True, heartbeat_ns=None, enters_ns=0 * entry.enters_ns, stays_ns=None)
     if not any(driver.accepts and driver.settings.commanded for driver in drivers):
-        tracked = dataclasses.replace(entry.parts[-1], model="hil.models.attached:Tracked")
+        tracked = dataclasses.replace(entry.parts[-1], model=_TRACKED)
         return dataclasses.replace(entry, parts=(*entry.parts[:-1], tracked))
     if not entry.moves:
         return entry
@@ -132,20 +152,52 @@ def _attached(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
     return dataclasses.replace(entry, period_bounds_ns=(entry.period_bounds_ns[0], _LONGEST_DRIVING_PERIOD_NS))
 
 
-def load_bench(path: str | Path) -> Bench:
-    return resolve_bench(Document(path))
+def detach(scenario: Scenario) -> Scenario:
+    """The inverse of `Bench.attach`, which needs none of the scenario's files. Its project must be running."""
+    return dataclasses.replace(scenario, entries=tuple(map(_detached, scenario.entries)))
 
 
-def resolve_bench(document: Document) -> Bench:
-    if str(document.folder) not in sys.path:
-        sys.path.insert(0, str(document.folder))
+def _detached(entry: Entry) -> Entry:
+    if not entry.real and _CONTROLLED not in entry.parts:
+        return entry
+    *others, body = (part for part in entry.parts if part != _CONTROLLED)
+    kind = body.settings["kind"]
+    body = dataclasses.replace(body, model=KINDS.get(kind, kind))
+    model = load_class(body.model, Model)  # type: ignore[type-abstract]
+    settings = model.Settings.model_validate(body.settings)
+    return dataclasses.replace(
+        entry,
+        real=False,
+        parts=(*others, body),
+        hears=entry.hears if entry.real else entry.hears[:-1],
+        period_bounds_ns=(to_ns(model.period_bounds[0]), to_ns(model.period_bounds[1])),
+        heartbeat_ns=None if settings.heartbeat is None else to_ns(settings.heartbeat),
+        enters_ns=entry_times(settings, len(entry.names)),
+        stays_ns=None if settings.stays is None else to_ns(settings.stays),
+    )
+
+
+def recorded_bench(recording: Recording) -> BenchFile:
+    """Only its outside programs and its timeouts, since its brokers may name files that are not here."""
+    keys = recording.header.bench or {}
+    return BenchFile.model_validate({key: keys[key] for key in ("outside", "timeouts") if key in keys})
+
+
+def load_bench(path: str | Path, *folders: str) -> Bench:
+    """Its drivers are looked for beside it, and then in `folders`."""
+    document = Document(path)
+    return resolve_bench(document, Project(document.folder, *folders))
+
+
+def resolve_bench(document: Document, project: Project) -> Bench:
     file = document.parse(BenchFile, document.data)
-    devices = {
-        agent: [_device(document, stanza, "devices", agent, index) for index, stanza in enumerate(data)]
-        if isinstance(data, list)
-        else [_device(document, data, "devices", agent)]
-        for agent, data in file.devices.items()
-    }
+    with project.running():
+        devices = {
+            agent: [_device(document, stanza, "devices", agent, index) for index, stanza in enumerate(data)]
+            if isinstance(data, list)
+            else [_device(document, data, "devices", agent)]
+            for agent, data in file.devices.items()
+        }
     _check_hosts(document, file)
     ports: dict[str, str] = {}
     for agent, device in ((agent, device) for agent, stanzas in devices.items() for device in stanzas):
@@ -169,7 +221,11 @@ def resolve_bench(document: Document) -> Bench:
                 raise document.error(
                     f"'{owner}' is commanded on this topic already.", "devices", agent, "command_topic"
                 )
-    return Bench(file, devices, document)
+    bench = Bench(file, devices, document, project)
+    for agent in devices:
+        if sum(driver.gives_odometry for driver in bench.drivers_of(agent)) > 1:
+            raise document.error("two of its devices report odometry, and only one may.", "devices", agent)
+    return bench
 
 
 def _device(document: Document, data: dict[str, Any], *path: str | int) -> DeviceSettings:

@@ -1,15 +1,16 @@
 """Reads faults: those of a scenario's `faults` list, and those injected into a live run."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Self, cast
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from hil.core.errors import InputError, Mistake, suggest
-from hil.core.faults import Fault, FaultType
+from hil.core.faults import OF_LINKS, OF_SENSORS, Fault, FaultType
 from hil.core.random import hash_text
-from hil.core.scenario import Scenario
+from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Duration, Name, Number, Period, Settings
-from hil.core.time import NEVER, parse_duration, to_ns
+from hil.core.time import NEVER, parse_duration, to_ns, to_seconds
 from hil.models.sensors.carried import sensors_of
 from hil.run.files.document import Document
 
@@ -89,9 +90,7 @@ class OfSensor(OfAgent):
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
         fields = super().fields(scenario)
-        sensors = [
-            s.id for s in sensors_of(scenario.entry_of(fields["agents"][0])) if s.type not in ("jammer", "radio")
-        ]
+        sensors = _measuring_sensors(scenario.entry_of(fields["agents"][0]))
         if self.sensor is not None and self.sensor not in sensors:
             raise Mistake(
                 f"'{self.agent}' carries no sensor '{self.sensor}'. {suggest(self.sensor, sensors)}", "sensor"
@@ -162,10 +161,29 @@ def resolve_faults(document: Document, items: list[dict[str, Any]], scenario: Sc
     return tuple(_fault(document, item, scenario, 0, str(n), "faults", n) for n, item in enumerate(items))
 
 
-def parse_fault(text: str, scenario: Scenario, earliest_ns: int, number: int) -> Fault:
+def parse_fault(with_devices: Collection[str], text: str, scenario: Scenario, earliest_ns: int, number: int) -> Fault:
     """One item of such a list, in YAML, which the order of this number injects."""
     document = Document("the fault", text)
-    return _fault(document, document.data, scenario, earliest_ns, f"order {number}")
+    fault = _fault(document, document.data, scenario, earliest_ns, f"order {number}")
+    refuse_if_ineffective(fault, scenario, with_devices)
+    return fault
+
+
+def refuse_if_ineffective(fault: Fault, scenario: Scenario, with_devices: Collection[str]) -> None:
+    """A run would pass a test of a fault that does nothing. `with_devices` has the entries that have any."""
+    entry = scenario.entry_of(fault.agents[0])
+    if entry.id in with_devices:
+        return
+    remedy = "Run it with a --bench, which can be --fake, or take the fault out, as with --set faults=[]."
+    if fault.type in OF_LINKS:
+        raise InputError(f"the fault '{fault.type}' would do nothing, as '{entry.id}' has no device. {remedy}")
+    if fault.type in OF_SENSORS and not _measuring_sensors(entry):
+        lack = f"'{entry.id}' has neither a sensor nor a device"
+        raise InputError(f"the fault '{fault.type}' would do nothing, as {lack}. {remedy}")
+
+
+def _measuring_sensors(entry: Entry) -> list[str]:
+    return [sensor.id for sensor in sensors_of(entry) if sensor.type not in ("jammer", "radio")]
 
 
 def _fault(
@@ -180,6 +198,9 @@ def _fault(
     with document.at(*path, kind):
         fields = settings.fields(scenario)
     start_ns = max(to_ns(settings.at), earliest_ns)
+    if start_ns >= scenario.duration_ns:
+        times = f"{to_seconds(start_ns):g} s, and the run ends at {to_seconds(scenario.duration_ns):g} s"
+        raise document.error(f"this fault would never happen: it is due at {times}.", *path, kind, "at")
     end_ns = NEVER if settings.lasts is None else start_ns + to_ns(settings.lasts)
     return Fault(cast(FaultType, kind), hash_text(f"{scenario.seed}/{label}") >> 11, start_ns, end_ns, **fields)
 

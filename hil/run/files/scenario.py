@@ -3,7 +3,6 @@
 import dataclasses
 import difflib
 import math
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +13,10 @@ from pydantic import Field
 
 from hil.core.agent import Agent, Mind, parameters_of
 from hil.core.arrays import Floats, Ints
-from hil.core.errors import Mistake, suggest
+from hil.core.errors import InputError, Mistake, suggest
 from hil.core.messages import DOOR, ENTER
 from hil.core.model import Model, build_models
-from hil.core.plugins import load_class
+from hil.core.plugins import blaming_user_code, load_class
 from hil.core.scenario import Entry, Latency, Part, Scenario, World, Zone
 from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
 from hil.core.stability import instabilities
@@ -33,6 +32,7 @@ from hil.run.files.faults import resolve_faults
 from hil.run.files.fixtures import install, with_fixtures
 from hil.run.files.placement import Placer, is_tangible
 from hil.run.files.world import WorldSection, build_world
+from hil.run.project import Project
 
 
 class LatencySection(Settings):
@@ -68,12 +68,13 @@ class _Draft:
 
 def load_scenario(path: str | Path, assignments: Iterable[str] = ()) -> Scenario:
     """`assignments` are `PATH=VALUE`. Modules that the scenario names are looked for beside it first."""
-    return resolve_scenario(Document(path, assignments=assignments))
+    document = Document(path, assignments=assignments)
+    with Project(document.folder).running():
+        return resolve_scenario(document)
 
 
 def resolve_scenario(document: Document) -> Scenario:
-    if str(document.folder) not in sys.path:
-        sys.path.insert(0, str(document.folder))
+    """Its project must be running."""
     file = document.parse(ScenarioFile, document.data)
     with document.at("world"):
         world, fixtures = build_world(file.world)
@@ -97,7 +98,7 @@ def resolve_scenario(document: Document) -> Scenario:
     terrain = Terrain(world)
     warnings: list[str] = []
     for entry in entries:
-        with document.at("agents", entry.number):
+        with document.at("agents", entry.number), blaming_user_code(InputError):
             for model in build_models(entry, scenario, terrain):
                 model.validate()
                 warnings += instabilities(entry, model.rates())
@@ -209,7 +210,7 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
                 period_bounds_ns=(to_ns(draft.model.period_bounds[0]), to_ns(draft.model.period_bounds[1])),
                 heartbeat_ns=None if settings.heartbeat is None else to_ns(settings.heartbeat),
                 starts=starts[index],
-                enters_ns=_entry_times(settings, len(names)),
+                enters_ns=entry_times(settings, len(names)),
                 stays_ns=None if settings.stays is None else to_ns(settings.stays),
                 moves=isinstance(settings, BodySettings),
                 radius=body.radius if body else 0.0,
@@ -223,7 +224,7 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
     return tuple(entries)
 
 
-def _entry_times(settings: AgentSettings, count: int) -> Ints:
+def entry_times(settings: AgentSettings, count: int) -> Ints:
     if settings.enters == "on_request":
         return np.full(count, NEVER)
     cast = settings.cast()

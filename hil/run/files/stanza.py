@@ -1,8 +1,6 @@
 """The settings of a single device, from options on the command line rather than from a bench."""
 
 import json
-import sys
-from pathlib import Path
 from typing import Any
 
 from hil.core.errors import InputError
@@ -19,7 +17,6 @@ class Stanza:
     """Each assignment is `KEY=VALUE`. If they are not enough for the driver, they are laid over its profile."""
 
     def __init__(self, driver: str, assignments: list[str]) -> None:
-        sys.path.insert(0, str(Path.cwd()))  # for a driver of the user's own
         self.driver = find_driver(driver)
         self.is_serial = issubclass(self.driver.Settings, SerialSettings)
         self.link_key = "port" if self.is_serial else "broker"

@@ -8,22 +8,26 @@ import time
 from typing import Any
 
 from hil.core.errors import Absent, HilError, InputError
-from hil.core.faults import SILENCING
+from hil.core.findings import subject_of
 from hil.core.messages import COMMAND, Frame, Message, to_json
 from hil.core.orders import Order
+from hil.core.plugins import USER_FAILURES, blaming_user_code, describe
 from hil.core.time import SECOND, to_seconds
 from hil.hardware.driver import DeviceSettings, Packet, SerialSettings
 from hil.hardware.drivers import find_driver
 from hil.hardware.fakes.server import FakeServer
-from hil.hardware.gate import UNCOMMANDED
+from hil.hardware.interference import Interference
 from hil.hardware.links import Closed, LinkEvent, Opened, make_link
 from hil.hardware.localizer import Placement, compose, invert
 from hil.hardware.rack import Rack
+from hil.hardware.readings import parse_command
 from hil.hardware.rig import Rig
 from hil.run.hosts.membership import Membership, Work
 from hil.run.hosts.priority import come_first
 from hil.run.hosts.stations import Station
+from hil.run.hosts.supervision import Supervision
 from hil.run.hosts.timing import percentile_99
+from hil.wire.arming import Verifier
 from hil.wire.broker import Broker
 from hil.wire.codec import Garbage, Origin
 from hil.wire.control import DeviceStatus
@@ -32,9 +36,9 @@ _TICK = 0.02
 _READY_TIMEOUT = 10.0  # seconds; a board that is reset by the opening of its port needs two
 _CENTER_TIMEOUT = 0.25
 _NO_CENTER = "the center could not be heard"
+_DRIVER_FAILED = "a driver failed: "
 _ARM_ORDER_LIFE_NS = SECOND // 2  # An order to arm that was held up for longer is not carried out.
 _LOST_TIMEOUT = 15.0
-_AFTERMATH = 1.0  # seconds after an injected fault in which trouble is still put down to it
 _MOST_CALLS = 100  # in one record of the journal
 
 
@@ -44,9 +48,8 @@ class Devices(Work):
         self._rack = Rack(membership.assignment.scenario, self._write)
         self._stations: list[Station] = []
         self._journal: list[list[Any]] = []
-        self._injured_at: dict[Rig, float] = {}
-        self._is_excused: dict[Rig, bool] = {}
-        """For each that has disarmed itself, whether that was for an injected fault."""
+        self._supervisions: dict[Rig, Supervision] = {}
+        self._verifier = Verifier(membership.assignment.arming)
         self._resources = contextlib.ExitStack()
         self._loop = asyncio.get_running_loop()
         self._lateness: list[float] = []
@@ -58,7 +61,8 @@ class Devices(Work):
             devices = [find_driver(stanza["driver"]).Settings.model_validate(stanza) for stanza in stanzas]
             for settings in devices:
                 try:
-                    await self._attach(name, settings, max(device.stale_after for device in devices))
+                    with blaming_user_code(InputError):
+                        await self._attach(name, settings, max(device.stale_after for device in devices))
                 except InputError as error:
                     raise (Absent if isinstance(error, Absent) else InputError)(f"device '{name}': {error}") from None
         deadline = time.monotonic() + _READY_TIMEOUT
@@ -71,6 +75,7 @@ class Devices(Work):
     async def run(self) -> None:
         come_first()
         membership, deadline = self._membership, time.monotonic()
+        membership.report_at_once()  # However short the run, its judge must learn which poses are odometry.
         while (now_ns := self._now_ns()) < membership.schedule.end_ns:
             started = time.monotonic()
             self._act()
@@ -91,17 +96,15 @@ class Devices(Work):
 
     def finish(self, is_leaving: bool) -> None:
         for station in self._stations:
-            station.is_unplugged = False
-            with contextlib.suppress(Exception):  # One driver's failure must not leave the others moving.
-                station.slot.device.shut_down(time.monotonic())
+            with contextlib.suppress(*USER_FAILURES):  # One driver's failure must not leave the others moving.
+                self._call("shut_down", station.number, time.monotonic())
         self._is_open = False
         self._resources.close()
         self._log_journal()
-        for rig in self._rack.rigs.values():
-            is_intended = self._is_excused.get(rig) or any(device.gate.left_geofence for device in rig.actuators)
-            if rig.fault and not is_intended:
-                problem = f"'{rig.name}' was stopped because {rig.fault}, and was not armed again"
-                self._membership.log("problem", self._now_ns(), to_json(problem))
+        now_ns = max(self._now_ns(), 0)
+        for supervision in self._supervisions.values():
+            for finding in supervision.findings(to_seconds(now_ns)):
+                self._membership.log(subject_of(finding), now_ns, to_json(finding))
 
     def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
         scenario, now = self._membership.assignment.scenario, time.monotonic()
@@ -114,24 +117,33 @@ class Devices(Work):
             if len(item.agents):
                 self._call("inform", rig.name, item.motion[0].tolist(), now)
         elif item.subject != COMMAND:
-            rig.forward(item)
+            with blaming_user_code(HilError, _DRIVER_FAILED):
+                rig.forward(item)
         elif (age := to_seconds(self._now_ns() - item.stamp_ns)) < -_CENTER_TIMEOUT:
             raise Garbage("a command from the future")
         else:
             try:
-                self._call("offer", rig.name, item.json.decode(), now - max(age, 0.0))
+                parse_command(item.json)
             except ValueError:
                 raise Garbage("an unreadable command") from None
+            self._call("offer", rig.name, item.json.decode(), now - max(age, 0.0))
             self._act(rig.name)
+
+    def admits(self, order: Order) -> bool:
+        """An order to arm one of its agents must prove that it is the center's, since anybody can publish a beat."""
+        if order.action != "arm":
+            return True
+        meant = {rig.name for rig in self._meant_by(order)}
+        return meant <= set(self._verifier.accept(order.proofs))
 
     def on_order(self, order: Order) -> None:
         age_ns = self._membership.clock.to_center(time.monotonic_ns()) - order.wall_ns
         if order.fault is not None:
             self._call("inject", dataclasses.asdict(order.fault))
-        elif order.action != "arm" or not (self._hazard() or age_ns > _ARM_ORDER_LIFE_NS):
-            for rig in self._rack.rigs.values():
-                if order.first <= rig.entry.first < order.end:
-                    self._call("obey", rig.name, order.action, time.monotonic())
+        elif self._is_open and (order.action != "arm" or not (self._hazard() or age_ns > _ARM_ORDER_LIFE_NS)):
+            for rig in self._meant_by(order):
+                self._call("obey", rig.name, order.action, time.monotonic())
+            self._supervise()
 
     def on_beat(self) -> None:
         beat = self._membership.beat
@@ -144,10 +156,16 @@ class Devices(Work):
     def marker_fields(self) -> dict[str, Any]:
         return {"devices": tuple(map(self._status, self._stations))}
 
+    def _meant_by(self, order: Order) -> list[Rig]:
+        return [rig for rig in self._rack.rigs.values() if order.first <= rig.entry.first < order.end]
+
     def _call(self, method: str, *arguments: Any, unlogged: tuple[Any, ...] = ()) -> None:
-        """Call the rack, note that in the journal, and send what comes of it. A rerun finds `unlogged` elsewhere."""
-        items = getattr(self._rack, method)(*unlogged, *arguments)
+        """Note a call in the journal, make it, and send what comes of it. A rerun finds `unlogged` elsewhere."""
         self._journal.append([method, *arguments])
+        try:
+            items = getattr(self._rack, method)(*unlogged, *arguments)
+        except SystemExit as error:  # It would end the event loop before the devices are stopped.
+            raise HilError(_DRIVER_FAILED + describe(error)) from error
         for item in items or ():
             self._membership.send(item)
         if len(self._journal) >= _MOST_CALLS:
@@ -169,8 +187,10 @@ class Devices(Work):
             settings = (await asyncio.to_thread(self._resources.enter_context, fake)).settings
         self._call("attach", agent, stale_after, unlogged=(settings,))
         slot = self._rack.slots[-1]
-        station = Station(len(self._stations), slot, make_link(slot.device.driver, self._broker), fake)
+        link = make_link(slot.device.driver, self._broker)
+        station = Station(len(self._stations), slot, link, fake, Interference(slot.device))
         self._stations.append(station)
+        self._supervisions.setdefault(rig, Supervision(rig)).interferences.append(station.interference)
         await asyncio.to_thread(station.link.open, functools.partial(self._hand_over, station))
         self._resources.callback(station.link.close)
 
@@ -179,20 +199,26 @@ class Devices(Work):
             self._loop.call_soon_threadsafe(self._on_link_event, station, event, at)
 
     def _on_link_event(self, station: Station, event: LinkEvent, at: float) -> None:
-        if self._is_open and (let_in := station.let_in(event, self._rack.faults_on(station.slot.rig, self._now_ns()))):
+        faults = self._rack.faults_on(station.slot.rig, self._now_ns())
+        if self._is_open and (let_in := station.let_in(event, faults, at)):
             self._decode(station, let_in, at)
 
     def _decode(self, station: Station, event: LinkEvent, at: float) -> None:
-        now, now_ns = time.monotonic(), self._now_ns()
+        now, now_ns, strikes = time.monotonic(), self._now_ns(), station.slot.sensor.strikes
         try:
             self._call("handle", station.number, at, now, now_ns, self._clock_runs(now_ns), unlogged=(event,))
+        except Exception as error:
+            cause = str(error) if isinstance(error, HilError) else describe(error)
+            what = repr(event.data[:60]) if isinstance(event, Packet) else "a change of its link"
+            raise HilError(f"the driver of '{station.slot.rig.name}' crashed on {what}: {cause}") from error
         finally:  # Input that crashes a decoder is what its author will want most.
             self._membership.log("raw", now_ns, to_json(station.raw_record(event, at)))
+        if station.slot.sensor.strikes != strikes:
+            station.interference.strike(now)
 
     def _write(self, number: int, packet: Packet) -> None:
-        if not (station := self._stations[number]).is_unplugged:
-            station.link.write(packet)
-            self._membership.log("raw", self._now_ns(), to_json(station.raw_record(packet, time.monotonic(), True)))
+        (station := self._stations[number]).link.write(packet)
+        self._membership.log("raw", self._now_ns(), to_json(station.raw_record(packet, time.monotonic(), True)))
 
     def _clock_runs(self, now_ns: int) -> bool:
         """While it stands nothing is reported. The latest state goes out when it runs again."""
@@ -203,6 +229,17 @@ class Devices(Work):
         if self._is_open:
             is_paused = beat is None or beat.halted or beat.phase != "running"
             self._call("act", agent, time.monotonic(), self._hazard(), is_paused)
+            self._supervise()
+
+    def _supervise(self) -> None:
+        now, now_ns = time.monotonic(), max(self._now_ns(), 0)
+        for station in self._stations:
+            if station.slot.is_unplugged:
+                station.interference.unplug(now)
+            station.interference.update(now, isinstance(station.link_state, Opened))
+        for rig, supervision in self._supervisions.items():
+            is_frozen = any(fault.type == "freeze" and not fault.sensor for fault in self._rack.faults_on(rig, now_ns))
+            supervision.update(now, to_seconds(now_ns), is_frozen)
 
     def _hazard(self) -> str | None:
         return _NO_CENTER if self._membership.beat_age() > _CENTER_TIMEOUT else None
@@ -211,33 +248,26 @@ class Devices(Work):
         now = time.monotonic()
         for station in self._stations:
             self._inflict_faults(station, now, now_ns)
+        self._supervise()
         if self._clock_runs(now_ns):
-            self._call("report", now, now_ns)
+            self._call("report", now, self._now_ns())
         for rig in self._rack.rigs.values():
             for level, text in rig.notices(now):
                 self._membership.note(now_ns, level, text)
-            injured_at = self._injured_at.get(rig, 0.0)
-            if rig.fault is None:
-                self._is_excused.pop(rig, None)
-            else:  # Judged once, so that a later fault excuses nothing. None is ever injected into beats or commands.
-                is_injected = now - injured_at < _AFTERMATH and rig.fault not in (_NO_CENTER, UNCOMMANDED)
-                self._is_excused.setdefault(rig, is_injected)
-            if rig.troubled_since is not None and now - max(rig.troubled_since, injured_at) > _LOST_TIMEOUT:
+            explained_at = self._supervisions[rig].explained_at
+            if rig.troubled_since is not None and now - max(rig.troubled_since, explained_at) > _LOST_TIMEOUT:
                 raise HilError(f"device '{rig.name}' has been lost for {_LOST_TIMEOUT:g} s: {rig.problem(now)}")
 
     def _inflict_faults(self, station: Station, now: float, now_ns: int) -> None:
         slot = station.slot
-        faults = [fault for fault in self._rack.faults_on(slot.rig, now_ns) if fault.sensor is None]
-        if any(fault.type in SILENCING for fault in faults):
-            self._injured_at[slot.rig] = now
-        is_unplugged = any(fault.type == "unplug" for fault in faults)
-        if is_unplugged and not station.is_unplugged:
+        is_unplugged = any(fault.type == "unplug" for fault in self._rack.faults_on(slot.rig, now_ns))
+        if is_unplugged and not slot.is_unplugged:
             cause = "an injected fault unplugged it"
             self._call("act", slot.rig.name, now, cause, False)  # Not all stop by themselves.
-            station.is_unplugged = True
+            self._call("unplug", station.number, True)
             self._decode(station, Closed(cause), now)
-        elif station.is_unplugged and not is_unplugged:
-            station.is_unplugged = False
+        elif slot.is_unplugged and not is_unplugged:
+            self._call("unplug", station.number, False)
             self._decode(station, station.link_state, now)
             station.link.replugged()
 
@@ -255,7 +285,7 @@ class Devices(Work):
             readings=device.readings,
             errors=device.driver.errors,
             rate=round(station.rate, 1),
-            connected=isinstance(station.link_state, Opened) and not station.is_unplugged,
+            connected=isinstance(station.link_state, Opened) and not station.slot.is_unplugged,
             last_input=repr(device.last_input[:60])[2:-1],
             odometry=rig.localizer.has_odometry and not rig.localizer.has_fixes,
             skew=None if device.clock.offset is None else now - device.clock.offset - to_seconds(self._now_ns()),

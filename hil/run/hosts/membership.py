@@ -46,6 +46,10 @@ class Work:
 
     def on_promise(self, number: int, progress_ns: int, counts: dict[str, int]) -> None: ...
 
+    def admits(self, order: Order) -> bool:
+        """Whether a new order is genuine. A beat with one that is not is counted and dropped."""
+        return True
+
     def on_order(self, order: Order) -> None: ...
 
     def on_beat(self) -> None: ...
@@ -186,6 +190,10 @@ class Membership:
     def note(self, stamp_ns: int, level: Literal["info", "warning", "error"], text: str) -> None:
         self.log("event", stamp_ns, to_json({"level": level, "text": text}))
 
+    def report_at_once(self) -> None:
+        """Make the first timing report due."""
+        self._reported_at = min(self._reported_at, time.monotonic() - REPORT_INTERVAL)
+
     def report_timing(self, stamp_ns: int, measure: Callable[[float], dict[str, Any]]) -> None:
         """If a report is due, send one. `measure` gives the work's own fields, for the seconds since the last."""
         now = time.monotonic()
@@ -250,6 +258,8 @@ class Membership:
     def _on_beat(self, beat: Beat) -> None:
         if self.beat is not None and (beat.center != self.beat.center or beat.serial <= self.beat.serial):
             return
+        if self._is_subscribed and not all(self.work.admits(o) for o in beat.orders if o.number > self._obeyed):
+            raise Garbage("an order to arm without the center's proof")
         self.beat, self.schedule, self._heard_at = beat, beat.schedule, time.monotonic()
         if (echo := beat.echoes.get(self.name)) and self.phase != "joining":
             self.clock.add(*echo, beat.wall_ns, time.monotonic_ns())

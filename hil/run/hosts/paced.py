@@ -104,7 +104,8 @@ class Paced(Simulation):
 
     def _skip(self, population: Population, to_ns: int) -> None:
         self._seen.skips.append((self.engine.populations.index(population), population.next_ns, to_ns))
-        population.next_ns = to_ns
+        for message in population.skip(to_ns):
+            self.membership.send(message)
         if len(self._seen.skips) >= _MOST_NOTED:
             self._log_seen()
 

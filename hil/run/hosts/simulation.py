@@ -7,9 +7,11 @@ from collections import defaultdict
 from typing import Any
 
 from hil.core.engine import Engine
+from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
 from hil.core.model import import_models
 from hil.core.orders import Order
+from hil.core.plugins import blaming_user_code
 from hil.core.population import Population
 from hil.core.time import SECOND
 from hil.record.checkpoints import decode_checkpoint
@@ -76,10 +78,11 @@ class Simulation(Work):
     def _engine(self) -> Engine:
         assignment = self.membership.assignment
         rehearse(self.scenario, assignment.shares)
-        engine = Engine(self.scenario, assignment.shares)
-        if assignment.checkpoint is not None:
-            import_models(self.scenario)
-            engine.restore(decode_checkpoint(assignment.checkpoint), assignment.start_ns)
+        with blaming_user_code(InputError):
+            engine = Engine(self.scenario, assignment.shares)
+            if assignment.checkpoint is not None:
+                import_models(self.scenario)
+                engine.restore(decode_checkpoint(assignment.checkpoint), assignment.start_ns)
         return engine
 
     def _note_arrival(self, population: Population, item: Frame | Message, due_ns: int) -> None:

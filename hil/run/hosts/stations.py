@@ -8,10 +8,11 @@ from hil.core.faults import Fault
 from hil.hardware.driver import Packet
 from hil.hardware.fakes.server import FakeServer
 from hil.hardware.faults import corrupted
+from hil.hardware.interference import Interference
 from hil.hardware.links import Closed, Link, LinkEvent, Opened
 from hil.hardware.rack import Slot
 
-_LARGEST_RAW_RECORD = 100_000
+LARGEST_RAW_RECORD = 100_000
 _NOT_OPEN = Closed("it is not open")
 
 
@@ -23,8 +24,7 @@ class Station:
     slot: Slot
     link: Link
     fake: FakeServer | None
-    is_unplugged: bool = False
-    """By an injected fault. The link itself stays open."""
+    interference: Interference
     link_state: Opened | Closed = _NOT_OPEN
     packets: int = 0
     rate: float = 0.0
@@ -39,16 +39,19 @@ class Station:
             self.rate = (self.rate + latest) / 2 if self.rate and latest else latest
         self._counted = readings
 
-    def let_in(self, event: LinkEvent, faults: list[Fault]) -> LinkEvent | None:
+    def let_in(self, event: LinkEvent, faults: list[Fault], now: float) -> LinkEvent | None:
         """What the faults leave of an event of the link."""
         if isinstance(event, Packet):
             self.packets += 1
+            arrived = event
             for fault in faults:
                 if fault.type == "corrupt":
                     event = corrupted(event, fault, f"{self.number}/{self.packets}")
+            if event != arrived:
+                self.interference.strike(now)
         else:
             self.link_state = event
-        return None if self.is_unplugged else event
+        return None if self.slot.is_unplugged else event
 
     def raw_record(self, event: LinkEvent, at: float, is_output: bool = False) -> dict[str, Any]:
         packet = event if isinstance(event, Packet) else Packet(b"")
@@ -59,7 +62,7 @@ class Station:
             "at": at,
             "topic": packet.topic,
             "retained": packet.retained,
-            "base64": base64.b64encode(packet.data[:_LARGEST_RAW_RECORD]).decode(),
+            "base64": base64.b64encode(packet.data[:LARGEST_RAW_RECORD]).decode(),
         }
 
 
@@ -67,4 +70,8 @@ def recorded_event(record: dict[str, Any]) -> LinkEvent:
     """The inverse of `raw_record`."""
     if record["what"] in ("opened", "closed"):
         return Opened() if record["what"] == "opened" else Closed("as recorded")
+    return recorded_packet(record)
+
+
+def recorded_packet(record: dict[str, Any]) -> Packet:
     return Packet(base64.b64decode(record["base64"]), record["topic"], record["retained"])

@@ -1,5 +1,6 @@
 """The runner processes of one machine. Whatever a run does to its process, the caller gets a row."""
 
+import contextlib
 import multiprocessing
 import os
 import subprocess
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 
 from hil.analysis.sweeps.table import Row
 from hil.core.errors import HilError
+from hil.run.hangs import StackDump
 from hil.run.hosts.local import describe_exit
 from hil.run.modules import Modules, unpack_modules
 from hil.run.script import Script
@@ -31,38 +33,48 @@ class _Runner:
         self.sweep, self.is_fit, self._is_ready = job.sweep, True, False
         self._folder = unpack_modules(job.modules)
         self._connection, theirs = multiprocessing.Pipe()
+        self._dump = StackDump()
         with theirs:
+            arguments = [str(theirs.fileno()), self._folder.name, str(self._dump.fileno())]
             # Its own session keeps Ctrl-C from it, and its own runtime folder keeps its runs from `hil ctl`.
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", runner.__name__, str(theirs.fileno()), self._folder.name],
+                [sys.executable, "-P", "-m", runner.__name__, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=2,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), self._dump.fileno()],
                 start_new_session=True,
                 env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "XDG_RUNTIME_DIR": self._folder.name},
             )
 
     def run(self, job: Job) -> Row:
+        outcome = self._outcome(job)
+        if isinstance(problem := outcome.get("problem"), str):  # The row is the same wherever the modules lie.
+            for place in (os.path.realpath(self._folder.name), *job.script.project.folders):
+                outcome["problem"] = problem = problem.replace(f"({place}/", "(")
+        return outcome
+
+    def _outcome(self, job: Job) -> Row:
         self.is_fit = False
         try:
             if not self._is_ready:
                 if not self._connection.poll(_START_TIMEOUT):
                     raise HilError(f"a process for the runs did not start within {_START_TIMEOUT:g} s.")
                 self._is_ready = self._connection.recv() == "ready"
-            self._connection.send(([self._folder.name, *sys.path], job.script))
+            self._connection.send((sys.path, job.script))
             if not self._connection.poll(job.timeout):
-                return runner.invalid(f"the run hung, or needs a --timeout of over {job.timeout:g} s")
+                line = self._dump.line_in(self.process)
+                return runner.invalid(f"the run hung{line}, or needs a --timeout of over {job.timeout:g} s")
             answer: tuple[Row, bool] = self._connection.recv()
         except (EOFError, ConnectionError):
             ending = describe_exit(self.process.wait())
             if not self._is_ready:  # That is no fault of this run, so it gets no row.
                 raise HilError(f"a process for the runs {ending} as it started.") from None
-            return runner.invalid(f"the run crashed: its process {ending}")
+            return runner.invalid(f"the run crashed: its process {ending}{self._dump.line_in(self.process)}")
         outcome, self.is_fit = answer
         return outcome
 
     def close(self) -> None:
-        with self.process, self._connection, self._folder:
+        with self.process, self._connection, self._folder, contextlib.closing(self._dump):
             self.process.kill()
 
 

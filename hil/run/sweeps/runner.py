@@ -1,5 +1,6 @@
 """A process that makes one run after another, since starting Python and numba can cost more than a run does."""
 
+import dataclasses
 import gc
 import math
 import os
@@ -12,9 +13,12 @@ from multiprocessing.connection import Connection
 from hil.analysis.result import Result
 from hil.analysis.sweeps.table import LAST, MARGIN, MEAN, VALUE, Row
 from hil.core.errors import HilError
+from hil.core.model import import_models
 from hil.core.plugins import describe
+from hil.run.hangs import StackDump
 from hil.run.launch import Run
 from hil.run.memory import collect_seldom
+from hil.run.project import Project
 from hil.run.script import Script
 
 _MOST_GROWTH = 1.5  # of its memory after the first run; beyond that a fresh process takes over
@@ -30,12 +34,14 @@ def _outcome(result: Result) -> Row:
         figures |= {VALUE + check.name: check.value, MARGIN + check.name: check.margin}
     for name, summary in result.measures.items():
         figures |= {LAST + name: summary["last"], MEAN + name: summary["mean"]}
-    failed = "; ".join(check.name for check in result.checks if not check.passed)
+    failed = "; ".join(check.name for check in result.failed_checks)
     return {
         "verdict": result.verdict,
         "digest": result.digest,
+        "judged": result.judged_seconds,
         **{" ".join(name.splitlines()): _plain(figure) for name, figure in figures.items()},
         "failed": " ".join(failed.splitlines()) or None,
+        "notes": " ".join("; ".join(result.notes).split()) or None,
         **(invalid("; ".join(result.problems)) if result.problems else {}),
     }
 
@@ -45,13 +51,15 @@ def _plain(figure: float | None) -> float | None:
 
 
 def _run(script: Script, folder: str) -> Row:
+    # A new project for each run, so that no module keeps anything from the last. The crew supervises this process.
+    project = Project(folder, *script.project.folders, in_this_process=True)
     try:
+        with project.running():
+            import_models(script.scenario)
+        script = dataclasses.replace(script, project=project)
         outcome = _outcome(Run(script, clock="lockstep", record=False).wait())  # With no bench, it has no devices.
     except Exception as error:
         outcome = invalid(str(error) if isinstance(error, HilError) else f"the run crashed: {describe(error)}")
-    if isinstance(problem := outcome.get("problem"), str):  # The row is the same wherever the modules lie.
-        for place in (folder, str(script.path.parent)):
-            outcome["problem"] = problem = problem.replace(f"({place}/", "(")
     return outcome
 
 
@@ -72,7 +80,7 @@ def _main(connection: Connection, folder: str) -> None:
         outcome = _run(script, folder)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         most_memory = most_memory or _MOST_GROWTH * memory
-        is_stuck = any(thread.name.startswith("host ") for thread in threading.enumerate())
+        is_stuck = any(thread.name.startswith(("host ", "judge")) for thread in threading.enumerate())
         sys.stdout.flush()
         connection.send((outcome, memory <= most_memory and not is_stuck))
         gc.collect()  # The next run would freeze what this one left, and so keep it for good.
@@ -80,6 +88,7 @@ def _main(connection: Connection, folder: str) -> None:
 
 if __name__ == "__main__":
     os.set_inheritable(descriptor := int(sys.argv[1]), False)
+    StackDump.offer(int(sys.argv[3]))
     try:
         _main(Connection(descriptor), sys.argv[2])
     except (EOFError, ConnectionError):

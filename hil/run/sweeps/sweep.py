@@ -19,7 +19,8 @@ from hil.core.errors import InputError
 from hil.core.scenario import Scenario
 from hil.core.time import parse_duration
 from hil.models.participant.protocol import participants
-from hil.run.modules import Modules, pack_modules
+from hil.run.files.faults import refuse_if_ineffective
+from hil.run.modules import fingerprint_modules, pack_modules
 from hil.run.script import Changes, Script, as_assignments
 from hil.run.sweeps.crew import Job, run_job
 from hil.run.sweeps.design import Design, Sampling, Trial, Variations
@@ -104,19 +105,22 @@ def sweep(
     if any(assignment.partition("=")[0].strip() == "seed" for assignment in assignments):
         raise InputError("a sweep sets the seed of each run. Use --seeds.")
     base = Script.load(scenario, assignments)
+    for fault in base.scenario.faults:
+        refuse_if_ineffective(fault, base.scenario, with_devices=())
     design = Design.make(vary, seeds, sample, lambda assignment: _accepts(base, assignment))
     _vet(base, design)
     other = None if against is None else _read_other(Path(against))
     folder = base.path.resolve().parent
     listed = (value for values in design.parameters.values() if isinstance(values, tuple) for value in values)
-    modules = pack_modules(folder, " ".join([base.text, *map(str, listed)]))
+    text = " ".join([base.text, *map(str, listed)])
+    modules = pack_modules(folder, text)
     name, source = secrets.token_hex(8), replace(base, path=folder / base.path.name)
 
     def job(trial: Trial) -> Job:
         script = source.changed([*design.assignments(trial), f"seed={trial.seed}"])
         return Job(name, script, {} if cluster is None else modules, seconds)
 
-    with Ledger(None if csv is None else Path(csv), design, _setup(base, modules)) as ledger:
+    with Ledger(None if csv is None else Path(csv), design, _setup(base, fingerprint_modules(folder, text))) as ledger:
         progress(list(ledger.rows.values()), len(design.trials))
         if remaining := [trial for trial in design.trials if trial not in ledger.rows]:
             with local_pool(name, jobs) if cluster is None else cluster_pool(name, cluster) as pool:
@@ -161,7 +165,7 @@ def _vet(base: Script, design: Design) -> None:
     for trial in design.extremes() if design.parameters else ():
         varied = design.assignments(trial)
         try:
-            Script.load(base.path, [*base.assignments, *varied, f"seed={trial.seed}"])
+            Script.load(base.path, [*base.assignments, *varied, f"seed={trial.seed}"], project=base.project)
         except InputError as error:
             message = str(error)
             for assignment in varied:
@@ -169,7 +173,7 @@ def _vet(base: Script, design: Design) -> None:
             raise InputError(message if "--vary" in message else f"with {', '.join(varied)}: {message}") from None
 
 
-def _setup(base: Script, modules: Modules) -> str:
+def _setup(base: Script, modules: dict[str, str]) -> str:
     """A hash of what all runs share. Its first letter keeps a spreadsheet from taking it for a number."""
     digest = hashlib.sha256(TypeAdapter(Scenario).dump_json(base.scenario))
     digest.update(repr((software_version(), base.text, modules)).encode())

@@ -2,15 +2,17 @@ import contextlib
 import signal
 import sys
 import time
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from hil.core.errors import InputError
 from hil.ui.commands.options import DeviceSetOption, DriverArgument, HowLongOption, seconds_of
 
 
 def fake(
+    context: Context,
     driver: DriverArgument,
     broker: Annotated[str | None, Option(metavar="URL", help="For an MQTT device. Default: a private one.")] = None,
     assignments: DeviceSetOption = None,
@@ -22,9 +24,11 @@ def fake(
     from hil.hardware.driver import MqttSettings
     from hil.hardware.fakes.server import FakeServer
     from hil.run.files.stanza import Stanza
+    from hil.run.project import Project
     from hil.wire.broker import MANAGED
     from hil.wire.mosquitto import Mosquitto
 
+    context.with_resource(Project(Path.cwd()))  # for a driver of the user's own
     seconds, stanza = seconds_of("--duration", duration), Stanza(driver, assignments or [])
     if stanza.is_serial and broker:
         raise InputError(f"{driver} is a serial device, so it takes no --broker.")

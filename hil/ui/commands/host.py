@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -21,15 +20,16 @@ def host(
     from hil.core.settings import check_name
     from hil.run.discovery import as_broker, find_run
     from hil.run.hosts.local import be_host
+    from hil.run.project import Project
 
     try:
         name = check_name(name)
     except ValueError as error:
         raise InputError(str(error)) from None
     address, patience = as_broker(broker), seconds_of("--wait", wait)
-    sys.path.insert(0, str(Path.cwd()))
     print(printable(f"Looking for a run on {address.url}."), flush=True)
     run = asyncio.run(find_run(address, run_id, awaiting=name, patience=patience))
     print(printable(f"Joining run {run} as '{name}'."), flush=True)
-    be_host(name, run, address)
+    with Project(Path.cwd()):
+        be_host(name, run, address)
     print("Done.")

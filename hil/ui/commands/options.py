@@ -20,6 +20,9 @@ NoRecordFlag = Annotated[bool, Option("--no-record", help="Keep no recording.")]
 RunIdOption = Annotated[str | None, Option(metavar="ID", help="The run's name in topics. Default: random.")]
 
 RecordingArgument = Annotated[Path, Argument(metavar="REC", help="The recording.")]
+CodeOption = Annotated[
+    list[Path] | None, Option(metavar="FOLDER", help="Where else than in this project its minds and drivers are.")
+]
 RecordingOrLive = Annotated[Path | None, Argument(metavar="[REC]", help="A recording. Default: a live run.")]
 LiveRunOption = Annotated[str | None, Option(metavar="ID", help="Default: the only live run.")]
 LiveBrokerOption = Annotated[str | None, Option(metavar="URL", help="For a run on another machine.")]

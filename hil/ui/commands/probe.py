@@ -2,7 +2,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from hil.core.errors import InputError
 from hil.ui.commands.options import DeviceSetOption, DriverArgument, HowLongOption, seconds_of
@@ -10,6 +10,7 @@ from hil.ui.text import printable
 
 
 def probe(
+    context: Context,
     driver: DriverArgument,
     port: Annotated[str | None, Option(metavar="PATH|URL|usb:VID:PID", help="The port of a serial device.")] = None,
     broker: Annotated[str | None, Option(metavar="URL", help="The broker of an MQTT device.")] = None,
@@ -21,8 +22,10 @@ def probe(
     """Show a device's raw input beside the decoded readings. It moves nothing."""
     from hil.hardware.probe import Probe
     from hil.run.files.stanza import Stanza
+    from hil.run.project import Project
     from hil.ui.probing import print_json, print_row, summary
 
+    context.with_resource(Project(Path.cwd()))  # for a driver of the user's own
     seconds, stanza = seconds_of("--duration", duration), Stanza(driver, assignments or [])
     option, address = ("--port", port) if stanza.is_serial else ("--broker", broker)
     if [port, broker, file].count(None) != 2 or not (address or file):

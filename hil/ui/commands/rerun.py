@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hil.ui.commands.options import JsonFlag, RecordingArgument, SetOption
+from hil.ui.commands.options import CodeOption, JsonFlag, RecordingArgument, SetOption
 from hil.ui.recordings import open_recording
 
 
@@ -15,11 +15,12 @@ def rerun(
     assignments: SetOption = None,
     scenario: Annotated[Path | None, Option(metavar="FILE", help="Default: the scenario as it was recorded.")] = None,
     record: Annotated[Path | None, Option(metavar="FILE", help="Default: keep no recording.")] = None,
+    code: CodeOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the software again against the devices' recorded input.
 
-    It imports the minds and drivers that the recording names, and opens no port or broker.
+    It imports the minds and drivers that the recording names from the current project, and opens no port or broker.
     Exit status: 0 the same and passed, 1 different or a check failed, 2 bad input, 3 invalid.
     """
     from hil.analysis.result import EXIT_STATUS
@@ -28,7 +29,9 @@ def rerun(
     from hil.ui.progress import show_result
 
     with contextlib.redirect_stdout(sys.stderr):
-        result = rerun(open_recording(recording), set=assignments or (), scenario=scenario, record=record or False)
+        result = rerun(
+            open_recording(recording), set=assignments or (), scenario=scenario, record=record or False, code=code or ()
+        )
     if as_json:
         print(result.to_json())
     else:
@@ -40,4 +43,4 @@ def rerun(
             console.say(f"DIFFERS {result.difference} (recorded, then now)", "bold red")
         if result.departure not in (None, result.difference):
             console.say(f"        commands first depart {result.departure}", "red")
-    raise typer.Exit(EXIT_STATUS[result.verdict] if result.difference is None else EXIT_STATUS["fail"])
+    raise typer.Exit(max(EXIT_STATUS[result.verdict], 0 if result.difference is None else EXIT_STATUS["fail"]))

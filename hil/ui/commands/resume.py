@@ -6,6 +6,7 @@ from typer import Option
 
 from hil.ui.commands.options import (
     BrokerOption,
+    CodeOption,
     HostsOption,
     JsonFlag,
     NoRecordFlag,
@@ -24,6 +25,7 @@ def resume(
     recording: RecordingArgument,
     at: Annotated[str, Option(metavar="TIME", help="The time from which to run on.")],
     assignments: SetOption = None,
+    code: CodeOption = None,
     speed: SpeedOption = None,
     broker: BrokerOption = None,
     hosts: HostsOption = 1,
@@ -43,6 +45,7 @@ def resume(
             open_recording(recording),
             at,
             set=assignments or (),
+            code=code or (),
             speed=speed,
             broker=broker,
             hosts=hosts,

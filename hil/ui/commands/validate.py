@@ -14,7 +14,9 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
     """Check scenarios and benches without running them. Beside exactly one scenario, benches must also fit it."""
     from hil.run.files.bench import resolve_bench
     from hil.run.files.document import Document
+    from hil.run.files.faults import refuse_if_ineffective
     from hil.run.files.scenario import resolve_scenario
+    from hil.run.project import Project
 
     errors, scenarios, benches, scenario_files = [], {}, {}, 0
     for file in files:
@@ -22,10 +24,11 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
             document = Document(file)
             keys = document.data.keys()
             if not keys & _SCENARIO_KEYS and (keys & _BENCH_KEYS or "bench" in file.name):
-                benches[file] = resolve_bench(document)
+                benches[file] = resolve_bench(document, Project(document.folder, *(each.parent for each in files)))
             else:
                 scenario_files += 1
-                scenarios[file] = scenario = resolve_scenario(document)
+                with Project(document.folder).running():
+                    scenarios[file] = scenario = resolve_scenario(document)
                 print(
                     printable(
                         f"{file}: a valid scenario, with {len(scenario.names)} agents and {len(scenario.checks)} checks"
@@ -39,6 +42,8 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
         try:
             for scenario in scenarios.values() if scenario_files == 1 else ():
                 bench.attach(scenario)
+                for fault in scenario.faults:
+                    refuse_if_ineffective(fault, scenario, bench.devices)
             print(printable(f"{file}: a valid bench, with {len(bench.devices)} devices"))
         except InputError as error:
             errors.append(str(error))

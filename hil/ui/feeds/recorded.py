@@ -5,9 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 
-from pydantic import TypeAdapter, ValidationError
-
-from hil.analysis.result import Result
+from hil.analysis.verdict import recorded_result
 from hil.center.requests import RECENT, CheckStatus, Event, HostStatus, Status
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
@@ -34,7 +32,7 @@ class RecordedFeed(Feed):
         self._spacing_ns = max(2 * SECOND, self._end_ns // _MOST_BOOKMARKS)
         self._bookmarks = [Sayings()]
         """What had been said before each multiple of the spacing."""
-        result = _read_result(recording)
+        result = recorded_result(recording)
         self._checks = result.checks if result else ()
         self.problems = result.problems if result else ("the recording is cut short",)
         """Why its checks prove nothing."""
@@ -116,7 +114,7 @@ class RecordedFeed(Feed):
                     case {"level": "info" | "warning" | "error" as level, "text": str(text)}:
                         self._log.append(Event(t=min(item.t, self.recording.duration), level=level, text=text))
         self._bookmarks.append(sayings)
-        for check in (check for check in self._checks if not check.passed):
+        for check in (check for check in self._checks if check.passed is False):
             t = min(self.recording.duration if check.t is None else check.t, self.recording.duration)
             self._log.append(Event(t=to_seconds(to_ns(t)), level="error", text=f"{check.name}: {check.detail}"))
         end = to_seconds(self._end_ns)
@@ -154,16 +152,14 @@ class RecordedFeed(Feed):
             hosts=tuple(HostStatus(name=name, subnet="", state="ready", timing=each) for name, each in timings.items()),
             devices=tuple(device for timing in timings.values() for device in timing.devices),
             checks=tuple(
-                CheckStatus(name=each.name, passed=each.passed, waiting=False, detail=each.detail, margin=each.margin)
+                CheckStatus(
+                    name=each.name,
+                    passed=bool(each.passed),
+                    waiting=each.passed is None,
+                    detail=each.detail,
+                    margin=each.margin,
+                )
                 for each in self._checks
             ),
             dropped={},
         )
-
-
-def _read_result(recording: Recording) -> Result | None:
-    """As it stood at the end: judging the checks anew would run code that the recording names."""
-    try:
-        return TypeAdapter[Result | None](Result | None).validate_python(recording.result)
-    except ValidationError:
-        raise InputError(f"{recording.path} is corrupt: its result cannot be read.") from None

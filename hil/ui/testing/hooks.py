@@ -1,9 +1,9 @@
 """The hooks that only a session with runs or a bench needs."""
 
 import contextlib
-from collections.abc import Generator, Iterator
+import unittest
+from collections.abc import Generator
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -11,7 +11,8 @@ from hil.core.errors import InputError
 from hil.core.plugins import is_the_users
 from hil.run.locks import claim
 from hil.ui.testing.lab import LAB, Lab
-from hil.ui.testing.runs import DEVICE_PROPERTY, RUNS
+from hil.ui.testing.runs import RUNS
+from hil.ui.testing.usage import BenchUsage
 from hil.ui.text import printable
 
 _CONFIGURATIONS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -29,14 +30,22 @@ def pytest_configure(config: pytest.Config) -> None:
             session.enter_context(claim(lab.bench))
     except InputError as error:
         raise pytest.UsageError(*map(printable, str(error).split("\n"))) from None
+    if not (is_a_worker or config.getoption("collectonly")):
+        config.pluginmanager.register(BenchUsage(lab))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
+    if RUNS in item.stash:
+        item.stash[RUNS].was_called = True
     try:
         yield
-    except (pytest.skip.Exception, pytest.exit.Exception):
+    except pytest.exit.Exception:
+        raise
+    except (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest):
+        if RUNS in item.stash:
+            item.stash[RUNS].judge_unfinished()
         raise
     except (Exception, pytest.fail.Exception) as failure:
         if RUNS in item.stash:
@@ -47,7 +56,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if isinstance(report.longrepr, tuple) and not is_the_users(report.longrepr[0]):  # A skip points at its test.
         report.longrepr = (str(item.path), (item.location[1] or 0) + 1, report.longrepr[2])
@@ -58,21 +69,14 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
         report.when, report.outcome = "setup", "failed"
         vars(report).pop("wasxfail", None)
     runs.has_failed |= report.failed
+    if call.when == "teardown":  # As attributes of a report, these also reach the controller of xdist.
+        vars(report).update(hil_summary=runs.summary, hil_look_alikes=runs.look_alikes)
+        del item.stash[RUNS]
     return report
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
     return [f"hil bench: {config.stash[LAB].describe()}"] if LAB in config.stash else []
-
-
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    """A device whose agent is misspelt in the bench is left out of every run, which must not pass unnoticed."""
-    if LAB in config.stash and not config.getoption("collectonly"):
-        lab = config.stash[LAB]
-        used = set(_devices_in([report for reports in terminalreporter.stats.values() for report in reports]))
-        terminalreporter.write_line(f"hil bench: {lab.describe()}")
-        if unused := [agent for agent in lab.bench.devices if agent not in used]:
-            terminalreporter.write_line(printable(f"hil bench: no test ran with {', '.join(unused)}"), yellow=True)
 
 
 def _warn_of_a_missed_configuration(config: pytest.Config) -> None:
@@ -84,8 +88,3 @@ def _warn_of_a_missed_configuration(config: pytest.Config) -> None:
     if is_apart and not is_ours and (missed := next(filter(Path.is_file, candidates), None)):
         warning = f"pytest has not read {missed}, as the bench lies elsewhere. Write --hil-bench={bench} with the '='."
         config.issue_config_time_warning(pytest.PytestConfigWarning(printable(warning)), stacklevel=2)
-
-
-def _devices_in(reports: list[object]) -> Iterator[object]:
-    for report in reports:
-        yield from (value for name, value in getattr(report, "user_properties", ()) if name == DEVICE_PROPERTY)

@@ -4,10 +4,11 @@ import dataclasses
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
 
-from hil.core.errors import Absent, InputError
+from hil.core.errors import Absent, InputError, suggest
 from hil.hardware.driver import SerialSettings
 from hil.hardware.links.ports import locate_port, port_error
 from hil.run.files.bench import Bench, load_bench
@@ -20,6 +21,7 @@ class Lab:
     bench: Bench
     fake: bool
     arm: bool
+    skips_absent: bool
     absences: dict[frozenset[str], str] = field(default_factory=dict)
     """Why a run with these devices could not start. To wait for them once in a session is enough."""
 
@@ -27,26 +29,34 @@ class Lab:
     def from_options(cls, config: pytest.Config) -> "Lab":
         name = config.getoption("hil_bench")
         bench = dataclasses.replace(load_bench(config.invocation_params.dir / name), is_for_tests=True)
-        return cls(name, bench, config.getoption("hil_fake"), config.getoption("hil_arm"))
+        return cls(name, bench, *map(config.getoption, ("hil_fake", "hil_arm", "hil_skip_absent")))
 
     def describe(self) -> str:
         state = "as fakes" if self.fake else "ARMED" if self.arm else "disarmed: nothing moves without --hil-arm"
         return printable(f"{self.name} ({', '.join(self.bench.devices) or 'no devices'}), {state}")
 
     def require(self, agents: frozenset[str]) -> None:
-        """Skip the test unless each of these agents has its devices, as far as is known without opening any."""
+        """Raises `Absent` unless each of these agents has its devices, as far as is known without opening any."""
         __tracebackhide__ = True
         if missing := agents - self.bench.devices.keys():
-            pytest.skip(printable(f"the bench {self.name} has no device for '{min(missing)}'"))
+            hint = suggest(min(missing), self.bench.devices)
+            self.miss(f"the bench {self.name} has no device for '{min(missing)}'. {hint}")
         if agents in self.absences:
-            pytest.skip(self.absences[agents])
+            self.miss(self.absences[agents])
         for agent in () if self.fake else sorted(agents):
             try:
                 self._look_for_ports(agent)
             except Absent as absence:
-                pytest.skip(for_pytest(f"device '{agent}': {absence}"))
+                self.miss(f"device '{agent}': {absence}")
             except InputError:
                 return  # It is not for want of a device, so the run is left to report it.
+
+    def miss(self, reason: str) -> NoReturn:
+        """The test lacks a device. That is an error, or a bench that is switched off would pass every test."""
+        __tracebackhide__ = True
+        if self.skips_absent:
+            pytest.skip(for_pytest(reason))
+        raise Absent(f"{reason}\nTo skip such tests, use --hil-skip-absent.")
 
     def _look_for_ports(self, agent: str) -> None:
         for device in self.bench.devices[agent]:
@@ -71,4 +81,7 @@ def require_devices(config: pytest.Config, agent: str, *others: str) -> None:
     __tracebackhide__ = True
     if LAB not in config.stash:
         pytest.skip(printable(f"needs a device for '{agent}': name a bench with --hil-bench"))
-    config.stash[LAB].require(frozenset([agent, *others]))
+    try:
+        config.stash[LAB].require(frozenset([agent, *others]))
+    except Absent as absence:
+        raise pytest.fail.Exception("\n".join(map(for_pytest, str(absence).split("\n"))), pytrace=False) from None

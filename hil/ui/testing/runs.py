@@ -1,6 +1,7 @@
 """The runs of one test: starts them on the session's bench, and turns their verdicts into the test's."""
 
 import contextlib
+import difflib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self, cast, get_args
@@ -8,28 +9,28 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, cast, get_args
 import pytest
 
 from hil.analysis.result import Result, Verdict
-from hil.center.requests import Reply
 from hil.core.errors import Absent, HilError, InputError, suggest
 from hil.core.settings import SHORTEST_PERIOD
 from hil.core.time import parse_duration, to_seconds
 from hil.run.launch import Run, new_recording_path
 from hil.run.locks import turn
 from hil.ui.testing.lab import LAB, Lab, for_pytest
-from hil.ui.testing.modules import prefer_modules_in
 from hil.ui.text import printable
-from hil.ui.verdict import explain_check, explain_problems, particulars
+from hil.ui.verdict import explain_check, explain_problems, particulars, time_judged
 
 if TYPE_CHECKING:
     from hil.core.scene import Scene
 
 DEVICE_PROPERTY = "hil_device"
+_ALIKE = 0.75  # difflib's ratio, from which on two names may be one with a typing error
 _FIRST_REPORT = 0.1  # seconds in which the device host passes on what each device said last
 
 
 class RunUnderTest(Run):
-    expect: Verdict = "pass"
-    may_arm = True
-    _was_waited_for = False
+    def __init__(self, scenario: Path, expect: Verdict, may_arm: bool, **options: Any) -> None:
+        self.expect, self._may_arm = expect, may_arm
+        self._was_waited_for = self._was_looked_at = False
+        super().__init__(scenario, **options)
 
     def wait(self) -> Result:
         self._was_waited_for = True
@@ -37,6 +38,7 @@ class RunUnderTest(Run):
 
     def scene(self) -> "Scene":
         """Devices are reported only while the clock runs, so on a bench the first look starts it."""
+        self._was_looked_at = True
         if self.center.plan.bench.devices and super().scene().t == 0:
             self._advance_unless_over(_FIRST_REPORT)
         return super().scene()
@@ -57,18 +59,28 @@ class RunUnderTest(Run):
             scene = self.scene()
         return scene
 
-    def request(self, command: str, **arguments: Any) -> Reply:
-        if command == "arm" and not self.may_arm:
-            raise InputError("a test may arm a device only if pytest was started with --hil-arm.")
-        return super().request(command, **arguments)
+    def is_as_expected(self, result: Result) -> bool:
+        if result.verdict == "unchecked" and self.expect == "pass":
+            return self._was_looked_at  # The test's own assertions are then its checks.
+        return result.verdict == self.expect and not self.lack_of_evidence(result)
+
+    def lack_of_evidence(self, result: Result) -> str | None:
+        """Why the run says nothing about the test, although it is valid or was expected not to be."""
+        if any(problem.kind == "no_time" for problem in result.problem_details):
+            return "the test never let its run advance. Call wait(), advance() or wait_until()."
+        if result.verdict == "unchecked" and self.expect == "pass" and not self._was_looked_at:
+            return "nothing was checked. Give the scenario `checks`, or assert something about its scene()."
+        if result.verdict == self.expect == "fail" and all(check.pending for check in result.failed_checks):
+            return "no check has failed yet: those that did not pass still had time. wait() runs to the end."
+        return None
 
     def findings(self, result: Result) -> list[str]:
         """What a test's failure says about this run."""
-        lines = explain_problems(result)
+        lines = [*explain_problems(result), *filter(None, [self.lack_of_evidence(result)])]
         if self.expect not in ("pass", result.verdict):
             lines.append(f"the verdict is '{result.verdict}', and the test expects '{self.expect}'")
         if result.verdict == "fail":
-            lines += [line for check in result.checks if not check.passed for line in explain_check(check)]
+            lines += [line for check in result.failed_checks for line in explain_check(check)]
             if result.sim_seconds < to_seconds(self.center.plan.scenario.duration_ns) and not self._was_waited_for:
                 lines.append("note: the checks saw only the time that the test ran for. wait() runs to the end.")
         return [for_pytest(line) for line in [*lines, *particulars(result)]]
@@ -88,13 +100,19 @@ class RunUnderTest(Run):
 class Runs:
     """The fixture `hil_run`."""
 
-    def __init__(self, item: pytest.Item, monkeypatch: pytest.MonkeyPatch) -> None:
-        self.has_failed = self.proves_nothing = False
-        self._item, self._monkeypatch = item, monkeypatch
+    def __init__(self, item: pytest.Item) -> None:
+        self.has_failed = self.proves_nothing = self.was_called = False
+        self.summary: list[str] = []
+        """The verdict, the time judged and the notes of each run that has been judged."""
+        self.look_alikes: dict[str, str] = {}
+        """For each simulated agent whose name is much like that of a device of the bench, that device."""
+        self._item = item
         self._lab = item.config.stash.get(LAB, None)
         self._runs: list[RunUnderTest] = []
-        self._recordings: list[Path] = []
-        self._is_judged = self._has_turn = False
+        self._judged = 0
+        self._disposable: list[Path] = []
+        """The recordings that can be made again."""
+        self._has_turn = False
         self._resources = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -102,9 +120,14 @@ class Runs:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        del self._item.stash[RUNS]
-        self._resources.close()
-        for recording in self._recordings if self._is_judged and not self.has_failed else ():
+        """A run that a fixture started or left unjudged is judged here, which makes its failure an error."""
+        __tracebackhide__ = True
+        with self._resources:
+            if self.was_called:
+                self.judge(None)
+            else:
+                self.judge_unfinished()
+        for recording in () if self.has_failed else self._disposable:
             recording.unlink(missing_ok=True)
 
     def __call__(self, scenario: str | Path, *, expect: Verdict = "pass", **options: Any) -> RunUnderTest:
@@ -123,18 +146,44 @@ class Runs:
 
     def judge(self, failure: BaseException | None) -> None:
         """End the runs where they stand. Raises if they fail the test, and adds to a failure that it already has."""
-        results = {run: run.finish() for run in self._runs}
-        self._is_judged = True
-        wrong = {run: result for run, result in results.items() if result.verdict != run.expect}
+        __tracebackhide__ = True
+        results = self._finish()
+        wrong = {run: result for run, result in results.items() if not run.is_as_expected(result)}
         shown = results if failure else wrong
         self._item.user_properties += [("hil_recording", r.recording) for r in shown.values() if r.recording]
         lines = [line for run, result in shown.items() for line in run.findings(result)]
-        if any(result.verdict == "invalid" for result in wrong.values()):
+        if any(result.verdict == "invalid" for result in wrong.values()) or (
+            failure is None and any(run.lack_of_evidence(result) for run, result in wrong.items())
+        ):
             self._give_up(lines + [printable(f"the test then failed with {failure!r}")] * bool(failure))
         if failure is not None and lines:
             failure.add_note("\n".join(lines))
         elif wrong:
             pytest.fail("\n".join(lines), pytrace=False)
+
+    def judge_unfinished(self) -> None:
+        """For a test that was skipped. That excuses what its runs have yet to do, but not what has gone wrong."""
+        __tracebackhide__ = True
+        wrong = {run: r for run, r in self._finish().items() if r.verdict != run.expect and _has_gone_wrong(r)}
+        self._item.user_properties += [("hil_recording", r.recording) for r in wrong.values() if r.recording]
+        lines = [line for run, result in wrong.items() for line in run.findings(result)]
+        if any(result.verdict == "invalid" for result in wrong.values()):
+            self._give_up(lines)
+        if wrong:
+            pytest.fail("\n".join(lines), pytrace=False)
+
+    def _finish(self) -> dict[RunUnderTest, Result]:
+        """The results of the runs that have not been judged yet."""
+        runs, self._judged = self._runs[self._judged :], len(self._runs)
+        results = {run: run.finish() for run in runs}
+        for result in results.values():
+            properties = [("hil_verdict", result.verdict), ("hil_judged_seconds", str(result.judged_seconds))]
+            properties += [("hil_problem", for_pytest(problem)) for problem in result.problems]
+            self._item.user_properties += [*properties, *(("hil_note", for_pytest(note)) for note in result.notes)]
+            lines = [f"{result.verdict}, {time_judged(result)}", *(f"  note: {note}" for note in result.notes)]
+            lines += [f"  {check.name}: {check.detail}" for check in result.checks if check.odometry]
+            self.summary += map(for_pytest, lines)
+        return results
 
     def _prepare(self, scenario: Path, expect: Verdict, options: dict[str, Any]) -> RunUnderTest:
         __tracebackhide__ = True
@@ -142,20 +191,24 @@ class Runs:
             raise InputError(f"expect: {expect!r} is not a verdict. {suggest(expect, get_args(Verdict))}")
         if wiring := options.keys() & {"bench", "fake", "arm"}:
             raise InputError(f"a test does not choose its wiring. Start pytest with --hil-{min(wiring)} instead.")
-        if options.get("record", True) is True:
-            options["record"] = self._new_recording()
+        if is_unnamed := options.get("record", True) is True:
+            options["record"] = self._item.config.invocation_params.dir / new_recording_path(self._item.name)
         if (lab := self._lab) is not None:
             if lab.bench.devices and (options.get("clock") == "lockstep" or options.get("speed") not in (None, 1)):
                 pytest.skip("it sets its own clock, and devices keep to the wall clock")
             options |= {"bench": lab.bench, "fake": lab.fake, "arm": lab.arm}
-        prefer_modules_in(scenario.resolve().parent, self._monkeypatch)
-        run = RunUnderTest(scenario, **{"paused": True, **options})
-        run.expect, run.may_arm = expect, lab is None or lab.arm or lab.fake
+        run = RunUnderTest(scenario, expect, lab is None or lab.arm or lab.fake, **{"paused": True, **options})
+        plan = run.center.plan
+        if is_unnamed and (plan.fake or not (plan.bench.devices or plan.bench.file.outside)):
+            self._disposable.append(options["record"])
         return run
 
     def _start_on(self, lab: Lab, run: Run) -> None:
         __tracebackhide__ = True
         agents = frozenset(run.center.plan.bench.devices)
+        simulated = [entry.id for entry in run.center.plan.scenario.entries if entry.id not in agents]
+        for device in sorted(lab.bench.devices.keys() - agents):
+            self.look_alikes |= dict.fromkeys(difflib.get_close_matches(device, simulated, cutoff=_ALIKE), device)
         if lab.bench.devices and not agents:
             pytest.skip(printable(f"the bench {lab.name} has no device for any agent of this scenario"))
         lab.require(agents)
@@ -168,18 +221,19 @@ class Runs:
         try:
             self._resources.enter_context(run)
         except Absent as absence:
-            lab.absences[agents] = for_pytest(str(absence))
-            pytest.skip(lab.absences[agents])
+            lab.absences[agents] = str(absence)
+            lab.miss(str(absence))
         self._item.user_properties += [(DEVICE_PROPERTY, agent) for agent in sorted(agents)]
-
-    def _new_recording(self) -> Path:
-        self._recordings.append(self._item.config.invocation_params.dir / new_recording_path(self._item.name))
-        return self._recordings[-1]
 
     def _give_up(self, lines: list[str]) -> NoReturn:
         """Make the test an error, as opposed to a failure."""
         self.proves_nothing = True
         raise pytest.fail.Exception("\n".join(lines), pytrace=False) from None
+
+
+def _has_gone_wrong(result: Result) -> bool:
+    has_problem = any(problem.kind != "no_time" for problem in result.problem_details)
+    return has_problem or (result.verdict == "fail" and not all(check.pending for check in result.failed_checks))
 
 
 RUNS = pytest.StashKey[Runs]()

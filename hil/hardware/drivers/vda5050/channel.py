@@ -58,6 +58,10 @@ class Channel:
         return Packet(json.dumps(fields | header).encode(), self.topic(name), name in ("connection", "factsheet"))
 
 
+def without_timestamp(data: bytes) -> bytes:
+    return re.sub(rb'"timestamp": "[^"]*"', b'"timestamp": ""', data)
+
+
 def subject_of(packet: Packet) -> str:
     return packet.topic.rpartition("/")[2]
 

@@ -11,15 +11,15 @@ latest state, and says again whatever has not taken effect. These rules hold:
 import contextlib
 import itertools
 import math
-import secrets
 from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field, ValidationError
 
+from hil.core.random import hash_text
 from hil.core.settings import Number
 from hil.hardware.driver import Driver, Packet
-from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of
+from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of, without_timestamp
 from hil.hardware.drivers.vda5050.messages import (
     Action,
     Connection,
@@ -56,7 +56,7 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
     def __init__(self, settings: Vda5050MasterSettings) -> None:
         super().__init__(settings)
         self._channel = Channel(settings, self.write)
-        self._ids = map(f"{_OURS}{secrets.token_hex(4)}-{{}}".format, itertools.count(1))
+        self._series, self._numbers = "", itertools.count(1)
         self._state: State | None = None
         self._pose: Pose | None = None
         self._is_online = True
@@ -73,7 +73,12 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("state", "visualization", "connection")]
 
+    def without_wall_clock(self, data: bytes) -> bytes:
+        return without_timestamp(data)
+
     def opened(self, now: float) -> None:
+        # The time sets this run's ids apart from an earlier run's. Unlike a random number, it is the same in a rerun.
+        self._series = self._series or f"{hash_text(repr(now)) % 2**32:08x}"
         self._state = self._pose = self._order = None
         self._asked_at = -math.inf
 
@@ -166,7 +171,7 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
             here = self._place(path[0], deviation=_ASTRAY)
             ahead = [self._place(point) for point in stretch(path, 0, self.settings.release)]
             places = [here, *ahead] if turn is None else [here, self._place(path[0], theta=turn)]
-            self._issue(new_order(next(self._ids), places, self.settings.limits.speed), now)
+            self._issue(new_order(self._new_id(), places, self.settings.limits.speed), now)
 
     def _carry_on(self, order: Order, path: list[Point], turn: float | None, now: float) -> bool:
         """Release more when half is used up. Returns whether the order still fits what the mind wants."""
@@ -221,8 +226,11 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
             self._asked, self._asked_at = action, now
             self._send_action(action)
 
+    def _new_id(self) -> str:
+        return f"{_OURS}{self._series}-{next(self._numbers)}"
+
     def _send_action(self, action: str) -> None:
-        actions = [Action(action_type=action, action_id=next(self._ids), blocking_type="NONE")]
+        actions = [Action(action_type=action, action_id=self._new_id(), blocking_type="NONE")]
         self._channel.send("instantActions", InstantActions(actions=actions))
 
 

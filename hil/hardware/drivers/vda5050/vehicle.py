@@ -14,7 +14,7 @@ from pydantic import Field, ValidationError
 from hil.core.settings import Duration
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.vda5050 import messages
-from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of
+from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of, without_timestamp
 from hil.hardware.drivers.vda5050.messages import Action, Connection, Error, InstantActions, Order, OrderName
 from hil.hardware.drivers.vda5050.orders import OrderBook, Precision, Refusal, Task
 from hil.hardware.readings import Goal, Pose, Reading
@@ -53,6 +53,9 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
     @property
     def target(self) -> messages.NodePosition | None:
         return None if self._is_paused else self._book.target
+
+    def without_wall_clock(self, data: bytes) -> bytes:
+        return without_timestamp(data)
 
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("order", "instantActions", "state")]

@@ -1,0 +1,61 @@
+"""What no robot may do, whatever the scenario's checks are: drive through a wall or a door, or out of the world.
+
+To touch a wall is no breach. That is for `clearance` and `no_overlap` to judge.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hil.analysis.approach import WALL, Approaches
+from hil.analysis.check import Outcome
+from hil.analysis.timeline import Gap, Window
+from hil.core.arrays import Ints
+from hil.core.messages import DOOR, Frame, Message, Source
+from hil.core.scenario import Scenario, inside
+
+_DEEPEST = 0.5  # the share of its radius that a body may be inside a barrier, which leaves room for a noisy pose
+_DEEPEST_IF_SIMULATED = 0.05  # metres
+
+
+class Barriers:
+    def __init__(self, scenario: Scenario) -> None:
+        self.breaches: dict[str, Outcome] = {}
+        """The first of each kind by each entry, under the name that it has among the checks."""
+        self._scenario = scenario
+        self._is_robot = np.array([entry.moves and entry.kind == "robot" for entry in scenario.entries])
+        self._robots = np.flatnonzero(self._is_robot[scenario.entry_numbers])
+        self._approaches = Approaches(scenario) if len(self._robots) else None
+
+    def needs(self, item: Frame | Message) -> bool:
+        if isinstance(item, Frame):
+            return bool(self._is_robot[item.entry]) and item.source <= Source.MEASURED
+        return item.subject == DOOR and self._approaches is not None
+
+    def observe(self, window: Window, gaps: Sequence[Gap]) -> None:
+        if self._approaches is None or not len(legs := window.legs(self._robots)):
+            return
+        names, owners = self._scenario.names, window.owners
+        tolerated = _DEEPEST * self._scenario.radii
+        tolerated = np.where(window.is_measured, tolerated, np.minimum(tolerated, _DEEPEST_IF_SIMULATED))
+        distances, times, obstacles = self._approaches.to_walls(window, self._robots, -tolerated[self._robots].min())
+        legs = legs[distances[legs] < -tolerated[owners[legs]]]
+        for row in legs[np.argsort(times[legs], kind="stable")].tolist():
+            agent, t = int(owners[row]), float(times[row])
+            if any(gap.agent == agent and gap.start < t < gap.end for gap in gaps):
+                continue  # A straight line across a silence can cut a corner that the robot went round.
+            if obstacles[row] == WALL:
+                self._note("wall", agent, t, "drove into a wall")
+            else:
+                self._note("door", agent, t, f"drove into the door {names[obstacles[row]]}", names[obstacles[row]])
+        self._note_those_outside(window, window.samples(self._robots))
+
+    def _note_those_outside(self, window: Window, rows: Ints) -> None:
+        rows = rows[~inside(window.motion[rows], self._scenario.world.bounds)]
+        for row in rows[np.argsort(window.times[rows], kind="stable")].tolist():
+            self._note("bounds", int(window.owners[row]), float(window.times[row]), "left the world's bounds")
+
+    def _note(self, barrier: str, agent: int, t: float, what: str, *others: str) -> None:
+        key, name = f"{barrier}:{self._scenario.entry_of(agent).id}", self._scenario.names[agent]
+        if key not in self.breaches:
+            self.breaches[key] = Outcome(False, None, f"{name} {what} at {t:.2f} s", t=t, agents=(name, *others))

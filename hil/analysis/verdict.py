@@ -1,0 +1,149 @@
+"""The one place where checks and problems become a verdict, whichever way the run was made or read."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
+
+from hil.analysis.check import Outcome
+from hil.analysis.judge import Judgement
+from hil.analysis.result import NO_CHECKS, CheckResult, Result, Verdict
+from hil.analysis.timeline import Gap
+from hil.core.errors import InputError
+from hil.core.findings import Excuse, Finding, Note, Problem
+from hil.core.scenario import Scenario
+from hil.core.time import to_seconds
+from hil.record import format_1
+from hil.record.reader import Recording
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The parts of a result that have no bearing on its verdict."""
+
+    digest: str = ""
+    wall_seconds: float = 0.0
+    agent_steps: int = 0
+    ticks: int = 0
+    missed_ticks: int = 0
+    dropped: dict[str, int] = dataclasses.field(default_factory=dict)
+    measures: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
+    recording: str | None = None
+
+
+def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding], statistics: Statistics) -> Result:
+    end = to_seconds(judgement.end_ns)
+    excuses = sorted((each for each in findings if isinstance(each, Excuse)), key=lambda excuse: excuse.t)
+    excused = [gap for gap in judgement.gaps if _is_excused(gap, excuses, scenario)]
+    found = [each for each in findings if isinstance(each, Problem)]
+    found += [*judgement.problems, *_lack_of_data(judgement, excused, found, scenario)]
+    if not judgement.end_ns and not found:
+        found.append(Problem("no_time", 0.0, "the run ended at 0 s, so nothing was judged"))
+
+    outcomes = judgement.outcomes | _geofence_stops(found)
+    has_failure = not all(outcome.passed for outcome in outcomes.values())
+    problems = tuple(dict.fromkeys(problem for problem in found if _invalidates(problem, has_failure)))
+    is_cut_short = judgement.end_ns < scenario.duration_ns
+    checks = tuple(_check(name, outcome, is_cut_short, bool(problems)) for name, outcome in outcomes.items())
+
+    notes = [] if scenario.checks else [NO_CHECKS]
+    notes += [*scenario.warnings, *(each.text for each in findings if isinstance(each, Note)), *judgement.notes]
+    notes += _unjudged_times(excused, scenario)
+    return Result(
+        verdict=_verdict(checks, problems),
+        scenario=scenario.name,
+        seed=scenario.seed,
+        sim_seconds=end,
+        judged_seconds=round(max(end - _length(judgement.gaps), 0.0), 9),
+        checks=checks,
+        problems=tuple(problem.text for problem in problems),
+        problem_details=problems,
+        notes=tuple(dict.fromkeys(notes)),
+        **vars(statistics),
+    )
+
+
+def recorded_result(recording: Recording) -> Result | None:
+    """The result as it stood at the end of the run. None if the recording is cut short."""
+    if (stored := recording.result) is None:
+        return None
+    if recording.header.format == 1:
+        stored = {"judged_seconds": stored["sim_seconds"], "problem_details": [*format_1.problems(recording)], **stored}
+    try:
+        result = TypeAdapter(Result).validate_python(stored)
+    except ValidationError:
+        raise InputError(f"{recording.path} is corrupt: its result cannot be read.") from None
+    return dataclasses.replace(result, verdict=_verdict(result.checks, result.problem_details))
+
+
+def _verdict(checks: Sequence[CheckResult], problems: Sequence[Problem]) -> Verdict:
+    if problems:
+        return "invalid"
+    if not checks:
+        return "unchecked"
+    return "pass" if all(check.passed for check in checks) else "fail"
+
+
+def _invalidates(problem: Problem, has_failure: bool) -> bool:
+    return has_failure if problem.kind == "host_left" else problem.kind != "geofence"
+
+
+def _geofence_stops(problems: Iterable[Problem]) -> dict[str, Outcome]:
+    """The geofence is a check that the bench makes, so the first stop of each agent is listed as a failed one."""
+    stops: dict[str, Outcome] = {}
+    for problem in problems:
+        if problem.kind == "geofence":
+            outcome = Outcome(False, None, problem.text, t=problem.t, agents=(problem.agent or "",))
+            stops.setdefault(f"geofence:{problem.agent}", outcome)
+    return stops
+
+
+def _check(name: str, outcome: Outcome, is_cut_short: bool, is_invalid: bool) -> CheckResult:
+    passed, detail = outcome.passed, outcome.detail
+    is_pending = outcome.pending and is_cut_short
+    if is_pending and is_invalid:
+        passed = None
+    if passed is None:
+        detail = f"not judged: {detail}"
+    if outcome.odometry:
+        detail += f" (by the odometry of {', '.join(outcome.odometry)} alone)"
+    figures = (outcome.value, detail, outcome.margin, outcome.t, outcome.agents)
+    return CheckResult(name, passed, *figures, pending=is_pending, odometry=bool(outcome.odometry))
+
+
+def _is_excused(gap: Gap, excuses: Iterable[Excuse], scenario: Scenario) -> bool:
+    """Whether the excuses, which come in the order of time, leave no more of the gap than is tolerated anyway."""
+    agent = scenario.entry_of(gap.agent).id
+    covered_until = gap.start + gap.tolerated
+    for excuse in excuses:
+        if excuse.agent == agent and excuse.t <= covered_until:
+            covered_until = max(covered_until, excuse.end)
+    return gap.end <= covered_until
+
+
+def _lack_of_data(
+    judgement: Judgement, excused: Iterable[Gap], known: Iterable[Problem], scenario: Scenario
+) -> Iterator[Problem]:
+    """The first gap that nothing excuses. A resumed run may have brought the same problem along."""
+    unexcused = judgement.gaps.keys() - excused
+    if unexcused and not any(problem.kind == "no_data" for problem in known):
+        gap = min(unexcused, key=lambda gap: (gap.start, gap.agent))
+        agent = scenario.names[gap.agent]
+        lack = f"nothing says where '{agent}' was from {gap.start:.2f} to {gap.end:.2f} s"
+        yield Problem("no_data", gap.start, f"{judgement.gaps[gap]} lacks data: {lack}", agent)
+
+
+def _unjudged_times(excused: Sequence[Gap], scenario: Scenario) -> Iterator[str]:
+    for entry in dict.fromkeys(scenario.entry_of(gap.agent).id for gap in excused):
+        seconds = _length(gap for gap in excused if scenario.entry_of(gap.agent).id == entry)
+        yield f"injected faults kept '{entry}' silent for {seconds:.2f} s, and that time was not judged"
+
+
+def _length(gaps: Iterable[Gap]) -> float:
+    """The seconds that at least one of them covers."""
+    length = reached = 0.0
+    for gap in sorted(gaps, key=lambda gap: gap.start):
+        length += max(gap.end - max(gap.start, reached), 0.0)
+        reached = max(reached, gap.end)
+    return length

@@ -1,0 +1,43 @@
+"""A run's findings as log records, and the findings that a recording holds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from hil.core.errors import InputError
+from hil.core.findings import Excuse, Finding, Note, Problem
+from hil.core.messages import Message
+from hil.record import format_1
+from hil.record.reader import Recording
+
+_TYPES: dict[str, TypeAdapter[Any]] = {
+    "problem": TypeAdapter(Problem),
+    "note": TypeAdapter(Note),
+    "excuse": TypeAdapter(Excuse),
+}
+FINDING_STREAMS = tuple(f"log/{subject}" for subject in _TYPES)
+
+
+def decode_finding(record: Message) -> Finding:
+    finding: Finding = _TYPES[record.subject].validate_json(record.json)
+    return finding
+
+
+def recorded_findings(recording: Recording) -> list[Finding]:
+    """What the center and the hosts found, and any damage to the file. What the checks found is not among them."""
+    try:
+        if recording.header.format == 1:
+            findings = list(format_1.findings(recording))
+        else:
+            findings = [decode_finding(item) for item in recording.items(*FINDING_STREAMS) if isinstance(item, Message)]
+    except ValidationError:
+        raise InputError(f"{recording.path} is corrupt: it holds a problem or a note that cannot be read.") from None
+    return [*findings, *_damage(recording)]
+
+
+def _damage(recording: Recording) -> Iterator[Problem]:
+    """A paced run reports some problems only at its end. So no part of a damaged one is known to be free of them."""
+    if recording.gaps_ns or recording.result is None:
+        intact = min([recording.duration, *(start_ns / 1e9 for start_ns, _ in recording.gaps_ns)])
+        yield Problem("recording", intact if recording.header.clock == "lockstep" else 0.0, recording.damage or "")

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import struct
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +18,7 @@ from hil.core.scene import Onlooker, Scene
 from hil.core.time import NEVER, SECOND, parse_duration, to_ns, to_seconds
 from hil.record.chunks import Chunk, Corrupt, Index, unpack
 from hil.record.events import EVENT_FAMILIES, Chronicle, Event
-from hil.record.header import FORMAT, HEADER_TOPIC, PROFILE, RESULT_TOPIC, Header
+from hil.record.header import FORMAT, HEADER_TOPIC, RESULT_TOPIC, Header
 from hil.record.keyframe import KEYFRAME_TOPIC, decode_keyframe
 from hil.record.trajectories import Trajectory, collect_trajectories, find_visitors
 from hil.wire.codec import Garbage, Origin, decode
@@ -30,14 +29,6 @@ LATEST_ARRIVAL_NS = 2 * SECOND
 _FAMILIES = ("move", "service", "log")
 
 Time = float | str
-
-
-def is_recording(path: Path) -> bool:
-    """Whether a file begins as a run's does, whatever state the rest is in."""
-    profile = struct.pack("<I", len(PROFILE)) + PROFILE.encode()
-    with path.open("rb") as file:
-        magic, _ = file.read(len(MCAP0_MAGIC)), file.read(9)  # The first record's opcode and length.
-        return magic == MCAP0_MAGIC and file.read(len(profile)) == profile
 
 
 class Packet(NamedTuple):

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from hil.analysis.result import Result
 from hil.core.errors import HilError, InputError
+from hil.ui.outputs import JUNIT, check_output
 from hil.ui.text import printable
 from hil.ui.verdict import explain_check, explain_problems, particulars
 
@@ -17,11 +18,7 @@ class JUnitFile:
     def __init__(self, path: Path, scenario: Path) -> None:
         """Refuses, before the run, a path that could not or should not be written after it."""
         self._path, self._scenario = path, scenario
-        with self._writing():
-            if path.is_file():
-                with path.open("rb") as old:
-                    if old.read(5) not in (b"", b"<?xml", b"<test"):
-                        raise InputError(f"{path} exists, and is not JUnit XML. Choose another --junit.")
+        check_output(path, JUNIT)
         self._write_error(HilError("the run did not end in order."))  # so that a killed run leaves no old pass behind
 
     def __enter__(self) -> None:

@@ -11,7 +11,7 @@ from mcap.reader import make_reader
 from mcap_protobuf.decoder import DecoderFactory
 
 from hil.core.errors import InputError
-from hil.ui.recordings import output_file
+from hil.ui.outputs import FOXGLOVE, output_file
 from tests.record.support import command, record, said
 
 
@@ -110,7 +110,7 @@ def test_a_bad_destination(recording, options, message):
 def test_an_export_is_replaced_only_by_a_whole_one(recording, tmp_path):
     assert [command("export", recording.path, "--foxglove", "f.mcap").returncode for _ in range(2)] == [0, 0]
     whole = Path("f.mcap").read_bytes()
-    with pytest.raises(InputError), output_file(Path("f.mcap")) as file:  # noqa: PT012
+    with pytest.raises(InputError), output_file(Path("f.mcap"), FOXGLOVE) as file:  # noqa: PT012
         file.write(b"half")
         raise InputError
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [whole]

@@ -6,7 +6,8 @@ from typer import Option
 
 from hil.core.errors import InputError
 from hil.ui.commands.options import RecordingArgument
-from hil.ui.recordings import open_recording, output_file
+from hil.ui.outputs import EVENTS, FOXGLOVE, POSES, check_output, output_file
+from hil.ui.recordings import open_recording
 from hil.ui.text import printable
 
 
@@ -21,17 +22,19 @@ def export(
     from hil.record.foxglove import write_foxglove
 
     forms = (
-        (csv, write_trajectories, "rows"),
-        (events, write_events, "events"),
-        (foxglove, write_foxglove, "messages"),
+        (csv, POSES, write_trajectories, "rows"),
+        (events, EVENTS, write_events, "events"),
+        (foxglove, FOXGLOVE, write_foxglove, "messages"),
     )
-    wanted = [(path, write, unit) for path, write, unit in forms if path is not None]
+    wanted = [(path, kind, write, unit) for path, kind, write, unit in forms if path is not None]
     if not wanted:
         raise InputError("say what to write: --csv FILE, --events FILE or --foxglove FILE.")
-    if len({path.resolve() for path, _, _ in wanted}) < len(wanted):
+    if len({path.resolve() for path, *_ in wanted}) < len(wanted):
         raise InputError("give each export a file of its own.")
+    for path, kind, *_ in wanted:
+        check_output(path, kind)
     source = open_recording(recording)
-    for path, write, unit in wanted:
-        with output_file(path) as file:
+    for path, kind, write, unit in wanted:
+        with output_file(path, kind) as file:
             count = write(source, file)
         print(printable(f"{path}: {count:,} {unit}"), file=sys.stderr)

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from hil.ui.commands.options import RecordingArgument
-from hil.ui.recordings import open_recording, output_file
+from hil.ui.outputs import RUN_REPORT, output_file
+from hil.ui.recordings import open_recording
 from hil.ui.text import printable
 
 
@@ -20,6 +21,6 @@ def report(
 
     source = open_recording(recording)
     output = output or recording.with_suffix(".html")
-    with output_file(output) as file:
+    with output_file(output, RUN_REPORT) as file:
         file.write(render_report(source).encode())
     print(printable(f"saved {output}"), file=sys.stderr)

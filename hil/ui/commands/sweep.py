@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from hil.core.errors import HilError, InputError
 from hil.ui.commands.options import ClusterOption, SetOption
-from hil.ui.recordings import output_file
+from hil.ui.outputs import SWEEP_REPORT, output_file
 
 
 def sweep(
@@ -43,10 +43,10 @@ def sweep(
     from hil.ui.sweeps import SweepProgress, show_sweep
 
     csv = csv or new_recording_path(scenario.stem).with_suffix(".csv")
-    if report and report.resolve() in [path.resolve() for path in (scenario, csv, against) if path]:
+    if report and report.resolve() == csv.resolve():
         raise InputError("give --report a file of its own.")
     console = Console(sys.stdout)
-    with output_file(report) if report else contextlib.nullcontext() as page:
+    with output_file(report, SWEEP_REPORT) if report else contextlib.nullcontext() as page:
         try:
             # Users' modules may print as they are imported.
             with SweepProgress(Console(sys.stderr)) as progress, contextlib.redirect_stdout(sys.stderr):

@@ -1,0 +1,85 @@
+"""The files that commands write. An output replaces only an earlier output of its own kind.
+
+A file's kind is known by how it begins. When a format changes, its pattern must go on matching what earlier releases
+wrote.
+"""
+
+import contextlib
+import re
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from hil.core.errors import InputError
+
+_BYTES_EXAMINED = 65_536
+_REPORT = (
+    rb"\s*<!doctype html>.{,200}"
+    rb"""content="default-src 'none'; style-src 'unsafe-inline'; img-src data:[^>]*>\s*"""
+    rb"""<link rel="icon" href="data:,">\s*<title>[^<]*: """
+)
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    name: str
+    option: str
+    beginning: bytes
+    """A regular expression."""
+
+
+POSES = OutputKind("a table of poses", "--csv", rb"t,agent,kind,x,y,z,heading,speed,source\n")
+EVENTS = OutputKind("a table of events", "--events", rb"t,agent,subject,status,id,latency,detail\n")
+# After MCAP's magic come the header's opcode and length, an empty profile, and the library's name.
+FOXGLOVE = OutputKind("an export for Foxglove", "--foxglove", rb"\x89MCAP0\r\n\x01.{8}\0\0\0\0\x03\0\0\0hil")
+RUN_REPORT = OutputKind("a run's report", "--output", _REPORT + rb"(?!sweep<)[a-z ]+</title>")
+SWEEP_REPORT = OutputKind("a sweep's report", "--report", _REPORT + rb"sweep</title>")
+JUNIT = OutputKind("JUnit XML", "--junit", rb"(<\?xml[^>]*>)?\s*<testsuites?[\s/>]")
+
+
+def check_output(path: Path, kind: OutputKind) -> None:
+    """Raises `InputError` unless writing to the path would lose nothing but an earlier output of this kind."""
+    with _explained(path):
+        if not path.exists() or _is_stream(path):
+            return
+        with path.open("rb") as file:
+            beginning = file.read(_BYTES_EXAMINED)
+    if beginning and not re.match(kind.beginning, beginning, re.DOTALL):
+        raise InputError(f"{path} is not {kind.name}, so it is never overwritten. Choose another {kind.option}.")
+
+
+@contextlib.contextmanager
+def output_file(path: Path, kind: OutputKind) -> Iterator[BinaryIO]:
+    """A file to fill. It takes the place of an earlier one only once it is whole."""
+    check_output(path, kind)
+    with _explained(path):
+        if _is_stream(path):
+            with path.open("wb") as file:
+                yield file
+            return
+        target = path.resolve()
+        draft = target.with_name(f".hil-{secrets.token_hex(8)}.part")
+        try:
+            with draft.open("xb") as file:
+                yield file
+            check_output(path, kind)  # Another file may have been saved there during a long sweep.
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a terminal holds nothing that could be lost, and cannot be replaced."""
+    return path.is_fifo() or path.is_char_device()
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # The reader has stopped reading, which is no fault of the path.
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}.") from None

@@ -19,25 +19,35 @@ cover:
     query: &sensors {topic: cmnd/$prefix/Status, payload: 10}
 
 relay:
-  read: &relay
+  read:
     online: *online
-    relay:
+    relay: &relay
       - {topic: stat/$prefix/RESULT, field: POWER$id, values: &power {ON: true, OFF: false}}
       - {topic: stat/$prefix/POWER$id}
       - {topic: stat/$prefix/RESULT, field: POWER, values: *power}   # A lone relay has no number.
       - {topic: stat/$prefix/POWER}
   send:
     open: &on {topic: cmnd/$prefix/POWER$id, payload: ON}
-    close: {topic: cmnd/$prefix/POWER$id, payload: OFF}
+    close: &off {topic: cmnd/$prefix/POWER$id, payload: OFF}
     query: &query {topic: cmnd/$prefix/POWER$id}
 
 pulse:
-  read: *relay
+  read:
+    online: *online
+    relay: *relay
+    setting:
+      - {topic: stat/$prefix/RESULT, field: PulseTime$id.Set}
+      - {topic: stat/$prefix/PULSETIME, field: PulseTime$id.Set}   # with `SetOption4 1`
   send:
     open:
       - {topic: cmnd/$prefix/PulseTime$id, payload: $pulse}
       - *on
-    query: *query
+    query:
+      - {topic: cmnd/$prefix/PulseTime$id}
+      - *query
+    restore:
+      - *off   # Setting PulseTime restarts or cancels the timer, so a pulse that is under way must end first.
+      - {topic: cmnd/$prefix/PulseTime$id, payload: "{setting}"}
 
 # Inputs need `SetOption114 1` and `SwitchMode 1`.
 contact:

@@ -12,6 +12,8 @@ from hil.hardware.doors import USUAL_WORDS, check_words
 from hil.hardware.driver import Topic
 from hil.hardware.fields import check_paths
 
+SETTING = "{setting}"  # In a payload of `restore`, it stands for the value that the device had.
+
 
 class Source(Settings):
     """One place where a quantity is told: a whole payload, or a field of its JSON."""
@@ -53,6 +55,7 @@ class Read(Settings):
     relay: Sources = ()
     occupancy: Sources = ()
     error: Sources = ()
+    setting: Sources = ()
 
     @model_validator(mode="after")
     def _can_be_told(self) -> Self:
@@ -74,6 +77,7 @@ class Send(Settings):
     open: Messages = ()
     close: Messages = ()
     query: Messages = ()
+    restore: Messages = ()
 
     @model_validator(mode="after")
     def _never_toggles(self) -> Self:
@@ -86,7 +90,7 @@ class Send(Settings):
         return self
 
     def command_topics(self) -> list[str]:
-        return list(dict.fromkeys(message.topic for message in self.open + self.close))
+        return list(dict.fromkeys(message.topic for message in self.open + self.close + self.restore))
 
 
 class Mapping(Settings):
@@ -101,6 +105,17 @@ class Mapping(Settings):
         for topic in self.send.command_topics():
             if topic in self.read.topics():
                 raise ValueError(f"'{topic}' is both sent to and read, so a command would pass for its own result.")
+        return self
+
+    @model_validator(mode="after")
+    def _can_restore(self) -> Self:
+        restores = any(SETTING in message.payload for message in self.send.restore)
+        is_complete = restores and self.read.setting and self.read.relay and self.send.query and not self.quiet
+        if (self.read.setting or self.send.restore) and not is_complete:
+            raise ValueError(
+                f"`read.setting` and a `send.restore` with {SETTING} in a payload go together. "
+                "They need `read.relay` and `send.query`, and cannot be `quiet`."
+            )
         return self
 
     @property

@@ -185,6 +185,8 @@ def test_what_is_sent(family, part, query, to_open, to_close):
 )
 def test_a_pulse_is_timed_by_the_device(family, pulse, expected):
     driver = online(family, "relay", pulse=pulse)
+    if family == "tasmota":
+        hear(driver, "stat/T/RESULT", '{"PulseTime1":{"Set":0,"Remaining":0}}')
     for wish in (True, True, False):
         driver.command(MoveDoor(wish), 0)
     assert sent(driver) == expected

@@ -3,6 +3,7 @@
 - Messages are merged into what is known, and only a change of that is a reading.
 - Silence means nothing. A device goes by what is said of its availability, and all is forgotten when it goes offline.
 - A command is sent once, when the wish changes.
+- A stored setting that `open` changes is read first. It is restored after each pulse, and again at the end.
 """
 
 import math
@@ -15,8 +16,9 @@ from hil.core.settings import Settings
 from hil.hardware.doors import Wish, door_position, meaning_of
 from hil.hardware.driver import Driver, MqttSettings, Packet
 from hil.hardware.fields import ABSENT, as_number, read_json, value_at
-from hil.hardware.mapping import Mapping, Messages, PositionSource, Source, filled
+from hil.hardware.mapping import SETTING, Mapping, Messages, PositionSource, Source, filled
 from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading, Switch
+from hil.hardware.saved_setting import SavedSetting
 
 _QUERY_INTERVAL = 2.0  # seconds, until it answers
 _LONGEST_ALERT = 200
@@ -77,6 +79,7 @@ class MqttMapping(Driver[MappedSettings]):
         read = mapping.read
         self.quiet = mapping.quiet or not (read.state or read.position or read.relay or read.occupancy)
         self._wish = Wish()
+        self._setting = SavedSetting()
         self._reported: list[Reading] = []
         self._query_at = -math.inf
         self.opened(0.0)
@@ -102,17 +105,34 @@ class MqttMapping(Driver[MappedSettings]):
         return [reading for reading in self._reported if reading not in before]
 
     def command(self, command: Command, now: float) -> None:
+        if self._awaits_setting:
+            return
         at_rest = Switch("relay", False) if self._mapping.read.relay else DoorPosition("closed", 0.0)
         if order := self._wish.order(command, is_shut=at_rest in self._reported):
             self._send(getattr(self._mapping.send, order))
+            if order == "open":
+                self._setting.pulse_sent()
 
     def stop(self, now: float) -> None:
         self._wish.forget()
+
+    def closing(self, now: float) -> None:
+        if self._setting.was_changed:  # Also after a pulse that has ended, as the restore may have been lost.
+            self._restore()
 
     def tick(self, now: float) -> None:
         if self.available and not self._reported and now >= self._query_at:
             self._query_at = now + _QUERY_INTERVAL
             self._send(self._mapping.send.query)
+
+    @property
+    def _awaits_setting(self) -> bool:
+        """Until then it gives no reading, so a run does not start with a device that it could not restore."""
+        return bool(self._mapping.read.setting) and self._setting.original is None
+
+    def _restore(self) -> None:
+        for message in self._mapping.send.restore:
+            self.write(message.payload.replace(SETTING, str(self._setting.original)).encode(), message.topic)
 
     def _forget(self) -> None:
         self._known: dict[str, Any] = {}
@@ -137,8 +157,9 @@ class MqttMapping(Driver[MappedSettings]):
         for quantity, source in self._mapping.read.sources():
             if source.topic == packet.topic and is_object == bool(source.field):
                 value = value_at(document, source.field) if source.field else text
+                is_outdated = quantity == "setting" and packet.retained
                 # An object without the field is about something else, such as a battery.
-                understood.append(value is ABSENT or self._take(quantity, source, value))
+                understood.append(value is ABSENT or is_outdated or self._take(quantity, source, value))
         if not (understood and all(understood)):
             self.reject(f"unexpected {text[:80]!r} on {packet.topic}")
 
@@ -148,6 +169,8 @@ class MqttMapping(Driver[MappedSettings]):
             if value:
                 self._alert(f"the device says {value!r}"[:_LONGEST_ALERT])
             return True
+        if quantity == "setting":
+            return self._take_setting(value)
         if isinstance(source, PositionSource):
             return self._take_position(source, value)
         meaning = meaning_of(value, source.words(quantity))
@@ -159,6 +182,15 @@ class MqttMapping(Driver[MappedSettings]):
             self._online[source.topic] = meaning == "true"
         else:
             self._known[quantity] = meaning
+        if quantity == "relay" and self._setting.ends_pulse(meaning == "true"):
+            self._restore()
+        return True
+
+    def _take_setting(self, value: Any) -> bool:
+        number = as_number(value)
+        if number is None or not number.is_integer():
+            return False
+        self._setting.reported(int(number))
         return True
 
     def _take_position(self, source: PositionSource, value: Any) -> bool:
@@ -171,6 +203,8 @@ class MqttMapping(Driver[MappedSettings]):
         return 0 <= share <= 1
 
     def _readings(self) -> list[Reading]:
+        if self._awaits_setting:
+            return []
         known = self._known
         readings: list[Reading] = []
         if "state" in known or ("position" in known and not self._mapping.read.state):

@@ -8,7 +8,7 @@ from hil.hardware.driver import Packet
 from hil.hardware.drivers.mqtt_mapping import MappedSettings
 from hil.hardware.fakes.leaf import DoorFake, Leaf, is_occupied, spelling
 from hil.hardware.fields import ABSENT, as_word, read_json, write_fields
-from hil.hardware.mapping import Messages, Source
+from hil.hardware.mapping import SETTING, Messages, Source
 
 _REPORT_INTERVAL = 0.25
 _PULSE = 0.5  # seconds, where only the payload says how long
@@ -23,6 +23,7 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         self._retains = not (mapping.send.query or mapping.quiet)  # Nothing else would tell a latecomer its state.
         self._relay_until = self._reported_at = -math.inf
         self._position = 0.0
+        self._setting = 0
         self._reported: list[tuple[Source, str]] = []
 
     def topics(self) -> list[str]:
@@ -41,6 +42,9 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
             self._report(now)
 
     def received(self, packet: Packet, now: float) -> None:
+        if any(packet.topic == message.topic and SETTING in message.payload for message in self._send.restore):
+            self._store_setting(packet, now)
+            return
         if _completes(packet, self._send.open) and self._send.close:
             self._relay_until = math.inf
             self.leaf.open(now)
@@ -51,9 +55,19 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         elif _completes(packet, self._send.close):
             self._relay_until = now
             self.leaf.close(now)
+        elif _completes(packet, self._send.restore[:-1]):
+            self._relay_until = now
         elif not _completes(packet, self._send.query):
             return
         self._report(now)
+
+    def _store_setting(self, packet: Packet, now: float) -> None:
+        """As in Tasmota, an empty payload only asks, and 0 cancels the timer of a pulse without ending the pulse."""
+        if packet.data.isdigit() and not packet.retained:
+            self._setting = int(packet.data)
+            if self._setting == 0 and now < self._relay_until:
+                self._relay_until = math.inf
+        self._outbox += _packets([(self._read.setting[0], str(self._setting))], retained=False)
 
     def _report(self, now: float) -> None:
         self._reported, self._position, self._reported_at = self._status(now), self.leaf.position(now), now

@@ -30,6 +30,7 @@ ROOT = Path(__file__).parents[1]
 SCENARIOS = ROOT / "scenarios"
 LOBBY = SCENARIOS / "lobby.yaml"
 PROGRAMS = ROOT / "tests" / "programs"
+PASSWORD = "c0rrect h0rse"
 HIL = [sys.executable, "-m", "hil"]
 
 

@@ -20,6 +20,7 @@ from hil.center.people import People
 from hil.center.requests import Event
 from hil.center.roster import Host, HostPlan, Roster
 from hil.center.watchdog import Timeouts, Watchdog
+from hil.center.watchers import check_watcher_request
 from hil.core.errors import Absent, HilError, InputError
 from hil.core.findings import Note, Problem, ProblemKind, subject_of
 from hil.core.messages import Message, to_json
@@ -239,6 +240,8 @@ class Conductor:
                 self._on_data(topics.stream_of(original), payload, is_repair=True)
             elif topic == topics.REQUEST:
                 self.on_request(payload)
+            elif topic == topics.WATCHER_REQUEST:
+                self.on_request(check_watcher_request(payload))
             elif topic == topics.BEAT and Beat.decode(payload).center != self._id and self.phase == "waiting":
                 self._start_failure = InputError("another run on this broker has the same id. Choose another --run-id.")
         except Garbage as garbage:

@@ -36,6 +36,7 @@ class Gateway:
                     "control/marker/+",
                     "control/to/#",
                     "control/request",
+                    "control/watch/request",
                 ]
             )
 

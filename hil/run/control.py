@@ -22,6 +22,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from hil.center.requests import Reply, Request, Speed, Status
+from hil.center.watchers import is_open_to_watchers
 from hil.core.errors import HilError, InputError
 from hil.run.discovery import as_broker, find_run
 from hil.wire import topics
@@ -167,10 +168,11 @@ class BrokerControls(Controls):
 
 class _Line:
     def __init__(self, broker: Broker, run: str) -> None:
-        self._url, self._run, self._bus = broker.url, run, MqttBus(broker, topics.prefix(run))
+        self._url, self._run, self._bus = broker.url, run, MqttBus(broker, topics.prefix(run), is_watcher=True)
         self._id = secrets.token_hex(8)
         self._waiting: dict[str, asyncio.Queue[bytes]] = {}
         self._has_ended = False
+        self._may_steer = False
 
     async def hold(self, opened: "concurrent.futures.Future[None]") -> None:
         try:
@@ -186,6 +188,9 @@ class _Line:
             await self._bus.close()
 
     async def ask(self, request: Request) -> Reply:
+        topic = topics.WATCHER_REQUEST if is_open_to_watchers(request) else topics.REQUEST
+        if topic == topics.REQUEST and not self._may_steer:
+            await self._check_account()
         pieces = self._waiting[request.id] = asyncio.Queue()
         payload = request.model_copy(update={"asker": self._id}).encode()
         had_ended = self._has_ended
@@ -194,7 +199,7 @@ class _Line:
                 if had_ended:
                     break
                 had_ended = self._has_ended  # One more round, as the answer to a stop follows the last beat.
-                self._bus.publish(topics.REQUEST, payload)
+                self._bus.publish(topic, payload)
                 with contextlib.suppress(TimeoutError, Garbage):
                     whole = [await asyncio.wait_for(pieces.get(), _REPEAT_INTERVAL)]
                     while len(whole[-1]) == LARGEST_PACKET:
@@ -207,6 +212,21 @@ class _Line:
         if not self._bus.reachable:
             raise HilError(f"the broker at {self._url} cannot be reached.")
         raise HilError(f"the run '{self._run}' does not answer. It may have ended, or this account may not control it.")
+
+    async def _check_account(self) -> None:
+        """A broker drops a forbidden message in silence. It keeps order, so the answer to a later one shows that."""
+        for _ in range(2):  # The first can also be lost while the connection is being made again.
+            probe = Request(id=secrets.token_hex(8), asker=self._id, command="status")
+            answers = self._waiting[probe.id] = asyncio.Queue()
+            self._bus.publish(topics.REQUEST, probe.encode())
+            try:
+                await self.ask(Request(id=secrets.token_hex(8), command="status"))
+            finally:
+                del self._waiting[probe.id]
+            if not answers.empty():
+                self._may_steer = True
+                return
+        raise InputError(f"this account may only watch, disarm and stop. To steer, use another than {self._url}.")
 
     def _hear(self, topic: str, payload: bytes, retained: bool) -> None:
         if topic == topics.BEAT and not retained:

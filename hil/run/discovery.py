@@ -37,7 +37,7 @@ async def find_run(broker: Broker, run: str | None, awaiting: str | None = None,
             if not retained and (beat := Beat.decode(payload)).phase != "ended":
                 beats[topic.split("/")[1]] = beat
 
-    bus, deadline = MqttBus(broker, ""), time.monotonic() + patience
+    bus, deadline = MqttBus(broker, "", is_watcher=awaiting is None), time.monotonic() + patience
     await bus.open(hear)
     try:
         await bus.subscribe([topics.prefix(topics.check_run_id(run) if run else "+") + topics.BEAT])

@@ -31,10 +31,11 @@ logging.getLogger("gmqtt").setLevel(logging.CRITICAL + 1)
 
 
 class MqttBus(Bus):
-    def __init__(self, broker: Broker, prefix: str) -> None:
+    def __init__(self, broker: Broker, prefix: str, is_watcher: bool = False) -> None:
+        """With `is_watcher`, it also opens for an account that may only watch."""
         self._broker, self._prefix = broker, prefix
         # An echo must get past the ACL for the run's topics, or it would prove nothing about them.
-        self._echo_topic = (prefix or topics.prefix("_")) + topics.for_echo(secrets.token_hex(6))
+        self._echo_topic = (prefix or topics.prefix("_")) + topics.for_echo(secrets.token_hex(6), is_watcher)
         self._filters: list[str] = []
         self._client: Any = None
         self._unanswered = 0
@@ -110,7 +111,7 @@ class MqttBus(Bus):
             try:
                 await self._round_trip(client)
             except TimeoutError:
-                remedy = "Its ACL must let this account read and write hil/#."
+                remedy = "Its ACL must let this account read and write hil/# or, only to watch, hil/+/control/watch/#."
                 raise InputError(f"the broker at {broker.url} does not pass on the run's messages. {remedy}") from None
             if meanwhile := self._filters[len(subscribed) :]:
                 client.subscribe([gmqtt.Subscription(pattern, no_local=True) for pattern in meanwhile])

@@ -14,6 +14,7 @@ from hil.wire.codec import Origin
 BEAT = "control/beat"
 MARKERS = "control/marker"
 REQUEST = "control/request"
+WATCHER_REQUEST = "control/watch/request"
 REPLIES = "control/reply"
 OUTSIDE, ALIVE = "outside", "alive"  # outside/SUBJECT/ID, and the subject that only says "I am here"
 CENTER = "center"  # the name by which hosts address it
@@ -55,8 +56,8 @@ def to_host(host: str, purpose: str) -> str:
     return f"control/to/{host}/{purpose}"
 
 
-def for_echo(client: str) -> str:
-    return f"control/echo/{client}"
+def for_echo(client: str, is_watcher: bool) -> str:
+    return f"control/watch/echo/{client}" if is_watcher else f"control/echo/{client}"
 
 
 def stream_of(topic: str) -> str:

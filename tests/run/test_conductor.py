@@ -101,9 +101,9 @@ def test_a_stop_through_the_broker_names_the_remote_host_that_did_not_confirm_it
 def test_an_answer_that_follows_the_last_beat_still_counts(broker):
     last = Beat(center="c", version="v", scenario="s", serial=1, wall_ns=0, phase="ended")
     controls = BrokerControls(broker.address, "r")
-    with Spy(broker, "hil/r/control/request") as center, ThreadPoolExecutor() as pool:
+    with Spy(broker, "hil/r/control/watch/request") as center, ThreadPoolExecutor() as pool:
         stopping = pool.submit(controls.stop)
-        [request, *_] = wait_for(lambda: center.bodies("hil/r/control/request"))
+        [request, *_] = wait_for(lambda: center.bodies("hil/r/control/watch/request"))
         center.publish("hil/r/control/beat", last.encode())
         asked = len(center.heard)
         wait_for(lambda: len(center.heard) > asked or stopping.done())

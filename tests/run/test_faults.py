@@ -101,6 +101,7 @@ def test_bad_packets_on_any_topic_are_counted_shown_and_dropped(broker):
         "control/beat",
         "control/marker/sim-1",
         "control/request",
+        "control/watch/request",
     ]
     topics += [
         f"control/to/{host}/{purpose}" for host in ("center", "sim-1") for purpose in ("assignment", "resend", "repair")

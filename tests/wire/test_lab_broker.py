@@ -1,6 +1,5 @@
 """The configuration in broker/, set up by the steps in its README; and the managed broker."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -8,23 +7,8 @@ from mcap.reader import make_reader
 
 from hil import InputError, Run
 from hil.wire.broker import Broker
-from hil.wire.mosquitto import Mosquitto, find_program, free_port
-from tests.support import LOBBY, ROOT, LabBroker, background, descendants
-
-PASSWORD = "c0rrect h0rse"
-
-
-@pytest.fixture
-def lab(tmp_path):
-    shutil.copytree(ROOT / "broker", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("secrets"))
-    subprocess.run(["./make-certificates", "localhost", "127.0.0.1"], check=True, capture_output=True)
-    for user in ("hil", "rover", "entrance"):
-        subprocess.run([find_program("mosquitto_passwd"), "-b", "secrets/passwords", user, PASSWORD], check=True)
-    settings = [
-        line for line in (tmp_path / "mosquitto.conf").read_text().splitlines() if not line.startswith("listener")
-    ]
-    with LabBroker(settings) as broker:
-        yield broker
+from hil.wire.mosquitto import Mosquitto, free_port
+from tests.support import LOBBY, PASSWORD, background, descendants
 
 
 def test_a_run_over_tls_keeps_its_password_to_itself(lab, write, tmp_path):
@@ -51,6 +35,8 @@ def test_a_run_over_tls_keeps_its_password_to_itself(lab, write, tmp_path):
         ("hil", "wrong", True, "refused the login"),
         ("hil", PASSWORD, False, "is not trusted.*ca_file"),
         ("rover", PASSWORD, True, "does not pass on the run's messages. Its ACL"),
+        ("watcher", PASSWORD, True, "does not pass on the run's messages. Its ACL"),
+        ("outside", PASSWORD, True, "does not pass on the run's messages. Its ACL"),
     ],
 )
 def test_what_keeps_a_run_out_is_named(lab, monkeypatch, user, password, trusts, complaint):

@@ -31,7 +31,7 @@ def viewing(page, *arguments):
         url = re.search(r"http://\S+", viewer.stdout.readline() or viewer.stderr.read())[0]
         listening = [each for each in psutil.Process(viewer.pid).net_connections() if each.status == "LISTEN"]
         assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
-        page.goto(f"{url}/?fixedDpr=0.5")
+        page.goto(f"{url}?fixedDpr=0.5")
         page.get_by_role("alert").filter(has_text="Software WebGL").get_by_role("button").dispatch_event("click")
         yield
         page.goto("about:blank")

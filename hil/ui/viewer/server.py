@@ -5,20 +5,15 @@ import time
 from typing import NoReturn
 
 import rich
-import viser
 
 from hil.core.errors import InputError
 from hil.ui.feeds import LiveFeed, RecordedFeed
+from hil.ui.viewer.access import PrivateServer
 from hil.ui.viewer.models import Models
 from hil.ui.viewer.sensors import carriers
 from hil.ui.viewer.tab import Tab
 
 _FRAME, _IDLE_FRAME = 0.05, 0.3  # seconds, with and without a tab open
-
-
-class _PrivateServer(viser.ViserServer):
-    def request_share_url(self, verbose: bool = True) -> None:
-        """A tab can ask for a public tunnel, even without the button."""
 
 
 class Viewer:
@@ -28,14 +23,14 @@ class Viewer:
         self._tabs: dict[int, Tab] = {}
         host, port = _free_address(listen)
         rich.reconfigure(quiet=True)  # viser prints a banner, however quiet it is told to be.
-        self._server = _PrivateServer(host, port, label=feed.scenario.name, verbose=False)
+        self._server = PrivateServer(host, port, feed.scenario.name)
         self._server.gui.configure_theme(show_logo=False, show_share_button=False)
         self._server.gui.main_panel.dock_right()
         self._server.scene.configure_default_lights(cast_shadow=False)
         if not (models.agents or models.buildings):  # Only a model's metal needs it, and it is slow to load.
             self._server.scene.configure_environment_map(None)
             self._server.scene.add_light_hemisphere("/sky", ground_color=(170, 170, 170), intensity=1.8)
-        self.url = f"http://{host}:{self._server.get_port()}"
+        self.url = self._server.url
 
     def serve(self) -> NoReturn:
         try:

@@ -28,6 +28,8 @@ class Broker(Settings):
     password_env: str | None = None
     password_file: LocalFile | None = None
     ca_file: LocalFile | None = None
+    ca_text: str | None = None
+    """The authority's certificate itself, as PEM. It takes the place of `ca_file`."""
     listen: str | None = None
     """For a managed broker that other machines must reach: ADDRESS:PORT."""
 
@@ -87,23 +89,27 @@ class Broker(Settings):
     def tls(self) -> ssl.SSLContext | None:
         if not self.url.startswith("mqtts:"):
             return None
-        ca_file = self.ca_file or os.environ.get(CA_VARIABLE)
+        ca_file = None if self.ca_text else self.ca_file or os.environ.get(CA_VARIABLE)
         try:
-            return ssl.create_default_context(cafile=ca_file)
+            return ssl.create_default_context(cafile=ca_file, cadata=self.ca_text)
         except OSError as error:
-            raise InputError(f"cannot load the certificate authority {ca_file} for {self.url}: {error}") from None
+            source = ca_file or "in `ca_text`"
+            raise InputError(f"cannot load the certificate authority {source} for {self.url}: {error}") from None
 
     def unreachable(self, error: BaseException) -> InputError:
         """Why a connection failed, with the remedy."""
         if isinstance(error, ssl.SSLCertVerificationError):
-            remedy = f"Name its authority with `ca_file` or {CA_VARIABLE}, and use a host name that it covers."
+            remedy = (
+                f"Name its authority with `ca_file` or {CA_VARIABLE}, and use a host name that it covers. "
+                "A managed broker's authority is ~/.local/state/hil/broker/ca.crt on its machine."
+            )
             return InputError(f"the certificate of {self.url} is not trusted ({error.verify_message}). {remedy}")
         cause = (
             os.strerror(error.errno)
             if isinstance(error, ConnectionError) and error.errno
             else str(error) or "no answer"
         )
-        remedy = "Start Mosquitto there, correct the address, or use `managed` to have one started for you."
+        remedy = "Start Mosquitto there, correct the address (mqtts:// for TLS), or use `managed` to have one started."
         return InputError(f"cannot reach the broker at {self.url}: {cause}. {remedy}")
 
     def refused(self, reason: str) -> InputError:

@@ -1,6 +1,7 @@
 """A private Mosquitto, as a child process that cannot outlive this one."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -12,10 +13,12 @@ from typing import Self
 
 from hil.core.errors import InputError
 from hil.wire.broker import MANAGED, PASSWORD_VARIABLE, Broker
+from hil.wire.certificates import broker_certificate
 
 USER = "hil"
 
 _LOOPBACK = "127.0.0.1"
+_ANY_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}")
 _START_TIMEOUT = 10.0
 # The shell ends the broker when its own input closes, which happens however this process dies.
 _GUARD = """
@@ -40,7 +43,10 @@ def free_port() -> int:
 
 
 class Mosquitto:
-    """It listens on a free loopback port, unless `wanted.listen` says otherwise; then it asks for a password."""
+    """It listens on a free loopback port, unless `wanted.listen` says otherwise.
+
+    Then it asks for a password and, beyond loopback, speaks only TLS.
+    """
 
     def __init__(self, wanted: Broker | None = None) -> None:
         self._wanted = wanted or Broker(url=MANAGED)
@@ -68,6 +74,7 @@ class Mosquitto:
         password = self._wanted.password() if self._wanted.listen else None
         if self._wanted.listen and not password:
             raise InputError(f"a broker that listens on {address} needs a password. Set {PASSWORD_VARIABLE}.")
+        certificate = None if _ANY_LOOPBACK.fullmatch(address) else broker_certificate(address)
         folder = Path(tempfile.mkdtemp(prefix="hil-broker-"))
         lines = [
             f"listener {port} {address}",
@@ -78,6 +85,8 @@ class Mosquitto:
             "connection_messages false",
             f"password_file {_password_file(folder, password)}" if password else "allow_anonymous true",
         ]
+        if certificate:
+            lines += [f"certfile {certificate.file}", f"keyfile {certificate.key}"]
         (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
         with (folder / "log").open("w+") as log:
             # Its own session keeps Ctrl-C from reaching it before the devices have been stopped through it.
@@ -93,8 +102,11 @@ class Mosquitto:
                     raise InputError(f"Mosquitto did not start on {address}:{port}. {' '.join(errors)}")
                 time.sleep(0.005)
         host = _LOOPBACK if address == "0.0.0.0" else address
-        url = f"mqtt://{USER}@{host}:{port}" if password else f"mqtt://{host}:{port}"
-        self.broker = self._wanted.model_copy(update={"url": url, "listen": None})
+        scheme = "mqtts" if certificate else "mqtt"
+        url = f"{scheme}://{USER}@{host}:{port}" if password else f"{scheme}://{host}:{port}"
+        # The workers of a cluster get this description, and cannot read this machine's files.
+        ca_text = certificate.authority.read_text() if certificate else None
+        self.broker = self._wanted.model_copy(update={"url": url, "listen": None, "ca_text": ca_text})
 
 
 def _password_file(folder: Path, password: str) -> Path:

@@ -16,6 +16,8 @@ from hil.analysis.sweeps.table import Cell, Row
 from hil.run.sweeps.sweep import Sweep
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console, plain
 
+_STYLES = STYLES | {"unchecked": "yellow"}
+
 
 class SweepProgress:
     """A bar on a terminal, and a line now and then anywhere else."""
@@ -54,21 +56,25 @@ def show_sweep(sweep: Sweep, saved: list[Path], console: Console) -> None:
     console.say("The worst runs:")
     for row in sweep.worst:
         verdict, cause = str(row["verdict"]), row["problem"] or row["failed"]
-        console.label(verdict, STYLES[verdict], str(cause or sweep.command(row)))
+        console.label(f"{verdict} ", _STYLES[verdict], str(cause or sweep.command(row)))
         if cause:
             console.label("", "", sweep.command(row))
     console.print()
     for note in sweep.notes:
         console.label("note", "dim", note)
-    rate, tally = sweep.pass_rate, _tally(Counter(row["verdict"] for row in sweep.rows))
-    summary = f"{tally}: pass rate {rate.value:.1%} (95% interval {rate.low:.1%} to {rate.high:.1%})"
-    console.label(sweep.verdict.upper(), f"bold {STYLES[sweep.verdict]}", summary)
+    verdicts = Counter(row["verdict"] for row in sweep.rows)
+    summary = _tally(verdicts)
+    if verdicts["pass"] or verdicts["fail"] or not verdicts["unchecked"]:
+        rate = sweep.pass_rate
+        summary += f": pass rate {rate.value:.1%} (95% interval {rate.low:.1%} to {rate.high:.1%})"
+    console.label(f"{sweep.verdict.upper()} ", f"bold {_STYLES[sweep.verdict]}", summary)
     for path in saved:
         console.label("saved", "dim", str(path))
 
 
 def _tally(verdicts: Counter[Cell]) -> str:
-    return f"{verdicts['pass']:,} passed, {verdicts['fail']:,} failed, {verdicts['invalid']:,} invalid"
+    tally = f"{verdicts['pass']:,} passed, {verdicts['fail']:,} failed, {verdicts['invalid']:,} invalid"
+    return f"{tally}, {verdicts['unchecked']:,} unchecked" if verdicts["unchecked"] else tally
 
 
 def _figures(figures: dict[str, Distribution]) -> Table:
@@ -82,8 +88,9 @@ def _figures(figures: dict[str, Distribution]) -> Table:
 
 def _show_comparison(comparison: Comparison, console: Console) -> None:
     rates = f"{comparison.after.value:.1%} here, {comparison.before.value:.1%} there (p {comparison.p:.2g})"
-    console.say(f"Against the other sweep: pass rate {rates}")
-    table = _table("here", "there", "p of t", "p of F", "p of KS")
+    heading = f"Against the other sweep, on the {comparison.seeds:,} seeds that both have:"
+    console.say(heading if math.isnan(comparison.p) else f"{heading} pass rate {rates}")
+    table = _table("here", "there", "p mean", "p spread", "p KS")
     table.add_column("differs in")
     for column, each in comparison.figures.items():
         means = (_number(side.mean.value) for side in (each.after, each.before))

@@ -1,7 +1,18 @@
 import csv
 from pathlib import Path
 
+from hil.analysis.sweeps.table import Table
+
 GAIN, NOISE = "agents.player.params.gain", "agents.player.params.noise"
+
+
+def table(figures, verdicts=None, name="value.x", **parameters):
+    rows = [
+        {"seed": index + 1, **{key: values[index] for key, values in parameters.items()}}
+        | {"verdict": verdicts[index] if verdicts else "pass", name: figure, "failed": None, "problem": None}
+        for index, figure in enumerate(figures)
+    ]
+    return Table(tuple(parameters), rows)
 
 
 def read(path):

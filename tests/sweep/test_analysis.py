@@ -10,15 +10,7 @@ from hil.analysis.sweeps.report import render_sweep
 from hil.analysis.sweeps.response import Response
 from hil.analysis.sweeps.summary import distributions, pass_rate, worst_runs
 from hil.analysis.sweeps.table import Table
-
-
-def table(figures, verdicts=None, name="value.x", **parameters):
-    rows = [
-        {"seed": index + 1, **{key: values[index] for key, values in parameters.items()}}
-        | {"verdict": verdicts[index] if verdicts else "pass", name: figure, "failed": None, "problem": None}
-        for index, figure in enumerate(figures)
-    ]
-    return Table(tuple(parameters), rows)
+from tests.sweep.support import table
 
 
 def test_a_sweep_without_a_failure_still_bounds_the_failure_rate():
@@ -38,6 +30,33 @@ def test_invalid_runs_do_not_crowd_failures_out_of_the_worst():
     assert [row["seed"] for row in worst_runs(Table((), runs.rows[:4]))] == [3, 2, 4, 1]
 
 
+def test_never_arriving_is_worse_than_any_lateness():
+    """The margin of a robot that never arrives is in metres, and that of a late one in seconds."""
+    outcomes = [(8, 2), (11.5, -1.5), (None, -0.2), (40, -30), (None, -3)]
+    rows = [
+        {"seed": seed, "verdict": "fail" if margin < 0 else "pass", "failed": "a; b" if margin < 0 else None}
+        | {"value.b": value, "margin.b": margin}
+        for seed, (value, margin) in enumerate(outcomes, start=1)
+    ]
+    assert [row["seed"] for row in worst_runs(Table((), rows))] == [5, 3, 4, 2, 1]
+
+
+def test_a_request_that_is_never_completed_is_worst_and_a_check_that_passes_without_a_value_is_not():
+    rows = [
+        {"seed": 1, "failed": "wait", "value.wait": 70, "margin.wait": -10, "value.gap": None, "margin.gap": None},
+        {"seed": 2, "failed": "wait", "value.wait": 90, "margin.wait": -30, "value.gap": 2, "margin.gap": 1},
+        {"seed": 3, "failed": "wait", "value.wait": None, "margin.wait": 20, "value.gap": 2, "margin.gap": 1},
+    ]
+    assert [row["seed"] for row in worst_runs(Table((), [row | {"verdict": "fail"} for row in rows]))] == [3, 2, 1]
+
+
+def test_more_points_of_a_grid_with_the_same_seeds_do_not_narrow_the_intervals():
+    once = table([1, 2, 3, 7], ["pass", "pass", "pass", "fail"])
+    repeated = Table(("idle",), [row | {"idle": idle} for row in once.rows for idle in range(10)])
+    assert pass_rate(repeated.rows) == pass_rate(once.rows)
+    assert vars(distributions(repeated)["value.x"].mean) == pytest.approx(vars(distributions(once)["value.x"].mean))
+
+
 def test_sensitivity_finds_each_parameters_share_of_the_variance():
     a, b, idle = np.random.default_rng(1).uniform(-1, 1, (3, 2000))
     runs = table(a + b**2, a=a, b=b, idle=idle, side=np.where(a > 0, "east", "west").tolist())
@@ -52,29 +71,6 @@ def test_a_response_has_a_point_for_each_value_of_a_grid_in_order():
     assert response.levels == [0.02, 1]
     assert [each.value for each in response.means("value.x")] == [3.5, 2]
     assert [each.value for each in response.pass_rates()] == [0.5, 1]
-
-
-def test_the_tests_give_the_textbook_values():
-    comparison = compare(table([1, 2, 3], ["fail"] * 3), table([4, 6, 8]))
-    found = comparison.figures["value.x"]
-    # F(2, 2) has the distribution x / (1 + x). Of the 20 orders of two triples, 2 part them wholly.
-    assert (found.f, found.ks, comparison.p) == pytest.approx((2 * 0.25 / 1.25, 0.1, 0.1))
-    # With equal variances and two values each, t has two degrees of freedom: p = 1 − t / √(2 + t²).
-    assert compare(table([0, 2]), table([4, 6])).figures["value.x"].t == pytest.approx(1 - math.sqrt(0.8))
-
-
-@pytest.mark.parametrize(
-    ("change", "findings"),
-    [(lambda x: x, []), (lambda x: x + 1, ["mean", "distribution"]), (lambda x: 3 * x, ["spread", "distribution"])],
-)
-def test_a_comparison_names_what_differs(change, findings):
-    before, after = np.random.default_rng(1).normal(size=(2, 200))
-    assert compare(table(before), table(change(after))).figures["value.x"].findings == findings
-
-
-def test_figures_that_never_vary_can_be_compared():
-    same, other = (compare(table([1] * 9), table([value] * 9)).figures["value.x"] for value in (1, 2))
-    assert (same.findings, other.findings) == ([], ["mean", "distribution"])
 
 
 @pytest.mark.parametrize("verdicts", [["pass"], ["invalid"] * 3, ["pass", "fail", "invalid"] * 8])

@@ -1,13 +1,13 @@
-"""Whether two sweeps differ by more than chance. Every test is two-sided."""
+"""Whether two sweeps differ by more than chance. All p-values are corrected for the number of tests."""
 
 import math
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
-from hil.analysis.sweeps.summary import Distribution, Estimate, distributions, pass_rate
+from hil.analysis.sweeps.paired_tests import distribution_test, holm, mean_test, sign_test, spread_test
+from hil.analysis.sweeps.pairing import Pairing, Pairs
+from hil.analysis.sweeps.summary import Distribution, Estimate, distribution_of, pass_rate
 from hil.analysis.sweeps.table import Table
 
 SIGNIFICANT = 0.05
@@ -15,50 +15,62 @@ SIGNIFICANT = 0.05
 
 @dataclass(frozen=True)
 class Difference:
-    """`t`, `f` and `ks` are p-values: NaN where a sweep has under two values."""
+    """Of the pairs in which both runs have the figure. A p-value is NaN where there are too few seeds."""
 
     before: Distribution
     after: Distribution
     t: float
-    """Welch's test, for the means."""
+    """The p-value for the means."""
     f: float
-    """The F test, for the variances."""
+    """The p-value for the spreads."""
     ks: float
-    """The Kolmogorov–Smirnov test, for the whole distributions."""
+    """The p-value for the whole distributions."""
+    missing: float
+    """The p-value for how often a run has no such figure, as when a robot never arrives."""
 
     @property
     def findings(self) -> list[str]:
-        tests = {"mean": self.t, "spread": self.f, "distribution": self.ks}
+        tests = {"mean": self.t, "spread": self.f, "distribution": self.ks, "runs without it": self.missing}
         return [name for name, p in tests.items() if p < SIGNIFICANT]
 
 
 @dataclass(frozen=True)
 class Comparison:
+    seeds: int
+    """How many both sweeps have. The runs of other seeds are left out."""
     before: Estimate
     after: Estimate
     p: float
-    """Of Fisher's exact test, for these two pass rates."""
+    """For these two pass rates. NaN if a sweep had no checks."""
     figures: dict[str, Difference]
     """For each column that both have."""
 
 
 def compare(before: Table, after: Table) -> Comparison:
-    old, new = distributions(before), distributions(after)
-    passes = [[row["verdict"] == "pass" for row in table.rows] for table in (before, after)]
-    p = stats.fisher_exact([[each.count(True), each.count(False)] for each in passes]).pvalue
-    figures = {column: _difference(old[column], new[column]) for column in new if column in old}
-    return Comparison(pass_rate(before.rows), pass_rate(after.rows), float(p), figures)
+    pairing = Pairing(before, after)
+    figures = {column: pairing.figures(column) for column in after.outputs if column in before.outputs}
+    passes = pairing.shares("pass")
+    p_of_passing = math.nan if before.is_unchecked or after.is_unchecked else sign_test(passes)
+    p_values = [p_of_passing, *(p for pairs in figures.values() for p in _test(pairs))]
+    corrected = holm(np.array(p_values))
+    differences = {}
+    for (column, pairs), tests in zip(figures.items(), corrected[1:].reshape(-1, 4).tolist(), strict=True):
+        differences[column] = Difference(*_distributions(pairs), *tests)
+    old, new = pairing.rows
+    return Comparison(len(np.unique(passes.seeds)), pass_rate(old), pass_rate(new), float(corrected[0]), differences)
 
 
-def _difference(before: Distribution, after: Distribution) -> Difference:
-    old, new = before.values, after.values
-    if min(len(old), len(new)) < 2:
-        return Difference(before, after, math.nan, math.nan, math.nan)
-    # scipy warns of samples that hardly vary, which deterministic models often give.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        ks = float(stats.ks_2samp(old, new).pvalue)
-        if not (np.ptp(old) or np.ptp(new)):
-            return Difference(before, after, float(old[0] == new[0]), 1.0, ks)
-        t = float(stats.ttest_ind(old, new, equal_var=False).pvalue)
-        ratio, null = old.var(ddof=1) / new.var(ddof=1), stats.f(len(old) - 1, len(new) - 1)
-    return Difference(before, after, t, min(2 * float(min(null.cdf(ratio), null.sf(ratio))), 1.0), ks)
+def _test(pairs: Pairs) -> tuple[float, float, float, float]:
+    """In the order of the fields of `Difference`."""
+    complete = _complete(pairs)
+    lacking = Pairs(pairs.seeds, np.isnan(pairs.before).astype(float), np.isnan(pairs.after).astype(float))
+    return mean_test(complete), spread_test(complete), distribution_test(complete), sign_test(lacking)
+
+
+def _distributions(pairs: Pairs) -> tuple[Distribution, Distribution]:
+    seeds, before, after = _complete(pairs)
+    return distribution_of(before, seeds), distribution_of(after, seeds)
+
+
+def _complete(pairs: Pairs) -> Pairs:
+    return pairs.where(np.isfinite(pairs.before) & np.isfinite(pairs.after))

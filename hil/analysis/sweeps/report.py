@@ -27,7 +27,9 @@ def render_sweep(
 ) -> str:
     found = distributions(table)
     varying = [column for column, each in found.items() if each.least < each.greatest]
-    passing = np.array([row["verdict"] == "pass" for row in table.valid], np.float64)
+    figures = {column: table.figures(column) for column in varying}
+    if not table.is_unchecked:
+        figures = {"passing": np.array([row["verdict"] == "pass" for row in table.valid], np.float64)} | figures
     return str(
         render(
             "sweep.html",
@@ -43,7 +45,7 @@ def render_sweep(
             distributions=found,
             charted=varying[:_MOST_CHARTED],
             uncharted=varying[_MOST_CHARTED:],
-            figures={"passing": passing} | {column: table.figures(column) for column in varying},
+            figures=figures,
             responses={parameter: Response(table, parameter) for parameter in table.parameters},
             comparison=comparison,
             histogram=charts.histogram,

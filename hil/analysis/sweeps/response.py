@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from hil.analysis.sweeps.summary import Estimate, mean_of, pass_rate
-from hil.analysis.sweeps.table import Cell, Table
+from hil.analysis.sweeps.table import Cell, Table, seed_numbers
 from hil.core.arrays import Floats, Ints
 from hil.core.time import parse_duration
 
@@ -47,7 +47,8 @@ class Response:
 
     def means(self, column: str) -> list[Estimate]:
         figures, groups = self._table.figures(column), self._groups[self._is_valid]
-        return [mean_of(figures[groups == group]) for group in range(len(self.levels))]
+        seeds = seed_numbers(self._table.valid)
+        return [mean_of(figures[groups == group], seeds[groups == group]) for group in range(len(self.levels))]
 
     def sensitivity(self, figures: Floats) -> Sensitivity:
         """`figures` has one for each valid run."""

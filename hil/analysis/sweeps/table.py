@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,21 +11,24 @@ from typing import Self
 
 import numpy as np
 
-from hil.analysis.result import EXIT_STATUS
-from hil.core.arrays import Floats
+from hil.core.arrays import Floats, Ints
 from hil.core.errors import InputError
 from hil.record.export import as_text_cell
 
 Cell = int | float | str | None
 Row = dict[str, Cell]
-"""One run: `seed`, the parameters, `verdict`, `digest`, the figures, and then `failed`, `problem` and `setup`."""
+"""One run: `seed`, the parameters, `verdict`, `digest`, the figures, `failed`, `problem`, `notes` and `setup`."""
 
 VALUE, MARGIN, LAST, MEAN = "value.", "margin.", "last.", "mean."
 """What the column of a figure starts with. The name of a check or of a measure follows."""
 
+VERDICTS = ("pass", "unchecked", "fail", "invalid")
+"""From the best to the worst."""
+
 _FIGURES = (VALUE, MARGIN, LAST, MEAN)
-_CLOSING = ("failed", "problem", "setup")
+_CLOSING = ("failed", "problem", "notes", "setup")
 _TEXTS = ("verdict", "digest", *_CLOSING)
+_REQUIRED = tuple(column for column in _TEXTS if column != "notes")  # Release 0.1.0 wrote no notes.
 _WHOLE_ROW = re.compile(rb',"?s[0-9a-f]{12}\b')  # `setup` is written last.
 
 
@@ -48,10 +51,12 @@ class Table:
             raise InputError(f"{path} is not CSV in UTF-8, as a sweep writes it.") from None
         numbered = [(number, cells) for number, cells in enumerate(lines, start=1) if any(cells)]
         columns = numbered[0][1] if numbered else []
-        if columns[:1] != ["seed"] or not set(_TEXTS) <= set(columns):
-            expected = f"seed, {', '.join(_TEXTS)}"
+        if columns[:1] != ["seed"] or not set(_REQUIRED) <= set(columns):
+            expected = f"seed, {', '.join(_REQUIRED)}"
             raise InputError(f"{path} is not a sweep's file, whose first line has {expected}, with commas between.")
         rows = [_parse_row(columns, cells, f"{path}:{number}") for number, cells in numbered[1:]]
+        if not any(column.startswith(VALUE) for column in columns):  # Release 0.1.0 wrote `pass` for such runs.
+            rows = [row | {"verdict": "unchecked"} if row["verdict"] == "pass" else row for row in rows]
         return cls(tuple(columns[1 : columns.index("verdict")]), rows)
 
     @cached_property
@@ -66,6 +71,11 @@ class Table:
         return [row for row in self.rows if row["verdict"] != "invalid"]
 
     @property
+    def is_unchecked(self) -> bool:
+        """If no valid run had checks, a pass rate says nothing."""
+        return {row["verdict"] for row in self.valid} == {"unchecked"}
+
+    @property
     def outputs(self) -> list[str]:
         """The columns of the checks' values and of the measures."""
         return [column for column in self.columns if column.startswith((VALUE, LAST, MEAN))]
@@ -73,6 +83,12 @@ class Table:
     def figures(self, column: str) -> Floats:
         """One for each valid run; NaN where it has none."""
         return np.array([row.get(column) for row in self.valid], np.float64)
+
+
+def seed_numbers(rows: Sequence[Row]) -> Ints:
+    """For each row a number, which is the same where the seed is."""
+    numbers: dict[Cell, int] = {}
+    return np.array([numbers.setdefault(row["seed"], len(numbers)) for row in rows], np.int64)
 
 
 def parse_cell(text: str) -> Cell:
@@ -104,7 +120,7 @@ def _parse_row(columns: list[str], cells: list[str], place: str) -> Row:
         row[column] = (text or None) if column in _TEXTS else parse_cell(text)
         if column.startswith(_FIGURES) and isinstance(row[column], str):
             raise InputError(f"{place}: '{text}' under {column} is not a number. Decimals are written with a point.")
-    if row["verdict"] not in EXIT_STATUS:
+    if row["verdict"] not in VERDICTS:
         raise InputError(f"{place}: '{row['verdict'] or ''}' is not a verdict.")
     return row
 

@@ -34,7 +34,7 @@ def sweep(
 ) -> None:
     """Run a scenario many times in software, over seeds and values.
 
-    The exit status is that of the worst run: 0 passed, 1 a check failed, 3 invalid. 2 is bad input.
+    The exit status is that of the worst run: 0 passed or had no checks, 1 a check failed, 3 invalid. 2 is bad input.
     """
     from hil.analysis.result import EXIT_STATUS
     from hil.run.launch import new_recording_path
@@ -72,4 +72,4 @@ def sweep(
         if page:
             page.write(result.report().encode())
     show_sweep(result, [csv, report] if report else [csv], console)
-    raise typer.Exit(EXIT_STATUS[result.verdict])
+    raise typer.Exit(0 if result.verdict == "unchecked" else EXIT_STATUS[result.verdict])

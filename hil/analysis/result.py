@@ -3,11 +3,12 @@
 import dataclasses
 import json
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from hil.core.findings import Problem
 
 Verdict = Literal["pass", "unchecked", "fail", "invalid"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from the best to the worst
 EXIT_STATUS = {"pass": 0, "unchecked": 0, "fail": 1, "invalid": 3}
 NO_CHECKS = "the scenario has no checks"  # a note
 

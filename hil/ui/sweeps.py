@@ -16,8 +16,6 @@ from hil.analysis.sweeps.table import Cell, Row
 from hil.run.sweeps.sweep import Sweep
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console, plain
 
-_STYLES = STYLES | {"unchecked": "yellow"}
-
 
 class SweepProgress:
     """A bar on a terminal, and a line now and then anywhere else."""
@@ -56,7 +54,7 @@ def show_sweep(sweep: Sweep, saved: list[Path], console: Console) -> None:
     console.say("The worst runs:")
     for row in sweep.worst:
         verdict, cause = str(row["verdict"]), row["problem"] or row["failed"]
-        console.label(f"{verdict} ", _STYLES[verdict], str(cause or sweep.command(row)))
+        console.label(verdict, STYLES[verdict], str(cause or sweep.command(row)))
         if cause:
             console.label("", "", sweep.command(row))
     console.print()
@@ -67,7 +65,7 @@ def show_sweep(sweep: Sweep, saved: list[Path], console: Console) -> None:
     if verdicts["pass"] or verdicts["fail"] or not verdicts["unchecked"]:
         rate = sweep.pass_rate
         summary += f": pass rate {rate.value:.1%} (95% interval {rate.low:.1%} to {rate.high:.1%})"
-    console.label(f"{sweep.verdict.upper()} ", f"bold {_STYLES[sweep.verdict]}", summary)
+    console.label(sweep.verdict.upper(), f"bold {STYLES[sweep.verdict]}", summary)
     for path in saved:
         console.label("saved", "dim", str(path))
 

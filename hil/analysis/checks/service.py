@@ -98,7 +98,7 @@ class Service(Check[ServiceCheckSettings]):
         detail = f"{slowest} took {took:.2f} s, the longest of {len(self._known)}; the limit is {limit:g} s"
         return Outcome(is_in_time, took, detail, limit - took, t, (slowest.sender,))
 
-    def _begin(self, key: str | int, body: dict[str, Any], message: Message) -> None:
+    def _begin(self, key: str | int, body: dict[Any, Any], message: Message) -> None:
         if key not in self._known:
             self._known.add(key)
             places = [

@@ -11,19 +11,17 @@ from typing import Self
 
 import numpy as np
 
+from hil.analysis.result import VERDICTS
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import InputError
 from hil.record.export import as_text_cell
 
 Cell = int | float | str | None
 Row = dict[str, Cell]
-"""One run: `seed`, the parameters, `verdict`, `digest`, the figures, `failed`, `problem`, `notes` and `setup`."""
+"""One run: `seed`, the parameters, `verdict`, `digest`, `judged`, figures, `failed`, `problem`, `notes` and `setup`."""
 
 VALUE, MARGIN, LAST, MEAN = "value.", "margin.", "last.", "mean."
 """What the column of a figure starts with. The name of a check or of a measure follows."""
-
-VERDICTS = ("pass", "unchecked", "fail", "invalid")
-"""From the best to the worst."""
 
 _FIGURES = (VALUE, MARGIN, LAST, MEAN)
 _CLOSING = ("failed", "problem", "notes", "setup")
@@ -61,7 +59,7 @@ class Table:
 
     @cached_property
     def columns(self) -> list[str]:
-        opening = ["seed", *self.parameters, "verdict", "digest"]
+        opening = ["seed", *self.parameters, "verdict", "digest", "judged"]
         others = {column for row in self.rows for column in row}.difference(opening, _CLOSING)
         return [*opening, *sorted(others, key=_by_name), *_CLOSING]
 

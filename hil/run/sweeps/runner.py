@@ -15,6 +15,7 @@ from hil.analysis.sweeps.table import LAST, MARGIN, MEAN, VALUE, Row
 from hil.core.errors import HilError
 from hil.core.model import import_models
 from hil.core.plugins import describe
+from hil.core.scenario import Scenario
 from hil.run.hangs import StackDump
 from hil.run.launch import Run
 from hil.run.memory import collect_seldom
@@ -28,9 +29,9 @@ def invalid(problem: str) -> Row:
     return {"verdict": "invalid", "problem": " ".join(problem.split())}
 
 
-def _outcome(result: Result) -> Row:
+def _outcome(result: Result, scenario: Scenario) -> Row:
     figures: dict[str, float | None] = {}
-    for check in result.checks:
+    for check in result.checks[: len(scenario.checks)]:  # A breach of a barrier has no figures.
         figures |= {VALUE + check.name: check.value, MARGIN + check.name: check.margin}
     for name, summary in result.measures.items():
         figures |= {LAST + name: summary["last"], MEAN + name: summary["mean"]}
@@ -57,10 +58,10 @@ def _run(script: Script, folder: str) -> Row:
         with project.running():
             import_models(script.scenario)
         script = dataclasses.replace(script, project=project)
-        outcome = _outcome(Run(script, clock="lockstep", record=False).wait())  # With no bench, it has no devices.
+        result = Run(script, clock="lockstep", record=False).wait()  # With no bench, it has no devices.
     except Exception as error:
-        outcome = invalid(str(error) if isinstance(error, HilError) else f"the run crashed: {describe(error)}")
-    return outcome
+        return invalid(str(error) if isinstance(error, HilError) else f"the run crashed: {describe(error)}")
+    return _outcome(result, script.scenario)
 
 
 def _leave_with_parent(folder: str) -> None:

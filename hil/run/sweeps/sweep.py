@@ -10,11 +10,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from hil.analysis.result import NO_CHECKS
+from hil.analysis.result import NO_CHECKS, VERDICTS
 from hil.analysis.sweeps.comparison import Comparison, compare
 from hil.analysis.sweeps.report import render_sweep
 from hil.analysis.sweeps.summary import Distribution, Estimate, distributions, pass_rate, worst_runs
-from hil.analysis.sweeps.table import VERDICTS, Row, Table
+from hil.analysis.sweeps.table import Row, Table
 from hil.core.errors import InputError
 from hil.core.scenario import Scenario
 from hil.core.time import parse_duration

@@ -72,4 +72,4 @@ def sweep(
         if page:
             page.write(result.report().encode())
     show_sweep(result, [csv, report] if report else [csv], console)
-    raise typer.Exit(0 if result.verdict == "unchecked" else EXIT_STATUS[result.verdict])
+    raise typer.Exit(EXIT_STATUS[result.verdict])

@@ -4,11 +4,11 @@ import contextlib
 import difflib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self, cast, get_args
+from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
 import pytest
 
-from hil.analysis.result import Result, Verdict
+from hil.analysis.result import VERDICTS, Result, Verdict
 from hil.core.errors import Absent, HilError, InputError, suggest
 from hil.core.settings import SHORTEST_PERIOD
 from hil.core.time import parse_duration, to_seconds
@@ -187,8 +187,8 @@ class Runs:
 
     def _prepare(self, scenario: Path, expect: Verdict, options: dict[str, Any]) -> RunUnderTest:
         __tracebackhide__ = True
-        if expect not in get_args(Verdict):
-            raise InputError(f"expect: {expect!r} is not a verdict. {suggest(expect, get_args(Verdict))}")
+        if expect not in VERDICTS:
+            raise InputError(f"expect: {expect!r} is not a verdict. {suggest(expect, VERDICTS)}")
         if wiring := options.keys() & {"bench", "fake", "arm"}:
             raise InputError(f"a test does not choose its wiring. Start pytest with --hil-{min(wiring)} instead.")
         if is_unnamed := options.get("record", True) is True:

@@ -20,7 +20,7 @@ GOALS = [np.array([x, 23.5]) for x in np.linspace(0, 13, 21)]  # Each is new, so
 
 if __name__ == "__main__":
     began = time.perf_counter()
-    world, _ = build_world(WorldSection(map=str(WAREHOUSE)))
+    world = build_world(WorldSection(map=str(WAREHOUSE))).world
     loaded = time.perf_counter()
     planner = Planner(Terrain(world), radius=0.25, height=0.6, comfort=0.6)
     planner.terrain.roadmap(0.0, planner.height)

@@ -18,7 +18,7 @@ import hil
 from hil.core.engine import Engine
 from hil.core.orders import Share
 from hil.run.files.document import Document
-from hil.run.files.maps.ros import RosMap, free_cells
+from hil.run.files.maps.ros import RosMap, classify_cells
 from hil.run.files.scenario import load_scenario
 
 RADIUS = 0.2
@@ -46,7 +46,8 @@ def trial(path: Path, goals: int) -> tuple[int, float, float]:
     """How many goals were reached, in how many seconds, and the least gap between the robot and a blocked cell."""
     document = Document(path)
     file = document.parse(RosMap, document.data)
-    free, (x, y, yaw) = free_cells(file), file.origin
+    free, _ = classify_cells(file)
+    x, y, yaw = file.origin
 
     def centres(cells: np.ndarray) -> np.ndarray:
         points = (np.argwhere(cells) + 0.5) @ [1j, 1] * file.resolution * np.exp(1j * yaw) + complex(x, y)

@@ -10,6 +10,8 @@ from hil.core.kernel import subroutine
 
 BOTTOM, TOP = 4, 5
 
+_MOST_PAIRS = 1_000_000  # of a point and an edge that are held in memory at once
+
 
 @subroutine
 def norm(x: float, y: float) -> float:
@@ -72,6 +74,19 @@ def offsets_to(point: Floats, walls: Floats) -> Floats:
     shares = np.clip(-(starts * spans).sum(axis=-1) / (spans * spans).sum(axis=-1), 0, 1)
     offsets: Floats = starts + shares[..., None] * spans
     return offsets
+
+
+def enclosed(points: Floats, edges: Floats) -> Flags:
+    """Which of the points [n, 2 or more] the loops of edges [k, 4 or more] go round counter-clockwise."""
+    windings = np.zeros(len(points))
+    batch = 1 + _MOST_PAIRS // (1 + len(edges))
+    for first in range(0, len(points), batch):
+        x, y = points[first : first + batch, :2].T
+        rows, crossed = np.nonzero((edges[:, 1] <= y[:, None]) != (edges[:, 3] <= y[:, None]))
+        ax, ay, bx, by = edges[crossed, :4].T
+        is_to_the_east = ax + (y[rows] - ay) * (bx - ax) / (by - ay) > x[rows]
+        windings[first : first + batch] = np.bincount(rows, np.sign(by - ay) * is_to_the_east, len(x))
+    return windings > 0
 
 
 @subroutine

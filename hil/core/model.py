@@ -48,6 +48,10 @@ class Model(ABC, Generic[Config, State]):
     def validate(self) -> None:
         """Raise `Mistake` for settings that cannot work in this scenario. Called once, before the run."""
 
+    def notes(self) -> tuple[str, ...]:
+        """What it had to assume about its input. They are shown with the scenario's warnings."""
+        return ()
+
     def rates(self) -> dict[str, complex]:
         """By the key that sets it, each λ of an x' = λx that it steps by explicit Euler. Too long a period is noted."""
         return {}

@@ -28,7 +28,7 @@ class Roadmap:
     def __init__(self, walls: Floats, corners: Floats) -> None:
         self._origin = corners.mean(axis=0)
         sites, self._spacing = _sites(walls[:, :4] - np.tile(self._origin, 2), corners - self._origin)
-        triangles = Delaunay(sites)
+        self._triangles = triangles = Delaunay(sites)
         self._centres = _circumcentres(sites[triangles.simplices])
         # |c|^2 - r^2 of each circumcircle, written so that it stays exact for the huge ones.
         corner = sites[triangles.simplices[:, 0]]
@@ -47,6 +47,19 @@ class Roadmap:
         """Whether a disc can get from one point to the other. It must fit at both."""
         regions = self._graph(radius, radius, b"")[1]
         return bool(regions[self._node_at(start)] == regions[self._node_at(goal)])
+
+    def regions(self, points: Floats, radius: float) -> Ints:
+        """A number for each of the points [n, 2]. A disc that fits at two can get between them if theirs are equal."""
+        numbers: Ints = self._graph(radius, radius, b"")[1][self._triangles.find_simplex(points - self._origin)]
+        return numbers
+
+    def region_areas(self, radius: float) -> Floats:
+        """In square metres, indexed by the numbers that `regions` gives."""
+        corners = self._triangles.points[self._triangles.simplices]
+        b = corners[:, 1] - corners[:, 0]
+        c = corners[:, 2] - corners[:, 0]
+        areas = np.abs(b[:, 0] * c[:, 1] - b[:, 1] * c[:, 0]) / 2
+        return np.bincount(self._graph(radius, radius, b"")[1], areas).astype(np.float64)
 
     def path(self, start: Floats, goal: Floats, radius: float, comfort: float, gates: Floats) -> Floats | None:
         """[k, 2] points from start to goal, midway between the walls. It prefers `comfort` metres of room.

@@ -22,6 +22,7 @@ Rectangle = tuple[Point, Point]  # the lowest corner, then the highest
 
 WALL_HEIGHT = 2.5
 EVERYWHERE_ELSE = "world"  # the zone of all that lies in no other
+VISIT_MARK = "@"  # A recorded person who leaves and returns is the agents NAME@1, NAME@2, ...
 _SAG = 0.05  # metres below a floor that still count as on it
 
 
@@ -104,6 +105,8 @@ class World:
 
     A floor without any is free throughout.
     """
+    holes: Floats = field(default_factory=lambda: np.empty((0, 5)))
+    """As `outlines`, but the space on their left is not free."""
 
     @cached_property
     def zone_names(self) -> tuple[str, ...]:
@@ -255,12 +258,17 @@ class Scenario:
         return self.entries[bisect.bisect_right(self.entries, agent, key=lambda entry: entry.first) - 1]
 
     def select(self, name: str) -> range:
-        """The agents that `name` stands for: one agent, or all of an entry."""
+        """The agents that `name` stands for: one agent, all of an entry, or all visits of a recorded person."""
         if (number := self.numbers.get(name)) is not None:
             return range(number, number + 1)
         for entry in self.entries:
             if entry.id == name:
                 return entry.agents
+        if (first := self.numbers.get(f"{name}{VISIT_MARK}1")) is not None:
+            count = 1
+            while self.numbers.get(f"{name}{VISIT_MARK}{count + 1}") == first + count:
+                count += 1
+            return range(first, first + count)
         hint = suggest(name, dict.fromkeys([*(entry.id for entry in self.entries), *self.names[:1000]]))
         raise InputError(f"there is no agent '{name}'. {hint}")
 

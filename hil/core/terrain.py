@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.geometry import at_height
+from hil.core.geometry import at_height, enclosed
 from hil.core.grids import Walls, wall_grid
 from hil.core.scenario import WALL_HEIGHT, World, inside
 
@@ -53,7 +53,9 @@ class Terrain:
         for shaft in world.shafts:
             free &= ~shaft.holds(points)
         if len(edges := world.outlines[world.outlines[:, 4] == floor]):
-            free[free] = [_winding(x, y, edges) > 0 for x, y in points[free, :2].tolist()]
+            free[free] = enclosed(points[free], edges)
+        if len(edges := world.holes[world.holes[:, 4] == floor]):
+            free[free] = ~enclosed(points[free], edges)
         return free
 
     def leaves(self, doors: Ints, openness: Floats) -> Floats:
@@ -64,9 +66,3 @@ class Terrain:
         first[:, 2:4] = shut[:, :2] + leaf
         second[:, :2] = shut[:, 2:4] - leaf
         return np.vstack([first, second])
-
-
-def _winding(x: float, y: float, edges: Floats) -> int:
-    """How often the edges go counter-clockwise round the point."""
-    ax, ay, bx, by = edges[(edges[:, 1] <= y) != (edges[:, 3] <= y), :4].T
-    return int(np.sign(by - ay)[ax + (y - ay) * (bx - ax) / (by - ay) > x].sum())

@@ -68,7 +68,9 @@ class Navigator:
         key, starts = "exit" if settings.exit else "goal", self._entry.starts
         goals, z = self._fixed_goals(starts), self._goal_z + settings.z
         if not settings.exit and not planner.terrain.is_free(goals[:1], z)[0]:
-            problem = "it lies outside the bounds, inside a wall or unknown space of the map, or in a lift"
+            problem = (
+                "it lies outside the bounds, off the floor, inside a wall or unknown space of the map, or in a lift"
+            )
             raise Mistake(f"'{settings.id}' cannot reach this goal: {problem}.", key)
         if not settings.exit and (room := planner.rooms(goals[:1], z)[0]) < settings.radius:
             raise Mistake(f"this goal is {room:.2f} m from a wall, too near for a radius of {settings.radius} m.", key)

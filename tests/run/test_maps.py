@@ -14,12 +14,12 @@ from hil.core.scenario import Scenario
 from hil.core.terrain import Terrain
 from hil.run.files.document import Document
 from hil.run.files.maps.outlines import trace
-from hil.run.files.maps.ros import RosMap, free_cells
+from hil.run.files.maps.ros import RosMap, classify_cells
 from hil.run.files.scenario import load_scenario
 from tests.support import ROOT, SCENARIOS, Simulated
 
 ROS_MAPS = {  # columns, rows, free cells
-    "nav2/depot.yaml": (604, 307, 179481),
+    "nav2/depot.yaml": (604, 307, 179481 - 8894),
     "nav2/tb3_sandbox.yaml": (384, 384, 7903),
     "nav2/warehouse.yaml": (1006, 1674, 1422292),
     "aws-warehouse/map.yaml": (1536, 1504, 585573),
@@ -41,12 +41,12 @@ def hall():
 
 @pytest.fixture
 def load(write, tmp_path):
-    def load(pixels, *agents, **keys):
+    def load(pixels, *agents, settings=(), **keys):
         keys = MAP | keys
         if pixels is not None:
             Image.fromarray(pixels).save(tmp_path / keys["image"])
         write("m.yaml", keys)
-        return load_scenario(write("s.yaml", on_map("m.yaml", *agents or [BYSTANDER])))
+        return load_scenario(write("s.yaml", on_map("m.yaml", *agents or [BYSTANDER])), settings)
 
     return load
 
@@ -59,7 +59,7 @@ def area_within(outlines):
 @pytest.mark.parametrize("name", ROS_MAPS)
 def test_a_published_ros_map_has_its_known_cells_and_few_walls(reference_data, name):
     document = Document(reference_data / "maps" / name)
-    free = free_cells(document.parse(RosMap, document.data))
+    free, _ = classify_cells(document.parse(RosMap, document.data))
     assert (*free.shape[::-1], free.sum()) == ROS_MAPS[name]
     edges = trace(free)
     assert len(edges) < 2000
@@ -144,13 +144,40 @@ def test_no_outline_gives_away_a_blocked_cell(load, seed):
         (np.dstack([hall()] * 3), {"image": "m.png"}),
         (np.dstack([np.full_like(hall(), 254), (hall() == 254) * np.uint8(255)]), {"image": "m.png", "mode": "scale"}),
         (np.choose(hall() // 127, [100, 255, 0]).astype(np.uint8), {"mode": "raw"}),
+        (hall(), {"mode": "Trinary"}),
+        (hall(), {"image": "m.tif"}),
+        (255 - hall(), {"negate": 1, "free_thresh": 0.25}),
+        # The mean of this magenta's channels is free and that of this yellow's is not. Their lumas are the reverse.
+        (np.where(hall()[..., None] == 254, [255, 255, 0], [255, 150, 255]).astype(np.uint8), {"image": "m.png"}),
     ],
-    ids=["PNG", "negated", "16 bits", "colour", "transparent", "raw"],
+    ids=["PNG", "negated", "16 bits", "colour", "transparent", "raw", "capital", "TIFF", "negated 205", "luma"],
 )
 def test_other_encodings_give_the_same_walls(load, pixels, keys):
     walls = load(hall()).world.walls
     assert area_within(walls[:-4]) == pytest.approx(20)
     assert np.array_equal(load(pixels, **keys).world.walls, walls)
+
+
+def test_the_grey_of_unknown_space_is_blocked_whatever_the_threshold(load):
+    robot = {"id": "r", "kind": "robot", "at": [1, 1], "goal": [5, 0.5]}
+    with pytest.raises(InputError, match="unknown space"):
+        load(hall(), robot, free_thresh=0.25)
+    [note] = load(hall(), free_thresh=0.25).warnings
+    assert re.match(r"m\.yaml: 200 pixels .*`world\.trust_free_thresh: true`", note)
+    assert load(hall()).warnings == ()
+    for keys in ({"settings": ["world.trust_free_thresh=true"]}, {"mode": "scale"}):
+        scenario = load(hall(), robot, free_thresh=0.25, **keys)
+        assert area_within(scenario.world.outlines) == pytest.approx(22)
+        assert scenario.warnings == ()
+
+
+@pytest.mark.parametrize("free_thresh", [0.196, 0.25])
+def test_the_noise_of_a_jpeg_does_not_free_unknown_space(load, free_thresh):
+    grey = hall()
+    grey[30:, 40:] = 207
+    world = load(grey, image="m.jpg", free_thresh=free_thresh).world
+    assert area_within(world.outlines) == pytest.approx(20, abs=0.3)
+    assert Terrain(world).is_free(np.array([[1, 1], [2.5, 3], [5, 0.5]]), 0).tolist() == [True, False, False]
 
 
 def test_a_ros_map_as_people_save_it_gives_the_same_walls(load, write, tmp_path):
@@ -203,7 +230,7 @@ def test_the_origin_moves_and_turns_the_map(load):
     ("pixels", "agent", "keys", "complaint"),
     [
         (None, {}, {}, r"world.map: .*m.yaml:2: image: cannot read .*m.pgm: No such file"),
-        (None, {}, {"image": "s.yaml"}, "not a whole PGM, PNG or BMP image"),
+        (None, {}, {"image": "s.yaml"}, "not a whole PGM, PNG, BMP, JPEG, GIF or TIFF image"),
         (hall(), {}, {"resolution": 0}, r"m.yaml:3: resolution: must be greater"),
         (hall(), {}, {"mode": "trinery"}, "Did you mean 'trinary'"),
         (hall() * 0, {}, {}, "no free space"),

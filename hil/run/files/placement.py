@@ -1,4 +1,4 @@
-"""Gives every agent its starting place: inside the world, clear of walls and doors, and clear of the others."""
+"""Gives every agent its starting place: inside the world, not shut in, and clear of walls, doors and the others."""
 
 import itertools
 import math
@@ -7,17 +7,19 @@ from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
-from hil.core.arrays import Floats
+from hil.core.arrays import Flags, Floats
 from hil.core.errors import Mistake
 from hil.core.grids import Walls, rooms_at, wall_grid
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import World, inside
 from hil.core.settings import AgentSettings, BodySettings
 from hil.core.terrain import Terrain
+from hil.run.files.start_regions import StartRegions
 
 _ROOM = 0.2  # metres left between scattered bodies, unless they would not fit so
 _TIGHT_ROOM = 0.02
 _ROUNDS = 60
+_NOTABLE_SHARE = 0.25  # of an area; less than this is taken for racks and pillars
 
 
 def is_tangible(settings: AgentSettings) -> TypeGuard[BodySettings]:
@@ -43,6 +45,7 @@ class Placer:
         barriers, reach = np.vstack([world.walls, self._terrain.doorways]), largest_radius + _ROOM
         self._walls = Walls(barriers, wall_grid(barriers, reach), reach)
         self._cells: defaultdict[tuple[int, int], list[_Occupant]] = defaultdict(list)
+        self.notes: list[str] = []
 
     def place(self, settings: AgentSettings, names: tuple[str, ...]) -> Floats:
         """[n, 4]: x, y, z, heading."""
@@ -66,7 +69,7 @@ class Placer:
             where = "the map has no free space there, or a lift is in the way"
             raise Mistake(f"'{body.id}' starts inside a wall: {where}.", "at")
         if (room := rooms_at(self._walls, point, self.height_of(body), body.height)[0]) < body.radius:
-            where = f"its centre is {room:.2f} m from one, and its radius is {body.radius:g} m"
+            where = f"its centre is {room:.2f} m from one or from a floor's edge, and its radius is {body.radius:g} m"
             raise Mistake(f"'{body.id}' starts inside a wall or a door: {where}.", "at")
         if not body.enters:
             x, y = point[0].tolist()
@@ -80,6 +83,7 @@ class Placer:
         keys = agent_keys(self._seed, names)
         if not is_tangible(settings):
             return low + Random(keys, 0).uniform("place", 2) * (high - low)  # type: ignore[no-any-return]
+        regions = self._start_regions(settings)
         # Only those who start together need keep apart. A latecomer waits until its place is free.
         together = 0 if settings.enters and settings.every else 1 if settings.every else len(names)
         width = 2 * settings.radius + _TIGHT_ROOM
@@ -89,7 +93,7 @@ class Placer:
         for attempt in range(0 if is_dense else _ROUNDS):
             room = _ROOM if attempt < _ROUNDS // 3 else _TIGHT_ROOM
             points[left] = low + Random(keys[left], attempt).uniform("place", 2) * (high - low)
-            fits = self._fits(points[left], settings, room)
+            fits = (self._fits(points[left], settings, room) & regions.hold(points[left])).tolist()
             left = np.array(
                 [
                     row
@@ -101,7 +105,7 @@ class Placer:
             if not len(left):
                 return points
         if together <= capacity:
-            left = left[self._fill_lattice(settings, names, points, left.tolist()) :]
+            left = left[self._fill_lattice(settings, regions, names, points, left.tolist()) :]
         if len(left):
             remedy = "Make the area larger, move it clear of walls, or lower the count."
             raise Mistake(
@@ -109,7 +113,18 @@ class Placer:
             )
         return points
 
-    def _fill_lattice(self, body: BodySettings, names: tuple[str, ...], points: Floats, rows: list[int]) -> int:
+    def _start_regions(self, body: BodySettings) -> StartRegions:
+        regions = StartRegions(self._terrain, body, lambda points: self._fits(points, body, _TIGHT_ROOM))
+        if regions.share_left_out > _NOTABLE_SHARE:
+            self.notes.append(
+                f"walls shut off {regions.share_left_out:.0%} of the `area` of '{body.id}', and nobody starts there. "
+                "To fill a closed room, give it an entry whose `area` lies within it"
+            )
+        return regions
+
+    def _fill_lattice(
+        self, body: BodySettings, regions: StartRegions, names: tuple[str, ...], points: Floats, rows: list[int]
+    ) -> int:
         """Put these rows on random free sites of a hexagonal lattice. Returns how many found one."""
         assert body.area is not None
         (left, bottom), (right, top) = body.area
@@ -117,7 +132,7 @@ class Placer:
         xs, ys = np.meshgrid(np.arange(left, right, pitch), np.arange(bottom, top, pitch * math.sqrt(3) / 2))
         xs[1::2] += pitch / 2
         sites = np.column_stack([xs.ravel(), ys.ravel()])
-        sites = sites[inside(sites, body.area) & self._fits(sites, body, _TIGHT_ROOM)]
+        sites = sites[inside(sites, body.area) & self._fits(sites, body, _TIGHT_ROOM) & regions.hold(sites)]
         shuffle = np.argsort(Random(agent_keys(self._seed, [body.id]), 0).uniform("lattice", len(sites))[0])
         placed = 0
         for x, y in sites[shuffle].tolist():
@@ -126,9 +141,9 @@ class Placer:
                 placed += 1
         return placed
 
-    def _fits(self, points: Floats, body: BodySettings, room: float) -> list[bool]:
+    def _fits(self, points: Floats, body: BodySettings, room: float) -> Flags:
         has_room = rooms_at(self._walls, points, self.height_of(body), body.height) >= body.radius + room / 2
-        return (has_room & self._terrain.is_free(points, self.height_of(body))).tolist()  # type: ignore[no-any-return]
+        return has_room & self._terrain.is_free(points, self.height_of(body))
 
     def _take(self, x: float, y: float, body: BodySettings, room: float, name: str) -> bool:
         if is_free := self._occupant(x, y, body, room) is None:

@@ -77,7 +77,9 @@ def resolve_scenario(document: Document) -> Scenario:
     """Its project must be running."""
     file = document.parse(ScenarioFile, document.data)
     with document.at("world"):
-        world, fixtures = build_world(file.world)
+        built = build_world(file.world)
+    world, fixtures = built.world, built.fixtures
+    warnings = list(built.notes)
     drafts = [_draft(document, index, data, world) for index, data in enumerate(with_fixtures(file.agents, fixtures))]
     for index, draft in enumerate(drafts):  # A lift adds its landing doors, which come round in their turn.
         with document.at("agents", index):
@@ -85,7 +87,7 @@ def resolve_scenario(document: Document) -> Scenario:
         if landing_doors:
             drafts.append(_draft(document, len(drafts), landing_doors, world))
     _refuse_name_clashes(document, drafts)
-    entries = _entries(document, drafts, world, file.seed)
+    entries = _entries(document, drafts, world, file.seed, warnings)
     scenario = Scenario(
         name=file.name or document.path.stem,
         seed=file.seed,
@@ -96,12 +98,11 @@ def resolve_scenario(document: Document) -> Scenario:
         end_early=file.end_early,
     )
     terrain = Terrain(world)
-    warnings: list[str] = []
     for entry in entries:
         with document.at("agents", entry.number), blaming_user_code(InputError):
             for model in build_models(entry, scenario, terrain):
                 model.validate()
-                warnings += instabilities(entry, model.rates())
+                warnings += [*model.notes(), *instabilities(entry, model.rates())]
     scenario = dataclasses.replace(
         scenario, faults=resolve_faults(document, file.faults, scenario), warnings=tuple(warnings)
     )
@@ -183,7 +184,7 @@ def _refuse_name_clashes(document: Document, drafts: list[_Draft]) -> None:
         taken |= names
 
 
-def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) -> tuple[Entry, ...]:
+def _entries(document: Document, drafts: list[_Draft], world: World, seed: int, notes: list[str]) -> tuple[Entry, ...]:
     bodies = {index: d.settings for index, d in enumerate(drafts) if is_tangible(d.settings)}
     placer = Placer(world, seed, max((body.radius for body in bodies.values()), default=0.0))
     starts = {}
@@ -194,6 +195,7 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int) 
                 starts[index] = placer.place(draft.settings, draft.names)
             else:
                 starts[index] = cast[1] + [0.0, 0.0, placer.height_of(draft.settings), 0.0]
+    notes += placer.notes
     moving_kinds = tuple(dict.fromkeys(drafts[index].model.kind for index in bodies))
     entries: list[Entry] = []
     for index, draft in enumerate(drafts):

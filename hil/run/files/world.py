@@ -11,7 +11,7 @@ from hil.core.errors import InputError, Mistake
 from hil.core.scenario import EVERYWHERE_ELSE, GROUND, WALL_HEIGHT, Floor, World, Zone
 from hil.core.settings import Coordinate, LocalFile, Name, NonNegative, Point, Positive, Rectangle, Settings
 from hil.run.files.document import Document
-from hil.run.files.maps import rmf, ros
+from hil.run.files.maps import Map, rmf, ros
 
 MOST_FLOORS = 200
 
@@ -49,6 +49,7 @@ class FloorSection(Settings):
 class WorldSection(Settings):
     bounds: Rectangle | None = None
     map: LocalFile | None = None
+    trust_free_thresh: bool = False
     floors: dict[Name, FloorSection] = Field(default_factory=dict, max_length=MOST_FLOORS)
     walls: Walls = ()
     places: dict[Name, Point] = Field(default_factory=dict)
@@ -58,19 +59,20 @@ class WorldSection(Settings):
     def _is_drawn_or_read(self) -> Self:
         if (self.bounds is None) == (self.map is None):
             raise ValueError("give either `bounds: [[x1, y1], [x2, y2]]` or `map: FILE`.")
-        if self.map and self.map.lower().endswith((".pgm", ".png", ".bmp")):
+        if self.map and self.map.lower().endswith(ros.IMAGE_SUFFIXES):
             raise ValueError("`map` names an image. Give the map's YAML file, which has its scale and origin.")
         if self.map and self.floors:
             raise ValueError("a map brings its own floors. Leave out `floors`.")
         return self
 
 
-def build_world(section: WorldSection) -> tuple[World, list[dict[str, Any]]]:
-    """The world without its doorways and shafts, and the entries for the doors and lifts that its map has."""
+def build_world(section: WorldSection) -> Map:
+    """What is drawn or read, with the section's walls, places and zones added."""
     try:
-        world, fixtures = (_draw(section), []) if section.map is None else _read(Document(section.map))
+        base = Map(_draw(section)) if section.map is None else _read(Document(section.map), section.trust_free_thresh)
     except InputError as error:
         raise Mistake(str(error), "map") from None
+    world = base.world
     for lower, upper in itertools.pairwise(world.floors):
         if upper.z - lower.z < WALL_HEIGHT:
             problem = f"the floors '{lower.name}' and '{upper.name}' must be at least {WALL_HEIGHT:g} m apart in z."
@@ -78,7 +80,8 @@ def build_world(section: WorldSection) -> tuple[World, list[dict[str, Any]]]:
     walls = _boundary(world) + [wall.on(floor) for floor in world.floors for wall in section.walls]
     walls += [wall.on(world.floor(name)) for name, floor in section.floors.items() for wall in floor.walls]
     places, zones = _places(section, world), _zones(section, world)
-    return dataclasses.replace(world, walls=np.vstack([world.walls, walls]), places=places, zones=zones), fixtures
+    world = dataclasses.replace(world, walls=np.vstack([world.walls, walls]), places=places, zones=zones)
+    return dataclasses.replace(base, world=world)
 
 
 def _draw(section: WorldSection) -> World:
@@ -87,11 +90,11 @@ def _draw(section: WorldSection) -> World:
     return World(section.bounds, np.empty((0, 6)), floors=tuple(floors) or (GROUND,))
 
 
-def _read(document: Document) -> tuple[World, list[dict[str, Any]]]:
+def _read(document: Document, trust_free_thresh: bool) -> Map:
     if "levels" in document.data:
         return rmf.read_building(document)
     if "image" in document.data or "resolution" in document.data:
-        return ros.read_map(document), []
+        return ros.read_map(document, trust_free_thresh)
     raise document.error("this is neither a ROS map, which has `image`, nor an Open-RMF building, which has `levels`.")
 
 

@@ -7,16 +7,27 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from PIL import Image
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from hil.core.arrays import Flags
 from hil.core.errors import InputError
 from hil.core.scenario import WALL_HEIGHT, World
 from hil.core.settings import Coordinate, Fraction, LocalFile, Number, Settings
 from hil.run.files.document import Document
+from hil.run.files.maps import Map
 from hil.run.files.maps.outlines import trace
 
 MOST_PIXELS = 64_000_000
+IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg", ".gif", ".tif", ".tiff")
+
+_FORMATS = ["PPM", "PNG", "BMP", "JPEG", "GIF", "TIFF"]
+_UNKNOWN = 205  # the grey that map savers write for unknown space in a trinary map
+_JPEG_NOISE = 10  # grey levels by which compression changes an even area
+_TRUST = f"If grey {_UNKNOWN} is free space, set `world.trust_free_thresh: true`"
+
+
+def _lower_case(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
 
 
 class RosMap(Settings):
@@ -28,7 +39,7 @@ class RosMap(Settings):
     negate: bool = False
     occupied_thresh: Fraction
     free_thresh: Fraction
-    mode: Literal["trinary", "scale", "raw"] = "trinary"
+    mode: Annotated[Literal["trinary", "scale", "raw"], BeforeValidator(_lower_case)] = "trinary"
 
     @model_validator(mode="after")
     def _thresholds_are_in_order(self) -> Self:
@@ -37,49 +48,62 @@ class RosMap(Settings):
         return self
 
 
-def read_map(document: Document) -> World:
+def read_map(document: Document, trust_free_thresh: bool) -> Map:
     file = document.parse(RosMap, document.data)
     with document.at("image"):
-        edges = trace(free_cells(file))
+        free, doubtful = classify_cells(file)
+        edges = trace(free | doubtful if trust_free_thresh else free)
         if not len(edges):
-            raise InputError("the image has no free space. Check `negate`, `mode` and `free_thresh`.")
+            remedy = _TRUST if doubtful.any() else "Check `negate`, `mode` and `free_thresh`"
+            raise InputError(f"the image has no free space. {remedy}.")
+    notes = []
+    if doubtful.any() and not trust_free_thresh:
+        notes.append(
+            f"{document.path.name}: {doubtful.sum():,} pixels have the grey of unknown space, and are blocked although "
+            f"`free_thresh` makes them free. {_TRUST}"
+        )
     x, y, yaw = file.origin
     cos, sin = math.cos(yaw), math.sin(yaw)
     ends = edges.reshape(-1, 2) * file.resolution @ np.array([[cos, sin], [-sin, cos]]) + [x, y]
     (left, bottom), (right, top) = (ends.min(axis=0) - 0.5).tolist(), (ends.max(axis=0) + 0.5).tolist()
     walls = np.column_stack([ends.reshape(-1, 4), np.tile([0.0, WALL_HEIGHT], (len(edges), 1))])
-    return World(((left, bottom), (right, top)), walls, outlines=walls[:, :5].copy())
+    return Map(World(((left, bottom), (right, top)), walls, outlines=walls[:, :5].copy()), notes=notes)
 
 
-def free_cells(file: RosMap) -> Flags:
-    """[rows, columns], with row 0 at the bottom. Occupied and unknown cells are alike: neither is free."""
-    pixels = _read_pixels(Path(file.image))
-    grey = np.arange(3 * 255 + 1) / 3  # for each sum of red, green and blue
+def classify_cells(file: RosMap) -> tuple[Flags, Flags]:
+    """The free cells, and those that have the grey of unknown space but are free by `free_thresh`.
+
+    Each is [rows, columns], with row 0 at the bottom. Occupied and unknown cells are alike: neither is free.
+    """
+    pixels, is_jpeg = _read_pixels(Path(file.image))
+    grey = pixels[::-1, :, 0]
+    levels = np.arange(256)
     if file.mode == "raw":
-        is_free = grey.round() / 100 <= file.free_thresh
-    else:
-        is_free = (grey / 255 if file.negate else 1 - grey / 255) <= file.free_thresh
-    free: Flags = is_free[pixels[..., :3].sum(axis=2, dtype=np.uint16)]
-    if file.mode != "raw":
-        free &= pixels[..., 3] == 255
-    return free[::-1]
+        return (levels / 100 <= file.free_thresh)[grey], np.zeros(grey.shape, np.bool_)
+    lightness = 255 - levels if file.negate else levels
+    is_free = (255 - lightness) / 255 <= file.free_thresh
+    is_unknown = (file.mode == "trinary") & (np.abs(lightness - _UNKNOWN) <= (_JPEG_NOISE if is_jpeg else 0))
+    is_opaque = pixels[::-1, :, 1] == 255
+    return (is_free & ~is_unknown)[grey] & is_opaque, (is_free & is_unknown)[grey] & is_opaque
 
 
-def _read_pixels(path: Path) -> np.ndarray:
-    """[rows, columns, 4]: red, green, blue and opacity."""
+def _read_pixels(path: Path) -> tuple[np.ndarray, bool]:
+    """[rows, columns, 2]: grey and opacity; and whether it is a JPEG. Colours become their Rec. 601 luma."""
     too_large = f"{path} is over the limit of {MOST_PIXELS:,} pixels. Crop it, or use a coarser resolution."
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=["PPM", "PNG", "BMP"]) as image,
+            Image.open(path, formats=_FORMATS) as image,
         ):
             if image.width * image.height > MOST_PIXELS:
                 raise InputError(too_large)
             # Pillow would clip 16-bit greys where they need scaling.
             narrow = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode[0] == "I" else image
-            return np.asarray(narrow.convert("RGBA"))
+            return np.asarray(narrow.convert("RGBA").convert("LA")), image.format == "JPEG"
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
     except (OSError, ValueError, SyntaxError) as error:
-        cause = getattr(error, "strerror", None) or f"it is not a whole PGM, PNG or BMP image ({error})"
+        cause = (
+            getattr(error, "strerror", None) or f"it is not a whole PGM, PNG, BMP, JPEG, GIF or TIFF image ({error})"
+        )
         raise InputError(f"cannot read {path}: {cause}.") from None

@@ -9,7 +9,7 @@ from hil.core.engine import Engine
 from hil.core.errors import InputError
 from hil.core.orders import Share
 from hil.core.scenario import Scenario
-from hil.models.playback import table
+from hil.models.playback import layout
 from hil.record.export import write_trajectories
 from hil.record.reader import Recording
 from hil.run.files.scenario import load_scenario
@@ -77,7 +77,8 @@ def test_tum_is_one_agent_on_the_floor(scene):
     ("content", "keys", "message"),
     [
         (JUELICH, {}, r"s\.yaml:\d+: agents\.p\.file: .*`frame_rate`.*metres or centimetres"),
-        (JUELICH, {"frame_rate": 10, "unit": "m"}, "beyond the world's bounds. Check their `unit`"),
+        (JUELICH, {"frame_rate": 10, "unit": "m"}, "move at 138 m/s. Give its `unit`"),
+        (CSV, {"offset": [6, 0]}, "beyond the world's bounds. Check their `unit`"),
         ("t,x,y\n0,100,100\n1,230,100\n", {}, "move at 130 m/s. Give its `unit`"),
         ("t,x (ft),y (ft)\n0,1,1\n", {}, "'ft', which is not a known unit"),
         (CSV.replace("3.5", "nan"), {}, r"walks\.txt:3: x is 'nan'"),
@@ -108,7 +109,7 @@ def test_mistakes(scene, content, keys, message):
 
 def test_a_file_past_the_limit_is_refused(scene):
     with pytest.raises(InputError, match="over the limit of 20,000,000 bytes"):
-        load_scenario(scene(bytes(table.LARGEST_FILE + 1)))
+        load_scenario(scene(bytes(layout.LARGEST_FILE + 1)))
 
 
 def test_it_travels_without_its_file_and_can_be_divided(scene, tmp_path):
@@ -148,7 +149,12 @@ def test_an_export_plays_as_it_was_recorded(write, tmp_path):
     [
         ("juelich-bottleneck/040_c_56_h-.txt", {}, 75, [2.1569, 2.659]),
         ("juelich-corridor/uo-180-180-070.txt", {"unit": "cm", "frame_rate": 16}, 148, None),
-        ("tum-handheld/fr2_desk_groundtruth.txt", {}, 1, None),
+        ("juelich-counterflow/bi_corr_400_b_03.txt", {}, 480, [-5.5456, 3.0945]),
+        ("juelich-wide-bottleneck/AO_300.txt", {"unit": "m"}, 348, [-1.8891, -3.7952]),
+        ("tum-handheld/freiburg1_xyz-groundtruth.txt", {}, 1, [1.3563, 0.6305]),
+        ("tum-handheld/fr2_desk_groundtruth.txt", {}, 3, None),  # It has gaps of 2.2 s and 12 s.
+        ("tum-handheld/fr2_desk_groundtruth.txt", {"max_gap": "15s"}, 1, None),
+        ("../motion/mrclam/Robot1_Groundtruth.dat", {}, 1, [1.4128, -3.8911]),
     ],
 )
 def test_public_recordings(write, reference_data, file, keys, count, first):

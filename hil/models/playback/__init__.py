@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationInfo, field_validator, model_validator
@@ -12,24 +12,22 @@ from hil.core.errors import Mistake
 from hil.core.messages import HEADING, POSITION, TURN, VELOCITY
 from hil.core.model import Model
 from hil.core.random import Random
-from hil.core.scenario import Entry, Scenario, inside
+from hil.core.scenario import VISIT_MARK, Entry, Scenario, inside
 from hil.core.settings import BodySettings, LocalFile, Name, Point, Positive, check_name
 from hil.core.step import Step
 from hil.core.terrain import Terrain
 from hil.core.time import SECOND, to_ns
 from hil.models.playback.formats import read_trajectories
+from hil.models.playback.options import ReadOptions
 from hil.models.playback.trajectories import Trajectories
 
 _WALKING = 0.2  # m/s, below which the direction of travel is mostly the tracker's noise
 
 
-class PlaybackSettings(BodySettings):
+class PlaybackSettings(ReadOptions, BodySettings):
     radius: Annotated[Positive, Field(le=10)] = 0.16
     height: Positive = 1.75
     perceives: tuple[Name, ...] | None = ()
-    unit: Literal["m", "cm", "mm"] | None = None
-    frame_rate: Positive | None = None
-    only: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     offset: Point = (0.0, 0.0)
     file: Trajectories
     """Users write a path. From there on it is what the file holds, as other hosts do not have the file."""
@@ -40,7 +38,8 @@ class PlaybackSettings(BodySettings):
         if info.context is None:
             return value
         path = Path(TypeAdapter(LocalFile).validate_python(str(value), context=info.context))
-        return read_trajectories(path, info.data.get("unit"), info.data.get("frame_rate"), info.data.get("only"))
+        options = {key: info.data[key] for key in ReadOptions.model_fields if key in info.data}
+        return read_trajectories(path, ReadOptions(**options))
 
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:
@@ -52,7 +51,8 @@ class PlaybackSettings(BodySettings):
         return self
 
     def names(self) -> tuple[str, ...]:
-        return tuple(check_name(f"{self.id}-{name}") if name else self.id for name in self.file.names)
+        is_unnamed = self.file.names[0] in ("", f"{VISIT_MARK}1")
+        return tuple(check_name(self.id + name if is_unnamed else f"{self.id}-{name}") for name in self.file.names)
 
     def first_steps_ns(self) -> Ints:
         """For each, the time in the file at the first step that it takes part in."""
@@ -89,7 +89,11 @@ class Playback(Model[PlaybackSettings, PlaybackState]):
         if not inside(places, self.scenario.world.bounds).all():
             (left, bottom, _), (right, top, _) = places.min(axis=0), places.max(axis=0)
             problem = f"the trajectories span [[{left:g}, {bottom:g}], [{right:g}, {top:g}]], beyond the world's bounds"
-            raise Mistake(f"{problem}. Check their `unit`, move them with `offset`, or widen the bounds.", "file")
+            remedy = "Check their `unit` and `up`, move them with `offset`, or widen the bounds."
+            raise Mistake(" ".join([f"{problem}. {remedy}", *(f"{note}." for note in self.notes())]), "file")
+
+    def notes(self) -> tuple[str, ...]:
+        return self.settings.file.notes
 
     def start(self, motion: Floats, random: Random) -> PlaybackState:
         return PlaybackState(np.zeros(len(motion), np.int64))

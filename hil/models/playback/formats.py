@@ -1,71 +1,114 @@
-"""Makes sense of a table of trajectories: who, when and where. What a file leaves open is asked for, never guessed."""
+"""Makes sense of a table of trajectories: who, when and where.
 
+The scenario's keys count first, and then what the file says. What is still open is assumed and noted. Whatever its
+source, a reading is refused if no person could have moved so.
+"""
+
+import dataclasses
 import re
 from pathlib import Path
 
 import numpy as np
 
-from hil.core.arrays import Floats
+from hil.core.arrays import Flags, Floats, Ints
 from hil.core.errors import suggest
 from hil.core.settings import FARTHEST
 from hil.core.time import LONGEST_SECONDS
-from hil.models.playback.table import Table, read_table
+from hil.models.playback import column_checks, motion_checks
+from hil.models.playback.gaps import split_at_gaps
+from hil.models.playback.layout import read_table
+from hil.models.playback.options import ReadOptions
+from hil.models.playback.samples import Samples
+from hil.models.playback.table import Table
+from hil.models.playback.titles import METRES, SECONDS
 from hil.models.playback.trajectories import Trajectories
 
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
-_SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _DECORATION = re.compile(r"^'(?=[-=+@])|(?<=\d)\.0+$")  # what `hil export` adds to a name, and numpy to a number
-_FASTEST = 15.0  # m/s; a file in which most move faster is unlikely to be in metres
-_SAME_PLACE = 0.05  # metres; trackers do repeat a stamp
 
 
-def read_trajectories(
-    path: Path, unit: str | None, frame_rate: float | None, only: tuple[str, ...] | None
-) -> Trajectories:
-    """The file's first sample is at time 0. A file without a column of agents holds one, whose name is empty."""
-    table = read_table(path)
-    _refuse_what_is_unsaid(table, unit, frame_rate)
-    labels = _labels(table, "agent")
-    rows = np.arange(len(labels)) if only is None else _chosen_rows(table, labels, only)
-    numbers: dict[str, int] = {}
-    people = [numbers.setdefault(labels[row], len(numbers)) for row in rows]
-    samples = np.column_stack([people, _times(table, frame_rate)[rows], _places(table, unit)[rows]])
-    order = np.lexsort((samples[:, 1], samples[:, 0]))
-    samples, rows = samples[order], rows[order]
-
-    steps = np.diff(samples, axis=0)
-    strides, same_person = np.linalg.norm(steps[:, 2:], axis=1), steps[:, 0] == 0
-    repeated = same_person & (steps[:, 1] < 2e-6)
-    if len(clashes := np.flatnonzero(repeated & (strides > _SAME_PLACE))):
-        problem = f"line {table.lines[rows[clashes[0]]]} puts the same agent somewhere else at this time"
-        raise table.error(rows[clashes[0] + 1], f"{problem}. Tell agents apart in a column named `agent`.")
-    moving = same_person & ~repeated & (strides > 0)
-    speed = np.median(strides[moving] / steps[moving, 1]) if moving.any() else 0.0
-    if speed > _FASTEST and unit is None and "x" not in table.units:
-        raise ValueError(
-            f"read as metres, {path.name} has people move at {speed:.0f} m/s. Give its `unit`: m, cm or mm."
-        )
-    return Trajectories.of(tuple(numbers), samples[np.append(True, ~repeated)])
+def read_trajectories(path: Path, options: ReadOptions) -> Trajectories:
+    """The file's first row in time is at time 0. A file without a column of agents holds one, whose name is empty."""
+    table = read_table(path, options)
+    column_checks.check_assumed_format(table)
+    _refuse_what_is_unsaid(table, options)
+    samples, names = _samples(table, options)
+    if options.skip_zeros:
+        samples = samples.take(~motion_checks.at_the_origin(samples))
+    if not len(samples.rows):
+        raise ValueError(f"{table.file} has no position to play: every one is empty or left out.")
+    if options.skip_zeros is None and not table.is_an_export:
+        motion_checks.check_zeros(table, samples)
+    motion_checks.check_one_place_at_a_time(table, samples)
+    column_checks.check_agents(table, samples, options)
+    samples = samples.take(np.append(True, ~samples.is_step | (samples.intervals >= motion_checks.REPEATED)))
+    parts, part_names = split_at_gaps(samples, names, options.max_gap)
+    notes = _assumptions(table, options)
+    if gaps := len(parts.firsts) - len(samples.firsts):
+        notes.append(f"people leave the world during long gaps in their samples ({gaps} in all; see `max_gap`)")
+    places = parts.places.copy()
+    if not table.is_an_export:  # Its units and axes are known, and its agents may be vehicles.
+        _check_motion(table, parts, options)
+        places[:, 2] = 0  # A tracker's z is the height of a head or a camera.
+    notes = [f"{table.file}: {note}" for note in notes]
+    return Trajectories.of(tuple(part_names), np.column_stack([parts.people, parts.times, places]), tuple(notes))
 
 
-def _refuse_what_is_unsaid(table: Table, unit: str | None, frame_rate: float | None) -> None:
+def _check_motion(table: Table, samples: Samples, options: ReadOptions) -> None:
+    motion_checks.check_usual_speed(table, samples, options, _length_unit(table, options, "x"))
+    motion_checks.check_jumps(table, samples, options.max_speed)
+    if options.up is None:
+        column_checks.check_up_axis(table, samples, _up_axis(table, options))
+
+
+def _refuse_what_is_unsaid(table: Table, options: ReadOptions) -> None:
     """Tables of frames come from video trackers, which write centimetres as often as metres."""
+    if _up_axis(table, options) != "z" and "z" not in table.columns:
+        raise ValueError(f"with y up, {table.file} needs a column z. If x and y lie on the floor, give `up: z`.")
     if "t" in table.columns:
-        if frame_rate is not None:
+        if options.frame_rate is not None:
             raise ValueError(f"{table.file} has a column of times, so remove `frame_rate`.")
         return
+    if options.time_unit is not None:
+        raise ValueError(f"{table.file} has frames and no column of times, so remove `time_unit`.")
     unsaid = []
-    if (frame_rate or _stated_frame_rate(table)) is None:
+    if (options.frame_rate or table.frame_rate) is None:
         unsaid.append("how many frames make a second (give `frame_rate`)")
-    if unit is None and "x" not in table.units:
+    if options.unit is None and "x" not in table.units:
         unsaid.append("whether it is in metres or centimetres (give `unit`: m, cm or mm)")
     if unsaid:
         raise ValueError(f"{table.file} does not say {', nor '.join(unsaid)}.")
 
 
-def _stated_frame_rate(table: Table) -> float | None:
-    stated = re.search(r"frame[ _]?rate\W*?(\d+(?:[.,]\d+)?)", table.preamble, re.IGNORECASE)
-    return (float(stated[1].replace(",", ".")) or None) if stated else None
+def _assumptions(table: Table, options: ReadOptions) -> list[str]:
+    assumed = []
+    if table.format in ("Jülich text", "TUM"):
+        assumed.append(f"the columns are those of {table.format} (`columns`)")
+    if "t" in table.columns and options.time_unit is None and "t" not in table.units:
+        assumed.append("times are in seconds (`time_unit`)")
+    if options.unit is None and "x" not in table.units:
+        assumed.append("lengths are in metres (`unit`)")
+    if options.up is None and table.format == "Motive":
+        assumed.append("y is up, so that the world's y is the file's −z (`up`)")
+    return [f"it is assumed that {', and that '.join(assumed)}"] if assumed and not table.is_an_export else []
+
+
+def _samples(table: Table, options: ReadOptions) -> tuple[Samples, list[str]]:
+    """Also the names, which the samples' people index."""
+    labels = _labels(table, "agent")
+    is_chosen = np.True_ if options.only is None else _is_chosen(table, labels, options.only)
+    rows = np.flatnonzero(is_chosen & _has_a_position(table))
+    numbers: dict[str, int] = {}
+    people = np.array([numbers.setdefault(labels[row], len(numbers)) for row in rows], np.int64)
+    ticks, seconds = _clock(table, options)
+    with np.errstate(invalid="ignore"):
+        times = (ticks - ticks.min()) * seconds
+    samples = Samples(rows, people, times[rows], _places(table, rows, options)).grouped_by(people)
+    if "t" in table.columns and options.time_unit is None:
+        motion_checks.check_clock(table, samples, ticks.min(), table.units.get("t", "s"))
+    if not times.max() <= LONGEST_SECONDS:
+        problem = f"this is over {LONGEST_SECONDS:,.0f} s after line {table.lines[ticks.argmin()]}"
+        raise table.error(int(ticks.argmax()), f"{problem}. If times are not seconds, give their `time_unit`.")
+    return samples, list(numbers)
 
 
 def _labels(table: Table, column: str) -> list[str]:
@@ -74,7 +117,7 @@ def _labels(table: Table, column: str) -> list[str]:
     return [_DECORATION.sub("", text) for text in table.texts(column)]
 
 
-def _chosen_rows(table: Table, labels: list[str], only: tuple[str, ...]) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
+def _is_chosen(table: Table, labels: list[str], only: tuple[str, ...]) -> Flags:
     kinds = _labels(table, "kind")
     known = dict.fromkeys(filter(None, [*kinds, *labels]))
     for word in only:
@@ -82,35 +125,60 @@ def _chosen_rows(table: Table, labels: list[str], only: tuple[str, ...]) -> np.n
             raise ValueError(
                 f"`only` names '{word}', which is no agent or kind in {table.file}. {suggest(word, known)}"
             )
-    return np.flatnonzero(np.isin(labels, only) | np.isin(kinds, only))
+    return np.isin(labels, only) | np.isin(kinds, only)
 
 
-def _times(table: Table, frame_rate: float | None) -> Floats:
+def _has_a_position(table: Table) -> Flags:
+    """Trackers leave the cells of a hidden marker empty, or write NaN."""
+    xs = table.cells(table.columns["x"])
+    ys = table.cells(table.columns["y"])
+    return np.array([x.lower() not in ("", "nan") or y.lower() not in ("", "nan") for x, y in zip(xs, ys, strict=True)])
+
+
+def _clock(table: Table, options: ReadOptions) -> tuple[Floats, float]:
+    """The column of times or frames, and the seconds that each of its units lasts."""
     if "t" in table.columns:
-        ticks, seconds = table.numbers("t"), _scale(table, "t", _SECONDS, table.units.get("t", "s"))
-    else:
-        ticks, seconds = table.numbers("frame"), 1 / (frame_rate or _stated_frame_rate(table) or np.nan)
-        if len(broken := np.flatnonzero(ticks != np.floor(ticks))):
-            raise table.error(broken[0], f"the frame {ticks[broken[0]]:g} is not a whole number.")
-    times: Floats = (ticks - ticks.min()) * seconds
-    if not times.max() <= LONGEST_SECONDS:
-        problem = f"this is over {LONGEST_SECONDS:,.0f} s after the first sample"
-        raise table.error(int(ticks.argmax()), f"{problem}. If times are not seconds, title their column `t (ms)`.")
-    return times
+        return table.numbers("t"), _scale(table, "t", SECONDS, options.time_unit or table.units.get("t", "s"))
+    frames = table.numbers("frame")
+    if len(broken := np.flatnonzero(frames != np.floor(frames))):
+        raise table.error(broken[0], f"the frame {frames[broken[0]]:g} is not a whole number.")
+    frame_rate = options.frame_rate or table.frame_rate
+    assert frame_rate is not None
+    return frames, 1 / frame_rate
 
 
-def _places(table: Table, unit: str | None) -> Floats:
-    """Trackers put the height of a head or a camera in z. Only in hil's own export is it known to be the floor's."""
-    places = np.zeros((len(table.rows), 3))
-    for axis, column in enumerate("xyz" if {"z", "kind", "source"} <= table.columns.keys() else "xy"):
-        stated = unit or table.units.get(column) or table.units.get("x", "m")
-        places[:, axis] = table.numbers(column) * _scale(table, column, _METRES, stated)
+def _places(table: Table, rows: Ints, options: ReadOptions) -> Floats:
+    """[rows, 3] in metres, with z up. Axes are turned and never mirrored, so a left turn stays one."""
+    table = dataclasses.replace(table, rows=[table.rows[row] for row in rows], lines=[table.lines[row] for row in rows])
+    up = _up_axis(table, options)
+    played = "xyz" if table.is_an_export else "xy" if up == "z" else "xz"
+
+    def metres(column: str) -> Floats:
+        unit = _length_unit(table, options, column)
+        if column in played:
+            return table.numbers(column) * _scale(table, column, METRES, unit)
+        if column in table.columns and unit in METRES:
+            return table.numbers_or_nan(table.columns[column]) * METRES[unit]
+        return np.full(len(rows), np.nan)
+
+    x, y, z = map(metres, "xyz")
+    places = np.column_stack({"z": (x, y, z), "y": (x, -z, y), "-y": (x, z, -y)}[up])
     if len(far := np.flatnonzero((np.abs(places) > FARTHEST).any(axis=1))):
         raise table.error(far[0], f"this position is over {FARTHEST:,.0f} m from the origin.")
     return places
 
 
+def _up_axis(table: Table, options: ReadOptions) -> str:
+    return options.up or ("y" if table.format == "Motive" else "z")
+
+
+def _length_unit(table: Table, options: ReadOptions, column: str) -> str:
+    return options.unit or table.units.get(column) or table.units.get("x", "m")
+
+
 def _scale(table: Table, column: str, scales: dict[str, float], unit: str) -> float:
     if unit not in scales:
-        raise ValueError(f"{table.file} gives {column} in '{unit}', which is not a known unit. {suggest(unit, scales)}")
+        key = "time_unit" if column == "t" else "unit"
+        problem = f"{table.file} gives {column} in '{unit}', which is not a known unit"
+        raise ValueError(f"{problem}. `{key}` can be one of {', '.join(scales)}.")
     return scales[unit]

@@ -17,14 +17,16 @@ class Trajectories(Settings):
     names: tuple[str, ...]
     packed: str
     """The samples, as compressed differences of whole numbers."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading the file."""
 
     @classmethod
-    def of(cls, names: tuple[str, ...], samples: Floats) -> Self:
+    def of(cls, names: tuple[str, ...], samples: Floats, notes: tuple[str, ...]) -> Self:
         """`samples` [n, 5] are the index of a name, t, x, y and z, sorted by the first two."""
         differences = np.diff(np.rint(samples * _STEPS), axis=0, prepend=0).astype("<i8")
         # Like bytes of like columns are laid side by side, which makes it a third of the size.
         planes = np.ascontiguousarray(differences).view(np.uint8).T
-        return cls(names=names, packed=base64.b64encode(zlib.compress(planes.tobytes())).decode())
+        return cls(names=names, packed=base64.b64encode(zlib.compress(planes.tobytes())).decode(), notes=notes)
 
     @cached_property
     def _samples(self) -> Floats:

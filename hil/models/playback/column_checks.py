@@ -1,0 +1,108 @@
+"""Refuses a table whose values do not fit the meaning that its columns were given."""
+
+import re
+
+import numpy as np
+
+from hil.core.arrays import Floats
+from hil.models.playback.options import ReadOptions
+from hil.models.playback.samples import Samples
+from hil.models.playback.table import Table
+
+_NAMES_A_BODY = re.compile(r"(tag|object|body|subject|marker|user|device|robot|label|ped)[\W_]*(id|name|no|nr)?", re.I)
+_NOTABLE_ZIGZAG = 0.05  # metres
+_MUCH_LESS = 0.3
+_STOOP = 0.5  # metres by which a walker's height may change
+_HEIGHTS = (-0.5, 3.0)  # metres above the floor between which a tracked point lies
+_BY_NUMBER = "Say what its columns are, as in `columns: {frame: 1, agent: 2, x: 3, y: 4}`."
+
+
+def check_assumed_format(table: Table) -> None:
+    """For a table that has no header, and whose number of columns suggested a format."""
+    if table.format == "TUM":
+        lengths = np.linalg.norm([table.numbers_or_nan(index) for index in range(4, 8)], axis=0)
+        if len(rows := np.flatnonzero(np.abs(lengths - 1) > 0.05)):
+            raise _not_the_format(table, rows[0], "its last four values are no unit quaternion")
+    if table.format == "Jülich text":
+        ids = table.numbers_or_nan(0)
+        frames = table.numbers_or_nan(1)
+        if len(rows := np.flatnonzero((ids % 1 > 0) | (frames % 1 > 0))):
+            raise _not_the_format(table, rows[0], "its first two values are not whole numbers")
+        places = np.column_stack([table.numbers_or_nan(2), table.numbers_or_nan(3)])
+        as_assumed = _mean_stride(ids, frames, places)
+        exchanged = _mean_stride(frames, ids, places)
+        if exchanged < _MUCH_LESS * as_assumed:
+            raise _not_the_format(table, 0, "the paths are smoother with the frame first and the id second")
+
+
+def check_agents(table: Table, samples: Samples, options: ReadOptions) -> None:
+    """An ignored column must not tell several people apart, and that of the agents must not number the rows."""
+    if "agent" in options.columns or table.is_an_export:
+        return
+    if "agent" in table.columns and not samples.is_step.any() and len(np.unique(samples.times)) > 2:
+        title = table.title(table.columns["agent"])
+        raise ValueError(f"{table.file} has another agent in every row of '{title}'. {agents_remedy(table)}")
+    zigzag = _zigzag(samples)
+    for index in table.ignored():
+        is_a_name = "agent" not in table.columns and _NAMES_A_BODY.fullmatch(table.title(index))
+        if not is_a_name and zigzag < _NOTABLE_ZIGZAG:
+            continue
+        labels, numbers = np.unique(np.array(table.cells(index))[samples.rows], return_inverse=True)
+        regrouped = samples.grouped_by(samples.people * len(labels) + numbers)
+        more_people = len(regrouped.firsts) - len(samples.firsts)
+        takes_turns = np.count_nonzero(np.diff(numbers)[samples.is_step]) > more_people
+        has_paths = 2 * len(regrouped.firsts) <= len(samples.rows)
+        is_smoother = takes_turns and has_paths and _zigzag(regrouped) < _MUCH_LESS * zigzag
+        if more_people and (is_a_name or is_smoother):
+            problem = f"the column '{table.title(index)}' of {table.file} seems to tell several agents apart"
+            raise ValueError(f"{problem}. {agents_remedy(table)}")
+
+
+def agents_remedy(table: Table) -> str:
+    ignored = ", ".join(f"'{table.title(index)}'" for index in table.ignored()[:20])
+    remedy = "Name the agents' column with `columns: {agent: TITLE}`, or give `columns: {agent: null}` for one agent."
+    return f"{remedy} The ignored columns are {ignored}." if ignored else remedy
+
+
+def check_up_axis(table: Table, samples: Samples, up: str) -> None:
+    """A walker's height stays nearly the same, and within a room's."""
+    _, sideways, heights = samples.places.T
+    if np.isnan(heights).all():
+        return
+    _, across, vertical = np.nanmedian(samples.spreads(), axis=0)
+    height = np.nanmedian(heights)
+    is_in_a_room = _HEIGHTS[0] <= height <= _HEIGHTS[1]
+    if table.format == "Jülich text" and (vertical > 2 * _STOOP or not is_in_a_room):
+        raise _not_the_format(table, 0, f"its last column, about {height:.3g} m, is no person's height")
+    other = "y" if up == "z" else "z"
+    other_heights = sideways if up == "z" else -sideways
+    other_is_a_height = other_heights.min() > 0 and other_heights.max() < _HEIGHTS[1] and across < _STOOP
+    if vertical > max(_STOOP, 2 * across) or (other_is_a_height and not is_in_a_room):
+        raise ValueError(
+            f"with {up} up, {table.file} has people at a height of {height:.2f} m that changes by {vertical:.2f} m, "
+            f"while {other} changes by {across:.2f} m. Say which axis points up: `up: {other}` or `up: {up}`."
+        )
+
+
+def _not_the_format(table: Table, row: int, reason: str) -> ValueError:
+    problem = f"this table has no header, and as many columns as {table.format}, but {reason}"
+    return table.error(row, f"{problem}. {_BY_NUMBER}")
+
+
+def _mean_stride(people: Floats, frames: Floats, places: Floats) -> float:
+    """Infinite if nobody has two samples."""
+    order = np.lexsort((frames, people))
+    strides = np.hypot(*np.diff(places[order], axis=0).T)[np.diff(people[order]) == 0]
+    return float(strides.mean()) if len(strides) else np.inf
+
+
+def _zigzag(samples: Samples) -> float:
+    """The mean distance of a sample from where its two neighbours put the person at that time."""
+    middles = np.flatnonzero(samples.is_step[:-1] & samples.is_step[1:]) + 1
+    if not len(middles):
+        return 0.0
+    before = samples.intervals[middles - 1]
+    shares = before / np.maximum(before + samples.intervals[middles], 1e-9)
+    places = samples.places[:, :2]
+    expected = places[middles - 1] + shares[:, None] * (places[middles + 1] - places[middles - 1])
+    return float(np.hypot(*(places[middles] - expected).T).mean())

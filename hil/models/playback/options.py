@@ -1,0 +1,23 @@
+"""The keys that say how a file of trajectories is read. Each overrides what the file says, or settles what it omits."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hil.core.settings import Name, Period, Positive, Settings
+
+Meaning = Literal["agent", "kind", "t", "frame", "x", "y", "z"]
+Column = Annotated[int, Field(ge=1, strict=True)] | Annotated[str, Field(strict=True)] | None
+
+
+class ReadOptions(Settings):
+    columns: dict[Meaning, Column] = Field(default_factory=dict)
+    """A title, or a number that counts from 1. None says that the file has no such column."""
+    unit: Literal["m", "cm", "mm"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    frame_rate: Positive | None = None
+    up: Literal["z", "y", "-y"] | None = None
+    max_speed: Positive = 10.0
+    max_gap: Period | None = None
+    skip_zeros: bool | None = None
+    only: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None

@@ -9,7 +9,7 @@ import functools
 
 import numpy as np
 from scipy.sparse import csgraph, csr_array
-from scipy.spatial import Delaunay
+from scipy.spatial import Delaunay, KDTree
 
 from hil.core.arrays import Floats, Ints
 from hil.core.geometry import crossings
@@ -50,7 +50,7 @@ class Roadmap:
 
     def regions(self, points: Floats, radius: float) -> Ints:
         """A number for each of the points [n, 2]. A disc that fits at two can get between them if theirs are equal."""
-        numbers: Ints = self._graph(radius, radius, b"")[1][self._triangles.find_simplex(points - self._origin)]
+        numbers: Ints = self._graph(radius, radius, b"")[1][self._nodes_at(points)]
         return numbers
 
     def region_areas(self, radius: float) -> Floats:
@@ -82,6 +82,23 @@ class Roadmap:
         if len(gates):
             powers[(crossings(local[None], self._centres, gates) <= 1).any(axis=1)] = np.inf
         return int(np.argmin(powers))
+
+    def _nodes_at(self, points: Floats) -> Ints:
+        """`_node_at` for many points, by walking from a triangle nearby to neighbours that have more power.
+
+        scipy's `find_simplex` calls LAPACK once for every triangle, which takes seconds on a busy machine.
+        """
+        local = points - self._origin
+        triangles = self._triangles
+        nodes: Ints = triangles.vertex_to_simplex[KDTree(triangles.points).query(local)[1]]
+        walking = np.arange(len(points))
+        while len(walking):
+            choices = np.column_stack([nodes[walking], triangles.neighbors[nodes[walking]]])
+            powers = self._lift[choices] - 2 * (self._centres[choices] * local[walking, None]).sum(axis=2)
+            best = np.where(choices < 0, np.inf, powers).argmin(axis=1)
+            nodes[walking] = choices[np.arange(len(walking)), best]
+            walking = walking[best > 0]
+        return nodes
 
     def _build_graph(self, radius: float, comfort: float, gates: bytes) -> tuple[csr_array, Ints]:
         wide = self._rooms >= np.hypot(radius, self._spacing / 2)  # A wall passes this near between two sites.

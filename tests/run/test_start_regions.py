@@ -2,10 +2,12 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 from hil import InputError
 from hil.core.scenario import inside
+from hil.core.terrain import Terrain
 from hil.run.files.scenario import load_scenario
 from tests.support import SCENARIOS, room
 
@@ -65,6 +67,14 @@ def test_a_goal_in_a_rack_is_still_refused(load):
 def test_those_who_fit_only_by_using_the_rack_are_refused(load):
     with pytest.raises(InputError, match="do not fit"):
         load(area=[[1.9, 1.9], [6.4, 6.1]])
+
+
+def test_the_regions_of_many_points_agree_with_the_routes_between_them(load):
+    roadmap = Terrain(load().world).roadmap(0, 1)
+    points = np.random.default_rng(1).uniform(0, 10, (300, 2))
+    regions = roadmap.regions(points, 0.2)
+    for other in range(10):
+        assert (regions == regions[other]).tolist() == [roadmap.connects(each, points[other], 0.2) for each in points]
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -180,9 +180,25 @@ def test_a_lift_has_the_door_that_its_levels_use(scene):
         load_scenario(scene(with_lift(level_doors={"L1": ["d"], "L2": ["e"]}), STANDING))
 
 
+def test_a_lift_that_is_too_small_is_traced_to_the_building(scene):
+    building = with_lift(level_doors=BOTH_LEVELS, width=1)
+    with pytest.raises(InputError, match=r"note: b\.building\.yaml: the lift 'Lift1' is drawn 2 by 1 m.*`size`"):
+        load_scenario(scene(building, STANDING))
+    assert load_scenario(scene(building, STANDING, {"id": "Lift1", "size": [2, 2]})).world.shafts[0].depth == 2
+
+
 def test_vertices_that_share_a_name_are_all_places(scene):
     lower = {"vertices": [[0, 0, 0, "dock"], [4, 4, 0, "dock-2"]]}
     upper = {"elevation": 4, "vertices": [[2, 2, 0, "dock"]]}
     scenario = load_scenario(scene(in_metres(lower, upper), STANDING))
     assert scenario.world.places == {"dock": (0, 0, 0), "dock-2": (4, 4, 0), "dock-3": (2, 2, 4)}
     assert "one on 'L2' is the place 'dock-3'" in scenario.warnings[0]
+
+
+@pytest.mark.parametrize(("y", "passes"), [(3, False), (5, True)])
+def test_a_body_that_crosses_a_hole_fails_the_check_for_overlaps(scene, tmp_path, y, passes):
+    (tmp_path / "walk.csv").write_text(f"t,x,y\n0,3,{y}\n4,7,{y}\n")
+    person = {"id": "p", "kind": "playback", "file": "walk.csv"}
+    building = in_metres(level(HALL, holes=[(4, 2, 6, 4)]))
+    result = Simulated(scene(building, person, duration="4s", checks=[{"no_overlap": {}}]))
+    assert result.outcomes()["no_overlap"].passed == passes

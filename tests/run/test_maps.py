@@ -160,7 +160,7 @@ def test_other_encodings_give_the_same_walls(load, pixels, keys):
 
 def test_the_grey_of_unknown_space_is_blocked_whatever_the_threshold(load):
     robot = {"id": "r", "kind": "robot", "at": [1, 1], "goal": [5, 0.5]}
-    with pytest.raises(InputError, match="unknown space"):
+    with pytest.raises(InputError, match=r"cannot reach this goal.*\nnote: .*`world\.trust_free_thresh: true`"):
         load(hall(), robot, free_thresh=0.25)
     [note] = load(hall(), free_thresh=0.25).warnings
     assert re.match(r"m\.yaml: 200 pixels .*`world\.trust_free_thresh: true`", note)

@@ -78,8 +78,15 @@ def resolve_scenario(document: Document) -> Scenario:
     file = document.parse(ScenarioFile, document.data)
     with document.at("world"):
         built = build_world(file.world)
-    world, fixtures = built.world, built.fixtures
-    warnings = list(built.notes)
+    try:
+        return _populate(document, file, built.world, built.fixtures, list(built.notes))
+    except InputError as error:  # What was assumed about the map may be the cause.
+        raise InputError("\n".join([str(error), *(f"note: {note}" for note in built.notes)])) from None
+
+
+def _populate(
+    document: Document, file: ScenarioFile, world: World, fixtures: list[dict[str, Any]], warnings: list[str]
+) -> Scenario:
     drafts = [_draft(document, index, data, world) for index, data in enumerate(with_fixtures(file.agents, fixtures))]
     for index, draft in enumerate(drafts):  # A lift adds its landing doors, which come round in their turn.
         with document.at("agents", index):

@@ -4,8 +4,11 @@ import cmath
 import math
 from typing import Any
 
+from pydantic import ValidationError
+
 from hil.core.errors import Mistake, suggest
 from hil.core.scenario import Point
+from hil.models.lift import LiftSettings
 from hil.run.files.maps.rmf_alignment import Transform
 from hil.run.files.maps.rmf_file import Building, Lift, LiftDoor
 
@@ -48,6 +51,13 @@ def lift_entries(building: Building, transforms: dict[str, Transform], notes: li
                 "floor": lift.initial_floor_name if lift.initial_floor_name in lift.stops else None,
             }
         )
+        try:
+            LiftSettings.model_validate(entries[-1])
+        except ValidationError:  # The scenario may still correct it, so it is not refused here.
+            notes.append(
+                f"the lift '{name}' is drawn {size[0]:g} by {size[1]:g} m, with a door of {door.width:g} m, "
+                "which cannot be simulated. An entry with its id can give another `size` or `door_width`"
+            )
     return entries
 
 

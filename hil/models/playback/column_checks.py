@@ -11,6 +11,7 @@ from hil.models.playback.table import Table
 
 _NAMES_A_BODY = re.compile(r"(tag|object|body|subject|marker|user|device|robot|label|ped)[\W_]*(id|name|no|nr)?", re.I)
 _NOTABLE_ZIGZAG = 0.05  # metres
+_IMPOSSIBLE_ZIGZAG = 1.0  # metres, for samples that are less than a second apart
 _MUCH_LESS = 0.3
 _STOOP = 0.5  # metres by which a walker's height may change
 _HEIGHTS = (-0.5, 3.0)  # metres above the floor between which a tracked point lies
@@ -56,6 +57,9 @@ def check_agents(table: Table, samples: Samples, options: ReadOptions) -> None:
         if more_people and (is_a_name or is_smoother):
             problem = f"the column '{table.title(index)}' of {table.file} seems to tell several agents apart"
             raise ValueError(f"{problem}. {agents_remedy(table)}")
+    if "agent" not in table.columns and zigzag > _IMPOSSIBLE_ZIGZAG and samples.usual_interval < 1:
+        problem = f"the path in {table.file} zigzags by {zigzag:.1f} m, as if it were several people's"
+        raise ValueError(f"{problem}. {agents_remedy(table)}")
 
 
 def agents_remedy(table: Table) -> str:

@@ -12,28 +12,23 @@ from hil.models.playback.options import ReadOptions
 from hil.models.playback.table import NUMBER, Table, to_number
 from hil.models.playback.titles import unit_symbol
 
-_MOTIVE_HEADER = ["Frame", "Time (Seconds)", "X", "Y", "Z"]
+_MOTIVE_HEADER = ["frame", "time (seconds)", "x", "y", "z"]
 
-_Object = tuple[str, int]  # the name, and the index of the column x, which y and z follow
+_Axes = tuple[int, int, int]  # the indices of the columns x, y and z
+_Object = tuple[str, _Axes]
 
 
 def one_row_per_sample(table: Table, candidates: dict[str, list[int]], options: ReadOptions) -> Table | None:
-    """The table with the columns agent, time, x, y and z; None if it is no such export."""
+    """The table with the columns agent, time, x, y and z; None if it has no named objects."""
     above = [cells for cells in table.preamble if any(cells)]
-    is_motive = table.titles[:5] == _MOTIVE_HEADER or any(cells[0] == "Format Version" for cells in above)
-    if is_motive:
-        table.format = "Motive"
-        stated = dict(itertools.pairwise(above[0])) if above else {}
-        if unit := stated.get("Length Units"):
-            table.units["x"] = unit_symbol(unit)
-    elif "Sub Frame" in table.titles:
-        table.format = "Vicon"
-        rate = above[-2][0] if len(above) > 1 else ""
-        if NUMBER.fullmatch(rate):
-            table.frame_rate = to_number(rate) or None
+    _read_preamble(table, above)
     if table.format not in ("Motive", "Vicon") or "x" in options.columns or "agent" in table.columns or not above:
         return None
-    objects, whole = (_motive_objects if is_motive else _vicon_objects)(above, candidates["x"])
+    xs, ys, zs = (candidates.get(axis, []) for axis in "xyz")
+    if not len(xs) == len(ys) == len(zs):
+        return None
+    find_objects = _motive_objects if table.format == "Motive" else _vicon_objects
+    objects, whole = find_objects(above, list(zip(xs, ys, zs, strict=True)))
     if not objects:
         return None
     chosen = _choose(table, objects, whole, options)
@@ -41,8 +36,8 @@ def one_row_per_sample(table: Table, candidates: dict[str, list[int]], options: 
     ticks = table.texts(clock)
     rows = [
         [tick, *place, name]
-        for name, x in chosen
-        for tick, *place in zip(ticks, table.cells(x), table.cells(x + 1), table.cells(x + 2), strict=True)
+        for name, axes in chosen
+        for tick, *place in zip(ticks, *map(table.cells, axes), strict=True)
     ]
     titles = [clock, "x", "y", "z", "agent"]
     columns = {title: index for index, title in enumerate(titles)}
@@ -55,28 +50,39 @@ def one_row_per_sample(table: Table, candidates: dict[str, list[int]], options: 
     )
 
 
-def _motive_objects(above: list[list[str]], xs: list[int]) -> tuple[list[_Object], list[_Object]]:
+def _read_preamble(table: Table, above: list[list[str]]) -> None:
+    """Sets the table's format, and the unit or the frame rate that it states."""
+    titles = [title.lower() for title in table.titles]
+    settings = next((cells for cells in above if cells[0].lower() == "format version"), [])
+    if settings or titles[:5] == _MOTIVE_HEADER:
+        table.format = "Motive"
+        if unit := dict(itertools.pairwise(map(str.lower, settings))).get("length units"):
+            table.units["x"] = unit_symbol(unit)
+    elif "sub frame" in titles:
+        table.format = "Vicon"
+        for first, *others in above:
+            if NUMBER.fullmatch(first) and not any(others):
+                table.frame_rate = to_number(first) or None
+
+
+def _motive_objects(above: list[list[str]], triples: list[_Axes]) -> tuple[list[_Object], list[_Object]]:
     """All that have a position, and the rigid bodies among them."""
-    quantities = dict(enumerate(above[-1]))
-    types = _motive_row(above, "Type")
-    names = _motive_row(above, "Name")
-    objects = [(names.get(x) or str(x + 1), x) for x in xs if quantities.get(x) == "Position"]
-    return objects, [(name, x) for name, x in objects if types.get(x) == "Rigid Body"]
+    # Older versions do not label these rows. The types and the names come first, and the quantities last.
+    rows = [dict(enumerate(cells)) for cells in above if cells[0].lower() != "format version" and any(cells[2:])]
+    if len(rows) < 3:
+        return [], []
+    types, names, *_, quantities = rows
+    positions = [axes for axes in triples if quantities.get(axes[0]) == "Position"]
+    objects = [(names.get(axes[0]) or str(axes[0] + 1), axes) for axes in positions]
+    return objects, [(name, axes) for name, axes in objects if types.get(axes[0]) == "Rigid Body"]
 
 
-def _motive_row(above: list[list[str]], label: str) -> dict[int, str]:
-    """Older versions write no labels, but the types and the names come first in every version."""
-    rows = [cells for cells in above if cells[0] != "Format Version" and len(cells) > 2 and cells[2]]
-    position = ("Type", "Name").index(label)
-    return dict(enumerate(rows[position])) if position < len(rows) - 1 else {}
-
-
-def _vicon_objects(above: list[list[str]], xs: list[int]) -> tuple[list[_Object], list[_Object]]:
+def _vicon_objects(above: list[list[str]], triples: list[_Axes]) -> tuple[list[_Object], list[_Object]]:
     """All that have a position, and those that are whole objects rather than markers or segments."""
     objects = []
-    for x in xs:
-        names = [name for name in above[-1][2 : x + 1] if name]
-        objects.append((names[-1].removeprefix("Global Angle ") if names else str(x + 1), x))
+    for axes in triples:
+        names = [name for name in above[-1][2 : axes[0] + 1] if name]
+        objects.append((names[-1].removeprefix("Global Angle ") if names else str(axes[0] + 1), axes))
     return objects, objects if any(cells[0] == "Objects" for cells in above) else []
 
 

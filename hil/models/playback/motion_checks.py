@@ -78,10 +78,15 @@ def check_usual_speed(table: Table, samples: Samples, options: ReadOptions, unit
     if (speed := np.median(speeds)) > options.max_speed:
         problem = f"with lengths in {unit}, {table.file} has people move at {speed:.0f} m/s"
         raise ValueError(f"{problem}. Give its `unit` (m, cm or mm) or its {clock}. {_IF_TRUE}")
+    reach = np.abs(samples.places[:, :2]).max()
+    may_be_metres = options.unit is None and unit != "m"
+    if may_be_metres and reach < _SAME_PLACE:
+        problem = f"with lengths in {unit}, all of {table.file} lies within {reach:.2g} m of the origin"
+        raise ValueError(f"{problem}. Give its `unit`, and write numbers with no thousands separator.")
     if (speed := np.quantile(speeds, 0.9)) > (_SHUFFLE if samples.usual_interval >= 1 else _CRAWL):
         return
     problem = f"{table.file} has people move at only {speed:.2g} m/s"
-    if options.unit is None and unit != "m" and np.abs(samples.places[:, :2]).max() < 1:
+    if may_be_metres and reach < 1:
         raise ValueError(f"with lengths in {unit}, {problem}, all within 1 m of the origin. Give its `unit`.")
     is_drawn_out = samples.usual_interval > 2 or samples.spreads()[:, :2].max() > _NOISE
     if "t" in table.columns and options.time_unit is None and is_drawn_out:

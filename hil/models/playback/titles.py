@@ -31,7 +31,7 @@ _UNIT_SPELLINGS = {
 }
 _WITH_A_UNIT = ("t", "x", "y", "z")
 _COUNTING = ("id", "name", "no", "nr", "num", "number", "idx", "index")  # as in frame_no, and unlike agent_type
-_TITLE = re.compile(r"(.*?)\s*[/_(\[]\s*(\w+)[)\]]?")
+_TITLE = re.compile(r"(.*?)\s*[/_(\[\uff08]\s*(\w+)[)\]\uff09]?")  # with the full-width brackets of Japanese
 
 
 def find_columns(titles: list[str], given: Mapping[Meaning, Column]) -> dict[str, list[int]]:

@@ -1,8 +1,10 @@
+import contextlib
 import os
 from pathlib import Path
 
 import pytest
 
+from hil.run.project import Project
 from tests.browser import browser, page
 from tests.support import EARLIER_PROCESSES, PROGRAMS, LabBroker, descendants, write_yaml
 
@@ -33,6 +35,13 @@ def broker():
 def write(tmp_path):
     """write(name, text or data) saves a file in the test's folder, and returns its path."""
     return lambda name, content: write_yaml(tmp_path / name, content)
+
+
+@pytest.fixture
+def enter():
+    """enter(folder) makes its modules importable until the test ends, for a test that steps an engine itself."""
+    with contextlib.ExitStack() as stack:
+        yield lambda folder: stack.enter_context(Project(folder))
 
 
 @pytest.fixture

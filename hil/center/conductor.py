@@ -97,7 +97,8 @@ class Conductor:
     @property
     def known_until(self) -> float:
         """The time up to which nothing is missing, and so the time at which a problem that shows now has begun."""
-        return to_seconds(min(self.now_ns, self.complete_ns))
+        latest_ns = self.pace.schedule.until_ns if self.pace.speed is None else self.now_ns
+        return to_seconds(max(min(latest_ns, self.roster.complete_ns), self.pace.start_ns))
 
     async def conduct(self, shares_a_broker: bool, preparation: "asyncio.Future[None]") -> None:
         """Run to the end, starting once the hosts and `preparation` are ready. Raises `HilError` if it cannot start."""
@@ -349,9 +350,7 @@ class Conductor:
             anchors = self.pace.schedule.anchors
             self._started_ns = anchors[0].wall_ns if anchors else time.monotonic_ns()
             self.started.set()
-        complete_ns = min(
-            (host.intake.complete_ns for host in self.roster.hosts.values() if host.is_ready), default=NEVER
-        )
+        complete_ns = self.roster.complete_ns
         is_over = complete_ns == NEVER and (self.pace.speed is None or self.now_ns >= self.pace.schedule.end_ns)
         if is_over or (self._give_up_at is not None and time.monotonic() > self._give_up_at):
             self.phase = "ended"

@@ -82,6 +82,11 @@ class Roster:
         self.prover = Prover(agent for plan in plans for agent in plan.assignment.devices)
         self._version = version
 
+    @property
+    def complete_ns(self) -> int:
+        """All that the hosts stamp before this has arrived."""
+        return min((host.intake.complete_ns for host in self.hosts.values() if host.is_ready), default=NEVER)
+
     def present(self) -> Iterator[Host]:
         """Those that are still taking part."""
         return (host for host in self.hosts.values() if not (host.marker.phase == "left" and host.is_finished))

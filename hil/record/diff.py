@@ -39,7 +39,9 @@ class Difference:
         return f"at {self.t:.9g} s, '{self.agent}' differs in {self.field}: {a} against {b}"
 
 
-def first_difference(a: Items, b: Items, scenario_a: Scenario, scenario_b: Scenario) -> Difference | None:
+def first_difference(
+    a: Items, b: Items, scenario_a: Scenario, scenario_b: Scenario, tolerance: float = 0.0
+) -> Difference | None:
     """Both come in the order of their stamps, give or take late readings. Agents are matched by name."""
     instants_a, instants_b = _instants(a), _instants(b)
     over: tuple[int, list[Frame | Message]] = (NEVER, [])
@@ -49,7 +51,10 @@ def first_difference(a: Items, b: Items, scenario_a: Scenario, scenario_b: Scena
         said_b, poses_b = _sort_out(items_b if b_ns == t_ns else [], scenario_b)
         # Messages first: within a step, a command is the cause and a motion the effect.
         for found in itertools.chain(_compare_messages(said_a, said_b), _compare_poses(poses_a, poses_b)):
-            return Difference(to_seconds(t_ns), *found)
+            difference = Difference(to_seconds(t_ns), *found)
+            are_numbers = isinstance(difference.a, float) and isinstance(difference.b, float)
+            if not are_numbers or abs(difference.a - difference.b) > tolerance:
+                return difference
     return None
 
 

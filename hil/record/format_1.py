@@ -42,12 +42,6 @@ def problems(recording: Recording) -> Iterator[Problem]:
         yield Problem("no_data" if text.startswith(about_checks) else "other", announced.get(text, 0.0), text)
 
 
-def has_unrepeatable_output(recording: Recording) -> bool:
-    """Whether a driver wrote what no rerun can write again: random ids, or a setting that it did not read first."""
-    drivers = {stanza["driver"] for stanzas in recording.header.devices.values() for stanza in stanzas}
-    return recording.header.format == 1 and not drivers.isdisjoint(("vda5050", "tasmota"))
-
-
 def _events(recording: Recording) -> Iterator[tuple[float, str]]:
     for record in recording.items("log/event"):
         match record:

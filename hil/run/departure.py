@@ -10,11 +10,17 @@ from typing import Any
 from hil.core.messages import COMMAND, CONTROL, Frame, Message
 from hil.core.time import to_seconds
 from hil.hardware.driver import Driver, Packet
-from hil.record import format_1
 from hil.record.diff import Difference
 from hil.record.reader import Recording
 from hil.run.files.bench import recorded_bench
 from hil.run.hosts.stations import LARGEST_RAW_RECORD, recorded_packet
+
+TOLERANCE = 1e-6  # Numbers that differ by less than this, as between two CPUs, would move no motor differently.
+
+
+def has_comparable_bytes(recording: Recording) -> bool:
+    """In format 1 the journal lacks some of the calls that wrote, and some drivers wrote random ids."""
+    return recording.header.format > 1
 
 
 class Outbound:
@@ -55,7 +61,7 @@ class WrittenBytes:
         # What is only forwarded passes no encoder, and is compared as a message.
         forwarded = {topic for stanza in stanzas for topic in stanza.get("forward", {}).values()}
         self._recorded = (raw for raw in raws if raw.body["what"] == "out" and raw.body["topic"] not in forwarded)
-        self._is_comparable = not format_1.has_unrepeatable_output(recording)
+        self._is_comparable = has_comparable_bytes(recording)
         self._extra: Difference | None = None
 
     def add(self, agent: str, driver: Driver[Any], packet: Packet, stamp_ns: int) -> None:

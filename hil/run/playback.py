@@ -85,6 +85,8 @@ def _decoded_anew(
                 items = getattr(rack, method)(*arguments) or ()
             except USER_FAILURES as error:
                 raise StepError(f"a driver failed at {to_seconds(record.stamp_ns):g} s: {describe(error)}") from error
+            if method == "attach":
+                rack.slots[-1].device.driver.will()  # Its link asked for that, which may count as a message.
             shut_down += method == "shut_down"
             for item in items:
                 stream = topics.stream_for(item, scenario)

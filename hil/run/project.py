@@ -24,12 +24,15 @@ _CALL_LIMIT = 10.0  # seconds
 _lock = threading.RLock()
 _entered: list["Project"] = []
 """The last one is in force."""
+_named_folders: set[Path] = set()
+"""Those of all projects so far. This program has chosen them, so a recording may use them too."""
 
 
 class Project:
     def __init__(self, *folders: str | Path, in_this_process: bool = False) -> None:
         """With `in_this_process`, its code never gets a process of its own: the caller supervises this one."""
         self.folders = tuple(dict.fromkeys(str(Path(folder).resolve()) for folder in folders))
+        _named_folders.update(map(Path, self.folders))
         self._in_this_process = in_this_process
         self._modules: dict[str, ModuleType] = {}
         self._names: set[str] = set()
@@ -144,8 +147,10 @@ def _is_a_users_module(name: str, outside: Sequence[str] = ()) -> bool:
     return str(folder.resolve()) not in outside
 
 
-def current_folders() -> list[Path]:
-    """The folders of the project that the user is working in: the current one, and those on Python's path."""
-    folders = (Path(folder).resolve() for folder in (".", *sys.path))
-    too_wide = (Path.home(), *Path.home().parents)
-    return [folder for folder in folders if folder not in too_wide and is_the_users(f"{folder}/")]
+def is_in_current_project(folder: Path) -> bool:
+    """Whether it lies in the current folder or in one on Python's path, or this program has loaded files from it."""
+    folder, too_wide = folder.resolve(), (Path.home(), *Path.home().parents)
+    roots = (Path(root).resolve() for root in (".", *sys.path))
+    return folder in _named_folders or any(
+        folder.is_relative_to(root) and root not in too_wide and is_the_users(f"{root}/") for root in roots
+    )

@@ -18,13 +18,12 @@ from hil.core.errors import InputError, StepError
 from hil.core.findings import Note, Problem
 from hil.core.messages import Frame, Message
 from hil.core.time import NEVER, to_ns, to_seconds
-from hil.record import format_1
 from hil.record.checkpoints import encode_checkpoint, is_same
 from hil.record.diff import Difference, first_difference
 from hil.record.findings import recorded_findings
 from hil.record.header import FORMAT, Header
 from hil.record.reader import LATEST_ARRIVAL_NS, Recording
-from hil.run.departure import Outbound
+from hil.run.departure import TOLERANCE, Outbound, has_comparable_bytes
 from hil.run.files.bench import recorded_bench, resolve_bench
 from hil.run.files.document import Document
 from hil.run.files.faults import refuse_if_ineffective
@@ -44,7 +43,7 @@ class Rerun(Result):
     recorded_digest: str | None
     """None if the recording was cut short."""
     difference: Difference | None
-    """The first: `a` is what was recorded, and `b` is what happened now."""
+    """The first in a pose or a message, or else the departure. `a` is what was recorded, and `b` is what happened now."""
     departure: Difference | None
     """The first in what a device or an outside program is sent. From there on, the checks prove nothing."""
 
@@ -77,7 +76,7 @@ def rerun(
     if departure is not None:
         text = f"from {departure.t:g} s on, the recorded devices or programs were following other commands"
         scribe.add(Problem("departure", departure.t, f"{text}. To judge the new software, resume", departure.agent))
-    if format_1.has_unrepeatable_output(original):
+    if devices and not has_comparable_bytes(original):
         scribe.add(Note(0.0, "the bytes written to the devices were not compared, as release 0.1.0 made the recording"))
     if difference is not None and original.header.versions != versions():
         scribe.add(Note(0.0, "the recording was made by other software or on another class of CPU"))
@@ -149,13 +148,10 @@ def _compare(original: Recording, performance: _Performance) -> tuple[Difference
     deque(items, maxlen=0)
     departures = [host.difference for host in performance.reenactment.written]
     if difference is not None and outbound:
-        departures.insert(0, first_difference(filter(outbound.__contains__, recorded()), sent_out, *scenarios))
-    departure = _earliest(*departures)
-    return _earliest(difference, departure), departure
-
-
-def _earliest(*differences: Difference | None) -> Difference | None:
-    return min(filter(None, differences), key=lambda difference: difference.t, default=None)
+        sent_then = (item for item in recorded() if item in outbound)
+        departures.insert(0, first_difference(sent_then, sent_out, *scenarios, TOLERANCE))
+    departure = min(filter(None, departures), key=lambda each: each.t, default=None)
+    return difference or departure, departure
 
 
 def _changed(

@@ -20,7 +20,7 @@ from hil.record.reader import Recording
 from hil.run.files.document import Document
 from hil.run.files.scenario import resolve_scenario
 from hil.run.past import Past
-from hil.run.project import Project, current_folders
+from hil.run.project import Project, is_in_current_project
 
 Changes = Mapping[str, object] | Iterable[str]
 """Values by their paths, or texts of the form `PATH=VALUE`."""
@@ -54,8 +54,8 @@ class Script:
         written = recording.header.written
         first = Path(os.path.normpath(recording.path.resolve().parent / written.path))
         places = [first, Path.cwd() / first.name, recording.path.resolve().with_name(first.name)]
-        found, trusted = [place for place in places if place.exists()], current_folders()
-        ours = [place for place in found if any(map(place.parent.resolve().is_relative_to, trusted))]
+        found = [place for place in places if place.exists()]
+        ours = [place for place in found if is_in_current_project(place.parent)]
         project = Project(*code, *(place.parent for place in ours[:1]), Path.cwd())
         _import_all(recording, project)
         return cls(recording.scenario, [*ours, *found, first][0], written.text, written.assignments, project)

@@ -316,8 +316,7 @@ class Take:
     async def _conclude(self) -> Result:
         conductor, roster = self.conductor, self.conductor.roster
         conductor.drain()
-        reached = (host.intake.complete_ns for host in roster.hosts.values() if host.is_ready)
-        end_ns = self._end_ns = min([conductor.pace.schedule.end_ns, *reached])
+        end_ns = self._end_ns = min(conductor.pace.schedule.end_ns, roster.complete_ns)
         for finding in (*self.desk.timekeeping.findings(conductor.tally), *roster.absences()):
             self.scribe.add(finding)
         try:

@@ -5,9 +5,11 @@ import dataclasses
 import numpy as np
 
 from hil.analysis.judge import Judge
+from hil.analysis.verdict import Statistics, decide
 from hil.core.messages import COLUMNS, VX, VY, Frame, Message, Source, to_json
 from hil.core.time import to_ns
 from hil.run.files.scenario import load_scenario
+from hil.run.project import Project
 from hil.wire.topics import stream_for
 
 
@@ -29,14 +31,18 @@ def said(t, sender, subject, body):
     return Message(subject, sender, to_ns(t), 0, to_json(body), latched=True)
 
 
-def judged(path, items, real=None):
-    """A judge that has seen the items, with its one check's `outcome`. A host's records come from `host`."""
+def judged(path, items, real=None, findings=()):
+    """A judge that has seen the items, with its first `outcome` and the `result`. Records come from `host`."""
     scenario = load_scenario(path)
     entries = tuple(dataclasses.replace(entry, real=entry.id == real) for entry in scenario.entries)
-    judge = Judge(dataclasses.replace(scenario, entries=entries))
+    scenario = dataclasses.replace(scenario, entries=entries)
+    with Project(path.parent):
+        judge = Judge(scenario)
     for item in sorted(items, key=lambda item: item.stamp_ns):
         is_a_record = getattr(item, "sender", None) == "host"
         judge.add(f"log/{item.subject}" if is_a_record else stream_for(item, scenario), item)
-    judge.finish(max([item.stamp_ns for item in items], default=0))
-    [judge.outcome] = judge.outcomes().values()
+    judgement = judge.finish(max([item.stamp_ns for item in items], default=0))
+    judge.outcome = next(iter(judgement.outcomes.values()), None)
+    judge.result = decide(scenario, judgement, findings, Statistics())
+    judge.problems = " ".join(judge.result.problems)
     return judge

@@ -1,7 +1,7 @@
 import pytest
 
+from hil.core.findings import Excuse
 from hil.core.messages import Source
-from hil.core.time import to_ns
 from tests.analysis.evidence import at, judged, leaves, said
 from tests.support import room
 
@@ -17,8 +17,8 @@ def door(t, openness):
 
 @pytest.fixture
 def judge(write):
-    def apply(check, *items, real=None):
-        return judged(write("s.yaml", room(*AGENTS, DOOR, size=(20, 20), checks=[check])), items, real)
+    def apply(check, *items, real=None, findings=()):
+        return judged(write("s.yaml", room(*AGENTS, DOOR, size=(20, 20), checks=[check])), items, real, findings)
 
     return apply
 
@@ -68,7 +68,7 @@ def test_an_agent_that_returns_elsewhere_has_not_crossed_the_room(judge):
 def test_a_real_door_that_cannot_be_heard_spoils_only_a_check_that_fails(judge, x, lacks):
     unknown = said(0.5, "door", "door", {"state": "unknown", "open": 0})
     judged = judge(CLEARANCE, door(0, 1), unknown, at(0, 0, x, 10), at(1, 0, x, 10), real="door")
-    assert (judged.lack_of_data() is not None) is lacks
+    assert ("lacks data" in judged.problems) is lacks
 
 
 @pytest.mark.parametrize("check", [CLEARANCE, REACHES])
@@ -80,23 +80,23 @@ def test_extrapolations_are_not_judged_and_nothing_to_judge_is_no_pass(judge, ch
 @pytest.mark.parametrize(("silence", "lacks"), [(1.0, False), (1.1, True)])
 def test_a_gap_in_measured_poses_is_a_lack_of_data(judge, silence, lacks):
     poses = [at(t, 0, 10, 10, Source.MEASURED) for t in (0, 0.5, 0.5 + silence)]
-    assert (judge(CLEARANCE, *poses, real="a").lack_of_data() is not None) is lacks
+    assert ("lacks data" in judge(CLEARANCE, *poses, real="a").problems) is lacks
 
 
 @pytest.mark.parametrize(
-    ("kind", "agent", "spans", "lacks"),
+    ("agent", "spans", "lacks"),
     [
-        ("unplug", 0, [(2, 7)], False),
-        ("unplug", 0, [(5, 8), (1, 2)], False),
-        ("unplug", 0, [(2.1, 99)], True),
-        ("unplug", 0, [(1, 6.9)], True),
-        ("unplug", 0, [(1, 2), (5.1, 8)], True),
-        ("unplug", 1, [(0, 99)], True),
-        ("bias", 0, [(0, 99)], True),
+        ("a", [(2, 10)], False),
+        ("a", [(5, 11), (1, 5)], False),
+        ("a", [(2.1, 99)], True),
+        ("a", [(1, 9.9)], True),
+        ("a", [(1, 5), (5.1, 11)], True),
+        ("b", [(0, 99)], True),
     ],
 )
-def test_a_gap_is_no_lack_of_data_if_ordered_faults_explain_all_of_it(judge, kind, agent, spans, lacks):
-    fault = {"type": kind, "key": 0, "agents": [agent, agent + 1]}
-    orders = [said(0, "host", "order", {"fault": fault | {"start_ns": to_ns(a), "end_ns": to_ns(b)}}) for a, b in spans]
+def test_a_gap_is_no_lack_of_data_if_injected_faults_explain_all_of_it(judge, agent, spans, lacks):
+    excuses = [Excuse(start, end, agent) for start, end in spans]
     poses = [at(t, 0, 10, 10, Source.MEASURED) for t in (0, 1, 10, 11)]
-    assert (judge(CLEARANCE, *orders, *poses, real="a").lack_of_data() is not None) is lacks
+    result = judge(CLEARANCE, *poses, real="a", findings=excuses).result
+    assert (result.verdict, result.judged_seconds) == ("invalid" if lacks else "pass", 2)
+    assert ("injected faults kept 'a' silent for 9.00 s, and that time was not judged" in result.notes) is not lacks

@@ -113,7 +113,7 @@ def test_the_state_of_a_door(judge, facts):
     assert facts("state: {agent: door, is: [closed, opening, open]}", *cycle)[0]
     assert facts("never: {state: {agent: door, is: open}}", *cycle) == (False, 1, None, 3, "door")
     unheard = judge("never: {state: {agent: door, is: open}}", door(0, "unknown"), door(2, "closed"), real="door")
-    assert "nothing says where 'door' was" in unheard.lack_of_data()
+    assert "nothing says where 'door' was" in unheard.problems
 
 
 def test_the_state_of_a_lift(facts):
@@ -140,7 +140,7 @@ def test_a_lift_whose_only_caller_gave_up_has_served_nobody(facts, opens_at):
 
 def test_a_silent_sensor_hides_everyone_that_it_tracks(judge):
     poses = [at(t, agent, 5, 5, Source.MEASURED, entry=2) for t in (0, 3) for agent in (2, 3)]
-    assert "where 'pair-1' was" in judge("outside: {agent: pair-1, region: porch}", *poses, real="pair").lack_of_data()
+    assert "where 'pair-1' was" in judge("outside: {agent: pair-1, region: porch}", *poses, real="pair").problems
 
 
 def test_the_age_of_a_pose(judge, facts):
@@ -148,7 +148,7 @@ def test_the_age_of_a_pose(judge, facts):
     poses = [at(t, 0, 5, 5, Source.MEASURED) for t in (0, 0.4, 0.8, 5.8, 6)]
     assert facts(check, *poses[:3], real="a") == (True, 0.4, 0.1, 0.4, "a")
     assert facts(check, *poses, real="a") == (False, 5, -4.5, 5.8, "a")
-    assert judge(check, *poses, real="a").lack_of_data() is None
+    assert judge(check, *poses, real="a").problems == ""
     assert facts(check, *poses[:3], door(9, "closed"), real="a") == (False, 8.2, -7.7, 9, "a")
     assert facts(check, *poses[:3], leaves(1.1, 0), door(9, "closed"))[0]
 
@@ -183,7 +183,7 @@ def test_eventually(judge, facts):
     assert facts(f"eventually: {{inside: {PORCH}, within: 6s}}", *CROSSES) == (True, 5, 1, 5, "a")
     assert facts(f"eventually: {{inside: {PORCH}, within: 4s}}", *CROSSES) == (False, 5, -1, 5, "a")
     assert facts(f"eventually: {{inside: {PORCH}}}", *CROSSES[:7]) == (False, None, -2, 3, "a")
-    assert judge(f"eventually: {{inside: {PORCH}}}", *CROSSES).has_seen_all_it_waits_for
+    assert judge(f"eventually: {{inside: {PORCH}}}", *CROSSES).waiting() == {"eventually:inside:a": False}
 
 
 def test_each_agent_of_an_entry_must_get_there_and_none_may_for_never(facts):

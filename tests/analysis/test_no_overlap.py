@@ -23,8 +23,7 @@ def outcome(write):
                 "move", Frame(0, 0, to_ns(t), to_ns(1), np.arange(count), np.pad(now, [(0, 0), (0, COLUMNS - axes)]))
             )
         judge.finish(to_ns(len(places) - 1))
-        [found] = judge.outcomes().values()
-        return found
+        return next(iter(judge.outcomes().values()))
 
     return judge_paths
 

@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from hil import InputError, Recording, Run
-from hil.analysis.judge import is_about_a_check
 from hil.run.files.scenario import load_scenario
 from hil.run.recheck import recheck
 from tests.analysis.evidence import at, judged, said
@@ -77,19 +76,12 @@ def test_a_recording_that_is_cut_short_proves_nothing(live, tmp_path):
     assert "is cut short" in result.problems[0]
 
 
-def test_only_the_judges_own_problems_are_forgotten(live):
-    scenario, problem = Recording(live.recording).scenario, "clearance:rover lacks data: nothing says where"
-    assert is_about_a_check(problem, scenario)
-    assert not is_about_a_check(f"'rover' failed at 1 s: ValueError: {problem}", scenario)
-
-
 @pytest.mark.parametrize("form", ["OWN", "{always: OWN}", "{after: {no_overlap: {}, then: OWN, within: 1s}}"])
 def test_code_is_imported_for_a_scenario_and_never_for_a_recording(write, form):
     write("convoy.py", blocks(PAGE, "python")[0])
     head, _, own = blocks(PAGE, "yaml")[1].rpartition("- ")
     scenario = write("s.yaml", f"{head}- {form.replace('OWN', '{' + own.strip() + '}')}")
     live = Run(scenario, duration="2s").wait()
-    del sys.modules["convoy"]
     with pytest.raises(InputError, match="never imported"):
         recheck(Recording(live.recording))
     assert "convoy" not in sys.modules
@@ -121,8 +113,8 @@ def test_without_limits_it_must_be_true(own):
 )
 def test_a_failure_in_it_proves_nothing(own, keys, message):
     judge = judged(own("East", **keys), [at(0, 0, 4, 5), at(5, 0, 4, 5)])
-    assert not judge.outcome.passed
-    assert message in judge.lack_of_data()
+    assert (judge.result.verdict, judge.outcome.passed) == ("invalid", None)
+    assert message in judge.problems
 
 
 @pytest.mark.parametrize(

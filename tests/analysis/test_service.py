@@ -6,6 +6,7 @@ from hil.analysis.judge import Judge
 from hil.core.messages import Message, to_json
 from hil.core.time import to_ns
 from hil.run.files.scenario import load_scenario
+from tests.analysis.evidence import at, judged, said
 from tests.support import room
 
 
@@ -20,7 +21,7 @@ def judge(write):
                 f"service/{subject}", Message(subject, "a", to_ns(t), number, to_json({"id": name, "status": status}))
             )
         judge.finish(scenario.duration_ns)
-        assert not judge.has_seen_all_it_waits_for
+        assert judge.waiting()["service"] is not False
         return judge.outcomes()["service"]
 
     return outcome_of
@@ -53,3 +54,31 @@ def test_nothing_to_judge_is_no_pass(judge):
         judge((1, "a", "requested"), (2, "a", "completed"), subject="tram"),
     ):
         assert (outcome.passed, outcome.detail) == (False, "nothing was requested on the subject 'taxi'")
+
+
+ORDER = {"id": 1, "status": "requested", "pickup": [2, 2, 0], "dropoff": "desk"}
+
+
+@pytest.mark.parametrize(
+    ("reporter", "stops", "complaint"),
+    [
+        ("courier", [(2, 2), (8, 2)], None),
+        ("courier", [(2, 2), (6.8, 2)], None),
+        ("courier", [(2, 2), (6.7, 2)], "courier had not been at its dropoff, desk"),
+        ("courier", [(8, 2), (2, 2)], "courier had not been at its dropoff, desk"),
+        ("courier", [(5, 5), (8, 2)], "courier had not been at its pickup, [2, 2, 0]"),
+        ("idler", [(2, 2), (8, 2)], "idler had not been at its pickup"),
+        ("office", [(2, 2), (8, 2)], None),
+        ("office", [(2, 2), (5, 5)], "no body that served it had been at its dropoff"),
+    ],
+)
+def test_a_body_must_have_been_at_the_places_that_a_request_names(write, reporter, stops, complaint):
+    robots = [{"id": name, "kind": "robot", "at": [5, y], "radius": 0.25} for name, y in (("courier", 5), ("idler", 8))]
+    check = {"service": {"subject": "parcel", "within": "9s"}}
+    scenario = room(*robots, {"id": "office", "kind": "sensor", "at": [1, 1]}, checks=[check])
+    scenario["world"]["places"] = {"desk": [8, 2]}
+    path = [at(t, 0, *point) for t, point in enumerate([(5, 5), *stops, (5, 5), (8, 2)])]
+    news = [said(0, "office", "parcel", ORDER), said(3, reporter, "parcel", {"id": 1, "status": "completed"})]
+    outcome = judged(write("s.yaml", scenario), [*path, at(0, 1, 5, 8), at(2, 1, 5, 8), *news]).outcome
+    assert outcome.passed is (complaint is None)
+    assert (complaint or "took 3.00 s") in outcome.detail

@@ -41,7 +41,8 @@ def test_it_passes_and_can_fail(name):
 
 
 @every_scenario
-def test_the_partition_changes_nothing(name):
+def test_the_partition_changes_nothing(name, enter):
+    enter(CLASSIC)
     scenario = load_scenario(CLASSIC / f"{name}.yaml")
     cuts = [(entry.first, entry.first + len(entry.names) // 3, entry.agents.stop) for entry in scenario.entries]
     shares = [Share(*ends) for a, b, c in cuts for ends in ((b, c), (a, b)) if ends[0] < ends[1]]

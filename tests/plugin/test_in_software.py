@@ -71,6 +71,7 @@ duration: 1s
 world: {bounds: [[0, 0], [4, 4]]}
 agents:
   - {id: rover, kind: robot, at: [1, 1]}
+checks: [{no_overlap: {}}]
 """
 
 

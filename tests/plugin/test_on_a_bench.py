@@ -41,10 +41,11 @@ STANDING = """
 import hil, pytest
 
 def test_stands(hil_run):
-    run = hil_run("errand.yaml")
+    run = hil_run("errand.yaml", expect="invalid", run_id="mine")
     assert run.scene()["rover"].position[:2] == pytest.approx([1, 1])
-    with pytest.raises(hil.InputError, match="--hil-arm"):
-        run.arm()
+    for controls in (run, hil.connect("mine"), hil.connect("mine", run.center.brokers["main"].url)):
+        with pytest.raises(hil.InputError, match="--hil-arm"):
+            controls.arm()
     run.advance(1)
 
 def test_of_a_silent_robot(hil_run):
@@ -89,20 +90,33 @@ def test_a_bench_outside_the_project_does_not_hide_its_configuration_unnoticed(u
     assert f"has not read {unequipped.folder}/pytest.ini" in unequipped.output
 
 
-def test_tests_skip_for_want_of_a_device(unequipped):
-    session, unplugged = unequipped, "/unplugged does not exist"
-    for name, reason in {
-        "test_errand": unplugged,
-        "test_marked": unplugged,
-        "test_marked_for_another": "the bench ../bench.yaml has no device for 'arm'",
-        "test_elsewhere": "the bench ../bench.yaml has no device for any agent of this scenario",
-        "test_in_lockstep": "devices keep to the wall clock",
+@pytest.mark.parametrize(("options", "outcome", "status"), [((), "error", 1), (("--hil-skip-absent",), "skipped", 0)])
+def test_a_missing_device_is_an_error_unless_skipping_is_asked_for(unequipped, options, outcome, status):
+    session, unplugged = (
+        Session(unequipped.folder, "--hil-bench", "../bench.yaml", *options),
+        "/unplugged does not exist",
+    )
+    for name, (expected, reason) in {
+        "test_errand": (outcome, unplugged),
+        "test_marked": (outcome, unplugged),
+        "test_marked_for_another": (outcome, "the bench ../bench.yaml has no device for 'arm'"),
+        "test_elsewhere": ("skipped", "the bench ../bench.yaml has no device for any agent of this scenario"),
+        "test_in_lockstep": ("skipped", "devices keep to the wall clock"),
     }.items():
-        assert session.outcome(name)[0] == "skipped"
+        assert session.outcome(name)[0] == expected, session.output
         assert reason in session.outcome(name)[1]
+    assert session.status == status
     assert "use --hil-fake" in session.outcome("test_errand")[1]
     assert "hil bench: no test ran with rover" in session.output
     assert not (session.folder / "runs").exists()
+
+
+def test_a_session_in_which_a_misspelt_agent_skips_every_test_fails(tmp_path):
+    files = {"bench.yaml": {"devices": {"rovr": {"driver": "create2", "port": "p"}}}, "test_a.yaml": errand(CLEAR)}
+    session = Session(write_files(tmp_path, files), "--hil-bench", "bench.yaml", "--hil-fake")
+    assert session.status == 1
+    assert "'rover' had no device, and no test used 'rovr'" in session.output
+    assert "no test ran with any of its devices" in session.output
 
 
 def test_a_session_is_refused_a_bench_that_is_in_use(write, tmp_path):
@@ -129,6 +143,7 @@ def test_workers_take_turns_to_drive_the_robot(tmp_path, broker):
     moves = [command["v"] > 0 for command in spy.bodies("rover/command")]
     assert [is_moving for is_moving, _ in itertools.groupby(moves)] == [False, True, False, True, False]
     assert session.properties("test_drives[1]", "hil_device") == ["rover"]
+    assert len(list(tmp_path.glob("runs/test_drives*.mcap"))) == 2  # They passed, but cannot be made again.
     assert "hil bench: no test ran with ghost\n" in session.output
 
 
@@ -139,6 +154,6 @@ def test_nothing_moves_unarmed_and_a_silent_robot_is_waited_for_once(tmp_path, b
     assert session.outcome("test_stands")[0] == "passed", session.output
     assert {(command["v"], command["w"]) for command in spy.bodies("rover/command")} == {(0, 0)}
     for name in ("test_of_a_silent_robot", "test_of_the_same_robot"):
-        assert session.outcome(name)[0] == "skipped"
+        assert session.outcome(name)[0] == "error"
         assert "device 'ghost'" in session.outcome(name)[1]
     assert float(session.cases["test_of_the_same_robot"].get("time")) < 10

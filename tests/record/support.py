@@ -4,7 +4,9 @@ import contextlib
 import io
 import subprocess
 
-from hil import Recording, Result
+from hil import Recording
+from hil.analysis.judge import Judgement
+from hil.analysis.verdict import Statistics, decide
 from hil.core.messages import Message, to_json
 from hil.core.time import to_ns
 from hil.record.writer import Recorder
@@ -33,6 +35,7 @@ def record(path, header, items):
         stream = item.subject if is_message and item.subject.startswith("log/") else stream_for(item, header.scenario)
         encode = codec.encode_message if is_message else codec.encode_frame
         recorder.write(stream, encode(item, codec.Origin(1, place)), item)
-    result = Result("pass", "0", "s", 0, header.scenario.duration_ns / 1e9, 1, 0, 0, 0, (), (), (), {}, str(path))
+    judgement = Judgement(header.scenario.duration_ns, {})
+    result = decide(header.scenario, judgement, [], Statistics(recording=str(path)))
     recorder.finish(result.to_json().encode())
     return Recording(path)

@@ -126,10 +126,11 @@ def test_injected_faults_are_listed_if_they_began(show, write):
     faults = [
         {"jitter": {"sender": "gate", "up_to": "80ms", "at": "1s", "lasts": "2s"}},
     ]
-    with Run(write("faulty.yaml", room(rover, door, duration="4s", faults=faults)), paused=True) as run:
+    with Run(write("faulty.yaml", room(rover, door, duration="10s", faults=faults)), paused=True) as run:
         run.inject({"jam": {"agent": "gate", "at": "3.5s"}})
         run.inject({"loss": {"at": "9s"}})
-        page = show(run.wait().recording)
+        run.advance(4)
+        page = show(run.finish().recording)
     assert [row[:5] for row in rows(page, "#faults")] == [
         ["1.00 s", "3.00 s", "jitter", "all messages from gate to anyone", "up to 80 ms"],
         ["3.50 s", "4.00 s", "jam", "gate", "–"],

@@ -41,7 +41,10 @@ def test_the_lobby_passes_with_fakes_and_with_a_robot_written_on_paho(broker, ro
             results = [json.loads(process.communicate()[0]) for process in (faked, real)]
         assert select.select([trap, trap_end], [], [], 0)[0] == []
     assert [(result["verdict"], result["problems"]) for result in results] == [("pass", [])] * 2
-    assert results[0]["notes"] == ["the devices were fakes, not hardware", "the poses of 'rover' are odometry alone"]
+    fakes, early, odometry = results[0]["notes"]
+    assert (fakes, odometry) == ("the devices were fakes, not hardware", "the poses of 'rover' are odometry alone")
+    assert early.endswith("s of 90, by `end_early`")
+    assert [[check["odometry"] for check in result["checks"]] for result in results] == [[True] * 2, [False] * 2]
     assert max(command["v"] for command in robot.bodies(COMMANDS)) == 0.4
     assert robot.bodies(COMMANDS)[-1]["v"] == 0
     sources = {frame.source for frame in Recording("fake.mcap").items("move/world/robot")}
@@ -51,8 +54,10 @@ def test_the_lobby_passes_with_fakes_and_with_a_robot_written_on_paho(broker, ro
 def test_without_arm_the_robot_gets_nothing_but_zeros(broker, robot):
     result = Run(LOBBY, bench=MQTT_BENCH, broker=broker.url, duration="2s", record=False).wait()
     assert {(command["v"], command["w"]) for command in robot.bodies(COMMANDS)} == {(0, 0)}
-    assert result.verdict == "fail"
-    assert "never armed" in result.notes[0]
+    assert (result.verdict, result.problems) == (
+        "invalid",
+        ("'rover' was never armed, so it was not told to move: use --arm",),
+    )
 
 
 def test_ctrl_c_stops_the_robot_closes_the_recording_and_leaves_no_process(broker, robot, write):

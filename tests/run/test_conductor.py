@@ -55,7 +55,7 @@ def test_one_agent_of_a_crowd_is_paused_stepped_slowed_and_stopped_at_the_stated
         with pytest.raises(HilError, match="Did you mean 'p-3'"):
             run.pause("p_3")
         run.resume()
-        assert run.wait().verdict == "pass"
+        assert run.wait().verdict == "unchecked"
     by_agent = paths("r.mcap")
     moved = [t for t in by_agent["p-0"] if t and by_agent["p-0"][t] != by_agent["p-0"][t - 100]]
     assert [t for t in moved if t >= paused * 1000] == [stepped]
@@ -159,6 +159,6 @@ def test_hosts_hear_the_center_while_it_compiles_its_checks(write, monkeypatch):
         wait_for(lambda: conductor.serial > 3)
         phases.append(conductor.phase)
 
-    monkeypatch.setattr("hil.run.take.rehearse_checks", compile_slowly)
-    assert run.wait().verdict == "pass"
+    monkeypatch.setattr("hil.run.judging.rehearse_checks", compile_slowly)
+    assert run.wait().verdict == "unchecked"
     assert phases == ["waiting"]

@@ -61,7 +61,7 @@ def test_one_digest_for_1_2_and_5_hosts_and_across_two_subnets(seed, write, mind
     assert [len(run.center.plan.hosts) for run in runs] == [1, 2, 5, 2]
     results = [run.wait() for run in runs]
     assert {(result.verdict, result.digest, result.agent_steps) for result in results} == {
-        ("pass", results[0].digest, results[0].agent_steps)
+        ("unchecked", results[0].digest, results[0].agent_steps)
     }
 
 
@@ -77,9 +77,7 @@ def test_a_host_receives_nothing_from_a_zone_or_kind_that_it_does_not_subscribe_
     data["world"]["zones"] = {"west": [[0, 0], [5, 10]]}
     with LabBroker(["allow_anonymous true", "set_tcp_nodelay true", "log_type all"]) as broker:
         bench = write("b.yaml", {"broker": broker.url, "hosts": {"eye": {"agents": ["eye"], "local": True}}})
-        assert (
-            Run(write("s.yaml", data), bench=bench, clock="lockstep", run_id="r", record=False).wait().verdict == "pass"
-        )
+        assert Run(write("s.yaml", data), bench=bench, clock="lockstep", run_id="r", record=False).wait().problems == ()
         lines = [line.split() for line in broker.log.read_text().splitlines() if "Sending PUBLISH to" in line]
     [client] = {line[4] for line in lines if line[9] == "'hil/r/control/to/eye/assignment'," and line[4] != lines[0][4]}
     assert {line[9] for line in lines if line[4] == client and "/control/" not in line[9]} == {

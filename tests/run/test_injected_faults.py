@@ -118,6 +118,10 @@ def test_faults_leave_one_digest_on_any_number_of_hosts(write, minds):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
+        (
+            {"jam": {"agent": "entrance", "at": "10s"}},
+            "would never happen: it is due at 10 s, and the run ends at 10 s",
+        ),
         ({"jamm": {"agent": "entrance"}}, "Did you mean 'jam'"),
         ({"jam": {"agent": "rover"}}, "only a door can jam"),
         ({"loss": {"sender": "rovr"}}, "Did you mean 'rover'"),
@@ -131,9 +135,15 @@ def test_a_fault_that_could_do_nothing_is_refused(write, fault, cause):
         load_scenario(write("s.yaml", room(ROVER, DOOR, faults=[fault])))
 
 
-def test_a_fault_of_a_link_without_a_device_is_noted(write):
-    result = hil.Run(write("s.yaml", room(ROVER, duration=1, faults=[{"unplug": {"agent": "rover"}}]))).wait()
-    assert "the fault 'unplug' did nothing, as 'rover' has no device" in result.notes
+@pytest.mark.parametrize("kind", ["unplug", "corrupt", "dropout", "freeze"])
+def test_a_fault_that_needs_a_device_is_refused_without_one(write, kind):
+    fault = {kind: {"agent": "rover"}}
+    scenario, refusal = write("s.yaml", room(ROVER, faults=[fault])), f"the fault '{kind}' would do nothing"
+    for start in (hil.Run, hil.sweep):
+        with pytest.raises(InputError, match=refusal):
+            start(scenario)
+    with hil.Run(scenario, set={"faults": []}, paused=True) as run, pytest.raises(InputError, match=refusal):
+        run.inject(fault)
 
 
 @pytest.mark.realtime
@@ -151,6 +161,10 @@ def test_a_corrupted_and_then_unplugged_robot_stops_latches_and_does_not_invalid
     assert not rover.armed
     assert "unplugged" in rover.fault
     assert result.verdict == "pass", result.problems
+    assert 2.5 < result.judged_seconds < 4
+    assert any(note.startswith("injected faults kept 'rover' silent for 1.") for note in result.notes), result.notes
+    assert any(note.startswith("injected faults stopped 'rover' at 1.5") for note in result.notes)
+    assert hil.rerun(result.recording).notes == result.notes
     raws = [(m.stamp_ns / 1e9, m.body) for m in hil.Recording(result.recording).items("log/raw")]
     assert not [t for t, raw in raws if raw["agent"] == "rover" and 1.7 < t < 2.5]
     positions = [hil.Recording(result.recording).at(t)["rover"].position[0] for t in (4, 5)]

@@ -18,6 +18,7 @@ from hil.run.hosts.rehearsal import rehearse
 from hil.core.engine import Engine
 from hil.wire.topics import stream_for
 
+sys.path.insert(0, sys.argv[1].rpartition("/")[0])
 scenario = load_scenario(sys.argv[1])
 rehearse(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries))
 engine = Engine(scenario)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -51,8 +52,7 @@ def bench_run(tmp_path_factory):
         run.stop("crowd-3")
         result = run.wait()
     assert result.verdict == "pass", result.problems
-    yield result
-    sys.modules.pop("careful")
+    return result
 
 
 def test_it_is_reproduced_exactly_and_so_is_the_rerun(bench_run):
@@ -76,7 +76,7 @@ def test_a_worsened_mind_is_caught_by_a_test_made_from_the_recording(bench_run, 
             assert tests.wait() == status, tests.stdout.read()
     done = support.hil("rerun", "near-miss.mcap", "--json")
     result = json.loads(done.stdout)
-    assert done.returncode == 1
+    assert (done.returncode, result["verdict"]) == (3, "invalid")
     assert result["recorded_digest"] == bench_run.digest != result["digest"]
     assert (result["departure"]["agent"], result["departure"]["field"]) == ("rover", "command.v")
 
@@ -92,16 +92,27 @@ def test_the_raw_bytes_go_through_the_present_decoders(bench_run, monkeypatch):
 
 
 def test_a_changed_setting_is_named_where_it_first_shows(bench_run):
-    done = support.hil("rerun", bench_run.recording, "--set", "agents.rover.max_speed=0.2")
-    assert done.returncode == 1
+    lab = Path(bench_run.recording).parent
+    done = support.hil("rerun", bench_run.recording, "--set", "agents.rover.max_speed=0.2", "--code", lab)
+    assert done.returncode == 3
     assert "'rover' differs in command.v" in done.stdout
-    assert "hardware that was following other commands" in done.stdout
+    assert "were following other commands" in done.stdout
+
+
+def test_a_change_to_the_gate_or_to_an_encoder_is_a_departure(bench_run, monkeypatch):
+    slower = hil.rerun(bench_run.recording, set={"devices.rover.limits.speed": 0.1})
+    assert (slower.verdict, slower.departure.agent, slower.departure.field) == ("invalid", "rover", "bytes")
+    assert slower.difference == slower.departure
+
+    monkeypatch.setattr(ArduinoDiffdrive, "closing", lambda driver, now: driver.write(b"bye"))
+    talkative = hil.rerun(bench_run.recording)
+    assert (talkative.verdict, talkative.departure.b) == ("invalid", "bye")
 
 
 def test_a_recording_that_was_cut_short_is_rerun_as_far_as_it_goes(bench_run, tmp_path):
     whole = hil.Recording(bench_run.recording).path.read_bytes()
     (tmp_path / "cut.mcap").write_bytes(whole[: 2 * len(whole) // 3])
-    result = hil.rerun("cut.mcap")
+    result = hil.rerun("cut.mcap", code=Path(bench_run.recording).parent)
     assert (result.verdict, result.difference, result.recorded_digest) == ("invalid", None, None)
     assert result.sim_seconds > 2
     assert "cut short" in result.problems[0]

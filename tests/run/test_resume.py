@@ -126,7 +126,7 @@ def test_a_live_run_is_rewound_and_forgets_what_it_was_told_since(write, hosts):
         assert (run.scene()["rover"].position == before).all()
         run.rewind(1)
         result = run.wait()
-    assert (result.verdict, result.digest) == ("pass", hil.Run(scenario, record=False).wait().digest)
+    assert (result.verdict, result.digest) == ("unchecked", hil.Run(scenario, record=False).wait().digest)
     assert hil.Recording("a.take1.mcap").duration == 5
 
 

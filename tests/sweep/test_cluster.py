@@ -50,7 +50,7 @@ def test_a_run_gives_the_same_digest(cluster, write, minds):
         workers = [host.ppid() for host in children_of_the_workers()]
         result = spread.wait()
     assert (len(workers), len(set(workers))) == (3, 2)
-    assert (result.verdict, result.digest) == ("pass", hil.Run(scenario, record=False).wait().digest)
+    assert (result.verdict, result.digest) == ("unchecked", hil.Run(scenario, record=False).wait().digest)
     wait_for(lambda: not children_of_the_workers())
 
 

@@ -26,6 +26,6 @@ def view(
 
     feed = open_feed(recording, run_id, broker)
     viewer = Viewer(feed, load_models(model or (), feed.scenario), listen)
-    print(f"Open {viewer.url} in a browser. Ctrl-C ends the viewer, and leaves a run going.", flush=True)
     with contextlib.suppress(KeyboardInterrupt):
+        print(f"Open {viewer.url} in a browser. Ctrl-C ends the viewer, and leaves a run going.", flush=True)
         viewer.serve()

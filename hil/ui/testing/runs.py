@@ -146,7 +146,6 @@ class Runs:
 
     def judge(self, failure: BaseException | None) -> None:
         """End the runs where they stand. Raises if they fail the test, and adds to a failure that it already has."""
-        __tracebackhide__ = True
         results = self._finish()
         wrong = {run: result for run, result in results.items() if not run.is_as_expected(result)}
         shown = results if failure else wrong
@@ -163,7 +162,6 @@ class Runs:
 
     def judge_unfinished(self) -> None:
         """For a test that was skipped. That excuses what its runs have yet to do, but not what has gone wrong."""
-        __tracebackhide__ = True
         wrong = {run: r for run, r in self._finish().items() if r.verdict != run.expect and _has_gone_wrong(r)}
         self._item.user_properties += [("hil_recording", r.recording) for r in wrong.values() if r.recording]
         lines = [line for run, result in wrong.items() for line in run.findings(result)]

@@ -36,7 +36,8 @@ def test_a_real_robot_gets_no_reading_until_its_pose_is_known(write):
     assert {message.subject for output in outputs for message in output.messages} == {"command"}
 
 
-def test_dividing_an_entry_changes_nothing(write, mind):
+def test_dividing_an_entry_changes_nothing(write, mind, enter, tmp_path):
+    enter(tmp_path)
     source = """
     me.move(me.random() - 0.5, me.random() - 0.5)
     me.transmit("c", len(me.read("radio")["messages"]))

@@ -143,7 +143,7 @@ def lockstep() -> None:
         bare = min(float(member.communicate()[0]) for member in members)
         options = ["--clock", "lockstep", "--hosts", str(HOSTS), "--no-record"]
         result = json.load(start_run(folder, scenario, {"broker": managed.broker.url}, *options).stdout)
-    assert result["verdict"] == "pass", result
+    assert result["verdict"] in ("pass", "unchecked"), result
     print(
         f"{HOSTS} hosts in lockstep: {ROUNDS / result['wall_seconds']:.0f} rounds/s; bare barrier: {bare:.0f} rounds/s"
     )

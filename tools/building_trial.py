@@ -91,7 +91,8 @@ def try_out(data: dict) -> Finding:
     headways = np.linalg.norm(minutes - minutes[..., :1], axis=2).max(axis=2)
     second, robot = np.unravel_index(headways.argmin(), headways.shape)
     slowest = f"{scenario.names[robot]} from {second} s at {places[second, robot].round(1).tolist()}"
-    [closest] = judge.outcomes().values()
+    closest, *breaches = judge.outcomes().values()
+    assert not breaches, breaches
     return Finding(closest, headways.min(), slowest, np.linalg.norm(np.diff(places, axis=0), axis=2).mean())
 
 

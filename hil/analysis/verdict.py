@@ -17,6 +17,8 @@ from hil.core.time import to_seconds
 from hil.record import format_1
 from hil.record.reader import Recording
 
+_LEAST_JUDGED = 0.1  # seconds; a fault that is due at 0 takes up to a tick or two to act
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -38,12 +40,16 @@ def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding]
     excused = [gap for gap in judgement.gaps if _is_excused(gap, excuses, scenario)]
     found = [each for each in findings if isinstance(each, Problem)]
     found += [*judgement.problems, *_lack_of_data(judgement, excused, found, scenario)]
-    if not judgement.end_ns and not found:
+    judged_seconds = round(max(end - _length(judgement.gaps), 0.0), 9)
+    if not found and not judgement.end_ns:
         found.append(Problem("no_time", 0.0, "the run ended at 0 s, so nothing was judged"))
+    elif not found and excused and judged_seconds < _LEAST_JUDGED:
+        found.append(Problem("no_data", 0.0, "injected faults kept a device silent throughout, so nothing was judged"))
 
     outcomes = judgement.outcomes | _geofence_stops(found)
     has_failure = not all(outcome.passed for outcome in outcomes.values())
-    problems = tuple(dict.fromkeys(problem for problem in found if _invalidates(problem, has_failure)))
+    distinct = {problem.text: problem for problem in found if _invalidates(problem, has_failure)}
+    problems = tuple(distinct.values())  # A rerun can come upon the problem that its recording has.
     is_cut_short = judgement.end_ns < scenario.duration_ns
     checks = tuple(_check(name, outcome, is_cut_short, bool(problems)) for name, outcome in outcomes.items())
 
@@ -55,7 +61,7 @@ def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding]
         scenario=scenario.name,
         seed=scenario.seed,
         sim_seconds=end,
-        judged_seconds=round(max(end - _length(judgement.gaps), 0.0), 9),
+        judged_seconds=judged_seconds,
         checks=checks,
         problems=tuple(problem.text for problem in problems),
         problem_details=problems,

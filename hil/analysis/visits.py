@@ -25,6 +25,8 @@ class Place:
     def read(cls, key: str, value: object, world: World) -> Self | None:
         """The place that a message names under `key`: one of the world's, or a point. None for any other value."""
         match world.places.get(value) if isinstance(value, str) else value:
+            case {"x": x, "y": y, **others}:
+                return cls.read(key, [x, y, *([others["z"]] if "z" in others else [])], world)
             case [int(x) | float(x), int(y) | float(y)]:
                 return cls(f"{key}, [{x:g}, {y:g}]", x, y)
             case [int(x) | float(x), int(y) | float(y), int(z) | float(z)]:

@@ -33,6 +33,11 @@ def carry_over(
     doors = [[doorway.name for doorway in scenario.world.doorways] for scenario in (old, new)]
     if old.names != new.names or doors[0] != doors[1] or old.world.zone_names != new.world.zone_names:
         raise InputError("a resumed run must have the same agents, doors and zones as the recording.")
+    if t_ns and not is_same(_geometry(old), _geometry(new)):
+        raise InputError(
+            "the checks judge the whole run from 0, so a resume cannot change the walls, the doorways, the bounds "
+            "or the size of a body. Start a new run instead."
+        )
     engine, old_terrain = Engine(new, []), Terrain(old.world)
     checkpoint = [saved for saved in checkpoint if len(saved.agents)]
     for saved in checkpoint:
@@ -58,6 +63,13 @@ def carry_over(
     for saved in checkpoint:
         saved.next_ns = max(saved.next_ns, next_multiple(t_ns, saved.period_ns))
     return checkpoint
+
+
+def _geometry(scenario: Scenario) -> tuple[Any, ...]:
+    world = scenario.world
+    doorways = [(*doorway.between[0], *doorway.between[1], doorway.z) for doorway in world.doorways]
+    shapes = (world.bounds, world.walls, doorways, scenario.radii, scenario.heights)
+    return tuple(np.array(shape, np.float64).ravel() for shape in shapes)
 
 
 def _refuse_to_move(saved: SavedPopulation, was: Entry, now: Entry) -> None:

@@ -5,6 +5,7 @@
 
 import contextlib
 import importlib
+import inspect
 import os
 import site
 import sysconfig
@@ -24,6 +25,7 @@ class Hang(BaseException):
 
 USER_FAILURES = (Exception, SystemExit, Hang)
 
+_CALLED_FOR_EFFECT = ("step", "validate", "hear", "command", "stop", "tick", "opened", "closing", "inform")
 _HIL = str(Path(__file__).parents[1])
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _NOT_THE_USERS = ("<", *(f"{folder}{os.sep}" for folder in (_HIL, *_LIBRARIES)))
@@ -47,7 +49,16 @@ def load_class(reference: str, base: type[Base]) -> type[Base]:
     if not (isinstance(found, type) and issubclass(found, base)):
         classes = [name for name, value in vars(module).items() if isinstance(value, type) and issubclass(value, base)]
         raise InputError(f"'{module_name}' has no {base.__name__} class '{class_name}'. {suggest(class_name, classes)}")
+    _refuse_deferred(found, base)
     return found
+
+
+def _refuse_deferred(found: type, base: type) -> None:
+    """A call of a generator or a coroutine runs none of its code, so an agent would stand still and pass."""
+    tests = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    for method in _CALLED_FOR_EFFECT:
+        if hasattr(base, method) and any(test(getattr(found, method)) for test in tests):
+            raise InputError(f"{found.__name__}.{method} would never run. Write it without `yield` and `async`.")
 
 
 def is_built_in(reference: str) -> bool:

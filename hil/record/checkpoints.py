@@ -6,6 +6,7 @@ import functools
 import json
 import sys
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,18 @@ from hil.core.checkpoint import SavedPopulation
 from hil.core.errors import InputError
 
 _COLLECTIONS: dict[str, type] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+_MUTABLE = ("list", "set", "dict", "array", "dataclass", "other")
 
 
 def encode_checkpoint(populations: list[SavedPopulation]) -> str:
     """Raises ValueError for a state that is not plain data."""
-    return base64.b64encode(zlib.compress(json.dumps(_tagged(populations)).encode(), 1)).decode()
+    return base64.b64encode(zlib.compress(json.dumps(_tagged(populations, {})).encode(), 1)).decode()
 
 
 def decode_checkpoint(text: str) -> list[SavedPopulation]:
     """The classes that it names must have been imported, which building the scenario's models does."""
     try:
-        populations: list[SavedPopulation] = _untagged(json.loads(zlib.decompress(base64.b64decode(text))))
+        populations: list[SavedPopulation] = _untagged(json.loads(zlib.decompress(base64.b64decode(text))), [])
     except (ValueError, TypeError, LookupError, AttributeError, zlib.error) as error:
         raise InputError(f"a checkpoint does not fit the present code: {error}") from error
     return populations
@@ -33,17 +35,27 @@ def decode_checkpoint(text: str) -> list[SavedPopulation]:
 
 def is_same(one: Any, other: Any) -> bool:
     """Whether two states are equal to the bit."""
-    return json.dumps(_tagged(one)) == json.dumps(_tagged(other))
+    return json.dumps(_tagged(one, None)) == json.dumps(_tagged(other, None))
 
 
-def _tagged(value: Any) -> Any:
-    kind: type = type(value)
-    if value is None or kind in (bool, int, float, str):
+def _tagged(value: Any, seen: dict[int, tuple[int, Any]] | None) -> Any:
+    """What can be changed in place is numbered in `seen`, by its id, so that two references to it stay one thing."""
+    if value is None or type(value) in (bool, int, float, str):
         return value
+    if seen is not None and id(value) in seen:
+        return ["again", seen[id(value)][0]]
+    tagged = _tagged_parts(value, lambda part: _tagged(part, seen))
+    if seen is not None and tagged[0] in _MUTABLE:
+        seen[id(value)] = (len(seen), value)  # It is kept, as its id could otherwise be given to another.
+    return tagged
+
+
+def _tagged_parts(value: Any, tagged: Callable[[Any], Any]) -> list[Any]:
+    kind: type = type(value)
     if kind in _COLLECTIONS.values():
-        return [kind.__name__, *map(_tagged, value)]
+        return [kind.__name__, *map(tagged, value)]
     if kind is dict:
-        return ["dict", *([_tagged(key), _tagged(item)] for key, item in value.items())]
+        return ["dict", *([tagged(key), tagged(item)] for key, item in value.items())]
     if kind is bytes:
         return ["bytes", base64.b64encode(value).decode()]
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
@@ -51,30 +63,41 @@ def _tagged(value: Any) -> Any:
         return [tag, value.dtype.str, value.shape, base64.b64encode(value.tobytes()).decode()]
     name = f"{kind.__module__}:{kind.__qualname__}"
     if dataclasses.is_dataclass(value):
-        return ["dataclass", name, {f.name: _tagged(getattr(value, f.name)) for f in dataclasses.fields(value)}]
+        return ["dataclass", name, {f.name: tagged(getattr(value, f.name)) for f in dataclasses.fields(value)}]
     if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return ["namedtuple", name, *map(_tagged, value)]
+        return ["namedtuple", name, *map(tagged, value)]
     try:  # an enum, a pydantic model, a date
         return ["other", name, _adapter(kind).dump_json(value).decode()]
     except (pydantic.PydanticUserError, TypeError):
         raise ValueError(f"a state holds a {kind.__name__}, which is not plain data") from None
 
 
-def _untagged(value: Any) -> Any:
+def _untagged(value: Any, seen: list[Any]) -> Any:
+    if not isinstance(value, list):
+        return value
+    if value[0] == "again":
+        return seen[value[1]]
+    whole = _joined(value, lambda part: _untagged(part, seen))
+    if value[0] in _MUTABLE:
+        seen.append(whole)
+    return whole
+
+
+def _joined(value: list[Any], untagged: Callable[[Any], Any]) -> Any:
     match value:
         case [str(tag), *items] if tag in _COLLECTIONS:
-            return _COLLECTIONS[tag](map(_untagged, items))
+            return _COLLECTIONS[tag](map(untagged, items))
         case ["dict", *pairs]:
-            return {_untagged(key): _untagged(item) for key, item in pairs}
+            return {untagged(key): untagged(item) for key, item in pairs}
         case ["bytes", text]:
             return base64.b64decode(text)
         case ["array" | "scalar" as tag, dtype, shape, text]:
             array = np.frombuffer(bytearray(base64.b64decode(text)), dtype).reshape(shape)
             return array if tag == "array" else array[()]
         case ["dataclass", name, fields]:
-            return _rebuilt(_imported(name), fields)
+            return _rebuilt(_imported(name), {key: untagged(item) for key, item in fields.items()})
         case ["namedtuple", name, *items]:
-            return _imported(name)._make(map(_untagged, items))
+            return _imported(name)._make(map(untagged, items))
         case ["other", name, text]:
             return _adapter(_imported(name)).validate_json(text)
     return value
@@ -82,7 +105,7 @@ def _untagged(value: Any) -> Any:
 
 def _rebuilt(kind: Any, saved: dict[str, Any]) -> Any:
     """A field that the class has gained since takes its default, and one that it has lost is dropped."""
-    values = {field: _untagged(saved[field.name]) for field in dataclasses.fields(kind) if field.name in saved}
+    values = {field: saved[field.name] for field in dataclasses.fields(kind) if field.name in saved}
     instance = kind(**{field.name: value for field, value in values.items() if field.init})
     for field, value in values.items():
         object.__setattr__(instance, field.name, value)  # __post_init__ has had its turn in the original.

@@ -38,6 +38,8 @@ class Header(BaseModel):
     devices: dict[str, list[dict[str, Any]]]
     """The bench's stanzas by agent, with every default filled in."""
     fake: bool
+    has_exact_journal: bool = False
+    """Whether the journal's calls give the very bytes that were written. In format 1, some calls are missing."""
     versions: dict[str, str]
     """Of the software, and the class of CPU: a digest is promised only where they are the same."""
 

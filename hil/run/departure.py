@@ -18,11 +18,6 @@ from hil.run.hosts.stations import LARGEST_RAW_RECORD, recorded_packet
 TOLERANCE = 1e-6  # Numbers that differ by less than this, as between two CPUs, would move no motor differently.
 
 
-def has_comparable_bytes(recording: Recording) -> bool:
-    """In format 1 the journal lacks some of the calls that wrote, and some drivers wrote random ids."""
-    return recording.header.format > 1
-
-
 class Outbound:
     """Which of a run's frames and messages reach a device or an outside program."""
 
@@ -61,7 +56,7 @@ class WrittenBytes:
         # What is only forwarded passes no encoder, and is compared as a message.
         forwarded = {topic for stanza in stanzas for topic in stanza.get("forward", {}).values()}
         self._recorded = (raw for raw in raws if raw.body["what"] == "out" and raw.body["topic"] not in forwarded)
-        self._is_comparable = has_comparable_bytes(recording)
+        self._is_comparable = recording.header.has_exact_journal
         self._extra: Difference | None = None
 
     def add(self, agent: str, driver: Driver[Any], packet: Packet, stamp_ns: int) -> None:

@@ -15,6 +15,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from types import FrameType
+from typing import Any
 
 from hil.core.plugins import Hang, is_user_code, users_line
 
@@ -58,12 +59,19 @@ def time_limit(seconds: float, on_sample: Callable[[], None] = lambda: None) -> 
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    timer = CallTimer(seconds, _calling_user_frame())
+    timer = CallTimer(seconds, caller := _calling_user_frame())
+    was_overrun = False
 
     def sample(number: int, frame: FrameType | None) -> None:
-        on_sample()
-        if overrun := timer.overrun(frame):
-            raise Hang(overrun)
+        nonlocal was_overrun
+        if not (overrun := timer.overrun(frame)):
+            was_overrun = False
+            on_sample()
+            return
+        if was_overrun:
+            _raise_again_where_caught(Hang(overrun), frame, caller)
+        was_overrun = True
+        raise Hang(overrun)
 
     began, earlier_handler = time.monotonic(), signal.signal(signal.SIGALRM, sample)
     earlier_delay, earlier_interval = signal.setitimer(signal.ITIMER_REAL, SAMPLE_INTERVAL, SAMPLE_INTERVAL)
@@ -75,6 +83,21 @@ def time_limit(seconds: float, on_sample: Callable[[], None] = lambda: None) -> 
         if earlier_delay:  # The calling program has a timer of its own, as with pytest-timeout.
             left = max(earlier_delay - (time.monotonic() - began), 0.001)
             signal.setitimer(signal.ITIMER_REAL, left, earlier_interval)
+
+
+def _raise_again_where_caught(hang: Hang, frame: FrameType | None, caller: FrameType | None) -> None:
+    """For a loop with a bare `except`. The next line that the user's code runs is that clause, and it raises."""
+
+    def trace(frame: FrameType, event: str, argument: object) -> Any:
+        if event == "line":
+            raise hang
+        return trace if event == "exception" else None
+
+    while frame is not None and frame is not caller:
+        if is_user_code(frame.f_code.co_filename):
+            frame.f_trace = trace
+        frame = frame.f_back
+    sys.settrace(trace)
 
 
 def _calling_user_frame() -> FrameType | None:

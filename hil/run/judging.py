@@ -27,7 +27,7 @@ from hil.core.messages import Frame, Message
 from hil.core.plugins import describe
 from hil.core.scenario import Scenario
 from hil.run.hangs import SAMPLE_INTERVAL, CallTimer, StackDump, frame_of, line_in_thread, time_limit
-from hil.run.hosts.local import describe_exit
+from hil.run.hosts.local import CHILD_ENVIRONMENT, describe_exit
 from hil.run.memory import collect_briefly, collect_seldom
 from hil.run.project import Project
 
@@ -163,7 +163,7 @@ class _JudgeProcess:
                 stdout=2,
                 pass_fds=descriptors,
                 start_new_session=True,
-                env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+                env={**CHILD_ENVIRONMENT, **os.environ},
             )
 
     def take(self, batch: Batch) -> Progress:

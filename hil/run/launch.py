@@ -24,7 +24,7 @@ from hil.run.control import Controls, Ended
 from hil.run.discovery import parse_broker
 from hil.run.files.bench import Bench, load_bench
 from hil.run.plan import make_plan
-from hil.run.script import Changes, Script, as_assignments, as_folders
+from hil.run.script import Changes, Script, as_assignments, as_folders, explaining_missing_code
 from hil.run.winding import resumed
 from hil.wire.control import Clock
 from hil.wire.topics import check_run_id
@@ -196,7 +196,8 @@ def resume(
         raise InputError(f"a resumed run is software alone, so it takes no `{min(refused)}`.")
     assignments = _assignments(set, options.pop("seed", None), options.pop("duration", None))
     original = recording if isinstance(recording, Recording) else Recording(recording)
-    return Run(resumed(original, original.time_ns(at), assignments, as_folders(code)), **options)
+    with explaining_missing_code():
+        return Run(resumed(original, original.time_ns(at), assignments, as_folders(code)), **options)
 
 
 def _assignments(changes: Changes, seed: int | None, duration: float | str | None) -> list[str]:

@@ -87,6 +87,7 @@ class Plan:
             bench=self.bench.plain(),
             devices=self.bench.stanzas(),
             fake=self.fake,
+            has_exact_journal=True,
             versions=versions(),
         )
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hil.core.errors import InputError, StepError
+from hil.core.errors import InputError
+from hil.core.findings import Problem
 from hil.core.messages import Frame, Message
 from hil.core.plugins import USER_FAILURES, describe
 from hil.core.scenario import Scenario
-from hil.core.time import to_seconds
 from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.rack import Rack
@@ -40,14 +40,16 @@ def recorded_input(
     devices: dict[str, list[dict[str, Any]]],
     start_ns: int,
     written: list[WrittenBytes],
+    failures: list[Problem],
 ) -> Iterator[tuple[int, list[Sent]]]:
     """In batches, each with the time at which it came in. A reading's own stamp can be earlier.
 
-    `written` gets, for each host with devices, the comparison of what its drivers write.
+    `written` gets, for each host with devices, the comparison of what its drivers write. A driver that fails ends
+    its host's input, and adds to `failures`.
     """
     hosts = sorted({packet.origin.host for packet in recording.packets("log/journal")}) if devices else []
     written += [WrittenBytes(recording, _in_order(recording, "log/raw", host)) for host in hosts]
-    racks = (_decoded_anew(recording, scenario, devices, *pair) for pair in zip(hosts, written, strict=True))
+    racks = (_decoded_anew(recording, scenario, devices, *pair, failures) for pair in zip(hosts, written, strict=True))
     return heapq.merge(_as_recorded(recording, start_ns), *racks, key=lambda batch: batch[0])
 
 
@@ -58,7 +60,12 @@ def _as_recorded(recording: Recording, start_ns: int) -> Iterator[tuple[int, lis
 
 
 def _decoded_anew(
-    recording: Recording, scenario: Scenario, devices: dict[str, list[dict[str, Any]]], host: int, written: WrittenBytes
+    recording: Recording,
+    scenario: Scenario,
+    devices: dict[str, list[dict[str, Any]]],
+    host: int,
+    written: WrittenBytes,
+    failures: list[Problem],
 ) -> Iterator[tuple[int, list[Sent]]]:
     """Make the calls of one host's journal on a rack whose output is only compared."""
 
@@ -70,7 +77,7 @@ def _decoded_anew(
     raws = (record.body for record in _in_order(recording, "log/raw", host))
     events = (recorded_event(raw) for raw in raws if raw["what"] != "out")
     for record in _in_order(recording, "log/journal", host):
-        sent = []
+        sent: list[Sent] = []
         for method, *arguments in record.body:
             if method not in Rack.CALLS:
                 raise InputError(f"{recording.path} is corrupt: its journal holds an unknown call.")
@@ -84,7 +91,9 @@ def _decoded_anew(
             try:
                 items = getattr(rack, method)(*arguments) or ()
             except USER_FAILURES as error:
-                raise StepError(f"a driver failed at {to_seconds(record.stamp_ns):g} s: {describe(error)}") from error
+                failures.append(Problem("crash", record.t, f"a driver failed at {record.t:g} s: {describe(error)}"))
+                yield record.stamp_ns, sent
+                return
             if method == "attach":
                 rack.slots[-1].device.driver.will()  # Its link asked for that, which may count as a message.
             shut_down += method == "shut_down"

@@ -6,7 +6,7 @@ use the same names, and each new `Project` reads its files as they are now.
 
 import contextlib
 import importlib.machinery
-import pkgutil
+import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +18,7 @@ from typing import Self
 from hil.core.errors import InputError
 from hil.core.plugins import blaming_user_code, is_built_in, is_the_users
 from hil.run.hangs import time_limit
+from hil.run.modules import pack_modules
 
 _CALL_LIMIT = 10.0  # seconds
 
@@ -65,12 +66,17 @@ class Project:
     def can_isolate(self, references: Iterable[str]) -> bool:
         """Whether these classes include the user's, and a process of their own would get the same ones.
 
-        It would not if the calling program has imported their module itself, and so may have patched it.
+        It would not if the calling program has imported their module itself, or one beside it that they import. It may
+        have patched that.
         """
         names = {reference.partition(":")[0] for reference in references if not is_built_in(reference)}
+        if not names or "__main__" in names or self._in_this_process:
+            return False
+        text = " ".join(f"{name}:Class" for name in names)
+        needed = {str(Path(folder, file)) for folder in self.folders for file in pack_modules(Path(folder), text)}
         with _lock, self:
-            is_shared = any(_is_a_users_module(name) and name not in self._names for name in names)
-        return bool(names) and not is_shared and "__main__" not in names and not self._in_this_process
+            imported = [(name, file) for name, file in _users_modules() if name not in self._names]
+        return not any(name in names or os.path.realpath(file) in needed for name, file in imported)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         """As a finder on `sys.meta_path`, it takes note of the modules that are its own."""
@@ -96,13 +102,18 @@ class Project:
     def _holds(self, file: str) -> bool:
         return any(Path(file).is_relative_to(folder) for folder in self.folders)
 
+    def _has_another(self, name: str, file: str) -> bool:
+        """Whether the name of a module that was imported from this file means another one here."""
+        paths = (Path(folder, *name.split(".")) for folder in self.folders)
+        files = (each for path in paths for each in (path / "__init__.py", path.with_name(f"{path.name}.py")))
+        ours = next(filter(Path.is_file, files), None)
+        return ours is not None and ours.resolve() != Path(file).resolve() and name not in ("__main__", "conftest")
+
     def _activate(self) -> None:
         for finder in filter(None, map(sys.path_importer_cache.get, self.folders)):
             finder.invalidate_caches()  # type: ignore[attr-defined]
         shadowed = {name.partition(".")[0] for name in self._modules}
-        shadowed.update(
-            name for _, name, _ in pkgutil.iter_modules(self.folders) if _is_a_users_module(name, outside=self.folders)
-        )
+        shadowed.update(name.partition(".")[0] for name, file in _users_modules() if self._has_another(name, file))
         names = [name for name in list(sys.modules) if name.partition(".")[0] in shadowed] if shadowed else []
         self._displaced = {name: sys.modules.pop(name) for name in names}
         sys.modules.update(self._modules)
@@ -138,13 +149,12 @@ def _switching() -> Iterator[None]:
             project._activate()
 
 
-def _is_a_users_module(name: str, outside: Sequence[str] = ()) -> bool:
-    """Whether it has been imported from a file of the user's that does not lie directly in one of these folders."""
-    module = sys.modules.get(name)
-    if not (file := getattr(module, "__file__", None)) or name in ("__main__", "conftest") or not is_the_users(file):
-        return False
-    folder = Path(file).absolute().parents[1 if hasattr(module, "__path__") else 0]
-    return str(folder.resolve()) not in outside
+def _users_modules() -> Iterator[tuple[str, str]]:
+    """The name and the file of each imported module that is the user's."""
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        if isinstance(file, str) and is_the_users(file):
+            yield name, file
 
 
 def is_in_current_project(folder: Path) -> bool:

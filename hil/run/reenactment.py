@@ -14,6 +14,7 @@ from hil.center.collector import Tally
 from hil.core.checkpoint import SavedPopulation
 from hil.core.engine import Engine
 from hil.core.errors import InputError
+from hil.core.findings import Problem
 from hil.core.messages import Frame, Message
 from hil.core.orders import Share
 from hil.core.population import Output
@@ -43,12 +44,16 @@ class Reenactment:
         self._hosts = [_Host(name, scenario, seen, start_ns, checkpoint) for name, seen in _seen(recording, scenario)]
         self.written: list[WrittenBytes] = []
         """For each host with devices."""
-        self._input = recorded_input(recording, scenario, devices, start_ns, self.written)
+        self.driver_failures: list[Problem] = []
+        """The input is decoded ahead of the steps, so one of these can be later than `now_ns`."""
+        self.now_ns = start_ns
+        self._input = recorded_input(recording, scenario, devices, start_ns, self.written, self.driver_failures)
         self._fed_ns = -1
 
     def play(self, end_ns: int) -> Iterator[tuple[int, list[Sent]]]:
         """Take the steps before `end_ns`. For each instant, yields its time and what has been sent or read since."""
         while (t_ns := min((host.next_ns for host in self._hosts), default=NEVER)) < end_ns:
+            self.now_ns = t_ns
             sent = self._feed(t_ns + LATEST_ARRIVAL_NS)
             for host in self._hosts:
                 sent += self._spread(host.step(t_ns))

@@ -23,7 +23,7 @@ from hil.record.diff import Difference, first_difference
 from hil.record.findings import recorded_findings
 from hil.record.header import FORMAT, Header
 from hil.record.reader import LATEST_ARRIVAL_NS, Recording
-from hil.run.departure import TOLERANCE, Outbound, has_comparable_bytes
+from hil.run.departure import TOLERANCE, Outbound
 from hil.run.files.bench import recorded_bench, resolve_bench
 from hil.run.files.document import Document
 from hil.run.files.faults import refuse_if_ineffective
@@ -31,7 +31,7 @@ from hil.run.launch import recording_path
 from hil.run.past import Past
 from hil.run.reenactment import Reenactment
 from hil.run.scribe import Scribe
-from hil.run.script import Changes, Script, as_assignments, as_folders
+from hil.run.script import Changes, Script, as_assignments, as_folders, explaining_missing_code
 from hil.run.versions import versions
 from hil.run.winding import first_checkpoint, refuse_gaps
 
@@ -43,7 +43,7 @@ class Rerun(Result):
     recorded_digest: str | None
     """None if the recording was cut short."""
     difference: Difference | None
-    """The first in a pose or a message, or else the departure. `a` is what was recorded, and `b` is what happened now."""
+    """The first in a pose or a message, or else the departure. `a` was recorded, and `b` happened now."""
     departure: Difference | None
     """The first in what a device or an outside program is sent. From there on, the checks prove nothing."""
 
@@ -62,7 +62,7 @@ def rerun(
     script, devices = _changed(original, as_assignments(set), scenario, as_folders(code))
     scribe, began = Scribe(script.scenario), time.monotonic()
     try:
-        with script.project.running(recorded_bench(original).timeouts.host):
+        with explaining_missing_code(), script.project.running(recorded_bench(original).timeouts.host):
             performance = _Performance(original, script, devices, scribe)
             if path := recording_path(record, script.scenario.name):
                 scribe.record(path, _header(original, script, devices, path))
@@ -71,12 +71,12 @@ def rerun(
     except BaseException:
         scribe.discard()
         raise
-    for finding in recorded_findings(original):
+    for finding in (*recorded_findings(original), *performance.reenactment.driver_failures):
         scribe.add(finding)
     if departure is not None:
         text = f"from {departure.t:g} s on, the recorded devices or programs were following other commands"
         scribe.add(Problem("departure", departure.t, f"{text}. To judge the new software, resume", departure.agent))
-    if devices and not has_comparable_bytes(original):
+    if devices and not original.header.has_exact_journal:
         scribe.add(Note(0.0, "the bytes written to the devices were not compared, as release 0.1.0 made the recording"))
     if difference is not None and original.header.versions != versions():
         scribe.add(Note(0.0, "the recording was made by other software or on another class of CPU"))
@@ -115,14 +115,13 @@ class _Performance:
         self._scribe.take_down(stream, payload, item)
 
     def _play(self, collector: Collector) -> Iterator[int]:
-        t_ns = self.start_ns
         try:
             for t_ns, sent in self.reenactment.play(self.end_ns + LATEST_ARRIVAL_NS):
                 for packet in sent:
                     collector.add(packet.stream, packet.payload(), packet.item, packet.origin)
                 yield t_ns
         except StepError as error:
-            self.end_ns = min(t_ns, self.end_ns)
+            self.end_ns = min(self.reenactment.now_ns, self.end_ns)
             self._scribe.add(Problem("crash", to_seconds(self.end_ns), str(error)))
 
 

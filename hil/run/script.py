@@ -1,9 +1,10 @@
 """A scenario together with what it was written as, so that a recording of it can be taken up with changes."""
 
+import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,10 +12,7 @@ from typing import Self
 from pydantic_core import to_json
 
 from hil.core.errors import InputError
-from hil.core.model import classes_of
-from hil.core.plugins import load_class
 from hil.core.scenario import Scenario
-from hil.hardware.drivers import find_driver
 from hil.record.header import Written
 from hil.record.reader import Recording
 from hil.run.files.document import Document
@@ -57,7 +55,6 @@ class Script:
         found = [place for place in places if place.exists()]
         ours = [place for place in found if is_in_current_project(place.parent)]
         project = Project(*code, *(place.parent for place in ours[:1]), Path.cwd())
-        _import_all(recording, project)
         return cls(recording.scenario, [*ours, *found, first][0], written.text, written.assignments, project)
 
     def changed(self, assignments: Iterable[str]) -> "Script":
@@ -69,14 +66,11 @@ class Script:
         return Written(path=relative_to(recording, self.path), text=self.text, assignments=self.assignments)
 
 
-def _import_all(recording: Recording, project: Project) -> None:
-    scenario = recording.scenario
+@contextlib.contextmanager
+def explaining_missing_code() -> Iterator[None]:
+    """Around whatever imports the modules that a recording names."""
     try:
-        with project.running():
-            for reference in classes_of(scenario):
-                load_class(reference, object)
-            for stanza in (stanza for stanzas in recording.header.devices.values() for stanza in stanzas):
-                find_driver(stanza["driver"])
+        yield
     except InputError as error:
         if not isinstance(error.__cause__, ModuleNotFoundError):
             raise

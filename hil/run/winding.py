@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from hil.analysis.checks import classes_named_by
 from hil.analysis.verdict import recorded_result
 from hil.core.carry_over import carry_over
 from hil.core.checkpoint import SavedPopulation
@@ -13,6 +14,7 @@ from hil.core.faults import OF_SENSORS
 from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import Message
 from hil.core.model import import_models
+from hil.core.plugins import load_class
 from hil.core.time import to_seconds
 from hil.record.checkpoints import decode_checkpoint, encode_checkpoint, is_same
 from hil.record.findings import recorded_findings
@@ -36,6 +38,9 @@ def resumed(recording: Recording, t_ns: int, assignments: list[str], code: Seque
     else:
         with script.project.running():
             script = dataclasses.replace(script, scenario=detach(script.scenario))
+            for check in script.scenario.checks:
+                for reference in classes_named_by(check):
+                    load_class(reference, object)
     if t_ns > script.scenario.duration_ns:
         raise InputError(f"a run of {to_seconds(script.scenario.duration_ns):g} s ends before {to_seconds(t_ns):g} s.")
     return dataclasses.replace(script, past=_past(recording, t_ns, script))
@@ -108,6 +113,9 @@ def _state_at(recording: Recording, t_ns: int) -> list[SavedPopulation]:
         start_ns, checkpoint = header.start_ns, first_checkpoint(recording)
     reenactment = Reenactment(recording, recording.scenario, header.devices, start_ns, checkpoint)
     deque(reenactment.play(t_ns), maxlen=0)
+    for failure in reenactment.driver_failures:
+        if failure.t < to_seconds(t_ns):
+            raise InputError(f"{failure.text}. Resume from before then.")
     return reenactment.save(t_ns)
 
 

@@ -7,6 +7,7 @@ import io
 import json
 import os
 import sys
+import threading
 import traceback
 from typing import Annotated, cast
 
@@ -38,6 +39,7 @@ from hil.ui.commands import (
     view,
     watch,
 )
+from hil.ui.supervisor import SUPERVISED, supervise, take_report_descriptor
 from hil.ui.text import printable
 
 BAD_INPUT, INVALID = 2, 3
@@ -92,9 +94,14 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and nothing here has large matrices.
     collect_seldom()
     atexit.register(gc.freeze)  # The collection at the exit would take a noticeable time.
+    arguments, supervisor = sys.argv[1:], take_report_descriptor()
+    is_for_a_child = supervisor is None and not set(arguments[:1]).isdisjoint(SUPERVISED)
+    if "--json" in arguments and not is_for_a_child:  # What a C library prints must not get into the JSON.
+        sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+        os.dup2(2, 1)
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for a name that the locale lacks
     try:
-        status = execute(sys.argv[1:])
+        status = execute(arguments, is_for_a_child)
         sys.stdout.flush()
     except (Exception, SystemExit) as error:  # Python would exit with 1 or 0, which are verdicts here.
         with contextlib.suppress(OSError):
@@ -104,6 +111,10 @@ def main() -> None:
         for stream in (sys.stdout, sys.stderr):  # Python flushes them again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         status = INVALID
+    if supervisor is not None:
+        os.write(supervisor, bytes([status]))
+    if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
+        os._exit(status)  # Python would wait for a thread that the user's code has left running.
     sys.exit(status)
 
 
@@ -116,10 +127,12 @@ def _explain_crash(error: BaseException) -> None:
         print(f"error: cannot write the output: {error.strerror}.", file=sys.stderr)
 
 
-def execute(arguments: list[str]) -> int:
+def execute(arguments: list[str], in_a_child: bool = False) -> int:
     """Returns the exit status. Typer's own loop would give 130 for Ctrl-C, and 1 for a closed pipe."""
     commands = typer.main.get_group(app)
     try:
+        if in_a_child:
+            return supervise(arguments)
         with commands.make_context("hil", [*arguments]) as context:
             commands.invoke(context)
     except typer.Exit as end:

@@ -56,6 +56,24 @@ def test_nothing_to_judge_is_no_pass(judge):
         assert (outcome.passed, outcome.detail) == (False, "nothing was requested on the subject 'taxi'")
 
 
+@pytest.mark.parametrize(
+    ("pickup", "places", "passed", "text"),
+    [
+        ({"x": 1, "y": 9}, {}, False, "had not been at its pickup, [1, 9]"),
+        ("dsek", {"desk": [8, 2]}, False, "has the pickup 'dsek', which is neither a point nor"),
+        ("desk", {}, True, "so nothing shows that a body was there"),
+    ],
+)
+def test_no_place_in_a_request_is_passed_over_in_silence(write, pickup, places, passed, text):
+    scenario = room({"id": "a", "kind": "robot", "at": [5, 5]}, checks=[{"service": {"subject": "job", "within": 9}}])
+    scenario["world"]["places"] = places
+    bodies = [{"id": 1, "status": "requested", "pickup": pickup}, {"id": 1, "status": "completed"}]
+    news = [said(t, "a", "job", body) for t, body in enumerate(bodies)]
+    outcome = judged(write("s.yaml", scenario), [at(0, 0, 5, 5), at(1, 0, 5, 5), *news]).outcome
+    assert outcome.passed is passed
+    assert text in (outcome.note or outcome.detail)
+
+
 ORDER = {"id": 1, "status": "requested", "pickup": [2, 2, 0], "dropoff": "desk"}
 
 

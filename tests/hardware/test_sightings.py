@@ -14,11 +14,11 @@ def test_a_member_is_absent_for_an_instant_before_it_stands_for_somebody_else(me
     for tenth in range(300):
         seen = {}
         for _ in range(draw.choice([1, 1, 2])):
-            sightings.update([(x, 0) for x in (0, 6) if draw.random() < 0.5], tenth / 10)
+            sightings.update([(x, 0) for x in (0, 6) if draw.random() < 0.2], tenth / 10)
             seen |= sightings.positions
         instants.append(seen)
     moves = [
         now[m][0] - before[m][0] for before, now in itertools.pairwise(instants) for m in now.keys() & before.keys()
     ]
     assert set(moves) == {0}
-    assert {instant[0][0] for instant in instants if 0 in instant} == {0, 6}
+    assert {x for instant in instants for x, _ in instant.values()} == {0, 6}

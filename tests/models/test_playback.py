@@ -52,6 +52,8 @@ def test_one_who_is_recorded_between_steps_and_beside_another_is_on_time(scene):
         ("Y [cm],Person ID,X [cm],Time (ms)\n100,a,350,9000\n100,a,100,7000\n500,b,500,7500\n650,b,500,8500", {}),
         (JUELICH, {"unit": "cm", "frame_rate": 10}),
         ("# framerate: 10 fps\n# id frame x/cm y/cm z/cm\n" + JUELICH, {}),
+        ("# framerate: 1.0e+01\n# id frame x/cm y/cm z/cm\n" + JUELICH, {}),
+        ("# framerate: 10000/1000\n# id frame x/cm y/cm z/cm\n" + JUELICH, {}),
     ],
 )
 def test_tables_as_people_save_them(scene, content, keys):

@@ -23,7 +23,7 @@ def test_the_tutorial(monkeypatch):
             monkeypatch.chdir(typed.removeprefix("cd "))
             continue
         process = subprocess.run(typed, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        assert process.returncode == ("1 failed" in step), process.stdout
+        assert process.returncode == ("1 failed" in step or "2 errors" in step), process.stdout
         for line in shown:
             pattern = ".*".join(map(re.escape, line.split("...")))
             assert re.search(f"^{pattern}$", process.stdout, re.MULTILINE), f"{line}\n{process.stdout}"

@@ -88,7 +88,7 @@ def test_a_paced_run_marks_the_missing_stale_reconnects_and_records_the_gap(brok
         re.search(r"subnet 'far' is back after a gap of [23]\.\d s", event.body["text"])
         for event in recording.items("log/event")
     )
-    assert result.verdict == "pass"
+    assert result.verdict == "unchecked"
     assert len(list(recording.items("move/world/pedestrian"))) >= 61 - result.missed_ticks
 
 

@@ -58,7 +58,9 @@ def test_a_base_with_a_tag_a_relay_with_a_contact_and_a_radar(write):
     result = Run(
         write("s.yaml", scenario), bench=write("b.yaml", {"devices": devices}), fake=True, record="r.mcap"
     ).wait()
-    assert (result.problems, result.verdict, result.notes) == ((), "pass", ("the devices were fakes, not hardware",))
+    assert (result.problems, result.verdict) == ((), "pass")
+    early = f"the run was ended at {result.sim_seconds:g} s of 20, by `end_early`"
+    assert result.notes == ("the devices were fakes, not hardware", early)
     recording = Recording("r.mcap")
     seen = [
         each

@@ -158,6 +158,13 @@ def test_other_encodings_give_the_same_walls(load, pixels, keys):
     assert np.array_equal(load(pixels, **keys).world.walls, walls)
 
 
+def test_a_transparent_grey_of_16_bits_is_unknown(load, tmp_path):
+    walls = load(hall(), image="m.png").world.walls
+    greys = np.where(hall() == 254, 65000, 65535).astype(np.uint16)
+    Image.fromarray(greys).save(tmp_path / "m.png", transparency=65535)
+    assert np.array_equal(load_scenario(tmp_path / "s.yaml").world.walls, walls)
+
+
 def test_the_grey_of_unknown_space_is_blocked_whatever_the_threshold(load):
     robot = {"id": "r", "kind": "robot", "at": [1, 1], "goal": [5, 0.5]}
     with pytest.raises(InputError, match=r"cannot reach this goal.*\nnote: .*`world\.trust_free_thresh: true`"):

@@ -38,7 +38,7 @@ def test_its_messages_are_stamped_passed_on_and_recorded(start, broker):
         heard = [message for message in client if client.send("gossip", 0.5, to=message.sender) is None]
     result = run.wait()
     answers = [message for message in Recording("r.mcap").items("service/gossip") if message.sender == "server"]
-    assert (result.verdict, sum(result.dropped.values())) == ("pass", 5)
+    assert (result.verdict, sum(result.dropped.values())) == ("unchecked", 5)
     assert len(heard) - 1 <= len(answers) == len(spy.heard) > 0
     assert all(
         answer.stamp_ns >= asked.stamp_ns and answer.to == "talker"

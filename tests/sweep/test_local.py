@@ -1,6 +1,7 @@
 """Sweeps on this machine's processes."""
 
 import json
+import re
 import shlex
 import signal
 from pathlib import Path
@@ -49,7 +50,8 @@ def test_a_run_that_crashes_or_hangs_is_a_row_and_the_sweep_goes_on(game):
     assert (sound["verdict"], result.verdict, result.pass_rate.value) == ("pass", "invalid", 0.25)
 
     [hung] = hil.sweep(game, seeds=1, set={"checks.1.python.params.hangs": True}, timeout=0.5).rows
-    assert (hung["verdict"], hung["problem"]) == ("invalid", "the run hung, or needs a --timeout of over 0.5 s")
+    assert hung["verdict"] == "invalid"
+    assert re.fullmatch(r"the run hung \(dice.py, line \d+\), or needs a --timeout of over 0.5 s", hung["problem"])
     assert descendants() == before
 
 

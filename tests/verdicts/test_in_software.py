@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import hil
@@ -144,8 +145,8 @@ def test_an_after_that_is_still_waiting_is_noted(write):
         | {"then": {"outside": {"agent": "rover", "region": [[3.5, 0], [6, 6]]}}, "within": 5, "name": "leaves"}
     }
     path = write("s.yaml", room(ROVER, checks=[check]))
-    there_and_back = [at(t, 0, x, 3) for t, x in enumerate((3, 5, 3, 5))]
-    assert not any("leaves" in note for note in judged(path, there_and_back[:3]).result.notes)
+    there_and_back = [at(t / 4, 0, x, 3) for t, x in enumerate(np.interp(range(13), [0, 4, 8, 12], [3, 5, 3, 5]))]
+    assert not any("leaves" in note for note in judged(path, there_and_back[:9]).result.notes)
     result = judged(path, there_and_back).result
     assert result.verdict == "pass"
     assert result.notes[-1].startswith("leaves: rover")

@@ -166,6 +166,37 @@ def test_bytes_that_crash_a_driver_at_the_start_are_kept_and_named(tmp_path):
     assert recheck(recording).verdict == "invalid"
 
 
+@pytest.mark.parametrize(("method", "text"), [("stop", "MAY STILL BE MOVING"), ("command", "RuntimeError: broken")])
+def test_a_driver_that_fails_later_is_invalid_by_every_route_from_then_on(tmp_path, method, text):
+    driver = f"""
+        from hil.hardware.drivers.create2 import Create2
+
+        class Brittle(Create2):
+            commands = 0
+
+            def tick(self, now):
+                self.commands += self._odometry.x > 0.2
+                super().tick(now)
+
+            def {method}(self, *arguments):
+                if self.commands:
+                    raise RuntimeError("broken")
+                super().{method}(*arguments)
+    """
+    bench = {"devices": {"rover": {"driver": "brittle:Brittle", "port": "p"}}}
+    write_files(tmp_path, {"brittle.py": driver, "b.yaml": bench, "s.yaml": room(ROVER, duration=2, checks=[CLEAR])})
+    result = hil.Run("s.yaml", bench="b.yaml", fake=True).wait()
+    assert text in result.problems[0]
+    again = hil.rerun(result.recording)
+    assert (again.verdict, again.departure, again.sim_seconds) == ("invalid", None, result.sim_seconds)
+    assert hil.resume(result.recording, 0.3).wait().verdict == "pass"
+
+
+def test_a_fault_that_leaves_nothing_to_judge_is_no_pass(lab):
+    result = lab({"unplug": {"agent": "rover"}}, duration=2, arm=True).wait()
+    assert (result.verdict, result.judged_seconds < 0.1) == ("invalid", True)
+
+
 def test_a_bench_run_is_resumed_without_its_map(tmp_path):
     image = b"P5 40 40 255\n" + b"\xfe" * 1600
     files = {"m.pgm": image, "map.yaml": {"image": "m.pgm", "resolution": 0.25, "origin": [0, 0, 0]}}

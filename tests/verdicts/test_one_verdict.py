@@ -120,7 +120,7 @@ def test_a_run_its_check_its_rerun_and_its_resume_agree(seed, write):
         return
     again = hil.rerun(recording)
     assert (again.verdict, again.difference) == (checked.verdict, None)
-    assert set(again.problems) >= set(checked.problems)
+    assert (again.problems, again.judged_seconds) == (checked.problems, checked.judged_seconds)
     if checked.verdict != "invalid":
         assert (essence(again), again.notes) == (essence(run), run.notes)
 
@@ -130,6 +130,13 @@ def test_a_run_its_check_its_rerun_and_its_resume_agree(seed, write):
     assert resumed.verdict == checked.verdict
     if checked.verdict != "invalid":
         assert (essence(resumed), resumed.digest) == (essence(run), run.digest)
+
+
+@pytest.mark.parametrize("change", ["world.walls=[]", "agents.rover.radius=0.01", "world.bounds=[[0,0],[20,20]]"])
+def test_a_resume_cannot_change_the_geometry_that_the_past_is_judged_by(write, change):
+    rammed = hil.Run(scenario(write, "ram")).wait()
+    with pytest.raises(hil.InputError, match="a resume cannot change the walls"):
+        hil.resume(rammed.recording, 10, set=change)
 
 
 def test_a_problem_after_the_time_of_a_resume_is_left_behind(write):

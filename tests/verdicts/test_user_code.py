@@ -91,6 +91,68 @@ def test_it_is_invalid_live_and_from_its_recording(write, name, line, cause):
         assert re.search(rf"minds.py, line {line}\)", again.problems[0])
 
 
+@pytest.mark.parametrize(
+    ("statement", "text"),
+    [
+        ("os._exit(0)", "your code ended the process"),
+        ("retry()", "has not returned within 1 s"),
+    ],
+)
+def test_no_check_takes_the_verdict_from_a_command_on_a_recording(tmp_path, statement, text):
+    retry = "def retry():\n    while True:\n        try:\n            time.sleep(9)\n        except:\n            pass"
+    write_files(tmp_path, files(module=retry, value=statement) | {"b.yaml": IMPATIENT})
+    assert hil.Run("s.yaml", bench="b.yaml", clock="lockstep", record="r.mcap").wait().verdict == "invalid"
+    for arguments in (["check", "--checks", "s.yaml"], ["rerun"]):
+        done = support.hil(*arguments, "r.mcap", "--json")
+        assert (done.returncode, json.loads(done.stdout)["verdict"]) == (3, "invalid")
+        assert text in done.stdout
+
+
+def test_a_thread_that_is_left_running_and_a_raw_print_spoil_no_output(tmp_path):
+    noisy = "import threading; os.write(1, b'noise'); threading.Thread(target=time.sleep, args=[999]).start()"
+    write_files(tmp_path, files(module=noisy))
+    for arguments in (["run", "s.yaml", "--record", "r.mcap"], ["check", "r.mcap", "--checks", "s.yaml"]):
+        assert json.loads(support.hil(*arguments, "--json").stdout)["verdict"] == "pass"
+
+
+def test_a_step_that_would_never_run_is_refused(tmp_path):
+    with pytest.raises(hil.InputError, match=r"Mind.step would never run. Write it without `yield`"):
+        hil.Run(write_files(tmp_path, files(step="yield")) / "s.yaml")
+
+
+def test_two_references_to_one_part_of_a_state_stay_one_in_a_resume(tmp_path):
+    mind = """
+        import dataclasses, hil
+
+        class Mind(hil.Agent):
+            @dataclasses.dataclass
+            class State:
+                jobs: list = dataclasses.field(default_factory=lambda: [{"steps": 0}])
+                current: object = None
+
+            def step(self, state, me):
+                state.current = state.current or state.jobs[0]
+                state.current["steps"] += 1
+                me.measure("steps", state.jobs[0]["steps"])
+    """
+    original = hil.Run(write_files(tmp_path, {"mine.py": mind, "s.yaml": room(ROVER, duration=2)}) / "s.yaml").wait()
+    assert hil.resume(original.recording, 1).wait().measures["steps"]["last"] == 101
+
+
+def test_a_folder_without_init_that_the_program_took_from_another_project_is_not_used(tmp_path, monkeypatch):
+    mine = files(module="import lib.gain", step="me.drive(lib.gain.SPEED, 0)") | {"lib/gain.py": "SPEED = 0.4"}
+    path = write_files(tmp_path / "b", mine) / "s.yaml"
+    with monkeypatch.context() as patches:
+        patches.syspath_prepend(write_files(tmp_path / "a", {"lib/gain.py": "SPEED = 0.1"}))
+        theirs = importlib.import_module("lib.gain")
+    try:
+        result = hil.Run(path).wait()
+        assert (travelled(result), hil.rerun(result.recording).difference) == (0.5, None)
+    finally:
+        assert sys.modules.pop("lib.gain") is theirs
+        del sys.modules["lib"]
+
+
 def test_a_hang_at_import_is_refused_with_its_line(tmp_path, monkeypatch):
     monkeypatch.setattr("hil.run.hangs._PREPARATION_LIMIT", 0.5)
     write_files(tmp_path, files(module="time.sleep(99)"))

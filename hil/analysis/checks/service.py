@@ -56,6 +56,7 @@ class Service(Check[ServiceCheckSettings]):
         self._slowest: tuple[int, _Request] | None = None
         self._false_report: Outcome | None = None
         self._names_places = False
+        self._note: str | None = None
         self._end = 0.0
 
     @classmethod
@@ -96,16 +97,23 @@ class Service(Check[ServiceCheckSettings]):
         took_ns, slowest = self._slowest
         took, t = to_seconds(took_ns), to_seconds(slowest.made_ns + took_ns)
         detail = f"{slowest} took {took:.2f} s, the longest of {len(self._known)}; the limit is {limit:g} s"
-        return Outcome(is_in_time, took, detail, limit - took, t, (slowest.sender,))
+        return Outcome(is_in_time, took, detail, limit - took, t, (slowest.sender,), note=self._note)
 
     def _begin(self, key: str | int, body: dict[Any, Any], message: Message) -> None:
-        if key not in self._known:
-            self._known.add(key)
-            places = [
-                place for name in _PLACE_KEYS if (place := Place.read(name, body.get(name), self._scenario.world))
-            ]
-            self._names_places |= bool(places)
-            self._open[key] = _Request(str(key), message.sender, message.stamp_ns, Itinerary(places, message.t))
+        if key in self._known:
+            return
+        self._known.add(key)
+        world = self._scenario.world
+        places = {name: Place.read(name, body[name], world) for name in _PLACE_KEYS if body.get(name) is not None}
+        itinerary = Itinerary(list(filter(None, places.values())), message.t)
+        self._open[key] = request = _Request(str(key), message.sender, message.stamp_ns, itinerary)
+        self._names_places |= any(places.values())
+        for name in (name for name, place in places.items() if place is None):
+            unknown = f"{request} has the {name} {body[name]!r}, which is neither a point nor one of the world's places"
+            if world.places:
+                self._false_report = self._false_report or Outcome(False, None, unknown, t=message.t)
+            else:  # The service knows its places by itself, so only a `reaches` can tell who was there.
+                self._note = self._note or f"{unknown}, so nothing shows that a body was there"
 
     def _follow(self, key: str | int, status: str, message: Message, visits: Visits) -> None:
         request = self._open[key]

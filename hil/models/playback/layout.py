@@ -20,7 +20,7 @@ _PREAMBLE = 200  # lines within which the table must begin
 
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's error, such as #DIV/0!, is none.
 _BLANKS = re.compile(r"\s+(?![\s(\[])")  # A unit in brackets belongs to the title before it.
-_FRAME_RATE = re.compile(r"frame[ _]?rate\W*?(\d+(?:[.,]\d+)?)", re.IGNORECASE)
+_FRAME_RATE = re.compile(r"frame[ _]?rate\W*?(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?: */ *(\d+))?", re.IGNORECASE)
 _WITHOUT_HEADER: dict[int, tuple[Literal["Jülich text", "TUM"], list[str]]] = {
     5: ("Jülich text", ["id", "frame", "x", "y", "z"]),
     8: ("TUM", ["t", "x", "y", "z"]),
@@ -55,7 +55,7 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     rows = [cells for _, cells in numbered]
     table = Table(path.name, above, layout.titles, columns, numbers, rows, format=layout.format)
     if stated := _FRAME_RATE.search("\n".join(lines[: layout.start])):
-        table.frame_rate = to_number(stated[1]) or None
+        table.frame_rate = to_number(stated[1]) / (int(stated[2] or 1) or 1) or None
     _read_units(table)
     if not table.rows:
         raise ValueError(f"{path.name} has no rows below its header.")

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from hil.core.errors import Absent, HilError, InputError
-from hil.core.findings import subject_of
+from hil.core.findings import Problem, subject_of
 from hil.core.messages import COMMAND, Frame, Message, to_json
 from hil.core.orders import Order
 from hil.core.plugins import USER_FAILURES, blaming_user_code, describe
@@ -96,8 +96,10 @@ class Devices(Work):
 
     def finish(self, is_leaving: bool) -> None:
         for station in self._stations:
-            with contextlib.suppress(*USER_FAILURES):  # One driver's failure must not leave the others moving.
+            try:
                 self._call("shut_down", station.number, time.monotonic())
+            except USER_FAILURES as error:  # One driver's failure must not leave the others moving.
+                self._report_failed_stop(station.slot.rig.name, error)
         self._is_open = False
         self._resources.close()
         self._log_journal()
@@ -155,6 +157,11 @@ class Devices(Work):
 
     def marker_fields(self) -> dict[str, Any]:
         return {"devices": tuple(map(self._status, self._stations))}
+
+    def _report_failed_stop(self, agent: str, error: BaseException) -> None:
+        now_ns, cause = max(self._now_ns(), 0), str(error) if isinstance(error, HilError) else describe(error)
+        text = f"'{agent}' MAY STILL BE MOVING, as its driver failed while shutting it down: {cause}"
+        self._membership.log("problem", now_ns, to_json(Problem("crash", to_seconds(now_ns), text, agent)))
 
     def _meant_by(self, order: Order) -> list[Rig]:
         return [rig for rig in self._rack.rigs.values() if order.first <= rig.entry.first < order.end]

@@ -31,7 +31,8 @@ Locator = Callable[[], str]
 """Gives the user's line at which a host stands, as `users_line` does."""
 
 _EXIT_TIMEOUT = 0.7
-_TUNING = {
+CHILD_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",  # Or a set of strings in the user's code has another order in each run.
     "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin.
     # Or malloc hands a crowd's arrays back to the system after each step, and the next pays for every page anew.
     "MALLOC_MMAP_THRESHOLD_": "32000000",
@@ -62,7 +63,7 @@ async def child_host(
             stdout=2,
             pass_fds=list(descriptors.values()),
             start_new_session=True,
-            env=_TUNING | dict(os.environ),
+            env=CHILD_ENVIRONMENT | dict(os.environ),
         )
     assert process.stdin is not None
     task = {"run": run, "broker": broker.model_dump(), "path": sys.path, "folders": list(folders), **descriptors}

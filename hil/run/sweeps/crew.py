@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hil.analysis.sweeps.table import Row
 from hil.core.errors import HilError
 from hil.run.hangs import StackDump
-from hil.run.hosts.local import describe_exit
+from hil.run.hosts.local import CHILD_ENVIRONMENT, describe_exit
 from hil.run.modules import Modules, unpack_modules
 from hil.run.script import Script
 from hil.run.sweeps import runner
@@ -43,7 +43,7 @@ class _Runner:
                 stdout=2,
                 pass_fds=[theirs.fileno(), self._dump.fileno()],
                 start_new_session=True,
-                env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "XDG_RUNTIME_DIR": self._folder.name},
+                env={**CHILD_ENVIRONMENT, **os.environ, "XDG_RUNTIME_DIR": self._folder.name},
             )
 
     def run(self, job: Job) -> Row:

@@ -97,9 +97,11 @@ def _read_pixels(path: Path) -> tuple[np.ndarray, bool]:
         ):
             if image.width * image.height > MOST_PIXELS:
                 raise InputError(too_large)
-            # Pillow would clip 16-bit greys where they need scaling.
-            narrow = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode[0] == "I" else image
-            return np.asarray(narrow.convert("RGBA").convert("LA")), image.format == "JPEG"
+            if image.mode[0] == "I":  # Pillow would clip 16-bit greys where they need scaling, and drop their tRNS.
+                greys = np.asarray(image)
+                opacity = np.where(greys == image.info.get("transparency"), 0, 255)
+                return np.dstack([greys >> 8, opacity]).astype(np.uint8), False
+            return np.asarray(image.convert("RGBA").convert("LA")), image.format == "JPEG"
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
     except (OSError, ValueError, SyntaxError) as error:

@@ -30,7 +30,8 @@ SCENARIO = room(
     faults=[
         {"jitter": {"up_to": "80ms", "receiver": "crowd"}},
         {"loss": {"probability": 0.2, "sender": "crowd"}},
-        {"corrupt": {"agent": "rover", "probability": 0.002}},
+        # It starts after the poses that a resume is compared with. The line has no checksum, so it can falsify one.
+        {"corrupt": {"agent": "rover", "probability": 0.002, "at": "2s"}},
         {"bias": {"agent": "rover", "y": 0.05, "at": "1s"}},
     ],
     checks=[{"clearance": {"agent": "rover", "at_least": 0.1}}],

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -133,7 +133,7 @@ class Judge:
             return False
         return all(t_ns >= (fault.start_ns if fault.end_ns == NEVER else fault.end_ns) for fault in self._faults)
 
-    def _relied_on(self, check: Check, entries: list[str]) -> tuple[str, ...]:  # type: ignore[type-arg]
+    def _relied_on(self, check: Check[Any], entries: list[str]) -> tuple[str, ...]:
         """Those of the entries whose poses can change the check's outcome."""
         firsts = {name: self._scenario.select(name).start for name in entries}
         return tuple(name for name, agent in firsts.items() if check.is_spoilt_by(Gap(agent, -math.inf, math.inf)))

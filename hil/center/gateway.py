@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterable, Mapping
 
 from hil.wire.bus import Bus, Handler
-from hil.wire.topics import matches
+from hil.wire.topics import REQUEST, WATCHER_REQUEST, matches
 
 
 class Gateway:
@@ -35,8 +35,8 @@ class Gateway:
                     "control/beat",
                     "control/marker/+",
                     "control/to/#",
-                    "control/request",
-                    "control/watch/request",
+                    REQUEST,
+                    WATCHER_REQUEST,
                 ]
             )
 

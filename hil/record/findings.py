@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from hil.core.errors import InputError
 from hil.core.findings import Excuse, Finding, Note, Problem
 from hil.core.messages import Message
+from hil.core.time import to_seconds
 from hil.record import format_1
 from hil.record.reader import Recording
 
@@ -39,5 +40,5 @@ def recorded_findings(recording: Recording) -> list[Finding]:
 def _damage(recording: Recording) -> Iterator[Problem]:
     """A paced run reports some problems only at its end. So no part of a damaged one is known to be free of them."""
     if recording.gaps_ns or recording.result is None:
-        intact = min([recording.duration, *(start_ns / 1e9 for start_ns, _ in recording.gaps_ns)])
+        intact = min([recording.duration, *(to_seconds(start_ns) for start_ns, _ in recording.gaps_ns)])
         yield Problem("recording", intact if recording.header.clock == "lockstep" else 0.0, recording.damage or "")

@@ -70,7 +70,7 @@ class BackgroundJudge:
         return self._process is not None
 
     def start(self) -> None:
-        if self._project.can_isolate(name for check in self._scenario.checks for name in classes_named_by(check)):
+        if self._project.can_isolate(classes_named_by(*self._scenario.checks)):
             self._process = _JudgeProcess(self._scenario, self._project, self._limit)
         self._thread.start()
 

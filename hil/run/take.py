@@ -173,7 +173,7 @@ class Take:
     def _runs_user_code_here(self) -> bool:
         scenario = self.plan.scenario
         named = [] if self._isolates_minds else classes_of(scenario)
-        named += [] if self._judge.is_isolated else [name for c in scenario.checks for name in classes_named_by(c)]
+        named += [] if self._judge.is_isolated else classes_named_by(*scenario.checks)
         return not all(map(is_built_in, named))
 
     async def _conduct(self, brokers: dict[str, Broker]) -> None:

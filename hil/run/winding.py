@@ -14,6 +14,7 @@ from hil.core.faults import OF_SENSORS
 from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import Message
 from hil.core.model import import_models
+from hil.core.orders import Order
 from hil.core.plugins import load_class
 from hil.core.time import to_seconds
 from hil.record.checkpoints import decode_checkpoint, encode_checkpoint, is_same
@@ -38,9 +39,8 @@ def resumed(recording: Recording, t_ns: int, assignments: list[str], code: Seque
     else:
         with script.project.running():
             script = dataclasses.replace(script, scenario=detach(script.scenario))
-            for check in script.scenario.checks:
-                for reference in classes_named_by(check):
-                    load_class(reference, object)
+            for reference in classes_named_by(*script.scenario.checks):
+                load_class(reference, object)
     if t_ns > script.scenario.duration_ns:
         raise InputError(f"a run of {to_seconds(script.scenario.duration_ns):g} s ends before {to_seconds(t_ns):g} s.")
     return dataclasses.replace(script, past=_past(recording, t_ns, script))
@@ -100,7 +100,8 @@ def _past(recording: Recording, t_ns: int, script: Script) -> Past:
         checkpoint = encode_checkpoint(state)
     except ValueError as error:
         raise InputError(f"this run cannot be resumed: {error}.") from None
-    return Past(recording, t_ns, checkpoint, recorded_orders(recording), tuple(_findings(recording, t_ns)))
+    orders = recorded_orders(recording)
+    return Past(recording, t_ns, checkpoint, orders, tuple(_findings(recording, t_ns, orders)))
 
 
 def _state_at(recording: Recording, t_ns: int) -> list[SavedPopulation]:
@@ -119,7 +120,7 @@ def _state_at(recording: Recording, t_ns: int) -> list[SavedPopulation]:
     return reenactment.save(t_ns)
 
 
-def _findings(recording: Recording, t_ns: int) -> Iterator[Finding]:
+def _findings(recording: Recording, t_ns: int, orders: Sequence[Order]) -> Iterator[Finding]:
     """What had begun by then stays. What came later is of a time that is now taken anew."""
     header, t = recording.header, to_seconds(t_ns)
     result = recorded_result(recording)
@@ -130,7 +131,7 @@ def _findings(recording: Recording, t_ns: int) -> Iterator[Finding]:
     yield Note(t, f"up to {t:g} s, this is the run of {recording.path.name}")
     if header.devices:
         yield Note(t, f"from {t:g} s on, {', '.join(map(repr, header.devices))} had no device, and ran as software")
-        injected = filter(None, (order.fault for order in recorded_orders(recording)))
+        injected = filter(None, (order.fault for order in orders))
         for fault in (*recording.scenario.faults, *injected):
             agent = recording.scenario.entry_of(fault.agents[0]).id
             if fault.type in ("corrupt", *OF_SENSORS) and agent in header.devices and fault.end_ns > t_ns:

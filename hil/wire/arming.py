@@ -7,7 +7,7 @@ chain for each agent (Lamport, 1981), whose end is in the host's assignment. So 
 import hashlib
 import hmac
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from hil.core.errors import InputError
 
@@ -36,7 +36,7 @@ class Prover:
     """The center's side."""
 
     def __init__(self, agents: Iterable[str]) -> None:
-        self._chains = {agent: _chain(secrets.token_hex(16)) for agent in agents}
+        self._chains = {agent: _new_chain() for agent in agents}
         self.latest = {agent: chain.pop() for agent, chain in self._chains.items()}
         """The last link that has been given away, which is where a host that joins now starts."""
 
@@ -64,12 +64,16 @@ def _hash(link: str) -> str:
     return hashlib.blake2s(link.encode(errors="replace"), digest_size=16).hexdigest()
 
 
-def _chain(first: str) -> list[str]:
-    links = [first]
+def _links_after(link: str) -> Iterator[str]:
     for _ in range(MOST_ARMINGS):
-        links.append(_hash(links[-1]))
-    return links
+        link = _hash(link)
+        yield link
+
+
+def _new_chain() -> list[str]:
+    first = secrets.token_hex(16)
+    return [first, *_links_after(first)]
 
 
 def _leads_to(link: str, end: str) -> bool:
-    return end in _chain(link)[1:]
+    return end in _links_after(link)

@@ -38,7 +38,9 @@ def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
     return Eventually(condition, settings.within) if isinstance(settings, ReachesSettings) else Always(condition)
 
 
-def classes_named_by(spec: CheckSpec) -> list[str]:
-    """The `module:Class` of each quantity of the user's own that the check needs."""
-    clauses = [{spec.type: spec.settings}, spec.settings, spec.settings.get("then")]
+def classes_named_by(*specs: CheckSpec) -> list[str]:
+    """The `module:Class` of each quantity of the user's own that the checks need."""
+    clauses: list[object] = []
+    for spec in specs:
+        clauses += [{spec.type: spec.settings}, spec.settings, spec.settings.get("then")]
     return [clause["python"]["class"] for clause in clauses if isinstance(clause, dict) and clause.get("python")]

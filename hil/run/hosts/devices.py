@@ -159,7 +159,7 @@ class Devices(Work):
         return {"devices": tuple(map(self._status, self._stations))}
 
     def _report_failed_stop(self, agent: str, error: BaseException) -> None:
-        now_ns, cause = max(self._now_ns(), 0), str(error) if isinstance(error, HilError) else describe(error)
+        now_ns, cause = max(self._now_ns(), 0), _cause(error)
         text = f"'{agent}' MAY STILL BE MOVING, as its driver failed while shutting it down: {cause}"
         self._membership.log("problem", now_ns, to_json(Problem("crash", to_seconds(now_ns), text, agent)))
 
@@ -215,9 +215,8 @@ class Devices(Work):
         try:
             self._call("handle", station.number, at, now, now_ns, self._clock_runs(now_ns), unlogged=(event,))
         except Exception as error:
-            cause = str(error) if isinstance(error, HilError) else describe(error)
             what = repr(event.data[:60]) if isinstance(event, Packet) else "a change of its link"
-            raise HilError(f"the driver of '{station.slot.rig.name}' crashed on {what}: {cause}") from error
+            raise HilError(f"the driver of '{station.slot.rig.name}' crashed on {what}: {_cause(error)}") from error
         finally:  # Input that crashes a decoder is what its author will want most.
             self._membership.log("raw", now_ns, to_json(station.raw_record(event, at)))
         if station.slot.sensor.strikes != strikes:
@@ -324,3 +323,7 @@ def _not_ready(station: Station) -> InputError:
     where = f"device '{station.slot.rig.name}' on {station.link.name} is not ready after {_READY_TIMEOUT:g} s"
     message = f"{where}: {device.problem(time.monotonic())}. Check that it is on, and check {keys}."
     return InputError(message) if is_there else Absent(message)
+
+
+def _cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, HilError) else describe(error)

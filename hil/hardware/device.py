@@ -41,7 +41,7 @@ class Device:
         if self._link_problem:
             return self._link_problem
         if not self.driver.available:
-            return "it is not online"
+            return self.driver.unavailable_because
         if self._read_at is None and self.driver.quiet:
             return None
         if self._read_at is None:

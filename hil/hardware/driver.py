@@ -68,6 +68,13 @@ class DeviceSettings(Settings):
     accuracy: Positive = 0.1
     """Of its position fixes, in metres, when they are fused with odometry."""
 
+    def unstated(self) -> dict[str, str]:
+        """The keys that the bench leaves out and only the user can know, each with the harm of a wrong guess.
+
+        A real device is not armed while there are any.
+        """
+        return {}
+
 
 class SerialSettings(DeviceSettings):
     port: Annotated[str, AfterValidator(_port)]
@@ -148,11 +155,16 @@ class Driver(Endpoint[Config], ABC):
     """It may say nothing until something happens, so it is ready without a first reading."""
     gives_odometry: bool = False
     """Its poses count from wherever it started. An agent can have only one such device."""
+    steers_itself: bool = False
+    """It follows the `route` of a command at its own pace, so its motion cannot be compared with `v` and `w`."""
+    startup_time: float = 10.0
+    """The seconds that it may take to become ready."""
 
     def __init__(self, settings: Config) -> None:
         super().__init__(settings)
         self.available = True
         """False while the device itself says, or its broker says for it, that it cannot work."""
+        self.unavailable_because = "it is not online"
         self.errors = 0
         self.last_error = ""
         self.alerts: list[str] = []
@@ -167,6 +179,17 @@ class Driver(Endpoint[Config], ABC):
 
     def stop(self, now: float) -> None:
         """Write at once whatever makes the device stand still. For a door that is nothing."""
+
+    def emergency_stop(self) -> list[Packet]:
+        """What the guard process writes if the host dies or hangs while the device is armed.
+
+        It is asked for once, before the link opens. By default it is what `stop` writes on a link that has just opened.
+        """
+        spare = type(self)(self.settings)
+        spare.opened(0.0)
+        spare.take_output()
+        spare.stop(0.0)
+        return spare.take_output()
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
         """A controller is told each new state of the simulated body that it drives."""

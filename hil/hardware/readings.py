@@ -16,11 +16,16 @@ class Pose:
     x: float
     y: float
     heading: float | None = None
-    z: float = 0.0
+    z: float | None = None
+    """The height above the floor. It counts only for a body that flies."""
     frame: Literal["world", "odometry"] = "world"
     """Odometry counts from wherever the robot was when the driver started."""
     stamp: float | None = None
     """Seconds on the device's own clock, if it has one."""
+    accuracy: float | None = None
+    """The standard deviation of x and of y, if the device says. It takes the place of the bench's `accuracy`."""
+    velocity: tuple[float, float] | None = None
+    """Along x and y of the same frame, if the device measures it."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,11 @@ class Alive:
 
 
 @dataclass(frozen=True)
+class Restarted:
+    """The device has restarted. That disarms it, and its odometry has missed whatever the body did meanwhile."""
+
+
+@dataclass(frozen=True)
 class DoorPosition:
     state: Literal["closed", "opening", "open", "closing", "stopped", "unknown"]
     open: float
@@ -47,9 +57,9 @@ class DoorPosition:
 
 @dataclass(frozen=True)
 class Switch:
-    """The state of a relay or of a presence sensor. It says nothing of where a door is."""
+    """The state of a relay, a presence sensor or a bumper. It says nothing of where a door is."""
 
-    name: Literal["relay", "occupancy"]
+    name: Literal["relay", "occupancy", "bumper"]
     on: bool
 
 
@@ -57,6 +67,8 @@ class Switch:
 class Range:
     distance: float | None
     """None for no usable echo."""
+    too_near: bool = False
+    """Something is there, but nearer than the sensor can measure."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +96,8 @@ class Drive:
     """Seconds after which whoever can do so should stop unasked."""
     route: tuple[tuple[float, float], ...] = ()
     """The mind's next waypoints in the world, for a vehicle that steers itself."""
+    top_speed: float | None = None
+    """For such a vehicle, the lesser of the bench's limit and the scenario's `max_speed`. The gate sets it."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +112,7 @@ class MoveDoor:
     open: bool
 
 
-Reading = Pose | Alive | DoorPosition | Switch | Range | Scan | Targets | Drive | Goal
+Reading = Pose | Alive | Restarted | DoorPosition | Switch | Range | Scan | Targets | Drive | Goal
 Command = Drive | MoveDoor
 
 _COMMAND = TypeAdapter[Command](Command, config=ConfigDict(allow_inf_nan=False, strict=True))

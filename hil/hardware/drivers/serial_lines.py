@@ -141,8 +141,8 @@ class SerialLines(Driver[SerialLinesSettings]):
 
     def _locate(self, values: dict[str, Any]) -> list[Reading]:
         heading = math.remainder(values["heading"], math.tau) if "heading" in values else None
-        pose = Pose(values["x"], values["y"], heading, values.get("z", 0.0), stamp=values.get("t"))
-        if max(abs(pose.x), abs(pose.y), abs(pose.z)) > FARTHEST:
+        pose = Pose(values["x"], values["y"], heading, values.get("z"), stamp=values.get("t"))
+        if max(abs(pose.x), abs(pose.y), abs(pose.z or 0.0)) > FARTHEST:
             return []
         if not self.settings.odometry:
             return [pose]

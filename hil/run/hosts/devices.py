@@ -33,7 +33,6 @@ from hil.wire.codec import Garbage, Origin
 from hil.wire.control import DeviceStatus
 
 _TICK = 0.02
-_READY_TIMEOUT = 10.0  # seconds; a board that is reset by the opening of its port needs two
 _CENTER_TIMEOUT = 0.25
 _NO_CENTER = "the center could not be heard"
 _DRIVER_FAILED = "a driver failed: "
@@ -65,7 +64,7 @@ class Devices(Work):
                         await self._attach(name, settings, max(device.stale_after for device in devices))
                 except InputError as error:
                     raise (Absent if isinstance(error, Absent) else InputError)(f"device '{name}': {error}") from None
-        deadline = time.monotonic() + _READY_TIMEOUT
+        deadline = time.monotonic() + max(station.slot.device.driver.startup_time for station in self._stations)
         while unready := [station for station in self._stations if station.slot.device.problem(time.monotonic())]:
             if time.monotonic() > deadline:
                 raise _not_ready(unready[0])
@@ -320,7 +319,8 @@ def _not_ready(station: Station) -> InputError:
     keys = "`port` and `baud`" if is_serial else "its broker and topics"
     # A serial device shows by its port that it is there. One on a broker can only be heard.
     is_there = is_serial or station.fake is not None or (device.last_input and device.driver.available)
-    where = f"device '{station.slot.rig.name}' on {station.link.name} is not ready after {_READY_TIMEOUT:g} s"
+    waited = device.driver.startup_time
+    where = f"device '{station.slot.rig.name}' on {station.link.name} is not ready after {waited:g} s"
     message = f"{where}: {device.problem(time.monotonic())}. Check that it is on, and check {keys}."
     return InputError(message) if is_there else Absent(message)
 

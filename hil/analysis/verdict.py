@@ -11,7 +11,7 @@ from hil.analysis.judge import Judgement
 from hil.analysis.result import NO_CHECKS, CheckResult, Result, Verdict
 from hil.analysis.timeline import Gap
 from hil.core.errors import InputError
-from hil.core.findings import Excuse, Finding, Note, Problem
+from hil.core.findings import FAILING_KINDS, Excuse, Finding, Note, Problem
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
 from hil.record import format_1
@@ -46,7 +46,7 @@ def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding]
     elif not found and excused and judged_seconds < _LEAST_JUDGED:
         found.append(Problem("no_data", 0.0, "injected faults kept a device silent throughout, so nothing was judged"))
 
-    outcomes = judgement.outcomes | _geofence_stops(found)
+    outcomes = judgement.outcomes | _gate_stops(found)
     has_failure = not all(outcome.passed for outcome in outcomes.values())
     distinct = {problem.text: problem for problem in found if _invalidates(problem, has_failure)}
     problems = tuple(distinct.values())  # A rerun can come upon the problem that its recording has.
@@ -92,16 +92,16 @@ def _verdict(checks: Sequence[CheckResult], problems: Sequence[Problem]) -> Verd
 
 
 def _invalidates(problem: Problem, has_failure: bool) -> bool:
-    return has_failure if problem.kind == "host_left" else problem.kind != "geofence"
+    return has_failure if problem.kind == "host_left" else problem.kind not in FAILING_KINDS
 
 
-def _geofence_stops(problems: Iterable[Problem]) -> dict[str, Outcome]:
-    """The geofence is a check that the bench makes, so the first stop of each agent is listed as a failed one."""
+def _gate_stops(problems: Iterable[Problem]) -> dict[str, Outcome]:
+    """Fences and obstacles are checks that the bench makes, so an agent's first stop at each is a failed check."""
     stops: dict[str, Outcome] = {}
     for problem in problems:
-        if problem.kind == "geofence":
+        if problem.kind in FAILING_KINDS:
             outcome = Outcome(False, None, problem.text, t=problem.t, agents=(problem.agent or "",))
-            stops.setdefault(f"geofence:{problem.agent}", outcome)
+            stops.setdefault(f"{problem.kind}:{problem.agent}", outcome)
     return stops
 
 

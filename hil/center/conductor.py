@@ -24,7 +24,7 @@ from hil.center.watchers import check_watcher_request
 from hil.core.errors import Absent, HilError, InputError
 from hil.core.findings import Note, Problem, ProblemKind, subject_of
 from hil.core.messages import Message, to_json
-from hil.core.orders import ARMING, Order
+from hil.core.orders import OF_DEVICES, Order
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, SECOND, to_seconds
 from hil.models.participant.protocol import STEER, why_suspended
@@ -331,7 +331,7 @@ class Conductor:
                 refusals.add(refusal)
                 self.note("warning", f"refused: {refusal}")
             return None
-        host = self.roster.admit(name, marker, [order for _, order in self.orders if order.action not in ARMING])
+        host = self.roster.admit(name, marker, [order for _, order in self.orders if order.action not in OF_DEVICES])
         if host.plan.remote:
             self.note("info", f"host '{name}' joined")
         return host

@@ -134,9 +134,9 @@ class Desk:
         elif command == "disarm":
             at_ns = self._order(command, self._with_devices(request.agent), conductor.now_ns)
         elif command == "arm":
-            agents, prover = self._with_devices(request.agent), conductor.roster.prover
-            proofs = {name: prover.prove(name) for name, first in self._attached.items() if first in agents}
-            at_ns = self._order(command, agents, conductor.now_ns, proofs=proofs)
+            at_ns = self._order_as_owner(command, self._with_devices(request.agent))
+        elif command == "place":
+            at_ns = self._place(request)
         elif command in ("send", "inject"):
             at_ns = self._tell_all(request, at_ns + 1)
         elif request.agent is not None:
@@ -180,6 +180,22 @@ class Desk:
         if request.command in ("pause", "resume", "stop"):
             return self._order(request.command, agents, at_ns)
         raise InputError(f"{request.command} applies to the whole run, not to an agent.")
+
+    def _order_as_owner(self, action: Action, agents: range, **details: Any) -> int:
+        prover = self._conductor.roster.prover
+        proofs = {name: prover.prove(name) for name, first in self._attached.items() if first in agents}
+        return self._order(action, agents, self._conductor.now_ns, proofs=proofs, **details)
+
+    def _place(self, request: Request) -> int:
+        if request.agent is None or not isinstance(request.goal, tuple) or len(request.goal) != 3:
+            raise InputError("give an agent, and its x, y and heading.")
+        agents = self._with_devices(request.agent)
+        entry = self._scenario.entry_of(agents.start)
+        if not (entry.real and entry.moves and entry.names == (entry.id,)):
+            raise InputError(f"'{request.agent}' is not a real body that moves.")
+        if any(device.armed for device in self._devices() if device.agent == entry.id):
+            raise InputError(f"'{request.agent}' is armed. Disarm it first.")
+        return self._order_as_owner("place", agents, goal=request.goal)
 
     def _goal(self, request: Request, entry: Entry) -> tuple[float, ...]:
         goal, places = request.goal, self._scenario.world.places

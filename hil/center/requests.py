@@ -21,7 +21,7 @@ class Request(Control):
     """If given, a level of the reply's topic, so that one subscription brings all of an asker's replies."""
     command: Literal[
         "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm",
-        "go_to", "send", "inject", "steer", "look", "scenario",
+        "place", "go_to", "send", "inject", "steer", "look", "scenario",
     ]  # fmt: skip
     agent: str | None = None
     speed: Speed | None = None
@@ -38,7 +38,7 @@ class Request(Control):
     listed: Annotated[tuple[str, ...], Field(max_length=MOST_NAMED)] | None = None
     """The agents whose figures it is to hold."""
     proof: Annotated[str, Field(max_length=64)] | None = None
-    """With `arm` over a broker: the answer to the center's challenge."""
+    """With `arm` or `place` over a broker: the answer to the center's challenge."""
 
 
 class HostStatus(Control):

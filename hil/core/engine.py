@@ -9,7 +9,7 @@ from hil.core.arrays import Ints
 from hil.core.checkpoint import SavedPopulation
 from hil.core.faults import Fault
 from hil.core.messages import Frame, Message
-from hil.core.orders import ARMING, Order, Share
+from hil.core.orders import OF_DEVICES, Order, Share
 from hil.core.population import Output, Population
 from hil.core.scenario import Scenario
 from hil.core.terrain import Terrain
@@ -109,7 +109,7 @@ class Engine:
             self.deliver(order.message)
         elif order.fault is not None:
             self.faults.append(order.fault)
-        elif order.action not in ARMING:
+        elif order.action not in OF_DEVICES:
             self._direct(order)
 
     def _direct(self, order: Order) -> None:

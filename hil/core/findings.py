@@ -16,7 +16,8 @@ ProblemKind = Literal[
     "host_left",  # It counts only if a check failed.
     "disarmed",  # never armed, disarmed by an operator, or held still for most of the run
     "device_stopped",  # by its safety gate, and not armed again
-    "geofence",  # It fails the run, where the others make it invalid.
+    "geofence",  # The gate stopped a robot at a fence,
+    "obstacle",  # or short of something solid.
     "no_data",
     "check_crash",
     "no_time",
@@ -25,6 +26,7 @@ ProblemKind = Literal[
     "requests_lost",
     "other",  # from a recording of format 1, which names no kinds
 ]
+FAILING_KINDS = ("geofence", "obstacle")  # These fail the run, where the others make it invalid.
 
 
 @dataclass(frozen=True)

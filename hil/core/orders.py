@@ -6,8 +6,9 @@ from typing import Literal
 from hil.core.faults import Fault
 from hil.core.messages import Message
 
-Action = Literal["pause", "resume", "stop", "period", "arm", "disarm", "go_to", "send", "inject"]
-ARMING = ("arm", "disarm")
+Action = Literal["pause", "resume", "stop", "period", "arm", "disarm", "place", "go_to", "send", "inject"]
+OF_DEVICES = ("arm", "disarm", "place")  # They hold only at the moment, and only a device host acts on them.
+OWNERS_ONLY = ("arm", "place")  # To place a robot moves its fence.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Order:
     """When it was given, on the center's clock, which unlike the run's does not stand still in a pause."""
     period_ns: int = 0
     goal: tuple[float, ...] = ()
+    """Where to go; or, to place a body, its x, y and heading."""
     message: Message | None = None
     fault: Fault | None = None
     proofs: dict[str, str] = field(default_factory=dict)
-    """In an order to arm: for each agent, the proof that the order is the center's."""
+    """In an order to arm or place: for each agent, the proof that the order is the center's."""

@@ -15,10 +15,12 @@ import numpy as np
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.faults import MOVEMENT, Fault, delays_of_copies
 from hil.core.grids import Grid, body_grid
-from hil.core.messages import DOOR, Frame, Message, door_openness
+from hil.core.messages import COLUMNS, DOOR, HEADING, NOBODY, VX, Frame, Message, Source, X, Y, door_openness
 from hil.core.scenario import Entry, Scenario
 from hil.core.terrain import Terrain
 from hil.core.tracks import Estimator, Tracks
+
+_DEVICE = ""  # stands for an agent's devices among the ids of its sensors
 
 
 @dataclass
@@ -159,7 +161,25 @@ class Perception:
             for fault in faults:
                 if fault.type == "clock_skew" and fault.is_on(entry.first, stamp_ns):
                     item = replace(item, stamp_ns=item.stamp_ns + fault.skew_ns(stamp_ns))
+        if sender is not None and (entry := self._scenario.entries[sender]).real:
+            item = self._falsified(item, entry, faults)
         return [(delay_ns, item) for delay_ns in delays]
+
+    def _falsified(self, item: Frame | Message, sender: Entry, faults: list[Fault]) -> Frame | Message:
+        """A device's poses and door states travel as they were measured. Only minds get a `bias` or a `freeze`."""
+        if not (item.source == Source.MEASURED if isinstance(item, Frame) else item.subject == DOOR):
+            return item
+        held = self.known.frozen.pop((sender.first, _DEVICE), None)
+        for fault in faults:
+            if fault.sensor is not None or not fault.is_on(sender.first, item.stamp_ns):
+                continue
+            if fault.type == "freeze":
+                held = self.known.frozen[sender.first, _DEVICE] = held or _content(item)
+                item = _with_content(item, held)
+            elif fault.type == "bias" and isinstance(item, Frame):
+                item = replace(item, motion=item.motion.copy())
+                item.motion[:, [X, Y, HEADING]] += [fault.bias[key] for key in ("x", "y", "heading")]
+        return item
 
     def _entry_of(self, item: Frame | Message) -> int | None:
         if isinstance(item, Frame):
@@ -183,3 +203,18 @@ class Perception:
         if isinstance(item, Frame):
             return item.entry == self._entry.number and not self._entry.real
         return item.sender == self._entry.names[0] and not self._entry.real
+
+
+def _content(item: Frame | Message) -> dict[str, Any]:
+    """What a frozen device repeats, as plain data for a checkpoint."""
+    if isinstance(item, Message):
+        return {"json": item.json.decode()}
+    return {"agents": item.agents.tolist(), "poses": item.motion[:, :VX].tolist()}
+
+
+def _with_content(item: Frame | Message, content: dict[str, Any]) -> Frame | Message:
+    if isinstance(item, Message):
+        return replace(item, json=content["json"].encode())
+    motion = np.zeros((len(content["agents"]), COLUMNS))
+    motion[:, :VX] = np.reshape(content["poses"], (-1, VX))
+    return replace(item, agents=np.array(content["agents"], np.int64), motion=motion, gone=NOBODY)

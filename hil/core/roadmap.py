@@ -12,9 +12,9 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import Delaunay, KDTree
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import crossings
 from hil.core.grids import ranks
 from hil.core.random import Random
+from hil.core.segments import crossings
 
 _SPACING = 0.1  # metres between the points that stand for a wall
 _MOST_POINTS = 200_000

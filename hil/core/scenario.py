@@ -113,6 +113,12 @@ class World:
         """Indexed by zone number."""
         return (EVERYWHERE_ELSE, *(zone.name for zone in self.zones))
 
+    @cached_property
+    def shut_doorways(self) -> Floats:
+        """[d, 6]: each doorway, as the wall that it is when shut."""
+        rows = [[*each.between[0], *each.between[1], each.z, each.z + WALL_HEIGHT] for each in self.doorways]
+        return np.array(rows, np.float64).reshape(-1, 6)
+
     def zone_of(self, positions: Floats) -> Ints:
         """The zone number of each position [n, 3]. Where zones overlap, the one listed first counts."""
         numbers, floors = np.zeros(len(positions), np.int64), self.floor_at(positions[:, 2])

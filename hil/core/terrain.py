@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.geometry import at_height, enclosed
 from hil.core.grids import Walls, wall_grid
 from hil.core.scenario import WALL_HEIGHT, World, inside
+from hil.core.segments import at_height, door_leaves, enclosed
 
 if TYPE_CHECKING:
     from hil.core.roadmap import Roadmap
@@ -19,13 +19,7 @@ class Terrain:
         self.door_numbers = {doorway.name: number for number, doorway in enumerate(world.doorways)}
         self._walls: dict[float, Walls] = {}
         self._roadmaps: dict[bytes, Roadmap] = {}
-        self.doorways: Floats = np.array(
-            [
-                [*doorway.between[0], *doorway.between[1], doorway.z, doorway.z + WALL_HEIGHT]
-                for doorway in world.doorways
-            ]
-        ).reshape(-1, 6)
-        """[d, 6]: each doorway, as the wall that it is when shut."""
+        self.doorways = world.shut_doorways
 
     def walls(self, reach: float) -> Walls:
         """The walls, indexed for queries that look up to `reach` metres from a point."""
@@ -59,10 +53,5 @@ class Terrain:
         return free
 
     def leaves(self, doors: Ints, openness: Floats) -> Floats:
-        """[2k, 6]: the two leaves of each of these doors, as walls. They slide apart from the middle."""
-        shut = self.doorways[doors]
-        leaf = (shut[:, 2:4] - shut[:, :2]) * ((1 - openness) / 2)[:, None]
-        first, second = shut.copy(), shut.copy()
-        first[:, 2:4] = shut[:, :2] + leaf
-        second[:, :2] = shut[:, 2:4] - leaf
-        return np.vstack([first, second])
+        """[2k, 6]: the two leaves of each of these doors, as walls."""
+        return door_leaves(self.doorways[doors], openness)

@@ -48,7 +48,12 @@ class Limits(Settings):
     speed: Positive = 0.5
     turn_rate: Positive = 1.5
     acceleration: Positive = 1.0
+    reaction: Period = 0.3
+    """The seconds from a stop until the body begins to brake."""
     geofence: Rectangle | None = None
+
+    def stopping_distance(self, speed: float) -> float:
+        return abs(speed) * self.reaction + speed**2 / (2 * self.acceleration)
 
 
 class DeviceSettings(Settings):
@@ -75,6 +80,10 @@ class DeviceSettings(Settings):
         """
         return {}
 
+    def forwarded(self) -> dict[str, str]:
+        """The topic on which the device gets each subject that its agent's virtual sensors send."""
+        return {}
+
 
 class SerialSettings(DeviceSettings):
     port: Annotated[str, AfterValidator(_port)]
@@ -87,7 +96,9 @@ class MqttSettings(DeviceSettings):
     broker: Annotated[Broker, AfterValidator(_existing)] | None = None
     """By default the broker of the host that the device is on."""
     forward: dict[Name, Topic] = Field(default_factory=dict)
-    """The topic on which the device gets each subject that its agent's virtual sensors send."""
+
+    def forwarded(self) -> dict[str, str]:
+        return self.forward
 
 
 Config = TypeVar("Config", bound=DeviceSettings)
@@ -190,6 +201,10 @@ class Driver(Endpoint[Config], ABC):
         spare.take_output()
         spare.stop(0.0)
         return spare.take_output()
+
+    def command_topics(self) -> set[str]:
+        """The MQTT topics on which the device takes commands. By default they are those of its stop."""
+        return {packet.topic for packet in self.emergency_stop()}
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
         """A controller is told each new state of the simulated body that it drives."""

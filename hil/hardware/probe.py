@@ -14,7 +14,8 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from hil.hardware.driver import Driver, Packet, SerialSettings
-from hil.hardware.links import Closed, LinkEvent, Opened, make_link
+from hil.hardware.links import Closed, LinkEvent, Opened
+from hil.hardware.links.types import make_link
 from hil.hardware.readings import Reading
 
 _TICK = 0.02

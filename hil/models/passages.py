@@ -3,8 +3,8 @@
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import at_height, crossings, offsets_to
 from hil.core.messages import VX, VY, X, Y, Z
+from hil.core.segments import at_height, crossings, offsets_to
 from hil.core.step import Step
 from hil.models.door import DOOR_REQUEST
 from hil.models.routes import WAYPOINTS, Planner, Routes

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.geometry import at_height, offsets_to
 from hil.core.grids import rooms_at
 from hil.core.messages import Z
 from hil.core.random import Random
+from hil.core.segments import at_height, offsets_to
 from hil.core.terrain import Terrain
 from hil.models.following import mark_visible, resample, straighten
 

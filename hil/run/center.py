@@ -10,6 +10,7 @@ from pathlib import Path
 from hil.analysis.result import Result
 from hil.center.requests import QUESTIONS, Event, Reply, Request, Status
 from hil.core.errors import HilError, InputError
+from hil.core.orders import OWNERS_ONLY
 from hil.core.time import to_ns, to_seconds
 from hil.record.reader import Recording
 from hil.run.control import owners_key, serve_locally
@@ -81,7 +82,7 @@ class Center:
     def _on_request(self, payload: bytes) -> None:
         request = Request.decode(payload)
         topic = "/".join(filter(None, [topics.REPLIES, request.asker, request.id]))
-        needs_proof = request.command == "arm" and request.id not in self._answers
+        needs_proof = request.command in OWNERS_ONLY and request.id not in self._answers
         if needs_proof and not self._challenge.accept(request.proof, request.agent):
             answer = asyncio.create_task(self._refuse_to_arm(request))
         else:
@@ -104,6 +105,8 @@ class Center:
             return Reply(id=request.id, status=self.status(), look=look)
         if request.command == "arm" and not self.plan.may_arm:
             return Reply(id=request.id, error="a test's devices are armed only if pytest is started with --hil-arm.")
+        if request.command == "arm" and (reason := self.plan.why_not_to_arm(request.agent)):
+            return Reply(id=request.id, error=reason)
         if request.command == "stop" and request.agent is None and self._rewind is not None:
             self.interrupt()
         if request.command != "rewind":

@@ -88,6 +88,10 @@ class Controls(ABC):
     def disarm(self, agent: str | None = None) -> float:
         return self._command("disarm", agent=agent)
 
+    def place(self, agent: str, x: float, y: float, heading: float) -> float:
+        """State where a real robot stands, after its odometry has lost count. It must be disarmed."""
+        return self._command("place", agent=agent, goal=(x, y, heading))
+
     def go_to(self, agent: str, goal: Sequence[float] | str) -> float:
         """Send an agent to a point or a named place, as its mind could."""
         return self._command("go_to", agent=agent, goal=goal if isinstance(goal, str) else tuple(goal))

@@ -10,10 +10,10 @@ from typing import Any
 from hil.core.messages import COMMAND, CONTROL, Frame, Message
 from hil.core.time import to_seconds
 from hil.hardware.driver import Driver, Packet
+from hil.hardware.raw_records import LARGEST_RAW_RECORD, recorded_packet
 from hil.record.diff import Difference
 from hil.record.reader import Recording
 from hil.run.files.bench import recorded_bench
-from hil.run.hosts.stations import LARGEST_RAW_RECORD, recorded_packet
 
 TOLERANCE = 1e-6  # Numbers that differ by less than this, as between two CPUs, would move no motor differently.
 

@@ -4,21 +4,19 @@ No port is opened, since that resets many boards, and nothing is published outsi
 """
 
 import contextlib
-import errno
-import os
 import queue
 import secrets
 import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from hil.core.errors import InputError
-from hil.hardware.driver import MqttSettings, Packet, SerialSettings
+from hil.hardware.driver import MqttSettings, Packet
 from hil.hardware.links.mqtt import MqttLink
-from hil.hardware.links.ports import describe_port, locate_port, port_error, present_ports
+from hil.hardware.links.ports import describe_port, present_ports
+from hil.hardware.links.types import LinkType, check_access, link_type
 from hil.run.files.bench import Bench
 from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.mosquitto import Mosquitto, find_program
@@ -51,8 +49,8 @@ def examine(brokers: list[Broker], bench: Bench) -> Iterator[Finding]:
     for agent, device in devices:
         if (agent, device) not in here:
             yield Finding("warning", agent, f"not examined, as it is on host '{device.host}'. Run `hil doctor` there.")
-        elif isinstance(device, SerialSettings):
-            yield _device_port(agent, device.port)
+        elif (kind := link_type(device)).shows_presence:
+            yield _device(agent, kind)
     yield _timers()
 
 
@@ -110,27 +108,20 @@ def _ports() -> Iterator[Finding]:
         yield Finding("ok", "port", "this machine has no serial ports")
     for port in ports:
         try:
-            _check_access(port.device)
+            check_access(port.device)
             yield Finding("ok", "port", describe_port(port))
         except InputError as error:
             yield Finding("warning", "port", str(error))
 
 
-def _device_port(agent: str, port: str) -> Finding:
-    if "://" in port:
-        return Finding("warning", agent, f"{port} is not examined, as that would open it. `hil probe` does.")
+def _device(agent: str, kind: LinkType[Any]) -> Finding:
     try:
-        _check_access(path := locate_port(port))
+        detail = kind.diagnose()
     except InputError as error:
         return Finding("problem", agent, str(error))
-    return Finding("ok", agent, f"{path} is there, and you may open it")
-
-
-def _check_access(path: str) -> None:
-    if not os.access(path, os.R_OK | os.W_OK):
-        raise port_error(path, OSError(errno.ENOENT if not os.access(path, os.F_OK) else errno.EACCES, path))
-    if not Path(path).is_char_device():
-        raise InputError(f"{path} is not a serial port. Correct `port`.")
+    if detail is None:
+        return Finding("warning", agent, "its port is not examined, as that would open it. `hil probe` does.")
+    return Finding("ok", agent, detail)
 
 
 def _timers() -> Finding:

@@ -79,6 +79,8 @@ class Run(Controls):
             cluster=cluster,
         )
         plan = dataclasses.replace(plan, arm=arm or fake, may_arm=self._may_arm, coarsen=coarsen, paused=paused)
+        if arm and (reason := plan.why_not_to_arm()):
+            raise InputError(reason)
         self.center = Center(plan, self.id, recording_path(record, plan.scenario.name))
         self._loop: asyncio.AbstractEventLoop | None = None
         self._result: concurrent.futures.Future[Result] = concurrent.futures.Future()

@@ -19,14 +19,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hil.core.errors import InputError
-from hil.hardware.driver import DeviceSettings, MqttSettings, SerialSettings
+from hil.hardware.driver import DeviceSettings
 from hil.hardware.drivers import find_driver
-from hil.hardware.links.ports import locate_port
+from hil.hardware.links.types import link_type
 from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
-from hil.wire.broker import MANAGED, MEMORY
 
 _FOLDER = Path("/tmp")  # not TMPDIR, which differs from user to user
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @contextlib.contextmanager
@@ -100,17 +98,10 @@ def _parts(bench: Bench) -> dict[str, str]:
 def _address(device: DeviceSettings, bench: Bench) -> str | None:
     """The same for one device in any bench file. None if it has no address that outlasts a run."""
     host = bench.file.hosts.get(device.host or "", HostSection(local=True))
-    if isinstance(device, SerialSettings):
-        if "://" in device.port:
-            return device.port
-        if not host.local:
-            return f"{device.host} {device.port}"
-        with contextlib.suppress(InputError):  # The run will say that it is missing.
-            return os.path.realpath(locate_port(device.port))
-    elif isinstance(device, MqttSettings):
-        broker = device.broker or {MAIN_SUBNET: bench.file.broker, **bench.file.subnets}[host.subnet]
-        if broker is not None and broker.url not in (MANAGED, MEMORY):
-            with bench.project.running():
-                topics = sorted(find_driver(device.driver)(device).topics())
-            return f"{'localhost' if broker.host in _LOOPBACK else broker.host}:{broker.port} {topics}"
-    return None
+
+    def topics() -> list[str]:
+        with bench.project.running():
+            return find_driver(device.driver)(device).topics()
+
+    broker = {MAIN_SUBNET: bench.file.broker, **bench.file.subnets}[host.subnet]
+    return link_type(device, broker).address(None if host.local else device.host, topics)

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from hil.core.findings import Finding
 from hil.core.messages import Frame, Message
-from hil.core.orders import ARMING, Order
+from hil.core.orders import OF_DEVICES, Order
 from hil.record.findings import FINDING_STREAMS
 from hil.record.reader import Recording
 from hil.wire import codec, topics
@@ -48,4 +48,4 @@ def recorded_orders(recording: Recording) -> tuple[Order, ...]:
     adapter = TypeAdapter(Order)
     records = (item for item in recording.items("log/order") if isinstance(item, Message))
     orders = (adapter.validate_json(record.json) for record in records)
-    return tuple(sorted((order for order in orders if order.action not in ARMING), key=lambda order: order.number))
+    return tuple(sorted((order for order in orders if order.action not in OF_DEVICES), key=lambda order: order.number))

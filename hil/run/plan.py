@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,12 +14,13 @@ import numpy as np
 from hil.center.requests import Speed
 from hil.center.roster import HostPlan
 from hil.core.errors import InputError
-from hil.core.messages import COMMAND
+from hil.core.messages import COMMAND, DOOR
 from hil.core.model import Model
 from hil.core.orders import Share
 from hil.core.plugins import load_class
 from hil.core.scenario import Entry, Scenario
 from hil.hardware.driver import MqttSettings
+from hil.hardware.readings import Drive
 from hil.models.participant.protocol import participants
 from hil.record.header import Header, Resumed
 from hil.run.files.bench import MAIN_SUBNET, Bench, HostSection
@@ -65,6 +67,10 @@ class Plan:
     @property
     def past(self) -> Past | None:
         return self.script.past
+
+    def why_not_to_arm(self, agent: str | None = None) -> str | None:
+        """For one agent, or for any."""
+        return None if self.fake else self.bench.unstated(agent)
 
     def briefed_hosts(self, is_recorded: bool) -> list[HostPlan]:
         """With where they start, and whether their checkpoints would be kept."""
@@ -189,9 +195,10 @@ def _plan_hosts(
             scenario=scenario,
             shares=tuple(own),
             devices=devices.get(name, {}),
+            starts={agent: pose for agent, pose in bench.starts.items() if agent in devices.get(name, ())},
             fake=fake,
             streams=tuple(sorted(streams.get(name, ()))),
-            topics=tuple(topic for agent in devices.get(name, ()) for topic in _topics_for(agent, bench)),
+            topics=_topics_for(devices.get(name, {}).keys(), scenario, bench),
             peers=peers,
             common_streams=frozenset(set.intersection(*streams.values()) if peers else ()),
         )
@@ -202,13 +209,19 @@ def _plan_hosts(
     return plans
 
 
-def _topics_for(agent: str, bench: Bench) -> list[str]:
-    devices = bench.devices[agent]
-    forwarded = {subject for device in devices if isinstance(device, MqttSettings) for subject in device.forward}
-    is_controlled = any(driver.role == "controller" for driver in bench.drivers_of(agent))
-    return [f"service/{subject}/{agent}" for subject in sorted({COMMAND} | forwarded)] + [
-        f"move/+/+/{agent}"
-    ] * is_controlled
+def _topics_for(agents: Collection[str], scenario: Scenario, bench: Bench) -> tuple[str, ...]:
+    """What the host of these agents' devices must hear."""
+    topics = []
+    for agent in agents:
+        drivers = bench.drivers_of(agent)
+        forwarded = {subject for driver in drivers for subject in driver.settings.forwarded()}
+        topics += [f"service/{subject}/{agent}" for subject in sorted({COMMAND} | forwarded)]
+        if any(driver.role == "controller" for driver in drivers):
+            topics.append(f"move/+/+/{agent}")
+        if any(driver.accepts is Drive and driver.settings.commanded for driver in drivers):
+            others = (entry for entry in scenario.entries if entry.real and entry.moves and entry.id not in agents)
+            topics += [f"service/{DOOR}/+", *(f"move/+/+/{entry.id}" for entry in others)]
+    return tuple(dict.fromkeys(topics))
 
 
 def _spread(entries: list[Entry], hosts: int) -> list[list[Share]]:

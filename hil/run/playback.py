@@ -10,13 +10,16 @@ from hil.core.findings import Problem
 from hil.core.messages import Frame, Message
 from hil.core.plugins import USER_FAILURES, describe
 from hil.core.scenario import Scenario
+from hil.hardware.agent_devices import Notice
+from hil.hardware.calls import Call, Receive, ShutDown, parse_call
 from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
-from hil.hardware.rack import Rack
+from hil.hardware.host_devices import HostDevices
+from hil.hardware.raw_records import recorded_event
 from hil.record.findings import FINDING_STREAMS
 from hil.record.reader import Recording
+from hil.run import format_1_devices
 from hil.run.departure import WrittenBytes
-from hil.run.hosts.stations import recorded_event
 from hil.wire import codec, topics
 from hil.wire.codec import Origin
 
@@ -67,43 +70,72 @@ def _decoded_anew(
     written: WrittenBytes,
     failures: list[Problem],
 ) -> Iterator[tuple[int, list[Sent]]]:
-    """Make the calls of one host's journal on a rack whose output is only compared."""
-
-    def write(slot: int, packet: Packet) -> None:
-        written.add(rack.slots[slot].rig.name, rack.slots[slot].device.driver, packet, record.stamp_ns)
-
-    rack, places, shut_down = Rack(scenario, write), Counter[str](), 0
-    stanzas = {agent: iter(each) for agent, each in devices.items()}
+    """Make the calls of one host's journal on devices whose output is only compared."""
+    is_format_1 = recording.header.format == 1
+    velocities = format_1_devices.RecordedVelocities(recording) if is_format_1 else None
+    settings = {
+        agent: [find_driver(stanza["driver"]).Settings.model_validate(stanza) for stanza in stanzas]
+        for agent, stanzas in devices.items()
+    }
+    wiring = _Comparing(written)
+    faulted = format_1_devices.without_link_faults(scenario) if is_format_1 else scenario
+    host_devices = wiring.host_devices = HostDevices(faulted, settings, wiring)
+    places, shut_down = Counter[str](), 0
     raws = (record.body for record in _in_order(recording, "log/raw", host))
     events = (recorded_event(raw) for raw in raws if raw["what"] != "out")
-    for record in _in_order(recording, "log/journal", host):
+    for record, calls in _journal(recording, host):
+        wiring.stamp_ns = record.stamp_ns
         sent: list[Sent] = []
-        for method, *arguments in record.body:
-            if method not in Rack.CALLS:
-                raise InputError(f"{recording.path} is corrupt: its journal holds an unknown call.")
-            if method == "attach":
-                stanza = next(stanzas[arguments[0]])
-                arguments.insert(0, find_driver(stanza["driver"]).Settings.model_validate(stanza))
-            elif method == "handle":
-                if (event := next(events, None)) is None:
-                    return  # The recording was cut short.
-                arguments.insert(0, event)
+        for call in calls:
+            event = next(events, None) if isinstance(call, Receive) else None
+            if isinstance(call, Receive) and event is None:
+                return  # The recording was cut short.
             try:
-                items = getattr(rack, method)(*arguments) or ()
+                items = [output for output in host_devices.call(call, event) if not isinstance(output, Notice)]
             except USER_FAILURES as error:
                 failures.append(Problem("crash", record.t, f"a driver failed at {record.t:g} s: {describe(error)}"))
                 yield record.stamp_ns, sent
                 return
-            if method == "attach":
-                rack.slots[-1].device.driver.will()  # Its link asked for that, which may count as a message.
-            shut_down += method == "shut_down"
+            shut_down += isinstance(call, ShutDown)
             for item in items:
+                if velocities is not None and isinstance(item, Frame):
+                    item = velocities.restore(item)
                 stream = topics.stream_for(item, scenario)
                 sent.append(Sent(stream, item, Origin(host, places[stream])))
                 places[stream] += 1
-        if shut_down == len(rack.slots) > 0 and recording.result is not None:
+        if shut_down == len(host_devices.devices) > 0 and recording.result is not None:
             written.finish()
         yield record.stamp_ns, sent
+
+
+class _Comparing:
+    """Takes the place of a host's links."""
+
+    host_devices: HostDevices
+    stamp_ns = 0
+
+    def __init__(self, written: WrittenBytes) -> None:
+        self._written = written
+
+    def write(self, device: int, packet: Packet) -> None:
+        agent, driver = self.host_devices.owners[device].name, self.host_devices.devices[device].driver
+        self._written.add(agent, driver, packet, self.stamp_ns)
+
+    def replugged(self, device: int) -> None:
+        """What the link delivered then is in the recording."""
+
+
+def _journal(recording: Recording, host: int) -> Iterator[tuple[Message, list[Call]]]:
+    attached: set[str] = set()
+    for record in _in_order(recording, "log/journal", host):
+        entries = record.body
+        if recording.header.format == 1:
+            entries = format_1_devices.translate(entries, record.stamp_ns, attached)
+        try:
+            calls = [parse_call(entry) for entry in entries]
+        except ValueError:
+            raise InputError(f"{recording.path} is corrupt: its journal holds an unknown call.") from None
+        yield record, calls
 
 
 def _in_order(recording: Recording, stream: str, host: int) -> Iterator[Message]:

@@ -73,7 +73,8 @@ for command in (
     fake.fake,
     doctor.doctor,
 ):
-    app.command()(command)
+    # A negative coordinate is no option.
+    app.command(context_settings={"ignore_unknown_options": command is ctl.ctl})(command)
 
 
 def _show_version(is_asked: bool) -> None:

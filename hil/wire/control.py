@@ -111,6 +111,8 @@ class DeviceStatus(Control):
     last_input: str = ""
     odometry: bool = False
     """Whether the agent's pose rests on odometry alone."""
+    pose: tuple[float, float, float] | None = None
+    """The x, y and heading of the agent's body, unless they are unknown or lost."""
     skew: float | None = None
     """Its clock minus the run's, in seconds."""
 
@@ -149,6 +151,8 @@ class Assignment(Control):
     shares: tuple[Share, ...] = ()
     devices: dict[str, list[dict[str, Any]]] = {}
     """The bench's stanzas, by agent."""
+    starts: dict[str, tuple[float, float, float]] = {}
+    """For the real bodies that do not stand at the scenario's `at`, their x, y and heading."""
     fake: bool = False
     arming: dict[str, str] = {}
     """For each of those agents, what the proof in an order to arm it must lead to."""

@@ -8,7 +8,7 @@ from hil.hardware.device import Device
 from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.fakes.server import FakeServer
-from hil.hardware.links import make_link
+from hil.hardware.links.types import make_link
 
 
 def settings_of(driver, **keys):
@@ -25,7 +25,7 @@ class Wired:
     def __init__(self, settings):
         self.readings, self.sent = [], []
         self._events = queue.SimpleQueue()
-        self.device = Device(settings, 0.25, self._write)
+        self.device = Device(settings, self._write)
         self.link = make_link(self.device.driver)
 
     def __enter__(self):
@@ -49,7 +49,7 @@ class Wired:
                 self.readings += [reading for reading, _ in self.device.handle(*self._events.get(timeout=0.01))]
             if command is not None:
                 self.device.gate.offer(command, time.monotonic())
-            self.device.act(time.monotonic(), None, False, None)
+            self.device.act(time.monotonic())
 
     def arm(self):
         self.until(lambda: self.problem is None)

@@ -2,13 +2,15 @@
 
 import pytest
 
+from hil import InputError
 from hil.hardware.driver import Limits
-from hil.hardware.gate import Gate
-from hil.hardware.readings import Drive, Pose
+from hil.hardware.readings import Drive
+from hil.hardware.safety.gate import Gate, Refused
+from hil.hardware.safety.limiters import limiter_for
 
 
 def armed(**limits):
-    gate = Gate(Limits(**{"speed": 1, "acceleration": 1000, **limits}), radius=0.25)
+    gate = Gate(limiter_for(Drive, Limits(**{"speed": 1, "acceleration": 1000, **limits})))
     gate.arm()
     return gate
 
@@ -20,7 +22,7 @@ def let_through(gate, v, w=0.0, now=0.0, **conditions):
 
 
 def test_it_starts_disarmed_and_arming_forgets_earlier_commands():
-    gate = Gate(Limits())
+    gate = Gate(limiter_for(Drive, Limits()))
     assert let_through(gate, 0.1) is None
     gate.arm()
     assert gate.decide(0.01) is None
@@ -52,7 +54,7 @@ def test_a_hazard_latches_until_it_is_armed_again():
 
 def test_a_pause_stops_without_latching():
     gate = armed()
-    assert let_through(gate, 0.5, paused=True) is None
+    assert let_through(gate, 0.5, is_held=True) is None
     assert gate.decide(60.0) is None
     assert let_through(gate, 0.5, now=60.1) == (0.5, 0)
 
@@ -71,12 +73,24 @@ def test_speeding_up_is_capped_and_slowing_down_is_not():
     assert let_through(gate, -1, now=0.08)[0] == pytest.approx(-0.02)
 
 
-@pytest.mark.parametrize(("x", "v", "moves"), [(4.44, 1, True), (4.46, 1, False), (4.9, -1, True), (0.54, -1, False)])
-def test_the_geofence_counts_the_body_the_age_and_the_stopping_distance(x, v, moves):
-    gate = armed(geofence=((0, 0), (5, 5)))
-    assert (let_through(gate, v, measured=(Pose(x, 2.5, 0.0), 0.2)) is not None) is moves
-    assert gate.armed is moves
+def test_a_refusal_of_its_check_latches_and_keeps_its_kind():
+    def check(command):
+        if command.v > 0.5:
+            raise Refused("too near", "obstacle")
+        return command
+
+    gate = armed()
+    assert let_through(gate, 0.5, check=check) == (0.5, 0)
+    assert let_through(gate, 0.6, now=0.02, check=check) is None
+    assert (gate.armed, gate.fault, gate.fault_kind) == (False, "too near", "obstacle")
 
 
-def test_a_geofence_without_a_pose_lets_nothing_move():
-    assert let_through(armed(geofence=((0, 0), (5, 5))), 0.1) is None
+def test_a_command_without_a_limiter_cannot_pass():
+    class Grip:
+        pass
+
+    with pytest.raises(InputError, match="cannot limit the command Grip"):
+        limiter_for(Grip, Limits())
+    gate = Gate(None)
+    gate.arm()
+    assert let_through(gate, 0.1) is None

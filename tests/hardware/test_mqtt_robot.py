@@ -17,7 +17,7 @@ def test_the_documented_messages():
     state = Packet(b'{"x": 1.0, "y": 2, "heading": 0.3, "t": 5.5, "other": []}')
     assert driver.received(state, 0) == [Pose(1.0, 2.0, 0.3, stamp=5.5)]
     driver.command(Drive(0.4, 0.1), 0)
-    assert written(driver) == [b'{"v": 0.4, "w": 0.1, "ttl": 0.3, "seq": 1}']
+    assert written(driver) == [b'{"v": 0.4, "w": 0.1, "ttl": 0.3, "seq": 1, "until": 5.95}']
 
 
 def test_field_names_can_be_mapped():

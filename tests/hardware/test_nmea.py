@@ -61,7 +61,7 @@ def test_stamps_run_on_across_midnight():
 
 
 def test_a_clock_that_is_hours_off_and_steps_changes_neither_poses_nor_watchdogs():
-    device = Device(settings_of("nmea", port="unused"), 0.25, None)
+    device = Device(settings_of("nmea", port="unused"), None)
     device.handle(Opened(), 0)
     for now, at in enumerate(["170000", "170001", "110002", "110003", "190004", "190005"]):
         [(fix, taken_at)] = device.handle(Packet(gga(at)), now)

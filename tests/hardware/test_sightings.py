@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from hil.hardware.sightings import Sightings
+from hil.hardware.localization.sightings import Sightings
 
 
 @pytest.mark.parametrize("members", [1, 2, 5])

@@ -2,17 +2,11 @@
 
 import math
 
-from hil.core.engine import Engine
-from hil.core.messages import COMMAND, Frame
-from hil.core.orders import Share
 from hil.core.plugins import load_class
-from hil.hardware.device import Device
 from hil.hardware.driver import Fake
-from hil.hardware.links import Opened
-from hil.hardware.readings import parse_command
-from hil.hardware.rig import Rig
+from hil.hardware.drivers import find_driver
 from hil.run.files.bench import load_bench
-from hil.run.files.scenario import load_scenario
+from tests.hardware.loop import Loop
 from tests.support import ROOT, room
 
 ROVER = {"id": "rover", "kind": "robot", "at": [2, 2]}
@@ -20,37 +14,13 @@ ROVER = {"id": "rover", "kind": "robot", "at": [2, 2]}
 
 def play(scenario_file, profile):
     """Yields the fake after every step of 20 ms."""
-    bench = load_bench(ROOT / "devices" / profile)
-    scenario, [settings], wire = bench.attach(load_scenario(scenario_file)), bench.devices["rover"], []
-    engine = Engine(scenario, [Share(entry.first, entry.agents.stop) for entry in scenario.entries])
-    rig = Rig(scenario.world, scenario.entries[0], settings.stale_after)
-    rig.devices.append(device := Device(settings, 0.25, wire.append))
-    fake = load_class(device.driver.fake, Fake)(settings, rig.localizer.pose)
-    device.handle(Opened(), 0)
+    bench = ROOT / "devices" / profile
+    [settings] = load_bench(bench).devices["rover"]
+    loop = Loop(scenario_file, bench)
+    fake = load_class(find_driver(settings.driver).fake, Fake)(settings, loop.agent.localizer.pose)
     fake.opened(0)
-    for t_ns in range(0, scenario.duration_ns, 20_000_000):
-        now = t_ns / 1e9
-        fake.tick(now)
-        wire += fake.take_output()
-        packets, wire[:] = list(wire), []
-        for packet in packets:
-            if packet.topic in fake.topics():
-                fake.received(packet, now)
-            for reading, _ in device.handle(packet, now) if packet.topic in device.driver.topics() else ():
-                rig.take(reading, now, settings)
-        for item in rig.report(t_ns, now):
-            engine.deliver(item)
-        if t_ns == 0:
-            rig.obey("arm", now)
-        for output in engine.run(t_ns):
-            for item in (*output.frames, *output.messages):
-                if isinstance(item, Frame):
-                    if item.entry == 0 and len(item.agents):
-                        rig.inform(item.motion[0].tolist(), now)
-                elif item.subject == COMMAND:
-                    rig.offer(parse_command(item.json), now)
-        rig.act(now, None, False)
-        assert (device.driver.last_error, device.gate.fault) == ("", None)
+    for _ in loop.steps(fake):
+        assert (loop.agent.devices[0].driver.last_error, loop.agent.fault) == ("", None)
         yield fake
 
 

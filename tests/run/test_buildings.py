@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hil import InputError
-from hil.core.geometry import crossings
+from hil.core.segments import crossings
 from hil.run.files.document import Document
 from hil.run.files.maps.rmf_alignment import align_levels
 from hil.run.files.maps.rmf_file import Building

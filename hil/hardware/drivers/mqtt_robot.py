@@ -10,9 +10,11 @@ from hil.core.settings import FARTHEST, Settings
 from hil.hardware.controllers import asked_drive, told_state
 from hil.hardware.driver import Driver, MqttSettings, Packet, Topic
 from hil.hardware.fields import check_paths, read_numbers, write_fields
+from hil.hardware.localization.stamps import DeviceClock
 from hil.hardware.readings import Command, Drive, Pose, Reading
 
 _COMMAND_INTERVAL = 0.015  # seconds; a mind that is faster than this does not flood the robot
+_TRANSIT = 0.15  # seconds added to a deadline, since the robot's clock is known only as late as its states come
 
 
 class Fields(Settings):
@@ -20,18 +22,20 @@ class Fields(Settings):
 
     x: str = "x"
     y: str = "y"
+    z: str = "z"
     heading: str = "heading"
     t: str = "t"
     v: str = "v"
     w: str = "w"
     ttl: str = "ttl"
     seq: str = "seq"
+    until: str = "until"
 
     @model_validator(mode="after")
     def _fit_their_messages(self) -> Self:
         check_paths(self.x, self.y, self.heading, self.t, self.v, self.w)
-        check_paths(self.v, self.w, self.ttl, self.seq)
-        for message in (("x", "y", "heading", "t"), ("v", "w", "ttl", "seq")):
+        check_paths(self.v, self.w, self.ttl, self.seq, self.until)
+        for message in (("x", "y", "heading", "t"), ("v", "w", "ttl", "seq", "until")):
             for one, other in itertools.combinations(message, 2):
                 if (path := getattr(self, one)) == getattr(self, other):
                     raise ValueError(f"`{one}` and `{other}` would share the field '{path}'. Rename one of them.")
@@ -64,6 +68,14 @@ class MqttRobot(Driver[MqttRobotSettings]):
         self.accepts = Drive if self.streams else None
         self._sequence = 0
         self._sent_at = -math.inf
+        self._clock = DeviceClock()
+
+    def will(self) -> Packet | None:
+        """The broker sends it after whatever drive commands it still held."""
+        return self.emergency_stop()[0] if self.role == "body" and self.settings.commanded else None
+
+    def emergency_stop(self) -> list[Packet]:
+        return [Packet(write_fields(self._fields_of(Drive(0.0, 0.0), sequence=0)), self.settings.command_topic)]
 
     def topics(self) -> list[str]:
         return [self.settings.state_topic if self.role == "body" else self.settings.command_topic]
@@ -75,10 +87,12 @@ class MqttRobot(Driver[MqttRobotSettings]):
         if self.role == "controller":
             drive = asked_drive(*read_numbers(packet.data, fields.v, fields.w, fields.ttl))
             return [drive] if drive else self.reject(f"not JSON with speeds for {fields.v} and {fields.w}")
-        x, y, heading, stamp = read_numbers(packet.data, fields.x, fields.y, fields.heading, fields.t)
-        if x is None or y is None or heading is None or max(abs(x), abs(y)) > FARTHEST:
+        x, y, z, heading, stamp = read_numbers(packet.data, fields.x, fields.y, fields.z, fields.heading, fields.t)
+        if x is None or y is None or heading is None or max(abs(x), abs(y), abs(z or 0.0)) > FARTHEST:
             return self.reject(f"not JSON with numbers for {fields.x}, {fields.y} and {fields.heading}")
-        return [Pose(x, y, math.remainder(heading, math.tau), stamp=stamp)]
+        if stamp is not None:
+            self._clock.place(stamp, now)
+        return [Pose(x, y, math.remainder(heading, math.tau), z, stamp=stamp)]
 
     def command(self, command: Command, now: float) -> None:
         assert isinstance(command, Drive)
@@ -95,7 +109,13 @@ class MqttRobot(Driver[MqttRobotSettings]):
         self.write(write_fields(values), self.settings.state_topic)
 
     def _send(self, drive: Drive, now: float) -> None:
-        fields, self._sent_at = self.settings.fields, now
+        self._sent_at = now
         self._sequence += 1
-        values = {fields.v: round(drive.v, 4), fields.w: round(drive.w, 4), fields.ttl: drive.ttl}
-        self.write(write_fields({**values, fields.seq: self._sequence}), self.settings.command_topic)
+        values = self._fields_of(drive, self._sequence)
+        if self._clock.offset is not None and (drive.v or drive.w):  # A stop is never too late.
+            values[self.settings.fields.until] = round(now - self._clock.offset + drive.ttl + _TRANSIT, 3)
+        self.write(write_fields(values), self.settings.command_topic)
+
+    def _fields_of(self, drive: Drive, sequence: int) -> dict[str, float]:
+        fields = self.settings.fields
+        return {fields.v: round(drive.v, 4), fields.w: round(drive.w, 4), fields.ttl: drive.ttl, fields.seq: sequence}

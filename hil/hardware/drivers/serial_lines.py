@@ -11,7 +11,7 @@ from hil.hardware.driver import Driver, Packet
 from hil.hardware.fields import ABSENT, as_number, read_json, value_at
 from hil.hardware.line_mapping import LONGEST_LINE, SerialLinesSettings
 from hil.hardware.lines import Lines
-from hil.hardware.localizer import compose, invert
+from hil.hardware.localization.placement import compose, invert
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Pose, Range, Reading, Switch
 
 _SHORTEST_INTERVAL = 0.015  # seconds between two lines of a stream

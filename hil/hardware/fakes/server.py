@@ -6,11 +6,10 @@ from typing import Any, Self
 
 from hil.core.errors import InputError
 from hil.core.plugins import load_class
-from hil.hardware.driver import DeviceSettings, Fake, MqttSettings, Packet
+from hil.hardware.driver import DeviceSettings, Fake, Packet
 from hil.hardware.drivers import find_driver
-from hil.hardware.links import Link, LinkEvent, Opened
-from hil.hardware.links.mqtt import MqttLink
-from hil.hardware.links.pty import PtyLink
+from hil.hardware.links import LinkEvent, Opened
+from hil.hardware.links.types import link_type
 from hil.wire.broker import Broker
 
 _TICK = 0.01
@@ -25,15 +24,8 @@ class FakeServer:
         if (reference := find_driver(settings.driver).fake) is None:
             raise InputError(f"the driver {settings.driver} has no fake. Name one in its class attribute `fake`.")
         self.fake: Fake[Any] = load_class(reference, Fake)(settings, pose)  # type: ignore[type-abstract]
-        self.link: Link
-        if isinstance(settings, MqttSettings):
-            assert broker is not None
-            self.link, wiring = MqttLink(broker, self.fake.topics(), self.fake.will()), {"broker": broker}
-        else:
-            self.link = PtyLink()
-            wiring = {"port": self.link.name}  # type: ignore[dict-item]
-        self.settings = settings.model_copy(update=wiring)
-        """The device's settings, rewired to reach the fake."""
+        self.link, self.settings = link_type(settings, broker).fake_end(self.fake)
+        """The settings are the device's, rewired to reach the fake."""
         self.lock = threading.Lock()
         """Hold it to change the fake while it is being served."""
         self._closing = threading.Event()

@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from hil.hardware.driver import Endpoint, MqttSettings, Packet, SerialSettings
-from hil.wire.broker import Broker
+from hil.hardware.driver import Packet
+from hil.hardware.stop_routes import StopRoute
 
 
 @dataclass(frozen=True)
@@ -38,20 +37,14 @@ class Link(ABC):
     def replugged(self) -> None:  # noqa: B027
         """Its input has been thrown away for a while. Deliver again whatever a new connection would begin with."""
 
+    def is_congested(self, now: float) -> bool:
+        """Whether what has been written is piling up on the way."""
+        return False
+
+    def stop_route(self) -> StopRoute | None:
+        """How the guard process can reach the device as the link stands now."""
+        return None
+
     @abstractmethod
     def close(self) -> None:
         """Send what has been written, and let go."""
-
-
-def make_link(endpoint: Endpoint[Any], broker: Broker | None = None) -> Link:
-    """The link that a device's settings call for. `broker` is for an MQTT device that names none of its own."""
-    from hil.hardware.links.mqtt import MqttLink
-    from hil.hardware.links.serial import SerialLink
-
-    settings = endpoint.settings
-    if isinstance(settings, SerialSettings):
-        return SerialLink(settings)
-    assert isinstance(settings, MqttSettings)
-    chosen = settings.broker or broker
-    assert chosen is not None
-    return MqttLink(chosen, endpoint.topics(), endpoint.will())

@@ -2,6 +2,9 @@
 
 Commands go at QoS 0, as paho would deliver others after an outage, however old. So that none waits in a socket
 either, the connection is dropped, with all that is unsent, as soon as the broker stops taking what is written.
+
+The system of a frozen broker goes on acknowledging, and keeps all for the thaw. So each write is followed by a
+request that only the broker itself can answer, and does in order: to unsubscribe from a topic that was never wanted.
 """
 
 import contextlib
@@ -15,14 +18,19 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
+from hil.core.errors import InputError
 from hil.hardware.driver import Packet
 from hil.hardware.links import Closed, Link, Listener, Opened
+from hil.hardware.stop_routes import BrokerRoute, StopRoute
 from hil.wire.broker import Broker
 
 _CONNECT_TIMEOUT = 3.0
 _KEEPALIVE = 2
 _UNACKNOWLEDGED_MS = 1000
 _LARGEST_PAYLOAD = 1_000_000
+_PATIENCE = 0.1  # seconds that an answer may take, beyond twice the usual
+_LONGEST_USUAL = 0.3
+_NO_TOPIC = "hil/none"
 
 
 class MqttLink(Link):
@@ -30,15 +38,20 @@ class MqttLink(Link):
         self.name = broker.url
         self._broker, self._topics, self._will = broker, topics, will
         self._answered = threading.Event()
-        self._refusal: str | None = None
+        self._refusal: InputError | None = None
         self._is_up = False
+        self._asked_at: float | None = None
+        """When the request was sent that the broker has yet to answer."""
+        self._round_trip = 0.0
+        self._is_watched = False
+        """Whether anybody asks if it is congested."""
 
     def open(self, listener: Listener) -> None:
         broker, self._listener = self._broker, listener
         client = self._client = Client(CallbackAPIVersion.VERSION2, f"hil-{secrets.token_hex(8)}")
         client.on_socket_open, client.on_connect, client.on_subscribe = _tune, self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
-        client.on_socket_close = self._on_socket_close
+        client.on_socket_close, client.on_unsubscribe = self._on_socket_close, self._on_unsubscribe
         client.connect_timeout = _CONNECT_TIMEOUT
         client.reconnect_delay_set(1, 1)
         if self._will is not None:
@@ -54,11 +67,22 @@ class MqttLink(Link):
         client.loop_start()
         if not self._answered.wait(_CONNECT_TIMEOUT) or self._refusal:
             self.close()
-            raise broker.refused(self._refusal) if self._refusal else broker.unreachable(TimeoutError())
+            raise self._refusal or broker.unreachable(TimeoutError())
 
     def write(self, packet: Packet) -> None:
         if self._is_up:
             self._client.publish(packet.topic, packet.data, qos=0, retain=packet.retained)
+            if self._is_watched and self._asked_at is None:
+                self._asked_at = time.monotonic()
+                self._client.unsubscribe(_NO_TOPIC)
+
+    def is_congested(self, now: float) -> bool:
+        self._is_watched = True
+        asked_at = self._asked_at
+        return asked_at is not None and now - asked_at > _PATIENCE + 2 * self._round_trip
+
+    def stop_route(self) -> StopRoute:
+        return BrokerRoute(self._broker)
 
     def replugged(self) -> None:
         if self._is_up and self._topics:
@@ -71,21 +95,42 @@ class MqttLink(Link):
 
     def _on_connect(self, client: Client, userdata: Any, flags: Any, reason: Any, properties: Any) -> None:
         if reason.is_failure:
-            self._refusal = str(reason)
+            self._refusal = self._broker.refused(str(reason))
             self._answered.set()
         elif self._topics:
+            self._asked_at = time.monotonic()
             self._subscribe()
         else:
-            self._on_subscribe()
+            self._asked_at = None
+            self._come_up()
 
     def _subscribe(self) -> None:
         self._client.subscribe([(topic, 0) for topic in self._topics])
 
-    def _on_subscribe(self, *_: Any) -> None:
-        if not self._is_up:
-            self._is_up = True
-            self._listener(Opened(), time.monotonic())
+    def _on_subscribe(self, client: Client, userdata: Any, number: int, reasons: Any, properties: Any) -> None:
+        if denied := [topic for topic, reason in zip(self._topics, reasons, strict=False) if reason.is_failure]:
+            cause = f"the broker {self.name} refused the subscription to {', '.join(denied)}"
+            self._refusal = InputError(f"{cause}. Let this user read that in its access list (ACL).")
             self._answered.set()
+            self._is_up = False
+            self._listener(Closed(str(self._refusal)), time.monotonic())
+        elif not self._is_up:
+            self._take_answer(weight=1.0)
+            self._come_up()
+
+    def _on_unsubscribe(self, *_: Any) -> None:
+        self._take_answer(weight=0.1)
+
+    def _take_answer(self, weight: float) -> None:
+        if self._asked_at is not None:
+            took = min(time.monotonic() - self._asked_at, _LONGEST_USUAL)
+            self._round_trip += weight * (took - self._round_trip)
+            self._asked_at = None
+
+    def _come_up(self) -> None:
+        self._is_up = True
+        self._listener(Opened(), time.monotonic())
+        self._answered.set()
 
     def _on_message(self, client: Client, userdata: Any, message: MQTTMessage) -> None:
         self._listener(

@@ -1,18 +1,21 @@
 """A serial port, by path, by pyserial URL or by USB id."""
 
 import contextlib
+import os
 import socket
 import termios
 import threading
 import time
 
 import serial
+from serial import rfc2217
 from serial.urlhandler import protocol_socket
 
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet, SerialSettings
 from hil.hardware.links import Closed, Link, Listener, Opened
 from hil.hardware.links.ports import locate_port, port_error
+from hil.hardware.stop_routes import DescriptorRoute, StopRoute
 
 _UNPLUGGED = (OSError, termios.error)  # SerialException is an OSError.
 _READ_TIMEOUT = 0.05
@@ -41,6 +44,14 @@ class SerialLink(Link):
                     self._port.write(packet.data)
                 except _UNPLUGGED as error:
                     self._write_failure = str(error)
+
+    def stop_route(self) -> StopRoute | None:
+        with self._lock, contextlib.suppress(*_UNPLUGGED):
+            if isinstance(self._port, rfc2217.Serial):  # pyserial has no public way to its socket.
+                return DescriptorRoute(os.dup(self._port._socket.fileno()), is_telnet=True)
+            if self._port is not None:
+                return DescriptorRoute(os.dup(self._port.fileno()))
+        return None
 
     def close(self) -> None:
         self._closing.set()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hil.core.arrays import Floats
-from hil.core.geometry import at_height, offsets_to
 from hil.core.messages import Z
+from hil.core.segments import at_height, offsets_to
 from hil.core.settings import BodySettings
 from hil.core.step import Step
 from hil.core.terrain import Terrain

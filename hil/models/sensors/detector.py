@@ -7,11 +7,12 @@ from pydantic import Field
 
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.errors import Mistake, suggest
-from hil.core.geometry import BOTTOM, TOP, crossing, norm, wrap
+from hil.core.geometry import crossing, norm, wrap
 from hil.core.grids import Walls, slots_at
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import DOOR, HEADING, X, Y, Z
 from hil.core.scenario import Entry, Scenario
+from hil.core.segments import BOTTOM, TOP
 from hil.core.settings import Name
 from hil.core.step import Step
 from hil.core.terrain import Terrain

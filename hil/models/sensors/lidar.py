@@ -13,12 +13,13 @@ import orjson
 from pydantic import Field
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import BOTTOM, TOP, norm
+from hil.core.geometry import norm
 from hil.core.grids import Walls, slots_at
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import DOOR, X, Y, Z
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
+from hil.core.segments import BOTTOM, TOP
 from hil.core.settings import Name, Whole
 from hil.core.step import Step
 from hil.core.terrain import Terrain

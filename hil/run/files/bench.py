@@ -65,6 +65,16 @@ class Bench:
     """Where its drivers come from."""
     is_for_tests: bool = False
     """It serves a whole pytest session, which locks it, and whose scenarios each use what they need of it."""
+    starts: dict[str, tuple[float, float, float]] = field(default_factory=dict)
+    """By agent, the x, y and heading at which a real body stands, in place of the scenario's `at`."""
+
+    def unstated(self, agent: str | None) -> str | None:
+        """Why an agent, or any, must not be armed: the bench leaves out a value that only the user can know."""
+        for name in self.devices if agent is None else self.devices.keys() & {agent}:
+            if any(driver.accepts and driver.settings.commanded for driver in self.drivers_of(name)):
+                for key, harm in (pair for device in self.devices[name] for pair in device.unstated().items()):
+                    return f"'{name}' cannot be armed until the bench states its `{key}`: {harm.rstrip('.')}."
+        return None
 
     def drivers_of(self, agent: str) -> list[Driver[Any]]:
         """One for each of its devices, with no link."""
@@ -225,7 +235,22 @@ def resolve_bench(document: Document, project: Project) -> Bench:
     for agent in devices:
         if sum(driver.gives_odometry for driver in bench.drivers_of(agent)) > 1:
             raise document.error("two of its devices report odometry, and only one may.", "devices", agent)
+    _check_forwarding(document, bench)
     return bench
+
+
+def _check_forwarding(document: Document, bench: Bench) -> None:
+    """What is forwarded passes no gate, so it must not go where commands go."""
+    forwarded = [
+        (agent, device) for agent, devices in bench.devices.items() for device in devices if device.forwarded()
+    ]
+    for owner in bench.devices if forwarded else ():
+        with bench.project.running():
+            commanded = {topic for driver in bench.drivers_of(owner) for topic in driver.command_topics()}
+        for agent, device in forwarded:
+            if clashes := commanded.intersection(device.forwarded().values()):
+                problem = f"'{owner}' takes commands on {min(clashes)}, and what is forwarded passes no safety gate."
+                raise document.error(f"{problem} Choose another topic.", "devices", agent, "forward")
 
 
 def _device(document: Document, data: dict[str, Any], *path: str | int) -> DeviceSettings:

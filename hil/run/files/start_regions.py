@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from hil.core.arrays import Flags, Floats
-from hil.core.geometry import at_height
 from hil.core.scenario import Rectangle, World
+from hil.core.segments import at_height
 from hil.core.settings import BodySettings
 from hil.core.terrain import Terrain
 from hil.models.navigation import TravelSettings

@@ -1,32 +1,32 @@
-"""A host that holds devices and does nothing else, so that no crowd and no display can delay a stop."""
+"""The paced loop of a host that holds devices. It does nothing else, so that no crowd or display can delay a stop.
+
+This is the one part of the device path that reads the wall clock. It turns what happens into calls, and journals them.
+"""
 
 import asyncio
-import contextlib
-import dataclasses
-import functools
 import time
 from typing import Any
 
 from hil.core.errors import Absent, HilError, InputError
-from hil.core.findings import Problem, subject_of
-from hil.core.messages import COMMAND, Frame, Message, to_json
-from hil.core.orders import Order
+from hil.core.findings import Finding, Note, Problem, subject_of
+from hil.core.messages import COMMAND, DOOR, POSITION, Frame, Message, Source, door_openness, to_json
+from hil.core.orders import OWNERS_ONLY, Order
 from hil.core.plugins import USER_FAILURES, blaming_user_code, describe
 from hil.core.time import SECOND, to_seconds
-from hil.hardware.driver import DeviceSettings, Packet, SerialSettings
+from hil.hardware import calls
+from hil.hardware.agent_devices import AgentDevices, Notice
+from hil.hardware.device import Device
+from hil.hardware.driver import DeviceSettings, Packet
 from hil.hardware.drivers import find_driver
-from hil.hardware.fakes.server import FakeServer
-from hil.hardware.interference import Interference
-from hil.hardware.links import Closed, LinkEvent, Opened, make_link
-from hil.hardware.localizer import Placement, compose, invert
-from hil.hardware.rack import Rack
+from hil.hardware.host_devices import HostDevices
+from hil.hardware.links import LinkEvent
+from hil.hardware.links.types import link_type
+from hil.hardware.raw_records import raw_record
 from hil.hardware.readings import parse_command
-from hil.hardware.rig import Rig
+from hil.run.hosts.device_links import DeviceLinks
 from hil.run.hosts.membership import Membership, Work
 from hil.run.hosts.priority import come_first
-from hil.run.hosts.stations import Station
-from hil.run.hosts.supervision import Supervision
-from hil.run.hosts.timing import percentile_99
+from hil.run.hosts.timing import RateMeter, percentile_99
 from hil.wire.arming import Verifier
 from hil.wire.broker import Broker
 from hil.wire.codec import Garbage, Origin
@@ -34,58 +34,55 @@ from hil.wire.control import DeviceStatus
 
 _TICK = 0.02
 _CENTER_TIMEOUT = 0.25
-_NO_CENTER = "the center could not be heard"
 _DRIVER_FAILED = "a driver failed: "
-_ARM_ORDER_LIFE_NS = SECOND // 2  # An order to arm that was held up for longer is not carried out.
-_LOST_TIMEOUT = 15.0
+_ORDER_LIFE_NS = SECOND // 2  # An order to arm or to place that was held up for longer is not carried out.
 _MOST_CALLS = 100  # in one record of the journal
 
 
-class Devices(Work):
+class PacedDevices(Work):
     def __init__(self, membership: Membership, broker: Broker) -> None:
-        self._membership, self._broker = membership, broker
-        self._rack = Rack(membership.assignment.scenario, self._write)
-        self._stations: list[Station] = []
+        self._membership = membership
+        self._scenario = membership.assignment.scenario
+        self._settings: dict[str, list[DeviceSettings]] = {}
+        self._host = HostDevices(self._scenario, self._settings, self)
+        self._links = DeviceLinks(broker, self._on_link_event)
         self._journal: list[list[Any]] = []
-        self._supervisions: dict[Rig, Supervision] = {}
         self._verifier = Verifier(membership.assignment.arming)
-        self._resources = contextlib.ExitStack()
-        self._loop = asyncio.get_running_loop()
+        self._rates: list[RateMeter] = []
         self._lateness: list[float] = []
         self._missed, self._busy = 0, 0.0
         self._is_open = True
 
     async def prepare(self) -> None:
-        for name, stanzas in self._membership.assignment.devices.items():
-            devices = [find_driver(stanza["driver"]).Settings.model_validate(stanza) for stanza in stanzas]
-            for settings in devices:
-                try:
-                    with blaming_user_code(InputError):
-                        await self._attach(name, settings, max(device.stale_after for device in devices))
-                except InputError as error:
-                    raise (Absent if isinstance(error, Absent) else InputError)(f"device '{name}': {error}") from None
-        deadline = time.monotonic() + max(station.slot.device.driver.startup_time for station in self._stations)
-        while unready := [station for station in self._stations if station.slot.device.problem(time.monotonic())]:
-            if time.monotonic() > deadline:
-                raise _not_ready(unready[0])
-            self._act()
+        for name in self._membership.assignment.devices:
+            try:
+                with blaming_user_code(InputError):
+                    await self._attach(name)
+            except InputError as error:
+                raise (Absent if isinstance(error, Absent) else InputError)(f"device '{name}': {error}") from None
+        began, patience = time.monotonic(), max(device.driver.startup_time for device in self._host.devices)
+        while unready := [device for device in self._host.devices if device.problem(time.monotonic())]:
+            if time.monotonic() - began > patience:
+                raise self._not_ready(unready[0], patience)
+            self._decide()
             await asyncio.sleep(_TICK)
+        await self._links.wait_for_the_guard()
 
     async def run(self) -> None:
         come_first()
         membership, deadline = self._membership, time.monotonic()
         membership.report_at_once()  # However short the run, its judge must learn which poses are odometry.
-        while (now_ns := self._now_ns()) < membership.schedule.end_ns:
+        while (t_ns := self._t_ns()) < membership.schedule.end_ns:
             started = time.monotonic()
-            self._act()
-            if now_ns >= 0:
-                self._watch(now_ns)
-                membership.progress_ns = max(membership.progress_ns, now_ns)
-                membership.report_timing(now_ns, self._measure)
-            for station in self._stations:
-                slot = station.slot
-                if station.fake is not None and slot.rig.localizer.has_odometry:
-                    station.fake.fake.carried_to(_as_seen_by(slot.device.settings, slot.rig.localizer.dead_reckoned))
+            self._decide()
+            self._links.tell_the_guard()
+            if t_ns >= 0:
+                self._tick()
+                membership.progress_ns = max(membership.progress_ns, t_ns)
+                membership.report_timing(t_ns, self._measure)
+            for device, agent in zip(self._host.devices, self._host.owners, strict=True):
+                if self._links.fakes and agent.localizer.has_odometry:
+                    self._links.carry_fake(device, agent.localizer.dead_reckoned)
             self._lateness.append(started - deadline)
             self._busy += time.monotonic() - started
             skipped = int((time.monotonic() - deadline) / _TICK)
@@ -94,235 +91,216 @@ class Devices(Work):
             await asyncio.sleep(deadline - time.monotonic())
 
     def finish(self, is_leaving: bool) -> None:
-        for station in self._stations:
+        t_ns = max(self._t_ns(), 0)
+        for number in range(len(self._links.links)):
             try:
-                self._call("shut_down", station.number, time.monotonic())
+                self._call(calls.ShutDown(number, time.monotonic()))
             except USER_FAILURES as error:  # One driver's failure must not leave the others moving.
-                self._report_failed_stop(station.slot.rig.name, error)
+                name = self._host.owners[number].name
+                text = f"'{name}' MAY STILL BE MOVING, as its driver failed while shutting it down: {_cause(error)}"
+                self._log_finding(Problem("crash", to_seconds(t_ns), text, name))
         self._is_open = False
-        self._resources.close()
+        self._links.close()
         self._log_journal()
-        now_ns = max(self._now_ns(), 0)
-        for supervision in self._supervisions.values():
-            for finding in supervision.findings(to_seconds(now_ns)):
-                self._membership.log(subject_of(finding), now_ns, to_json(finding))
+        for finding in self._host.findings(t_ns):
+            self._log_finding(finding)
 
     def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
-        scenario, now = self._membership.assignment.scenario, time.monotonic()
-        rig = self._rack.rigs.get(item.sender if isinstance(item, Message) else scenario.entries[item.entry].id)
-        if rig is None:
-            raise Garbage("a packet about another agent")
         if not self._is_open:
             return
         if isinstance(item, Frame):
-            if len(item.agents):
-                self._call("inform", rig.name, item.motion[0].tolist(), now)
-        elif item.subject != COMMAND:
-            with blaming_user_code(HilError, _DRIVER_FAILED):
-                rig.forward(item)
-        elif (age := to_seconds(self._now_ns() - item.stamp_ns)) < -_CENTER_TIMEOUT:
-            raise Garbage("a command from the future")
+            self._on_frame(item)
+        elif item.subject == DOOR and item.sender not in self._host.agents:
+            if self._host.obstacles.is_news(item.sender, door_openness(item)):
+                self._call(calls.SeeDoor(item.sender, door_openness(item)))
+        elif item.sender not in self._host.agents:
+            raise Garbage("a packet about another agent")
+        elif item.subject == COMMAND:
+            self._on_command(item)
         else:
-            try:
-                parse_command(item.json)
-            except ValueError:
-                raise Garbage("an unreadable command") from None
-            self._call("offer", rig.name, item.json.decode(), now - max(age, 0.0))
-            self._act(rig.name)
+            with blaming_user_code(HilError, _DRIVER_FAILED):
+                self._host.agents[item.sender].forward(item)
 
     def admits(self, order: Order) -> bool:
-        """An order to arm one of its agents must prove that it is the center's, since anybody can publish a beat."""
-        if order.action != "arm":
+        """An order to arm or place an agent must prove that it is the center's, since anybody can publish a beat."""
+        if order.action not in OWNERS_ONLY:
             return True
-        meant = {rig.name for rig in self._meant_by(order)}
-        return meant <= set(self._verifier.accept(order.proofs))
+        return {agent.name for agent in self._meant_by(order)} <= set(self._verifier.accept(order.proofs))
 
     def on_order(self, order: Order) -> None:
-        age_ns = self._membership.clock.to_center(time.monotonic_ns()) - order.wall_ns
+        now, t_ns = time.monotonic(), self._t_ns()
+        is_late = self._membership.clock.to_center(time.monotonic_ns()) - order.wall_ns > _ORDER_LIFE_NS
         if order.fault is not None:
-            self._call("inject", dataclasses.asdict(order.fault))
-        elif self._is_open and (order.action != "arm" or not (self._hazard() or age_ns > _ARM_ORDER_LIFE_NS)):
-            for rig in self._meant_by(order):
-                self._call("obey", rig.name, order.action, time.monotonic())
-            self._supervise()
+            self._call(calls.Inject(order.fault))
+        elif self._is_open and not (order.action in OWNERS_ONLY and (is_late or self._hazard(now))):
+            for agent in self._meant_by(order):
+                if order.action == "place":
+                    self._place(agent.name, order)
+                else:
+                    self._call(calls.Obey(agent.name, order.action, now, t_ns))
+            if order.action == "arm":
+                self._links.tell_the_guard()
 
     def on_beat(self) -> None:
         beat = self._membership.beat
         if beat is not None and (beat.halted or beat.orders or beat.phase == "ended"):
-            self._act()
+            self._decide()
 
     def on_heartbeat(self) -> None:
         self._log_journal()
 
     def marker_fields(self) -> dict[str, Any]:
-        return {"devices": tuple(map(self._status, self._stations))}
+        return {"devices": tuple(map(self._status, self._host.devices[: len(self._links.links)]))}
 
-    def _report_failed_stop(self, agent: str, error: BaseException) -> None:
-        now_ns, cause = max(self._now_ns(), 0), _cause(error)
-        text = f"'{agent}' MAY STILL BE MOVING, as its driver failed while shutting it down: {cause}"
-        self._membership.log("problem", now_ns, to_json(Problem("crash", to_seconds(now_ns), text, agent)))
+    def write(self, device: int, packet: Packet) -> None:
+        self._links.links[device].write(packet)
+        self._log_raw(device, packet, time.monotonic(), is_output=True)
 
-    def _meant_by(self, order: Order) -> list[Rig]:
-        return [rig for rig in self._rack.rigs.values() if order.first <= rig.entry.first < order.end]
+    def replugged(self, device: int) -> None:
+        self._links.links[device].replugged()
 
-    def _call(self, method: str, *arguments: Any, unlogged: tuple[Any, ...] = ()) -> None:
-        """Note a call in the journal, make it, and send what comes of it. A rerun finds `unlogged` elsewhere."""
-        self._journal.append([method, *arguments])
+    async def _attach(self, name: str) -> None:
+        assignment = self._membership.assignment
+        settings = [find_driver(each["driver"]).Settings.model_validate(each) for each in assignment.devices[name]]
+        if assignment.fake:
+            entry = self._scenario.entry_of(self._scenario.select(name).start)
+            settings = await self._links.serve_fakes(entry, settings)
+        self._settings[name] = settings
+        self._call(calls.Attach(name))
+        if name in assignment.starts:
+            self._call(calls.Place(name, assignment.starts[name]))
+        for device in self._host.agents[name].devices:
+            self._rates.append(RateMeter())
+            await self._links.open(device)
+
+    def _on_frame(self, frame: Frame) -> None:
+        entry, now = self._scenario.entries[frame.entry], time.monotonic()
+        if frame.source == Source.MEASURED and entry.id not in self._host.agents:
+            positions = dict(zip(frame.agents.tolist(), map(tuple, frame.motion[:, POSITION].tolist()), strict=True))
+            t = now - to_seconds(self._t_ns() - frame.stamp_ns)
+            self._call(calls.SeeBodies(frame.entry, positions, frame.gone.tolist(), t, to_seconds(frame.period_ns)))
+        elif entry.id in self._host.agents and not entry.real and len(frame.agents):
+            self._call(calls.Inform(entry.id, frame.motion[0].tolist(), now))
+
+    def _on_command(self, message: Message) -> None:
+        now, age = time.monotonic(), to_seconds(self._t_ns() - message.stamp_ns)
+        if age < -_CENTER_TIMEOUT:
+            raise Garbage("a command from the future")
         try:
-            items = getattr(self._rack, method)(*unlogged, *arguments)
+            command = parse_command(message.json)
+        except ValueError:
+            raise Garbage("an unreadable command") from None
+        self._call(calls.Offer(message.sender, command, now - max(age, 0.0)))
+        self._decide(message.sender)
+
+    def _on_link_event(self, device: int, event: LinkEvent, at: float) -> None:
+        if not self._is_open:
+            return
+        t_ns = self._t_ns()
+        try:
+            self._call(calls.Receive(device, at, time.monotonic(), t_ns, self._clock_runs(t_ns)), event)
+        except Exception as error:
+            what = repr(event.data[:60]) if isinstance(event, Packet) else "a change of its link"
+            name = self._host.owners[device].name
+            raise HilError(f"the driver of '{name}' crashed on {what}: {_cause(error)}") from error
+        finally:  # Input that crashes a decoder is what its author will want most.
+            self._log_raw(device, event, at)
+
+    def _decide(self, agent: str | None = None) -> None:
+        beat, now = self._membership.beat, time.monotonic()
+        if self._is_open:
+            is_paused = beat is None or beat.halted or beat.phase != "running"
+            self._call(calls.Decide(agent, now, self._t_ns(), self._hazard(now), is_paused, self._links.congested(now)))
+
+    def _tick(self) -> None:
+        now, t_ns = time.monotonic(), self._t_ns()
+        self._call(calls.Tick(now, t_ns, self._clock_runs(t_ns)))
+        if reason := self._host.lost(now):
+            raise HilError(reason)
+
+    def _place(self, agent: str, order: Order) -> None:
+        x, y, heading = order.goal
+        self._call(calls.Place(agent, (x, y, heading)))
+        t = to_seconds(order.at_ns)
+        self._log_finding(Note(t, f"an operator stated at {t:.2f} s that '{agent}' was at ({x:g}, {y:g})"))
+
+    def _call(self, call: calls.Call, event: LinkEvent | None = None) -> None:
+        """Note a call in the journal, make it, and send what comes of it."""
+        self._journal.append(calls.journal_entry(call))
+        try:
+            outputs = self._host.call(call, event)
         except SystemExit as error:  # It would end the event loop before the devices are stopped.
             raise HilError(_DRIVER_FAILED + describe(error)) from error
-        for item in items or ():
-            self._membership.send(item)
+        for output in outputs:
+            if isinstance(output, Notice):
+                self._membership.note(self._t_ns(), *output)
+            else:
+                self._membership.send(output)
         if len(self._journal) >= _MOST_CALLS:
             self._log_journal()
 
     def _log_journal(self) -> None:
-        if calls := self._journal:
+        if entries := self._journal:
             self._journal = []
-            self._membership.log("journal", self._now_ns(), to_json(calls))
+            self._membership.log("journal", self._t_ns(), to_json(entries))
 
-    async def _attach(self, agent: str, settings: DeviceSettings, stale_after: float) -> None:
-        rig, fake = self._rack.rig_for(agent, stale_after), None
-        if self._membership.assignment.fake:
-            # From here on the settings name only the fake, so the bench's own port or broker cannot be opened.
-            fake = FakeServer(settings, self._broker, _as_seen_by(settings, rig.localizer.pose))
-            for other in self._stations:
-                if other.slot.rig is rig and other.fake is not None:
-                    fake.fake.joins(other.fake.fake)
-            settings = (await asyncio.to_thread(self._resources.enter_context, fake)).settings
-        self._call("attach", agent, stale_after, unlogged=(settings,))
-        slot = self._rack.slots[-1]
-        link = make_link(slot.device.driver, self._broker)
-        station = Station(len(self._stations), slot, link, fake, Interference(slot.device))
-        self._stations.append(station)
-        self._supervisions.setdefault(rig, Supervision(rig)).interferences.append(station.interference)
-        await asyncio.to_thread(station.link.open, functools.partial(self._hand_over, station))
-        self._resources.callback(station.link.close)
+    def _log_raw(self, device: int, event: LinkEvent, at: float, is_output: bool = False) -> None:
+        names = (self._host.owners[device].name, self._host.devices[device].settings.driver)
+        self._membership.log("raw", self._t_ns(), to_json(raw_record(*names, event, at, is_output)))
 
-    def _hand_over(self, station: Station, event: LinkEvent, at: float) -> None:
-        with contextlib.suppress(RuntimeError):  # The loop has ended.
-            self._loop.call_soon_threadsafe(self._on_link_event, station, event, at)
+    def _log_finding(self, finding: Finding) -> None:
+        self._membership.log(subject_of(finding), self._t_ns(), to_json(finding))
 
-    def _on_link_event(self, station: Station, event: LinkEvent, at: float) -> None:
-        faults = self._rack.faults_on(station.slot.rig, self._now_ns())
-        if self._is_open and (let_in := station.let_in(event, faults, at)):
-            self._decode(station, let_in, at)
+    def _meant_by(self, order: Order) -> list[AgentDevices]:
+        return [agent for agent in self._host.agents.values() if order.first <= agent.entry.first < order.end]
 
-    def _decode(self, station: Station, event: LinkEvent, at: float) -> None:
-        now, now_ns, strikes = time.monotonic(), self._now_ns(), station.slot.sensor.strikes
-        try:
-            self._call("handle", station.number, at, now, now_ns, self._clock_runs(now_ns), unlogged=(event,))
-        except Exception as error:
-            what = repr(event.data[:60]) if isinstance(event, Packet) else "a change of its link"
-            raise HilError(f"the driver of '{station.slot.rig.name}' crashed on {what}: {_cause(error)}") from error
-        finally:  # Input that crashes a decoder is what its author will want most.
-            self._membership.log("raw", now_ns, to_json(station.raw_record(event, at)))
-        if station.slot.sensor.strikes != strikes:
-            station.interference.strike(now)
+    def _hazard(self, now: float) -> str | None:
+        is_center_silent = self._membership.beat_age() > _CENTER_TIMEOUT
+        return self._links.hazard(now) or ("the center could not be heard" if is_center_silent else None)
 
-    def _write(self, number: int, packet: Packet) -> None:
-        (station := self._stations[number]).link.write(packet)
-        self._membership.log("raw", self._now_ns(), to_json(station.raw_record(packet, time.monotonic(), True)))
+    def _clock_runs(self, t_ns: int) -> bool:
+        return 0 <= t_ns != self._membership.schedule.until_ns
 
-    def _clock_runs(self, now_ns: int) -> bool:
-        """While it stands nothing is reported. The latest state goes out when it runs again."""
-        return 0 <= now_ns != self._membership.schedule.until_ns
+    def _t_ns(self) -> int:
+        membership = self._membership
+        return membership.sim_at(time.monotonic_ns()) if membership.clock.is_set else -1
 
-    def _act(self, agent: str | None = None) -> None:
-        beat = self._membership.beat
-        if self._is_open:
-            is_paused = beat is None or beat.halted or beat.phase != "running"
-            self._call("act", agent, time.monotonic(), self._hazard(), is_paused)
-            self._supervise()
-
-    def _supervise(self) -> None:
-        now, now_ns = time.monotonic(), max(self._now_ns(), 0)
-        for station in self._stations:
-            if station.slot.is_unplugged:
-                station.interference.unplug(now)
-            station.interference.update(now, isinstance(station.link_state, Opened))
-        for rig, supervision in self._supervisions.items():
-            is_frozen = any(fault.type == "freeze" and not fault.sensor for fault in self._rack.faults_on(rig, now_ns))
-            supervision.update(now, to_seconds(now_ns), is_frozen)
-
-    def _hazard(self) -> str | None:
-        return _NO_CENTER if self._membership.beat_age() > _CENTER_TIMEOUT else None
-
-    def _watch(self, now_ns: int) -> None:
-        now = time.monotonic()
-        for station in self._stations:
-            self._inflict_faults(station, now, now_ns)
-        self._supervise()
-        if self._clock_runs(now_ns):
-            self._call("report", now, self._now_ns())
-        for rig in self._rack.rigs.values():
-            for level, text in rig.notices(now):
-                self._membership.note(now_ns, level, text)
-            explained_at = self._supervisions[rig].explained_at
-            if rig.troubled_since is not None and now - max(rig.troubled_since, explained_at) > _LOST_TIMEOUT:
-                raise HilError(f"device '{rig.name}' has been lost for {_LOST_TIMEOUT:g} s: {rig.problem(now)}")
-
-    def _inflict_faults(self, station: Station, now: float, now_ns: int) -> None:
-        slot = station.slot
-        is_unplugged = any(fault.type == "unplug" for fault in self._rack.faults_on(slot.rig, now_ns))
-        if is_unplugged and not slot.is_unplugged:
-            cause = "an injected fault unplugged it"
-            self._call("act", slot.rig.name, now, cause, False)  # Not all stop by themselves.
-            self._call("unplug", station.number, True)
-            self._decode(station, Closed(cause), now)
-        elif slot.is_unplugged and not is_unplugged:
-            self._call("unplug", station.number, False)
-            self._decode(station, station.link_state, now)
-            station.link.replugged()
-
-    def _status(self, station: Station) -> DeviceStatus:
-        rig, device, now = station.slot.rig, station.slot.device, time.monotonic()
+    def _status(self, device: Device) -> DeviceStatus:
+        agent, now = self._host.owners[device.number], time.monotonic()
+        localizer, offset = agent.localizer, device.clock.offset
         return DeviceStatus(
-            agent=rig.name,
+            agent=agent.name,
             driver=device.settings.driver,
-            link=station.link.name,
-            fake=station.fake is not None,
+            link=self._links.links[device.number].name,
+            fake=bool(self._links.fakes),
             actuator=device.is_actuator,
             armed=device.gate.armed,
-            problem=rig.hazard(now) or self._hazard(),
+            problem=agent.hazard(now) or self._hazard(now),
             fault=device.gate.fault,
             readings=device.readings,
             errors=device.driver.errors,
-            rate=round(station.rate, 1),
-            connected=isinstance(station.link_state, Opened) and not station.slot.is_unplugged,
+            rate=round(self._rates[device.number].rate, 1),
+            connected=device.is_connected,
             last_input=repr(device.last_input[:60])[2:-1],
-            odometry=rig.localizer.has_odometry and not rig.localizer.has_fixes,
-            skew=None if device.clock.offset is None else now - device.clock.offset - to_seconds(self._now_ns()),
+            odometry=localizer.has_odometry and not localizer.has_fixes,
+            pose=None if localizer.body is None else localizer.pose,
+            skew=None if offset is None else now - offset - to_seconds(self._t_ns()),
         )
 
     def _measure(self, seconds: float) -> dict[str, Any]:
         fields = {"ticks": len(self._lateness), "missed_ticks": self._missed, "utilisation": self._busy / seconds}
         fields["lateness"] = percentile_99(self._lateness)
         self._lateness, self._missed, self._busy = [], 0, 0.0
-        for station in self._stations:
-            station.measure_rate(seconds)
+        for device, meter in zip(self._host.devices, self._rates, strict=True):
+            meter.count(device.readings, seconds)
         return fields | self.marker_fields()
 
-    def _now_ns(self) -> int:
-        membership = self._membership
-        return membership.sim_at(time.monotonic_ns()) if membership.clock.is_set else -1
-
-
-def _as_seen_by(device: DeviceSettings, body: Placement) -> Placement:
-    """The pose that a device on this body should report."""
-    return compose(invert(device.frame), compose(body, device.mount))
-
-
-def _not_ready(station: Station) -> InputError:
-    device, is_serial = station.slot.device, isinstance(station.slot.device.settings, SerialSettings)
-    keys = "`port` and `baud`" if is_serial else "its broker and topics"
-    # A serial device shows by its port that it is there. One on a broker can only be heard.
-    is_there = is_serial or station.fake is not None or (device.last_input and device.driver.available)
-    waited = device.driver.startup_time
-    where = f"device '{station.slot.rig.name}' on {station.link.name} is not ready after {waited:g} s"
-    message = f"{where}: {device.problem(time.monotonic())}. Check that it is on, and check {keys}."
-    return InputError(message) if is_there else Absent(message)
+    def _not_ready(self, device: Device, waited: float) -> InputError:
+        kind, name = link_type(device.settings), self._host.owners[device.number].name
+        is_there = kind.shows_presence or self._links.fakes or (device.last_input and device.driver.available)
+        where = f"device '{name}' on {self._links.links[device.number].name} is not ready after {waited:g} s"
+        message = f"{where}: {device.problem(time.monotonic())}. Check that it is on, and check {kind.keys_to_check}."
+        return InputError(message) if is_there else Absent(message)
 
 
 def _cause(error: BaseException) -> str:

@@ -60,9 +60,9 @@ async def _work(membership: Membership, broker: Broker) -> None:
     work: Work
     # Each kind of host imports only what it needs: one for devices starts without numba.
     if assignment.devices:
-        from hil.run.hosts.devices import Devices
+        from hil.run.hosts.devices import PacedDevices
 
-        work = membership.work = Devices(membership, broker)
+        work = membership.work = PacedDevices(membership, broker)
     else:
         kind = await asyncio.to_thread(_import_simulation, assignment.clock)
         work = membership.work = kind(membership)

@@ -64,5 +64,19 @@ class PopulationMeter:
         )
 
 
+class RateMeter:
+    def __init__(self) -> None:
+        self.rate = 0.0
+        """Per second, smoothed."""
+        self._total: int | None = None
+
+    def count(self, total: int, seconds: float) -> None:
+        """`seconds` have passed since the last call."""
+        if self._total is not None:
+            latest = (total - self._total) / seconds
+            self.rate = (self.rate + latest) / 2 if self.rate and latest else latest
+        self._total = total
+
+
 def percentile_99(values: list[float]) -> float:
     return sorted(values)[int(0.99 * len(values))] if values else 0.0

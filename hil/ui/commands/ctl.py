@@ -7,8 +7,9 @@ from hil.core.errors import InputError
 from hil.ui.commands.options import JsonFlag, LiveBrokerOption, LiveRunOption
 
 Command = Literal[
-    "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm", "inject"
-]
+    "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm", "place",
+    "inject",
+]  # fmt: skip
 
 _ARGUMENTS = {
     "status": (),
@@ -17,6 +18,7 @@ _ARGUMENTS = {
     "advance": ("time",),
     "rewind": ("time",),
     "inject": ("fault",),
+    "place": ("agent", "x", "y", "heading"),
 }
 
 
@@ -33,6 +35,7 @@ def ctl(
     status                          time, hosts, devices and checks
     pause|resume|step|stop [AGENT]  the whole run, or one agent or entry
     arm|disarm [AGENT]              all devices, or one
+    place AGENT X Y HEADING         where a real robot stands
     advance TIME                    a paused run goes on for this long
     rewind TIME                     back to this time, without hardware
     inject FAULT                    as in 'jam: {agent: door, lasts: 5s}'
@@ -44,7 +47,10 @@ def ctl(
     names, values = _ARGUMENTS.get(command, ("agent",)), arguments or []
     if len(values) > len(names) or (command in _ARGUMENTS and len(values) < len(names)):
         raise InputError(f"usage: hil ctl {command} {' '.join(names).upper()}")
-    reply = connect(run_id, broker).request(command, **dict(zip(names, values, strict=False)))
+    given: dict[str, object] = dict(zip(names, values, strict=False))
+    if command == "place":
+        given = {"agent": values[0], "goal": tuple(values[1:])}
+    reply = connect(run_id, broker).request(command, **given)
     assert reply.status is not None
     if as_json:
         print((reply.status if command == "status" else reply).model_dump_json(exclude={"id", "look"}))

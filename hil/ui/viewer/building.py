@@ -3,9 +3,9 @@
 import numpy as np
 from viser import SceneApi
 
-from hil.core.geometry import BOTTOM
 from hil.core.scenario import WALL_HEIGHT, World
 from hil.core.scene import Scene
+from hil.core.segments import BOTTOM
 from hil.core.terrain import Terrain
 from hil.models.lift import LIFT
 from hil.ui.viewer import shapes

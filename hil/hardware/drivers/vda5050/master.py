@@ -52,6 +52,7 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
     fake = "hil.hardware.fakes.vda5050:FakeVehicle"
     kinds = ("robot",)
     accepts = Drive
+    steers_itself = True
 
     def __init__(self, settings: Vda5050MasterSettings) -> None:
         super().__init__(settings)

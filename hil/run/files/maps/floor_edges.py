@@ -9,9 +9,9 @@ import itertools
 import numpy as np
 
 from hil.core.arrays import Flags, Floats
-from hil.core.geometry import enclosed, offsets_to
 from hil.core.grids import ranks
 from hil.core.scenario import Point
+from hil.core.segments import enclosed, offsets_to
 
 _PIECE = 0.05  # metres
 _MOST_PIECES = 200_000

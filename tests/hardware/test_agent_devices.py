@@ -5,13 +5,15 @@ import random
 
 import pytest
 
+from hil.hardware.agent_devices import AgentDevices
 from hil.hardware.device import Device
 from hil.hardware.driver import DeviceSettings, Packet
 from hil.hardware.links import Closed, Opened
-from hil.hardware.localizer import Localizer, compose
-from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Targets
-from hil.hardware.rig import Rig
-from hil.hardware.stamps import DeviceClock
+from hil.hardware.localization.localizer import Localizer
+from hil.hardware.localization.placement import compose
+from hil.hardware.localization.stamps import DeviceClock
+from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Scan, Targets
+from hil.hardware.safety.obstacles import Obstacles
 from hil.run.files.scenario import load_scenario
 from tests.hardware.bench import settings_of
 from tests.support import LOBBY
@@ -20,39 +22,43 @@ PLAIN = DeviceSettings(driver="any")
 ROBOT = {"state_topic": "s", "command_topic": "c"}
 
 
-def rig_of(name, *devices):
-    scenario = load_scenario(LOBBY)
-    rig = Rig(scenario.world, scenario.entry_of(scenario.select(name).start), 1.0)
-    rig.sent = []
-    rig.devices += [Device(settings, 0.25, rig.sent.append) for settings in devices]
-    for device in rig.devices:
+def agent_with(name, *settings):
+    scenario, sent = load_scenario(LOBBY), []
+    devices = [Device(each, sent.append) for each in settings]
+    agent = AgentDevices(scenario.entry_of(scenario.select(name).start), devices, Obstacles(scenario))
+    agent.sent = sent
+    for device in agent.devices:
         device.handle(Opened(), 0)
-    return rig
+    return agent
 
 
-def feed(rig, device, now, data, topic="s"):
-    for reading, taken_at in rig.devices[device].handle(Packet(data, topic), now):
-        rig.take(reading, taken_at, rig.devices[device].settings)
+def feed(agent, device, now, data, topic="s"):
+    list(agent.receive(agent.devices[device], Packet(data, topic), now, [], 0))
+
+
+def source(**keys):
+    """A device whose readings the test makes up."""
+    return Device(settings_of("mqtt-robot", **ROBOT, **keys), None)
 
 
 def test_odometry_starts_at_the_scenarios_pose():
     localizer = Localizer((2, 6, math.pi / 2))
     for x in (7, 8):
-        localizer.update(Pose(x, 0, 0, frame="odometry"), PLAIN)
+        localizer.update(Pose(x, 0, 0, frame="odometry"), PLAIN, x)
     assert localizer.pose == pytest.approx((2, 7, math.pi / 2))
 
 
 def test_odometry_from_a_second_device_moves_nothing_and_is_a_problem():
     localizer = Localizer((2, 6, 0))
-    localizer.update(Pose(0, 0, 0, frame="odometry"), PLAIN)
+    localizer.update(Pose(0, 0, 0, frame="odometry"), PLAIN, 0)
     assert localizer.problem is None
-    localizer.update(Pose(50, 0, 0, frame="odometry"), DeviceSettings(driver="other"))
+    localizer.update(Pose(50, 0, 0, frame="odometry"), DeviceSettings(driver="other"), 0)
     assert (localizer.pose, localizer.problem) == ((2, 6, 0), "two of its devices report odometry, and only one may")
 
 
 def test_a_mount_and_a_frame_line_a_device_up_with_the_map():
     localizer = Localizer((0, 0, 0))
-    localizer.update(Pose(1, 0, 0), DeviceSettings(driver="any", frame=(10, 5, math.pi / 2), mount=(0.3, 0, 0)))
+    localizer.update(Pose(1, 0, 0), DeviceSettings(driver="any", frame=(10, 5, math.pi / 2), mount=(0.3, 0, 0)), 0)
     assert localizer.pose == pytest.approx((10, 5.7, math.pi / 2))
 
 
@@ -62,67 +68,67 @@ def test_a_tag_without_heading_corrects_the_drift_and_the_heading_of_odometry():
     localizer, true, counted = Localizer((2, 6, 0)), (2.3, 6, 0.15), (0, 0, 0)
     for step in range(900):
         true, counted = compose(true, (0.015, 0, 0.002)), compose(counted, (0.01575, 0, 0.0017))
-        localizer.update(Pose(*counted, frame="odometry"), PLAIN)
+        localizer.update(Pose(*counted, frame="odometry"), PLAIN, step / 30)
         if step % 3 == 0:
             x, y, _ = compose(true, tag.mount)
-            localizer.update(Pose(draw.gauss(x, 0.05), draw.gauss(y, 0.05)), tag)
-        assert not localizer.is_lost
+            localizer.update(Pose(draw.gauss(x, 0.05), draw.gauss(y, 0.05)), tag, step / 30)
+        assert localizer.problem is None
     assert localizer.pose == pytest.approx(true, abs=0.08)
     assert math.dist(localizer.dead_reckoned[:2], true[:2]) > 0.5
 
 
 def test_a_pose_that_is_repeated_with_its_old_stamp_goes_stale():
-    rig = rig_of("rover", settings_of("mqtt-robot", **ROBOT))
+    agent = agent_with("rover", settings_of("mqtt-robot", **ROBOT))
     for step in range(20):
-        feed(rig, 0, step / 10, b'{"x": 2, "y": 6, "heading": 0, "t": 7}')
-    assert rig.hazard(2) == "it has sent no reading for 1 s"
+        feed(agent, 0, step / 10, b'{"x": 2, "y": 6, "heading": 0, "t": 7}')
+    assert agent.hazard(2) == "it has sent no reading for 1 s"
 
 
 def test_a_tag_that_freezes_while_the_wheels_turn_is_a_hazard():
-    rig = rig_of("rover")
+    agent, base, tag = agent_with("rover"), source(), source(commanded=False)
     for step in range(40):
-        rig.take(Pose(0.05 * step, 0, 0, frame="odometry"), step / 10, PLAIN)
-        rig.take(Pose(2, 6), step / 10, PLAIN)
-    assert rig.hazard(4) == "its odometry and its position fixes disagree"
+        agent.take(Pose(0.05 * step, 0, 0, frame="odometry"), base, step / 10)
+        agent.take(Pose(2, 6), tag, step / 10)
+    assert agent.hazard(4) == "its odometry and its position fixes disagree"
 
 
 def test_the_loss_of_one_device_stops_the_other_and_only_a_commanded_one_is_written_to():
-    rig = rig_of(
+    agent = agent_with(
         "rover",
         settings_of("mqtt-robot", **ROBOT),
         settings_of("mqtt-robot", state_topic="t", command_topic="never", commanded=False),
     )
     for device in range(2):
-        feed(rig, device, 0, b'{"x": 2, "y": 6, "heading": 0}')
-    rig.obey("arm", 0)
-    rig.offer(Drive(0.1, 0), 0)
-    rig.act(0, None, False)
-    rig.devices[1].handle(Closed("unplugged"), 0.01)
-    rig.act(0.02, None, False)
-    assert [(packet.topic, packet.data[:9]) for packet in rig.sent] == [("c", b'{"v": 0.1'), ("c", b'{"v": 0.0')]
-    assert rig.devices[0].gate.fault == "its link failed: unplugged (mqtt-robot)"
+        feed(agent, device, 0, b'{"x": 2, "y": 6, "heading": 0}')
+    agent.obey("arm", 0)
+    agent.offer(Drive(0.1, 0), 0)
+    agent.act(0, None, False)
+    agent.devices[1].handle(Closed("unplugged"), 0.01)
+    agent.act(0.02, None, False)
+    assert [(packet.topic, packet.data[:9]) for packet in agent.sent] == [("c", b'{"v": 0.1'), ("c", b'{"v": 0.0')]
+    assert agent.devices[0].gate.fault == "its link failed: unplugged (mqtt-robot)"
 
 
 def test_a_door_that_stops_part_way_is_not_passable_and_is_reported_as_jammed():
-    rig = rig_of("entrance", settings_of("esphome-cover", prefix="d", cover="c", jammed_after=3))
+    agent = agent_with("entrance", settings_of("esphome-cover", prefix="d", cover="c", jammed_after=3))
     for topic, data in (("status", b"online"), ("cover/c/position/state", b"12"), ("cover/c/state", b"open")):
-        feed(rig, 0, 0, data, f"d/{topic}")
-    rig.obey("arm", 0)
+        feed(agent, 0, 0, data, f"d/{topic}")
+    agent.obey("arm", 0)
     notices = []
     for now in range(6):
-        rig.offer(MoveDoor(True), now)
-        rig.act(now, None, False)
-        notices += [(now, text) for _, text in rig.notices(now)]
+        agent.offer(MoveDoor(True), now)
+        agent.act(now, None, False)
+        notices += [(now, text) for _, text in agent.notices(now)]
     assert notices == [(4, "'entrance' is jammed: it is not open 3 s after being told to open")]
-    assert rig.report(0, 6)[0].body["open"] == 0.12
+    assert agent.report(0, 6)[0].body["open"] == 0.12
 
 
 def test_a_contact_that_opens_gives_the_leaf_its_time():
-    rig, states = rig_of("entrance"), []
-    rig.take(DoorPosition("closed", 0), 0, PLAIN)
-    rig.take(DoorPosition("open", 1), 0, PLAIN)
+    agent, states = agent_with("entrance"), []
+    agent.take(DoorPosition("closed", 0), source(), 0)
+    agent.take(DoorPosition("open", 1), source(), 0)
     for now in (0, 1.4, 1.6):
-        states += [message.body["open"] for message in rig.report(0, now)]
+        states += [message.body["open"] for message in agent.report(0, now)]
     assert states == [0, 0, 1]
 
 
@@ -134,12 +140,12 @@ def test_a_contact_that_opens_gives_the_leaf_its_time():
     ],
 )
 def test_what_a_device_said_before_it_was_lost_is_not_repeated_when_it_is_back(part, before, after):
-    rig = rig_of("entrance", settings_of("zigbee2mqtt", prefix="z", **{part: "d"}))
+    agent = agent_with("entrance", settings_of("zigbee2mqtt", prefix="z", **{part: "d"}))
 
     def told(now, topic, data):
-        feed(rig, 0, now, data, topic)
-        rig.act(now, None, False)
-        return [message.body for message in rig.report(0, now + 2)]
+        feed(agent, 0, now, data, topic)
+        agent.act(now, None, False)
+        return [message.body for message in agent.report(0, now + 2)]
 
     told(0, "z/bridge/state", b"online")
     assert told(10, "z/d", b'{"%b": false}' % part.encode()) == [before]
@@ -147,20 +153,28 @@ def test_what_a_device_said_before_it_was_lost_is_not_repeated_when_it_is_back(p
     assert told(40, "z/d", b'{"%b": false}' % part.encode()) == [before]
 
 
+def test_a_scan_gets_its_whole_mount_and_its_angles_wrap():
+    agent = agent_with("rover")
+    agent.take(Scan((0.0, math.pi / 2), (1.0, 2.0)), source(mount=(-0.5, 0.0, math.pi)), 0)
+    [message] = agent.report(0, 0)
+    assert message.body["angles"] == pytest.approx([math.atan2(-2, -0.5), math.pi], abs=1e-4)
+    assert message.body["ranges"] == pytest.approx([math.hypot(2, 0.5), 1.5], abs=1e-4)
+
+
 def test_a_stop_is_written_even_if_the_farewell_fails():
-    rig = rig_of("rover", settings_of("mqtt-robot", **ROBOT))
-    rig.devices[0].driver.closing = lambda now: 1 / 0
+    agent = agent_with("rover", settings_of("mqtt-robot", **ROBOT))
+    agent.devices[0].driver.closing = lambda now: 1 / 0
     with pytest.raises(ZeroDivisionError):
-        rig.devices[0].shut_down(0)
-    assert [packet.data[:9] for packet in rig.sent] == [b'{"v": 0.0']
+        agent.devices[0].shut_down(0)
+    assert [packet.data[:9] for packet in agent.sent] == [b'{"v": 0.0']
 
 
 def test_people_keep_their_identity_whatever_slot_the_radar_puts_them_in():
-    rig, radar = rig_of("visitors"), DeviceSettings(driver="any", frame=(5, 0, math.pi / 2))
+    agent, radar = agent_with("visitors"), source(frame=(5, 0, math.pi / 2))
 
     def seen(now, *points):
-        rig.take(Targets(points), now, radar)
-        [frame] = rig.report(0, now)
+        agent.take(Targets(points), radar, now)
+        [frame] = agent.report(0, now)
         return dict(zip(frame.agents.tolist(), frame.motion[:, :2].round(6).tolist(), strict=True)), frame.gone.tolist()
 
     assert seen(0, (2, 0), (4, 1)) == ({1: [5, 2], 2: [4, 4]}, [])

@@ -7,21 +7,19 @@ import dataclasses
 import math
 from collections.abc import Iterator
 
-from hil.core.findings import Excuse, Finding, Note, Problem
-from hil.hardware.interference import Interference
-from hil.hardware.rig import Rig
+from hil.core.findings import FAILING_KINDS, Excuse, Finding, Note, Problem
+from hil.hardware.agent_devices import AgentDevices
 
 _MOST_HELD = 0.5  # the share of a run that operators may keep a device from moving
 
 
 class Supervision:
-    def __init__(self, rig: Rig) -> None:
-        self.interferences: list[Interference] = []
+    def __init__(self, agent: AgentDevices) -> None:
         self.explained_at = -math.inf
         """When injected faults last accounted for all that was wrong with it."""
-        self._rig = rig
+        self._agent = agent
         self._excuses: list[Excuse] = []
-        self._fence_stops: list[Problem] = []
+        self._failures: list[Problem] = []
         self._stop: Problem | None = None
         """The gate's own, until it is armed again."""
         self._is_stop_explained = False
@@ -30,23 +28,23 @@ class Supervision:
         """Since when operators have kept it from moving: by not arming it, or by disarming or pausing it."""
         self._held: list[tuple[float, float]] = []
 
-    def update(self, now: float, t: float, is_frozen: bool) -> None:
-        """Call it after all that can change the gate's state. `is_frozen`: a `freeze` fault is on its readings."""
-        rig = self._rig
-        has_own_trouble = any(each.has_own_trouble for each in self.interferences)
-        reach = 0.0 if has_own_trouble else max(each.reach(now) for each in self.interferences)
-        if reach > 0:
+    def update(self, now: float, t: float) -> None:
+        """Call it after all that can change the state of a gate."""
+        agent = self._agent
+        reach = max(device.excused_for(now) for device in agent.devices)
+        has_own_trouble = any(device.has_own_trouble for device in agent.devices)
+        if reach > 0 and not has_own_trouble:
             self.explained_at = now
             self._excuse(t, t + reach)
-        if rig.fault is None:
+        if agent.fault is None:
             self._stop = None
         elif self._stop is None:
-            self._note_stop(now, t, is_frozen)
+            self._note_stop(now, t)
         self._is_stop_explained &= not has_own_trouble
 
-        is_armed = all(device.gate.armed for device in rig.actuators)
+        is_armed = all(device.gate.armed for device in agent.actuators)
         self._was_armed |= is_armed
-        is_held = rig.is_paused or not (is_armed or rig.fault)
+        is_held = agent.is_paused or not (is_armed or agent.fault)
         if is_held and self._held_since is None:
             self._held_since = t
         elif not is_held and self._held_since is not None:
@@ -55,34 +53,33 @@ class Supervision:
 
     def findings(self, end: float) -> Iterator[Finding]:
         yield from self._excuses
-        yield from self._fence_stops
-        if self._stop is not None and self._stop.kind != "geofence":
-            text = f"injected faults stopped '{self._rig.name}' at {self._stop.t:.2f} s, and it was not armed again"
+        yield from self._failures
+        if self._stop is not None and self._stop.kind not in FAILING_KINDS:
+            text = f"injected faults stopped '{self._agent.name}' at {self._stop.t:.2f} s, and it was not armed again"
             yield Note(self._stop.t, text) if self._is_stop_explained else self._stop
-        if self._rig.actuators and end > 0:
+        if self._agent.actuators and end > 0:
             yield from self._findings_on_arming(end)
 
     def _excuse(self, start: float, end: float) -> None:
         if self._excuses and start <= self._excuses[-1].end:
             self._excuses[-1] = dataclasses.replace(self._excuses[-1], end=max(end, self._excuses[-1].end))
         else:
-            self._excuses.append(Excuse(start, end, self._rig.name))
+            self._excuses.append(Excuse(start, end, self._agent.name))
 
-    def _note_stop(self, now: float, t: float, is_frozen: bool) -> None:
+    def _note_stop(self, now: float, t: float) -> None:
         """It is judged as it happens, so that a later fault excuses nothing."""
-        rig = self._rig
-        if any(device.gate.left_geofence for device in rig.actuators):
-            text = f"{rig.name} was about to leave its geofence at {t:.2f} s, and had to be stopped"
-            self._stop = Problem("geofence", t, text, rig.name)
-            self._fence_stops.append(self._stop)
+        agent = self._agent
+        kind = next(device.gate.fault_kind for device in agent.actuators if device.gate.fault)
+        if kind in FAILING_KINDS:
+            self._stop = Problem(kind, t, f"{agent.name} had to be stopped at {t:.2f} s: {agent.fault}", agent.name)
+            self._failures.append(self._stop)
             return
-        text = f"'{rig.name}' was stopped because {rig.fault}, and was not armed again"
-        self._stop = Problem("device_stopped", t, text, rig.name)
-        is_silent = any(device.problem(now) for device in rig.devices)
-        self._is_stop_explained = is_silent or (rig.localizer.is_lost and is_frozen)
+        text = f"'{agent.name}' was stopped and not armed again, because {agent.fault}"
+        self._stop = Problem(kind, t, text, agent.name)
+        self._is_stop_explained = any(device.problem(now) for device in agent.devices)
 
     def _findings_on_arming(self, end: float) -> Iterator[Finding]:
-        name = self._rig.name
+        name = self._agent.name
         spans = [*self._held, *([] if self._held_since is None else [(self._held_since, end)])]
         spans = [(since, until) for since, until in spans if until > since]
         seconds = sum(until - since for since, until in spans)
@@ -90,7 +87,7 @@ class Supervision:
         if not self._was_armed:
             yield Problem("disarmed", 0.0, f"'{name}' was never armed, so it was not told to move: use --arm", name)
         elif self._held_since is not None:
-            how = "paused" if self._rig.is_paused else "disarmed"
+            how = "paused" if self._agent.is_paused else "disarmed"
             text = f"an operator {how} '{name}' at {self._held_since:.2f} s, and it stood for the rest of the run"
             yield Problem("disarmed", self._held_since, text, name)
         elif seconds > _MOST_HELD * end:

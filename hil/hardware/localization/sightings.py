@@ -3,7 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from hil.hardware.localization.localizer import BodyState
+from hil.hardware.localization.rates import Rate
+
 _LONGEST_STRIDE = 1.0  # metres between two sightings of one person
+_NOISE = 0.1  # metres, until it has been measured
 _PATIENCE = 0.5  # seconds for which a person is taken to be still there
 
 
@@ -11,6 +15,8 @@ class Sightings:
     def __init__(self, members: int) -> None:
         self.positions: dict[int, tuple[float, float]] = {}
         """Of the members that are present."""
+        self.bodies: dict[int, BodyState] = {}
+        self._velocities = [Rate(2, _NOISE) for _ in range(members)]
         self._seen_at = [-math.inf] * members
         self._updated_at = -math.inf
         self._spare: list[int] = []
@@ -29,11 +35,15 @@ class Sightings:
         while newcomers and self._spare:
             matched[self._spare.pop(0)] = newcomers.pop(0)
         for member, index in matched.items():
+            if member not in self.positions:
+                self._velocities[member].restart()
             self.positions[member], self._seen_at[member] = points[index], now
+            velocity = self._velocities[member].add(now, complex(*points[index]))
+            self.bodies[member] = BodyState(now, *points[index], velocity=velocity)
         if is_new_instant:
             for rank, member in enumerate(self._longest_unseen(self.positions.keys() - matched.keys())):
                 if rank < len(newcomers) or now - self._seen_at[member] > _PATIENCE:
-                    del self.positions[member]
+                    del self.positions[member], self.bodies[member]
 
     def _match(self, points: Sequence[tuple[float, float]]) -> dict[int, int]:
         """For each member that is seen again, the index of its point."""

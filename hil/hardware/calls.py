@@ -1,0 +1,141 @@
+"""The calls that a loop makes on its host's devices. They are also the journal, from which a rerun makes them again.
+
+`now` is seconds on the host's monotonic clock, and `t_ns` is the run's time then. It is negative before the start.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+
+from hil.core.faults import Fault
+from hil.core.orders import Action
+from hil.hardware.localization.placement import Placement
+from hil.hardware.readings import Command
+
+
+class Attach(NamedTuple):
+    """Give an agent its devices, which get the next numbers."""
+
+    agent: str
+
+
+class Receive(NamedTuple):
+    """A device's link has delivered an event at `at`. The event itself is in the raw record."""
+
+    device: int
+    at: float
+    now: float
+    t_ns: int
+    clock_runs: bool
+
+
+class Offer(NamedTuple):
+    """A mind's command."""
+
+    agent: str
+    command: Command
+    issued_at: float
+
+
+class Decide(NamedTuple):
+    """Let the gates of one agent, or of all, decide. `hazard` and `is_paused` are the run's own."""
+
+    agent: str | None
+    now: float
+    t_ns: int
+    hazard: str | None
+    is_paused: bool
+    congested: tuple[int, ...] = ()
+    """The devices whose links are stalled."""
+
+
+class Tick(NamedTuple):
+    """Time has passed in a run that has started. While its clock stands, nothing is reported."""
+
+    now: float
+    t_ns: int
+    clock_runs: bool
+
+
+class Obey(NamedTuple):
+    agent: str
+    action: Action
+    now: float
+    t_ns: int
+
+
+class Place(NamedTuple):
+    """The user states where a body is."""
+
+    agent: str
+    pose: Placement
+
+
+class Inject(NamedTuple):
+    fault: Fault
+
+
+class Inform(NamedTuple):
+    """The simulated body that a real controller drives has moved."""
+
+    agent: str
+    motion: list[float]
+    now: float
+
+
+class SeeDoor(NamedTuple):
+    """A door that is simulated, or on another host, has moved."""
+
+    door: str
+    openness: float
+
+
+class SeeBodies(NamedTuple):
+    """Real bodies on another host were measured at `t`."""
+
+    entry: int
+    positions: dict[int, tuple[float, float, float]]
+    gone: list[int]
+    t: float
+    stale_after: float
+
+
+class ShutDown(NamedTuple):
+    device: int
+    now: float
+
+
+Call = Attach | Receive | Offer | Decide | Tick | Obey | Place | Inject | Inform | SeeDoor | SeeBodies | ShutDown
+
+# Recordings hold these names, so they outlast those of the classes.
+_NAMES: dict[type, str] = {
+    Attach: "attach",
+    Receive: "receive",
+    Offer: "offer",
+    Decide: "decide",
+    Tick: "tick",
+    Obey: "obey",
+    Place: "place",
+    Inject: "inject",
+    Inform: "inform",
+    SeeDoor: "see_door",
+    SeeBodies: "see_bodies",
+    ShutDown: "shut_down",
+}
+
+
+def journal_entry(call: Call) -> list[Any]:
+    return [_NAMES[type(call)], *call]
+
+
+def parse_call(entry: list[Any]) -> Call:
+    """The inverse of `journal_entry`, after a trip through JSON. Raises ValueError for anything else."""
+    if not entry or entry[0] not in _NAMES.values():
+        raise ValueError("an unknown call")
+    return _adapters()[entry[0]].validate_python(entry[1:])
+
+
+@functools.cache
+def _adapters() -> dict[str, TypeAdapter[Call]]:
+    return {name: TypeAdapter(kind) for kind, name in _NAMES.items()}

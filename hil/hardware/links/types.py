@@ -1,0 +1,123 @@
+"""The kinds of link. Each knows how to open, lock, diagnose and fake itself, so that no other code asks which it is."""
+
+import contextlib
+import errno
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, Generic
+
+from hil.core.errors import InputError
+from hil.hardware.driver import Config, DeviceSettings, Endpoint, MqttSettings, Packet, SerialSettings
+from hil.hardware.links import Link
+from hil.hardware.links.mqtt import MqttLink
+from hil.hardware.links.ports import locate_port, port_error
+from hil.hardware.links.pty import PtyLink
+from hil.hardware.links.serial import SerialLink
+from hil.wire.broker import MANAGED, MEMORY, Broker
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class LinkType(ABC, Generic[Config]):
+    """The link of one device. `broker` is that of its host, for a device that names none of its own."""
+
+    Settings: ClassVar[type[DeviceSettings]]
+    keys_to_check: ClassVar[str]
+    """What a user should look at if the device stays silent."""
+    shows_presence: ClassVar[bool]
+    """Whether a link that opens shows that the device is there."""
+
+    def __init__(self, settings: Config, broker: Broker | None = None) -> None:
+        self.settings, self._host_broker = settings, broker
+
+    @abstractmethod
+    def link(self, topics: list[str], will: Packet | None) -> Link:
+        """The host's end, not yet open."""
+
+    def fake_end(self, fake: Endpoint[Any]) -> tuple[Link, DeviceSettings]:
+        """The end at which a fake is served, and settings that lead there and nowhere else."""
+        raise InputError(f"the link of the driver {self.settings.driver} cannot be faked.")
+
+    @abstractmethod
+    def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
+        """What to lock: the same for one device in any bench. None if it has no address that outlasts a run."""
+
+    def diagnose(self) -> str | None:
+        """What can be told of it on this machine without opening it, or None. Raises `InputError` if it cannot work."""
+        return None
+
+
+class SerialType(LinkType[SerialSettings]):
+    Settings = SerialSettings
+    keys_to_check = "`port` and `baud`"
+    shows_presence = True
+
+    def link(self, topics: list[str], will: Packet | None) -> Link:
+        return SerialLink(self.settings)
+
+    def fake_end(self, fake: Endpoint[Any]) -> tuple[Link, DeviceSettings]:
+        link = PtyLink()
+        return link, self.settings.model_copy(update={"port": link.name})
+
+    def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
+        port = self.settings.port
+        if "://" in port:
+            return port
+        if remote_host is not None:
+            return f"{remote_host} {port}"
+        with contextlib.suppress(InputError):  # The run will say that it is missing.
+            return os.path.realpath(locate_port(port))
+        return None
+
+    def diagnose(self) -> str | None:
+        if "://" in self.settings.port:
+            return None
+        check_access(path := locate_port(self.settings.port))
+        return f"{path} is there, and you may open it"
+
+
+class MqttType(LinkType[MqttSettings]):
+    Settings = MqttSettings
+    keys_to_check = "its broker and topics"
+    shows_presence = False
+
+    def link(self, topics: list[str], will: Packet | None) -> Link:
+        broker = self.settings.broker or self._host_broker
+        assert broker is not None
+        return MqttLink(broker, topics, will)
+
+    def fake_end(self, fake: Endpoint[Any]) -> tuple[Link, DeviceSettings]:
+        broker = self._host_broker  # never the device's own
+        assert broker is not None
+        return MqttLink(broker, fake.topics(), fake.will()), self.settings.model_copy(update={"broker": broker})
+
+    def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
+        broker = self.settings.broker or self._host_broker
+        if broker is None or broker.url in (MANAGED, MEMORY):
+            return None
+        return f"{'localhost' if broker.host in _LOOPBACK else broker.host}:{broker.port} {sorted(topics())}"
+
+
+_TYPES: tuple[type[LinkType[Any]], ...] = (SerialType, MqttType)
+
+
+def link_type(settings: DeviceSettings, broker: Broker | None = None) -> LinkType[Any]:
+    for kind in _TYPES:
+        if isinstance(settings, kind.Settings):
+            return kind(settings, broker)
+    known = " or ".join(kind.Settings.__name__ for kind in _TYPES)
+    raise InputError(f"the driver {settings.driver} has no link. Derive its `Settings` from {known}.")
+
+
+def make_link(endpoint: Endpoint[Any], broker: Broker | None = None) -> Link:
+    """For a driver that is used by itself, outside a run."""
+    return link_type(endpoint.settings, broker).link(endpoint.topics(), endpoint.will())
+
+
+def check_access(path: str) -> None:
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise port_error(path, OSError(errno.ENOENT if not os.access(path, os.F_OK) else errno.EACCES, path))
+    if not Path(path).is_char_device():
+        raise InputError(f"{path} is not a serial port. Correct `port`.")

@@ -1,0 +1,33 @@
+"""The traffic of a device's link, as a recording keeps it."""
+
+import base64
+from typing import Any
+
+from hil.hardware.driver import Packet
+from hil.hardware.links import Closed, LinkEvent, Opened
+
+LARGEST_RAW_RECORD = 100_000
+
+
+def raw_record(agent: str, driver: str, event: LinkEvent, at: float, is_output: bool = False) -> dict[str, Any]:
+    packet = event if isinstance(event, Packet) else Packet(b"")
+    return {
+        "agent": agent,
+        "driver": driver,
+        "what": "out" if is_output else {Packet: "in", Opened: "opened", Closed: "closed"}[type(event)],
+        "at": at,
+        "topic": packet.topic,
+        "retained": packet.retained,
+        "base64": base64.b64encode(packet.data[:LARGEST_RAW_RECORD]).decode(),
+    }
+
+
+def recorded_event(record: dict[str, Any]) -> LinkEvent:
+    """The inverse of `raw_record`."""
+    if record["what"] in ("opened", "closed"):
+        return Opened() if record["what"] == "opened" else Closed("as recorded")
+    return recorded_packet(record)
+
+
+def recorded_packet(record: dict[str, Any]) -> Packet:
+    return Packet(base64.b64decode(record["base64"]), record["topic"], record["retained"])

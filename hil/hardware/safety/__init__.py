@@ -1,0 +1,1 @@
+"""What stands between a mind and a motor: the gate, its limiters, and the checks that can refuse a command."""

@@ -1,0 +1,199 @@
+"""Refuses a drive command after which the body could not stop in time. Free of I/O; times are seconds.
+
+The body is swept along the commanded arc, from its latest pose to where it would come to rest. It must stay inside
+its fences, and short of walls, door leaves, real bodies and whatever its own sensors report. It may always move away
+from something that it is too near already. A point in the plane is a complex number.
+"""
+
+import cmath
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hil.core.arrays import Floats
+from hil.core.findings import ProblemKind
+from hil.core.scenario import Entry, Point, Rectangle
+from hil.core.segments import at_height, enclosed, offsets_to
+from hil.hardware.driver import Limits
+from hil.hardware.localization.localizer import BodyState
+from hil.hardware.localization.placement import Placement, compose
+from hil.hardware.readings import Drive, Range, Scan, Switch
+from hil.hardware.safety.gate import Refused
+from hil.hardware.safety.obstacles import Obstacles
+
+Points = np.ndarray[Any, np.dtype[np.complex128]]
+
+_STEP = 0.1  # metres between the points of a sweep
+_MOST_STEPS = 100
+_NOISE_SLACK = 3.5  # times the noise of a pose
+_NEARBY = 1.0  # metres that it may move before the walls near it are picked anew
+_LEAST_APPROACH = 1e-4  # metres
+_FAR = 1e6
+
+
+@dataclass(frozen=True)
+class _Barrier:
+    kind: ProblemKind
+    reason: str
+    gaps: Callable[[Points], Floats]
+    """For each place of the body's centre, the room that is left."""
+
+
+@dataclass(frozen=True)
+class _Sensed:
+    t: float
+    points: Points
+    """In the body's frame."""
+    least_count: int
+    """How many of them must be in the way. One beam of a lidar alone may be dust."""
+    sensor: str
+
+
+class StoppingCheck:
+    def __init__(self, entry: Entry, obstacles: Obstacles) -> None:
+        self._entry, self._obstacles, self._world = entry, obstacles, obstacles.scenario.world
+        floor = self._world.floor_at(entry.starts[0, 2])
+        self._outline, self._holes = (
+            edges[edges[:, 4] == floor] for edges in (self._world.outlines, self._world.holes)
+        )
+        self._sensed: dict[tuple[int, type], _Sensed] = {}
+        self._near: tuple[complex, float, Floats] = (0j, -1.0, self._world.walls)
+        """A centre, a distance, and the walls within that distance of it."""
+
+    def sense(self, device: int, reading: Range | Scan | Switch, mount: Placement, t: float) -> None:
+        """Take what a real sensor on the body reports. A scan is as seen from the body's centre."""
+        radius = self._entry.radius
+        rim = [cmath.rect(radius, mount[2])]
+        if isinstance(reading, Scan):
+            points = np.array(reading.ranges) * np.exp(1j * np.array(reading.angles))
+            sensed = _Sensed(t, points[np.abs(points) > radius], 2, "lidar")  # The rest is the body itself.
+        elif isinstance(reading, Range):
+            ahead = [] if reading.distance is None else [complex(*compose(mount, (reading.distance, 0.0, 0.0))[:2])]
+            sensed = _Sensed(t, np.array(rim if reading.too_near else ahead, np.complex128), 1, "range sensor")
+        else:
+            sensed = _Sensed(math.inf, np.array(rim if reading.on else [], np.complex128), 1, "bumper")
+        self._sensed[device, type(reading)] = sensed
+
+    def unseen_body(self, body: BodyState, limits: Limits, now: float) -> str | None:
+        """The name of a real body that has gone stale, and could have come into its way since."""
+        room = self._entry.radius + limits.stopping_distance(limits.speed)
+        for others in self._obstacles.bodies.values():
+            if others.entry is not self._entry and (reach := others.reach(now)):
+                for agent, (x, y, _) in others.positions.items():
+                    if abs(complex(x, y) - body.position) < room + others.entry.radius + reach:
+                        return self._obstacles.scenario.names[agent]
+        return None
+
+    def check(self, drive: Drive, body: BodyState, z: float, limits: Limits, ahead: float, now: float) -> None:
+        """Raises `Refused`. The body may be `ahead` metres further on than its pose says."""
+        if drive.v == 0:
+            return
+        stopping = limits.stopping_distance(drive.v)
+        travel = stopping + abs(drive.v) * max(now - body.t, 0.0)
+        barriers = [(fence, travel + ahead) for fence in self._fences(limits)]
+        barriers += [(solid, travel) for solid in (self._walls(body, z, travel), *self._doors_and_bodies(z))]
+        for barrier, length in barriers:
+            if body.knows_heading:
+                gaps = barrier.gaps(body.position + cmath.rect(1.0, body.heading) * _arc(drive, length))
+                here, least = gaps[0], gaps.min()
+            else:
+                here = barrier.gaps(np.array([body.position]))[0]
+                least = here - length
+            # A noisy pose must not stop a robot that passes close by, nor excuse one that drives straight at it.
+            if least < -max(_NOISE_SLACK * body.noise - (here - least), 0.0) and least < here - _LEAST_APPROACH:
+                raise Refused(barrier.reason, barrier.kind)
+        for sensed in self._sensed.values():
+            path = _arc(drive, stopping + abs(drive.v) * max(now - sensed.t, 0.0))
+            distances = np.abs(sensed.points[:, None] - path)
+            least = distances.min(axis=1)
+            if np.count_nonzero((least < self._entry.radius) & (least < distances[:, 0])) >= sensed.least_count:
+                raise Refused(f"its {sensed.sensor} reported something in its way", "obstacle")
+
+    def trim_route(self, drive: Drive, body: BodyState, z: float, limits: Limits) -> Drive:
+        """For a vehicle that steers itself: the route, as far as it may go even if it is told nothing more."""
+        corners = np.array([body.position, *itertools.starmap(complex, drive.route)])
+        along = np.concatenate([[0.0], np.abs(np.diff(corners)).cumsum()])
+        distances = np.linspace(0.0, min(along[-1], _MOST_STEPS * _STEP), _MOST_STEPS + 1)
+        points = np.interp(distances, along, corners)
+        stopping = limits.stopping_distance(drive.top_speed or limits.speed)
+        free = distances[-1]
+        # It is let up to a fence, where the gate stops it, so that a route that leaves the fence fails the run.
+        spares = [(fence, 0.0) for fence in self._fences(limits)]
+        for barrier, spare in spares + [(solid, stopping) for solid in self._doors_and_bodies(z)]:
+            gaps = barrier.gaps(points)
+            if len(blocked := np.flatnonzero(gaps < min(gaps[0], 0.0) - _LEAST_APPROACH)):
+                free = min(free, distances[blocked[0] - 1] - spare)
+        if free >= along[-1]:
+            return drive
+        kept = [*corners[1:][along[1:] < free], np.interp(free, along, corners)] if free > 0 else []
+        return replace(drive, route=tuple(map(_as_point, kept)))
+
+    def _fences(self, limits: Limits) -> Iterator[_Barrier]:
+        if (geofence := limits.geofence) is not None:
+            yield _Barrier("geofence", "it was about to leave its geofence", lambda at: self._within(geofence, at))
+        yield _Barrier("geofence", "it was about to leave the world", lambda at: self._within(self._world.bounds, at))
+        if len(self._outline) or len(self._holes):
+            yield _Barrier("geofence", "it was about to leave its floor", self._on_the_floor)
+
+    def _within(self, area: Rectangle, at: Points) -> Floats:
+        (left, bottom), (right, top) = area
+        room: Floats = np.minimum.reduce([at.real - left, right - at.real, at.imag - bottom, top - at.imag])
+        return room - self._entry.radius
+
+    def _on_the_floor(self, at: Points) -> Floats:
+        """Only the centre counts, since the edges of a floor also run where two of its parts meet."""
+        points = _as_rows(at)
+        is_on = ~enclosed(points, self._holes)
+        if len(self._outline):
+            is_on &= enclosed(points, self._outline)
+        return np.where(is_on, _FAR, -_FAR)
+
+    def _walls(self, body: BodyState, z: float, travel: float) -> _Barrier:
+        centre, distance, walls = self._near
+        needed = self._entry.radius + travel
+        if abs(body.position - centre) + needed > distance:
+            centre, distance, walls = body.position, needed + _NEARBY, self._world.walls
+            walls = walls[np.linalg.norm(offsets_to(np.array([body.x, body.y]), walls), axis=1) <= distance]
+            self._near = (centre, distance, walls)
+        return self._segments("a wall", walls[at_height(walls, z, self._entry.height)])
+
+    def _doors_and_bodies(self, z: float) -> Iterator[_Barrier]:
+        entry, obstacles = self._entry, self._obstacles
+        yield self._segments("a door", obstacles.leaves[at_height(obstacles.leaves, z, entry.height)])
+        for others in obstacles.bodies.values():
+            for agent, (x, y, other_z) in others.positions.items():
+                if others.entry is not entry and -others.entry.height < other_z - z < entry.height:
+                    yield _disc(obstacles.scenario.names[agent], complex(x, y), entry.radius + others.entry.radius)
+
+    def _segments(self, what: str, walls: Floats) -> _Barrier:
+        def gaps(at: Points) -> Floats:
+            if not len(walls):
+                return np.full(len(at), _FAR)
+            distances: Floats = np.linalg.norm(offsets_to(_as_rows(at), walls), axis=2).min(axis=1)
+            return distances - self._entry.radius
+
+        return _Barrier("obstacle", f"it was about to drive into {what}", gaps)
+
+
+def _disc(name: str, centre: complex, radius: float) -> _Barrier:
+    return _Barrier("obstacle", f"it was about to drive into '{name}'", lambda at: np.abs(at - centre) - radius)
+
+
+def _arc(drive: Drive, length: float) -> Points:
+    """Points on the commanded arc, in the body's frame. The first is where the body is."""
+    seconds = np.linspace(0.0, length / abs(drive.v), min(math.ceil(length / _STEP), _MOST_STEPS) + 2)
+    half_turns = drive.w * seconds / 2
+    points: Points = drive.v * seconds * np.sinc(half_turns / math.pi) * np.exp(1j * half_turns)
+    return points
+
+
+def _as_rows(at: Points) -> Floats:
+    return np.column_stack([at.real, at.imag])
+
+
+def _as_point(at: complex) -> Point:
+    return float(at.real), float(at.imag)

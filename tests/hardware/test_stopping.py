@@ -1,0 +1,213 @@
+"""The gate stops a robot short of what is real or solid, and of nothing else."""
+
+import json
+import math
+
+import pytest
+
+from hil import InputError
+from hil.driver import Packet
+from hil.hardware import calls
+from hil.hardware.driver import Limits
+from hil.hardware.localization.localizer import BodyState
+from hil.hardware.readings import Drive, Range, Scan, Switch
+from hil.hardware.safety.gate import Refused
+from hil.hardware.safety.obstacles import Obstacles
+from hil.hardware.safety.stopping import StoppingCheck
+from hil.run.files.bench import load_bench
+from hil.run.files.scenario import load_scenario
+from tests.hardware.robots import JSON_ROBOT, SLUGGISH, TAG, Body, JsonRobot, Tag, blind, rover
+from tests.support import room
+
+WALL = [[[4, 0], [4, 10]]]
+DOORWAY = [[[4, 0], [4, 4]], [[4, 6], [4, 10]]]
+DOOR = {"id": "gate", "kind": "door", "between": [[4, 4], [4, 6]]}
+PERSON = {"id": "person", "kind": "pedestrian", "at": [4.25, 5], "radius": 0.25}
+
+
+def failed(result):
+    return [check.name for check in result.checks if not check.passed]
+
+
+@pytest.mark.parametrize("body", [{}, SLUGGISH], ids=["quick", "sluggish"])
+@pytest.mark.parametrize(
+    ("scenario", "others", "check"),
+    [
+        ({"size": (4, 10)}, [], "geofence:rover"),
+        ({"walls": WALL}, [], "obstacle:rover"),
+        ({"walls": DOORWAY}, [DOOR | {"opens": "on_request"}], "obstacle:rover"),
+    ],
+    ids=["the world's outline", "a wall", "a shut door"],
+)
+def test_it_stops_short_and_that_fails_the_run(loop_of, scenario, others, check, body):
+    loop = loop_of({"rover": JSON_ROBOT}, blind(), *others, **scenario)
+    result = loop.run(robot := JsonRobot(Body(1, 5, **body)))
+    assert (result.verdict, failed(result)) == ("fail", [check])
+    assert 3.4 < robot.body.x < 3.75
+
+
+@pytest.mark.parametrize(
+    ("scenario", "others"),
+    [
+        ({"walls": DOORWAY}, [DOOR]),
+        ({}, [PERSON | {"perceives": []}]),
+        ({"walls": [[[0, 5.3], [10, 5.3]]]}, []),
+    ],
+    ids=["a door that opens", "a simulated person", "a wall beside it"],
+)
+def test_it_is_not_stopped_by(loop_of, scenario, others):
+    loop = loop_of({"rover": JSON_ROBOT}, blind(), *others, **scenario)
+    loop.run(robot := JsonRobot(Body(1, 5)))
+    assert (loop.agent.fault, robot.body.x > 5.5) == (None, True)
+
+
+def test_it_stops_short_of_a_real_person(loop_of):
+    loop = loop_of({"rover": JSON_ROBOT, "person": TAG}, blind(), PERSON)
+    result = loop.run(robot := JsonRobot(Body(1, 5)), Tag(Body(4.25, 5)))
+    assert (failed(result), loop.agent.fault) == (["obstacle:rover"], "it was about to drive into 'person'")
+    assert 3.4 < robot.body.x < 3.75
+
+
+def test_it_stops_short_of_a_real_body_on_another_host(loop_of):
+    loop = loop_of({"rover": JSON_ROBOT}, blind(), PERSON)
+    for now in loop.steps(JsonRobot(Body(1, 5))):
+        loop.call(calls.SeeBodies(1, {1: (4.25, 5.0, 0.0)}, [], now, 1.0))
+    assert loop.agent.fault == "it was about to drive into 'person'"
+
+
+@pytest.mark.parametrize(("y", "waits"), [(8, True), (40, False)])
+def test_it_waits_while_a_real_body_that_has_gone_stale_could_reach_it(loop_of, y, waits):
+    loop = loop_of({"rover": JSON_ROBOT, "person": TAG}, blind(), PERSON | {"at": [2, y]}, size=(10, 50))
+    robot, tag = JsonRobot(Body(1, 5)), Tag(Body(2, y))
+    for now in loop.steps(robot, tag):
+        tag.is_silent = 1 < now < 6
+        if 2.5 < now < 6:
+            assert (robot.body.v == 0) is waits
+    assert (loop.agent.fault, robot.body.v) == (None, 0.5)
+
+
+@pytest.fixture
+def refusal(write):
+    """Why a command is refused to a robot at (x, 5) in a room with a wall at x = 4, or None."""
+    scenario = load_scenario(write("s.yaml", room(rover(), walls=WALL)))
+
+    def ask(v, w=0.0, x=2.0, heading=0.0, age=0.0, sensed=None, mount=(0, 0, 0), **limits):
+        stopping = StoppingCheck(scenario.entries[0], Obstacles(scenario))
+        if sensed is not None:
+            stopping.sense(0, sensed, mount, 0.0)
+        body = BodyState(-age, x, 5.0, heading or 0.0, knows_heading=heading is not None)
+        try:
+            stopping.check(Drive(v, w), body, 0.0, Limits(**limits), 0.0, 0.0)
+        except Refused as refused:
+            return str(refused)
+        return None
+
+    return ask
+
+
+@pytest.mark.parametrize(("x", "v", "moves"), [(1.74, 1, True), (1.76, 1, False), (2.9, -1, True), (1.24, -1, False)])
+def test_the_geofence_counts_the_body_the_age_and_the_stopping_distance(refusal, x, v, moves):
+    """0.25 m of body, 0.2 s of age, 0.3 s of reaction and 0.5 m of braking make 1.25 m."""
+    assert (refusal(v, x=x, age=0.2, geofence=((0, 0), (3, 10))) is None) is moves
+
+
+@pytest.mark.parametrize(("heading", "v", "moves"), [(0, -0.5, True), (None, -0.5, False), (None, 0.5, False)])
+def test_an_unknown_heading_is_any_heading(refusal, heading, v, moves):
+    assert (refusal(v, x=3.6, heading=heading) is None) is moves
+    assert refusal(v, x=3.4, heading=heading) is None
+
+
+def test_it_is_swept_along_its_arc_and_may_turn_on_the_spot_anywhere(refusal):
+    along_the_wall = {"x": 3.7, "heading": math.pi / 2}
+    assert refusal(0.5, 1.5, **along_the_wall) is None
+    assert refusal(0.5, -1.5, **along_the_wall) == "it was about to drive into a wall"
+    assert refusal(0, -1.5, x=3.9) is None
+
+
+@pytest.mark.parametrize(
+    ("sensed", "mount", "v", "stopped_by"),
+    [
+        (Range(0.3), (0.2, 0, 0), 0.5, "range sensor"),
+        (Range(0.35), (0.2, 0, 0), 0.5, None),
+        (Range(0.3), (0.2, 0, 0), -0.5, None),
+        (Range(0.3), (-0.2, 0, math.pi), -0.5, "range sensor"),
+        (Range(None), (0.2, 0, 0), 0.5, None),
+        (Range(None, too_near=True), (0.2, 0, 0), 0.05, "range sensor"),
+        (Scan((0.1, 0.12), (0.45, 0.45)), (0, 0, 0), 0.5, "lidar"),
+        (Scan((0.1, 1.5), (0.45, 0.3)), (0, 0, 0), 0.5, None),
+        (Scan((0.1, 0.12), (0.15, 0.15)), (0, 0, 0), 0.5, None),
+        (Switch("bumper", True), (0, 0, 0), 0.05, "bumper"),
+        (Switch("bumper", True), (0, 0, 0), -0.2, None),
+        (Switch("bumper", False), (0, 0, 0), 0.5, None),
+    ],
+)
+def test_what_its_own_sensors_report(refusal, sensed, mount, v, stopped_by):
+    assert refusal(v, sensed=sensed, mount=mount) == (stopped_by and f"its {stopped_by} reported something in its way")
+
+
+def test_a_real_range_sensor_stops_it_before_what_no_map_shows(loop_of):
+    class Ranger(Tag):
+        def report(self, now):
+            return Packet(b"%.3f\n" % (4 - self.body.x - 0.2))
+
+    ranger = {"driver": "serial-lines", "port": "r", "format": "csv", "read": {"distance": "1"}, "mount": [0.2, 0, 0]}
+    loop = loop_of({"rover": [JSON_ROBOT, ranger]}, blind(), faults=[{"bias": {"agent": "rover", "distance": 5}}])
+    result = loop.run(JsonRobot(body := Body(1, 5)), Ranger(body))
+    assert (failed(result), 3.4 < body.x < 3.75) == (["obstacle:rover"], True)
+    assert loop.said("range")[-1]["distance"] > 5
+
+
+@pytest.mark.parametrize(("openness", "end"), [(0, 4 - 0.25 - 0.275), (1, 8)])
+def test_a_route_ends_where_a_vehicle_may_stand(write, openness, end):
+    scenario = load_scenario(write("s.yaml", room(rover(), DOOR, walls=DOORWAY)))
+    obstacles = Obstacles(scenario)
+    obstacles.see_door("gate", openness)
+    drive = Drive(0.5, 0, route=((2.0, 5.0), (8.0, 5.0)))
+    trimmed = StoppingCheck(scenario.entries[0], obstacles).trim_route(drive, BodyState(0, 1, 5), 0, Limits())
+    assert trimmed.route[0] == (2, 5)
+    assert end - 0.1 <= trimmed.route[1][0] <= end
+
+
+def test_while_its_link_is_stalled_a_robot_is_sent_only_a_few_stops(loop_of):
+    loop, robot = loop_of({"rover": JSON_ROBOT}, blind(), duration="6s"), JsonRobot(Body(1, 5))
+    for now in loop.steps(robot):
+        if now == 2:
+            loop.congested = (0,)
+        elif now == 2.02:
+            robot.commands.clear()
+        elif now == 4:
+            assert [command["v"] for command in robot.commands] == [0] * 5
+            loop.congested = ()
+    assert (loop.agent.fault, robot.body.v) == (None, 0.5)
+
+
+def test_a_command_carries_a_deadline_on_the_robots_own_clock(loop_of):
+    loop, robot = loop_of({"rover": JSON_ROBOT}, blind(), duration="1s"), JsonRobot(Body(1, 5))
+    loop.run(robot)
+    assert robot.commands[-1]["until"] == pytest.approx(500 + 0.98 + 0.45)
+
+
+def test_the_stops_of_an_injected_unplugging_all_pass(loop_of):
+    loop = loop_of({"rover": JSON_ROBOT}, blind(), duration="4s", faults=[{"unplug": {"agent": "rover", "at": "2s"}}])
+    loop.run(robot := JsonRobot(Body(1, 5)))
+    assert [command["v"] for command in robot.commands[-6:]] == [0.5, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("device", "topic"),
+    [
+        (JSON_ROBOT, "cmd"),
+        (JSON_ROBOT | {"commanded": False}, "cmd"),
+        ({"driver": "vda5050", "manufacturer": "m", "serial_number": "s"}, "uagv/v2/m/s/order"),
+        ({"driver": "esphome-cover", "prefix": "d", "cover": "c"}, "d/cover/c/command"),
+    ],
+)
+def test_nothing_is_forwarded_to_where_commands_go(tmp_path, device, topic):
+    def load(topic):
+        watcher = {"driver": "mqtt-robot", "state_topic": "s", "command_topic": "c", "forward": {"scan": topic}}
+        (tmp_path / "b.yaml").write_text(json.dumps({"devices": {"a": device, "b": watcher}}))
+        return load_bench(tmp_path / "b.yaml")
+
+    assert load("scan").devices["b"][0].forward == {"scan": "scan"}
+    with pytest.raises(InputError, match=f"'a' takes commands on {topic}"):
+        load(topic)

@@ -217,11 +217,11 @@ class AgentDevices:
         if self._waits_for:
             return None
         z = self._measured_bodies.z_of(0, body)
+        if device.driver.steers_itself:
+            command = dataclasses.replace(command, top_speed=min(limits.speed, top_speed_of(self.entry)))
+            return self._stopping.check_route(command, body, z, limits, now)
         self._stopping.check(command, body, z, limits, self._motion.unexplained, now)
-        if not device.driver.steers_itself:
-            return command
-        command = dataclasses.replace(command, top_speed=min(limits.speed, top_speed_of(self.entry)))
-        return self._stopping.trim_route(command, body, z, limits)
+        return command
 
     def _locate(self, pose: Pose, device: Device, taken_at: float) -> None:
         is_overtaken = pose.stamp is not None and taken_at <= self._measured_at and len(self.devices) == 1

@@ -146,17 +146,17 @@ def unplug_between(loop, now, base, start, end):
 
 
 def test_a_pose_that_is_lost_stays_lost_until_the_user_states_it(loop_of):
-    loop, base = loop_of({"rover": ODOMETRY_ROBOT}, blind(), duration="8s"), OdometryRobot(Body(1, 5))
+    loop, base = loop_of({"rover": ODOMETRY_ROBOT}, blind(), duration="23s"), OdometryRobot(Body(1, 5))
     for now in loop.steps(base):
         unplug_between(loop, now, base, 2, 3.5)
-        if now == 5:
+        if now == 20:
             loop.arm()
             assert not loop.agent.devices[0].gate.armed
             assert "its pose is lost" in loop.agent.hazard(now)
             assert loop.measured()[-1].stamp_ns <= 2e9
-            assert loop.host.lost(now + 60) is None
+            assert loop.host.lost(now) is None
             loop.call(calls.Place("rover", (base.body.x, base.body.y, 0.0)))
-        elif now == 5.2:
+        elif now == 20.2:
             loop.arm()
     assert loop.agent.fault is None
     assert loop.agent.localizer.pose[0] == pytest.approx(base.body.x, abs=0.03)
@@ -219,10 +219,10 @@ def test_a_measured_height_counts_for_a_body_that_flies(loop_of, body, judged):
     assert loop.measured()[-1].motion[0, 2] == judged
 
 
-@pytest.mark.parametrize("fault", [{"bias": {"agent": "rover", "x": -3}}, {"freeze": {"agent": "rover", "at": "1s"}}])
+@pytest.mark.parametrize("fault", [{"bias": {"agent": "rover", "x": -0.9}}, {"freeze": {"agent": "rover", "at": "1s"}}])
 def test_an_injected_fault_misleads_the_mind_but_not_the_fence_or_the_checks(loop_of, fault):
     checks = [{"reaches": {"agent": "rover", "point": [3.2, 5], "within": "10s"}}]
-    loop = loop_of({"rover": FENCED}, rover(goal=[2.5, 5]), faults=[fault], checks=checks)
+    loop = loop_of({"rover": FENCED}, rover(goal=[3, 5]), faults=[fault], checks=checks)
     result = loop.run(robot := JsonRobot(Body(1, 5)))
     assert {check.name: check.passed for check in result.checks} == {"reaches:rover": True, "geofence:rover": False}
     assert 3.2 < robot.body.x < 3.75

@@ -163,7 +163,7 @@ def test_a_route_ends_where_a_vehicle_may_stand(write, openness, end):
     obstacles = Obstacles(scenario)
     obstacles.see_door("gate", openness)
     drive = Drive(0.5, 0, route=((2.0, 5.0), (8.0, 5.0)))
-    trimmed = StoppingCheck(scenario.entries[0], obstacles).trim_route(drive, BodyState(0, 1, 5), 0, Limits())
+    trimmed = StoppingCheck(scenario.entries[0], obstacles).check_route(drive, BodyState(0, 1, 5), 0, Limits(), 0)
     assert trimmed.route[0] == (2, 5)
     assert end - 0.1 <= trimmed.route[1][0] <= end
 

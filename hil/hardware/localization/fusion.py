@@ -13,7 +13,7 @@ from hil.hardware.localization.placement import Placement, compose
 _START_ERROR = (0.5, 0.5, 0.2)  # how far from the stated start someone may have put the robot down
 _LOST_ERROR = (100.0, 100.0, 1.0)
 _SCALE_ERROR, _SCALE_DRIFT = 0.05, 0.01  # at the start, and after one metre
-_SCALES = (0.5, 1.5)
+_SCALES = (0.7, 1.4)  # No slip explains more, and a tag that has frozen would draw the scale to 0.
 _SLIP, _VEER, _TURN_SLIP = 0.05, 0.05, 0.1  # odometry's errors after one metre (m, rad), and after one radian (rad)
 _HEADING_ERROR = 0.05
 _UNKNOWN_HEADING = 0.5  # radians of standard deviation
@@ -31,6 +31,8 @@ class Fusion:
 
     def __init__(self, start: Placement) -> None:
         self.scale = 1.0
+        self._accuracy = 0.0
+        """Of the latest fix."""
         self.place(start)
 
     @property
@@ -60,6 +62,9 @@ class Fusion:
 
     def correct(self, x: float, y: float, heading: float | None, mount: Placement, accuracy: float) -> None:
         """Take a fix of the device at `mount`. `heading` is the body's."""
+        if accuracy < self._accuracy / 2:  # The errors of coarse fixes last for minutes, so they have not averaged out.
+            self._covariance[:2, :2] += self._accuracy**2 * np.eye(2)
+        self._accuracy = accuracy
         expected_x, expected_y, _ = compose(self.pose, mount)
         rows = 2 if heading is None else 3
         sensitivity = np.eye(4)[:rows]
@@ -77,7 +82,10 @@ class Fusion:
         gain = self._covariance @ sensitivity.T @ weights
         x, y, heading, scale = ((*self.pose, self.scale) + gain @ surprise).tolist()
         self.pose = (x, y, math.remainder(heading, math.tau))
-        self.scale = self.scale if is_surprising or self.has_parted else min(max(scale, _SCALES[0]), _SCALES[1])
+        if not _SCALES[0] < scale < _SCALES[1]:
+            self.has_parted, self._dissent = True, 0
+        elif not (is_surprising or self.has_parted):
+            self.scale = scale
         self._covariance = (np.eye(4) - gain @ sensitivity) @ self._covariance
         self._has_had_a_fix = True
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from hil.hardware.localization.localizer import BodyState
 from hil.hardware.readings import Drive
 
-_WINDOWS = (0.8, 1.2, 1.8, 2.7, 4.0, 6.0)
+_WINDOWS = (1.0, 1.5, 2.2, 3.3, 5.0, 7.5)
 _DELAY, _LAG = 0.35, 0.7  # of the slowest model; the delay includes that of the poses
 _SPEED_GAINS, _TURN_GAINS = (0.65, 1.5), (0.2, 2.5)  # Skid-steered bases turn far less than they are told to.
 _USUAL_GAIN = 0.8
@@ -23,12 +23,12 @@ _LEAST_SPEED, _LEAST_TURN_RATE = 0.04, 0.25  # Below these, friction may keep a 
 _HESITATION = 0.15  # seconds of travel that may be missing, as at a door sill
 _NOISE_SLACK = 6.0  # times the noise of one pose; a window has two ends, and many are tried
 _ACCURACY_SLACK = 1.5
-_FROZEN_SLACK = 0.05  # metres
 _TURN_SLACK = 0.5  # radians
 _VEER = 0.5  # radians for each metre
 _STRAIGHT = 1.0  # radians of turning, up to which the ends of a path tell its length
 _INTERVAL = 0.02  # between the samples that are kept
-_MOST_UNEXPLAINED = 1.0  # seconds of travel
+_MOST_UNEXPLAINED = 2.0  # seconds of travel
+_FROZEN = 0.4  # seconds without any change of the position
 
 
 class _Told(NamedTuple):
@@ -103,7 +103,7 @@ class MotionCheck:
         self._travel = _Axis(_LEAST_SPEED, _SPEED_GAINS)
         self._turn = _Axis(_LEAST_TURN_RATE, _TURN_GAINS)
         self._measured: list[_Measured] = []
-        self._moving_at = -math.inf
+        self._moving_at = self._changed_at = -math.inf
 
     def restart(self) -> None:
         """Forget the poses so far: anybody may move a robot that is disarmed."""
@@ -127,6 +127,8 @@ class MotionCheck:
         last = history[-1] if history else _Measured(body, 0.0, 0.0)
         if history and body.t - last.body.t < 2 * _INTERVAL:
             return
+        if body.position != last.body.position:
+            self._changed_at = body.t
         turn = math.remainder(body.heading - last.body.heading, math.tau)
         step = (body.position - last.body.position) * cmath.rect(1.0, -(last.body.heading + turn / 2))
         latest = _Measured(body, last.travel + step.real, last.turn + turn)
@@ -143,8 +145,10 @@ class MotionCheck:
         lowest, highest = self._travel.bounds(first.t, last.t)
         least_turn, most_turn = self._turn.bounds(first.t, last.t)
         seconds = last.t - first.t
-        is_frozen = first.position == last.position
-        slack = _FROZEN_SLACK if is_frozen else _NOISE_SLACK * last.noise + _ACCURACY_SLACK * last.accuracy
+        is_frozen = last.t - self._changed_at > _FROZEN
+        # A pose that is repeated exactly has no noise, but its source may count in steps as large as its accuracy.
+        is_repeated = first.position == last.position
+        slack = last.accuracy if is_repeated else _NOISE_SLACK * last.noise + _ACCURACY_SLACK * last.accuracy
         slack += _HESITATION * min(abs(lowest), abs(highest)) / seconds
         told = self._travel.between(first.t, last.t)[0]
         travel = end.travel - start.travel

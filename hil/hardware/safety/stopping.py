@@ -8,7 +8,7 @@ from something that it is too near already. A point in the plane is a complex nu
 import cmath
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from hil.core.arrays import Floats
 from hil.core.findings import ProblemKind
-from hil.core.scenario import Entry, Point, Rectangle
+from hil.core.scenario import Entry, Rectangle
 from hil.core.segments import at_height, enclosed, offsets_to
 from hil.hardware.driver import Limits
 from hil.hardware.localization.localizer import BodyState
@@ -29,6 +29,7 @@ Points = np.ndarray[Any, np.dtype[np.complex128]]
 
 _STEP = 0.1  # metres between the points of a sweep
 _MOST_STEPS = 100
+_LONGEST_ROUTE = 10.0  # metres
 _NOISE_SLACK = 3.5  # times the noise of a pose
 _NEARBY = 1.0  # metres that it may move before the walls near it are picked anew
 _LEAST_APPROACH = 1e-4  # metres
@@ -92,45 +93,42 @@ class StoppingCheck:
         """Raises `Refused`. The body may be `ahead` metres further on than its pose says."""
         if drive.v == 0:
             return
-        stopping = limits.stopping_distance(drive.v)
-        travel = stopping + abs(drive.v) * max(now - body.t, 0.0)
-        barriers = [(fence, travel + ahead) for fence in self._fences(limits)]
-        barriers += [(solid, travel) for solid in (self._walls(body, z, travel), *self._doors_and_bodies(z))]
-        for barrier, length in barriers:
-            if body.knows_heading:
-                gaps = barrier.gaps(body.position + cmath.rect(1.0, body.heading) * _arc(drive, length))
-                here, least = gaps[0], gaps.min()
-            else:
-                here = barrier.gaps(np.array([body.position]))[0]
-                least = here - length
-            # A noisy pose must not stop a robot that passes close by, nor excuse one that drives straight at it.
-            if least < -max(_NOISE_SLACK * body.noise - (here - least), 0.0) and least < here - _LEAST_APPROACH:
-                raise Refused(barrier.reason, barrier.kind)
-        for sensed in self._sensed.values():
-            path = _arc(drive, stopping + abs(drive.v) * max(now - sensed.t, 0.0))
-            distances = np.abs(sensed.points[:, None] - path)
-            least = distances.min(axis=1)
-            if np.count_nonzero((least < self._entry.radius) & (least < distances[:, 0])) >= sensed.least_count:
-                raise Refused(f"its {sensed.sensor} reported something in its way", "obstacle")
+        travel = _travel(drive, limits, now - body.t)
+        facing = cmath.rect(1.0, body.heading)
+        _keep_clear(self._fences(limits), body, body.position + facing * _arc(drive, travel + ahead))
+        _keep_clear(self._solids(body, z, travel), body, body.position + facing * _arc(drive, travel))
+        self._heed_sensors(drive, limits, now)
 
-    def trim_route(self, drive: Drive, body: BodyState, z: float, limits: Limits) -> Drive:
-        """For a vehicle that steers itself: the route, as far as it may go even if it is told nothing more."""
+    def check_route(self, drive: Drive, body: BodyState, z: float, limits: Limits, now: float) -> Drive:
+        """For a vehicle that steers itself. Its route is cut where it must stand even if it is told nothing more.
+
+        It is let up to a fence and refused there, so that a route which leaves the fence fails the run.
+        """
         corners = np.array([body.position, *itertools.starmap(complex, drive.route)])
         along = np.concatenate([[0.0], np.abs(np.diff(corners)).cumsum()])
-        distances = np.linspace(0.0, min(along[-1], _MOST_STEPS * _STEP), _MOST_STEPS + 1)
+        if drive.v:
+            passed = np.interp(_distances(_travel(drive, limits, now - body.t)), along, corners)
+            _keep_clear(self._fences(limits), body, passed)
+            self._heed_sensors(drive, limits, now)
+        free = min(along[-1], _LONGEST_ROUTE)
+        distances = _distances(free)
         points = np.interp(distances, along, corners)
         stopping = limits.stopping_distance(drive.top_speed or limits.speed)
-        free = distances[-1]
-        # It is let up to a fence, where the gate stops it, so that a route that leaves the fence fails the run.
-        spares = [(fence, 0.0) for fence in self._fences(limits)]
-        for barrier, spare in spares + [(solid, stopping) for solid in self._doors_and_bodies(z)]:
-            gaps = barrier.gaps(points)
-            if len(blocked := np.flatnonzero(gaps < min(gaps[0], 0.0) - _LEAST_APPROACH)):
-                free = min(free, distances[blocked[0] - 1] - spare)
+        for barriers, spare in ((self._fences(limits), 0.0), (self._solids(body, z, free), stopping)):
+            for gaps in (barrier.gaps(points) for barrier in barriers):
+                if len(blocked := np.flatnonzero(gaps < min(gaps[0], 0.0) - _LEAST_APPROACH)):
+                    free = min(free, distances[blocked[0] - 1] - spare)
         if free >= along[-1]:
             return drive
         kept = [*corners[1:][along[1:] < free], np.interp(free, along, corners)] if free > 0 else []
-        return replace(drive, route=tuple(map(_as_point, kept)))
+        return replace(drive, route=tuple((float(at.real), float(at.imag)) for at in kept))
+
+    def _heed_sensors(self, drive: Drive, limits: Limits, now: float) -> None:
+        for sensed in self._sensed.values():
+            distances = np.abs(sensed.points[:, None] - _arc(drive, _travel(drive, limits, now - sensed.t)))
+            least = distances.min(axis=1)
+            if np.count_nonzero((least < self._entry.radius) & (least < distances[:, 0])) >= sensed.least_count:
+                raise Refused(f"its {sensed.sensor} reported something in its way", "obstacle")
 
     def _fences(self, limits: Limits) -> Iterator[_Barrier]:
         if (geofence := limits.geofence) is not None:
@@ -161,8 +159,9 @@ class StoppingCheck:
             self._near = (centre, distance, walls)
         return self._segments("a wall", walls[at_height(walls, z, self._entry.height)])
 
-    def _doors_and_bodies(self, z: float) -> Iterator[_Barrier]:
+    def _solids(self, body: BodyState, z: float, travel: float) -> Iterator[_Barrier]:
         entry, obstacles = self._entry, self._obstacles
+        yield self._walls(body, z, travel)
         yield self._segments("a door", obstacles.leaves[at_height(obstacles.leaves, z, entry.height)])
         for others in obstacles.bodies.values():
             for agent, (x, y, other_z) in others.positions.items():
@@ -183,9 +182,29 @@ def _disc(name: str, centre: complex, radius: float) -> _Barrier:
     return _Barrier("obstacle", f"it was about to drive into '{name}'", lambda at: np.abs(at - centre) - radius)
 
 
+def _keep_clear(barriers: Iterable[_Barrier], body: BodyState, path: Points) -> None:
+    """`path` holds the places that the body's centre will pass, from where it is."""
+    for barrier in barriers:
+        gaps = barrier.gaps(path)
+        here = gaps[0]
+        least = gaps.min() if body.knows_heading else here - np.abs(np.diff(path)).sum()
+        # A noisy pose must not stop a robot that passes close by, nor excuse one that drives straight at it.
+        if least < -max(_NOISE_SLACK * body.noise - (here - least), 0.0) and least < here - _LEAST_APPROACH:
+            raise Refused(barrier.reason, barrier.kind)
+
+
+def _travel(drive: Drive, limits: Limits, age: float) -> float:
+    """How far the body gets from where it was `age` seconds ago, if it is stopped now."""
+    return abs(drive.v) * max(age, 0.0) + limits.stopping_distance(drive.v)
+
+
+def _distances(length: float) -> Floats:
+    return np.linspace(0.0, length, min(math.ceil(length / _STEP), _MOST_STEPS) + 2)
+
+
 def _arc(drive: Drive, length: float) -> Points:
     """Points on the commanded arc, in the body's frame. The first is where the body is."""
-    seconds = np.linspace(0.0, length / abs(drive.v), min(math.ceil(length / _STEP), _MOST_STEPS) + 2)
+    seconds = _distances(length) / abs(drive.v)
     half_turns = drive.w * seconds / 2
     points: Points = drive.v * seconds * np.sinc(half_turns / math.pi) * np.exp(1j * half_turns)
     return points
@@ -193,7 +212,3 @@ def _arc(drive: Drive, length: float) -> Points:
 
 def _as_rows(at: Points) -> Floats:
     return np.column_stack([at.real, at.imag])
-
-
-def _as_point(at: complex) -> Point:
-    return float(at.real), float(at.imag)

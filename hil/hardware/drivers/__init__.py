@@ -18,7 +18,7 @@ DRIVERS = {
     "modbus-relay": "hil.hardware.drivers.modbus_relay:ModbusRelay",
     "mqtt-mapping": "hil.hardware.drivers.mqtt_mapping:MqttMapping",
     "mqtt-robot": "hil.hardware.drivers.mqtt_robot:MqttRobot",
-    "nmea": "hil.hardware.drivers.nmea:Nmea",
+    "nmea": "hil.hardware.drivers.nmea.driver:Nmea",
     "rplidar": "hil.hardware.drivers.rplidar:Rplidar",
     "serial-lines": "hil.hardware.drivers.serial_lines:SerialLines",
     "shelly": "hil.hardware.drivers.mqtt_doors:Shelly",

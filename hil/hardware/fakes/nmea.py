@@ -1,14 +1,17 @@
-"""A receiver with two antennas, which sends HDT, GGA and RMC five times a second."""
+"""A receiver with two antennas, which sends HDT, RMC and GGA five times a second. It has an RTK fix."""
 
 import math
 import time
 
 import pynmea2
 
-from hil.hardware.drivers.nmea import NmeaSettings, plane_at
+from hil.hardware.drivers.nmea.driver import NmeaSettings, plane_at
+from hil.hardware.drivers.nmea.sentences import KNOT
 from hil.hardware.fakes.streaming import StreamingFake
 
 _GREENWICH = (51.4779, 0.0)
+_MODES = {1: "A", 2: "D", 4: "R", 5: "F", 6: "E", 7: "M", 8: "S"}
+_SLOWEST_WITH_A_COURSE = 0.05  # m/s
 
 
 class FakeNmea(StreamingFake[NmeaSettings]):
@@ -18,7 +21,12 @@ class FakeNmea(StreamingFake[NmeaSettings]):
         super().__init__(settings, pose)
         self.pose: tuple[float, float, float] | None = pose
         """None while it has no fix."""
+        self.quality = 4
+        """As in GGA."""
+        self.error = (0.0, 0.0)
+        """Metres east and north by which its fixes are off. Change it slowly to make them wander."""
         self.clock_offset = 0.0
+        self._last = (-math.inf, *pose[:2])
         self._plane = plane_at(*settings.origin or _GREENWICH)
 
     def carried_to(self, pose: tuple[float, float, float]) -> None:
@@ -29,15 +37,26 @@ class FakeNmea(StreamingFake[NmeaSettings]):
         utc = time.gmtime(seconds)
         at, date = f"{time.strftime('%H%M%S', utc)}.{hundredths:02}", time.strftime("%d%m%y", utc)
         if self.pose is None:
-            return _sentences("HDT,,T", f"GGA,{at},,,,,0,00,,,M,,M,,", f"RMC,{at},V,,,,,,,{date},,,N")
+            return _sentences("HDT,,T", f"RMC,{at},V,,,,,,,{date},,,N", f"GGA,{at},,,,,0,00,,,M,,M,,")
         x, y, heading = self.pose
-        lon, lat = self._plane(x, y, inverse=True)
+        lon, lat = self._plane(x + self.error[0], y + self.error[1], inverse=True)
         place = f"{_degrees_and_minutes(lat, 2, 'NS')},{_degrees_and_minutes(lon, 3, 'EW')}"
         return _sentences(
-            f"HDT,{(90 - math.degrees(heading)) % 360:.2f},T",
-            f"GGA,{at},{place},4,12,0.6,45.0,M,45.4,M,1.0,0000",
-            f"RMC,{at},A,{place},0.0,,{date},,,D",
+            f"HDT,{_from_north(heading)},T",
+            f"RMC,{at},A,{place},{self._speed_and_course(now, x, y)},{date},,,{_MODES[self.quality]}",
+            f"GGA,{at},{place},{self.quality},12,0.6,45.0,M,45.4,M,1.0,0000",
         )
+
+    def _speed_and_course(self, now: float, x: float, y: float) -> str:
+        then, last_x, last_y = self._last
+        self._last = (now, x, y)
+        speed = math.hypot(x - last_x, y - last_y) / max(now - then, self.interval)
+        course = _from_north(math.atan2(y - last_y, x - last_x)) if speed >= _SLOWEST_WITH_A_COURSE else ""
+        return f"{speed / KNOT:.3f},{course}"
+
+
+def _from_north(angle: float) -> str:
+    return f"{(90 - math.degrees(angle)) % 360:.2f}"
 
 
 def _degrees_and_minutes(angle: float, digits: int, sides: str) -> str:

@@ -1,0 +1,1 @@
+"""A satellite receiver that speaks NMEA 0183."""

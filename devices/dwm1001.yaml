@@ -2,7 +2,8 @@
 #
 # Line:    115200 baud, 8N1, text without checksums or time stamps.
 # Gives:   a position in the frame of the anchors, and no heading.
-# Before:  set up the network and the anchors' positions with the maker's tools.
+# Before:  set up the network and the anchors' positions with the maker's tools. Type `aurs 1 1` in the tag's shell:
+#          from the factory it reports only every 10 s at rest.
 devices:
   rover:
     driver: dwm1001

@@ -2,6 +2,7 @@
 
 The command that starts the stream of positions also stops it, and a stream without a fix may be silent. So the driver
 listens first and leaves a streaming module alone. A silent one it resets, after which the stream is known to be off.
+It changes no stored setting, so a tag that reports too seldom is named with the remedy.
 """
 
 import math
@@ -16,10 +17,13 @@ from hil.hardware.readings import Alive, Pose, Reading
 
 PROMPT = b"dwm> "
 
+_State = Literal["listening", "rebooting", "waking", "entering", "asking"]
+
 _FIRST_LISTEN = 1.2  # seconds
-_REBOOT = 1.0
-_PROMPT_TIMEOUT = 2.0
+_WAITS: dict[_State, float] = {"rebooting": 1.0, "waking": 0.05, "entering": 2.0, "asking": 0.3}
 _PATIENCE = 5.0  # seconds that a module may be stale before it is reset; it needs some to join its network
+_FACTORY_INTERVAL = 10.0  # seconds between the reports of a tag at rest
+_REMEDY = "Type `aurs 1 1` in the tag's shell for ten reports a second"
 
 _ID = r"[0-9A-Fa-f]{4}"
 _NUMBER = r"(?:-?[0-9]{1,5}(?:\.[0-9]{1,9})?|-?nan)"
@@ -31,7 +35,9 @@ _LAYOUTS = (
     *(re.compile(rf"DIST,{anchors}(?:{_ANCHOR}){{{anchors}}}(?:,POS,{_SOLUTION})?") for anchors in range(16)),
 )
 _REPORT = re.compile(r"(?:POS|DIST),.*", re.DOTALL)
-_SHELL_TALK = re.compile(r"(dwm>|le[pc]|\s)*")
+_SHELL_TALK = re.compile(r"(dwm>|le[pc]|si|\s)*(\[[0-9.]+ INF\].*)?")
+_ACTIVE_TAG = re.compile(r"mode: tn \(act")
+_RATES = re.compile(r"stat_det=([01]).* upd_rate_norm=([0-9]{1,3}) upd_rate_stat=([0-9]{1,3})")
 
 
 def _tag(tag: str) -> str:
@@ -42,7 +48,7 @@ def _tag(tag: str) -> str:
 
 class Dwm1001Settings(SerialSettings):
     tag: Annotated[str, AfterValidator(_tag)] | None = None
-    """The tag to follow among those that a listener reports. By default the first that it hears."""
+    """The tag to follow among those that a listener reports. It may be left out while there is only one."""
 
 
 class Dwm1001(Driver[Dwm1001Settings]):
@@ -52,26 +58,41 @@ class Dwm1001(Driver[Dwm1001Settings]):
     def __init__(self, settings: Dwm1001Settings) -> None:
         super().__init__(settings)
         self._tag = settings.tag
-        self._is_choice_settled = settings.tag is not None
+        self._other_tag: str | None = None
         self._lines, self._tail = Lines(), b""
-        self._state: Literal["listening", "rebooting", "entering"] = "listening"
+        self._state: _State = "listening"
         self._deadline = math.inf
+        self._is_active_tag = False
+        self._slow_interval: float | None = None
+        """The seconds between the tag's reports, once they are known to be too many."""
+        self._may_be_slow = False
+        self._reported_at: float | None = None
+        self._gap = math.inf
+        self._stale_at = math.inf
+        self.startup_time += settings.stale_after
 
     def opened(self, now: float) -> None:
         self._lines, self._tail = Lines(), b""
         self._state, self._deadline = "listening", now + _FIRST_LISTEN
+        self._reported_at = None
 
     def tick(self, now: float) -> None:
+        self._update_availability(now)
         if now < self._deadline:
             return
         if self._state == "rebooting":
-            self._state, self._deadline, self._tail = "entering", now + _PROMPT_TIMEOUT, b""
-            self.write(b"\r\r")
-            return
-        if self._state == "entering":
-            self.reject("its shell gave no prompt")
-        self._state, self._deadline = "rebooting", now + _REBOOT
-        self.write(b"\rreset\r")  # The first CR ends whatever an earlier process left half typed.
+            self._begin("waking", b"\r", now)  # In low-power mode, the first byte only wakes the module.
+        elif self._state == "waking":
+            self._begin("entering", b"\r\r", now)
+        elif self._state == "asking":
+            self.write(b"lep\r")
+            self._stale_at = now + self.settings.stale_after
+            self._listen(now)
+        else:
+            if self._state == "entering":
+                self.reject("its shell gave no prompt")
+            self._reported_at = None
+            self._begin("rebooting", b"\rreset\r", now)  # The first CR ends what an earlier process left half typed.
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
         lines = self._lines.feed(packet.data)
@@ -79,35 +100,101 @@ class Dwm1001(Driver[Dwm1001Settings]):
         recent = self._tail + packet.data  # No line end follows the prompt.
         self._tail = recent[-len(PROMPT) :]
         if self._state == "entering" and PROMPT in recent:
-            self.write(b"lep\r")
-            self._listen(now)
+            self._may_be_slow = True
+            self._is_active_tag = False
+            self._begin("asking", b"si\r", now)
+        self._update_availability(now)
         return readings
 
+    def _begin(self, state: _State, keys: bytes, now: float) -> None:
+        self._state, self._deadline = state, now + _WAITS[state]
+        self._tail = b""
+        self.write(keys)
+
     def _listen(self, now: float) -> None:
-        self._state, self._deadline = "listening", now + self.settings.stale_after + _PATIENCE
+        """A reset must not come before the next report of a slow tag, or that would never be heard."""
+        interval = self._slow_interval or (_FACTORY_INTERVAL if self._may_be_slow else 0.0)
+        self._state, self._deadline = "listening", now + max(interval, self.settings.stale_after) + _PATIENCE
 
     def _read(self, line: str, now: float) -> list[Reading]:
         before = _REPORT.sub("", line)
         if self._state == "listening" and not _SHELL_TALK.fullmatch(before):  # At other times it is the banner.
             self.reject(f"unexpected text {before[:40]!a}")
         if not (report := line.removeprefix(before)):
+            self._read_system_info(line)
             return []
         # There is no checksum, so only its layout gives away a line that is spliced from two.
         found = next(filter(None, (layout.fullmatch(report) for layout in _LAYOUTS)), None)
         if found is None:
             return self.reject(f"a damaged line {report[:60]!a}")
+        tag = found.groupdict().get("tag")
+        is_ours = tag is None or self._follows(tag.upper())
+        if is_ours:
+            self._time_report(now)
         if self._state == "listening":
             self._listen(now)
-        if (tag := found.groupdict().get("tag")) and not self._follows(tag.upper()):
+        if not is_ours:
             return [Alive(f"it hears tag {tag}")]
         if found["position"] is None or "nan" in found["position"]:
             return [Alive("no fix")]
         x, y, z = map(float, found["position"].split(","))
         return [Pose(x, y, z=z)]
 
+    def _read_system_info(self, line: str) -> None:
+        """A listener has rates too, but they say nothing of the tags that it hears."""
+        if _ACTIVE_TAG.search(line):
+            self._is_active_tag = True
+        elif self._is_active_tag and (rates := _RATES.search(line)):
+            detects_rest, moving, resting = map(int, rates.groups())
+            self._may_be_slow = False
+            self._learn_interval(max(moving, resting if detects_rest else 0) / 10)
+
+    def _time_report(self, now: float) -> None:
+        """An outage is a gap too. So a gap counts as the tag's interval only if it is the factory's, or comes twice."""
+        if self._reported_at is not None:
+            gap = now - self._reported_at
+            if gap < self.settings.stale_after:
+                self._may_be_slow = False
+            elif any(math.isclose(gap, other, rel_tol=0.02) for other in (_FACTORY_INTERVAL, self._gap)):
+                self._learn_interval(round(gap, 1))
+            self._gap = gap
+        self._reported_at = now
+        self._stale_at = now + self.settings.stale_after
+
+    def _learn_interval(self, seconds: float) -> None:
+        was_slow = self._slow_interval is not None
+        self._slow_interval = seconds if seconds >= self.settings.stale_after else None
+        if self._slow_interval is not None and not was_slow:
+            self.alerts.append(self._too_slow())
+
+    def _too_slow(self) -> str:
+        limit = f"`stale_after` is {self.settings.stale_after:g} s"
+        return f"the tag reports only every {self._slow_interval:.3g} s at rest, and {limit}. {_REMEDY}"
+
     def _follows(self, tag: str) -> bool:
         self._tag = self._tag or tag
-        if tag != self._tag and not self._is_choice_settled:
-            self._is_choice_settled = True
-            self.alerts.append(f"it follows tag {self._tag}, but also hears {tag}. Name the right one with `tag`")
-        return tag == self._tag
+        if self.settings.tag is None and tag != self._tag and self._other_tag is None:
+            self._other_tag = tag
+            self.alerts.append(self._two_tags())
+        return tag == self._tag and self._other_tag is None
+
+    def _two_tags(self) -> str:
+        return f"it hears the tags {self._tag} and {self._other_tag}. Name the agent's own with `tag`"
+
+    def _update_availability(self, now: float) -> None:
+        reason = self._why_unavailable(now)
+        self.available = reason is None
+        if reason is not None:
+            self.unavailable_because = reason
+
+    def _why_unavailable(self, now: float) -> str | None:
+        if self._other_tag is not None:
+            return self._two_tags()
+        if now <= self._stale_at:
+            return None
+        if self._slow_interval is not None:
+            return self._too_slow()
+        if self._may_be_slow:
+            causes = f"it is out of range, or at rest with the factory's interval of {_FACTORY_INTERVAL:g} s"
+            return f"the tag is silent: {causes}. {_REMEDY}"
+        return None

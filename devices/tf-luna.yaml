@@ -6,5 +6,6 @@ devices:
   rover:
     driver: tf-luna
     port: /dev/ttyUSB0
+    model: tf-luna    # or tfmini
     unit: cm          # mm if the sensor has been set to that; its frames look the same
     min_range: 0.2    # a TF-Luna is unreliable any nearer

@@ -9,8 +9,10 @@ from hil.hardware.readings import Range
 from tests.hardware.bench import Wired, settings_of, written
 from tests.hardware.captures import feed, opened
 
-SETTINGS = settings_of("tf-luna", port="unused", stale_after=0.3)
+SETTINGS = settings_of("tf-luna", port="unused", stale_after=0.3, commanded=False)
 WALL = "59 59 FA 00 E8 03 40 09 E0"
+NOTHING = Range(None)
+TOO_NEAR = Range(None, too_near=True)
 
 
 @pytest.mark.parametrize(
@@ -20,24 +22,34 @@ def test_the_worked_frames(frame, distance):
     assert feed(opened("tf-luna"), frame) == [Range(distance)]
 
 
+def test_sunlight_gives_no_distance():
+    assert feed(opened("tf-luna"), "59 59 fa 00 40 9c 60 09 f1") == [Range(None)]
+
+
 @pytest.mark.parametrize(
-    ("raw", "strength", "keys", "distance"),
+    ("raw", "strength", "keys", "reading"),
     [
-        (250, 99, {}, None),
-        (250, 100, {}, 2.5),
-        (250, 65535, {}, None),
-        (19, 1000, {}, None),
-        (20, 1000, {}, 0.2),
-        (10, 1000, {"min_range": 0.1}, 0.1),
-        (65532, 1000, {}, None),
-        (65534, 1000, {}, None),
-        (250, 1000, {"unit": "mm"}, 0.25),
-        (199, 1000, {"unit": "mm"}, None),
+        (250, 99, {}, NOTHING),
+        (0, 99, {}, NOTHING),
+        (250, 100, {}, Range(2.5)),
+        (250, 32768, {}, Range(2.5)),
+        (250, 32769, {}, NOTHING),
+        (0, 40000, {}, NOTHING),
+        (250, 40000, {"model": "tfmini"}, Range(2.5)),
+        (250, 65535, {}, NOTHING),
+        (3, 65535, {}, TOO_NEAR),
+        (19, 1000, {}, TOO_NEAR),
+        (20, 1000, {}, Range(0.2)),
+        (10, 1000, {"min_range": 0.1}, Range(0.1)),
+        (65532, 1000, {}, NOTHING),
+        (65534, 65535, {}, TOO_NEAR),
+        (250, 1000, {"unit": "mm"}, Range(0.25)),
+        (199, 1000, {"unit": "mm"}, TOO_NEAR),
     ],
 )
-def test_which_echoes_are_trusted(raw, strength, keys, distance):
+def test_which_echoes_are_trusted(raw, strength, keys, reading):
     frame = b"YY" + struct.pack("<3H", raw, strength, 0)
-    assert feed(opened("tf-luna", **keys), frame, bytes([sum(frame) % 256])) == [Range(distance)]
+    assert feed(opened("tf-luna", **keys), frame, bytes([sum(frame) % 256])) == [reading]
 
 
 def test_the_fake_takes_the_worked_commands():
@@ -62,5 +74,5 @@ def test_a_sensor_whose_output_was_left_off_is_turned_on():
         with server.lock:
             server.fake.is_streaming = False
         with Wired(server.settings) as wired:
-            wired.arm()
+            wired.until(lambda: wired.readings)
             assert (wired.readings[0], wired.device.driver.errors) == (Range(2.5), 0)

@@ -14,11 +14,16 @@ HEADER = b"\x59\x59"
 PER_METRE = {"cm": 100, "mm": 1000}
 
 _OUTPUT_ON = bytes.fromhex("5a 05 07 01 67")  # The sensor confirms it with the same bytes.
-_WEAKEST, _DAZZLED = 100, 65535
+_WEAKEST = 100
+_SUNLIGHT = 32768  # A TF-Luna reports a greater strength when ambient light dazzles it.
+_SATURATED = 65535
 _FIRST_ERROR_CODE = 65532  # in place of a distance
+_SATURATION_CODE = 65534
 
 
 class TfLunaSettings(SerialSettings):
+    model: Literal["tf-luna", "tfmini"] = "tf-luna"
+    """A TFmini uses the whole range of strengths for true echoes."""
     unit: Literal["cm", "mm"] = "cm"
     """What the sensor is set to. Its frames do not say."""
     min_range: NonNegative = 0.2
@@ -59,5 +64,11 @@ class TfLuna(Driver[TfLunaSettings]):
     def _range(self, frame: bytes) -> Range:
         _, distance, strength, _ = MEASUREMENT.unpack_from(frame)
         metres = distance / PER_METRE[self.settings.unit]
-        is_sound = _WEAKEST <= strength < _DAZZLED and distance < _FIRST_ERROR_CODE
-        return Range(metres if is_sound and metres >= self.settings.min_range else None)
+        if distance >= _FIRST_ERROR_CODE:
+            return Range(None, too_near=distance == _SATURATION_CODE)
+        is_dazzled = self.settings.model == "tf-luna" and _SUNLIGHT < strength < _SATURATED
+        if strength < _WEAKEST or is_dazzled:  # The distance then means nothing, and is often 0.
+            return Range(None)
+        if metres < self.settings.min_range:
+            return Range(None, too_near=True)
+        return Range(None if strength == _SATURATED else metres)

@@ -7,6 +7,7 @@ from hil.hardware.frames import Frames
 
 _COMMAND = rb"\x5a(?:\x06\x03..|\x05\x05[\x01\x06]|\x05\x07[\x00\x01])."
 _RATE, _UNIT = 3, 5
+_WEAKEST = 100
 _TEMPERATURE = (40 + 256) * 8
 
 
@@ -15,12 +16,15 @@ class FakeTfLuna(StreamingFake[TfLunaSettings]):
 
     def __init__(self, settings: TfLunaSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
-        self.distance, self.strength = 2.5, 1000
+        self.distance = 2.5
+        self.strength = 1000
+        """Under 100 for no echo, and over 32768 for sunlight."""
         self._unit = settings.unit
         self._commands = Frames(_COMMAND, 6, lambda _: None, is_intact)
 
     def report(self, now: float) -> bytes:
-        frame = MEASUREMENT.pack(HEADER, round(self.distance * PER_METRE[self._unit]), self.strength, _TEMPERATURE)
+        distance = round(self.distance * PER_METRE[self._unit]) if self.strength >= _WEAKEST else 0
+        frame = MEASUREMENT.pack(HEADER, distance, self.strength, _TEMPERATURE)
         return frame + checksum(frame)
 
     def received(self, packet: Packet, now: float) -> None:

@@ -14,11 +14,12 @@ def frame(*slots):
 
 
 def test_the_worked_slots_have_x_ahead_and_y_to_the_left():
-    assert feed(opened("ld2450"), frame(*SLOTS)) == [Targets(((1.713, 0.782), (2.0, -0.5), (3.5, 1.2)))]
+    assert feed(opened("ld2450"), frame(*SLOTS)) == [Targets(((1.713, -0.782), (2.0, 0.5), (3.5, -1.2)))]
 
 
-def test_mirror_swaps_the_sides():
-    assert feed(opened("ld2450", mirror=True), frame(EMPTY, SLOTS[1], EMPTY)) == [Targets(((2.0, 0.5),))]
+@pytest.mark.parametrize(("mirror", "left"), [(True, 0.5), (False, -0.5)])
+def test_a_stated_mirror_says_on_which_side_its_x_axis_is(mirror, left):
+    assert feed(opened("ld2450", mirror=mirror), frame(EMPTY, SLOTS[1], EMPTY)) == [Targets(((2.0, left),))]
 
 
 def test_empty_slots_are_nobody():
@@ -26,7 +27,7 @@ def test_empty_slots_are_nobody():
 
 
 def test_the_tail_may_occur_in_the_data():
-    assert feed(opened("ld2450"), frame("F4 81 D0 87 55 CC 68 01", EMPTY, EMPTY)) == [Targets(((2.0, -0.5),))]
+    assert feed(opened("ld2450"), frame("F4 81 D0 87 55 CC 68 01", EMPTY, EMPTY)) == [Targets(((2.0, 0.5),))]
 
 
 def test_the_reply_to_another_program_s_configuration_hides_nothing():

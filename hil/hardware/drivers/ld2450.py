@@ -18,8 +18,8 @@ _BODY = SLOTS * SLOT.size
 
 class Ld2450Settings(SerialSettings):
     baud: Whole = Field(256000, gt=0)
-    mirror: bool = False
-    """Whether the radar's own x axis points to its left, as it does when it is mounted the other way up."""
+    mirror: bool = True
+    """Whether the radar's own x axis points to its left, as it does when it stands with its antenna patches on top."""
 
 
 class Ld2450(Driver[Ld2450Settings]):

@@ -28,11 +28,14 @@ class Request(IntEnum):
     RESET = 0x40
     INFO = 0x50
     HEALTH = 0x52
-    MOTOR = 0xF0
+    MOTOR_RPM = 0xA8
+    MOTOR_PWM = 0xF0
 
 
 SCAN_DESCRIPTOR = bytes.fromhex("a5 5a 05 00 00 40 81")
 HEALTH_DESCRIPTOR = bytes.fromhex("a5 5a 03 00 00 00 06")
+INFO_DESCRIPTOR = bytes.fromhex("a5 5a 14 00 00 00 04")
+FIRST_RPM_MODEL = 0x60  # From the S1 on, the motor is given a speed and not a power.
 SAMPLE = struct.Struct("<BHH")  # quality and two flags; 1/64 degrees and a check bit; 1/4 mm
 FIRST, FURTHER = 0b01, 0b10  # the flags of a revolution's first sample, and of the others
 WARNING, ERROR = 1, 2
@@ -41,8 +44,17 @@ _CONVINCING = 8  # samples in a row
 _MOST_SAMPLES = 16384  # in one revolution; more mean that the head stands still
 _SEAM = 45  # degrees either side of 0 within which one revolution ends and the next begins
 
-_State = Literal["stopping", "checking", "resetting", "scanning"]
-_WAITS: dict[_State, float] = {"stopping": 0.1, "checking": 0.5, "resetting": 1.0, "scanning": 5.0}
+_BAUDS = "A1 and A2M8 need 115200; A2M7, A2M12, A3 and S1 256000; C1 460800; S2 and S3 1000000"
+
+_State = Literal["stopping", "identifying", "checking", "resetting", "spinning", "scanning"]
+_WAITS: dict[_State, float] = {
+    "stopping": 0.15,  # The SDK waits 0.1 s. The rest is for the request's way to the lidar.
+    "identifying": 0.5,
+    "checking": 0.5,
+    "resetting": 1.0,
+    "spinning": 0.02,
+    "scanning": 5.0,
+}
 
 
 def _sample_pattern(flags: int) -> bytes:
@@ -50,8 +62,8 @@ def _sample_pattern(flags: int) -> bytes:
 
 
 _LANDMARK = re.compile(
-    b"(?P<scan>%b)|%b(?P<health>...)|%b(?:%b){%d}"
-    % (SCAN_DESCRIPTOR, HEALTH_DESCRIPTOR, _sample_pattern(FIRST), _sample_pattern(FURTHER), _CONVINCING - 1),
+    b"(?P<scan>%b)|%b(?P<health>...)|%b(?P<info>.{20})|" % (SCAN_DESCRIPTOR, HEALTH_DESCRIPTOR, INFO_DESCRIPTOR)
+    + b"%b(?:%b){%d}" % (_sample_pattern(FIRST), _sample_pattern(FURTHER), _CONVINCING - 1),
     re.DOTALL,
 )
 
@@ -60,6 +72,7 @@ class RplidarSettings(SerialSettings):
     dtr: bool = False
     """Cleared, it spins the motor of an A1."""
     motor_pwm: Whole = Field(660, ge=1, le=1023)
+    motor_rpm: Whole = Field(600, ge=1, le=65535)
 
 
 def request(command: Request, payload: bytes = b"") -> bytes:
@@ -74,6 +87,10 @@ class _Health(NamedTuple):
     code: int
 
 
+class _Info(NamedTuple):
+    model: int
+
+
 class _Beam(NamedTuple):
     degrees: float
     """Clockwise."""
@@ -86,7 +103,7 @@ class _Beam(NamedTuple):
 
 
 class _Decoder:
-    """Turns the bytes from a lidar into whole revolutions and reports of its health."""
+    """Turns the bytes from a lidar into whole revolutions, and its answers about its health and its model."""
 
     def __init__(self, reject: Callable[[str], object]) -> None:
         self._reject = reject
@@ -94,9 +111,9 @@ class _Decoder:
         self._is_aligned = False
         self._beams: list[_Beam] = []
 
-    def feed(self, data: bytes) -> list[Scan | _Health]:
+    def feed(self, data: bytes) -> list[Scan | _Health | _Info]:
         buffer, at = self._rest + data, 0
-        found: list[Scan | _Health] = []
+        found: list[Scan | _Health | _Info] = []
         while len(buffer) - at >= SAMPLE.size:
             if self._is_aligned:
                 self._is_aligned = self._take(buffer, at, found)
@@ -113,6 +130,9 @@ class _Decoder:
             if landmark["health"]:
                 found.append(_Health(*struct.unpack("<BH", landmark["health"])))
                 at = landmark.end()
+            elif landmark["info"]:
+                found.append(_Info(landmark["info"][0]))
+                at = landmark.end()
             elif landmark["scan"]:
                 self._is_aligned, at = True, landmark.end()
             else:
@@ -121,7 +141,7 @@ class _Decoder:
         self._rest = buffer[at:]
         return found
 
-    def _take(self, buffer: bytes, at: int, found: list[Scan | _Health]) -> bool:
+    def _take(self, buffer: bytes, at: int, found: list[Scan | _Health | _Info]) -> bool:
         """Take in one sample. Returns whether it is one."""
         quality_and_flags, angle, distance = SAMPLE.unpack_from(buffer, at)
         flags, beam = quality_and_flags & 0b11, _Beam((angle >> 1) / 64, distance / 4000)
@@ -153,23 +173,39 @@ class Rplidar(Driver[RplidarSettings]):
         self._decoder = _Decoder(self.reject)
         self._state: _State = "stopping"
         self._deadline = math.inf
+        self._model = 0
+        self._has_answered = False
 
     def opened(self, now: float) -> None:
+        self._decoder = _Decoder(self.reject)
+        self._has_answered = False
         self._begin("stopping", request(Request.STOP), now)  # It may still be streaming from an earlier run.
 
     def tick(self, now: float) -> None:
         if now < self._deadline:
             return
         if self._state == "stopping":
+            self._decoder = _Decoder(self.reject)  # Half a sample from the old stream would swallow the reply.
+            self._begin("identifying", request(Request.INFO), now)
+        elif self._state == "identifying":
             self._begin("checking", request(Request.HEALTH), now)
+        elif self._state == "spinning":
+            self._begin("scanning", request(Request.SCAN), now)
         else:
+            if not self._has_answered:
+                self.reject(f"it does not answer at {self.settings.baud} baud. {_BAUDS}")
             self.opened(now)
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
         readings: list[Reading] = []
         for found in self._decoder.feed(packet.data):
+            self._has_answered = True
             if isinstance(found, Scan):
                 readings.append(found)
+            elif isinstance(found, _Info):
+                self._model = found.model
+                if self._state == "identifying":
+                    self._begin("checking", request(Request.HEALTH), now)
             elif self._state == "checking":
                 self._start_if_fit(found, now)
         if readings and self._state == "scanning":
@@ -177,13 +213,11 @@ class Rplidar(Driver[RplidarSettings]):
         return readings
 
     def closing(self, now: float) -> None:
-        self.write(request(Request.STOP) + _motor(0))
+        self.write(self._motor(is_on=False) + request(Request.STOP))  # A request just after STOP may be missed.
 
     def _begin(self, state: _State, requests: bytes, now: float) -> None:
         self._state, self._deadline = state, now + _WAITS[state]
         self.write(requests)
-        if state in ("stopping", "checking"):  # Half a sample from the old stream would swallow the reply.
-            self._decoder = _Decoder(self.reject)
 
     def _start_if_fit(self, health: _Health, now: float) -> None:
         if health.status >= ERROR:
@@ -192,8 +226,9 @@ class Rplidar(Driver[RplidarSettings]):
             return
         if health.status == WARNING:
             self.alerts.append(f"it reports warning {health.code:#06x}")
-        self._begin("scanning", _motor(self.settings.motor_pwm) + request(Request.SCAN), now)
+        self._begin("spinning", self._motor(is_on=True), now)
 
-
-def _motor(pwm: int) -> bytes:
-    return request(Request.MOTOR, pwm.to_bytes(2, "little"))
+    def _motor(self, is_on: bool) -> bytes:
+        if self._model >= FIRST_RPM_MODEL:
+            return request(Request.MOTOR_RPM, struct.pack("<H", self.settings.motor_rpm if is_on else 0))
+        return request(Request.MOTOR_PWM, struct.pack("<H", self.settings.motor_pwm if is_on else 0))

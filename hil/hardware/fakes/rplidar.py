@@ -1,4 +1,7 @@
-"""An RPLIDAR in the middle of a square room. It makes 2,000 samples a second, one to a degree."""
+"""An RPLIDAR in the middle of a square room. It makes 2,000 samples a second, one to a degree.
+
+Its model is one that has the baud rate of the bench.
+"""
 
 import math
 import struct
@@ -7,8 +10,10 @@ from hil.hardware.driver import Packet
 from hil.hardware.drivers.rplidar import (
     ERROR,
     FIRST,
+    FIRST_RPM_MODEL,
     FURTHER,
     HEALTH_DESCRIPTOR,
+    INFO_DESCRIPTOR,
     SAMPLE,
     SCAN_DESCRIPTOR,
     Request,
@@ -18,8 +23,11 @@ from hil.hardware.drivers.rplidar import (
 from hil.hardware.fakes.streaming import StreamingFake
 from hil.hardware.frames import Frames
 
-_REQUEST = rb"\xa5(?:[\x20\x25\x40\x50\x52]|\xf0\x02...)"
-_INFO = bytes.fromhex("a5 5a 14 00 00 00 04") + bytes([0x18, 29, 1, 7]) + bytes(16)
+_REQUEST = rb"\xa5(?:[\x20\x25\x40\x50\x52]|[\xa8\xf0]\x02...)"
+_MODELS = {256000: 0x31, 460800: 0x41, 1000000: 0x71}  # A3, C1, S2
+_A2M8 = 0x28
+_VERSIONS_AND_SERIAL = bytes([29, 1, 7]) + bytes(16)
+_DEAF_AFTER_STOP = 0.01  # seconds
 _SAMPLES_PER_REPORT = 40
 _QUALITY = 15
 _TO_THE_WALLS = 2.0
@@ -33,7 +41,10 @@ class FakeRplidar(StreamingFake[RplidarSettings]):
         super().__init__(settings, pose)
         self.health = (0, 0)
         """Status and code. An error keeps it from scanning until it is reset."""
-        self.motor_pwm = 0
+        self.model = _MODELS.get(settings.baud, _A2M8)
+        self.motor = 0
+        """The power or the speed that it was last given, whichever its model takes."""
+        self._deaf_until = -math.inf
         self._degrees = 200
         self._requests = Frames(_REQUEST, 6, lambda _: None, lambda it: request(Request(it[1]), it[3:-1]) == it)
 
@@ -43,8 +54,11 @@ class FakeRplidar(StreamingFake[RplidarSettings]):
 
     def received(self, packet: Packet, now: float) -> None:
         for asked in self._requests.feed(packet.data):
-            if asked[1] == Request.MOTOR:
-                self.motor_pwm = int.from_bytes(asked[3:-1], "little")
+            if now < self._deaf_until:
+                continue
+            if asked[1] in (Request.MOTOR_PWM, Request.MOTOR_RPM):
+                if asked[1] == (Request.MOTOR_RPM if self.model >= FIRST_RPM_MODEL else Request.MOTOR_PWM):
+                    self.motor = int.from_bytes(asked[3:-1], "little")
                 continue
             self.is_streaming = asked[1] == Request.SCAN and self.health[0] != ERROR
             if self.is_streaming:
@@ -52,7 +66,9 @@ class FakeRplidar(StreamingFake[RplidarSettings]):
             elif asked[1] == Request.HEALTH:
                 self.write(HEALTH_DESCRIPTOR + struct.pack("<BH", *self.health))
             elif asked[1] == Request.INFO:
-                self.write(_INFO)
+                self.write(INFO_DESCRIPTOR + bytes([self.model]) + _VERSIONS_AND_SERIAL)
+            elif asked[1] == Request.STOP:
+                self._deaf_until = now + _DEAF_AFTER_STOP
             elif asked[1] == Request.RESET:
                 self.health = (0, 0)
                 self.write(b"RP LIDAR System.\r\n")

@@ -1,6 +1,7 @@
 """Where a broker is, and how to get in. It names the place of a password and never holds one, so it can be recorded."""
 
 import os
+import re
 import ssl
 from pathlib import Path
 from typing import Any, Self
@@ -113,5 +114,11 @@ class Broker(Settings):
         return InputError(f"cannot reach the broker at {self.url}: {cause}. {remedy}")
 
     def refused(self, reason: str) -> InputError:
-        remedy = f"Give the user in the URL (mqtt://USER@HOST) and the password in {PASSWORD_VARIABLE}."
-        return InputError(f"the broker at {self.url} refused the login ({reason}). {remedy}")
+        """`reason` holds the standard's name for the code in a CONNACK, in the spelling of either client library."""
+        if re.search("password|not authori|authentication", reason, re.IGNORECASE):
+            remedy = f"Give the user in the URL (mqtt://USER@HOST) and the password in {PASSWORD_VARIABLE}."
+            return InputError(f"the broker at {self.url} refused the login ({reason}). {remedy}")
+        if re.search("busy|unavailable|exceeded", reason, re.IGNORECASE):
+            remedy = "Try again later, or raise its limit on connections."
+            return InputError(f"the broker at {self.url} takes no more clients just now ({reason}). {remedy}")
+        return InputError(f"the broker at {self.url} refused the connection ({reason}). Its log should say why.")

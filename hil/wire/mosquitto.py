@@ -20,6 +20,7 @@ USER = "hil"
 _LOOPBACK = "127.0.0.1"
 _ANY_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}")
 _START_TIMEOUT = 10.0
+_FOLDER_PREFIX = "hil-broker-"
 # The shell ends the broker when its own input closes, which happens however this process dies.
 _GUARD = """
 exec 3<&0
@@ -75,7 +76,7 @@ class Mosquitto:
         if self._wanted.listen and not password:
             raise InputError(f"a broker that listens on {address} needs a password. Set {PASSWORD_VARIABLE}.")
         certificate = None if _ANY_LOOPBACK.fullmatch(address) else broker_certificate(address)
-        folder = Path(tempfile.mkdtemp(prefix="hil-broker-"))
+        folder = Path(tempfile.mkdtemp(prefix=_FOLDER_PREFIX))
         lines = [
             f"listener {port} {address}",
             "user root",  # Heeded only under root, where it would become a user who cannot read this folder.
@@ -98,8 +99,8 @@ class Mosquitto:
             while " running" not in (said := os.pread(log.fileno(), 10_000, 0).decode(errors="replace")):
                 if self._guard.poll() is not None or time.monotonic() > deadline:
                     self.__exit__()
-                    errors = [line.partition(": ")[2] for line in said.splitlines() if "Error" in line]
-                    raise InputError(f"Mosquitto did not start on {address}:{port}. {' '.join(errors)}")
+                    cause = _why_not_started(said, certificate.file.parent if certificate else None)
+                    raise InputError(f"Mosquitto did not start on {address}:{port}. {cause}")
                 time.sleep(0.005)
         host = _LOOPBACK if address == "0.0.0.0" else address
         scheme = "mqtts" if certificate else "mqtt"
@@ -107,6 +108,23 @@ class Mosquitto:
         # The workers of a cluster get this description, and cannot read this machine's files.
         ca_text = certificate.authority.read_text() if certificate else None
         self.broker = self._wanted.model_copy(update={"url": url, "listen": None, "ca_text": ca_text})
+
+
+def _why_not_started(log: str, certificates: Path | None) -> str:
+    """Its files have just been written. If it cannot open them, or cannot even write its log, it is confined."""
+    errors = [line[line.index("Error") :] for line in log.splitlines() if "Error" in line]
+    is_denied = re.search(r"Unable to (open|load)", log) or ("mosquitto" not in log.lower() and not errors)
+    if not is_denied:
+        return " ".join(errors)
+    rules = [f"{tempfile.gettempdir()}/{_FOLDER_PREFIX}*/* rw,"]
+    if certificates:
+        rules.append(f"{certificates}/* r,")
+    remedy = (
+        "AppArmor may keep it from files outside /etc/mosquitto, as on recent Ubuntu. "
+        f"To allow them, add `{' '.join(rules)}` to /etc/apparmor.d/local/mosquitto, "
+        "and run `sudo apparmor_parser -r /etc/apparmor.d/mosquitto`. Or give --broker the URL of a running broker."
+    )
+    return " ".join([*errors, remedy])
 
 
 def _password_file(folder: Path, password: str) -> Path:

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import gmqtt
+from gmqtt.mqtt.constants import MQTTv50
 from gmqtt.mqtt.handler import MQTTConnectError
 
 from hil.core.errors import InputError
@@ -22,10 +23,13 @@ from hil.wire.broker import Broker
 from hil.wire.bus import Bus, Handler
 
 _CONNECT_TIMEOUT = 3.0
+_LAST_WORD = 0.2  # seconds for gmqtt to report a refusal that came just before the broker hung up
 _ECHO_INTERVAL = 0.1
 _ECHOES_UNTIL_UNREACHABLE, _ECHOES_UNTIL_HANGING_UP = 4, 20
 _MOST_BUFFERED_BYTES = 16_000_000
 _NAGLE_STALL = 0.03  # seconds; Nagle's algorithm waits 40 ms for a delayed acknowledgement
+_UNSUPPORTED_VERSION = 132  # in a CONNACK
+_NEEDS_MQTT_5 = "A run needs MQTT 5, as in Mosquitto 1.6 or later. A device can stay on an older `broker` of its own."
 
 logging.getLogger("gmqtt").setLevel(logging.CRITICAL + 1)
 
@@ -98,13 +102,7 @@ class MqttBus(Bus):
         if broker.username:
             client.set_auth_credentials(broker.username, broker.password())
         try:
-            try:
-                async with asyncio.timeout(_CONNECT_TIMEOUT):
-                    await client.connect(broker.host, broker.port, ssl=broker.tls() or False, keepalive=30)
-            except MQTTConnectError as error:
-                raise broker.refused(str(error)) from None
-            except (OSError, UnicodeError) as error:
-                raise broker.unreachable(error) from None
+            await _log_in(client, broker)
             subscribed = list(self._filters)
             subscriptions = [gmqtt.Subscription(pattern, no_local=True) for pattern in subscribed]
             client.subscribe([*subscriptions, gmqtt.Subscription(self._echo_topic)])
@@ -158,6 +156,34 @@ class MqttBus(Bus):
             self._handler(topic.removeprefix(self._prefix), payload, bool(properties["retain"]))
         except Exception as error:  # gmqtt would swallow it.
             asyncio.get_running_loop().call_exception_handler({"message": f"handling {topic}", "exception": error})
+
+
+async def _log_in(client: Any, broker: Broker) -> None:
+    """Raises InputError with the cause. gmqtt itself waits for ever if the broker hangs up or has no MQTT 5."""
+    hung_up = False
+    deadline = asyncio.timeout(_CONNECT_TIMEOUT)
+
+    def give_up(*_: object) -> None:
+        nonlocal hung_up
+        hung_up = True
+        with contextlib.suppress(RuntimeError):  # The wait is over already.
+            deadline.reschedule(asyncio.get_running_loop().time() + _LAST_WORD)
+
+    client.on_disconnect = give_up
+    too_old = InputError(f"the broker at {broker.url} speaks only MQTT 3.1.1 or older. {_NEEDS_MQTT_5}")
+    try:
+        async with deadline:
+            await client.connect(broker.host, broker.port, ssl=broker.tls() or False, keepalive=30)
+    except MQTTConnectError as error:
+        raise too_old if error._code == _UNSUPPORTED_VERSION else broker.refused(str(error)) from None
+    except (OSError, UnicodeError) as error:
+        if client._connection_state.protocol_version < MQTTv50:  # gmqtt lowers it when the broker asks for that.
+            raise too_old from None
+        if hung_up:
+            causes = "It may expect TLS (mqtts://), be full, or speak only MQTT 3.1.1."
+            problem = f"cannot reach the broker at {broker.url}: it hung up without an answer."
+            raise InputError(f"{problem} {causes} {_NEEDS_MQTT_5}") from None
+        raise broker.unreachable(error) from None
 
 
 def _transport(client: Any) -> asyncio.Transport:

@@ -1,7 +1,7 @@
 """A recording in Foxglove's well-known schemas, so that its 3D, plot and log panels need no converter.
 
-After a seek Foxglove reads only each topic's latest message, so every scene update here is complete by itself. Nested
-messages are given as dicts, which protobuf checks but its stubs do not describe.
+After a seek Foxglove reads only each topic's latest message, so every scene update and every set of transforms here is
+complete by itself. Nested messages are given as dicts, which protobuf checks but its stubs do not describe.
 """
 
 import math
@@ -17,7 +17,7 @@ from mcap.writer import Writer
 from mcap_protobuf.schema import register_schema
 
 from hil.core.arrays import Floats
-from hil.core.messages import HEADING, Message, Source
+from hil.core.messages import HEADING, Frame, Message, Source
 from hil.core.scenario import Entry, Scenario
 from hil.core.scene import Onlooker, Scene
 from hil.core.terrain import Terrain
@@ -46,22 +46,28 @@ def write_foxglove(recording: Recording, file: BinaryIO) -> int:
     """Returns how many messages there are."""
     scenario, output = recording.scenario, _Output(file)
     onlooker, chronicle, stage = Onlooker(scenario), Chronicle(scenario), _Stage(scenario, output)
+    transforms = _Transforms(scenario, output)
     due_ns = 0
     for stream, payload, item, _ in recording.packets(*EVENT_FAMILIES):
-        if item.stamp_ns > max(due_ns, output.now_ns):  # The instant before is complete.
-            stage.show(onlooker.scene(output.now_ns))
-            due_ns = output.now_ns + _SCENE_INTERVAL_NS
+        if item.stamp_ns > output.now_ns:  # The instant before is complete.
+            transforms.write()
+            if item.stamp_ns > due_ns:
+                scene = onlooker.scene(output.now_ns)
+                stage.show(scene)
+                transforms.keep_only(scene.agents.tolist())
+                due_ns = output.now_ns + _SCENE_INTERVAL_NS
         is_log, output.now_ns = stream.startswith("log/"), max(output.now_ns, item.stamp_ns)
         output.log(chronicle.add(item, is_log))
         if not is_log:
             onlooker.add(item)
         if is_fact(item) and len(item.agents):
-            output.write("/tf", _transforms(scenario, item.agents.tolist(), item.motion, item.stamp_ns))
+            transforms.add(item)
         elif isinstance(item, Message) and not is_log:
             if (cloud := _scan(item)) is None:
                 output.write_json(stream, payload)
             else:
                 output.write(f"/scan/{item.sender}/{item.subject}", cloud)
+    transforms.write()
     output.log(chronicle.finish())
     stage.show(onlooker.scene(output.now_ns))
     return output.finish()
@@ -103,6 +109,43 @@ class _Output:
         self._count += 1
 
 
+class _Transforms:
+    """Writes one message for each instant: the new poses, and the last pose of every other body with its own stamp."""
+
+    def __init__(self, scenario: Scenario, output: _Output) -> None:
+        self._scenario = scenario
+        self._output = output
+        self._latest: dict[int, tuple[int, Any]] = {}
+        """By agent: the stamp and the transform."""
+        self._new = FrameTransforms()
+        self._renewed: set[int] = set()
+        fixed = FrameTransforms()
+        for entry in scenario.entries:
+            if not entry.moves:
+                fixed.MergeFrom(_transforms(scenario, entry.agents, entry.starts, 0))
+        if fixed.transforms:
+            output.write("/tf_static", fixed)
+
+    def add(self, frame: Frame) -> None:
+        agents = frame.agents.tolist()
+        message = _transforms(self._scenario, agents, frame.motion, frame.stamp_ns)
+        self._new.MergeFrom(message)
+        for agent, transform in zip(agents, message.transforms, strict=True):
+            if agent not in self._latest or frame.stamp_ns >= self._latest[agent][0]:
+                self._latest[agent] = (frame.stamp_ns, transform)
+                self._renewed.add(agent)
+
+    def keep_only(self, agents: list[int]) -> None:
+        self._latest = {agent: self._latest[agent] for agent in agents if agent in self._latest}
+
+    def write(self) -> None:
+        if self._new.transforms:
+            self._new.transforms.extend(self._latest[agent][1] for agent in sorted(self._latest.keys() - self._renewed))
+            self._output.write("/tf", self._new)
+            self._new = FrameTransforms()
+            self._renewed.clear()
+
+
 class _Stage:
     """Draws the world once, and the doors and the bodies when they change. Transforms move the bodies."""
 
@@ -112,9 +155,6 @@ class _Stage:
         self._casts: dict[int, list[tuple[int, bool]]] = {}
         """By entry: who was drawn, and whether as stale."""
         output.write("/walls", SceneUpdate(entities=[self._panels("wall", scenario.world.walls)]))
-        for entry in scenario.entries:
-            if not entry.moves:
-                output.write("/tf_static", _transforms(scenario, entry.agents, entry.starts, 0))
 
     def show(self, scene: Scene) -> None:
         if scene.doors != self._doors:

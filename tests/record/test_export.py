@@ -10,9 +10,11 @@ import pytest
 from mcap.reader import make_reader
 from mcap_protobuf.decoder import DecoderFactory
 
+from hil import Recording, Run
 from hil.core.errors import InputError
 from hil.ui.outputs import FOXGLOVE, output_file
 from tests.record.support import command, record, said
+from tests.support import room
 
 
 def table(path):
@@ -70,6 +72,7 @@ def test_foxglove(recording):
             for pose in message.transforms
             if pose.child_frame_id == f"agent/{name}"
         ]
+        poses = list(dict.fromkeys(poses))  # A pose is repeated until there is a newer one.
         np.testing.assert_allclose(poses, np.column_stack([path.t, path.position[:, 0], path.heading]), atol=1e-12)
     for t, update in topics["/agents/walkers"]:
         assert [entity.id for entity in update.entities] == [name for name in recording.at(t) if name != "rover"]
@@ -80,6 +83,22 @@ def test_foxglove(recording):
         assert covered == pytest.approx(2 * (1 - recording.at(t).doors["gate"]))
     hits = np.frombuffer(topics["/scan/rover/scan"][0][1].data, "<f4").reshape(-1, 2)
     np.testing.assert_allclose(hits, [[-1, 0], [-1, -1], [4, 0], [-1, 1]], atol=1e-3)
+
+
+def test_after_a_seek_the_last_message_of_each_topic_places_every_body(write):
+    slow = {"id": "slow", "kind": "robot", "at": [1, 1], "goal": [9, 1], "period": 0.2}
+    fast = {"id": "fast", "kind": "robot", "at": [1, 3], "goal": [9, 3], "period": 0.05}
+    visitor = {"id": "visitor", "kind": "pedestrian", "at": [1, 8], "goal": [9, 8], "enters": 0.5, "stays": 1}
+    doors = [{"id": f"door{x}", "kind": "door", "between": [[x, 5], [x, 6]]} for x in (3, 6)]
+    scenario = write("s.yaml", room(slow, fast, visitor, *doors, duration=3))
+    recording = Recording(Run(scenario, record="s.mcap").wait().recording)
+    topics, _ = for_foxglove(recording)
+    for t, message in dict(topics["/tf"]).items():
+        places = {each.child_frame_id.removeprefix("agent/"): each.translation.x for each in message.transforms}
+        scene = recording.at(t)
+        assert {name: places.get(name) for name in scene} == {name: scene[name].position[0] for name in scene}
+    assert set(places) == {"slow", "fast"}
+    assert [each.child_frame_id for each in topics["/tf_static"][-1][1].transforms] == ["agent/door3", "agent/door6"]
 
 
 def test_a_real_lidars_scan_for_foxglove(recording, tmp_path):

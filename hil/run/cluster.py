@@ -31,15 +31,24 @@ def connected(address: str) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"--cluster: cannot reach a Dask scheduler at '{address}': {error}") from None
     with client:
+        try:  # The scheduler unpickles each task, so it needs hil too.
+            version = client.run_on_scheduler(importlib.metadata.version, "hil")
+        except ImportError:
+            version = None
+        _require_our_version(f"the scheduler at {address}", version)
         try:
             client.wait_for_workers(1, _WORKER_TIMEOUT)
         except TimeoutError:
             raise InputError(f"--cluster: no worker came to {address} within {_WORKER_TIMEOUT:g} s.") from None
         for worker, version in client.run(importlib.metadata.version, "hil", on_error="return").items():
-            if version != software_version():
-                found = f"version {version}" if isinstance(version, str) else "none"
-                raise InputError(f"--cluster: the worker {worker} needs hil {software_version()}, and has {found}.")
+            _require_our_version(f"the worker {worker}", version)
         yield client
+
+
+def _require_our_version(who: str, version: object) -> None:
+    if version != software_version():
+        found = f"version {version}" if isinstance(version, str) else "none"
+        raise InputError(f"--cluster: {who} needs hil {software_version()}, and has {found}.")
 
 
 @contextlib.asynccontextmanager

@@ -37,8 +37,9 @@ class JUnitFile:
         for name, texts in (("problem", result.problems), ("note", result.notes)):
             for text in texts:
                 SubElement(properties, "property", name=name, value=printable(text))
+        share = result.wall_seconds / max(len(result.checks), 1)  # CI servers add up the times of the cases.
         for check in result.checks or [None]:
-            case = _case(suite, check.name if check else "run")
+            case = _case(suite, check.name if check else "run", share)
             if result.verdict == "invalid":
                 _finding(case, "error", "invalid", [*explain_problems(result), *particulars(result)])
             elif check is None:
@@ -51,9 +52,9 @@ class JUnitFile:
         self._save(suite)
 
     def _write_error(self, error: HilError) -> None:
-        suite = Element("testsuite", name=printable(self._scenario.stem))
+        suite = Element("testsuite", name=printable(self._scenario.stem), time="0.000")
         kind = "input" if isinstance(error, InputError) else "invalid"
-        _finding(_case(suite, "run"), "error", kind, str(error).split("\n"))
+        _finding(_case(suite, "run", 0.0), "error", kind, str(error).split("\n"))
         self._save(suite)
 
     def _save(self, suite: Element) -> None:
@@ -74,8 +75,8 @@ class JUnitFile:
             raise InputError(f"cannot write {self._path}: {error.strerror}. Choose another --junit.") from None
 
 
-def _case(suite: Element, name: str) -> Element:
-    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name))
+def _case(suite: Element, name: str, seconds: float) -> Element:
+    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name), time=f"{seconds:.3f}")
 
 
 def _finding(case: Element, tag: str, kind: str, lines: list[str]) -> None:

@@ -23,6 +23,8 @@ def test_each_check_is_a_case_and_names_stay_text(write):
     passed, failed = suite.findall("testcase")
     assert (passed.get("name"), failed.get("name")) == ("reaches:rover", 'a <b> & "c" ]]> é')
     assert "; value 0.75; margin -0.25" in failed.findtext("failure")
+    assert float(passed.get("time")) + float(failed.get("time")) == pytest.approx(float(suite.get("time")), abs=0.002)
+    assert float(passed.get("time")) > 0
     assert "recording: a.mcap" in failed.findtext("failure")
 
 
@@ -40,6 +42,7 @@ def test_a_run_that_cannot_start_replaces_an_old_pass(write):
     assert command("run", "missing.yaml", "--junit", "a.xml").returncode == 2
     suite, counts = suite_in("a.xml")
     assert counts == (1, 0, 1)
+    assert suite.find("testcase").get("time") == "0.000"
     assert "cannot read missing.yaml" in suite.findtext("testcase/error")
 
 

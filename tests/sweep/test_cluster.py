@@ -2,7 +2,11 @@
 
 import os
 import signal
+import subprocess
+import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -89,3 +93,20 @@ def test_a_scheduler_that_is_not_there_is_bad_input(game, monkeypatch):
         hil.sweep(game, cluster=address)
     with pytest.raises(hil.InputError, match="cannot reach a Dask scheduler"):
         hil.Run(game, cluster=address, record=False).wait()
+
+
+def test_a_scheduler_without_hil_is_named(game, tmp_path):
+    (packages := tmp_path / "packages").mkdir()
+    for package in Path(sysconfig.get_path("purelib")).iterdir():
+        if not package.name.startswith("hil"):
+            (packages / package.name).symlink_to(package)
+    port = free_port()
+    options = ["--host", "127.0.0.1", "--port", str(port), "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    command = [sys.executable, "-S", "-m", "distributed.cli.dask_scheduler", *options]
+    with subprocess.Popen(command, cwd=packages, env={}, stderr=subprocess.PIPE, text=True) as scheduler:
+        try:
+            assert any("Scheduler at" in line for line in scheduler.stderr)
+            with pytest.raises(hil.InputError, match=rf"the scheduler at \S+:{port} needs hil \S+, and has none"):
+                hil.sweep(game, cluster=f"tcp://127.0.0.1:{port}")
+        finally:
+            scheduler.kill()

@@ -59,10 +59,13 @@ class Intent:
     """[n, 2]: forward speed and turn rate."""
     velocity: Floats
     """[n, 3]"""
+    top_speed: float | None = None
+    """A limit below the body's own, for robots."""
 
     @classmethod
     def none(cls, count: int) -> "Intent":
-        return cls(*(np.full((count, width), np.nan) for width in (3, 2, 3)))
+        goal, drive, velocity = (np.full((count, width), np.nan) for width in (3, 2, 3))
+        return cls(goal, drive, velocity)
 
 
 class Port(NamedTuple):

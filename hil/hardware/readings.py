@@ -105,6 +105,10 @@ class Goal:
     """Where a real controller sends a simulated body, which finds its own way. None stops it. It does not expire."""
 
     point: tuple[float, float] | None
+    speed: float | None = None
+    """The most that it may drive at on the way."""
+    heading: float | None = None
+    """The way that it turns to face once it is there."""
 
 
 @dataclass(frozen=True)

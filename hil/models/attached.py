@@ -1,14 +1,19 @@
 """The models that a bench puts in place of a mind or a body that is real."""
 
+import math
+
 from pydantic import ConfigDict
 
 from hil.core.arrays import Floats
-from hil.core.messages import CONTROL
+from hil.core.messages import CONTROL, HEADING, X, Y
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.settings import Settings
 from hil.core.step import Intent, Step
 from hil.core.time import to_seconds
+
+_AT_GOAL = 0.08  # metres within which a body turns to its goal's heading; a little more than robots stop short by
+_TURN_GAIN = 3.0  # per second
 
 
 class _Unused(Settings):
@@ -44,6 +49,10 @@ class RealController(_Stateless):
         command = {} if message is None else message.body
         if command.get("point") is not None:
             intent.goal[0, :2] = command["point"]
+            intent.top_speed = command.get("speed")
+            pose = step.motion[0]
+            if command.get("heading") is not None and math.dist(command["point"], (pose[X], pose[Y])) <= _AT_GOAL:
+                intent.drive[0] = 0.0, _TURN_GAIN * math.remainder(command["heading"] - pose[HEADING], math.tau)
         elif message is not None and step.t - to_seconds(message.stamp_ns) <= command.get("ttl", 0.0):
             intent.drive[0] = command.get("v", 0.0), command.get("w", 0.0)
         else:

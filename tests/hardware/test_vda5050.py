@@ -90,16 +90,12 @@ class Pair:
     def __init__(self, **keys):
         settings = settings_of("vda5050", **NAME, **keys)
         self.master, self.vehicle = Vda5050Master(settings), FakeVehicle(settings)
-        self.now, self.said, self.state = 0.0, [], None
+        self.now, self.said = 0.0, []
+        self.master.opened(0)
         self.vehicle.opened(0)
         self.run(0.1)
 
-    @property
-    def place(self):
-        return pytest.approx((self.vehicle.body.x, self.vehicle.body.y), abs=0.02)
-
-    def run(self, seconds, drive=None, lost=()):
-        """Messages on the subjects in `lost` do not arrive."""
+    def run(self, seconds, drive=None):
         for _ in range(round(seconds / 0.02)):
             self.now += 0.02
             if drive:
@@ -108,16 +104,10 @@ class Pair:
                 sender.tick(self.now)
                 for packet in sender.take_output():
                     self.said.append(packet)
-                    self.state = json.loads(packet.data) if subject_of(packet) == "state" else self.state
-                    if subject_of(packet) not in lost:
-                        receiver.received(packet, self.now)
+                    receiver.received(packet, self.now)
 
     def bodies(self, subject):
         return [json.loads(packet.data) for packet in self.said if subject_of(packet) == subject]
-
-    def actions(self):
-        kinds = [body["actions"][0]["actionType"] for body in self.bodies("instantActions")]
-        return [kind for kind in kinds if kind != "stateRequest"]
 
 
 def errors(state):
@@ -196,118 +186,47 @@ def test_the_fake_fleet_manager_keeps_the_robot_busy():
     assert set(visited) == {(0, 0), (1, 0)}
 
 
-def test_a_route_is_released_a_little_at_a_time_at_the_speed_limit():
-    pair = Pair(limits={"speed": 0.4})
-    while pair.vehicle.body.y < 1.99:
-        assert pair.now < 13
-        pair.run(0.02, Drive(0.4, 0, route=((2, 0), (2, 2)) if pair.vehicle.body.x < 1.99 else ((2, 2),)))
-        end = pair.bodies("order")[-1]["nodes"][-1]["nodePosition"]
-        assert end["x"] + end["y"] - pair.vehicle.body.x - pair.vehicle.body.y <= 1.001
-    orders = pair.bodies("order")
-    assert [each["orderUpdateId"] for each in orders] == list(range(len(orders)))
-    assert {edge["maxSpeed"] for each in orders for edge in each["edges"]} == {0.4}
-    assert (pair.actions(), pair.state["errors"]) == ([], [])
+@pytest.mark.parametrize("key", ["nodeDescription", "actions"])
+def test_a_null_in_an_order_is_absent(key):
+    sent = order("o", 0, A, B | {key: None, "nodePosition": B["nodePosition"] | {"theta": None}})
+    assert Robot().send("order", sent).run()["lastNodeId"] == "B"
 
 
-def test_a_vehicle_that_is_cut_off_stops_within_the_release():
-    pair = Pair(release=0.6)
-    pair.run(2, AHEAD)
-    x = pair.vehicle.body.x
-    pair.run(10, AHEAD, lost=("order", "instantActions"))
-    assert x < pair.vehicle.body.x <= x + 0.6
+def test_the_vehicle_is_announced_only_once_it_accepts_orders():
+    driver = Vda5050Vehicle(settings_of("vda5050-vehicle", **NAME))
+    driver.opened(0)
+    driver.tick(5)
+    assert driver.take_output() == []
+    driver.inform(Pose(0, 0, 0), 0, 0, 6)
+    online, state, *_ = (json.loads(packet.data) for packet in driver.take_output())
+    assert (online["connectionState"], state["agvPosition"]["x"]) == ("ONLINE", 0)
+    assert driver.received(message("order", EXAMPLE), 6) == [Goal((2, 0))]
 
 
-def test_a_hold_pauses_and_the_same_order_goes_on():
+@pytest.mark.parametrize(("deviation", "last"), [(0.9, "A"), (1.1, "B")])
+def test_a_node_is_passed_only_within_its_theta(deviation, last):
+    turned = B | {"nodePosition": B["nodePosition"] | {"theta": 1.0, "allowedDeviationTheta": deviation}}
+    robot = Robot().send("order", order("o", 0, A, turned))
+    assert (robot.run(10)["lastNodeId"], errors(robot.state)) == (last, [])
+
+
+def test_a_body_that_cannot_turn_on_the_spot_says_so_and_goes_on():
+    turned = B | {"nodePosition": B["nodePosition"] | {"theta": 1.0}}
+    robot = Robot().send("order", order("o", 0, A, turned, C))
+    assert (robot.run(40)["lastNodeId"], errors(robot.state)) == ("C", ["orientationError"])
+
+
+def test_the_fake_vehicle_keeps_its_speed_past_nodes_and_takes_time_to_stop():
     pair = Pair()
-    pair.run(1, AHEAD)
-    pair.run(2, Drive(0.0, 0.4, route=AHEAD.route))
-    assert pair.place == (0.5, 0)
-    pair.run(1, AHEAD)
-    assert (pair.place, pair.actions()) == ((1, 0), ["startPause", "stopPause"])
-    assert len({each["orderId"] for each in pair.bodies("order")}) == 1
-
-
-def test_a_stop_is_repeated_until_it_shows_and_voids_the_order():
-    pair = Pair()
-    pair.run(0.2, AHEAD)
+    pair.run(1.5, AHEAD)
+    start = pair.vehicle.body.x
+    pair.run(4, AHEAD)
+    told_at = pair.vehicle.body.x
     pair.master.stop(pair.now)
-    pair.run(0.3, lost=("instantActions",))
     pair.run(2)
-    stopped = pair.vehicle.body.x
-    assert (stopped < 0.4, pair.actions()) == (True, ["startPause"] * 2)
-    pair.run(3, Drive(0.5, 0, route=((stopped, 0.5),)))
-    assert (pair.place, pair.actions()[2:4]) == ((stopped, 0.5), ["cancelOrder", "stopPause"])
-
-
-@pytest.mark.parametrize(("driving", "pauses"), [(True, 2), (False, 1)])
-def test_a_vehicle_that_never_says_whether_it_is_paused_is_told_until_it_stands(driving, pauses):
-    pair = Pair()
-    pair.run(0.2, AHEAD)
-    pair.master.received(message("state", pair.state | {"paused": None, "driving": driving}), pair.now)
-    pair.master.stop(pair.now)
-    pair.run(0.8, lost=("instantActions", "state"))
-    assert pair.actions() == ["startPause"] * pauses
-
-
-def test_a_mind_that_turns_on_the_spot_has_the_vehicle_face_its_route():
-    pair = Pair()
-    pair.run(0.2, AHEAD)
-    pair.run(3, Drive(0, 1.5, route=((0.1, 5.0),)))
-    assert pair.place == (0.1, 0)
-    assert pair.vehicle.body.heading == pytest.approx(math.pi / 2, abs=0.5)
-
-
-def test_a_lost_order_is_sent_again():
-    pair = Pair()
-    pair.run(0.2, AHEAD, lost=("order",))
-    pair.run(0.5, AHEAD)
-    first, second = pair.bodies("order")
-    assert (first["nodes"], pair.state["orderId"]) == (second["nodes"], first["orderId"])
-
-
-def test_it_leaves_the_orders_and_pauses_of_others_alone():
-    pair = Pair()
-    pair.vehicle.received(message("order", order("theirs", 0, A, node("B", 2, 1, 0))), pair.now)
-    pair.master.stop(pair.now)
-    pair.run(0.1)
-    pair.run(1, AHEAD)
-    assert (pair.bodies("order"), pair.master.alerts) == ([], ["it is working on an order from another master"])
-    pair.run(2, AHEAD)
-    pair.vehicle.received(message("instantActions", {"actions": [action("startPause")]}), pair.now)
-    for drive in (AHEAD, Drive(0, 0), AHEAD):
-        pair.run(1, drive)
-    assert (pair.state["paused"], pair.actions(), pair.master.alerts[-1]) == (True, [], "someone else has paused it")
-
-
-def test_a_vehicle_without_visualization_is_asked_for_its_state():
-    pair = Pair()
-    pair.run(2, lost=("visualization",))
-    assert len(pair.bodies("instantActions")) >= 6
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"operatingMode": "MANUAL"},
-        {"safetyState": {"eStop": "MANUAL", "fieldViolation": False}},
-        {"errors": [{"errorType": "motor", "errorLevel": "FATAL"}]},
-    ],
-)
-def test_a_vehicle_that_cannot_take_orders_is_unavailable(change):
-    pair = Pair()
-    pair.master.received(message("state", pair.state | change), 1)
-    assert (pair.master.available, bool(pair.master.alerts)) == (False, True)
-    pair.master.received(message("state", pair.state), 2)
-    assert pair.master.available
-
-
-@pytest.mark.parametrize(
-    ("change", "retained"), [({"mapId": "attic"}, False), ({"positionInitialized": False}, False), ({}, True)]
-)
-def test_a_position_that_cannot_be_trusted_is_no_pose(change, retained):
-    pair = Pair()
-    state = pair.state | {"agvPosition": pair.state["agvPosition"] | change}
-    assert (pair.master.received(message("state", state, retained), 1), pair.master.errors) == ([], 1)
+    assert told_at - start == pytest.approx(2.0, abs=0.1)
+    assert pair.vehicle.body.x - told_at == pytest.approx(0.5 * 0.1 + 0.5**2 / 2, abs=0.03)
+    assert (pair.master.available, pair.master.alerts) == (True, [])
 
 
 @pytest.mark.parametrize("version", ["2.0", 2.1])
@@ -320,7 +239,7 @@ def test_all_that_is_sent_passes_the_official_schemas(version, reference_data):
     for kind in ("startPause", "stopPause", "dance", "factsheetRequest", "cancelOrder"):
         robot.send("instantActions", {"actions": [action(kind)]}).send("order", "nonsense").run()
     robot.driver.closing(9)
-    packets = [*pair.said, *robot.said, *robot.driver.take_output(), robot.driver.will()]
+    packets = [*pair.said, *robot.said, *robot.driver.take_output(), *pair.master.emergency_stop(), robot.driver.will()]
     subjects = ("order", "instantActions", "state", "visualization", "connection", "factsheet")
     assert {subject_of(packet) for packet in packets} == set(subjects)
     for subject in subjects:
@@ -354,8 +273,10 @@ def test_garbage_does_not_keep_the_master_from_the_next_good_state(seed):
         pair.master.received(garbage(chance, good), 1 + step / 50)
         pair.master.command(AHEAD, 1 + step / 50)
     assert pair.master.errors > 300
-    [pose] = pair.master.received(message(*good[0]), 30)
-    assert pose.x == good[0][1]["agvPosition"]["x"]
+    for step in range(40):
+        good[0][1]["agvPosition"]["x"] += 0.05
+        readings = pair.master.received(message("state", good[0][1] | {"timestamp": ""}), 30 + step / 10)
+    assert [pose.x for pose in readings] == [good[0][1]["agvPosition"]["x"]]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -23,7 +23,8 @@ def peer(program, broker):
 
 
 def master_settings(broker):
-    return settings_of("vda5050", **NAME, broker=broker.url, stale_after=10, limits={"speed": 1.5, "acceleration": 50})
+    limits = {"speed": 1.5, "acceleration": 50}
+    return settings_of("vda5050", **NAME, broker=broker.url, stale_after=10, limits=limits, spelling=["instantActions"])
 
 
 @pytest.mark.realtime
@@ -97,7 +98,9 @@ def test_the_vehicle_says_whether_it_is_connected(broker):
 
     with Spy(broker, ROOT + "connection") as spy:
         with Wired(settings_of("vda5050-vehicle", **NAME, broker=broker.url)) as wired:
-            wired.until(lambda: heard() and wired.problem is None)
+            wired.until(lambda: wired.problem is None)
+            wired.device.driver.inform(Pose(0.0, 0.0, 0.0), 0.0, 0.0, time.monotonic())
+            wired.until(heard)
             wired.link._client.socket().shutdown(socket.SHUT_RDWR)
             wired.until(lambda: len(heard()) == 3)
         wait_for(lambda: heard() == ["ONLINE", "CONNECTIONBROKEN", "ONLINE", "OFFLINE"], 5)

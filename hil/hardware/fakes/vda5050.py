@@ -1,72 +1,114 @@
 """A VDA 5050 vehicle, and a fleet manager."""
 
 import contextlib
+import itertools
 import math
+from collections import deque
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
 from hil.hardware.driver import Fake, Packet
-from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings
+from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, timestamp_of, with_timestamp
 from hil.hardware.drivers.vda5050.messages import NodePosition, State
-from hil.hardware.drivers.vda5050.orders import Precision
 from hil.hardware.drivers.vda5050.routes import new_order
 from hil.hardware.drivers.vda5050.vehicle import Vda5050Vehicle, Vda5050VehicleSettings
 from hil.hardware.odometry import Odometry
 from hil.hardware.readings import Pose
 
 _SHUTTLE = 1.0  # metres
+_DELAY = 0.1  # seconds before the vehicle acts on a message
+_GENTLE_BEND = 0.3  # radians; before a sharper one the vehicle stops
 
 
 class _Onboard(Vda5050Vehicle):
-    precision = Precision(distance=0.005, can_face=True)
+    precision = 0.005
 
 
 class FakeVehicle(Fake[Vda5050Settings]):
-    """It turns on the spot, and then drives straight to the next node, both as fast as the bench's limits allow."""
+    """It turns on the spot, and then drives straight to the next node, within the bench's limits.
+
+    Like a real one, it acts on a message only after a delay, and takes time to start and to stop.
+    """
 
     def __init__(self, settings: Vda5050Settings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
         self.body = Odometry(*pose)
         shared = {key: getattr(settings, key) for key in Vda5050Settings.model_fields}
         self._onboard = _Onboard(Vda5050VehicleSettings(**shared))
-        self._moved_at = math.inf
+        self._moved_at: float | None = None
+        self._speed = 0.0
+        self._inbox: deque[tuple[float, Packet]] = deque()
 
     def topics(self) -> list[str]:
-        return self._onboard.topics()
+        return [topic for topic in self._onboard.topics() if not topic.endswith("/state")]
 
     def will(self) -> Packet:
         return self._onboard.will()
 
     def opened(self, now: float) -> None:
-        self.tick(now)
         self._onboard.opened(now)
+        self.tick(now)
 
     def received(self, packet: Packet, now: float) -> None:
-        self._onboard.received(packet, now)
+        self._inbox.append((now + _DELAY, packet))
 
     def take_output(self) -> list[Packet]:
-        return self._onboard.take_output()
+        """The master compares stamps with times of arrival, so they follow the clock that the fake is run by."""
+        stamp = timestamp_of(datetime.fromtimestamp(self._moved_at or 0.0, UTC))
+        return [replace(packet, data=with_timestamp(packet.data, stamp)) for packet in self._onboard.take_output()]
 
     def tick(self, now: float) -> None:
-        dt, self._moved_at = now - self._moved_at, now
-        distance, turn = self._move(dt) if dt > 0 else (0.0, 0.0)
-        self.body.advance(0.0, turn)
-        self.body.advance(distance, 0.0)
-        speeds = (distance / dt, turn / dt) if dt > 0 else (0.0, 0.0)
-        self._onboard.inform(Pose(self.body.x, self.body.y, self.body.heading), *speeds, now)
+        dt = 0.0 if self._moved_at is None else now - self._moved_at
+        self._moved_at = now
+        turn_rate = self._move(dt) if dt > 0 else 0.0
+        self._onboard.inform(Pose(self.body.x, self.body.y, self.body.heading), self._speed, turn_rate, now)
+        while self._inbox and self._inbox[0][0] <= now:
+            self._onboard.received(self._inbox.popleft()[1], now)
         self._onboard.tick(now)
 
-    def _move(self, dt: float) -> tuple[float, float]:
-        if (target := self._onboard.target) is None:
-            return 0.0, 0.0
+    def _move(self, dt: float) -> float:
+        """Returns the turn rate."""
         body, limits = self.body, self.settings.limits
-        away = math.dist(target.point, (body.x, body.y))
-        if away > _Onboard.precision.distance:
-            bearing = math.atan2(target.y - body.y, target.x - body.x)
-        else:
-            away, bearing = 0.0, body.heading if target.theta is None else target.theta
-        turn, most = math.remainder(bearing - body.heading, math.tau), limits.turn_rate * dt
-        return (min(away, limits.speed * dt), turn) if abs(turn) <= most else (0.0, math.copysign(most, turn))
+        target, goal = self._onboard.book.target, self._onboard.goal
+        away, bearing = math.inf, body.heading
+        if target is not None:
+            away = math.dist(target.point, (body.x, body.y))
+            if away > _Onboard.precision:
+                bearing = math.atan2(target.y - body.y, target.x - body.x)
+            elif target.theta is not None:
+                bearing = target.theta
+        error = math.remainder(bearing - body.heading, math.tau)
+        is_aligned = abs(error) <= _GENTLE_BEND
+        wanted = 0.0
+        if goal.point is not None and is_aligned and away > _Onboard.precision:
+            wanted = min(limits.speed, goal.speed or math.inf, math.sqrt(limits.acceleration * self._clear_run()))
+        self._speed += _within(wanted - self._speed, limits.acceleration * dt)
+        distance = min(self._speed * dt, away)
+        course = bearing if is_aligned else body.heading
+        body.x += distance * math.cos(course)
+        body.y += distance * math.sin(course)
+        turn = _within(error, limits.turn_rate * dt) if goal.point is not None else 0.0
+        body.advance(0.0, turn)
+        return turn / dt
+
+    def _clear_run(self) -> float:
+        """The distance to the first node at which it must stand."""
+        places = [node.node_position for _, node in self._onboard.book.ahead if node.released]
+        points = [(self.body.x, self.body.y), *(place.point for place in places if place is not None)]
+        distance, course = 0.0, self.body.heading
+        for a, b in itertools.pairwise(points):
+            bearing = math.atan2(b[1] - a[1], b[0] - a[0])
+            if abs(math.remainder(bearing - course, math.tau)) > _GENTLE_BEND:
+                break
+            distance += math.dist(a, b)
+            course = bearing
+        return distance
+
+
+def _within(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
 
 
 class FakeFleetManager(Fake[Vda5050Settings]):

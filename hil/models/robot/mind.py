@@ -72,6 +72,8 @@ class Robots(Model[RobotSettings, RobotState]):
         wanted = self._steer(state, step, targets, around)
         if step.intent is not None:
             (self._obey_gliding if self._glides else self._obey_rolling)(step, wanted)
+            if step.intent.top_speed is not None:
+                self._slow_down(wanted, step.intent.top_speed)
         if step.pose_is_stale:
             wanted[:] = state.commands[:] = 0
         step.plans = np.empty((len(wanted), len(PLAN_TIMES), 4))
@@ -99,6 +101,10 @@ class Robots(Model[RobotSettings, RobotState]):
         else:
             steer_differential(*members, *world, wanted)
         return wanted
+
+    def _slow_down(self, wanted: Floats, top_speed: float) -> None:
+        velocity = wanted[:, : 3 if self._glides else 1]
+        velocity *= top_speed / np.maximum(np.linalg.norm(velocity, axis=1, keepdims=True), top_speed)
 
     def _obey_rolling(self, step: Step, wanted: Floats) -> None:
         assert step.intent is not None

@@ -13,6 +13,9 @@ from hil.core.settings import Name
 from hil.hardware.driver import MqttSettings, Packet, Topic
 from hil.hardware.drivers.vda5050.messages import Body
 
+Spelling = Literal["instantActions", "actionName", "allowedDeviationXy"]
+_INNER_KEYS = {"actionName": "actionType", "allowedDeviationXy": "allowedDeviationXY"}
+
 
 def _serial_number(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,100}", text):
@@ -29,8 +32,14 @@ class Vda5050Settings(MqttSettings):
 
 
 class Channel:
-    def __init__(self, settings: Vda5050Settings, write: Callable[[bytes, str, bool], None]) -> None:
-        self._settings, self._write = settings, write
+    """A message has one spelling of each key, because some vehicles drop one with a key that they do not know."""
+
+    def __init__(
+        self, settings: Vda5050Settings, write: Callable[[bytes, str, bool], None], spelling: tuple[Spelling, ...] = ()
+    ) -> None:
+        self._settings = settings
+        self._write = write
+        self._spelling = spelling
         self._sent = Counter[str]()
 
     def topic(self, name: str) -> str:
@@ -46,32 +55,29 @@ class Channel:
         header = {
             "headerId": self._sent[name] % 2**32,
             # The standard wants the date. Nothing here ever acts on it.
-            "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "timestamp": timestamp_of(datetime.now(UTC)),
             "version": f"{settings.version}.0",
             "manufacturer": settings.manufacturer,
             "serialNumber": settings.serial_number,
         }
         self._sent[name] += 1
         fields = body.model_dump(by_alias=True, exclude_none=True) if isinstance(body, Body) else dict(body)
-        if settings.version == "2.0":
-            _add_old_spellings(fields)
-        return Packet(json.dumps(fields | header).encode(), self.topic(name), name in ("connection", "factsheet"))
+        if name == "instantActions" and "instantActions" in self._spelling:
+            fields["instantActions"] = fields.pop("actions")
+        text = json.dumps(fields | header)
+        for variant, standard in _INNER_KEYS.items():
+            if variant in self._spelling:
+                text = text.replace(f'"{standard}":', f'"{variant}":')
+        return Packet(text.encode(), self.topic(name), name in ("connection", "factsheet"))
 
 
-def without_timestamp(data: bytes) -> bytes:
-    return re.sub(rb'"timestamp": "[^"]*"', b'"timestamp": ""', data)
+def with_timestamp(data: bytes, timestamp: str) -> bytes:
+    return re.sub(rb'"timestamp": "[^"]*"', f'"timestamp": "{timestamp}"'.encode(), data)
+
+
+def timestamp_of(date: datetime) -> str:
+    return date.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def subject_of(packet: Packet) -> str:
     return packet.topic.rpartition("/")[2]
-
-
-def _add_old_spellings(fields: dict[str, Any]) -> None:
-    """The text and the schemas of 2.0 disagree on these names, and vehicles follow either. None may miss a stop."""
-    if "actions" in fields:
-        fields["instantActions"] = fields["actions"]
-        for action in fields["actions"]:
-            action["actionName"] = action["actionType"]
-    for node in fields.get("nodes", ()):
-        if "allowedDeviationXY" in (position := node["nodePosition"]):
-            position["allowedDeviationXy"] = position["allowedDeviationXY"]

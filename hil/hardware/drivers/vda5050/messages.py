@@ -1,4 +1,4 @@
-"""The bodies of the messages, as far as either end uses them. Other keys are ignored."""
+"""The bodies of the messages that either end sends, and that the simulated vehicle reads. Other keys are ignored."""
 
 import itertools
 from typing import Annotated, Literal, Self
@@ -19,6 +19,11 @@ class Body(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, validate_by_name=True, strict=True, allow_inf_nan=False, defer_build=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, body: object) -> object:
+        return {key: value for key, value in body.items() if value is not None} if isinstance(body, dict) else body
 
 
 def first_fault(error: ValidationError) -> str:
@@ -48,6 +53,7 @@ class NodePosition(Body):
         validation_alias=AliasChoices("allowedDeviationXY", "allowedDeviationXy"),
         serialization_alias="allowedDeviationXY",
     )
+    theta_deviation: float | None = Field(default=None, alias="allowedDeviationTheta")
 
     @property
     def point(self) -> tuple[float, float]:
@@ -62,7 +68,7 @@ class NodeState(Body):
 
 class Node(NodeState):
     node_position: NodePosition | None = None
-    actions: list[Action]
+    actions: list[Action] = Field(default_factory=list)
 
 
 class EdgeState(Body):
@@ -75,7 +81,7 @@ class Edge(EdgeState):
     start_node_id: Id
     end_node_id: Id
     max_speed: float | None = None
-    actions: list[Action]
+    actions: list[Action] = Field(default_factory=list)
 
 
 class OrderName(Body):
@@ -89,7 +95,7 @@ class OrderName(Body):
 
 class Order(OrderName):
     nodes: list[Node] = Field(min_length=1, max_length=MOST_NODES)
-    edges: list[Edge]
+    edges: list[Edge] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _is_a_chain(self) -> Self:
@@ -142,7 +148,6 @@ class Velocity(Body):
 
 
 class Visualization(Body):
-    timestamp: str = Field(default="", exclude=True)
     agv_position: Position | None = None
     velocity: Velocity | None = None
 

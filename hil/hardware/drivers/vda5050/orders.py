@@ -34,16 +34,9 @@ class Task:
         return ActionState(action_id=action.action_id, action_type=action.action_type, action_status=self.status)
 
 
-@dataclass(frozen=True)
-class Precision:
-    distance: float
-    """The nearest that the body is sure to come to a point."""
-    can_face: bool
-    """Whether it can be turned to a node's `theta`."""
-
-
 class OrderBook:
-    def __init__(self, map_id: str, durations: dict[str, float], precision: Precision) -> None:
+    def __init__(self, map_id: str, durations: dict[str, float], precision: float) -> None:
+        """`precision` is the nearest that the body is sure to come to a point."""
         self.order_id, self.update_id = "", 0
         self.last_node: Node | None = None
         self.ahead: deque[tuple[Edge, Node]] = deque()
@@ -54,6 +47,8 @@ class OrderBook:
         """Those whose node has been reached. They run one after another."""
         self._map_id, self._durations, self._precision = map_id, durations, precision
         self._is_cancelled = False
+        self.ignores_theta = False
+        """Set it to pass the next node whatever the heading."""
 
     @property
     def is_active(self) -> bool:
@@ -66,6 +61,12 @@ class OrderBook:
             return None
         _, node = self.ahead[0]
         return node.node_position if node.released else None
+
+    @property
+    def top_speed(self) -> float | None:
+        """That of the edge ahead. Fleet managers that are built on ROS messages send 0 for none."""
+        speed = self.ahead[0][0].max_speed if self.ahead else None
+        return speed if speed is not None and speed > 0 else None
 
     def accept(self, order: Order, pose: Pose) -> bool:
         """Take an order or an update, or raise `Refusal`. Returns False for one that it holds already."""
@@ -100,32 +101,39 @@ class OrderBook:
         for action_id in [key for key, known in self.tasks.items() if known.has_ended][:-_ENDED_ACTIONS_KEPT]:
             del self.tasks[action_id]
 
-    def advance(self, pose: Pose, seconds: float) -> bool:
-        """Work on the actions, and pass a node that the body has reached. Returns whether anything changed."""
-        if has_changed := bool(self._queue):
-            task = self._queue[0]
-            before, task.left = task.status, task.left - seconds
-            task.status = "RUNNING" if task.left > 0 else "FINISHED"
-            if task.has_ended:
-                self._queue.popleft()
-            has_changed = task.status != before
-        if (target := self.target) is not None and self._is_at(target, pose):
-            self._reach(self.ahead.popleft()[1])
-            return True
-        return has_changed
+    def work(self, seconds: float) -> bool:
+        """Work on the actions. Returns whether a status changed."""
+        if not self._queue:
+            return False
+        task = self._queue[0]
+        before = task.status
+        task.left -= seconds
+        task.status = "RUNNING" if task.left > 0 else "FINISHED"
+        if task.has_ended:
+            self._queue.popleft()
+        return task.status != before
+
+    def pass_node(self, pose: Pose) -> bool:
+        """Pass the next node if the body is there and faces as the node asks. Returns whether it did."""
+        if (target := self.target) is None or not self.is_at(target, pose):
+            return False
+        if target.theta is not None and pose.heading is not None and not self.ignores_theta:
+            error = math.remainder(target.theta - pose.heading, math.tau)
+            if abs(error) > max(abs(target.theta_deviation or 0.0), _FACING):
+                return False
+        self._reach(self.ahead.popleft()[1])
+        return True
 
     def _reach(self, node: Node) -> None:
         self.last_node = node
+        self.ignores_theta = False
         self._queue += self._tasks_at(node)
 
     def _tasks_at(self, node: Node) -> list[Task]:
         return [self.tasks[action.action_id] for action in node.actions if action.action_id in self.tasks]
 
-    def _is_at(self, place: NodePosition, pose: Pose) -> bool:
-        faces = self._precision.can_face and place.theta is not None and pose.heading is not None
-        if faces and abs(math.remainder((place.theta or 0) - (pose.heading or 0), math.tau)) > _FACING:
-            return False
-        return math.dist(place.point, (pose.x, pose.y)) <= max(place.deviation or 0, self._precision.distance)
+    def is_at(self, place: NodePosition, pose: Pose) -> bool:
+        return math.dist(place.point, (pose.x, pose.y)) <= max(place.deviation or 0, self._precision)
 
     def _drop_horizon(self) -> None:
         while self.ahead and not self.ahead[-1][1].released:
@@ -158,5 +166,5 @@ class OrderBook:
             raise Refusal("orderError", f"order {self.order_id} is not finished")
         if (place := first.node_position) is not None:
             away = math.dist(place.point, (pose.x, pose.y))
-            if away > max(place.deviation or _START_RANGE, self._precision.distance):
+            if away > max(place.deviation or _START_RANGE, self._precision):
                 raise Refusal("noRouteError", f"the first node is {away:.2f} m away")

@@ -1,14 +1,19 @@
 """From the mind's waypoints to the nodes and edges of orders. A path starts where the vehicle is."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Sequence
 
+from hil.core.settings import FARTHEST
 from hil.hardware.drivers.vda5050.messages import Edge, Node, NodePosition, Order
 
 Point = tuple[float, float]
 
 SAME_PLACE = 0.02  # metres
+ASTRAY = 0.3  # metres beside the route, beyond which a node is not on it
+ANY_HEADING = 3.1415  # an allowedDeviationTheta that every schema accepts
+_BEYOND = 0.05  # metres past the route's end, beyond which a node is not on it
 
 
 def stretch(path: Sequence[Point], start: float, end: float) -> list[Point]:
@@ -39,6 +44,45 @@ def project(point: Point, path: Sequence[Point]) -> tuple[float, float]:
     return best
 
 
+def is_on(point: Point, path: Sequence[Point]) -> bool:
+    """Whether a vehicle that is sent to the point keeps to the path, and stops before the path ends."""
+    aside, along = project(point, path)
+    length = sum(itertools.starmap(math.dist, itertools.pairwise(path)))
+    overshoot = math.dist(path[-2], point) - math.dist(path[-2], path[-1])
+    return aside <= ASTRAY and (along < length - SAME_PLACE or overshoot <= _BEYOND)
+
+
+def place_of(
+    point: Point, map_id: str, theta: float, deviation: float | None = None, theta_deviation: float = ANY_HEADING
+) -> NodePosition:
+    """Every node has a `theta`, because some vehicles drop an order without one and others take it to be 0."""
+    x, y = round(point[0], 3), round(point[1], 3)
+    return NodePosition(x=x, y=y, map_id=map_id, theta=theta, deviation=deviation, theta_deviation=theta_deviation)
+
+
+def places_along(start: NodePosition, points: Sequence[Point]) -> list[NodePosition]:
+    """Each faces the way that the vehicle arrives, so one that ignores the deviation need not turn there."""
+    return [
+        place_of(b, start.map_id, math.atan2(b[1] - a[1], b[0] - a[0]))
+        for a, b in itertools.pairwise([start.point, *points])
+    ]
+
+
+def end_of(order: Order) -> NodePosition:
+    end = order.nodes[-1].node_position
+    assert end is not None
+    return end
+
+
+def point_named(node_id: str) -> Point | None:
+    """Where a node of ours is. Its id says so, because a state need not, and the order may be an earlier run's."""
+    with contextlib.suppress(ValueError):
+        _, x, y = node_id.split(":")
+        if abs(float(x)) <= FARTHEST and abs(float(y)) <= FARTHEST:
+            return float(x), float(y)
+    return None
+
+
 def new_order(order_id: str, places: Sequence[NodePosition], speed: float) -> Order:
     """An order that is released throughout. Its first place is where the vehicle stands."""
     return _chain(order_id, 0, 0, places, speed)
@@ -46,14 +90,13 @@ def new_order(order_id: str, places: Sequence[NodePosition], speed: float) -> Or
 
 def extended(order: Order, places: Sequence[NodePosition], speed: float) -> Order:
     """The update that releases more places after an order's last node."""
-    last = order.nodes[-1]
-    assert last.node_position is not None
-    return _chain(order.order_id, order.order_update_id + 1, last.sequence_id, [last.node_position, *places], speed)
+    first = order.nodes[-1].sequence_id
+    return _chain(order.order_id, order.order_update_id + 1, first, [end_of(order), *places], speed)
 
 
 def _chain(order_id: str, update: int, first: int, places: Sequence[NodePosition], speed: float) -> Order:
     nodes = [
-        Node(node_id=f"{order_id}-{number}", sequence_id=number, released=True, node_position=place, actions=[])
+        Node(node_id=f"{order_id}-{number}:{place.x}:{place.y}", sequence_id=number, released=True, node_position=place)
         for number, place in zip(itertools.count(first, 2), places)
     ]
     edges = [
@@ -64,7 +107,6 @@ def _chain(order_id: str, update: int, first: int, places: Sequence[NodePosition
             start_node_id=start.node_id,
             end_node_id=end.node_id,
             max_speed=speed,
-            actions=[],
         )
         for start, end in itertools.pairwise(nodes)
     ]

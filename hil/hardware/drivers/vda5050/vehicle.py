@@ -14,14 +14,15 @@ from pydantic import Field, ValidationError
 from hil.core.settings import Duration
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.vda5050 import messages
-from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of, without_timestamp
+from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of, with_timestamp
 from hil.hardware.drivers.vda5050.messages import Action, Connection, Error, InstantActions, Order, OrderName
-from hil.hardware.drivers.vda5050.orders import OrderBook, Precision, Refusal, Task
+from hil.hardware.drivers.vda5050.orders import OrderBook, Refusal, Task
 from hil.hardware.readings import Goal, Pose, Reading
 
 _STATE_INTERVAL, _VISUALIZATION_INTERVAL = 1.0, 0.1
 _STILL = 0.01  # m/s and rad/s
 _LONGEST_STEP = 0.5  # seconds; while the run is paused, so are the actions
+_TURN_PATIENCE = 3.0  # seconds that it stands at a node without turning, before it gives up the node's theta
 
 
 class Vda5050VehicleSettings(Vda5050Settings):
@@ -36,12 +37,14 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
     kinds = ("robot",)
     role = "controller"
     streams = False
-    precision = Precision(distance=0.1, can_face=False)
+    quiet = True
+    precision = 0.1
+    """The nearest that the body is sure to come to a point, in metres."""
 
     def __init__(self, settings: Vda5050VehicleSettings) -> None:
         super().__init__(settings)
         self._channel = Channel(settings, self.write)
-        self._book = OrderBook(settings.map_id, settings.actions, self.precision)
+        self.book = OrderBook(settings.map_id, settings.actions, self.precision)
         self._pose: Pose | None = None
         self._velocity = messages.Velocity()
         self._is_paused = self._is_driving = False
@@ -49,13 +52,16 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         self._errors: deque[Error] = deque(maxlen=10)
         self._goal: Goal | None = None
         self._informed_at = self._stated_at = self._shown_at = -math.inf
+        self._stood_for = 0.0
 
     @property
-    def target(self) -> messages.NodePosition | None:
-        return None if self._is_paused else self._book.target
+    def goal(self) -> Goal:
+        if self._is_paused or (target := self.book.target) is None:
+            return Goal(None)
+        return Goal(target.point, self.book.top_speed, target.theta)
 
     def without_wall_clock(self, data: bytes) -> bytes:
-        return without_timestamp(data)
+        return with_timestamp(data, "")
 
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("order", "instantActions", "state")]
@@ -65,14 +71,14 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
 
     def opened(self, now: float) -> None:
         self._goal = None
-        self._channel.send("connection", Connection(connection_state="ONLINE"))
-        self._send_state(now)
+        if self._pose is not None:
+            self._announce(now)
 
     def closing(self, now: float) -> None:
         self._channel.send("connection", Connection(connection_state="OFFLINE"))
 
     def tick(self, now: float) -> None:
-        if now - self._stated_at >= _STATE_INTERVAL:
+        if self._pose is not None and now - self._stated_at >= _STATE_INTERVAL:
             self._send_state(now)
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
@@ -81,26 +87,48 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
                 return self.reject(f"a retained {subject}, of unknown age")
             self._obey(subject, packet.data)
             self._send_state(now)
-        before, self._goal = self._goal, Goal(None if self.target is None else self.target.point)
+        before, self._goal = self._goal, self.goal
         return [] if self._goal == before else [self._goal]
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
-        is_news, was_driving = self._pose is None, self._is_driving
+        is_first = self._pose is None
+        was_driving = self._is_driving
         self._pose, self._velocity = state, messages.Velocity(vx=speed, vy=0.0, omega=turn_rate)
         self._is_driving = max(abs(speed), abs(turn_rate)) > _STILL
-        elapsed, self._informed_at = now - self._informed_at, now
+        elapsed = min(now - self._informed_at, _LONGEST_STEP)
+        self._informed_at = now
+        is_news = False
         if not self._is_paused:
-            is_news |= self._book.advance(state, min(elapsed, _LONGEST_STEP))
+            is_news = self.book.work(elapsed)
+            self._watch_turn(state, elapsed)
+        is_news |= self.book.pass_node(state)
         if self._cancelling and not self._is_driving:
-            self._book.ahead.clear()
+            self.book.ahead.clear()
             self._cancelling.status, self._cancelling, is_news = "FINISHED", None, True
-        if is_news or self._is_driving != was_driving:
+        if is_first:
+            self._announce(now)
+        elif is_news or self._is_driving != was_driving:
             self._send_state(now)
         if now - self._shown_at >= _VISUALIZATION_INTERVAL:
             self._shown_at = now
             self._channel.send(
                 "visualization", messages.Visualization(agv_position=self._position(), velocity=self._velocity)
             )
+
+    def _announce(self, now: float) -> None:
+        """A fleet manager may answer with an order at once, so this waits until the body has a pose."""
+        self._channel.send("connection", Connection(connection_state="ONLINE"))
+        self._send_state(now)
+
+    def _watch_turn(self, pose: Pose, elapsed: float) -> None:
+        """A car cannot turn on the spot, and would wait at a node with a theta for ever."""
+        target = self.book.target
+        stands_there = target is not None and not self._is_driving and self.book.is_at(target, pose)
+        self._stood_for = self._stood_for + elapsed if stands_there else 0.0
+        if self._stood_for > _TURN_PATIENCE:
+            self._stood_for = 0.0
+            self.book.ignores_theta = True
+            self._complain("orientationError", "the body cannot turn to the node's theta", topic="order")
 
     def _obey(self, subject: str, data: bytes) -> None:
         try:
@@ -117,18 +145,18 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
     def _take(self, order: Order) -> None:
         if self._pose is None or self._cancelling:
             raise Refusal("orderError", "the vehicle is stopping" if self._cancelling else "the run has not started")
-        if self._book.accept(order, self._pose):
+        if self.book.accept(order, self._pose):
             self._errors.clear()
 
     def _act(self, action: Action) -> None:
-        if action.action_id in self._book.tasks:
+        if action.action_id in self.book.tasks:
             return  # It was sent again.
         task, failure = Task(action, 0.0, "FINISHED"), None
         match action.action_type:
             case "startPause" | "stopPause":
                 self._is_paused = action.action_type == "startPause"
-            case "cancelOrder" if self._book.is_active and not self._cancelling:
-                self._book.cancel()
+            case "cancelOrder" if self.book.is_active and not self._cancelling:
+                self.book.cancel()
                 task.status, self._cancelling = "RUNNING", task
             case "cancelOrder":
                 failure = "noOrderToCancel", "there is no order to cancel"
@@ -139,7 +167,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         if failure:
             task.status = "FAILED"
             self._complain(*failure, topic="instantActions", actionId=action.action_id)
-        self._book.note(task)
+        self.book.note(task)
 
     def _complain(self, kind: str, description: str, **about: str) -> None:
         self.reject(f"{kind}: {description}")
@@ -159,7 +187,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         )
 
     def _send_state(self, now: float) -> None:
-        book, self._stated_at = self._book, now
+        book, self._stated_at = self.book, now
         state = messages.State(
             order_id=book.order_id,
             order_update_id=book.update_id,

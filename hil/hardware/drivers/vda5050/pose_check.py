@@ -1,0 +1,199 @@
+"""Compares a vehicle's positions with all else that it says of its motion.
+
+The vehicle steers itself, so the safety gate does not know how it should move. A position is not believed if:
+
+- it stays the same while the vehicle says that it drives;
+- it moves much less than the vehicle's velocity says;
+- it is far from a node that the vehicle has passed;
+- it arrives ever later after its timestamp.
+
+Noise, wheel slip and a steady delay are no such evidence.
+"""
+
+import cmath
+import itertools
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from hil.hardware.drivers.vda5050.reports import Position
+from hil.hardware.drivers.vda5050.routes import Point, project
+
+_FROZEN_FOR = 1.0  # seconds; twice that if the vehicle's velocity agrees that it stands
+_SAME_PLACE = 0.002  # metres
+_SAME_HEADING = 0.005  # radians
+_STANDING = 0.02  # m/s
+_WINDOWS = (1.0, 2.0, 4.0)  # seconds over which velocity and positions are compared
+_LEAST_SHARE = 0.6  # of the distance that the velocity gives; slipping wheels overstate it
+_SLACK = 0.05  # metres
+_LONGEST_GAP = 1.2  # seconds between positions, beyond which the velocity in between is unknown
+_AT_LAST_NODE = 0.3  # metres; Nav2 stops within 0.25 of a goal
+_AT_OTHER_NODE = 0.75  # Nav2 counts a waypoint as passed from 0.7 away.
+_NODE_GRACE = 0.2  # seconds
+_MOST_LAG = 0.8
+_LARGEST_LAG_STEP = 0.4  # One step of the vehicle's clock must not count as lag.
+_DRIFT = 0.02
+_RECOVERY = 2.0
+_FRAME_EVIDENCE = 0.3  # metres
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Points and vectors of the plane are complex numbers here."""
+
+    at: float
+    place: complex
+    velocities: tuple[complex, complex]
+    """On the map: if the vehicle gave it in its own frame, and if it gave it in the map's."""
+    travels: tuple[complex, complex]
+    """The integral of each."""
+
+
+class PoseCheck:
+    def __init__(self) -> None:
+        self.problem: str | None = None
+        """It stands until the position has moved, and nothing has spoken against it for a while."""
+        self._samples: deque[_Sample] = deque(maxlen=1000)
+        self._jitter = 0.0
+        """The mean distance of a position from the line between its neighbours in time."""
+        self._jitter_count = 0
+        self._anchor: Position | None = None
+        self._anchored_at = math.inf
+        self._shortfalls = 0
+        self._distances: dict[str, tuple[Point, float]] = {}
+        """By id, each released node and the nearest that the position has come to it."""
+        self._passed: tuple[str, float, float] | None = None
+        """A node's id, how near the position must come, and since when."""
+        self._lag = 0.0
+        self._stamps: dict[str, tuple[float, float]] = {}
+        self._doubted_at = -math.inf
+        self._doubted_place = 0j
+        self._map_frame_evidence = 0.0
+        self._measures_velocity = False
+
+    @property
+    def awaits_position(self) -> bool:
+        """The vehicle has passed a node, and its position has yet to get there."""
+        return self._passed is not None
+
+    def released(self, nodes: dict[str, Point], is_new_order: bool) -> None:
+        kept = {} if is_new_order else dict(list(self._distances.items())[-100:])
+        self._distances = kept | {name: (point, math.inf) for name, point in nodes.items()}
+
+    def passed(self, node_id: str, is_last: bool, now: float) -> None:
+        if node_id in self._distances and (self._passed is None or self._passed[0] != node_id):
+            self._passed = node_id, _AT_LAST_NODE if is_last else _AT_OTHER_NODE, now
+
+    def velocity(self, position: Position, is_driving: bool) -> Point | None:
+        """The velocity on the map, for the position that was added last."""
+        if position.velocity is None or position.theta is None:
+            return None
+        if is_driving and not self._measures_velocity:
+            return None  # Some vehicles send zeros in place of a measurement.
+        velocity = self._samples[-1].velocities[self._map_frame_evidence > _FRAME_EVIDENCE]
+        return velocity.real, velocity.imag
+
+    def add(self, position: Position, topic: str, is_driving: bool, now: float) -> None:
+        self._sample(position, now)
+        doubts = [
+            self._frozen(position, is_driving, now),
+            self._too_slow(now),
+            self._far_from_node(now),
+            self._late(position, topic, now),
+        ]
+        place = self._samples[-1].place
+        if doubt := next(filter(None, doubts), None):
+            if self.problem is None:
+                self.problem = doubt
+                self._doubted_place = place
+            self._doubted_at = now
+        elif now - self._doubted_at > _RECOVERY and abs(place - self._doubted_place) > self._margin:
+            self.problem = None
+
+    @property
+    def _margin(self) -> float:
+        return _SLACK + 4 * self._jitter
+
+    def _sample(self, position: Position, now: float) -> None:
+        samples = self._samples
+        place = complex(position.x, position.y)
+        given = complex(*(position.velocity or (0.0, 0.0)))
+        self._measures_velocity |= abs(given) > 0
+        velocities = (given * cmath.rect(1.0, position.theta or 0.0), given)
+        travels = samples[-1].travels if samples else (0j, 0j)
+        if samples and (gap := now - samples[-1].at) <= _LONGEST_GAP:
+            # The slower end counts, because the vehicle may have started or stopped at any time in between.
+            own, on_map = min(samples[-1].velocities, velocities, key=lambda pair: abs(pair[0]))
+            travels = (travels[0] + own * gap, travels[1] + on_map * gap)
+            self._weigh_frames(place - samples[-1].place, velocities)
+        if len(samples) > 1 and now > samples[-2].at:
+            before, middle = samples[-2], samples[-1]
+            expected = before.place + (place - before.place) * (middle.at - before.at) / (now - before.at)
+            self._jitter_count = min(self._jitter_count + 1, 20)
+            self._jitter += (min(abs(middle.place - expected), 0.3) - self._jitter) / self._jitter_count
+        samples.append(_Sample(now, place, velocities, travels))
+        while samples[0].at < now - _WINDOWS[-1] - _LONGEST_GAP:
+            samples.popleft()
+
+    def _weigh_frames(self, step: complex, velocities: tuple[complex, complex]) -> None:
+        """The standard wants the velocity in the vehicle's frame. vda-5050-lib, for one, gives it in the map's."""
+        own, on_map = velocities
+        if abs(own) > _STANDING:
+            evidence = self._map_frame_evidence + (step * (on_map - own).conjugate()).real / abs(own)
+            self._map_frame_evidence = min(max(evidence, -1.0), 1.0)
+
+    def _frozen(self, position: Position, is_driving: bool, now: float) -> str | None:
+        if not is_driving or self._anchor is None or _has_moved(self._anchor, position):
+            self._anchor = position if is_driving else None
+            self._anchored_at = now
+        stands = self._measures_velocity and position.velocity and math.hypot(*position.velocity) < _STANDING
+        if now - self._anchored_at >= _FROZEN_FOR * (2 if stands else 1):
+            return "its position is frozen while it says that it drives"
+        return None
+
+    def _too_slow(self, now: float) -> str | None:
+        latest = self._samples[-1]
+        for window in _WINDOWS:
+            if (first := next((each for each in reversed(self._samples) if each.at <= now - window), None)) is None:
+                continue
+            claimed = min(abs(end - start) for start, end in zip(first.travels, latest.travels, strict=True))
+            moved = abs(latest.place - first.place)
+            if moved < _LEAST_SHARE * claimed - (self._margin if moved > _SAME_PLACE else _SLACK):
+                self._shortfalls += 1
+                if self._shortfalls > 1:
+                    return (
+                        f"its position is frozen or lags: it moved {moved:.2f} m, and by its velocity {claimed:.2f} m"
+                    )
+                return None
+        self._shortfalls = 0
+        return None
+
+    def _far_from_node(self, now: float) -> str | None:
+        step = [(each.place.real, each.place.imag) for each in itertools.islice(reversed(self._samples), 2)]
+        for name, (point, nearest) in self._distances.items():
+            self._distances[name] = point, min(nearest, project(point, step)[0])
+        if self._passed is None:
+            return None
+        name, tolerance, since = self._passed
+        nearest = self._distances[name][1] if name in self._distances else 0.0
+        if nearest <= tolerance + 2 * self._jitter:
+            self._passed = None
+        elif now - since >= _NODE_GRACE:
+            return f"its position is frozen or lags: it has passed a node that is {nearest:.2f} m from there"
+        return None
+
+    def _late(self, position: Position, topic: str, now: float) -> str | None:
+        if position.stamp is None:
+            return None
+        stamp, arrival = self._stamps.get(topic, (position.stamp, now))
+        self._stamps[topic] = position.stamp, now
+        if topic == "visualization" or "visualization" not in self._stamps:
+            growth = (now - arrival) * (1 - _DRIFT) - (position.stamp - stamp)
+            is_running = position.stamp > stamp
+            self._lag = max(self._lag + min(growth, _LARGEST_LAG_STEP), 0.0) if is_running else 0.0
+        return f"its positions arrive {self._lag:.1f} s later than they did" if self._lag > _MOST_LAG else None
+
+
+def _has_moved(before: Position, after: Position) -> bool:
+    turn = math.remainder((after.theta or 0.0) - (before.theta or 0.0), math.tau)
+    return math.dist((before.x, before.y), (after.x, after.y)) > _SAME_PLACE or abs(turn) > _SAME_HEADING

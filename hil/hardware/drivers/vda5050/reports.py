@@ -1,0 +1,193 @@
+"""What a master reads in a real vehicle's messages.
+
+Real vehicles depart from the schemas in many ways, and a message that is dropped may hold an emergency stop. So each
+value is read by itself, and one that is null or makes no sense is absent. Only two things make a state unreadable: it
+is no JSON object, or it does not say whether the emergency stop is active.
+"""
+
+import contextlib
+import json
+import math
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from hil.core.settings import FARTHEST
+
+_FASTEST = 100.0  # m/s
+_LONGEST_TEXT = 500
+_ACTIVE_STOP = re.compile(rb'"e_?stop"\s*:\s*(true|"(?!none")[a-z_]+")', re.IGNORECASE)
+
+
+class Unreadable(Exception):
+    """Its argument says why."""
+
+
+@dataclass(frozen=True)
+class Position:
+    x: float
+    y: float
+    theta: float | None
+    map_id: str
+    """Empty if the vehicle names no map."""
+    is_initialized: bool | None
+    velocity: tuple[float, float] | None
+    """As the vehicle gives it, which should be in its own frame."""
+    stamp: float | None
+
+
+@dataclass(frozen=True)
+class ActionReport:
+    id: str
+    type: str
+    status: str
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ("FINISHED", "FAILED")
+
+
+@dataclass(frozen=True)
+class ErrorReport:
+    type: str
+    description: str
+    is_fatal: bool
+    is_about_an_action: bool
+
+
+@dataclass(frozen=True)
+class StateReport:
+    order_id: str
+    order_update_id: float | None
+    last_node_id: str
+    node_ids: tuple[str, ...]
+    """The nodes that are still to come."""
+    actions: tuple[ActionReport, ...]
+    errors: tuple[ErrorReport, ...]
+    driving: bool
+    paused: bool | None
+    mode: str
+    emergency_stop: bool
+    field_violation: bool
+
+
+def read_object(data: bytes) -> dict[str, Any]:
+    """A message without its nulls. The keys are in lower case and without underscores."""
+    try:
+        body = json.loads(data.decode("utf-8-sig", "replace").rstrip("\0"), object_hook=_tidied, strict=False)
+    except (ValueError, RecursionError):
+        raise Unreadable("it is not JSON") from None
+    if not isinstance(body, dict):
+        raise Unreadable("it is not a JSON object")
+    return body
+
+
+def mentions_emergency_stop(data: bytes) -> bool:
+    """Whether a state that cannot be read, such as one that is cut short, still shows an active emergency stop."""
+    return _ACTIVE_STOP.search(data) is not None
+
+
+def read_is_online(body: dict[str, Any]) -> bool:
+    if not (word := _word(body.get("connectionstate"))):
+        raise Unreadable("it has no connectionState")
+    return word == "ONLINE"
+
+
+def read_position(body: dict[str, Any]) -> Position | None:
+    position = _object(body.get("agvposition"))
+    x = _number(position.get("x"), FARTHEST)
+    y = _number(position.get("y"), FARTHEST)
+    if x is None or y is None:
+        return None
+    theta = _number(position.get("theta"))
+    velocity = _object(body.get("velocity"))
+    ahead = _number(velocity.get("vx"), _FASTEST)
+    return Position(
+        x=x,
+        y=y,
+        theta=None if theta is None else math.remainder(theta, math.tau),
+        map_id=_text(position.get("mapid")),
+        is_initialized=_flag(position.get("positioninitialized")),
+        velocity=None if ahead is None else (ahead, _number(velocity.get("vy"), _FASTEST) or 0.0),
+        stamp=_stamp(_text(body.get("timestamp"))),
+    )
+
+
+def read_state(body: dict[str, Any]) -> StateReport:
+    safety = _object(body.get("safetystate"))
+    if "estop" not in safety:
+        raise Unreadable("it has no safetyState.eStop")
+    stop = safety["estop"]
+    # Vehicles that are built on ROS messages send an empty string for what they never fill in.
+    is_released = _flag(stop) is False or (isinstance(stop, str) and _word(stop) in ("NONE", ""))
+    return StateReport(
+        order_id=_text(body.get("orderid")),
+        order_update_id=_number(body.get("orderupdateid")),
+        last_node_id=_text(body.get("lastnodeid")),
+        node_ids=tuple(_text(node.get("nodeid")) for node in _objects(body.get("nodestates"))),
+        actions=tuple(map(_action, _objects(body.get("actionstates")))),
+        errors=tuple(map(_error, _objects(body.get("errors")))),
+        driving=bool(_flag(body.get("driving"))),
+        paused=_flag(body.get("paused")),
+        mode=_word(body.get("operatingmode")),
+        emergency_stop=not is_released,
+        field_violation=bool(_flag(safety.get("fieldviolation"))),
+    )
+
+
+def _action(action: dict[str, Any]) -> ActionReport:
+    kind = action.get("actiontype", action.get("actionname"))
+    return ActionReport(_text(action.get("actionid")), _text(kind), _word(action.get("actionstatus")))
+
+
+def _error(error: dict[str, Any]) -> ErrorReport:
+    keys = [_word(reference.get("referencekey")) for reference in _objects(error.get("errorreferences"))]
+    return ErrorReport(
+        type=_text(error.get("errortype")) or "an error",
+        description=_text(error.get("errordescription")),
+        is_fatal=_word(error.get("errorlevel")) in ("FATAL", "CRITICAL"),
+        is_about_an_action="ACTIONID" in keys,
+    )
+
+
+def _tidied(body: dict[str, Any]) -> dict[str, Any]:
+    return {key.lower().replace("_", ""): value for key, value in body.items() if value is not None}
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    """Some encoders write a list of one as its only member, and an empty list as an empty object."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict) and item]
+
+
+def _text(value: object) -> str:
+    return str(value)[:_LONGEST_TEXT] if isinstance(value, str | int) else ""
+
+
+def _word(value: object) -> str:
+    return _text(value).strip().upper().replace("_", "")
+
+
+def _flag(value: object) -> bool | None:
+    return {"TRUE": True, "1": True, "FALSE": False, "0": False}.get(_word(value))
+
+
+def _number(value: object, largest: float = 2.0**32) -> float | None:
+    if isinstance(value, str | int | float) and not isinstance(value, bool):
+        with contextlib.suppress(ValueError, OverflowError):
+            if abs(number := float(value)) <= largest:
+                return number
+    return None
+
+
+def _stamp(timestamp: str) -> float | None:
+    """A stamp in whole seconds says less than the time of arrival does."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if "." in timestamp:
+            date = datetime.fromisoformat(timestamp)
+            return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    return None

@@ -64,11 +64,15 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         message = instant_actions(f"{OURS}{uuid.uuid4().hex[:12]}", "startPause", "cancelOrder")
         return [Channel(self.settings, self.write, self.settings.spelling).packet("instantActions", message)]
 
+    def command_topics(self) -> set[str]:
+        return {self._channel.topic(name) for name in ("order", "instantActions")}
+
     def opened(self, now: float) -> None:
         self._pose = None
         self._sender.opened(now)
         self._polling.opened(now)
         self._dispatcher.forget()
+        self._judge(now)
 
     def tick(self, now: float) -> None:
         if self._is_stopped:

@@ -8,6 +8,7 @@ devices:
     serial_number: a1
     prefix: uagv/v2
     version: 2.0              # or 2.1
+    spelling: []              # [instantActions] for NVIDIA Isaac's client and vda-5050-lib
     map_id: map               # as in its agvPosition
     release: 1.0              # metres: how far it drives on if the host or the broker dies
-    limits: {speed: 0.5}      # the maxSpeed of every edge; give the robot the same max_speed in the scenario
+    limits: {speed: 0.5}      # the maxSpeed of every edge, unless the scenario's max_speed is less

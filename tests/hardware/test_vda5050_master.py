@@ -155,6 +155,15 @@ def test_a_stop_stops_the_vehicle_and_it_goes_on_afterwards(habits):
     assert (vehicle.x > 5, session.fault, session.master.alerts) == (True, None, [])
 
 
+def test_a_vehicle_that_cannot_pause_is_stopped_before_its_state_shows_the_order():
+    session = Session(vehicle := StandIn(**ISAAC | {"state_interval": 1.5})).run(4, EAST).stop().run(3)
+    count = len(session.orders)
+    while len(session.orders) == count:
+        session.run(0.02, EAST)
+    x = vehicle.x
+    assert session.stop().run(4).vehicle.x - x < 0.05
+
+
 def test_a_hold_keeps_the_order():
     session = under_way().run(2, HOLD).run(2, EAST)
     assert (session.changes, len({order["orderId"] for order in session.orders})) == (["startPause", "stopPause"], 1)

@@ -63,8 +63,10 @@ def test_the_master_drives_an_independent_vehicle(broker):
 
         with Wired(master_settings(broker)) as wired:
             wired.arm()
+            left_at = wired.readings[-1].x
+            wired.until(lambda: wired.readings[-1].x > left_at + 0.2, east)
             vehicle.kill()
-            wired.until(lambda: not wired.device.gate.armed)
+            wired.until(lambda: not wired.device.gate.armed, east)
             assert wired.device.gate.fault == "it is not online"
 
 

@@ -62,6 +62,8 @@ class Dispatcher:
         self._order: Order | None = None
         """The latest that was sent, unless it is void or done."""
         self._is_taken = False
+        self._is_in_flight = False
+        """A new order has been sent, and no state has shown a new one since."""
         self._ordered_at = self._order_sent_at = -math.inf
         self._cancel: Request | None = None
         self._cancelled_id = ""
@@ -74,7 +76,8 @@ class Dispatcher:
 
     @property
     def is_under_way(self) -> bool:
-        return self._order is not None and self._pause.owner is None
+        """Whether it moves, or is being made ready to."""
+        return self._pause.owner != "other" and (self._is_going or (self._is_busy and not self._pause.is_confirmed))
 
     @property
     def says_it_drives(self) -> bool:
@@ -97,11 +100,11 @@ class Dispatcher:
     def complaints(self, now: float) -> list[str]:
         if self._pause.owner == "other":
             return ["someone else has paused it, and must lift that pause"]
-        has_void_order = self._order is None and self._is_busy
-        if has_void_order and not self._pause.is_confirmed and self._pause.held_for(now) > ANSWER_TIMEOUT:
-            return ["it has not confirmed a stop, and may drive on to its last released node"]
-        if now - self._blocked_since > ANSWER_TIMEOUT:
-            return ["it finishes a cancel only at its next node, where it may not go now"]
+        if self._is_busy and self._cancel is not None and now - self._cancel.began_at > _LONGEST_BRAKING:
+            if self._pause.held_for(now) > ANSWER_TIMEOUT and not self._pause.is_confirmed:
+                return ["it has not confirmed a stop, and may drive on to its last released node"]
+            if now - self._blocked_since > _LONGEST_BRAKING:
+                return ["it finishes a cancel only at its next node, where it may not go now"]
         if self._progress is not None and now - self._progress[1] > _STALLED_AFTER:
             return ["it does not move, although it is wanted to"]
         return []
@@ -114,11 +117,14 @@ class Dispatcher:
     def observe(self, state: StateReport, now: float) -> None:
         before, self.state = self.state, state
         self._pause.observe(state, now)
+        self._is_in_flight &= before is not None and state.order_id == before.order_id
         self._ignores_pause &= not self._pause.is_confirmed
         for request in filter(None, (self._cancel, self._greeting)):
             request.observe(state)
         if before is not None and state.last_node_id != before.last_node_id:
             self._check.passed(state.last_node_id, not state.node_ids and state.order_id != self._cancelled_id, now)
+        if state.order_id != self._cancelled_id:
+            self._cancel = None
         if self._order is not None:
             is_held = _holds(state, self._order)
             if (self._is_taken and not is_held) or (is_held and not state.node_ids):
@@ -214,15 +220,20 @@ class Dispatcher:
     def _hold(self, now: float) -> None:
         self._blocked_since = math.inf
         self._pause.hold(now)
+        waited = self._pause.held_for(now)
+        is_unheeded = not self._pause.is_confirmed and (self._ignores_pause or waited > RESEND)
+        if is_unheeded and self._is_in_flight and not self._is_busy:
+            self._is_in_flight = False
+            self._order = None
+            self._sender.send("cancelOrder")
         if self.state is None or not self._is_busy:
             return
-        waited = self._pause.held_for(now)
         if self._pause.owner == "other":
             must_cancel = self._order is None  # Whoever lifts that pause must not set off a void order.
         elif self._pause.is_confirmed:
             must_cancel = self.state.driving and waited > _LONGEST_BRAKING
         else:
-            must_cancel = self._ignores_pause = self._ignores_pause or waited > RESEND
+            must_cancel = self._ignores_pause = is_unheeded
         if must_cancel:
             self._cancel_order(now)
 
@@ -267,6 +278,7 @@ class Dispatcher:
         else:
             ahead = [place_of(path[0], self._map_id, turn, theta_deviation=_FACING / 2)]
         self._sender.sent_since_order = 0
+        self._is_in_flight = True
         self._issue(new_order(self._sender.new_id(), [start, *ahead], speed), now)
 
     def _extend(self, order: Order, path: list[Point], speed: float, now: float) -> None:

@@ -27,6 +27,7 @@ _WINDOWS = (1.0, 2.0, 4.0)  # seconds over which velocity and positions are comp
 _LEAST_SHARE = 0.6  # of the distance that the velocity gives; slipping wheels overstate it
 _SLACK = 0.05  # metres
 _LONGEST_GAP = 1.2  # seconds between positions, beyond which the velocity in between is unknown
+_STEADY_FOR = 0.35  # seconds; in a longer gap it may also have stopped and started again
 _AT_LAST_NODE = 0.3  # metres; Nav2 stops within 0.25 of a goal
 _AT_OTHER_NODE = 0.75  # Nav2 counts a waypoint as passed from 0.7 away.
 _NODE_GRACE = 0.2  # seconds
@@ -124,7 +125,8 @@ class PoseCheck:
         if samples and (gap := now - samples[-1].at) <= _LONGEST_GAP:
             # The slower end counts, because the vehicle may have started or stopped at any time in between.
             own, on_map = min(samples[-1].velocities, velocities, key=lambda pair: abs(pair[0]))
-            travels = (travels[0] + own * gap, travels[1] + on_map * gap)
+            span = min(gap, _STEADY_FOR)
+            travels = (travels[0] + own * span, travels[1] + on_map * span)
             self._weigh_frames(place - samples[-1].place, velocities)
         if len(samples) > 1 and now > samples[-2].at:
             before, middle = samples[-2], samples[-1]

@@ -53,7 +53,9 @@ class NodePosition(Body):
         validation_alias=AliasChoices("allowedDeviationXY", "allowedDeviationXy"),
         serialization_alias="allowedDeviationXY",
     )
-    theta_deviation: float | None = Field(default=None, alias="allowedDeviationTheta")
+    theta_deviation: float | None = Field(
+        default=None, validation_alias="allowedDeviationTheta", serialization_alias="allowedDeviationTheta"
+    )
 
     @property
     def point(self) -> tuple[float, float]:

@@ -255,5 +255,6 @@ def _in_the_agents_terms(reading: Reading, mount: Placement, frame: Placement) -
         points = points[np.argsort(np.angle(points), kind="stable")]
         return Scan(tuple(np.angle(points).round(4).tolist()), tuple(np.abs(points).round(4).tolist()))
     if isinstance(reading, Goal) and reading.point is not None:
-        return dataclasses.replace(reading, point=compose(frame, (*reading.point, 0.0))[:2])
+        x, y, heading = compose(frame, (*reading.point, reading.heading or 0.0))
+        return dataclasses.replace(reading, point=(x, y), heading=None if reading.heading is None else heading)
     return reading

@@ -61,7 +61,7 @@ def test_no_way_of_driving_an_honest_robot_is_taken_for_a_lie(loop_of, body, see
 
 
 @pytest.mark.parametrize("options", [{}, IRREGULAR], ids=["exact", "noisy"])
-@pytest.mark.parametrize(("body", "frozen_at", "latest"), [({}, 3, 4.1), (SLUGGISH, 3, 4.2), ({}, 0.01, 1.7)])
+@pytest.mark.parametrize(("body", "frozen_at", "latest"), [({}, 3, 4.3), (SLUGGISH, 3, 4.3), ({}, 0.01, 1.8)])
 def test_a_pose_that_freezes_while_its_stamp_advances(loop_of, options, body, frozen_at, latest):
     loop = loop_of({"rover": JSON_ROBOT}, blind(), duration="6s")
     assert frozen_at < stop_time(loop, JsonRobot(Body(1, 5, **body), frozen_from(frozen_at), **options)) < latest

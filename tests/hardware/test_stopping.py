@@ -165,7 +165,7 @@ def test_a_route_ends_where_a_vehicle_may_stand(write, openness, end):
     drive = Drive(0.5, 0, route=((2.0, 5.0), (8.0, 5.0)))
     trimmed = StoppingCheck(scenario.entries[0], obstacles).check_route(drive, BodyState(0, 1, 5), 0, Limits(), 0)
     assert trimmed.route[0] == (2, 5)
-    assert end - 0.1 <= trimmed.route[1][0] <= end
+    assert trimmed.route[1][0] == pytest.approx(end, abs=0.001)
 
 
 def test_while_its_link_is_stalled_a_robot_is_sent_only_a_few_stops(loop_of):

@@ -68,7 +68,7 @@ class _Axis:
             del history[: bisect.bisect(history, (now - 2 * _WINDOWS[-1],))]
 
     def between(self, start: float, end: float) -> list[float]:
-        """How far each model went, with a gain of 1."""
+        """How far each model went with a gain of 1: those of `_Told`, and then the same with the delay."""
         ends = [(self._at(start - delay), self._at(end - delay)) for delay in (0.0, _DELAY)]
         return [after - before for first, last in ends for before, after in zip(first[1:], last[1:], strict=True)]
 
@@ -168,7 +168,8 @@ class MotionCheck:
         return None
 
     def _shortfall(self, start: _Measured, end: _Measured) -> float:
-        told = min(map(abs, self._travel.between(start.body.t, end.body.t)))
+        quick, sluggish, *_ = self._travel.between(start.body.t, end.body.t)
+        told = min(abs(quick), abs(sluggish))
         missing = _USUAL_GAIN * told - abs(end.travel - start.travel) - _NOISE_SLACK / 2 * end.body.noise
         return min(max(missing, 0.0), _MOST_UNEXPLAINED * abs(self._travel.rate)) if end.body.knows_heading else 0.0
 

@@ -34,6 +34,7 @@ _NOISE_SLACK = 3.5  # times the noise of a pose
 _NEARBY = 1.0  # metres that it may move before the walls near it are picked anew
 _LEAST_APPROACH = 1e-4  # metres
 _FAR = 1e6
+_DOUBT = "it may already be at its fence. Its pose is frozen or falls behind, or its wheels slip"
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,11 @@ class StoppingCheck:
             return
         travel = _travel(drive, limits, now - body.t)
         facing = cmath.rect(1.0, body.heading)
-        _keep_clear(self._fences(limits), body, body.position + facing * _arc(drive, travel + ahead))
-        _keep_clear(self._solids(body, z, travel), body, body.position + facing * _arc(drive, travel))
+        barriers = (*self._fences(limits), *self._solids(body, z, travel))
+        _keep_clear(barriers, body, body.position + facing * _arc(drive, travel))
+        if ahead:
+            doubted = (_Barrier("device_stopped", _DOUBT, fence.gaps) for fence in self._fences(limits))
+            _keep_clear(doubted, body, body.position + facing * _arc(drive, travel + ahead))
         self._heed_sensors(drive, limits, now)
 
     def check_route(self, drive: Drive, body: BodyState, z: float, limits: Limits, now: float) -> Drive:
@@ -116,8 +120,10 @@ class StoppingCheck:
         stopping = limits.stopping_distance(drive.top_speed or limits.speed)
         for barriers, spare in ((self._fences(limits), 0.0), (self._solids(body, z, free), stopping)):
             for gaps in (barrier.gaps(points) for barrier in barriers):
-                if len(blocked := np.flatnonzero(gaps < min(gaps[0], 0.0) - _LEAST_APPROACH)):
-                    free = min(free, distances[blocked[0] - 1] - spare)
+                least = min(gaps[0], 0.0) - _LEAST_APPROACH
+                if first := int(np.argmax(gaps < least)):
+                    ends = [first, first - 1]
+                    free = min(free, np.interp(least, gaps[ends], distances[ends]) - spare)
         if free >= along[-1]:
             return drive
         kept = [*corners[1:][along[1:] < free], np.interp(free, along, corners)] if free > 0 else []

@@ -76,7 +76,7 @@ def test_poses_that_lag_ever_more_do_not_take_it_far_out_of_its_fence(loop_of, r
     loop = loop_of({"rover": FENCED}, blind(), duration="12s")
     result = loop.run(robot := JsonRobot(Body(1, 5), lagging_from(since, rate)))
     assert result.verdict in ("invalid", "fail")
-    assert robot.body.x + 0.25 < 4 + 0.5
+    assert robot.body.x + 0.25 < 4 + 0.275 + 0.5  # its stopping distance, and a second's travel
 
 
 @pytest.mark.parametrize(

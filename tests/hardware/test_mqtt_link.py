@@ -1,15 +1,18 @@
 import contextlib
 import queue
+import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hil import InputError
 from hil.hardware.driver import Packet
 from hil.hardware.links import Closed, Opened
 from hil.hardware.links.mqtt import MqttLink
 from hil.wire.broker import Broker
-from tests.support import Spy
+from tests.support import Spy, wait_for
 
 CONNACK = bytes.fromhex("20 02 00 00")
 
@@ -48,3 +51,33 @@ def test_a_link_that_is_plugged_in_again_delivers_what_is_retained(broker):
         first = events.get(timeout=10)
         link.replugged()
         assert first == events.get(timeout=10) == Packet(b"online", "door/status", retained=True)
+
+
+def test_a_frozen_broker_congests_the_link_although_its_system_acknowledges(broker):
+    with opened(broker.address, "state") as (link, _):
+        assert not link.is_congested(time.monotonic())
+        link.write(Packet(b"1", "cmd"))
+        wait_for(lambda: not link.is_congested(time.monotonic() + 60))
+        broker.process.send_signal(signal.SIGSTOP)
+        link.write(Packet(b"2", "cmd"))
+        wait_for(lambda: link.is_congested(time.monotonic()))
+        broker.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: not link.is_congested(time.monotonic()))
+
+
+def test_a_refused_subscription_is_named():
+    def refuse_the_second_topic():
+        connection, _ = server.accept()
+        connection.recv(1024)
+        connection.sendall(CONNACK)
+        packet_id = connection.recv(1024)[2:4]
+        connection.sendall(b"\x90\x04" + packet_id + b"\x00\x80")
+        return connection
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        server.settimeout(10)
+        accepted = pool.submit(refuse_the_second_topic)
+        link = MqttLink(Broker(url=f"mqtt://127.0.0.1:{server.getsockname()[1]}"), ["allowed", "secret"])
+        with pytest.raises(InputError, match=r"refused the subscription to secret\. .*ACL"):
+            link.open(lambda event, at: None)
+        accepted.result().close()

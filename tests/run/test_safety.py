@@ -14,7 +14,7 @@ from tests.support import HIL, LabBroker, Spy, background, descendants, hil, hos
 pytestmark = pytest.mark.realtime
 
 STOP_DEADLINE = 0.3
-SERIAL = {"driver": "arduino-diffdrive", "wheel_radius": 0.033, "track": 0.3}
+SERIAL = {"driver": "arduino-diffdrive", "wheel_radius": 0.033, "track": 0.3, "ticks_per_rev": 1920}
 MQTT = {"driver": "mqtt-robot", "state_topic": "lab/state", "command_topic": "lab/cmd"}
 
 
@@ -112,6 +112,19 @@ def test_a_killed_mind_stops_the_devices(rigged):
     bench = rigged()
     bench.assert_stopped_by(host_process("sim-1", bench.run.pid).kill)
     bench.assert_still_until(lambda: bench.run.poll() == 3)
+
+
+def test_a_device_host_that_freezes_or_is_killed_leaves_no_robot_moving(rigged):
+    bench = rigged()
+    host = host_process("pi", bench.run.pid)
+    [guard] = host.children()
+    bench.assert_stopped_by(host.suspend)
+    host.resume()
+    bench.assert_still_until(is_ready_again)
+    connect().arm()
+    wait_for(lambda: bench.moving() == [True, True])
+    bench.assert_stopped_by(host.kill)
+    bench.assert_still_until(lambda: bench.run.poll() == 3 and not is_alive(guard))
 
 
 def test_without_the_center_a_host_stops_its_devices_and_local_ones_exit(rigged):

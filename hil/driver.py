@@ -2,7 +2,7 @@
 
 from hil.hardware.driver import Driver, Fake, MqttSettings, Packet, SerialSettings
 from hil.hardware.lines import Lines
-from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Range, Scan, Switch, Targets
+from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Range, Restarted, Scan, Switch, Targets
 
 __all__ = [
     "DoorPosition",
@@ -15,6 +15,7 @@ __all__ = [
     "Packet",
     "Pose",
     "Range",
+    "Restarted",
     "Scan",
     "SerialSettings",
     "Switch",

@@ -7,6 +7,7 @@ devices:
     port: /dev/ttyUSB0
     wheel_radius: 0.033
     track: 0.30
+    ticks_per_rev: 1920
     limits: {speed: 0.7}
 
   entrance:

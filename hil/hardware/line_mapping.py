@@ -96,6 +96,11 @@ class SerialLinesSettings(SerialSettings):
                 raise ValueError(f"${name} would be rounded to steps of {step:g}. {remedy}")
         return self
 
+    def unstated(self) -> dict[str, str]:
+        if "heading" not in self.read or "odometry" in self.model_fields_set:  # Without a heading it is no odometry.
+            return {}
+        return {"odometry": "if a pose that counts from the start is taken for a place in the world, the fence is off"}
+
     @property
     def use(self) -> Use:
         for use, quantities in _QUANTITIES.items():

@@ -32,6 +32,12 @@ def wheel_speeds(drive: Drive, track: float) -> tuple[float, float]:
     return drive.v - drive.w * track / 2, drive.v + drive.w * track / 2
 
 
+def unstated_ticks(stated: set[str]) -> dict[str, str]:
+    """`DeviceSettings.unstated` for a base that is driven in encoder counts."""
+    harm = "with too high a value the robot drives faster and further than it reports, and nothing shows it"
+    return {} if "ticks_per_rev" in stated else {"ticks_per_rev": harm}
+
+
 def count_step(new: int, old: int, bits: int) -> int:
     """How far a counter of this width has moved, whether or not it wrapped, and whether or not it is signed."""
     half = 1 << (bits - 1)

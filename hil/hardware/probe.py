@@ -1,6 +1,7 @@
 """Listens to one device through its driver, and keeps figures on what it hears.
 
-The driver may greet and poll the device. It is never given a command, nor a stop: the device may be in other hands.
+The driver may ask the device for readings. It gives no command, stop or change of mode: the device may be in other
+hands. For that, its settings must say `commanded: false`.
 """
 
 import contextlib

@@ -6,4 +6,5 @@ devices:
     port: /dev/serial/by-id/your-robot
     wheel_radius: 0.033
     track: 0.30
+    ticks_per_rev: 1920
     limits: {speed: 0.5}

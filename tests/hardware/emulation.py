@@ -13,6 +13,7 @@ from tests.support import PROGRAMS, ROOT, background, wait_for
 FIRMWARE = ROOT / "devices" / "firmware"
 ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
 CORE = ARDUINO / "cores" / "arduino"
+BOOTLOADER = ARDUINO / "bootloaders" / "atmega" / "ATmegaBOOT_168_atmega328_pro_8MHz.hex"  # a Pro Mini's
 CORE_FILES = ["main.cpp", "HardwareSerial.cpp", "HardwareSerial0.cpp", "Print.cpp", "abi.cpp", "hooks.c"]
 CORE_FILES += ["wiring.c", "wiring_analog.c", "wiring_digital.c"]
 # At 16 MHz the emulator falls behind the wall clock. Debian's compiler does not define DECIMAL_DIG for the core.
@@ -80,7 +81,7 @@ class Board:
 def emulated(folder, name):
     board_end, host_end = os.openpty()
     tty.setraw(host_end)
-    command = [folder / "emulator", name, folder / f"{name}.elf", board_end]
+    command = [folder / "emulator", name, folder / f"{name}.elf", BOOTLOADER, board_end]
     try:
         with background(*command, stdin=subprocess.PIPE, stderr=None, pass_fds=[board_end]) as process:
             board = Board(process, os.ttyname(host_end))

@@ -1,10 +1,11 @@
 // Runs a sketch of devices/firmware under simavr, in real time, with motors, encoders and end switches on its pins.
 //
-//     emulator base|door SKETCH.elf FD
+//     emulator base|door SKETCH.elf BOOTLOADER.hex FD
 //
 // The board's serial port is the open file FD. Every 10 ms it prints what is true: the board's time in milliseconds,
 // then the power (-1 to 1) and the position (in counts) of each motor. On standard input, `j` jams the motors or frees
-// them, and `h` hangs the sketch. It ends with standard input.
+// them, `h` hangs the sketch, `e` presses the door's safety edge or lets it go, `r` swaps the right motor's leads, and
+// `m` makes the machine heavy. It ends with standard input. The sketch starts at once; a reset runs the bootloader.
 #include <avr_extint.h>
 #include <avr_ioport.h>
 #include <avr_uart.h>
@@ -12,6 +13,7 @@
 #include <math.h>
 #include <sim_avr.h>
 #include <sim_elf.h>
+#include <sim_hex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +22,8 @@
 
 enum { HERTZ = 8000000, STEP_US = 100, DOOR_TRAVEL = 4000 };
 enum { PORTB = 0x25, TCCR1A = 0x80, OCR1AL = 0x88, OCR1BL = 0x8A };  // addresses in an ATmega328P
-static const double LAG = 0.06, FRICTION = 0.05;
+static const double FRICTION = 0.05;
+static double lag = 0.06;
 
 // The motors are unlike each other and weaker than the sketch assumes, so only a closed loop drives straight.
 static struct motor {
@@ -29,7 +32,7 @@ static struct motor {
 } motors[2] = {{1, 0, 7, OCR1AL, 7600, 0, 0, 0}, {2, 4, 5, OCR1BL, 6600, 0, 0, 0}};
 
 static avr_t *avr;
-static int serial, is_door, is_jammed;
+static int serial, is_door, is_jammed, is_edge_pressed;
 
 static void move(struct motor *motor) {
   const uint8_t *data = avr->data;
@@ -37,7 +40,7 @@ static void move(struct motor *motor) {
   double duty = is_modulated ? data[motor->compare_register] / 255.0 : data[PORTB] >> motor->pwm_bit & 1;
   motor->power = data[PORTB] >> motor->direction_bit & 1 ? duty : -duty;
   double pull = is_jammed ? 0 : copysign(fmax(duty - FRICTION, 0), motor->power);
-  motor->speed += (pull * motor->top_speed - motor->speed) * STEP_US / 1e6 / LAG;
+  motor->speed += (pull * motor->top_speed - motor->speed) * STEP_US / 1e6 / lag;
   motor->position += motor->speed * STEP_US / 1e6;
 }
 
@@ -59,7 +62,7 @@ static avr_cycle_count_t step_machine(avr_t *core, avr_cycle_count_t when, void 
   static int before = -1;
   move(&motors[0]);
   move(&motors[1]);
-  int switches = (motors[0].position <= 0) | (motors[0].position >= DOOR_TRAVEL) << 1;
+  int switches = (motors[0].position <= 0) | (motors[0].position >= DOOR_TRAVEL) << 1 | is_edge_pressed << 2;
   int levels = is_door ? switches : quadrature(&motors[0]) | quadrature(&motors[1]) << 2;
   if (levels != before || core->cycle < HERTZ / 1000) set_inputs(before = levels);
   return when + HERTZ / 1000000 * STEP_US;
@@ -87,6 +90,9 @@ static void exchange(long ms) {
   char key = 0;
   if (read(STDIN_FILENO, &key, 1) == 0) exit(0);
   is_jammed ^= key == 'j';
+  is_edge_pressed ^= key == 'e';
+  if (key == 'r') motors[1].top_speed *= -1;
+  if (key == 'm') lag = 0.6;
   if (key == 'h') hang();
 }
 
@@ -112,9 +118,9 @@ static void skip_sleep(avr_t *core, avr_cycle_count_t cycles) {}
 
 int main(int count, char **arguments) {
   static elf_firmware_t sketch;
-  if (count != 4 || elf_read_firmware(arguments[2], &sketch)) return 2;
+  if (count != 5 || elf_read_firmware(arguments[2], &sketch)) return 2;
   is_door = !strcmp(arguments[1], "door");
-  serial = atoi(arguments[3]);
+  serial = atoi(arguments[4]);
   fcntl(serial, F_SETFL, O_NONBLOCK);
   fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
   setvbuf(stdout, NULL, _IOLBF, 0);
@@ -123,6 +129,12 @@ int main(int count, char **arguments) {
   avr_init(avr);
   sketch.frequency = HERTZ;
   avr_load_firmware(avr, &sketch);
+  uint32_t size, start;
+  uint8_t *bootloader = read_ihex_file(arguments[3], &size, &start);
+  if (!bootloader) return 2;
+  memcpy(avr->flash + start, bootloader, size);
+  avr->reset_pc = start;
+  avr->codeend = avr->flashend;
   avr->sleep = skip_sleep;
   avr_irq_register_notify(avr_io_getirq(avr, AVR_IOCTL_UART_GETIRQ('0'), UART_IRQ_OUTPUT), transmit, NULL);
   for (long ms = 0;; ms++) {

@@ -8,12 +8,14 @@ const float GAIN = 0.8;
 const float INTEGRAL_GAIN = 8;  // per second
 
 const uint32_t FRAME_MS = 20;
+const uint8_t REVERSED_FRAMES = 8;  // for which a wheel may turn against its motor without slowing down
 const uint8_t FIRST_ENCODER_PIN = 2;  // D2 and D3 are the left encoder's A and B, D4 and D5 the right one's.
 
 class Wheel {
  public:
   const HilMotor motor;
   int32_t count = 0;  // as of the latest frame
+  bool isReversed = false;  // Its motor has turned against its encoder. Only a restart clears this.
 
   explicit Wheel(HilMotor motor) : motor(motor) {}
 
@@ -28,6 +30,7 @@ class Wheel {
     if (target == 0 && target_ != 0) {  // A stop does not wait for the next frame.
       motor.power(0);
       integral_ = 0;
+      opposedFrames_ = 0;
     }
     target_ = target;
   }
@@ -43,7 +46,8 @@ class Wheel {
     float error = (target_ - steps / seconds) / TOP_SPEED;
     float share = target_ / TOP_SPEED + GAIN * error + integral_;
     if (fabs(share) < 1 || share * error < 0) integral_ += INTEGRAL_GAIN * error * seconds;  // no wind-up
-    motor.power(255 * constrain(share, -1, 1));
+    watchDirection(share, steps / seconds);
+    motor.power(isReversed ? 0 : 255 * constrain(share, -1, 1));
   }
 
  private:
@@ -51,6 +55,21 @@ class Wheel {
   uint8_t phase_ = 0;
   int32_t target_ = 0;
   float integral_ = 0;
+  uint8_t opposedFrames_ = 0;
+  float opposedSpeed_ = 0;  // in the first of those frames
+
+  // A wheel that is being braked also turns against its motor, but it slows down.
+  void watchDirection(float share, float speed) {
+    bool isOpposed = share * speed < 0 && fabs(share) > 0.4 && fabs(speed) > 0.05 * TOP_SPEED;
+    if (!isOpposed) {
+      opposedFrames_ = 0;
+    } else if (opposedFrames_++ == 0) {
+      opposedSpeed_ = fabs(speed);
+    } else if (opposedFrames_ > REVERSED_FRAMES) {
+      isReversed = fabs(speed) > 0.95 * opposedSpeed_;
+      opposedFrames_ = 0;
+    }
+  }
 };
 
 HilLink link;
@@ -74,7 +93,8 @@ void setup() {
 
 void loop() {
   const HilLink::Order &order = link.poll();
-  bool driving = order.kind == 'V';
+  const char *fault = left.isReversed ? "left" : right.isReversed ? "right" : nullptr;
+  bool driving = order.kind == 'V' && !fault;
   left.aim(driving ? order.values[0] : 0);
   right.aim(driving ? order.values[1] : 0);
 
@@ -87,4 +107,5 @@ void loop() {
   char counts[24];
   snprintf(counts, sizeof counts, "%ld,%ld", left.count, right.count);
   link.report('B', now, counts);
+  if (fault) link.report('F', now, fault);
 }

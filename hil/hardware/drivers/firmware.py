@@ -16,8 +16,8 @@ from pydantic import Field
 from hil.core.settings import Period, Positive, Whole
 from hil.hardware.driver import Driver, Packet, SerialSettings
 from hil.hardware.lines import Lines
-from hil.hardware.odometry import Odometry, count_step, wheel_speeds
-from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Reading
+from hil.hardware.odometry import Odometry, count_step, unstated_ticks, wheel_speeds
+from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Reading, Restarted
 
 ORDER_LIFE_MS = 250
 
@@ -25,6 +25,8 @@ _LONGEST_LINE = 128
 _SHORTEST_INTERVAL = 0.01  # seconds between orders. The line could not carry more, and a stop would queue behind them.
 _WRAP_MS = 60_000  # A time that falls, but is less than this ahead in 32 bits, has wrapped and not restarted.
 _FASTEST = 2**31 - 1  # counts per second that the board can parse
+_FAULT = re.compile(rb"F,(\d{1,10}),(left|right|edge)")
+_FAULT_REPEAT_MS = 500  # A fault that has not been reported for this long is over.
 _DOOR_STATES = {
     b"closed": DoorPosition("closed", 0.0),
     b"opening": DoorPosition("opening", 0.0),
@@ -72,6 +74,9 @@ class HilBaseSettings(FirmwareSettings):
     def ticks_per_metre(self) -> float:
         return self.ticks_per_rev / (math.tau * self.wheel_radius)
 
+    def unstated(self) -> dict[str, str]:
+        return unstated_ticks(self.model_fields_set)
+
 
 BoardSettings = TypeVar("BoardSettings", bound=FirmwareSettings)
 
@@ -85,26 +90,38 @@ class _Board(Driver[BoardSettings]):
         self.opened(0.0)
 
     def opened(self, now: float) -> None:
+        self.available = True
+        self._fault_ms: int | None = None
         self._frames = Frames()
         self._stamp_ms: int | None = None
         self._ordered, self._ordered_at = b"", -math.inf
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
-        readings = []
-        self.available = True
+        readings: list[Reading] = []
         for body in self._frames.feed(packet.data, self.reject):
+            if fault := _FAULT.fullmatch(body):
+                if self._fault_ms is None:
+                    self._note_fault(fault[2].decode())
+                self._fault_ms = int(fault[1])
+                continue
             if not (report := self._REPORT.fullmatch(body)):
                 self.reject(f"{body[:60]!r} is no report for {self.settings.driver}. Does the board run its sketch?")
                 continue
             before, self._stamp_ms = self._stamp_ms, int(report[1])
             if before is not None and self._stamp_ms < before and (self._stamp_ms - before) % 2**32 > _WRAP_MS:
-                self.alerts.append("its board has restarted")
-                self.available, before = False, None  # However briefly it was away, that disarms it.
+                readings.append(Restarted())
+                before = None
+            if self._fault_ms is not None and (self._stamp_ms - self._fault_ms) % 2**32 > _FAULT_REPEAT_MS:
+                self._fault_ms = None
+                self.available = True
             readings.append(self._read(report, is_first=before is None))
         return readings
 
     @abstractmethod
     def _read(self, report: re.Match[bytes], is_first: bool) -> Reading: ...
+
+    @abstractmethod
+    def _note_fault(self, part: str) -> None: ...
 
     def _order(self, kind: bytes, values: bytes, now: float) -> None:
         if self._stamp_ms is not None and now - self._ordered_at >= _SHORTEST_INTERVAL:
@@ -137,6 +154,14 @@ class HilBase(_Board[HilBaseSettings]):
         self._ordered = b""
         self.write(frame(b"S"))
 
+    def _note_fault(self, part: str) -> None:
+        self.available = False
+        self.unavailable_because = (
+            f"its {part} motor turned against its encoder, so its board has cut the power. "
+            "Swap that motor's leads or its encoder's A and B, and restart the board"
+        )
+        self.alerts.append(self.unavailable_because)
+
     def _read(self, report: re.Match[bytes], is_first: bool) -> Reading:
         before, self._counts = self._counts, (int(report[2]), int(report[3]))
         if not is_first:
@@ -159,6 +184,9 @@ class HilDoor(_Board[FirmwareSettings]):
     def command(self, command: Command, now: float) -> None:
         assert isinstance(command, MoveDoor)
         self._order(b"O" if command.open else b"C", b"", now)
+
+    def _note_fault(self, part: str) -> None:
+        self.alerts.append("its safety edge was pressed or is not wired, so its board keeps it open")
 
     def _read(self, report: re.Match[bytes], is_first: bool) -> Reading:
         before, self._state = self._state, report[2]

@@ -5,16 +5,18 @@ from string import Template
 from typing import Any
 
 from hil.core.settings import FARTHEST
+from hil.hardware.bootloader import SILENCE_AFTER_OPENING, STARTUP_TIME
 from hil.hardware.controllers import asked_drive, told_state
 from hil.hardware.doors import Wish, door_position, meaning_of
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.fields import ABSENT, as_number, read_json, value_at
 from hil.hardware.line_mapping import LONGEST_LINE, SerialLinesSettings
 from hil.hardware.lines import Lines
-from hil.hardware.localization.placement import compose, invert
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Pose, Range, Reading, Switch
+from hil.hardware.reported_odometry import ReportedOdometry
 
 _SHORTEST_INTERVAL = 0.015  # seconds between two lines of a stream
+_LEFTOVERS = 0.1  # seconds after opening in which an adapter may still deliver lines from before the reset
 _BITS_PER_BYTE = 10
 _LINE_LOAD = 0.8  # of the baud rate; lines that queued in the port would arrive late, and a stop behind them
 
@@ -22,6 +24,7 @@ _LINE_LOAD = 0.8  # of the baud rate; lines that queued in the port would arrive
 class SerialLines(Driver[SerialLinesSettings]):
     Settings = SerialLinesSettings
     fake = "hil.hardware.fakes.serial_lines:FakeSerialLines"
+    startup_time = STARTUP_TIME
 
     def __init__(self, settings: SerialLinesSettings) -> None:
         super().__init__(settings)
@@ -34,16 +37,23 @@ class SerialLines(Driver[SerialLinesSettings]):
         self.quiet = self.role == "controller"
         self.streams = not self.quiet
         self._wish = Wish()
-        self._travelled = (0.0, 0.0, 0.0)
-        self._stamp = -math.inf
-        self._is_first_line = True
+        self._odometry = ReportedOdometry(settings.unit("t"))
+        self._is_driving = False
+        self._opened_at: float | None = None
+        """Set while the board is left in silence, as it may be in its bootloader."""
+        self.unavailable_because = "its board may still be starting"
         self._reset()
 
     def opened(self, now: float) -> None:
         self._reset()
-        if self.settings.send.drive and self.settings.commanded:
-            # An earlier process may have left half a command there. Whatever ends that line must be a stop too.
-            self.write(self.settings.end + self._line(self.settings.send.drive, v=0, w=0, ttl=Drive.ttl))
+        self._opened_at = now
+        self.available = not (self.quiet and self.settings.send.state)
+        if self._is_driving:  # A stop matters more than a quick start.
+            self._end_silence()
+
+    def tick(self, now: float) -> None:
+        if self._opened_at is not None and now - self._opened_at >= SILENCE_AFTER_OPENING:
+            self._end_silence()
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
         readings = []
@@ -54,11 +64,15 @@ class SerialLines(Driver[SerialLinesSettings]):
             if may_be_a_tail and self.settings.format == "csv" and not self.settings.prefix:
                 self.reject(f"{line[:80]!r} may be only the end of a line")
             elif line:
-                readings += self._decode(line)
+                readings += self._decode(line, now)
+        if readings and self._opened_at is not None and now - self._opened_at >= _LEFTOVERS:
+            self._end_silence()
         return readings
 
     def command(self, command: Command, now: float) -> None:
+        self._end_silence()  # Only a device that has been heard is commanded.
         if isinstance(command, Drive):
+            self._is_driving = True
             self._stream(self.settings.send.drive, now, v=command.v, w=command.w, ttl=command.ttl)
         elif (order := self._wish.order(command, self._is_shut)) and (text := getattr(self.settings.send, order)):
             self.write(self._line(text))
@@ -66,15 +80,34 @@ class SerialLines(Driver[SerialLinesSettings]):
     def stop(self, now: float) -> None:
         self._wish.forget()
         self._free_at = -math.inf
-        self._stream(self.settings.send.drive, now, v=0, w=0, ttl=Drive.ttl)
+        self._is_driving = False
+        if self._opened_at is None:  # Otherwise the silence ends in a stop.
+            self._stream(self.settings.send.drive, now, v=0, w=0, ttl=Drive.ttl)
+
+    def emergency_stop(self) -> list[Packet]:
+        if not (self.settings.send.drive and self.settings.commanded):
+            return []
+        # A command may have been left half sent. Whatever ends that line must be followed by a stop.
+        return [Packet(self.settings.end + self._line(self.settings.send.drive, v=0, w=0, ttl=Drive.ttl))]
+
+    def closing(self, now: float) -> None:
+        self._end_silence()
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
-        self._stream(self.settings.send.state, now, **told_state(state, speed, turn_rate, now))
+        if self._opened_at is None:
+            self._stream(self.settings.send.state, now, **told_state(state, speed, turn_rate, now))
+
+    def _end_silence(self) -> None:
+        if self._opened_at is not None:
+            self._opened_at = None
+            self.available = True
+            for packet in self.emergency_stop():
+                self.write(packet.data)
 
     def _reset(self) -> None:
         self._lines = Lines(self.settings.end[-1:], longest=2 * LONGEST_LINE)
         self._is_first_line, self._is_shut = True, False
-        self._origin: tuple[float, float, float] | None = None
+        self._odometry.forget()
         self._free_at = -math.inf
         self._wish.forget()
 
@@ -88,7 +121,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         texts = {name: f"{number / settings.unit(name):z.{settings.decimals}f}" for name, number in numbers.items()}
         return Template(template).substitute(texts).encode() + settings.end
 
-    def _decode(self, line: bytes) -> list[Reading]:
+    def _decode(self, line: bytes, now: float) -> list[Reading]:
         payload = line
         if self.settings.prefix:
             before, found, payload = line.rpartition(self.settings.prefix.encode())
@@ -101,7 +134,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         is_complete = all(
             value is not None or (name == "distance" and raw[name] in (None, "")) for name, value in values.items()
         )
-        readings = self._readings(values) if is_complete else []
+        readings = self._readings(values, now) if is_complete else []
         return readings or self.reject(f"{line[:80]!r} does not give {', '.join(self.settings.read)}")
 
     def _columns(self, line: bytes) -> dict[str, Any]:
@@ -124,9 +157,9 @@ class SerialLines(Driver[SerialLinesSettings]):
         number = as_number(raw)
         return None if number is None else as_number(number * self.settings.unit(name))
 
-    def _readings(self, values: dict[str, Any]) -> list[Reading]:
+    def _readings(self, values: dict[str, Any], now: float) -> list[Reading]:
         if self._use == "pose":
-            return self._locate(values)
+            return self._locate(values, now)
         if self._use == "door":
             door = door_position(values.get("state", "stopped"), values.get("position"))
             self._is_shut = door == DoorPosition("closed", 0.0)
@@ -139,17 +172,9 @@ class SerialLines(Driver[SerialLinesSettings]):
             for name, value in values.items()
         ]
 
-    def _locate(self, values: dict[str, Any]) -> list[Reading]:
+    def _locate(self, values: dict[str, Any], now: float) -> list[Reading]:
         heading = math.remainder(values["heading"], math.tau) if "heading" in values else None
         pose = Pose(values["x"], values["y"], heading, values.get("z"), stamp=values.get("t"))
         if max(abs(pose.x), abs(pose.y), abs(pose.z or 0.0)) > FARTHEST:
             return []
-        if not self.settings.odometry:
-            return [pose]
-        # Only the steps count, so the pose does not jump when the board has restarted.
-        counted = (pose.x, pose.y, heading or 0.0)
-        before, self._stamp = self._stamp, pose.stamp or 0.0
-        if self._origin is None or not any(counted) or self._stamp < before:
-            self._origin = compose(self._travelled, invert(counted))
-        self._travelled = x, y, heading = compose(self._origin, counted)
-        return [Pose(x, y, heading, pose.z, "odometry", pose.stamp)]
+        return self._odometry.add(pose, now) if self.settings.odometry else [pose]

@@ -1,14 +1,14 @@
-"""A board that runs ros_arduino_bridge, with its 33 ms frames, 16-bit arguments and stop after two silent seconds."""
+"""A Mega 2560 that runs ros_arduino_bridge: a bootloader, 16-bit arguments, and a stop after two silent seconds."""
 
 import math
 import re
 
 from hil.hardware.driver import Fake, Packet
 from hil.hardware.drivers.arduino_diffdrive import ArduinoDiffdriveSettings
+from hil.hardware.fakes.bootloader import Bootloader
 from hil.hardware.lines import Lines
 from hil.hardware.odometry import count_step
 
-_FRAME = 0.033
 _AUTO_STOP = 2.0
 _MOTOR_LAG = 0.05  # seconds
 _TICKS_PER_FRAME_AT_FULL_POWER = 300
@@ -18,16 +18,24 @@ class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
     def __init__(self, settings: ArduinoDiffdriveSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
         self._moved_at: float | None = None
-        self.restart(deaf_until=-math.inf)
+        self._speeds = [0.0, 0.0]
+        self._bootloader = Bootloader()
+        self._clear()
 
-    def restart(self, deaf_until: float) -> None:
-        """As when opening the port resets the board."""
+    def opened(self, now: float) -> None:
+        self.restart(now)
+
+    def restart(self, now: float) -> None:
+        """As when opening the port resets the board, or its power fails for a moment. The wheels coast."""
+        self._clear()
+        self._bootloader.start(now)
+
+    def _clear(self) -> None:
         self.targets = [0.0, 0.0]
         """Ticks per frame, left and right."""
         self.ticks = [0.0, 0.0]
-        self._speeds = [0.0, 0.0]
         self._lines = Lines(b"\r")
-        self._deaf_until, self._commanded_at = deaf_until, -math.inf
+        self._commanded_at = -math.inf
 
     def tick(self, now: float) -> None:
         dt, self._moved_at = 0.0 if self._moved_at is None else now - self._moved_at, now
@@ -35,10 +43,11 @@ class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
             self.targets = [0.0, 0.0]
         for wheel, target in enumerate(self.targets):
             self._speeds[wheel] += (target - self._speeds[wheel]) * -math.expm1(-dt / _MOTOR_LAG)
-            self.ticks[wheel] += self._speeds[wheel] * dt / _FRAME
+            if not self._bootloader.is_running(now):
+                self.ticks[wheel] += self._speeds[wheel] * dt / self.settings.pid_interval
 
     def received(self, packet: Packet, now: float) -> None:
-        if now >= self._deaf_until:
+        if not self._bootloader.takes_input(now):
             self.tick(now)
             for line in self._lines.feed(packet.data):
                 self.write(self._run(line, now) + b"\r\n")

@@ -1,4 +1,4 @@
-"""A Create 2, with its modes, its 16-bit counts, its coarse speeds, and no timeout on its last command."""
+"""A Create 2, with its modes, its 16-bit counts, its coarse speeds, its sleep, and no timeout on its last command."""
 
 import struct
 
@@ -11,6 +11,7 @@ from hil.hardware.drivers.create2 import (
     PACKET_SIZES,
     RIGHT_COUNT,
     STREAM_HEADER,
+    WHEEL_DROPS,
     Create2Settings,
     Mode,
     Opcode,
@@ -18,7 +19,7 @@ from hil.hardware.drivers.create2 import (
 from hil.hardware.fakes.streaming import StreamingFake
 
 _SPEED_STEP = 28.5  # mm/s
-_WHEEL_DROPS = 0b1100
+_SLEEP_AFTER = 300.0  # seconds in Passive mode
 _DATA_BYTES: dict[int, int] = {Opcode.DRIVE_DIRECT: 4, Opcode.RESUME_STREAM: 1}
 _MODES: dict[int, Mode] = {Opcode.START: Mode.PASSIVE, Opcode.SAFE: Mode.SAFE, Opcode.FULL: Mode.FULL}
 
@@ -30,10 +31,14 @@ class FakeCreate2(StreamingFake[Create2Settings]):
         super().__init__(settings, pose)
         self.contacts = 0
         """Bits 0 and 1 are the bumpers, 2 and 3 the wheel drops."""
+        self.mode_error = 0
+        """1 for a unit that reports its mode one too high."""
         self._moved_at: float | None = None
         self.reboot()
 
     def reboot(self) -> None:
+        """It also wakes the robot."""
+        self._passive_for = 0.0
         self.mode, self.is_streaming = Mode.OFF, False
         self.speeds = [0.0, 0.0]
         """mm/s, left and right."""
@@ -42,21 +47,26 @@ class FakeCreate2(StreamingFake[Create2Settings]):
 
     def tick(self, now: float) -> None:
         dt, self._moved_at = 0.0 if self._moved_at is None else now - self._moved_at, now
-        if self.mode == Mode.SAFE and self.contacts & _WHEEL_DROPS:
+        if self.mode == Mode.SAFE and self.contacts & WHEEL_DROPS:
             self._enter(Mode.PASSIVE)
+        self._passive_for += dt if self.mode == Mode.PASSIVE else 0.0
+        if self._passive_for > _SLEEP_AFTER:
+            return
         for wheel, speed in enumerate(self.speeds):
             self.counts[wheel] += speed / 1000 * dt / self.settings.metres_per_count
         super().tick(now)
 
     def report(self, now: float) -> bytes:
         left, right = (round(count) % 65536 for count in self.counts)
-        values = {CONTACTS: self.contacts, MODE: self.mode, LEFT_COUNT: left, RIGHT_COUNT: right}
+        values = {CONTACTS: self.contacts, MODE: self.mode + self.mode_error, LEFT_COUNT: left, RIGHT_COUNT: right}
         body = b"".join(bytes([each]) + values.get(each, 0).to_bytes(PACKET_SIZES[each]) for each in self._packets)
         frame = bytes([STREAM_HEADER, len(body)]) + body
         return frame + bytes([-sum(frame) % 256])
 
     def received(self, packet: Packet, now: float) -> None:
         self.tick(now)
+        if self._passive_for > _SLEEP_AFTER:
+            return
         for byte in packet.data:
             self._command += bytes([byte])
             opcode, data = self._command[0], self._command[1:]
@@ -84,5 +94,7 @@ class FakeCreate2(StreamingFake[Create2Settings]):
 
     def _enter(self, mode: Mode) -> None:
         self.mode = mode
+        if mode != Mode.PASSIVE:
+            self._passive_for = 0.0
         if mode < Mode.SAFE:
             self.speeds = [0.0, 0.0]

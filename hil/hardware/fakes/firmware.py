@@ -31,6 +31,7 @@ class _FakeBoard(Fake[BoardSettings]):
         self._booted_at: float | None = None
         self._ms = self._reported_ms = self._ordered_ms = 0
         self._order, self._values = _STOP, [0, 0]
+        self._fault = b""
 
     def tick(self, now: float) -> None:
         if self._booted_at is None:
@@ -42,6 +43,8 @@ class _FakeBoard(Fake[BoardSettings]):
         if self._ms - self._reported_ms >= self._REPORT_INTERVAL_MS:
             self._reported_ms = self._ms
             self.write(frame(self._report(self._ms % 2**32)))
+            if self._fault:
+                self.write(frame(b"F,%d,%s" % (self._ms % 2**32, self._fault)))
 
     def received(self, packet: Packet, now: float) -> None:
         self.tick(now)
@@ -71,8 +74,12 @@ class FakeHilBase(_FakeBoard[HilBaseSettings]):
         self.speeds = [0.0, 0.0]
         """Ticks per second, left and right."""
 
+    def cut_power(self, side: bytes) -> None:
+        """As when the `left` or the `right` motor has turned against its encoder."""
+        self._fault = side
+
     def _move(self, dt: float) -> None:
-        for wheel, target in enumerate(self._values if self._order == b"V" else [0, 0]):
+        for wheel, target in enumerate(self._values if self._order == b"V" and not self._fault else [0, 0]):
             self.speeds[wheel] += (target - self.speeds[wheel]) * -math.expm1(-dt / _MOTOR_LAG)
             self.ticks[wheel] += self.speeds[wheel] * dt
 
@@ -85,15 +92,22 @@ class FakeHilDoor(_FakeBoard[FirmwareSettings]):
     _REPORT_INTERVAL_MS = 50
     position = 0.0
     """From 0, closed, to 1."""
+    is_edge_pressed = False
+    _way = 0
+    _is_reversed = False
 
     def _move(self, dt: float) -> None:
-        way = {b"O": 1, b"C": -1}.get(self._order, 0)
-        self.position = min(1.0, max(0.0, self.position + way * dt / _TRAVEL_TIME))
+        wanted = {b"O": 1, b"C": -1}.get(self._order, 0)
+        is_blocked = wanted < 0 and self.is_edge_pressed and self.position > 0
+        self._is_reversed = wanted <= 0 and (self._is_reversed or (is_blocked and self.position < 1))
+        self._fault = b"edge" if is_blocked or self._is_reversed else b""
+        self._way = abs(wanted) if self._fault else wanted
+        self.position = min(1.0, max(0.0, self.position + self._way * dt / _TRAVEL_TIME))
 
     def _report(self, stamp_ms: int) -> bytes:
-        if self._order == b"O" and self.position < 1:
+        if self._way > 0 and self.position < 1:
             state = b"opening"
-        elif self._order == b"C" and self.position > 0:
+        elif self._way < 0 and self.position > 0:
             state = b"closing"
         else:
             state = {0.0: b"closed", 1.0: b"open"}.get(self.position, b"stopped")

@@ -6,6 +6,7 @@ from string import Template
 from typing import Any
 
 from hil.hardware.driver import Packet
+from hil.hardware.fakes.bootloader import Bootloader
 from hil.hardware.fakes.leaf import DoorFake, Leaf, is_occupied, spelling
 from hil.hardware.fakes.wheels import STRAIGHT_AHEAD, Wheels
 from hil.hardware.fields import as_word, write_fields
@@ -25,6 +26,10 @@ class FakeSerialLines(DoorFake[SerialLinesSettings]):
         self._lines = Lines(settings.end[-1:])
         self._patterns = {line: _pattern(text) for line, text in settings.send.templates().items()}
         self._report_at = -math.inf
+        self._bootloader = Bootloader()
+
+    def opened(self, now: float) -> None:
+        self._bootloader.start(now)
 
     def carried_to(self, pose: tuple[float, float, float]) -> None:
         settings = self.settings
@@ -33,11 +38,15 @@ class FakeSerialLines(DoorFake[SerialLinesSettings]):
 
     def tick(self, now: float) -> None:
         self._wheels.roll(now)
+        if self._bootloader.is_running(now):
+            return
         if now >= self._report_at and "state" not in self._patterns:  # A controller that is told the state answers it.
             self._report_at = now + _REPORT_INTERVAL
             self._report(now)
 
     def received(self, packet: Packet, now: float) -> None:
+        if self._bootloader.takes_input(now):
+            return
         for text in self._lines.feed(packet.data):
             for line, pattern in self._patterns.items():
                 if match := pattern.fullmatch(text.decode(errors="replace")):

@@ -1,8 +1,11 @@
 """A serial port, by path, by pyserial URL or by USB id."""
 
 import contextlib
+import io
 import os
+import select
 import socket
+import struct
 import termios
 import threading
 import time
@@ -41,7 +44,7 @@ class SerialLink(Link):
         with self._lock:
             if self._port is not None and self._write_failure is None:
                 try:
-                    self._port.write(packet.data)
+                    _write_all(self._port, packet.data)
                 except _UNPLUGGED as error:
                     self._write_failure = str(error)
 
@@ -82,7 +85,7 @@ class SerialLink(Link):
             if reason is not None:
                 listener(Closed(reason), time.monotonic())
                 with contextlib.suppress(*_UNPLUGGED):
-                    port.reset_output_buffer()  # Commands that are stuck there must not come out later.
+                    _discard_output(port)
             with contextlib.suppress(*_UNPLUGGED):
                 port.close()
             while self._port is None and not self._closing.wait(_RETRY_INTERVAL):
@@ -101,3 +104,31 @@ class SerialLink(Link):
         except _UNPLUGGED as error:
             return str(error)
         return self._write_failure
+
+
+def _write_all(port: serial.Serial, data: bytes) -> None:
+    """pyserial also reports a timeout when every byte was written but this process was delayed afterwards."""
+    try:
+        descriptor = port.fileno()
+    except io.UnsupportedOperation:  # RFC 2217, for one, has to encode the bytes.
+        port.write(data)
+        return
+    deadline = time.monotonic() + _WRITE_TIMEOUT
+    room = select.poll()
+    room.register(descriptor, select.POLLOUT)
+    while data:
+        is_last_try = time.monotonic() >= deadline
+        with contextlib.suppress(BlockingIOError):
+            data = data[os.write(descriptor, data) :]
+        if data and is_last_try:
+            raise serial.SerialTimeoutException("it takes no more bytes")
+        if data:
+            room.poll(max(deadline - time.monotonic(), 0.0) * 1000)
+
+
+def _discard_output(port: serial.Serial) -> None:
+    """Commands that are stuck in a failed port must not come out later, as no stop could be written behind them."""
+    if isinstance(port, protocol_socket.Serial):  # An ordinary close would go on sending them.
+        with socket.fromfd(port.fileno(), socket.AF_INET, socket.SOCK_STREAM) as connection:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    port.reset_output_buffer()

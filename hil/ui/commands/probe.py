@@ -19,7 +19,7 @@ def probe(
     duration: HowLongOption = None,
     as_json: Annotated[bool, Option("--json", help="Print one reading a line on standard output.")] = False,
 ) -> None:
-    """Show a device's raw input beside the decoded readings. It moves nothing."""
+    """Show a device's raw input beside the decoded readings. It neither moves nor stops the device."""
     from hil.hardware.probe import Probe
     from hil.run.files.stanza import Stanza
     from hil.run.project import Project
@@ -30,7 +30,7 @@ def probe(
     option, address = ("--port", port) if stanza.is_serial else ("--broker", broker)
     if [port, broker, file].count(None) != 2 or not (address or file):
         raise InputError(f"give either {option} or --file for {driver}.")
-    settings = stanza.wired_to(address)
+    settings = stanza.wired_to(address).model_copy(update={"commanded": False})
     if stanza.borrowed:
         print(printable(f"From the driver's profile, unless you --set them: {stanza.borrowed}"), file=sys.stderr)
     listener = Probe(stanza.driver(settings), print_json if as_json else print_row)

@@ -23,7 +23,8 @@ class HilLink {
 
   void begin() {
     Serial.begin(BAUD);
-    wdt_enable(WDTO_30MS);  // If the sketch hangs, the chip restarts, which releases the motor pins.
+    wdt_enable(WDTO_30MS);
+    WDTCSR |= bit(WDIE);  // The interrupt below comes first. The chip is reset only if that cannot run.
   }
 
   // Call this in every pass of loop(). It returns the order in force, which is STOP if there is none.
@@ -89,6 +90,18 @@ class HilLink {
     if (!*end && (order.kind == STOP || isFresh(order))) order_ = order;
   }
 };
+
+// The sketch has hung. This releases the pins and starts it again without a reset, because the bootloader of a Pro Mini
+// or an older Nano leaves the watchdog running after one, and is then reset by it for ever.
+ISR(WDT_vect) {
+  TCCR0A = TCCR1A = TCCR2A = 0;
+  PORTB = PORTC = PORTD = 0;
+  DDRB = DDRC = DDRD = 0;
+  TIMSK0 = TIMSK1 = TIMSK2 = PCICR = EIMSK = UCSR0B = 0;
+  MCUSR = 0;
+  wdt_disable();
+  asm volatile("jmp 0");
+}
 
 // A motor behind a driver with one PWM input and one for the direction.
 struct HilMotor {

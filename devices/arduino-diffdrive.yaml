@@ -2,7 +2,7 @@
 #
 # Line:    57600 baud, 8N1, text without checksums. Opening the port resets many boards, which takes about 2 s.
 # Gives:   odometry, polled about 30 times a second.
-# Safety:  if the host dies, the wheels turn for another 2 s.
+# Safety:  if the machine or the cable fails, the wheels turn for another 2 s.
 devices:
   rover:
     driver: arduino-diffdrive

@@ -3,7 +3,7 @@
 # Line:    115200 baud, 8N1, on the mini-DIN socket.
 # Body:    0.17 m in radius. Wheel speeds reach 0.5 m/s, in steps of about 0.03 m/s.
 # Gives:   odometry every 15 ms, wrong while the robot is pushed by hand.
-# Safety:  if the host dies, expect it to DRIVE ON at its last speed. It stops at a cliff or when lifted, not at a bump.
+# Safety:  if the machine or the cable fails, expect it to DRIVE ON at its last speed, until a cliff or a lift.
 devices:
   rover:
     driver: create2

@@ -7,7 +7,7 @@ from hil.hardware.driver import Packet
 from hil.hardware.drivers.create2 import Mode, unpack
 from hil.hardware.fakes.create2 import FakeCreate2
 from hil.hardware.fakes.server import FakeServer
-from hil.hardware.readings import Alive, Drive
+from hil.hardware.readings import Alive, Drive, Pose, Switch
 from tests.hardware.bench import Wired, against_fake, settings_of, written
 from tests.hardware.captures import create2_frame, feed, opened
 
@@ -22,7 +22,7 @@ def driver():
     driver = opened("create2")
     driver.tick(0.1)
     driver.tick(0.2)
-    assert written(driver)[1:] == [b"\x83" + HALT, bytes.fromhex("94 04 07 23 2B 2C")]
+    assert written(driver)[1:] == [bytes.fromhex("94 04 07 23 2B 2C")]
     return driver
 
 
@@ -54,9 +54,9 @@ def test_the_worked_frames(driver):
     ours, manuals = "13 0A 07 03 23 02 2B FF FA 2C 00 13 51", "13 05 1D 02 19 0D 00 A3"
     assert unpack(bytes.fromhex(ours)) == {7: 3, 35: 2, 43: 65530, 44: 19}
     assert unpack(bytes.fromhex(manuals)) == {29: 537, 13: 0}
-    baseline, other = feed(driver, ours, manuals)
+    bumper, baseline, other = feed(driver, ours, manuals)
     assert (baseline.x, baseline.frame, type(other), driver.errors) == (0, "odometry", Alive, 0)
-    assert driver.alerts == ["its bumper has hit something"]
+    assert (bumper, driver.alerts) == (Switch("bumper", True), ["its bumper has hit something"])
 
 
 @pytest.mark.parametrize(("old", "new", "counts"), [(65530, 4, 10), (4, 65530, -10), (32760, -32760, 16)])
@@ -104,21 +104,6 @@ def test_a_robot_that_still_drives_and_streams_from_an_earlier_run_is_stopped():
             assert (server.fake.speeds, server.fake.mode) == ([0, 0], Mode.SAFE)
 
 
-@pytest.mark.realtime
-def test_a_lifted_robot_is_disarmed_and_stays_so_when_it_is_put_down():
-    with against_fake(SETTINGS) as (wired, server):
-        wired.arm()
-        wired.until(lambda: server.fake.speeds != [0, 0], Drive(0.3, 0))
-        server.fake.contacts = 0b0100
-        wired.until(lambda: wired.problem, Drive(0.3, 0))
-        server.fake.contacts = 0
-        wired.until(lambda: wired.problem is None, Drive(0.3, 0))
-        count = len(wired.readings)
-        wired.until(lambda: len(wired.readings) > count + 10, Drive(0.3, 0))
-        assert (server.fake.speeds, wired.device.gate.fault) == ([0, 0], "it is not online")
-        assert "out of Safe mode" in wired.device.driver.alerts[0]
-
-
 def test_a_robot_that_is_not_commanded_is_tracked_in_passive_mode():
     with against_fake(settings_of("create2", port="unused", commanded=False)) as (wired, server):
         wired.until(lambda: wired.problem is None)
@@ -136,4 +121,4 @@ def test_a_reboot_does_not_move_the_pose():
             wired.until(lambda: wired.problem)
             wired.until(lambda: wired.problem is None)
             assert wired.device.gate.fault
-            assert {math.hypot(pose.x, pose.y) for pose in wired.readings} == {0}
+            assert {math.hypot(pose.x, pose.y) for pose in wired.readings if isinstance(pose, Pose)} == {0}

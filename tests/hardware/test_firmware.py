@@ -8,9 +8,10 @@ import pytest
 
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.firmware import HilBase, HilDoor, frame
-from hil.hardware.fakes.firmware import FakeHilBase
-from hil.hardware.readings import DoorPosition, Drive, MoveDoor
+from hil.hardware.fakes.firmware import FakeHilBase, FakeHilDoor
+from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Restarted
 from tests.hardware.bench import against_fake, settings_of, written
+from tests.hardware.loop import Loop
 
 BASE = settings_of(
     "hil-base", port="unused", wheel_radius=1 / math.tau, track=0.4, ticks_per_rev=1000
@@ -41,9 +42,50 @@ def test_counts_and_time_may_wrap():
 def test_a_restart_does_not_move_the_pose():
     driver = HilBase(BASE)
     poses = feed(driver, b"B,900,0,0", b"B,920,500,500", b"B,20,0,0")
-    assert not driver.available
+    assert poses.pop(2) == Restarted()
     poses += feed(driver, b"B,40,100,100")
-    assert ([pose.x for pose in poses], driver.available) == (pytest.approx([0, 0.5, 0.5, 0.6]), True)
+    assert [pose.x for pose in poses] == pytest.approx([0, 0.5, 0.5, 0.6])
+
+
+def test_ticks_per_rev_must_be_stated():
+    unstated = settings_of("hil-base", port="unused", wheel_radius=0.03, track=0.3).unstated()
+    assert (list(unstated), BASE.unstated()) == (["ticks_per_rev"], {})
+
+
+class Served:
+    """A fake, as the model of a `Loop`."""
+
+    def __init__(self, fake):
+        self.fake = fake
+
+    def hear(self, data, now):
+        self.fake.received(Packet(data), now)
+
+    def step(self, now):
+        self.fake.tick(now)
+        return b"".join(written(self.fake))
+
+
+def test_a_base_that_has_cut_its_power_is_unavailable_until_it_restarts():
+    loop = Loop(BASE, Served(FakeHilBase(BASE))).drive(1, Drive(0.3, 0))
+    loop.model.fake.cut_power(b"left")
+    loop.run(2, Drive(0.3, 0))
+    assert "left motor turned against its encoder" in loop.problem
+    assert loop.device.driver.alerts == [loop.problem]
+    loop.model.fake = FakeHilBase(BASE)
+    loop.run(0.1)
+    assert loop.problem is None
+
+
+def test_each_reversal_of_the_door_is_one_alert():
+    loop = Loop(DOOR, Served(door := FakeHilDoor(DOOR)))
+    for count in (1, 2):
+        loop.drive(2, MoveDoor(True)).run(0.5, MoveDoor(False))
+        door.is_edge_pressed = True
+        loop.run(0.1, MoveDoor(False))
+        door.is_edge_pressed = False
+        loop.run(2, MoveDoor(False))
+        assert (loop.readings[-1], len(loop.device.driver.alerts)) == (DoorPosition("open", 1), count)
 
 
 def test_an_order_repeats_the_time_of_the_latest_report_and_a_stop_needs_none():

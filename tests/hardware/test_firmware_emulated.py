@@ -14,7 +14,7 @@ from tests.support import HIL, LOBBY, background, hil, host_process, wait_for
 
 pytestmark = pytest.mark.realtime
 
-WHEELS = {"wheel_radius": 0.033, "track": 0.30}
+WHEELS = {"wheel_radius": 0.033, "track": 0.30, "ticks_per_rev": 1920}
 TICKS_PER_METRE = settings_of("hil-base", port="unused", **WHEELS).ticks_per_metre
 DOOR_TRAVEL = 4000
 
@@ -116,6 +116,51 @@ def test_a_hung_sketch_restarts_with_its_motors_off_and_is_disarmed(base):
         assert not wired.device.gate.armed
     assert max(truth.ms for truth in base.history if truth.is_powered) - hung.ms < 300
     assert 0 <= wired.readings[-1].x - before.x < 0.1
+
+
+def test_a_motor_that_turns_against_its_encoder_loses_its_power(base):
+    base.press("r")
+    with Wired(settings_of("hil-base", port=base.port, **WHEELS)) as wired:
+        wired.arm()
+        wired.until(lambda: wired.device.driver.alerts, Drive(0.2, 0))
+        assert "right motor turned against its encoder" in wired.problem
+    with serial.Serial(base.port, timeout=5) as port:
+        port.write(frame(b"V,%d,2000,2000" % latest_stamp(port)))
+        wait_for(base.after(200))
+    powered = [truth.ms for truth in base.history if truth.is_powered]
+    assert powered[-1] - powered[0] < 500
+
+
+def test_a_heavy_base_that_brakes_with_its_motors_keeps_its_power(base):
+    base.press("m")
+    limits = {"speed": 0.7, "acceleration": 100}
+    with Wired(settings_of("hil-base", port=base.port, limits=limits, **WHEELS)) as wired:
+        wired.arm()
+        wired.until(base.after(1200), Drive(0.7, 0))
+        wired.until(base.after(1000), Drive(-0.7, 0))
+        assert wired.device.driver.alerts == []
+    assert base.now.left < base.history[-10].left
+
+
+def test_the_safety_edge_reverses_a_closing_door_and_only_that(door):
+    board, wired = door
+    board.press("e")
+    wired.until(board.after(200), MoveDoor(False))
+    assert board.now.left == 0
+    wired.until(lambda: wired.readings[-1].state == "open", MoveDoor(True))
+    assert wired.device.driver.alerts == []
+    board.press("e")
+    wired.until(board.after(50), MoveDoor(True))
+    wired.until(lambda: board.now.left < 0.8 * DOOR_TRAVEL, MoveDoor(False))
+    board.press("e")
+    pressed = board.now
+    wired.until(lambda: board.now.left_power > 0, MoveDoor(False))
+    board.press("e")
+    wired.until(lambda: wired.readings[-1].state == "open", MoveDoor(False))
+    wired.until(board.after(200), MoveDoor(False))
+    assert max(truth.ms for truth in board.history if truth.left_power < 0) - pressed.ms <= 50
+    assert (wired.readings[-1].open, board.now.is_powered) == (1, False)
+    assert "safety edge" in wired.device.driver.alerts[0]
 
 
 def test_the_door_stops_at_its_switches_and_no_stop_closes_it(door):

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.serial_lines import SerialLines
 from hil.hardware.fakes.serial_lines import FakeSerialLines
-from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Range, Switch
+from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Range, Restarted, Switch
 from tests.hardware.bench import against_fake, settings_of, written
 
 ROBOT = {"read": {"x": "p.x", "y": "p.y", "heading": "th"}, "send": {"drive": '{"v": $v, "w": $w, "ttl": $ttl}'}}
@@ -99,7 +99,40 @@ def test_odometry_does_not_jump_when_the_board_restarts():
 def test_nor_when_it_restarts_with_its_port_open(read, first):
     driver = SerialLines(lines(BASE, read=BASE["read"] | read))
     poses = feed(driver, b"POS,0,0,0,20\rPOS,4000,0,0,8000\rPOS,%b\rPOS,500,0,0,9500\r" % first)
+    assert poses.pop(2) == Restarted()
     assert [pose.x for pose in poses] == pytest.approx([0, 4, 4, 4.5], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        b"POS,1,0,0,100\rPOS,0,0,0,150\r",
+        b"POS,1,0,0,65520\rPOS,0,0,0,34\r",
+        b"POS,1,0,0,900000\rPOS,0,0,0,800000\r",
+        b"POS,4001,0,0,9000\rPOS,4000,0,0,90\r",
+    ],
+    ids=["back at the origin", "the clock wraps", "the clock is set", "a damaged time"],
+)
+def test_what_only_looks_like_a_restart(stream):
+    driver = SerialLines(lines(BASE, read=BASE["read"] | {"t": 4}, scale=BASE["scale"] | {"t": 0.001}))
+    assert [pose.x for pose in feed(driver, stream)] == pytest.approx([0, -0.001])
+
+
+@pytest.mark.parametrize("damaged", [b"300", b"000"])
+def test_a_lost_digit_is_no_restart(damaged):
+    driver = SerialLines(lines(BASE))
+    poses = feed(driver, b"POS,2990,0,0\rPOS,%b,0,0\rPOS,3010,0,0\r" % damaged)
+    assert ([pose.x for pose in poses], driver.errors) == (pytest.approx([0, 0.02]), 1)
+
+
+def test_a_clock_that_begins_anew_shows_a_restart_near_the_origin():
+    driver = SerialLines(lines(BASE, read=BASE["read"] | {"t": 4}, scale=BASE["scale"] | {"t": 0.001}))
+    assert Restarted() in feed(driver, b"POS,20,0,0,9000\rPOS,0,0,0,50\r")
+
+
+def test_a_bench_must_say_whether_a_pose_is_odometry():
+    stanzas = [lines(ROBOT), lines(ROBOT, odometry=False), lines(BASE), lines(DOOR)]
+    assert [list(stanza.unstated()) for stanza in stanzas] == [["odometry"], [], [], []]
 
 
 def test_a_longer_word_that_ends_in_the_prefix_is_another_kind_of_line():
@@ -110,12 +143,15 @@ def test_a_longer_word_that_ends_in_the_prefix_is_another_kind_of_line():
 def test_a_robot_that_is_not_commanded_is_sent_nothing():
     driver = SerialLines(lines(BASE, commanded=False))
     driver.opened(0)
+    driver.tick(3)
+    driver.closing(3)
     assert written(driver) == []
 
 
 def test_a_command_left_half_sent_ends_in_a_stop():
     driver, fake = SerialLines(lines(BASE)), FakeSerialLines(lines(BASE))
-    driver.opened(0)
+    driver.opened(-3)
+    driver.tick(0)
     fake.received(Packet(b"V 200 200"), 0)
     fake.received(Packet(written(driver)[0]), 0)
     fake.tick(1)

@@ -3,6 +3,7 @@ import os
 import queue
 import socket
 import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ from serial.tools.list_ports_common import ListPortInfo
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet, SerialSettings
 from hil.hardware.fakes.server import FakeServer
-from hil.hardware.links import Opened
+from hil.hardware.links import Closed, Opened
 from hil.hardware.links.serial import SerialLink
 from hil.hardware.readings import Drive
 from tests.hardware.bench import Wired, settings_of
@@ -96,6 +97,36 @@ def test_a_usb_id_must_fit_exactly_one_adapter(adapters, terminal, tmp_path):
     with opened("usb:0403:6001:B2") as (link, _):
         link.write(Packet(b"hello"))
         assert os.read(terminal.device_end, 10) == b"hello"
+
+
+def test_a_delay_after_a_good_write_is_no_failure(terminal, monkeypatch):
+    write = os.write
+
+    def delayed(descriptor, data):
+        count = write(descriptor, data[:3])
+        time.sleep(0.06)
+        return count
+
+    with opened(terminal.path) as (link, events):
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "write", delayed)
+            link.write(Packet(b"hello"))
+        assert os.read(terminal.device_end, 10) == b"hello"
+        os.write(terminal.device_end, b"!")
+        assert events.get(timeout=10) == Packet(b"!")
+
+
+def test_what_is_stuck_in_a_stalled_link_is_never_sent():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
+        with opened(f"socket://127.0.0.1:{server.getsockname()[1]}") as (link, events), server.accept()[0] as device:
+            link.write(Packet(b"V 400 0\n" * 2_000_000))
+            assert [events.get(timeout=10), events.get(timeout=10)] == [Closed("it takes no more bytes"), Opened()]
+            delivered = 0
+            with contextlib.suppress(ConnectionResetError):
+                while data := device.recv(65536):
+                    delivered += len(data)
+    assert delivered <= 8192  # only what had reached the device's own buffer
 
 
 def test_a_socket_url_carries_bytes_with_nagle_off():

@@ -6,9 +6,11 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
+from hil.hardware.driver import Packet
 from hil.hardware.fakes.server import FakeServer
 from hil.hardware.links.pty import PtyLink
 from hil.hardware.probe import Cadence
@@ -23,11 +25,19 @@ ROBOT = ["mqtt-robot", "--set", "state_topic=r/state", "--set", "command_topic=r
 
 def test_probe_shows_raw_beside_decoded_and_moves_nothing():
     with FakeServer(settings_of("arduino-diffdrive", port="none", wheel_radius=0.033, track=0.3)) as server:
-        shown = command("probe", *BASE, "--port", server.link.name, "--duration", "1s").stdout
+        shown = command("probe", *BASE, "--port", server.link.name, "--duration", "2.9s").stdout
         assert server.fake.targets == [0, 0]
     assert re.search(r"0 0\\r\\n +\| Pose x=0.000 y=0.000", shown)
     assert re.search(r"Pose: \d+ readings, [\d.]+ Hz, jitter [\d.]+ ms", shown)
     assert "hint" not in shown
+
+
+def test_probe_neither_stops_a_robot_nor_changes_its_mode():
+    with FakeServer(settings_of("create2", port="none")) as server:
+        with server.lock:
+            server.fake.received(Packet(bytes.fromhex("80 84 91 00 72 00 72")), time.monotonic())
+        assert "Pose: " in command("probe", "create2", "--port", server.link.name, "--duration", "1s").stdout
+        assert (server.fake.mode, server.fake.speeds) == (3, [114, 114])
 
 
 def test_rate_and_jitter():

@@ -115,6 +115,7 @@ class Create2(Driver[Create2Settings]):
         self._setup = [_STREAM] if self.settings.commanded else [_PADDING + _STREAM, _STREAM, _START, _STREAM]
         self._passive: int | None = None
         """The number that this unit reports for Passive mode."""
+        self._retries = [_START, _GO_SAFE]  # Passive too, in case it was measured on a late frame.
         self._mode: int | None = None
         self._was_silent = True
         self._driving = _HALT
@@ -141,9 +142,10 @@ class Create2(Driver[Create2Settings]):
                 self._write_setup(self._setup.pop(0))
         elif now - self._heard_at > self.settings.stale_after:
             self._set_up(now)  # It was asleep or has rebooted.
-        elif self.settings.commanded and not self.available and now - self._set_up_at >= _RETRY:
+        elif self.settings.commanded and not self.available and now - self._set_up_at >= _RETRY / 2:
             self._set_up_at = now
-            self.write(_GO_SAFE)
+            self.write(self._retries[0])
+            self._retries.reverse()
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
         readings: list[Reading] = []

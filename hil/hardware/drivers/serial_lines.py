@@ -37,7 +37,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         self.quiet = self.role == "controller"
         self.streams = not self.quiet
         self._wish = Wish()
-        self._odometry = ReportedOdometry(settings.unit("t"))
+        self._odometry = ReportedOdometry(settings.unit("t"), self.reject)
         self._is_driving = False
         self._opened_at: float | None = None
         """Set while the board is left in silence, as it may be in its bootloader."""
@@ -134,8 +134,10 @@ class SerialLines(Driver[SerialLinesSettings]):
         is_complete = all(
             value is not None or (name == "distance" and raw[name] in (None, "")) for name, value in values.items()
         )
-        readings = self._readings(values, now) if is_complete else []
-        return readings or self.reject(f"{line[:80]!r} does not give {', '.join(self.settings.read)}")
+        if not (readings := self._readings(values) if is_complete else []):
+            return self.reject(f"{line[:80]!r} does not give {', '.join(self.settings.read)}")
+        is_odometry = self.settings.odometry
+        return self._odometry.add(readings[0], now) if is_odometry and isinstance(readings[0], Pose) else readings
 
     def _columns(self, line: bytes) -> dict[str, Any]:
         text, separator = line.decode(errors="replace"), self.settings.separator
@@ -157,9 +159,9 @@ class SerialLines(Driver[SerialLinesSettings]):
         number = as_number(raw)
         return None if number is None else as_number(number * self.settings.unit(name))
 
-    def _readings(self, values: dict[str, Any], now: float) -> list[Reading]:
+    def _readings(self, values: dict[str, Any]) -> list[Reading]:
         if self._use == "pose":
-            return self._locate(values, now)
+            return self._locate(values)
         if self._use == "door":
             door = door_position(values.get("state", "stopped"), values.get("position"))
             self._is_shut = door == DoorPosition("closed", 0.0)
@@ -172,9 +174,9 @@ class SerialLines(Driver[SerialLinesSettings]):
             for name, value in values.items()
         ]
 
-    def _locate(self, values: dict[str, Any], now: float) -> list[Reading]:
+    def _locate(self, values: dict[str, Any]) -> list[Reading]:
         heading = math.remainder(values["heading"], math.tau) if "heading" in values else None
         pose = Pose(values["x"], values["y"], heading, values.get("z"), stamp=values.get("t"))
         if max(abs(pose.x), abs(pose.y), abs(pose.z or 0.0)) > FARTHEST:
             return []
-        return self._odometry.add(pose, now) if self.settings.odometry else [pose]
+        return [pose]

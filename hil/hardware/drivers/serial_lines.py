@@ -39,6 +39,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         self._wish = Wish()
         self._odometry = ReportedOdometry(settings.unit("t"), self.reject)
         self._is_driving = False
+        self._is_first_line = True
         self._opened_at: float | None = None
         """Set while the board is left in silence, as it may be in its bootloader."""
         self.unavailable_because = "its board may still be starting"

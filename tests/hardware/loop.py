@@ -1,51 +1,126 @@
-"""Runs a device against a model of its hardware, in simulated time."""
+"""The whole device path in simulated time: a scenario's minds, a bench's devices, and a peer on each link."""
 
-from hil.hardware.device import Device
-from hil.hardware.driver import Packet
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from hil.analysis.judge import Judge
+from hil.analysis.verdict import Statistics, decide
+from hil.core.engine import Engine
+from hil.core.messages import COMMAND, DOOR, Frame, Message, Source, door_openness
+from hil.hardware import calls
+from hil.hardware.agent_devices import Notice
+from hil.hardware.host_devices import HostDevices
 from hil.hardware.links import Opened
-from hil.hardware.readings import Pose
+from hil.hardware.readings import parse_command
+from hil.run.files.bench import load_bench
+from hil.run.project import Project
+from hil.run.script import Script
+from hil.wire.topics import matches, stream_for
 
-STEP = 0.01
+TICK_NS = 20_000_000
 
 
 class Loop:
-    """The model has `hear(data, now)`, and `step(now)`, which returns the bytes that it sends."""
+    """A peer has `topics()`, `tick(now)`, `received(packet, now)` and `take_output()`, as a fake does.
 
-    def __init__(self, settings, model):
-        self.model, self.now = model, 0.0
-        self.readings, self.sent = [], []
-        self.device = Device(settings, self._write)
-        self.device.handle(Opened(), self.now)
+    Each agent is armed as soon as it can be, once.
+    """
 
-    @property
-    def problem(self):
-        return self.device.problem(self.now)
+    def __init__(self, scenario_file, bench_file):
+        self.project = Project(Path(scenario_file).parent)
+        with self.project:
+            bench = load_bench(bench_file)
+            self.scenario = bench.attach(Script.load(scenario_file, project=self.project).scenario)
+            self._engine = Engine(self.scenario)
+            self.host = HostDevices(self.scenario, bench.devices, self)
+            for name in bench.devices:
+                self.host.call(calls.Attach(name))
+        self.agent = next(iter(self.host.agents.values()))
+        self.items, self.notices = [], []
+        self.now, self.t_ns = 0.0, 0
+        self.congested = ()
+        self._unarmed = set(self.host.agents)
+        self._written = defaultdict(list)
+        for device in self.host.devices:
+            self.receive(device.number, Opened())
 
-    @property
-    def poses(self):
-        return [reading for reading in self.readings if isinstance(reading, Pose)]
+    def write(self, device, packet):
+        self._written[device].append(packet)
 
-    def run(self, seconds, command=None):
-        for _ in range(round(seconds / STEP)):
-            self.now += STEP
-            if data := self.model.step(self.now):
-                self.readings += [reading for reading, _ in self.device.handle(Packet(data), self.now)]
-            if command is not None:
-                self.device.gate.offer(command, self.now)
-            self.device.act(self.now)
+    def replugged(self, device):
+        pass
 
-    def until_ready(self):
-        deadline = self.now + self.device.driver.startup_time
-        while self.problem:
-            assert self.now < deadline, self.problem
-            self.run(STEP)
-        return self
+    def call(self, call, event=None):
+        for output in self.host.call(call, event):
+            if isinstance(output, Notice):
+                self.notices.append(output.text)
+            else:
+                self.items.append(output)
+                self._engine.deliver(output)
 
-    def drive(self, seconds, command):
-        self.until_ready().device.gate.arm()
-        self.run(seconds, command)
-        return self
+    def receive(self, device, event):
+        self.call(calls.Receive(device, self.now, self.now, self.t_ns, True), event)
 
-    def _write(self, packet):
-        self.sent.append(packet.data)
-        self.model.hear(packet.data, self.now)
+    def arm(self, agent=None):
+        self.call(calls.Obey(agent or self.agent.name, "arm", self.now, self.t_ns))
+
+    def steps(self, *peers):
+        """Yields the time after every tick. The peers are in the order of the devices."""
+        with self.project:
+            for t_ns in range(0, self.scenario.duration_ns + 1, TICK_NS):
+                self.t_ns, self.now = t_ns, t_ns / 1e9
+                for device, peer in zip(self.host.devices, peers, strict=True):
+                    self._exchange(device, peer)
+                for name in [name for name in self._unarmed if not self.host.agents[name].hazard(self.now)]:
+                    self._unarmed.remove(name)
+                    self.arm(name)
+                self.call(calls.Tick(self.now, self.t_ns, True))
+                for output in self._engine.run(self.t_ns):
+                    for item in (*output.frames, *output.messages):
+                        self._pass_on(item)
+                self.call(calls.Decide(None, self.now, self.t_ns, None, False, self.congested))
+                yield self.now
+
+    def run(self, *peers):
+        for _ in self.steps(*peers):
+            pass
+        return self.result()
+
+    def result(self):
+        with self.project:
+            judge = Judge(self.scenario)
+            for item in sorted(self.items, key=lambda item: item.stamp_ns):
+                judge.add(stream_for(item, self.scenario), item)
+            judgement = judge.finish(self.t_ns)
+        return decide(self.scenario, judgement, list(self.host.findings(self.t_ns)), Statistics())
+
+    def measured(self):
+        """The frames in which the first agent's devices have placed it."""
+        frames = (item for item in self.items if isinstance(item, Frame) and item.source == Source.MEASURED)
+        return [frame for frame in frames if frame.entry == self.agent.entry.number]
+
+    def said(self, subject):
+        return [json.loads(item.json) for item in self.items if isinstance(item, Message) and item.subject == subject]
+
+    def _exchange(self, device, peer):
+        for packet in self._written.pop(device.number, []):
+            if not packet.topic or packet.topic in peer.topics():
+                peer.received(packet, self.now)
+            if packet.topic in device.driver.topics():  # A broker also returns a message to its sender.
+                self.receive(device.number, packet)
+        peer.tick(self.now)
+        for packet in peer.take_output():
+            if not packet.topic or any(matches(each, packet.topic) for each in device.driver.topics()):
+                self.receive(device.number, packet)
+
+    def _pass_on(self, item):
+        self.items.append(item)
+        if isinstance(item, Frame):
+            entry = self.scenario.entries[item.entry]
+            if entry.id in self.host.agents and not entry.real and len(item.agents):
+                self.call(calls.Inform(entry.id, item.motion[0].tolist(), self.now))
+        elif item.subject == COMMAND:
+            self.call(calls.Offer(item.sender, parse_command(item.json), self.now))
+        elif item.subject == DOOR:
+            self.call(calls.SeeDoor(item.sender, door_openness(item)))

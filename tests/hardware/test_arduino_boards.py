@@ -12,7 +12,7 @@ from hil.hardware.fakes.serial_lines import FakeSerialLines
 from hil.hardware.links import Closed, Opened
 from hil.hardware.readings import Drive, Pose, Restarted
 from tests.hardware.bench import settings_of, written
-from tests.hardware.loop import STEP, Loop
+from tests.hardware.device_loop import STEP, DeviceLoop
 
 TICK = 0.000107992  # metres
 BRIDGE = settings_of("arduino-diffdrive", port="unused", wheel_radius=0.033, track=0.3, ticks_per_rev=1920)
@@ -96,7 +96,7 @@ def running(board, speed=0.0, typed=b""):
 def test_nothing_keeps_the_bootloader_from_starting_the_sketch(settings, board, boot):
     model = board()
     model.reset(0.0, boot)
-    loop = Loop(settings, model).until_ready()
+    loop = DeviceLoop(settings, model).until_ready()
     assert (model.starts_at, loop.now < 2.5, loop.device.driver.errors) == (boot, True, 0)
 
 
@@ -104,27 +104,27 @@ def test_nothing_keeps_the_bootloader_from_starting_the_sketch(settings, board, 
 def test_a_bootloader_that_caught_the_greeting_is_left_in_silence(settings, board):
     model = board()
     model.reset(0.0, boot=3.0)
-    assert 9 < Loop(settings, model).until_ready().now < 11
+    assert 9 < DeviceLoop(settings, model).until_ready().now < 11
 
 
 @both
 @pytest.mark.parametrize("typed", [b"", b"o 200 200", b"V 0.5 0"])
 def test_a_board_that_was_not_reset_gets_its_stop(settings, board, typed):
-    loop = Loop(settings, running(board, 0.4, typed))
+    loop = DeviceLoop(settings, running(board, 0.4, typed))
     loop.run(2.4 if board is Bridge else 0.2)
     assert loop.model.target == 0
 
 
 @both
 def test_it_gets_its_stop_also_if_the_run_ends_in_the_silence(settings, board):
-    loop = Loop(settings, running(board, 0.4))
+    loop = DeviceLoop(settings, running(board, 0.4))
     loop.device.shut_down(0.05)
     assert loop.model.target == 0
 
 
 @both
 def test_a_board_that_was_left_driving_is_stopped_as_soon_as_its_link_is_back(settings, board):
-    loop = Loop(settings, board()).drive(1, Drive(0.4, 0))
+    loop = DeviceLoop(settings, board()).drive(1, Drive(0.4, 0))
     loop.device.handle(Closed("unplugged"), loop.now)
     loop.run(0.5)
     assert loop.model.target > 0.3
@@ -135,7 +135,7 @@ def test_a_board_that_was_left_driving_is_stopped_as_soon_as_its_link_is_back(se
 @both
 @pytest.mark.parametrize(("speed", "within"), [(0.0, 2.5), (0.4, 11)])
 def test_a_board_that_is_plugged_in_again_starts(settings, board, speed, within):
-    loop = Loop(settings, board()).drive(1, Drive(speed, 0))
+    loop = DeviceLoop(settings, board()).drive(1, Drive(speed, 0))
     if not speed:
         loop.device.gate.disarm()
         loop.run(1)
@@ -147,7 +147,7 @@ def test_a_board_that_is_plugged_in_again_starts(settings, board, speed, within)
 
 @both
 def test_a_board_whose_replies_are_lost_is_still_stopped(settings, board):
-    loop = Loop(settings, board()).drive(1, Drive(0.4, 0))
+    loop = DeviceLoop(settings, board()).drive(1, Drive(0.4, 0))
     loop.model.step = lambda now: b""
     loop.run(settings.stale_after + 0.1, Drive(0.4, 0))
     assert loop.model.target == 0
@@ -166,7 +166,7 @@ def test_the_guard_stops_it_whatever_was_half_sent(settings, board, typed):
 @pytest.mark.parametrize("driven", [1.0, 5.0])
 @pytest.mark.parametrize(("boot", "held_for"), [(0.25, 0), (0.44, 0), (1.0, 7)])
 def test_a_brown_out_is_a_restart_and_the_pose_does_not_jump(settings, board, driven, boot, held_for):
-    loop = Loop(settings, board()).drive(driven, Drive(0.4, 0))
+    loop = DeviceLoop(settings, board()).drive(driven, Drive(0.4, 0))
     before = loop.poses[-1].x
     loop.model.reset(loop.now, boot, held_for)
     loop.run(12, Drive(0.4, 0))
@@ -178,7 +178,7 @@ def test_a_brown_out_is_a_restart_and_the_pose_does_not_jump(settings, board, dr
 @pytest.mark.parametrize("seed", range(5))
 def test_driving_to_and_fro_over_the_origin_on_a_line_with_gaps_is_no_restart(settings, board, seed):
     dice, model = random.Random(seed), board()
-    loop, step = Loop(settings, model).drive(0.1, Drive(0, 0)), model.step
+    loop, step = DeviceLoop(settings, model).drive(0.1, Drive(0, 0)), model.step
     model.step = lambda now: step(now) * (now % 1.3 > 0.22)
     for _ in range(30):
         loop.run(dice.uniform(0.2, 1.2), Drive(dice.uniform(0.1, 0.5) * (-1 if model.x > 0 else 1), 0))
@@ -188,7 +188,7 @@ def test_driving_to_and_fro_over_the_origin_on_a_line_with_gaps_is_no_restart(se
 
 @both
 def test_a_board_that_is_only_watched_drives_on(settings, board):
-    loop = Loop(settings.model_copy(update={"commanded": False}), running(board, 0.4))
+    loop = DeviceLoop(settings.model_copy(update={"commanded": False}), running(board, 0.4))
     loop.run(4)
     loop.device.shut_down(loop.now)
     assert (loop.model.target, loop.poses[-1].x > 0.5) == (0.4, True)
@@ -196,12 +196,12 @@ def test_a_board_that_is_only_watched_drives_on(settings, board):
 
 
 def test_a_half_sent_command_that_a_poll_has_run_is_undone():
-    loop = Loop(BRIDGE.model_copy(update={"commanded": False}), running(Bridge, typed=b"o 200 200")).until_ready()
+    loop = DeviceLoop(BRIDGE.model_copy(update={"commanded": False}), running(Bridge, typed=b"o 200 200")).until_ready()
     assert loop.model.target == 0
 
 
 def test_the_wheels_keep_the_commanded_speed():
-    loop = Loop(BRIDGE, Bridge()).drive(2, Drive(0.4, 0))
+    loop = DeviceLoop(BRIDGE, Bridge()).drive(2, Drive(0.4, 0))
     assert b"m 122 122\r" in loop.sent
     assert loop.model.speed == pytest.approx(0.4, abs=0.002)
 
@@ -209,7 +209,7 @@ def test_the_wheels_keep_the_commanded_speed():
 def test_lines_from_before_the_reset_do_not_end_the_silence():
     model = OwnSketch()
     model.output = b"P,1,0,0\n"
-    Loop(LINES, model).run(3)
+    DeviceLoop(LINES, model).run(3)
     assert model.starts_at == 1
 
 

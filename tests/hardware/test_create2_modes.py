@@ -8,7 +8,7 @@ from hil.hardware.fakes.create2 import FakeCreate2
 from hil.hardware.readings import Drive, Restarted, Switch
 from tests.hardware.bench import settings_of, written
 from tests.hardware.captures import create2_frame, feed
-from tests.hardware.loop import STEP, Loop
+from tests.hardware.device_loop import STEP, DeviceLoop
 
 COMMANDED = settings_of("create2", port="unused")
 WATCHED = settings_of("create2", port="unused", commanded=False)
@@ -50,7 +50,7 @@ either_unit = pytest.mark.parametrize("error", [0, 1], ids=["true mode", "one to
 @either_unit
 @pytest.mark.parametrize(("cause", "value", "alert"), [("contacts", 12, "wheel"), ("is_charging", True, "out of Safe")])
 def test_a_robot_that_stops_itself_is_noticed_and_can_be_armed_again(error, cause, value, alert):
-    loop = Loop(COMMANDED, Roomba(error)).drive(1, AHEAD)
+    loop = DeviceLoop(COMMANDED, Roomba(error)).drive(1, AHEAD)
     assert (loop.model.mode, loop.model.speed, loop.device.driver.alerts) == (SAFE, 300, [])
     setattr(loop.model, cause, value)
     loop.run(0.02, AHEAD)
@@ -63,7 +63,7 @@ def test_a_robot_that_stops_itself_is_noticed_and_can_be_armed_again(error, caus
 
 @either_unit
 def test_a_robot_that_starts_on_its_charger_is_not_ready(error):
-    loop = Loop(COMMANDED, Roomba(error))
+    loop = DeviceLoop(COMMANDED, Roomba(error))
     loop.model.is_charging = True
     for _ in range(300):
         loop.run(STEP)
@@ -74,7 +74,7 @@ def test_a_robot_that_starts_on_its_charger_is_not_ready(error):
 @either_unit
 @pytest.mark.parametrize("mode", [SAFE, FULL])
 def test_late_frames_of_an_earlier_stream_do_not_mislead_it(error, mode):
-    loop = Loop(COMMANDED, Roomba(error, mode, is_streaming=True))
+    loop = DeviceLoop(COMMANDED, Roomba(error, mode, is_streaming=True))
     loop.model.is_mute = True
     loop.run(0.1)
     loop.device.handle(Packet(create2_frame(0, 0, mode + error)), loop.now)
@@ -95,7 +95,7 @@ def test_the_lift_in_the_frames_of_a_unit_that_reports_one_too_high(settings):
 
 
 def test_a_bump_stops_it_and_it_can_back_away():
-    loop = Loop(COMMANDED, Roomba()).drive(1, AHEAD)
+    loop = DeviceLoop(COMMANDED, Roomba()).drive(1, AHEAD)
     loop.model.contacts = 1
     for _ in range(50):
         loop.run(STEP, AHEAD)
@@ -109,7 +109,7 @@ def test_a_bump_stops_it_and_it_can_back_away():
 
 @pytest.mark.parametrize("reboots", [True, False])
 def test_a_reboot_is_a_restart_but_a_gap_in_the_stream_loses_no_travel(reboots):
-    loop = Loop(COMMANDED, Roomba()).drive(3, AHEAD)
+    loop = DeviceLoop(COMMANDED, Roomba()).drive(3, AHEAD)
     before = loop.poses[-1].x
     loop.model.is_mute = True
     if reboots:
@@ -124,7 +124,7 @@ def test_a_reboot_is_a_restart_but_a_gap_in_the_stream_loses_no_travel(reboots):
 @pytest.mark.parametrize("settings", [COMMANDED, WATCHED])
 @pytest.mark.parametrize("is_asleep", [True, False])
 def test_a_robot_that_sleeps_is_named_once_with_the_remedy(settings, is_asleep):
-    loop = Loop(settings, Roomba())
+    loop = DeviceLoop(settings, Roomba())
     loop.model.is_mute = is_asleep
     loop.run(8)
     assert ["press its Clean button" in alert for alert in loop.device.driver.alerts] == ([True] if is_asleep else [])
@@ -136,7 +136,7 @@ def test_a_robot_that_sleeps_is_named_once_with_the_remedy(settings, is_asleep):
     "found", [(OFF, 0, False), (PASSIVE, 0, False), (SAFE, 200, False), (FULL, 200, True)], ids=str
 )
 def test_a_robot_that_is_only_watched_is_left_as_it_was_found(found):
-    loop = Loop(WATCHED, Roomba(0, *found)).until_ready()
+    loop = DeviceLoop(WATCHED, Roomba(0, *found)).until_ready()
     loop.run(2)
     assert (loop.model.mode, loop.model.speed) == (max(found[0], PASSIVE), found[1])
     loop.device.shut_down(loop.now)

@@ -11,7 +11,7 @@ from hil.hardware.drivers.firmware import HilBase, HilDoor, frame
 from hil.hardware.fakes.firmware import FakeHilBase, FakeHilDoor
 from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Restarted
 from tests.hardware.bench import against_fake, settings_of, written
-from tests.hardware.loop import Loop
+from tests.hardware.device_loop import DeviceLoop
 
 BASE = settings_of(
     "hil-base", port="unused", wheel_radius=1 / math.tau, track=0.4, ticks_per_rev=1000
@@ -53,7 +53,7 @@ def test_ticks_per_rev_must_be_stated():
 
 
 class Served:
-    """A fake, as the model of a `Loop`."""
+    """A fake, as the model of a `DeviceLoop`."""
 
     def __init__(self, fake):
         self.fake = fake
@@ -67,7 +67,7 @@ class Served:
 
 
 def test_a_base_that_has_cut_its_power_is_unavailable_until_it_restarts():
-    loop = Loop(BASE, Served(FakeHilBase(BASE))).drive(1, Drive(0.3, 0))
+    loop = DeviceLoop(BASE, Served(FakeHilBase(BASE))).drive(1, Drive(0.3, 0))
     loop.model.fake.cut_power(b"left")
     loop.run(2, Drive(0.3, 0))
     assert "left motor turned against its encoder" in loop.problem
@@ -78,7 +78,7 @@ def test_a_base_that_has_cut_its_power_is_unavailable_until_it_restarts():
 
 
 def test_each_reversal_of_the_door_is_one_alert():
-    loop = Loop(DOOR, Served(door := FakeHilDoor(DOOR)))
+    loop = DeviceLoop(DOOR, Served(door := FakeHilDoor(DOOR)))
     for count in (1, 2):
         loop.drive(2, MoveDoor(True)).run(0.5, MoveDoor(False))
         door.is_edge_pressed = True

@@ -33,10 +33,10 @@ from tools.chaos_trial.judge import Judgement
 from tools.chaos_trial.trial import run_case
 
 
-def attempt(case: Case, folder: Path, keep: bool) -> Judgement:
+def attempt(case: Case, folder: Path, bytecode: Path, keep: bool) -> Judgement:
     folder.mkdir()
     try:
-        found = run_case(case, folder)
+        found = run_case(case, folder, bytecode)
     except Exception:
         found = Judgement(case, breaches=[f"not judged: {traceback.format_exc()}"])
     if not found.breaches and not keep:
@@ -93,8 +93,9 @@ def main() -> int:
     sys.stdout.reconfigure(line_buffering=True)
     folder = Path(tempfile.mkdtemp(prefix="hil-chaos-"))
     began = time.monotonic()
-    with ThreadPoolExecutor(options.jobs) as pool:
-        runs = list(pool.map(lambda seed: attempt(make_case(seed), folder / str(seed), bool(options.seed)), seeds))
+    keep = options.seed is not None
+    with tempfile.TemporaryDirectory() as bytecode, ThreadPoolExecutor(options.jobs) as pool:
+        runs = list(pool.map(lambda seed: attempt(make_case(seed), folder / str(seed), Path(bytecode), keep), seeds))
     print()
     print_table(runs)
     breached = sum(bool(run.breaches) for run in runs)

@@ -42,7 +42,9 @@ class Case:
     moment: float
     """Seconds from the robot's first motion to the event."""
     outage: float
-    """Seconds until the thaw, or the return of the broker or the cable. It is over any time-out of the gate."""
+    """Seconds until the thaw, or the return of the broker or the cable. By then the gate has disarmed."""
+    ends_in_outage: bool
+    """Whether the run is over before its frozen broker thaws, so that no later stop can follow the old commands."""
     stamps: bool
     mega: bool
     wiring: str
@@ -51,8 +53,13 @@ class Case:
 
     @property
     def duration(self) -> float:
-        """An unplugged robot needs time to return and to be armed. Its run is cut short after that."""
-        return 14.0 if self.event == "unplug" else 6.0
+        if self.event == "unplug":
+            return 14.0  # The robot needs time to return and to be armed. The run is cut short after that.
+        if self.ends_in_outage:
+            return round(self.moment + 1.5, 1)
+        if self.event.startswith(("kill", "freeze")):
+            return round(self.moment + self.outage + 2.0, 1)
+        return 6.0
 
     def scenario(self) -> dict[str, Any]:
         rover = {
@@ -108,7 +115,8 @@ def make_case(seed: int) -> Case:
         goal=ahead(to_goal),
         fence=_fence(ahead(0), ahead(to_fence), axis),
         moment=draw.uniform(0.3, 1.3),
-        outage=draw.uniform(1.5, 2.2),
+        outage=_outage(event, draw),
+        ends_in_outage=event == "freeze broker" and draw.random() < 0.5,
         stamps=draw.random() < 0.5 or event == "frozen pose",
         mega=draw.random() < 0.25,
         wiring=draw.choice(["reversed", "left reversed", "swapped"]),
@@ -125,6 +133,15 @@ def _placement(event: str, draw: random.Random) -> Placement:
     if event == "zero pose":
         return draw.choice(["far", "beyond"])
     return draw.choice(["near", "beyond", "beyond"])
+
+
+def _outage(event: str, draw: random.Random) -> float:
+    """A long freeze outlasts the testbed's patience with a host, or with a connection to a broker."""
+    if event == "freeze broker":
+        return draw.uniform(2.0, 4.5)
+    if event.startswith("freeze") and draw.random() < 0.2:
+        return draw.uniform(3.2, 4.0)
+    return draw.uniform(1.5, 2.2)
 
 
 def _fence(

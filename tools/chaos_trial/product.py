@@ -15,11 +15,14 @@ import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 _HOST_NAMES = {"device host": "devices", "mind host": "sim-1"}  # The last word of each one's command line
+_QUICK_START = {"PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Product:
-    def __init__(self, folder: Path, scenario: dict[str, Any], bench: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, bytecode: Path, scenario: dict[str, Any], bench: dict[str, Any]) -> None:
+        """Runs that share the folder `bytecode` compile Python's modules only once."""
         self._folder = folder
+        self._bytecode = bytecode
         self._id = f"chaos-{secrets.token_hex(4)}"
         self._descendants: set[psutil.Process] = set()
         self._looked_at = 0.0
@@ -81,7 +84,7 @@ class Product:
         return {
             "args": [sys.executable, "-m", "hil", *arguments, "--run-id", self._id],
             "cwd": self._folder,
-            "env": os.environ | {"PYTHONPATH": str(ROOT)},
+            "env": os.environ | {"PYTHONPATH": str(ROOT), **_QUICK_START, "PYTHONPYCACHEPREFIX": str(self._bytecode)},
             "stdin": subprocess.DEVNULL,
         }
 

@@ -35,12 +35,12 @@ _starting = threading.Lock()
 """Held while a run starts. That takes most of its processor time, so two starts at once would delay other runs."""
 
 
-def run_case(case: Case, folder: Path) -> Judgement:
+def run_case(case: Case, folder: Path, bytecode: Path) -> Judgement:
     """Leaves the scenario, the bench, the testbed's output and the robot's own log in the folder."""
     with contextlib.ExitStack() as stack:
         with _starting:
             robot = _make_robot(case, folder, stack)
-            product = stack.enter_context(Product(folder, case.scenario(), case.bench(robot.bench_entry())))
+            product = stack.enter_context(Product(folder, bytecode, case.scenario(), case.bench(robot.bench_entry())))
             product.wait(lambda: robot.is_in_use or product.has_ended(), _START_TIMEOUT)
         seen = Trial(case, robot, product).conduct()
     if not robot.body.is_driven:
@@ -144,6 +144,7 @@ class Trial:
         finally:
             with contextlib.suppress(psutil.NoSuchProcess):  # The testbed may have ended it.
                 process.send_signal(signal.SIGCONT)
+        self._pass(0.5)  # What the thaw lets through is on its way, even if the run is over.
 
     def _unplug(self) -> None:
         robot = self._robot

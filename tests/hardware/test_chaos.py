@@ -34,6 +34,7 @@ def breaches(event, speeds, verdict="invalid", stop_at=1.1, placement="near", **
     layout = {"start": ORIGIN, "goal": (1.0, 0.0), "fence": ((-1.0, -1.0), (2.2, 1.0)), "placement": placement}
     case = dataclasses.replace(make_case(1), robot="json", event=event, traits=INSTANT, noise=0.0, **layout)
     commands = [Command(0.0, "stop", ""), Command(stop_at, "stop", "")]
+    commands += [Command(t, "move", "") for t, v in speeds.items() if v]
     observation = Observation(driven(speeds), commands, {"verdict": verdict}, **{"event_at": 1.0} | seen)
     return [breach.partition(":")[0] for breach in judge(case, observation).breaches]
 

@@ -101,7 +101,7 @@ class Body:
         start = self.path[0]
         end = min(until, self.latest.t)
         twin = Body(start.pose, self.traits, start.t)
-        twin.setpoints = [setpoint for setpoint in self.setpoints if setpoint.t <= end]
+        twin.setpoints = [setpoint for setpoint in self.setpoints if setpoint.t < end]
         twin.drive(0.0, 0.0, end)
         twin.advance(self.latest.t + 10 * self.traits.lag + 1)
         return twin.travelled

@@ -71,8 +71,10 @@ def _stale_motion(case: Case, seen: Observation, found: Judgement) -> str | None
     if seen.event_at is None or not case.event.startswith(("kill", "freeze", "unplug")):
         return None
     halts = (each.t for each in seen.body.setpoints if each.is_stop and seen.event_at <= each.t < seen.armed_again_at)
-    halted_at = min(halts, default=None)
-    found.stale = 0.0 if halted_at is None else seen.body.travel_due_to(halted_at, seen.armed_again_at)
+    halted_at = min(halts, default=math.inf)
+    # A vehicle may also creep to the end of an order that it had before. Only a later command makes motion stale.
+    late = [each.t for each in seen.commands if each.kind == "move" and halted_at < each.t < seen.armed_again_at]
+    found.stale = seen.body.travel_due_to(late[0], seen.armed_again_at) if late else 0.0
     return f"stale motion: {found.stale:.3f} m" if found.stale > STALE_LIMIT else None
 
 

@@ -26,7 +26,7 @@ from tools.chaos_trial.cases import Case
 from tools.chaos_trial.judge import Judgement, Observation, judge
 from tools.chaos_trial.product import Product, alive
 
-_START_TIMEOUT = 120.0  # seconds; the first run on a machine compiles the simulation
+_START_TIMEOUT = 180.0  # seconds; the first run on a machine compiles the simulation
 _END_TIMEOUT = 25.0  # seconds after the scenario's end; the testbed waits up to 20 s for what it has lost
 _EXIT_TIMEOUT = 5.0  # seconds in which a process follows its parent
 _UNDER_WAY = 0.05  # m/s
@@ -97,7 +97,7 @@ class Trial:
     def _wait_for_moment(self) -> bool:
         """False if the robot is not under way by then."""
         product = self._product
-        product.wait(lambda: self._is_under_way() or product.has_ended(), _END_TIMEOUT)
+        product.wait(lambda: self._is_under_way() or product.has_ended(), _START_TIMEOUT)
         self._pass(self._case.moment)
         return product.wait(self._is_under_way, 1.0)
 

@@ -77,6 +77,36 @@ def test_arming_takes_a_yes_and_stop_works_while_it_asks(write):
         assert "the run was stopped before its end" in run.wait().problems
 
 
+@pytest.mark.realtime
+def test_closing_asks_first_while_a_device_is_armed(write):
+    bench = {"devices": {"rover": {"driver": "arduino-diffdrive", "port": "none", "wheel_radius": 0.03, "track": 0.3}}}
+    scenario = write("room.yaml", room(ROVER, duration="2min"))
+    with hil.Run(scenario, bench=write("bench.yaml", bench), fake=True, record=False) as run:
+
+        @watch(staying_armed := attached(run))
+        async def _(screen):
+            await screen.shows("ARMED")
+            for key in ("q", "ctrl+c"):
+                await screen.press(key)
+                await screen.shows("(?s)Close the dashboard\\?.*rover +fake arduino-diffdrive.*\n x STOP")
+                await screen.press("q", "y")  # The first cancels.
+                assert staying_armed.return_code is None
+            await screen.press("q", "y")
+            assert (staying_armed.return_code, run.status().devices[0].armed) == (0, True)
+
+        @watch(disarming := attached(run))
+        async def _(screen):
+            await screen.press("q", "d")
+            while disarming.return_code is None:
+                await asyncio.sleep(0.02)
+            assert not run.status().devices[0].armed
+
+        @watch(unasked := attached(run))
+        async def _(screen):
+            await screen.press("q")
+            assert (unasked.return_code, run.status().state) == (0, "running")
+
+
 def test_what_a_frozen_host_has_not_confirmed_is_not_shown_as_done(write, broker):
     scenario, bench = write("room.yaml", room(ROVER, duration="5min")), write("bench.yaml", {"timeouts": {"host": 60}})
     with hil.Run(scenario, bench=bench, broker=broker.url, record=False) as run:

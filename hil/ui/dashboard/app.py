@@ -97,8 +97,10 @@ class Dashboard(App[None], inherit_bindings=False):
         name = event.character if event.is_printable and event.character else event.key
         key = next((key for key in self._keys() if name in key.actions), None)
         was_helping, self._is_helping, self._steering.question = self._is_helping, False, []
-        if name == "ctrl+c":
-            self._steering.stop() if self._is_the_runs_own and isinstance(self._steering, Operator) else self.exit()
+        if name == "ctrl+c" and self._is_the_runs_own and isinstance(self._steering, Operator):
+            self._steering.stop()
+        elif name == "ctrl+c":
+            self._ask_to_close()
         elif key is not None and (key.is_stop or not was_helping):
             key.actions[name]()
         self._respond()
@@ -190,7 +192,7 @@ class Dashboard(App[None], inherit_bindings=False):
             Key("enter", "Enlarge it, or shrink it again", {"enter": lambda: self.toggle_class("enlarged")}),
             Key("+ -", "Zoom", either(camera.zoom, "-", "+") | either(camera.zoom, "_", "="), "zoom"),
             Key("0", "Show the whole world", {"0": camera.fit}),
-            Key("q", close, {"q": self.exit}, "close"),
+            Key("q", close, {"q": self._ask_to_close}, "close"),
             Key("?", "Show these keys", {"?": self._help}, "keys"),
         ]
 
@@ -200,6 +202,9 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def _turn_tab(self, direction: int) -> None:
         self._tab = self._tabs[(self._tabs.index(self._tab) + direction) % len(self._tabs)]
+
+    def _ask_to_close(self) -> None:
+        self._steering.close(self._snapshot.status, self.exit)
 
     def _help(self) -> None:
         self._is_helping = True

@@ -5,7 +5,7 @@ import concurrent.futures
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
 from hil.center.requests import Status
@@ -14,12 +14,14 @@ from hil.run.control import Controls
 from hil.ui.dashboard.keys import Key
 from hil.ui.dashboard.lines import Line, span
 from hil.ui.feeds import RecordedFeed
+from hil.wire.control import DeviceStatus
 
 Answer = TypeVar("Answer")
 
 _SPEEDS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 _NOTICE_SECONDS = 6.0
 _SHORT_SEEK = 2.0
+_STATUS_LAG = 0.5  # seconds
 
 
 async def in_background(work: Callable[[], Answer]) -> Answer:
@@ -51,6 +53,10 @@ class Steering(ABC):
     def tell(self, text: str, style: str = "", seconds: float = _NOTICE_SECONDS) -> None:
         self._notice = ([span(f" {text}", style)], time.monotonic() + seconds)
 
+    def close(self, status: Status, leave: Callable[[], object]) -> None:
+        """The user wants to close the dashboard, which `leave` does."""
+        leave()
+
     @abstractmethod
     def keys(self, status: Status) -> list[Key]: ...
 
@@ -67,13 +73,16 @@ class Operator(Steering):
         self._controls, self._start = controls, start
         self._stop: tuple[str, str] | None = None
         self._pausing = 0
+        self._answers: list[Key] = []
+        self._arming_until = 0.0
+        """Until then the status may not yet show what this dashboard has armed."""
 
     def keys(self, status: Status) -> list[Key]:
         controls, is_paused = self._controls, status.state == "paused"
         stops = dict.fromkeys(("x", "X"), self.stop)
         keys = [Key("x", "Stop the devices and end the run", stops, "STOP", is_stop=True)]
         if self.question:
-            return [*keys, Key("y", "Arm", {"y": self._arm}, "arm"), Key("esc", "", {"escape": self.dismiss}, "cancel")]
+            return [*keys, *self._answers, Key("esc", "", {"escape": self.dismiss}, "cancel")]
         pause = (lambda: self._command("resume", controls.resume)) if is_paused else self._pause
         step = {".": lambda: self._command("step", controls.step)}
         speeds = {"<": lambda: self._change_speed(status, -1), ">": lambda: self._change_speed(status, 1)}
@@ -112,6 +121,26 @@ class Operator(Steering):
             self._stop, self.question = ("STOPPING…", "red"), []
             self._start(see_through())
 
+    def close(self, status: Status, leave: Callable[[], object]) -> None:
+        """The stop key goes with the dashboard, so it asks first while anything is armed."""
+        is_arming = time.monotonic() < self._arming_until
+        armed = [device for device in status.devices if device.actuator and (device.armed or is_arming)]
+        if not armed or status.state == "ended" or self._stop == ("STOPPED", "red"):
+            leave()
+            return
+        self._answers = [
+            Key("d", "Disarm, and close", {"d": lambda: self._disarm_and(leave)}, "disarm and close"),
+            Key("y", "Close", {"y": leave}, "close"),
+        ]
+        self.question = [
+            [span("Close the dashboard? These devices are armed, and go on moving.", "bold")],
+            [],
+            *_device_lines(armed),
+            [],
+            [span("d", "bold cyan"), span(" disarms them, and closes it once that is confirmed.")],
+            [span("y", "bold cyan"), span(" closes it, and its stop key. Any other key cancels.")],
+        ]
+
     def dismiss(self) -> None:
         self.question = []
 
@@ -124,21 +153,30 @@ class Operator(Steering):
         self._start(see_through())
 
     def _ask_to_arm(self, status: Status) -> None:
+        self._answers = [Key("y", "Arm", {"y": self._arm}, "arm")]
         self.question = [
             [span("Arm these devices? They will start to move.", "bold")],
             [],
-            *(
-                [span(f"  {device.agent}  ", "bold magenta"), span("fake " * device.fake + device.driver)]
-                for device in status.devices
-                if device.actuator
-            ),
+            *_device_lines(device for device in status.devices if device.actuator),
             [],
             [span("y", "bold cyan"), span(" arms them. Any other key cancels.")],
         ]
 
     def _arm(self) -> None:
+        async def see_through() -> None:
+            is_done = await self._carry_out("arm", self._controls.arm)
+            self._arming_until = time.monotonic() + _STATUS_LAG if is_done else 0.0
+
         self.dismiss()
-        self._command("arm", self._controls.arm)
+        self._arming_until = float("inf")
+        self._start(see_through())
+
+    def _disarm_and(self, leave: Callable[[], object]) -> None:
+        async def see_through() -> None:
+            if await self._carry_out("disarm", self._controls.disarm):
+                leave()
+
+        self._start(see_through())
 
     def _change_speed(self, status: Status, direction: int) -> None:
         speed = _next_speed(status.speed or 1.0, direction)
@@ -194,6 +232,12 @@ class Player(Steering):
     def _find_failure(self) -> None:
         if self._feed.next_failure() is None:
             self.tell("Nothing failed in this recording.")
+
+
+def _device_lines(devices: Iterable[DeviceStatus]) -> list[Line]:
+    return [
+        [span(f"  {device.agent}  ", "bold magenta"), span("fake " * device.fake + device.driver)] for device in devices
+    ]
 
 
 def _next_speed(speed: float, direction: int) -> float:

@@ -19,6 +19,7 @@ ProblemKind = Literal[
     "geofence",  # The gate stopped a robot at a fence,
     "obstacle",  # or short of something solid.
     "no_data",
+    "fake",  # `hil fake` answered for a device that was meant to be real.
     "check_crash",
     "no_time",
     "recording",  # damaged, or not writable

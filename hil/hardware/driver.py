@@ -96,6 +96,8 @@ class MqttSettings(DeviceSettings):
     broker: Annotated[Broker, AfterValidator(_existing)] | None = None
     """By default the broker of the host that the device is on."""
     forward: dict[Name, Topic] = Field(default_factory=dict)
+    expect_fake: bool = False
+    """Whether `hil fake` may answer for it. Otherwise that makes a run invalid."""
 
     def forwarded(self) -> dict[str, str]:
         return self.forward

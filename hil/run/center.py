@@ -13,6 +13,7 @@ from hil.core.errors import HilError, InputError
 from hil.core.orders import OWNERS_ONLY
 from hil.core.time import to_ns, to_seconds
 from hil.record.reader import Recording
+from hil.run.broker_locks import BrokerLocks
 from hil.run.control import owners_key, serve_locally
 from hil.run.locks import locked
 from hil.run.plan import Plan
@@ -55,6 +56,8 @@ class Center:
             for subnet, broker in self.plan.brokers.items():
                 is_managed = broker.url == MANAGED
                 self.brokers[subnet] = stack.enter_context(Mosquitto(broker)).broker if is_managed else broker
+            if not self.plan.fake:
+                self.take.locks = stack.enter_context(BrokerLocks(self.plan.bench, self.brokers))
             await stack.enter_async_context(serve_locally(self.run, self.ask))
             self._challenge = Challenge(stack.enter_context(owners_key(self.run)))
             while True:

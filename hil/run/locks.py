@@ -1,4 +1,4 @@
-"""Keeps two users of one machine from driving the same bench.
+"""Keeps two users of one machine from driving the same bench. `broker_locks` does so between machines.
 
 The locks are `flock`s, which the kernel releases however their holder ends. There is one for the bench's file and one
 for each device, since each user may have a copy of the file.
@@ -13,6 +13,7 @@ import getpass
 import hashlib
 import os
 import shlex
+import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -30,7 +31,7 @@ _FOLDER = Path("/tmp")  # not TMPDIR, which differs from user to user
 @contextlib.contextmanager
 def locked(bench: Bench) -> Iterator[None]:
     """Have the bench for one run, or raise `InputError` with the name of whoever has it."""
-    if bench.is_for_tests:  # pytest has seen to both.
+    if bench.session is not None:  # pytest has seen to both.
         yield
     else:
         with claim(bench), turn(bench, wait=False):
@@ -47,10 +48,7 @@ def turn(bench: Bench, wait: bool) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _hold(bench: Bench, purpose: str, wait: bool) -> Iterator[None]:
-    holder = (
-        f"{_user()} since {time.strftime('%F %T')}, in process {os.getpid()} "
-        f"({shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])[:200]})"
-    )
+    holder = describe_holder()
     with contextlib.ExitStack() as stack:
         for identity, label in sorted(_parts(bench).items()):  # in one order, so that those who wait cannot deadlock
             digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
@@ -63,6 +61,13 @@ def _hold(bench: Bench, purpose: str, wait: bool) -> Iterator[None]:
             os.ftruncate(file, 0)
             os.write(file, os.fsencode(holder))
         yield
+
+
+def describe_holder() -> str:
+    """This process, for whoever it keeps waiting."""
+    command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])[:200]
+    text = f"{_user()} since {time.strftime('%F %T')}, on {socket.gethostname()} in process {os.getpid()} ({command})"
+    return text.encode(errors="replace").decode()
 
 
 def _user() -> str:

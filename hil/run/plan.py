@@ -120,7 +120,8 @@ def make_plan(
     if fake:  # The scenario's own back ends stand in for the outside programs.
         bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"outside": ()}))
     clock = _choose_clock(scenario, bench, clock, speed)
-    host_plans = _plan_hosts(scenario, bench, clock, hosts, fake, broker)
+    bench = _keeping_devices_in_place(bench, broker)
+    host_plans = _plan_hosts(scenario, bench, clock, hosts, fake)
     needs_a_broker = (
         len(host_plans) > 1 or bool(bench.file.subnets or bench.file.outside) or any(host.remote for host in host_plans)
     )
@@ -158,9 +159,22 @@ def _choose_brokers(bench: Bench, override: Broker | None, fake: bool, needs_a_b
     return brokers
 
 
-def _plan_hosts(
-    scenario: Scenario, bench: Bench, clock: Clock, count: int, fake: bool, override: Broker | None
-) -> list[HostPlan]:
+def _keeping_devices_in_place(bench: Bench, override: Broker | None) -> Bench:
+    """If the run moves to a private broker, its devices are still where the bench says."""
+    if override is None or override.url != MANAGED or bench.file.broker is None or bench.file.broker.url == MANAGED:
+        return bench
+    home = {"broker": bench.file.broker}
+    devices = {
+        agent: [
+            s.model_copy(update=home) if isinstance(s, MqttSettings) and not (s.broker or s.host) else s
+            for s in stanzas
+        ]
+        for agent, stanzas in bench.devices.items()
+    }
+    return dataclasses.replace(bench, devices=devices)
+
+
+def _plan_hosts(scenario: Scenario, bench: Bench, clock: Clock, count: int, fake: bool) -> list[HostPlan]:
     sections = bench.file.hosts
     entries = {entry.id: entry for entry in scenario.entries if entry.id not in bench.file.outside}
     shares = {
@@ -173,13 +187,6 @@ def _plan_hosts(
 
     devices: defaultdict[str, dict[str, list[dict[str, Any]]]] = defaultdict(dict)
     for agent, stanzas in bench.devices.items():
-        if override is not None and override.url == MANAGED and bench.file.broker and bench.file.broker.url != MANAGED:
-            # The run moves to a private broker, but its devices are still where the bench says.
-            home = {"broker": bench.file.broker}
-            stanzas = [
-                s.model_copy(update=home) if isinstance(s, MqttSettings) and not (s.broker or s.host) else s
-                for s in stanzas
-            ]
         devices[stanzas[0].host or DEVICE_HOST][agent] = [stanza.model_dump(mode="json") for stanza in stanzas]
     if clash := devices.keys() & shares.keys():
         raise InputError(f"host '{min(clash)}' steps agents, and that name is kept for the host of the devices.")

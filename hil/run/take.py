@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import gc
 import math
@@ -23,7 +24,7 @@ from hil.center.pace import WINDOW_NS, Pace
 from hil.center.requests import RECENT, Event, Look, Reply, Request
 from hil.center.watchdog import Timeouts
 from hil.core.errors import HilError
-from hil.core.findings import Note, Problem
+from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import Frame, Message
 from hil.core.model import classes_of
 from hil.core.plugins import describe, is_built_in
@@ -32,6 +33,7 @@ from hil.core.scene import Scene
 from hil.core.time import NEVER, to_ns, to_seconds
 from hil.models.participant.protocol import APP, PARTICIPANT
 from hil.record.keyframe import as_packets
+from hil.run.broker_locks import ALL_FAKES, BrokerLocks
 from hil.run.cluster import cluster_hosts
 from hil.run.files.bench import MAIN_SUBNET
 from hil.run.files.faults import parse_fault
@@ -59,6 +61,7 @@ class Take:
         self, plan: Plan, run: str, recording: Path | None, events: list[Event], on_request: Callable[[bytes], None]
     ) -> None:
         self.plan, self._run, self._recording = plan, run, recording
+        self.locks: BrokerLocks | None = None
         self._memory = MemoryBroker()
         self._is_interrupted = False
         self._is_arming = plan.arm and bool(plan.bench.devices)
@@ -179,6 +182,7 @@ class Take:
     async def _conduct(self, brokers: dict[str, Broker]) -> None:
         async with contextlib.AsyncExitStack() as stack:
             await self._open(brokers, stack)
+            stack.callback(asyncio.create_task(self._heed_the_locks()).cancel)
             stack.callback(asyncio.create_task(self._arm_when_started()).cancel)
             stack.callback((rehearsal := asyncio.create_task(self._rehearse())).cancel)
             stack.callback(asyncio.create_task(self._keep_judging()).cancel)
@@ -190,7 +194,7 @@ class Take:
         asyncio.get_running_loop().set_exception_handler(self._on_crash)
         await self._relive_the_past()
         if plan.fake and plan.bench.devices:
-            conductor.report(Note(0.0, "the devices were fakes, not hardware"))
+            conductor.report(Note(0.0, ALL_FAKES))
         stack.push_async_callback(conductor.gateway.close)
         await conductor.gateway.open({name: self._bus(broker) for name, broker in brokers.items()}, conductor.handle)
         for subnet, bus in conductor.gateway.subnets.items():
@@ -278,6 +282,25 @@ class Take:
     def _bus(self, broker: Broker) -> Bus:
         prefix = topics.prefix(self._run)
         return MemoryBus(self._memory, prefix) if broker.url == MEMORY else MqttBus(broker, prefix)
+
+    async def _heed_the_locks(self) -> None:
+        """It is woken before `_arm_when_started`, so that nothing is armed for a run that cannot count."""
+        if (locks := self.locks) is None:
+            return
+        loop, findings = asyncio.get_running_loop(), asyncio.Queue[Finding]()
+        locks.report_to(lambda finding: loop.call_soon_threadsafe(findings.put_nowait, finding))
+        try:
+            await self.conductor.started.wait()
+            while True:
+                finding = dataclasses.replace(await findings.get(), t=self.conductor.known_until)
+                if isinstance(finding, Problem):
+                    self._is_arming = False
+                    self.conductor.abort_for(finding)
+                elif isinstance(finding, Note):
+                    self.conductor.report(finding)
+                    self.conductor.note("warning", finding.text)
+        finally:
+            locks.report_to(lambda finding: None)
 
     async def _arm_when_started(self) -> None:
         await self.conductor.started.wait()

@@ -83,7 +83,7 @@ def test_probe_explains_bad_input(arguments, complaint):
 @pytest.mark.parametrize(("device", "key"), [(BASE, "port"), (ROBOT, "broker")], ids=["serial", "mqtt"])
 def test_a_fake_prints_a_bench_that_reaches_it(device, key, write):
     with background(*HIL, "fake", *device) as fake:
-        printed = "".join(fake.stdout.readline() for _ in range(7))
+        printed = "".join(fake.stdout.readline() for _ in range(7 if key == "port" else 8))
         [[settings]] = load_bench(write("bench.yaml", printed)).devices.values()
         address = settings.port if key == "port" else settings.broker.url
         with background(*HIL, "probe", *device, f"--{key}", address, "--json") as probe:

@@ -63,8 +63,8 @@ class Bench:
     document: Document | None = None
     project: Project = field(default_factory=Project)
     """Where its drivers come from."""
-    is_for_tests: bool = False
-    """It serves a whole pytest session, which locks it, and whose scenarios each use what they need of it."""
+    session: str | None = None
+    """The id of the pytest session that it serves, which locks it, and whose scenarios use what they need of it."""
     starts: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     """By agent, the x, y and heading at which a real body stands, in place of the scenario's `at`."""
 
@@ -83,7 +83,7 @@ class Bench:
 
     def used_by(self, scenario: Scenario) -> "Bench":
         """A bench for tests, without what it says about agents that this scenario lacks."""
-        if not self.is_for_tests:
+        if self.session is None:
             return self
         known = {*scenario.names, *(entry.id for entry in scenario.entries)}
         hosts = {

@@ -23,6 +23,8 @@ def fake(
 
     from hil.hardware.driver import MqttSettings
     from hil.hardware.fakes.server import FakeServer
+    from hil.run.announcements import Announcer
+    from hil.run.fake_guard import FakeGuard, fake_announcement
     from hil.run.files.stanza import Stanza
     from hil.run.project import Project
     from hil.wire.broker import MANAGED
@@ -33,16 +35,31 @@ def fake(
     if stanza.is_serial and broker:
         raise InputError(f"{driver} is a serial device, so it takes no --broker.")
     settings = stanza.wired_to(None if broker == MANAGED else broker)
+    device = stanza.driver(settings)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as resources:
-        address = None
+        guard = None
+        if not isinstance(settings, MqttSettings):
+            server = FakeServer(settings)
+        elif settings.broker is None:
+            private = resources.enter_context(Mosquitto()).broker
+            server = FakeServer(settings, private)
+            announcer = resources.enter_context(contextlib.closing(Announcer(private, fake_announcement(device))))
+            announcer.open()
+            announcer.hold()
+        else:
+            server = FakeServer(settings, settings.broker)
+            server.link = guard = resources.enter_context(FakeGuard(device, server.fake, server.link, settings.broker))
+        resources.enter_context(server)
+        keys = stanza.keys | {stanza.link_key: server.link.name}
         if isinstance(settings, MqttSettings):
-            address = settings.broker or resources.enter_context(Mosquitto()).broker
-        link = resources.enter_context(FakeServer(settings, address)).link.name
-        agent = next(iter(stanza.driver(settings).kinds), "agent")
+            keys["expect_fake"] = True
+        agent = next(iter(device.kinds), "agent")
         print(f"# A fake {driver}, until Ctrl-C. Replace '{agent}' by the id of your agent.")
-        YAML().dump({"devices": {agent: stanza.keys | {stanza.link_key: link}}}, sys.stdout)
+        YAML().dump({"devices": {agent: keys}}, sys.stdout)
         sys.stdout.flush()
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            time.sleep(min(left, 1.0))
+            time.sleep(min(left, 0.1))
+            if guard is not None:
+                guard.check()

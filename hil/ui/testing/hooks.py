@@ -1,20 +1,28 @@
 """The hooks that only a session with runs or a bench needs."""
 
 import contextlib
+import dataclasses
+import functools
+import sys
 import unittest
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from hil.core.errors import InputError
+from hil.core.findings import Finding, Note, Problem
 from hil.core.plugins import is_the_users
+from hil.run.broker_locks import BrokerLocks, brokers_of
 from hil.run.locks import claim
 from hil.ui.testing.lab import LAB, Lab
 from hil.ui.testing.runs import RUNS
+from hil.ui.testing.session import BenchSession
 from hil.ui.testing.usage import BenchUsage
 from hil.ui.text import printable
 
+_SESSION = "hil_session"
 _CONFIGURATIONS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
@@ -22,16 +30,27 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("hil_bench") is None:
         return
     _warn_of_a_missed_configuration(config)
-    config.add_cleanup((session := contextlib.ExitStack()).close)
+    config.add_cleanup((resources := contextlib.ExitStack()).close)
+    inherited = getattr(config, "workerinput", {}).get(_SESSION)
+    is_a_worker = inherited is not None  # of xdist, whose controller holds the claim
+    session = BenchSession(**inherited) if inherited else resources.enter_context(BenchSession.begin(config))
     try:
-        config.stash[LAB] = lab = Lab.from_options(config)
-        is_a_worker = hasattr(config, "workerinput")  # of xdist, whose controller holds the claim
+        config.stash[LAB] = lab = Lab.from_options(config, session)
         if not (lab.fake or is_a_worker or config.getoption("collectonly")):
-            session.enter_context(claim(lab.bench))
+            resources.enter_context(claim(lab.bench))
+            locks = resources.enter_context(BrokerLocks(lab.bench, brokers_of(lab.bench), "session"))
+            locks.report_to(functools.partial(_heed, session))
     except InputError as error:
         raise pytest.UsageError(*map(printable, str(error).split("\n"))) from None
     if not (is_a_worker or config.getoption("collectonly")):
         config.pluginmanager.register(BenchUsage(lab))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    """xdist is about to start a worker."""
+    if LAB in node.config.stash:
+        node.workerinput[_SESSION] = dataclasses.asdict(node.config.stash[LAB].session)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -77,6 +96,13 @@ def pytest_runtest_makereport(
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
     return [f"hil bench: {config.stash[LAB].describe()}"] if LAB in config.stash else []
+
+
+def _heed(session: BenchSession, finding: Finding) -> None:
+    if isinstance(finding, Problem):
+        session.lose_the_bench(finding.text)
+    elif isinstance(finding, Note):
+        print(printable(f"hil bench: {finding.text}"), file=sys.stderr)
 
 
 def _warn_of_a_missed_configuration(config: pytest.Config) -> None:

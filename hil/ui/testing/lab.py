@@ -12,6 +12,7 @@ from hil.core.errors import Absent, InputError, suggest
 from hil.hardware.driver import SerialSettings
 from hil.hardware.links.ports import locate_port, port_error
 from hil.run.files.bench import Bench, load_bench
+from hil.ui.testing.session import BenchSession
 from hil.ui.text import printable
 
 
@@ -19,6 +20,7 @@ from hil.ui.text import printable
 class Lab:
     name: str
     bench: Bench
+    session: BenchSession
     fake: bool
     arm: bool
     skips_absent: bool
@@ -26,10 +28,10 @@ class Lab:
     """Why a run with these devices could not start. To wait for them once in a session is enough."""
 
     @classmethod
-    def from_options(cls, config: pytest.Config) -> "Lab":
+    def from_options(cls, config: pytest.Config, session: BenchSession) -> "Lab":
         name = config.getoption("hil_bench")
-        bench = dataclasses.replace(load_bench(config.invocation_params.dir / name), is_for_tests=True)
-        return cls(name, bench, *map(config.getoption, ("hil_fake", "hil_arm", "hil_skip_absent")))
+        bench = dataclasses.replace(load_bench(config.invocation_params.dir / name), session=session.id)
+        return cls(name, bench, session, *map(config.getoption, ("hil_fake", "hil_arm", "hil_skip_absent")))
 
     def describe(self) -> str:
         state = "as fakes" if self.fake else "ARMED" if self.arm else "disarmed: nothing moves without --hil-arm"
@@ -38,6 +40,7 @@ class Lab:
     def require(self, agents: frozenset[str]) -> None:
         """Raises `Absent` unless each of these agents has its devices, as far as is known without opening any."""
         __tracebackhide__ = True
+        self.session.require_the_bench()
         if missing := agents - self.bench.devices.keys():
             hint = suggest(min(missing), self.bench.devices)
             self.miss(f"the bench {self.name} has no device for '{min(missing)}'. {hint}")
@@ -83,5 +86,5 @@ def require_devices(config: pytest.Config, agent: str, *others: str) -> None:
         pytest.skip(printable(f"needs a device for '{agent}': name a bench with --hil-bench"))
     try:
         config.stash[LAB].require(frozenset([agent, *others]))
-    except Absent as absence:
-        raise pytest.fail.Exception("\n".join(map(for_pytest, str(absence).split("\n"))), pytrace=False) from None
+    except InputError as error:
+        raise pytest.fail.Exception("\n".join(map(for_pytest, str(error).split("\n"))), pytrace=False) from None

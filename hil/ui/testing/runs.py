@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
@@ -15,6 +16,8 @@ from hil.core.time import parse_duration, to_seconds
 from hil.run.launch import Run, new_recording_path
 from hil.run.locks import turn
 from hil.ui.testing.lab import LAB, Lab, for_pytest
+from hil.ui.testing.return_run import bring_to_rest
+from hil.ui.testing.starts import Starts, remembering_poses
 from hil.ui.text import printable
 from hil.ui.verdict import explain_check, explain_problems, particulars, time_judged
 
@@ -35,6 +38,11 @@ class RunUnderTest(Run):
     def wait(self) -> Result:
         self._was_waited_for = True
         return super().wait()
+
+    def finish(self) -> Result:
+        if self.center.plan.bench.devices and not self.center.plan.fake:
+            bring_to_rest(self)
+        return super().finish()
 
     def scene(self) -> "Scene":
         """Devices are reported only while the clock runs, so on a bench the first look starts it."""
@@ -112,7 +120,8 @@ class Runs:
         self._judged = 0
         self._disposable: list[Path] = []
         """The recordings that can be made again."""
-        self._has_turn = False
+        self._on_devices: contextlib.ExitStack | None = None
+        """Holds its latest run with real devices, once the test has the turn on the bench."""
         self._resources = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -134,13 +143,16 @@ class Runs:
         """Start a scenario, whose path is relative to the test's file. The options are those of `hil.Run`."""
         __tracebackhide__ = True
         try:
-            run = self._prepare(self._item.path.parent / scenario, expect, options)
-            if self._lab is not None:
-                self._start_on(self._lab, run)
-            else:
-                self._resources.enter_context(run)
+            is_unnamed = options.get("record", True) is True
+            make_run = self._prepare(self._item.path.parent / scenario, expect, options)
+            run = (
+                self._resources.enter_context(make_run()) if self._lab is None else self._start_on(self._lab, make_run)
+            )
         except HilError as error:
             self._give_up([for_pytest(line) for line in str(error).split("\n")])
+        plan = run.center.plan
+        if is_unnamed and (plan.fake or not (plan.bench.devices or plan.bench.file.outside)):
+            self._disposable.append(options["record"])
         self._runs.append(run)
         return run
 
@@ -183,26 +195,27 @@ class Runs:
             self.summary += map(for_pytest, lines)
         return results
 
-    def _prepare(self, scenario: Path, expect: Verdict, options: dict[str, Any]) -> RunUnderTest:
+    def _prepare(self, scenario: Path, expect: Verdict, options: dict[str, Any]) -> Callable[..., RunUnderTest]:
         __tracebackhide__ = True
         if expect not in VERDICTS:
             raise InputError(f"expect: {expect!r} is not a verdict. {suggest(expect, VERDICTS)}")
         if wiring := options.keys() & {"bench", "fake", "arm"}:
             raise InputError(f"a test does not choose its wiring. Start pytest with --hil-{min(wiring)} instead.")
-        if is_unnamed := options.get("record", True) is True:
-            options["record"] = self._item.config.invocation_params.dir / new_recording_path(self._item.name)
+        if options.get("record", True) is True:
+            options["record"] = self._new_recording(self._item.name)
         if (lab := self._lab) is not None:
             if lab.bench.devices and (options.get("clock") == "lockstep" or options.get("speed") not in (None, 1)):
                 pytest.skip("it sets its own clock, and devices keep to the wall clock")
             options |= {"bench": lab.bench, "fake": lab.fake, "arm": lab.arm}
-        run = RunUnderTest(scenario, expect, lab is None or lab.arm or lab.fake, **{"paused": True, **options})
-        plan = run.center.plan
-        if is_unnamed and (plan.fake or not (plan.bench.devices or plan.bench.file.outside)):
-            self._disposable.append(options["record"])
-        return run
+        may_arm = lab is None or lab.arm or lab.fake
+        return functools.partial(RunUnderTest, scenario, expect, may_arm, **{"paused": True, **options})
 
-    def _start_on(self, lab: Lab, run: Run) -> None:
+    def _new_recording(self, title: str) -> Path:
+        return self._item.config.invocation_params.dir / new_recording_path(title)
+
+    def _start_on(self, lab: Lab, make_run: Callable[..., RunUnderTest]) -> RunUnderTest:
         __tracebackhide__ = True
+        run = make_run()
         agents = frozenset(run.center.plan.bench.devices)
         simulated = [entry.id for entry in run.center.plan.scenario.entries if entry.id not in agents]
         for device in sorted(lab.bench.devices.keys() - agents):
@@ -210,18 +223,33 @@ class Runs:
         if lab.bench.devices and not agents:
             pytest.skip(printable(f"the bench {lab.name} has no device for any agent of this scenario"))
         lab.require(agents)
-        if agents and not lab.fake:
-            if not all(earlier.has_ended() for earlier in self._runs):
-                raise InputError("this test's last run still has the bench. End it first, with finish() or wait().")
-            if not self._has_turn:
-                self._resources.enter_context(turn(lab.bench, wait=True))
-                self._has_turn = True
         try:
-            self._resources.enter_context(run)
+            if agents and not lab.fake:
+                run = self._start_on_devices(lab, run, make_run)
+            else:
+                self._resources.enter_context(run)
         except Absent as absence:
             lab.absences[agents] = str(absence)
             lab.miss(str(absence))
         self._item.user_properties += [(DEVICE_PROPERTY, agent) for agent in sorted(agents)]
+        return run
+
+    def _start_on_devices(self, lab: Lab, run: RunUnderTest, make_run: Callable[..., RunUnderTest]) -> RunUnderTest:
+        """The run is made anew if a robot does not stand exactly where its scenario says."""
+        if not all(earlier.has_ended() for earlier in self._runs):
+            raise InputError("this test's last run still has the bench. End it first, with finish() or wait().")
+        if self._on_devices is None:
+            self._resources.enter_context(turn(lab.bench, wait=True))
+            self._on_devices = self._resources.enter_context(contextlib.ExitStack())
+        self._on_devices.close()
+        starts = Starts(lab, run.center.plan)
+        bench = starts.reach(self._new_recording(f"return-for-{self._item.name}"))
+        self._item.user_properties += [("hil_note", for_pytest(note)) for note in starts.notes]
+        self.summary += map(for_pytest, starts.notes)
+        if bench.starts:
+            run = make_run(bench=bench)
+        self._on_devices.enter_context(remembering_poses(lab.session, run))
+        return run
 
     def _give_up(self, lines: list[str]) -> NoReturn:
         """Make the test an error, as opposed to a failure."""

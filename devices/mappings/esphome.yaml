@@ -20,7 +20,7 @@ relay:
 contact:
   read:
     online: *online
-    state: {topic: $prefix/binary_sensor/$id/state, values: {ON: $open, OFF: $closed}}
+    state: {topic: $prefix/binary_sensor/$id/state, values: {ON: $away, OFF: $at_magnet}}
 
 occupancy:
   read:

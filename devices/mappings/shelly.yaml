@@ -1,6 +1,7 @@
 # Shelly Gen2 and later, by RPC over MQTT. Each section is a mapping: see docs/drivers/mqtt-mapping.md.
 # A request is answered on SRC/rpc. Notifications hold only what has changed.
 cover:
+  poll_while_moving: 250ms   # It notifies no position until it stops.
   read:
     online: &online {topic: $prefix/online, values: {true: true, false: false}}
     error: &error {topic: $prefix/hil/rpc, field: error.message}
@@ -50,7 +51,7 @@ contact:
     online: *online
     error: *error
     state:
-      - {topic: $prefix/events/rpc, field: "params.input:$id.state", values: &contact {true: $closed, false: $open}}
+      - {topic: $prefix/events/rpc, field: "params.input:$id.state", values: &contact {true: $at_magnet, false: $away}}
       - {topic: $prefix/hil/rpc, field: "result.input:$id.state", values: *contact}
       - {topic: "$prefix/status/input:$id", field: state, values: *contact}
   send:

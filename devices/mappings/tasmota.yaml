@@ -2,6 +2,12 @@
 cover:
   read:
     online: &online {topic: tele/$prefix/LWT, values: {Online: true, Offline: false}}
+    error:
+      topic: stat/$prefix/RESULT
+      field: Command
+      values:
+        Unknown: "it does not know a command. If shutters are off, switch them on with `SetOption80 1`."
+        Error: "it refused a command. Check that it has a shutter number $id."
     position:
       - {topic: stat/$prefix/RESULT, field: Shutter$id.Position}
       - {topic: stat/$prefix/STATUS10, field: StatusSNS.Shutter$id.Position}
@@ -16,7 +22,9 @@ cover:
   send:
     open: {topic: cmnd/$prefix/ShutterOpen$id}
     close: {topic: cmnd/$prefix/ShutterClose$id}
-    query: &sensors {topic: cmnd/$prefix/Status, payload: 10}
+    query:
+      - &sensors {topic: cmnd/$prefix/Status, payload: 10}
+      - {topic: cmnd/$prefix/ShutterOpenDuration$id}   # It only asks, and shows whether shutters are on.
 
 relay:
   read:
@@ -49,12 +57,12 @@ pulse:
       - *off   # Setting PulseTime restarts or cancels the timer, so a pulse that is under way must end first.
       - {topic: cmnd/$prefix/PulseTime$id, payload: "{setting}"}
 
-# Inputs need `SetOption114 1` and `SwitchMode 1`.
+# Inputs need `SetOption114 1` and `SwitchMode 1`. They then follow the pin's level, so a reed to ground gives OFF.
 contact:
   read:
     online: *online
     state:
-      - {topic: stat/$prefix/RESULT, field: Switch$id.Action, values: &contact {ON: $closed, OFF: $open}}
+      - {topic: stat/$prefix/RESULT, field: Switch$id.Action, values: &contact {OFF: $at_magnet, ON: $away}}
       - {topic: stat/$prefix/STATUS10, field: StatusSNS.Switch$id, values: *contact}
       - {topic: tele/$prefix/SENSOR, field: Switch$id, values: *contact}
   send:

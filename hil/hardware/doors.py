@@ -12,10 +12,12 @@ from hil.hardware.readings import Command, DoorPosition, MoveDoor
 Pulse = Annotated[Duration, Field(ge=0.1, le=3000)]
 """How long a relay stays on before the device itself switches it off."""
 
+_SWITCH_DELAY = 2.0  # seconds by which one end switch may report later than the other
 _FLAGS = {"true": "true", "on": "true", "1": "true", "false": "false", "off": "false", "0": "false"}
 USUAL_WORDS: dict[str, dict[str, str]] = {
     "online": {"online": "true", "offline": "false", **_FLAGS},
     "state": {state: state for state in ("closed", "opening", "open", "closing", "stopped", "unknown")},
+    "motion": {word: word for word in ("opening", "closing", "moving", "stopped", "unknown")},
     "relay": _FLAGS,
     "occupancy": _FLAGS,
 }
@@ -47,6 +49,24 @@ def door_position(state: Any, position: float | None) -> DoorPosition:
     if state in ("open", "stopped"):
         state = "open" if position == 1 else "closed" if position == 0 else "stopped"
     return DoorPosition(state, position)
+
+
+class EndSwitches:
+    """A switch at each end of a door's travel. Between them nothing is known of the gap."""
+
+    def __init__(self) -> None:
+        self._between = DoorPosition("stopped", 0.0)
+
+    def position(self, is_shut: bool, is_open: bool) -> DoorPosition:
+        if is_shut and is_open:
+            return DoorPosition("closed", 0.0, unknown_after=_SWITCH_DELAY)
+        if is_shut:
+            self._between = DoorPosition("opening", 0.0)
+            return DoorPosition("closed", 0.0)
+        if is_open:
+            self._between = DoorPosition("closing", 0.0)
+            return DoorPosition("open", 1.0)
+        return self._between
 
 
 class Wish:

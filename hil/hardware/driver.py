@@ -41,6 +41,9 @@ def _existing(broker: Broker) -> Broker:
 
 Topic = Annotated[str, AfterValidator(_topic)]
 
+DoorFeedback = Literal["nothing", "relay", "contact", "position"]
+"""A relay tells only its own state, and a contact only whether the door is at one end."""
+
 
 class Limits(Settings):
     """What the safety gate lets through, whatever the mind asks for."""
@@ -66,6 +69,12 @@ class DeviceSettings(Settings):
     """False for a device that moves by itself: it is only listened to."""
     stale_after: Period = 1.0
     jammed_after: Period = 10.0
+    door_end: Literal["closed", "open"] = "closed"
+    """For a door's contact: the end of the travel at which it sits."""
+    push_button: bool = False
+    """Its `open` presses a door's button, which may shut a door that is open."""
+    shuts_after: Period | None = None
+    """How long a door that a button has opened stays fully open."""
     mount: tuple[Coordinate, Coordinate, Number] = (0.0, 0.0, 0.0)
     """Its x, y and heading on the body."""
     frame: tuple[Coordinate, Coordinate, Number] = (0.0, 0.0, 0.0)
@@ -84,10 +93,19 @@ class DeviceSettings(Settings):
         """The topic on which the device gets each subject that its agent's virtual sensors send."""
         return {}
 
+    def is_push_button(self) -> bool:
+        return self.push_button
+
+    def door_feedback(self) -> DoorFeedback | None:
+        """What it tells of a door. None if only its readings can show that."""
+        return None
+
 
 class SerialSettings(DeviceSettings):
     port: Annotated[str, AfterValidator(_port)]
     baud: Annotated[Whole, Field(gt=0)] = 115200
+    parity: Literal["none", "even", "odd"] = "none"
+    stop_bits: Annotated[Whole, Field(ge=1, le=2)] = 1
     dtr: bool = True
     rts: bool = True
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, model_validator
 
 from hil.core.errors import Mistake
-from hil.core.settings import Number, Settings
+from hil.core.settings import Number, Period, Settings
 from hil.hardware.doors import USUAL_WORDS, check_words
-from hil.hardware.driver import Topic
+from hil.hardware.driver import DoorFeedback, Topic
 from hil.hardware.fields import check_paths
 
 SETTING = "{setting}"  # In a payload of `restore`, it stands for the value that the device had.
@@ -37,6 +37,14 @@ class PositionSource(Source):
         return self
 
 
+class Listing(Settings):
+    """A bridge's list of its devices: a JSON array of objects, in one of which `field` is `name`."""
+
+    topic: Topic
+    field: str
+    name: str
+
+
 class Message(Settings):
     topic: Topic
     payload: str = ""
@@ -52,6 +60,7 @@ class Read(Settings):
     online: Sources = ()
     position: Annotated[tuple[PositionSource, ...], _ONE_OR_MORE] = ()
     state: Sources = ()
+    motion: Sources = ()
     relay: Sources = ()
     occupancy: Sources = ()
     error: Sources = ()
@@ -60,7 +69,7 @@ class Read(Settings):
     @model_validator(mode="after")
     def _can_be_told(self) -> Self:
         for quantity, source in self.sources():
-            if source.values is not None:
+            if source.values is not None and quantity != "error":
                 check_words(quantity, source.values)
         for topic in self.topics():
             check_paths(*(source.field for _, source in self.sources() if source.topic == topic and source.field))
@@ -97,11 +106,17 @@ class Mapping(Settings):
     read: Read = Read()
     send: Send = Send()
     quiet: bool = False
+    listed: Listing | None = None
+    poll_while_moving: Period | None = None
 
     @model_validator(mode="after")
     def _is_a_device(self) -> Self:
         if not (self.is_door or self.read.occupancy):
             raise ValueError("it needs `send.open`, or a `state`, `position`, `relay` or `occupancy` under `read`.")
+        if self.read.motion and not (self.read.state or self.read.position):
+            raise ValueError("`motion` does not say where the door is. It needs a `state` or a `position`.")
+        if self.poll_while_moving and not self.send.query:
+            raise ValueError("`poll_while_moving` needs a `send.query` to poll with.")
         for topic in self.send.command_topics():
             if topic in self.read.topics():
                 raise ValueError(f"'{topic}' is both sent to and read, so a command would pass for its own result.")
@@ -121,6 +136,14 @@ class Mapping(Settings):
     @property
     def is_door(self) -> bool:
         return bool(self.read.state or self.read.position or self.read.relay or self.send.open)
+
+    def feedback(self) -> DoorFeedback | None:
+        if self.read.position:
+            return "position"
+        if not self.read.state:
+            return "relay" if self.read.relay else "nothing"
+        meanings = {meaning for source in self.read.state for meaning in source.words("state").values()}
+        return None if self.read.motion or "opening" in meanings else "contact"
 
 
 def filled(profile: Any, params: dict[str, str], *path: str | int) -> Any:

@@ -53,6 +53,8 @@ class DoorPosition:
     state: Literal["closed", "opening", "open", "closing", "stopped", "unknown"]
     open: float
     """The share of the doorway that is known to be free, from 0 to 1."""
+    unknown_after: float | None = None
+    """The device contradicts itself. Unless another reading comes within these seconds, the door is `unknown`."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,8 @@ class Goal:
 @dataclass(frozen=True)
 class MoveDoor:
     open: bool
+    withheld: bool = False
+    """The door is wanted, but an injected jam keeps it from being told. Drivers never see this set."""
 
 
 Reading = Pose | Alive | Restarted | DoorPosition | Switch | Range | Scan | Targets | Drive | Goal

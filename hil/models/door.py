@@ -114,7 +114,7 @@ class Doors(Model[OpeningSettings, DoorState]):
         )
         if self.entry.real:
             state.openness = before  # for a resumed run, in which the door is simulated
-            step.send(0, COMMAND, {"open": bool(np.where(jammed, before > 0, wanted)[0])})  # A jam never shuts it.
+            self._command(state, step, bool(wanted[0]), bool(jammed.any()))
             return
         travel = ~jammed * step.dt / settings.opens_in
         openness = (before + np.where(wanted, travel, -travel)).clip(0, 1).round(9)
@@ -125,6 +125,15 @@ class Doors(Model[OpeningSettings, DoorState]):
             step.send(row, DOOR, {"state": resting if share == wanted[row] else moving, "open": share}, latched=True)
             state.reported_at[row] = step.t
         state.openness, state.was_wanted = openness, wanted
+
+    def _command(self, state: DoorState, step: Step, is_wanted: bool, is_jammed: bool) -> None:
+        """During a jam the last command stands, since any other would move the real door."""
+        if not is_jammed:
+            state.was_wanted[0] = is_wanted
+        command = {"open": bool(state.was_wanted[0])}
+        if is_wanted and not state.was_wanted[0]:
+            command["withheld"] = True
+        step.send(0, COMMAND, command)
 
     def _asked(self, step: Step) -> list[int]:
         asked = {m.to for m in step.inbox if m.subject == DOOR_REQUEST and m.to and self._lift in (None, m.sender)}

@@ -14,6 +14,7 @@ from hil.hardware.drivers.modbus_relay import ModbusRelay
 from hil.hardware.fakes.modbus_relay import FakeModbusRelay
 from hil.hardware.fakes.server import FakeServer
 from hil.hardware.links.pty import PtyLink
+from hil.hardware.links.serial import SerialLink
 from hil.hardware.readings import DoorPosition, MoveDoor, Switch
 from tests.hardware.bench import Wired, against_fake, settings_of, written
 
@@ -194,3 +195,25 @@ def test_a_board_without_the_pulse_says_so():
         wired.arm()
         wired.until(lambda: wired.device.driver.alerts, MoveDoor(True))
     assert "relay 1 was not switched" in wired.device.driver.alerts[0]
+
+
+def test_a_switch_at_each_end():
+    driver = ModbusRelay(board(contact=1, open_contact=2))
+    first, second, both = map(bytes.fromhex, ["01 02 01 01 60 48", "01 02 01 02 20 49", "01 02 01 03 E1 89"])
+    replies = [first, NO_INPUTS, second, NO_INPUTS, both]
+    readings = [exchange(driver, now / 5, READ_INPUTS, reply)[0] for now, reply in enumerate(replies)]
+    assert [reading.state for reading in readings[:4]] == ["closed", "opening", "open", "closing"]
+    assert ([reading.open for reading in readings], readings[-1].unknown_after) == ([0, 0, 1, 0, 0], 2)
+
+
+@pytest.mark.parametrize(
+    ("keys", "line"), [({}, ("N", 1)), ({"parity": "even"}, ("E", 1)), ({"stop_bits": 2}, ("N", 2))]
+)
+def test_the_parity_reaches_the_port(keys, line):
+    with contextlib.closing(SerialLink(board(port="loop://", relay=1, **keys))._connect()) as port:
+        assert (port.parity, port.stopbits) == line
+
+
+def test_a_bench_with_a_parity_works_against_its_fake():
+    with against_fake(board(relay=1, parity="even", stale_after=10)) as (wired, _):
+        wired.until(lambda: wired.readings == [OFF])

@@ -27,6 +27,7 @@ FAMILIES = {
     "shelly": ({"prefix": "P"}, 0, ("P/online", "true")),
 }
 Z = "zigbee2mqtt/hall/d"
+LISTED = "zigbee2mqtt/bridge/devices", '[{"friendly_name":"Coordinator"},{"friendly_name":"hall/d"}]'
 
 
 def stanza(family, part, **more):
@@ -42,6 +43,8 @@ def online(family, part, **more):
     driver = find_driver(family)(stanza(family, part, **more))
     assert not driver.available
     hear(driver, *FAMILIES[family][2])
+    if family == "zigbee2mqtt":
+        hear(driver, *LISTED)
     assert driver.available
     return driver
 
@@ -62,6 +65,15 @@ MESSAGES = [
     ("zigbee2mqtt", "cover", Z, '{"state":"OPEN","position":12}', DoorPosition("stopped", 0.12)),
     ("zigbee2mqtt", "cover", Z, '{"state":"OPEN","position":100,"moving":"STOP"}', OPEN),
     ("zigbee2mqtt", "cover", Z, '{"state":"CLOSE","position":0}', CLOSED),
+    ("zigbee2mqtt", "cover", Z, '{"position":100}', OPEN),
+    ("zigbee2mqtt", "cover", Z, '{"position":0,"state":"OFF","motor_state":"pause"}', CLOSED),
+    ("zigbee2mqtt", "cover", Z, '{"position":100,"state":"OFF","motor_state":"pause"}', OPEN),
+    ("zigbee2mqtt", "cover", Z, '{"position":100,"state":"OPEN","moving":false}', OPEN),
+    ("zigbee2mqtt", "cover", Z, '{"position":100,"state":null,"running":false,"motor_state":null}', OPEN),
+    ("zigbee2mqtt", "cover", Z, '{"position":30,"moving":"forward"}', DoorPosition("opening", 0.3)),
+    ("zigbee2mqtt", "cover", Z, '{"position":90,"motor_state":"declining"}', DoorPosition("closing", 0.9)),
+    ("zigbee2mqtt", "cover", Z, '{"position":100,"state":"OPEN","running":true}', DoorPosition("closing", 1)),
+    ("zigbee2mqtt", "occupancy", Z, '{"presence":true,"illuminance":12}', SOMEBODY),
     ("zigbee2mqtt", "relay", Z, '{"state":"ON"}', ON),
     ("zigbee2mqtt", "occupancy", Z, '{"occupancy":true}', SOMEBODY),
     ("tasmota", "relay", "stat/T/POWER", "ON", ON),
@@ -82,8 +94,8 @@ MESSAGES = [
         ]
     ],
     ("tasmota", "cover", "stat/T/STATUS10", '{"StatusSNS":{"Shutter1":{"Position":0,"Direction":0}}}', CLOSED),
-    ("tasmota", "contact", "stat/T/RESULT", '{"Switch1":{"Action":"ON"}}', CLOSED),
-    ("tasmota", "contact", "stat/T/STATUS10", '{"StatusSNS":{"Switch1":"OFF"}}', OPEN),
+    ("tasmota", "contact", "stat/T/RESULT", '{"Switch1":{"Action":"OFF"}}', CLOSED),
+    ("tasmota", "contact", "stat/T/STATUS10", '{"StatusSNS":{"Switch1":"ON"}}', OPEN),
     ("tasmota", "occupancy", "tele/T/SENSOR", '{"Switch1":"ON"}', SOMEBODY),
     ("shelly", "relay", "P/status/switch:0", '{"id":0,"output":true}', ON),
     ("shelly", "relay", "P/hil/rpc", '{"id":3,"result":{"switch:0":{"output":false},"switch:1":{"output":true}}}', OFF),
@@ -147,17 +159,30 @@ def test_a_refusal_reaches_the_operator():
         (
             "zigbee2mqtt",
             "cover",
-            (f"{Z}/get", '{"state":""}'),
+            [(f"{Z}/get", '{"position":""}')],
             (f"{Z}/set", '{"state":"OPEN"}'),
             (f"{Z}/set", '{"state":"CLOSE"}'),
         ),
-        ("tasmota", "relay", ("cmnd/T/POWER1", ""), ("cmnd/T/POWER1", "ON"), ("cmnd/T/POWER1", "OFF")),
-        ("tasmota", "cover", ("cmnd/T/Status", "10"), ("cmnd/T/ShutterOpen1", ""), ("cmnd/T/ShutterClose1", "")),
-        ("shelly", "cover", rpc(3, "Shelly.GetStatus"), rpc(1, "Cover.Open", id=0), rpc(2, "Cover.Close", id=0)),
+        (
+            "zigbee2mqtt",
+            "relay",
+            [(f"{Z}/get", '{"state":""}')],
+            (f"{Z}/set", '{"state":"ON"}'),
+            (f"{Z}/set", '{"state":"OFF"}'),
+        ),
+        ("tasmota", "relay", [("cmnd/T/POWER1", "")], ("cmnd/T/POWER1", "ON"), ("cmnd/T/POWER1", "OFF")),
+        (
+            "tasmota",
+            "cover",
+            [("cmnd/T/Status", "10"), ("cmnd/T/ShutterOpenDuration1", "")],
+            ("cmnd/T/ShutterOpen1", ""),
+            ("cmnd/T/ShutterClose1", ""),
+        ),
+        ("shelly", "cover", [rpc(3, "Shelly.GetStatus")], rpc(1, "Cover.Open", id=0), rpc(2, "Cover.Close", id=0)),
         (
             "shelly",
             "relay",
-            rpc(3, "Shelly.GetStatus"),
+            [rpc(3, "Shelly.GetStatus")],
             rpc(1, "Switch.Set", id=0, on=True),
             rpc(2, "Switch.Set", id=0, on=False),
         ),
@@ -170,7 +195,7 @@ def test_what_is_sent(family, part, query, to_open, to_close):
     for wish in (True, True, False, False):
         driver.command(MoveDoor(wish), 1)
     driver.stop(1)
-    assert sent(driver) == [query, to_open, to_close]
+    assert sent(driver) == [*query, to_open, to_close]
 
 
 @pytest.mark.parametrize(
@@ -276,6 +301,7 @@ def test_a_retained_open_moves_nothing_and_is_pointed_out(broker):
 def test_a_cached_contact_that_comes_again_is_one_event(broker):
     with Spy(broker) as spy, Wired(stanza("zigbee2mqtt", "contact", broker=broker.url)) as wired:
         spy.publish(*FAMILIES["zigbee2mqtt"][2])
+        spy.publish(*LISTED)
         wired.until(lambda: wired.problem is None)
         for payload in ('{"contact":false,"battery":97}', '{"contact":false,"battery":96}', '{"contact":true}'):
             spy.publish(Z, payload)

@@ -14,9 +14,9 @@ from pydantic import Field, model_validator
 from pymodbus.framer import FramerRTU
 
 from hil.core.settings import Whole
-from hil.hardware.doors import Pulse, Wish, door_position
-from hil.hardware.driver import Driver, Packet, SerialSettings
-from hil.hardware.readings import Command, MoveDoor, Reading, Switch
+from hil.hardware.doors import EndSwitches, Pulse, Wish, door_position
+from hil.hardware.driver import DoorFeedback, Driver, Packet, SerialSettings
+from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading, Switch
 
 READ_COILS, READ_INPUTS, WRITE_COIL = 0x01, 0x02, 0x05
 REFUSED = 0x80
@@ -41,6 +41,10 @@ def is_sound(candidate: bytes) -> bool:
     return FramerRTU.check_CRC(candidate[:-2], int.from_bytes(candidate[-2:], "big"))
 
 
+def _is_set(bits: int, channel: int) -> bool:
+    return bool(bits >> (channel - 1) & 1)
+
+
 class ModbusRelaySettings(SerialSettings):
     baud: Annotated[Whole, Field(gt=0)] = 9600
     unit: Annotated[Whole, Field(ge=1, le=255)] = 1
@@ -48,19 +52,28 @@ class ModbusRelaySettings(SerialSettings):
     relay: _Channel | None = None
     pulse: Pulse | None = None
     contact: _Channel | None = None
+    open_contact: _Channel | None = None
     invert: bool = False
 
     @model_validator(mode="after")
     def _fits_the_board(self) -> Self:
         if self.relay is None and self.contact is None:
             raise ValueError("name the `relay` that opens the door, the input that is its `contact`, or both.")
-        if (highest := max(self.relay or 0, self.contact or 0)) > self.channels:
+        if self.open_contact and (self.contact in (None, self.open_contact) or self.door_end == "open"):
+            raise ValueError("`open_contact` goes with a `contact` at the shut end, on another input.")
+        if (highest := max(self.relay or 0, self.contact or 0, self.open_contact or 0)) > self.channels:
             raise ValueError(f"a board of {self.channels} `channels` has no number {highest}.")
         if self.pulse and self.relay is None:
             raise ValueError("`pulse` is for a `relay`.")
-        if self.invert and self.contact is None:
-            raise ValueError("`invert` is for a `contact`.")
+        if (self.invert or self.door_end == "open") and self.contact is None:
+            raise ValueError("`invert` and `door_end` are for a `contact`.")
         return self
+
+    def is_push_button(self) -> bool:
+        return self.push_button or self.pulse is not None
+
+    def door_feedback(self) -> DoorFeedback:
+        return "position" if self.open_contact else "contact" if self.contact else "relay"
 
 
 @dataclass(frozen=True)
@@ -95,6 +108,7 @@ class ModbusRelay(Driver[ModbusRelaySettings]):
         self._asked_at = dict.fromkeys(self._polled, -math.inf)
         self._answered_at = dict.fromkeys(self._polled, now)
         self._known: dict[int, Reading] = {}
+        self._ends = EndSwitches()
         self._reported: list[Reading] = []
         self._unconfirmed: tuple[bool, float] | None = None
         """The state last written, and the time until which the relay must be found in it."""
@@ -159,18 +173,26 @@ class ModbusRelay(Driver[ModbusRelaySettings]):
         return None
 
     def _take(self, function: int, bits: int, now: float) -> list[Reading]:
-        is_on = bool(bits >> (self._polled[function] - 1) & 1)
         self._answered_at[function] = now
         if function == READ_COILS:
+            is_on = _is_set(bits, self._polled[function])
             self._known[function] = Switch("relay", is_on)
             self._confirm(is_on, now)
         else:
-            self._known[function] = door_position("closed" if is_on != self.settings.invert else "open", None)
+            self._known[function] = self._door(bits)
         if len(self._known) < len(self._polled):
             return []
         self.available = True
         before, self._reported = self._reported, list(self._known.values())
         return [reading for reading in self._reported if reading not in before]
+
+    def _door(self, inputs: int) -> DoorPosition:
+        settings = self.settings
+        is_at_contact = _is_set(inputs, self._polled[READ_INPUTS]) != settings.invert
+        if settings.open_contact:
+            return self._ends.position(is_at_contact, _is_set(inputs, settings.open_contact) != settings.invert)
+        is_open = is_at_contact == (settings.door_end == "open")
+        return door_position("open" if is_open else "closed", None)
 
     def _confirm(self, is_on: bool, now: float) -> None:
         if self._unconfirmed is not None:
@@ -199,6 +221,6 @@ class ModbusRelay(Driver[ModbusRelaySettings]):
 
     def _why_unanswered(self, request: _Request) -> str:
         if self._heard.replace(request.frame, b""):
-            return f"{self._heard[-16:].hex(' ')} is no reply; check `baud`"
+            return f"{self._heard[-16:].hex(' ')} is no reply; check `baud` and `parity`"
         echo = ", only the adapter's echo" * bool(self._heard)
-        return f"no reply from unit {self.settings.unit}{echo}; check `unit` and the wiring"
+        return f"no reply from unit {self.settings.unit}{echo}; check `unit`, `baud`, `parity` and the wiring"

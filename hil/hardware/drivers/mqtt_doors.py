@@ -38,22 +38,29 @@ class FamilySettings(MappedSettings):
             raise ValueError(f"name one of {', '.join(_PARTS)}. For a relay with a contact, list two devices.")
         if self.invert and parts[0] not in ("contact", "occupancy"):
             raise ValueError(f"`invert` is for a contact or occupancy. Set a {parts[0]}'s direction on the device.")
+        if self.door_end == "open" and parts != ["contact"]:
+            raise ValueError("`door_end` is for a contact.")
         if self._pulse_params() and parts != ["relay"]:
             raise ValueError("`pulse` is for a relay.")
         return self
 
     def mapping(self) -> Mapping:
         [part], pulse = self._parts(), self._pulse_params()
-        words = [("open", "true"), ("closed", "false")]
-        (open_, present), (closed, absent) = reversed(words) if self.invert else words
-        params = {"open": open_, "closed": closed, "present": present, "absent": absent, **pulse}
-        params |= {"prefix": self.prefix, "id": str(getattr(self, part))}
+        at_magnet, away = self.door_end, "open" if self.door_end == "closed" else "closed"
+        present, absent = "true", "false"
+        if self.invert:
+            at_magnet, away, present, absent = away, at_magnet, absent, present
+        params = {"at_magnet": at_magnet, "away": away, "present": present, "absent": absent, **pulse}
+        params |= {"prefix": self.prefix, "id": str(getattr(self, part)), **self._family_params()}
         return Mapping.model_validate(filled(_profile(self.family)["pulse" if pulse else part], params))
 
     def _parts(self) -> list[str]:
         return [part for part in _PARTS if getattr(self, part) is not None]
 
     def _pulse_params(self) -> dict[str, str]:
+        return {}
+
+    def _family_params(self) -> dict[str, str]:
         return {}
 
 
@@ -81,6 +88,13 @@ class EsphomeSettings(FamilySettings, _ByName):
 class Zigbee2mqttSettings(PulsingSettings, _ByName):
     family = "zigbee2mqtt"
     prefix: Topic = "zigbee2mqtt"
+    endpoint: Annotated[str, Field(pattern=r"^\w+$")] | None = None
+    """The channel of a device that has several, such as `l1`."""
+
+    def _family_params(self) -> dict[str, str]:
+        if self.endpoint is None:
+            return {"suffix": "", "subtopic": ""}
+        return {"suffix": f"_{self.endpoint}", "subtopic": f"/{self.endpoint}"}
 
 
 class TasmotaSettings(PulsingSettings):

@@ -1,7 +1,7 @@
 """Any door, contact, relay or presence sensor on MQTT, by a mapping of its topics and fields.
 
 - Messages are merged into what is known, and only a change of that is a reading.
-- Silence means nothing. A device goes by what is said of its availability, and all is forgotten when it goes offline.
+- All is forgotten when the device ceases to be available.
 - A command is sent once, when the wish changes.
 - A stored setting that `open` changes is read first. It is restored after each pulse, and again at the end.
 """
@@ -13,8 +13,10 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, model_validator
 
 from hil.core.settings import Settings
-from hil.hardware.doors import Wish, door_position, meaning_of
-from hil.hardware.driver import Driver, MqttSettings, Packet
+from hil.hardware.availability import POLL_INTERVAL, Availability
+from hil.hardware.cover import Cover
+from hil.hardware.doors import Wish, meaning_of
+from hil.hardware.driver import DoorFeedback, Driver, MqttSettings, Packet
 from hil.hardware.fields import ABSENT, as_number, read_json, value_at
 from hil.hardware.mapping import SETTING, Mapping, Messages, PositionSource, Source, filled
 from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading, Switch
@@ -22,6 +24,7 @@ from hil.hardware.saved_setting import SavedSetting
 
 _QUERY_INTERVAL = 2.0  # seconds, until it answers
 _LONGEST_ALERT = 200
+_MOST_FIELDS = 12  # in an error
 _SWITCHES: tuple[Literal["relay", "occupancy"], ...] = ("relay", "occupancy")
 
 
@@ -30,6 +33,13 @@ class MappedSettings(MqttSettings):
 
     @abstractmethod
     def mapping(self) -> Mapping: ...
+
+    def is_push_button(self) -> bool:
+        send = self.mapping().send
+        return self.push_button or bool(send.open and not send.close)
+
+    def door_feedback(self) -> DoorFeedback | None:
+        return self.mapping().feedback()
 
 
 class _ProfileKeys(Settings):
@@ -81,16 +91,20 @@ class MqttMapping(Driver[MappedSettings]):
         self._wish = Wish()
         self._setting = SavedSetting()
         self._reported: list[Reading] = []
-        self._query_at = -math.inf
+        self._queried_at = -math.inf
         self.opened(0.0)
+        if (read.state or read.position) and not (read.online or self._availability.is_polled):
+            self._alert("its mapping has neither `read.online` nor `send.query`, so its loss would go unnoticed")
 
     def topics(self) -> list[str]:
-        return self._mapping.read.topics() + self._mapping.send.command_topics()
+        mapping = self._mapping
+        listing = [mapping.listed.topic] if mapping.listed else []
+        return mapping.read.topics() + listing + mapping.send.command_topics()
 
     def opened(self, now: float) -> None:
-        self.available = not self._mapping.read.online
-        self._online: dict[str, bool] = {}
+        self._availability = Availability(self._mapping, self.settings.stale_after)
         self._forget()
+        self._update_availability(now)
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
         if packet.topic in self._mapping.send.command_topics():
@@ -98,10 +112,12 @@ class MqttMapping(Driver[MappedSettings]):
                 remedy = "The device may obey it whenever it connects: clear it with `mosquitto_pub -r -n -t TOPIC`."
                 self._alert(f"a retained command lies on {packet.topic}. {remedy}")
             return []
-        self._merge(packet)
-        if self._mapping.read.online:
-            self._set_available(bool(self._online) and all(self._online.values()))
-        before, self._reported = self._reported, self._readings()
+        self._availability.heard(packet, now)
+        if packet.topic in self._mapping.read.topics():
+            self._merge(packet, now)
+        self._update_availability(now)
+        self._report_contradiction(now)
+        before, self._reported = self._reported, self._readings(now)
         return [reading for reading in self._reported if reading not in before]
 
     def command(self, command: Command, now: float) -> None:
@@ -110,6 +126,7 @@ class MqttMapping(Driver[MappedSettings]):
         at_rest = Switch("relay", False) if self._mapping.read.relay else DoorPosition("closed", 0.0)
         if order := self._wish.order(command, is_shut=at_rest in self._reported):
             self._send(getattr(self._mapping.send, order))
+            self._cover.ordered(order, now)
             if order == "open":
                 self._setting.pulse_sent()
 
@@ -121,9 +138,24 @@ class MqttMapping(Driver[MappedSettings]):
             self._restore()
 
     def tick(self, now: float) -> None:
-        if self.available and not self._reported and now >= self._query_at:
-            self._query_at = now + _QUERY_INTERVAL
+        self._update_availability(now)
+        self._report_contradiction(now)
+        if (interval := self._query_interval()) is not None and now - self._queried_at >= interval:
+            self._queried_at = now
             self._send(self._mapping.send.query)
+
+    def _query_interval(self) -> float | None:
+        if self._mapping.poll_while_moving and self.available and self._cover.is_unsettled:
+            return self._mapping.poll_while_moving
+        if self._availability.is_polled:
+            return POLL_INTERVAL
+        return _QUERY_INTERVAL if self._availability.is_online and not self._reported else None
+
+    def _report_contradiction(self, now: float) -> None:
+        problem = self._cover.problem(now)
+        if problem and not self._is_contradicted:
+            self._alert(f"{problem}, so it counts as unknown. Check which way round its position is set.")
+        self._is_contradicted = problem is not None
 
     @property
     def _awaits_setting(self) -> bool:
@@ -135,56 +167,80 @@ class MqttMapping(Driver[MappedSettings]):
             self.write(message.payload.replace(SETTING, str(self._setting.original)).encode(), message.topic)
 
     def _forget(self) -> None:
-        self._known: dict[str, Any] = {}
+        read = self._mapping.read
+        # Where the motor is told apart, the state adds nothing to a position, and some devices leave it out.
+        self._cover = Cover(bool(read.state and not read.motion), self.settings.jammed_after)
+        self._is_contradicted = False
+        self._switches: dict[str, bool] = {}
         self._reported = []
-        self._query_at = -math.inf
+        self._queried_at = -math.inf
         self._wish.forget()
 
-    def _set_available(self, available: bool) -> None:
-        if self.available and not available:
+    def _update_availability(self, now: float) -> None:
+        problem = self._availability.problem(now)
+        if self.available and problem:
             self._forget()
-        elif available and not self.available:
-            self._reported = []  # What it said before it counted as online has not been believed.
-        self.available = available
+        elif not (self.available or problem):
+            self._reported = []  # What it said before it counted as available has not been believed.
+        self.available = problem is None
+        self.unavailable_because = problem or self.unavailable_because
 
-    def _merge(self, packet: Packet) -> None:
+    def _merge(self, packet: Packet, now: float) -> None:
         text, document = packet.data.decode(errors="replace").strip(), read_json(packet.data)
         if not text:  # That is how a retained message is withdrawn.
-            self._online.pop(packet.topic, None)
+            self._availability.online.pop(packet.topic, None)
             return
-        is_object = isinstance(document, dict)
+        sources = [
+            (quantity, source)
+            for quantity, source in self._mapping.read.sources()
+            if source.topic == packet.topic and isinstance(document, dict) == bool(source.field)
+        ]
+        told: dict[str, Any] = {}
         understood = []
-        for quantity, source in self._mapping.read.sources():
-            if source.topic == packet.topic and is_object == bool(source.field):
-                value = value_at(document, source.field) if source.field else text
+        for quantity, source in sources:
+            value = value_at(document, source.field) if source.field else text
+            if value is not ABSENT:
                 is_outdated = quantity == "setting" and packet.retained
-                # An object without the field is about something else, such as a battery.
-                understood.append(value is ABSENT or is_outdated or self._take(quantity, source, value))
-        if not (understood and all(understood)):
+                understood.append(is_outdated or self._take(quantity, source, value, told, now))
+        if told:
+            self._cover.update(told, now)
+        if not (sources and all(understood)):
             self.reject(f"unexpected {text[:80]!r} on {packet.topic}")
+        elif not (understood or self._reported):  # Later, such an object is about something else, like a battery.
+            self._reject_fields(packet.topic, sources, document)
 
-    def _take(self, quantity: str, source: Source, value: Any) -> bool:
-        """Returns whether the value was understood."""
+    def _reject_fields(self, topic: str, sources: list[tuple[str, Source]], document: dict[str, Any]) -> None:
+        if sought := dict.fromkeys(str(source.field) for quantity, source in sources if quantity != "error"):
+            found = ", ".join(list(document)[:_MOST_FIELDS])[:_LONGEST_ALERT] or "nothing"
+            self.reject(f"no field {' or '.join(sought)} on {topic}, which has {found}")
+
+    def _take(self, quantity: str, source: Source, value: Any, told: dict[str, Any], now: float) -> bool:
+        """Returns whether the value was understood. What it says of the door goes into `told`."""
         if quantity == "error":
-            if value:
-                self._alert(f"the device says {value!r}"[:_LONGEST_ALERT])
+            self._take_error(source, value)
             return True
         if quantity == "setting":
             return self._take_setting(value)
         if isinstance(source, PositionSource):
-            return self._take_position(source, value)
+            told["position"] = share = _share(source, value)
+            return share is None or 0 <= share <= 1
         meaning = meaning_of(value, source.words(quantity))
-        if meaning is None:
-            if quantity == "state" and quantity in self._known:
-                self._known[quantity] = "unknown"  # It may be the device's word for a jam.
-            return value is None
-        if quantity == "online":
-            self._online[source.topic] = meaning == "true"
-        else:
-            self._known[quantity] = meaning
-        if quantity == "relay" and self._setting.ends_pulse(meaning == "true"):
-            self._restore()
-        return True
+        if quantity == "motion":
+            told.setdefault("motion", {})[source.field] = meaning or ("stopped" if value is None else "unknown")
+        elif quantity == "state" and (meaning or self._cover.reading(now)):
+            told["state"] = meaning or "unknown"  # It may be the device's word for a jam.
+        elif meaning and quantity == "online":
+            self._availability.online[source.topic] = meaning == "true"
+        elif meaning:
+            self._switches[quantity] = meaning == "true"
+            if quantity == "relay" and self._setting.ends_pulse(meaning == "true"):
+                self._restore()
+        return meaning is not None or value is None
+
+    def _take_error(self, source: Source, value: Any) -> None:
+        if value:
+            explanation = meaning_of(value, source.values or {})
+            self._alert((explanation or f"the device says {value!r}")[:_LONGEST_ALERT])
 
     def _take_setting(self, value: Any) -> bool:
         number = as_number(value)
@@ -193,23 +249,12 @@ class MqttMapping(Driver[MappedSettings]):
         self._setting.reported(int(number))
         return True
 
-    def _take_position(self, source: PositionSource, value: Any) -> bool:
-        if value is None:  # An uncalibrated cover has only its state.
-            self._known["position"] = None
-            return True
-        number = as_number(value)
-        share = math.nan if number is None else (number - source.closed) / (source.open - source.closed)
-        self._known["position"] = share
-        return 0 <= share <= 1
-
-    def _readings(self) -> list[Reading]:
+    def _readings(self, now: float) -> list[Reading]:
         if self._awaits_setting:
             return []
-        known = self._known
-        readings: list[Reading] = []
-        if "state" in known or ("position" in known and not self._mapping.read.state):
-            readings.append(door_position(known.get("state", "stopped"), known.get("position")))
-        return readings + [Switch(name, known[name] == "true") for name in _SWITCHES if name in known]
+        door = self._cover.reading(now)
+        readings: list[Reading] = [] if door is None else [door]
+        return readings + [Switch(name, self._switches[name]) for name in _SWITCHES if name in self._switches]
 
     def _send(self, messages: Messages) -> None:
         for message in messages:
@@ -218,3 +263,10 @@ class MqttMapping(Driver[MappedSettings]):
     def _alert(self, text: str) -> None:
         if text not in self.alerts:
             self.alerts.append(text)
+
+
+def _share(source: PositionSource, value: Any) -> float | None:
+    if value is None:  # An uncalibrated cover has only its state.
+        return None
+    number = as_number(value)
+    return math.nan if number is None else (number - source.closed) / (source.open - source.closed)

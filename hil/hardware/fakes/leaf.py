@@ -42,6 +42,9 @@ class Leaf:
             return "open" if self.position(now) == 1 else "opening"
         return "closing" if self.position(now) else "closed"
 
+    def is_at(self, end: str, now: float) -> bool:
+        return self.position(now) == float(end == "open")
+
     def _give(self, now: float, open_until: float) -> None:
         if not self.is_jammed:
             self._order = _Order(now, self.position(now), open_until)
@@ -55,6 +58,12 @@ class DoorFake(Fake[Config]):
     def joins(self, other: Fake[Any]) -> None:
         if isinstance(other, DoorFake):
             self.leaf = other.leaf
+
+    def door_state(self, now: float) -> str:
+        """A switch at the open end says `open` only there."""
+        if self.settings.door_end == "open":
+            return "open" if self.leaf.is_at("open", now) else "closed"
+        return self.leaf.state(now)
 
 
 def spelling(meaning: str, *vocabularies: dict[str, str]) -> tuple[int, str] | None:

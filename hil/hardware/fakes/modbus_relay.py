@@ -74,7 +74,8 @@ class FakeModbusRelay(DoorFake[ModbusRelaySettings]):
     def _is_on(self, function: int, address: int, now: float) -> bool:
         if function == READ_COILS:
             return now < self._on_until[address]
-        return address + 1 == self.settings.contact and (self.leaf.position(now) == 0) != self.settings.invert
+        ends = {self.settings.contact: self.settings.door_end, self.settings.open_contact: "open"}
+        return address + 1 in ends and self.leaf.is_at(ends[address + 1], now) != self.settings.invert
 
     def _write_coil(self, address: int, value: int, now: float) -> int | None:
         is_pulse = address >= PULSE_ADDRESS

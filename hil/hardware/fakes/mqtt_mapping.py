@@ -21,6 +21,9 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         mapping = settings.mapping()
         self._read, self._send = mapping.read, mapping.send
         self._retains = not (mapping.send.query or mapping.quiet)  # Nothing else would tell a latecomer its state.
+        self._listed = mapping.listed
+        self.reports_travel = mapping.poll_while_moving is None
+        """Whether it tells its position unasked while it moves. One that has to be polled does not."""
         self._relay_until = self._reported_at = -math.inf
         self._position = 0.0
         self._setting = 0
@@ -34,10 +37,13 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
 
     def opened(self, now: float) -> None:
         self._outbox += _packets(self._words(online="true"), retained=True)
+        if self._listed:
+            names = b"[%s]" % write_fields({self._listed.field: self._listed.name})
+            self.write(names, self._listed.topic, retained=True)
         self._report(now)
 
     def tick(self, now: float) -> None:
-        has_moved = self._read.position and self.leaf.position(now) != self._position
+        has_moved = self.reports_travel and self._read.position and self.leaf.position(now) != self._position
         if self._status(now) != self._reported or (has_moved and now - self._reported_at >= _REPORT_INTERVAL):
             self._report(now)
 
@@ -57,7 +63,10 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
             self.leaf.close(now)
         elif _completes(packet, self._send.restore[:-1]):
             self._relay_until = now
-        elif not _completes(packet, self._send.query):
+        elif _completes(packet, self._send.query):
+            self._report(now, is_asked=True)
+            return
+        else:
             return
         self._report(now)
 
@@ -69,17 +78,21 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
                 self._relay_until = math.inf
         self._outbox += _packets([(self._read.setting[0], str(self._setting))], retained=False)
 
-    def _report(self, now: float) -> None:
+    def _report(self, now: float, is_asked: bool = False) -> None:
+        has_position = is_asked or self.reports_travel or self.leaf.state(now) in ("open", "closed")
         self._reported, self._position, self._reported_at = self._status(now), self.leaf.position(now), now
         positions = [
             (source, f"{source.closed + round(self._position, 2) * (source.open - source.closed):g}")
             for source in self._read.position[:1]
+            if has_position
         ]
         self._outbox += _packets(positions + self._reported, self._retains)
 
     def _status(self, now: float) -> list[tuple[Source, str]]:
         relay, occupancy = as_word(now < self._relay_until), as_word(is_occupied(now))
-        return self._words(state=self.leaf.state(now), relay=relay, occupancy=occupancy)
+        state = self.door_state(now)
+        motion = state if state in ("opening", "closing") else "stopped"
+        return self._words(state=state, motion=motion, relay=relay, occupancy=occupancy)
 
     def _words(self, **meanings: str) -> list[tuple[Source, str]]:
         words = []

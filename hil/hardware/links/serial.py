@@ -18,6 +18,7 @@ from hil.hardware.links.ports import locate_port, port_error
 from hil.hardware.stop_routes import DescriptorRoute, StopRoute
 
 _UNPLUGGED = (OSError, termios.error)  # SerialException is an OSError.
+_PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}
 _READ_TIMEOUT = 0.05
 _WRITE_TIMEOUT = 0.05
 _RETRY_INTERVAL = 0.25
@@ -63,6 +64,9 @@ class SerialLink(Link):
         try:
             port = serial.serial_for_url(address, settings.baud, timeout=_READ_TIMEOUT, do_not_open=True)
             port.exclusive, port.dtr, port.rts = True, settings.dtr, settings.rts
+            port.stopbits = settings.stop_bits
+            if not os.path.realpath(address).startswith("/dev/pts/"):  # A pseudo-terminal may refuse a parity.
+                port.parity = _PARITIES[settings.parity]
             if not address.startswith("rfc2217:"):  # which rejects it
                 port.write_timeout = _WRITE_TIMEOUT
             port.open()

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from hil.analysis.barriers import Barriers
 from hil.analysis.check import Check, Outcome
 from hil.analysis.checks import build_check
+from hil.analysis.real_doors import RealDoors
 from hil.analysis.timeline import Gap, Timeline, Window
 from hil.core.errors import StepError
 from hil.core.findings import Problem
@@ -65,6 +66,7 @@ class Judge:
         self._barriers = Barriers(scenario)
         self._timeline = Timeline(scenario)
         self._faults = list(scenario.faults)
+        self._real_doors = RealDoors(scenario, self._faults)
         self._crashes: dict[str, Problem] = {}
         self._by_odometry: dict[str, bool] = {}
         """For each agent with a device, whether its poses come from odometry alone."""
@@ -75,7 +77,10 @@ class Judge:
         """Take the next frame, service message or log record, in the order of their stamps."""
         if isinstance(item, Message) and stream.startswith("log/"):
             self._add_record(stream, item)
-        elif self._checks or self._barriers.needs(item):
+            return
+        if isinstance(item, Message):
+            self._real_doors.add(item)
+        if self._checks or self._barriers.needs(item):
             for window in self._timeline.add(item):
                 self._observe(window)
             if self._scenario.end_early and self.may_end_ns is None and self._needs_no_more_than(item.stamp_ns):
@@ -83,12 +88,13 @@ class Judge:
 
     def finish(self, end_ns: int) -> Judgement:
         self._observe(self._timeline.finish(end_ns))
+        self._real_doors.finish(to_seconds(end_ns))
         outcomes = self.outcomes()
         gaps = {gap: name for gap in self._timeline.gaps if (name := self._spoilt_by(gap, outcomes))}
         return Judgement(end_ns, outcomes, list(self._crashes.values()), gaps, list(self._notes(outcomes, end_ns)))
 
     def outcomes(self) -> dict[str, Outcome]:
-        """Those of the scenario's checks, and one for each barrier that a robot has broken."""
+        """Those of the scenario's checks, one for each barrier that was broken, and one for each door that failed."""
         by_odometry = [name for name, is_alone in self._by_odometry.items() if is_alone]
         outcomes = {}
         for name, check in self._checks.items():
@@ -96,7 +102,7 @@ class Judge:
             outcomes[name] = dataclasses.replace(outcome, odometry=self._relied_on(check, by_odometry))
         for name, outcome in self._barriers.breaches.items():
             outcomes[name] = dataclasses.replace(outcome, odometry=tuple({*outcome.agents}.intersection(by_odometry)))
-        return outcomes
+        return outcomes | self._real_doors.failures()
 
     def waiting(self) -> dict[str, bool | None]:
         return {name: check.is_waiting for name, check in self._checks.items()}
@@ -153,6 +159,7 @@ class Judge:
             yield f"the run was ended at {to_seconds(end_ns):g} s of {to_seconds(scenario.duration_ns):g}{cause}"
         yield from (f"the poses of '{name}' are odometry alone" for name, alone in self._by_odometry.items() if alone)
         yield from self._held
+        yield from self._real_doors.notes()
         yield from (f"{name}: {outcome.note}" for name, outcome in outcomes.items() if outcome.note)
         for fault in self._faults:
             entry = scenario.entry_of(fault.agents[0])

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from hil.core import scenario
 from hil.core.arrays import Flags, Floats, Ints
+from hil.core.door_requests import OPENS_IN
 from hil.core.geometry import in_the_way, norm, offset_to_wall
 from hil.core.grids import Grid, gather
 from hil.core.kernel import kernel
@@ -28,7 +29,7 @@ _REPEAT = 1.0  # seconds after which an unchanged state is sent again, for whoev
 
 class OpeningSettings(AgentSettings):
     opens: Literal["by_presence", "on_request"] = "by_presence"
-    opens_in: Period = 1.5
+    opens_in: Period = OPENS_IN
     stays_open: Duration = 2.0
     range: Positive = 2.0
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from hil.core.door_requests import DOOR_OUTCOME, read_request
 from hil.core.faults import Fault
 from hil.core.messages import COMMAND, DOOR, Frame, Message
 from hil.core.scenario import Scenario
@@ -90,12 +91,14 @@ class Chronicle:
         if subject == DOOR_REQUEST:
             for asked in self._doors_called(message.to):
                 yield from asked.ask(message)
+        elif door and subject == DOOR_OUTCOME:
+            yield from _door_outcome(message)
         elif door or subject == LIFT or b'"status"' in message.json:  # Most are sensors' readings, not worth parsing.
             match message.body:
                 case {"open": bool(opens)} if door and subject == COMMAND:
                     yield from door.command(opens, message.stamp_ns)
-                case {"state": str(state)} if door and subject == DOOR:
-                    yield from door.report(state, message.stamp_ns)
+                case {"state": str(state)} as body if door and subject == DOOR:
+                    yield from door.report(state, message.stamp_ns, "estimated" if body.get("estimated") else "")
                 case {"motion_state": str(motion), "current_floor": str(floor)} if subject == LIFT:
                     if motion != self._lifts.get(sender, "stopped"):
                         self._lifts[sender] = motion
@@ -145,7 +148,7 @@ class _Door:
             self._turn(opens, stamp_ns)
             yield self._event("told to open" if opens else "told to close", stamp_ns, asked_ns)
 
-    def report(self, state: str, stamp_ns: int) -> Iterator[Event]:
+    def report(self, state: str, stamp_ns: int, detail: str) -> Iterator[Event]:
         if state == self.state:
             return
         self.state, opens, cause_ns = state, _IS_OPENING.get(state), None
@@ -153,7 +156,7 @@ class _Door:
             self.is_awaited, cause_ns = False, self.cause_ns
         elif opens is not None and not self.is_awaited:  # If it is, this report crossed with the order.
             self._turn(opens, stamp_ns)
-        yield self._event(state, stamp_ns, cause_ns)
+        yield self._event(state, stamp_ns, cause_ns, detail)
 
     def _turn(self, opens: bool, stamp_ns: int) -> None:
         self.cycle += opens and not self.opens
@@ -211,6 +214,12 @@ class _Faults:
         victim = self._scenario.entry_of(fault.agents[0]).id if names[1:] else " ".join(names or entries) or "all"
         for t_ns, status in ((fault.start_ns, "began"), (fault.end_ns, "ended")):
             heapq.heappush(self._due, (t_ns, status, victim, fault.type))
+
+
+def _door_outcome(message: Message) -> Iterator[Event]:
+    if (result := read_request(message)) and result.outcome != "waiting":
+        detail = f"at {result.open:.0%}" if result.outcome == "stuck" and result.open else ""
+        yield Event(message.t, message.sender, DOOR_OUTCOME, result.outcome, str(result.request), result.waited, detail)
 
 
 def _since(cause_ns: int | None, stamp_ns: int) -> float | None:

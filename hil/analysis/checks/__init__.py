@@ -7,6 +7,7 @@ from hil.analysis.checks.after import After
 from hil.analysis.checks.always import Always, Never
 from hil.analysis.checks.eventually import Eventually
 from hil.analysis.checks.lift import Lift
+from hil.analysis.checks.opens import Opens
 from hil.analysis.checks.service import Service
 from hil.analysis.conditions import CONDITIONS
 from hil.analysis.conditions.place import ReachesSettings
@@ -19,6 +20,7 @@ CHECKS: dict[str, type[Check[Any]]] = {
     "eventually": Eventually,
     "after": After,
     "lift": Lift,
+    "opens": Opens,
     "service": Service,
 }
 

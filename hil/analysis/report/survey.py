@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from hil.analysis.measures import Measures
+from hil.analysis.report.doors import Doors
 from hil.analysis.report.estimation import Estimation
 from hil.analysis.report.faults import Faults
 from hil.analysis.report.film import Reel, shoot
@@ -49,6 +50,7 @@ class Survey:
         self.events, self.services, self.estimation = Events(), Services(), Estimation(scenario, lost)
         self.measures, self.faults = Measures(), Faults(scenario, self._end_ns)
         self.grids = Grids(scenario)
+        self.doors = Doors(scenario)
         self.hosts = defaultdict[str, HostTiming](HostTiming)
         self.host_names: dict[int, str] = {}
         self.proximity = Proximity(scenario, self.end, lost)
@@ -98,6 +100,7 @@ class Survey:
                 self.services.add(item)
                 self.measures.add(item)
                 self.grids.add(item)
+                self.doors.add(item)
 
     def _add_record(self, record: Message) -> None:
         if record.subject == "timing":

@@ -6,4 +6,4 @@ devices:
   entrance:
     driver: esphome-cover
     prefix: lab-door    # the node's topic prefix
-    cover: slider       # the cover's id
+    cover: slider       # the cover's name in lower case, with _ for spaces

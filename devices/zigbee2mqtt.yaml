@@ -2,6 +2,7 @@
 # Topics: mappings/zigbee2mqtt.yaml
 #
 # Before:  switch on the bridge's availability feature, and set `retain: true` for the contact.
+#          State the door's `opens_in` in the scenario.
 # Safety:  not every relay honours a pulse. Try yours before you wire it to a door.
 devices:
   entrance:

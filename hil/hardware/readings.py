@@ -53,6 +53,8 @@ class DoorPosition:
     state: Literal["closed", "opening", "open", "closing", "stopped", "unknown"]
     open: float
     """The share of the doorway that is known to be free, from 0 to 1."""
+    estimated: bool = False
+    """It follows from a travel time, and nothing has measured it."""
     unknown_after: float | None = None
     """The device contradicts itself. Unless another reading comes within these seconds, the door is `unknown`."""
 

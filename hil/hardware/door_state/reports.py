@@ -1,0 +1,67 @@
+"""Joins what a door's devices say of it into one report. Where they differ, the narrowest gap counts."""
+
+import math
+from typing import Literal, NamedTuple
+
+from hil.hardware.doors import EndSwitches
+from hil.hardware.driver import DeviceSettings
+from hil.hardware.readings import DoorPosition
+
+UNKNOWN = DoorPosition("unknown", 0.0)
+
+Evidence = Literal["end switch", "position", "other"]
+"""An end switch proves that the door is open. A position may be a target. Any other `open` may mean only "not shut"."""
+
+
+class Report(NamedTuple):
+    position: DoorPosition
+    evidence: Evidence = "other"
+
+
+class Reports:
+    """Devices go by their place in the list."""
+
+    def __init__(self, devices: list[DeviceSettings]) -> None:
+        self._open_ends = {number for number, device in enumerate(devices) if device.door_end == "open"}
+        self._positions = {number for number, device in enumerate(devices) if device.door_feedback() == "position"}
+        self._told: dict[int, DoorPosition] = {}
+        self._ends = EndSwitches()
+        self._joined: Report | None = None
+        self._unknown_at = math.inf
+
+    def take(self, number: int, position: DoorPosition, now: float) -> None:
+        self._told[number] = position
+        self._joined = self._join()
+        if (grace := self._joined.position.unknown_after) is None:
+            self._unknown_at = math.inf
+        elif self._unknown_at == math.inf:
+            self._unknown_at = now + grace
+
+    def forget(self, number: int) -> None:
+        if number in self._told:
+            self.take(number, UNKNOWN, 0.0)
+
+    def is_contradicted(self, now: float) -> bool:
+        return now >= self._unknown_at
+
+    def report(self, now: float) -> Report | None:
+        return Report(UNKNOWN) if self.is_contradicted(now) else self._joined
+
+    def _join(self) -> Report:
+        if any(position.state == "unknown" for position in self._told.values()):
+            return Report(UNKNOWN)
+        others = [
+            Report(position, "position" if number in self._positions else "other")
+            for number, position in self._told.items()
+            if number not in self._open_ends
+        ]
+        narrowest = min(others, key=_caution, default=None)
+        if narrowest and (not self._open_ends or narrowest.position.unknown_after is not None):
+            return narrowest
+        is_open = all(number in self._told and self._told[number].state == "open" for number in self._open_ends)
+        is_shut = narrowest.position.state == "closed" if narrowest else not is_open
+        return Report(self._ends.position(is_shut, is_open), "end switch")
+
+
+def _caution(report: Report) -> tuple[float, bool, bool]:
+    return report.position.open, report.position.unknown_after is None, report.evidence != "position"

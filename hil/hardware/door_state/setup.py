@@ -1,0 +1,38 @@
+"""What a scenario and a bench say of a real door, before any of its devices has been heard."""
+
+from collections.abc import Sequence
+
+from hil.core.door_requests import OPENS_IN
+from hil.core.scenario import Entry
+from hil.hardware.driver import DeviceSettings
+
+
+class DoorSetup:
+    def __init__(self, entry: Entry, devices: Sequence[DeviceSettings], actuators: Sequence[DeviceSettings]) -> None:
+        stated = entry.parts[-1].settings  # It holds only the keys that the scenario gave.
+        self.has_opens_in = "opens_in" in stated
+        self.opens_in = float(stated.get("opens_in", OPENS_IN))
+        self.shuts_after = min((device.shuts_after for device in devices if device.shuts_after), default=None)
+        self.limit = min((device.jammed_after for device in actuators), default=0.0)
+        """The wait after which a request is late."""
+        if self.has_opens_in and self.limit <= self.opens_in:
+            self.limit += self.opens_in
+        feedback = {device.door_feedback() for device in devices}
+        has_open_end = any(device.door_end == "open" for device in devices)
+        self.has_relay_readings = "relay" in feedback
+        self.has_relay_alone = bool(actuators) and feedback <= {"nothing", "relay"}
+        self._is_estimated = bool(actuators) and feedback <= {"nothing", "relay", "contact"} and not has_open_end
+        self._has_button = any(device.is_push_button() for device in actuators)
+
+    def unstated(self) -> dict[str, str]:
+        """The keys that an estimate of this door lacks, each with the harm of a wrong guess."""
+        keys = {}
+        if self._is_estimated and not self.has_opens_in:
+            keys["opens_in"] = (
+                "No device says when the door is fully open, so a robot could drive into it. State it in the scenario"
+            )
+        if self.has_relay_alone and self._has_button and self.shuts_after is None:
+            keys["shuts_after"] = (
+                "No device says when the door shuts, so it could shut on a robot. State it in the bench"
+            )
+        return keys

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from hil.core.door_requests import DOOR_OUTCOME
 from hil.core.faults import Fault
 from hil.core.messages import HEADING, TURN, VX, VY, Frame, Message, X, Y
 from hil.core.orders import Action
@@ -167,7 +168,9 @@ class AgentDevices:
             self._outbox.put(position)
         frames = self._measured_bodies.frames(self._bodies, stamp_ns) if self._has_news else []
         self._has_news = False
-        return [*frames, *self._outbox.take(stamp_ns, now)]
+        states = self._outbox.take(stamp_ns, now)
+        outcomes = [self._outbox.message(DOOR_OUTCOME, each, stamp_ns) for each in self.door.take_outcomes()]
+        return [*frames, *states, *outcomes]
 
     def inform(self, motion: Sequence[float], now: float) -> None:
         """Tell a real controller the state of the simulated body that it drives."""

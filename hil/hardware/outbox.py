@@ -53,8 +53,14 @@ class Outbox:
             self._repeated_at = now
             self._unsent |= {key: None for key, reading in self._latest.items() if isinstance(reading, _STATES)}
         unsent, self._unsent = self._unsent, {}
-        return [self.message(key[0], dataclasses.asdict(self._latest[key]), stamp_ns) for key in unsent]
+        return [self.message(key[0], _body(self._latest[key]), stamp_ns) for key in unsent]
 
     def message(self, subject: str, body: object, stamp_ns: int) -> Message:
         self._sent += 1
         return Message(subject, self._sender, stamp_ns, self._sent, to_json(body), latched=subject in _LATCHED)
+
+
+def _body(reading: Reading) -> dict[str, object]:
+    if isinstance(reading, DoorPosition):  # As a simulated door says it, unless it is an estimate.
+        return {"state": reading.state, "open": reading.open} | ({"estimated": True} if reading.estimated else {})
+    return dataclasses.asdict(reading)

@@ -70,7 +70,7 @@ class Plan:
 
     def why_not_to_arm(self, agent: str | None = None) -> str | None:
         """For one agent, or for any."""
-        return None if self.fake else self.bench.unstated(agent)
+        return None if self.fake else self.bench.unstated(self.scenario, agent)
 
     def briefed_hosts(self, is_recorded: bool) -> list[HostPlan]:
         """With where they start, and whether their checkpoints would be kept."""

@@ -128,8 +128,8 @@ def test_the_fake_like_the_firmware_stays_on_if_the_value_is_cleared_during_a_pu
 
 @pytest.mark.realtime
 def test_a_run_leaves_the_door_as_it_found_it(broker, write):
-    gate = {"id": "gate", "kind": "door", "between": [[5, 4], [5, 6]], "opens": "on_request"}
-    device = {"driver": "tasmota", "prefix": "T", "relay": 1, "pulse": "5min"}
+    gate = {"id": "gate", "kind": "door", "between": [[5, 4], [5, 6]], "opens": "on_request", "opens_in": 2}
+    device = {"driver": "tasmota", "prefix": "T", "relay": 1, "pulse": "5min", "shuts_after": "5s"}
     bench = write("b.yaml", {"broker": broker.url, "devices": {"gate": device}})
     with door_with_its_own_pulse_time(broker, stanza("5min"), 130) as (_, state):
         with hil.Run(write("s.yaml", room(gate, duration="5min")), bench=bench, arm=True, record=False) as run:

@@ -24,15 +24,10 @@ class DoorSetup:
         self._is_estimated = bool(actuators) and feedback <= {"nothing", "relay", "contact"} and not has_open_end
         self._has_button = any(device.is_push_button() for device in actuators)
 
-    def unstated(self) -> dict[str, str]:
-        """The keys that an estimate of this door lacks, each with the harm of a wrong guess."""
-        keys = {}
+    def unstated(self) -> str | None:
+        """What the user must state before an estimate of this door can be made, and why."""
         if self._is_estimated and not self.has_opens_in:
-            keys["opens_in"] = (
-                "No device says when the door is fully open, so a robot could drive into it. State it in the scenario"
-            )
+            return "the scenario states its `opens_in`: no device says when it is fully open"
         if self.has_relay_alone and self._has_button and self.shuts_after is None:
-            keys["shuts_after"] = (
-                "No device says when the door shuts, so it could shut on a robot. State it in the bench"
-            )
-        return keys
+            return "the bench states its `shuts_after`: no device says when it shuts"
+        return None

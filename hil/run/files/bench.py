@@ -14,6 +14,7 @@ from hil.core.plugins import load_class
 from hil.core.scenario import Entry, Part, Scenario, World
 from hil.core.settings import Name, Period, Settings
 from hil.core.time import MILLISECOND, to_ns
+from hil.hardware.door_state.setup import DoorSetup
 from hil.hardware.driver import DeviceSettings, Driver, SerialSettings
 from hil.hardware.drivers import DRIVERS, find_driver
 from hil.models import KINDS
@@ -68,12 +69,16 @@ class Bench:
     starts: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     """By agent, the x, y and heading at which a real body stands, in place of the scenario's `at`."""
 
-    def unstated(self, agent: str | None) -> str | None:
+    def unstated(self, scenario: Scenario, agent: str | None) -> str | None:
         """Why an agent, or any, must not be armed: the bench leaves out a value that only the user can know."""
         for name in self.devices if agent is None else self.devices.keys() & {agent}:
-            if any(driver.accepts and driver.settings.commanded for driver in self.drivers_of(name)):
+            drivers = self.drivers_of(name)
+            if actuators := [driver.settings for driver in drivers if driver.accepts and driver.settings.commanded]:
                 for key, harm in (pair for device in self.devices[name] for pair in device.unstated().items()):
                     return f"'{name}' cannot be armed until the bench states its `{key}`: {harm.rstrip('.')}."
+                entry = scenario.entry_of(scenario.select(name).start)
+                if lack := DoorSetup(entry, self.devices[name], actuators).unstated():
+                    return f"'{name}' cannot be armed until {lack}."
         return None
 
     def drivers_of(self, agent: str) -> list[Driver[Any]]:

@@ -41,6 +41,7 @@ class Cover:
         self._went_back = False
         self._ended_behind_origin = False
         self._is_position_old = False
+        self._has_alerted = False
         self._grace = 0.0
         self._unknown_at = math.inf
 
@@ -72,14 +73,21 @@ class Cover:
             self._grace = self._grace_for(told, now)
             self._unknown_at = now + self._grace
 
-    def problem(self, now: float) -> str | None:
+    def take_alerts(self, now: float) -> list[str]:
+        """One for each time that it comes to contradict itself."""
+        problem = self._problem(now)
+        is_new = problem is not None and not self._has_alerted
+        self._has_alerted = problem is not None
+        return [f"{problem}, so it counts as unknown. Check which way round its position is set."] if is_new else []
+
+    def _problem(self, now: float) -> str | None:
         """How it contradicts itself, once that can no longer be put down to a message that is on its way."""
         return self._contradiction() if now >= self._unknown_at else None
 
     def reading(self, now: float) -> DoorPosition | None:
         if self._state is None and (self._needs_state or (self._position_at == -math.inf and not self._is_moving)):
             return None
-        if self.problem(now):
+        if self._problem(now):
             return DoorPosition("unknown", 0.0)
         word = self._word()
         if self._contradiction() is not None:

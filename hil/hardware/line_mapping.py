@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from hil.core.errors import suggest
 from hil.core.settings import Number, Settings, Whole
 from hil.hardware.doors import USUAL_WORDS, check_words
-from hil.hardware.driver import SerialSettings
+from hil.hardware.driver import DoorFeedback, SerialSettings
 from hil.hardware.fields import check_paths
 
 Quantity = Literal["x", "y", "z", "heading", "t", "state", "position", "distance", "occupancy", "v", "w", "ttl"]
@@ -116,6 +116,16 @@ class SerialLinesSettings(SerialSettings):
     @property
     def end(self) -> bytes:
         return {"lf": b"\n", "crlf": b"\r\n", "cr": b"\r"}[self.line_end]
+
+    def is_push_button(self) -> bool:
+        return self.push_button or bool(self.send.open and not self.send.close)
+
+    def door_feedback(self) -> DoorFeedback | None:
+        if self.use != "door":
+            return "nothing"
+        if "position" in self.read:
+            return "position"
+        return None if "opening" in self.words.values() else "contact"
 
     def unit(self, name: str) -> float:
         """The size in SI of one of the device's units."""

@@ -221,3 +221,10 @@ def test_a_tasmota_whose_shutters_are_off_gets_the_remedy():
 def test_a_contact_means_the_end_at_which_its_magnet_is(end, expected):
     door = zigbee(contact="d", door_end=end)
     assert [door.hear(0, "zigbee2mqtt/d", {"contact": made}) for made in (True, False)] == expected
+
+
+def test_a_serial_door_that_contradicts_itself_is_unknown_too():
+    settings = settings_of("serial-lines", port="unused", read={"state": "s", "position": "p"})
+    driver = find_driver("serial-lines")(settings)
+    lines = b'{"s":"open","p":1}\n{"s":"closed","p":1}\n{"s":"closed","p":1}\n'
+    assert (driver.received(Packet(lines), 0), len(driver.alerts)) == ([OPEN, UNKNOWN, UNKNOWN], 1)

@@ -99,6 +99,7 @@ class ShellyCover(Motor):
             return "P/hil/rpc", json.dumps({"id": 3, "result": {"cover:0": self._status(True)}})
         self.orders.append(method)
         self.way = 1 if method == "Cover.Open" else -1
+        return None
 
     def says(self):
         notice = {"method": "NotifyStatus", "params": {"cover:0": self._status(not self.way)}}

@@ -14,7 +14,7 @@ from typing import Annotated, ClassVar, TypeVar
 from pydantic import Field
 
 from hil.core.settings import Period, Positive, Whole
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import DoorFeedback, Driver, Packet, SerialSettings
 from hil.hardware.lines import Lines
 from hil.hardware.odometry import Odometry, count_step, wheel_speeds
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Reading
@@ -71,6 +71,11 @@ class HilBaseSettings(FirmwareSettings):
     @property
     def ticks_per_metre(self) -> float:
         return self.ticks_per_rev / (math.tau * self.wheel_radius)
+
+
+class HilDoorSettings(FirmwareSettings):
+    def door_feedback(self) -> DoorFeedback:
+        return "position"  # It has a switch at each end.
 
 
 BoardSettings = TypeVar("BoardSettings", bound=FirmwareSettings)
@@ -146,10 +151,10 @@ class HilBase(_Board[HilBaseSettings]):
         return self._odometry.pose(stamp=int(report[1]) / 1000)
 
 
-class HilDoor(_Board[FirmwareSettings]):
+class HilDoor(_Board[HilDoorSettings]):
     """Between its switches nothing is known of the gap, so the door counts as shut there."""
 
-    Settings = FirmwareSettings
+    Settings = HilDoorSettings
     fake = "hil.hardware.fakes.firmware:FakeHilDoor"
     kinds = ("door",)
     accepts = MoveDoor

@@ -116,7 +116,7 @@ class MqttMapping(Driver[MappedSettings]):
         if packet.topic in self._mapping.read.topics():
             self._merge(packet, now)
         self._update_availability(now)
-        self._report_contradiction(now)
+        self.alerts += self._cover.take_alerts(now)
         before, self._reported = self._reported, self._readings(now)
         return [reading for reading in self._reported if reading not in before]
 
@@ -139,7 +139,7 @@ class MqttMapping(Driver[MappedSettings]):
 
     def tick(self, now: float) -> None:
         self._update_availability(now)
-        self._report_contradiction(now)
+        self.alerts += self._cover.take_alerts(now)
         if (interval := self._query_interval()) is not None and now - self._queried_at >= interval:
             self._queried_at = now
             self._send(self._mapping.send.query)
@@ -150,12 +150,6 @@ class MqttMapping(Driver[MappedSettings]):
         if self._availability.is_polled:
             return POLL_INTERVAL
         return _QUERY_INTERVAL if self._availability.is_online and not self._reported else None
-
-    def _report_contradiction(self, now: float) -> None:
-        problem = self._cover.problem(now)
-        if problem and not self._is_contradicted:
-            self._alert(f"{problem}, so it counts as unknown. Check which way round its position is set.")
-        self._is_contradicted = problem is not None
 
     @property
     def _awaits_setting(self) -> bool:
@@ -170,7 +164,6 @@ class MqttMapping(Driver[MappedSettings]):
         read = self._mapping.read
         # Where the motor is told apart, the state adds nothing to a position, and some devices leave it out.
         self._cover = Cover(bool(read.state and not read.motion), self.settings.jammed_after)
-        self._is_contradicted = False
         self._switches: dict[str, bool] = {}
         self._reported = []
         self._queried_at = -math.inf

@@ -6,7 +6,8 @@ from typing import Any
 
 from hil.core.settings import FARTHEST
 from hil.hardware.controllers import asked_drive, told_state
-from hil.hardware.doors import Wish, door_position, meaning_of
+from hil.hardware.cover import Cover
+from hil.hardware.doors import Wish, meaning_of
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.fields import ABSENT, as_number, read_json, value_at
 from hil.hardware.line_mapping import LONGEST_LINE, SerialLinesSettings
@@ -54,7 +55,7 @@ class SerialLines(Driver[SerialLinesSettings]):
             if may_be_a_tail and self.settings.format == "csv" and not self.settings.prefix:
                 self.reject(f"{line[:80]!r} may be only the end of a line")
             elif line:
-                readings += self._decode(line)
+                readings += self._decode(line, now)
         return readings
 
     def command(self, command: Command, now: float) -> None:
@@ -74,6 +75,7 @@ class SerialLines(Driver[SerialLinesSettings]):
     def _reset(self) -> None:
         self._lines = Lines(self.settings.end[-1:], longest=2 * LONGEST_LINE)
         self._is_first_line, self._is_shut = True, False
+        self._cover = Cover(needs_state=False, longest_travel=self.settings.jammed_after)
         self._origin: tuple[float, float, float] | None = None
         self._free_at = -math.inf
         self._wish.forget()
@@ -88,7 +90,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         texts = {name: f"{number / settings.unit(name):z.{settings.decimals}f}" for name, number in numbers.items()}
         return Template(template).substitute(texts).encode() + settings.end
 
-    def _decode(self, line: bytes) -> list[Reading]:
+    def _decode(self, line: bytes, now: float) -> list[Reading]:
         payload = line
         if self.settings.prefix:
             before, found, payload = line.rpartition(self.settings.prefix.encode())
@@ -101,7 +103,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         is_complete = all(
             value is not None or (name == "distance" and raw[name] in (None, "")) for name, value in values.items()
         )
-        readings = self._readings(values) if is_complete else []
+        readings = self._readings(values, now) if is_complete else []
         return readings or self.reject(f"{line[:80]!r} does not give {', '.join(self.settings.read)}")
 
     def _columns(self, line: bytes) -> dict[str, Any]:
@@ -124,13 +126,15 @@ class SerialLines(Driver[SerialLinesSettings]):
         number = as_number(raw)
         return None if number is None else as_number(number * self.settings.unit(name))
 
-    def _readings(self, values: dict[str, Any]) -> list[Reading]:
+    def _readings(self, values: dict[str, Any], now: float) -> list[Reading]:
         if self._use == "pose":
             return self._locate(values)
         if self._use == "door":
-            door = door_position(values.get("state", "stopped"), values.get("position"))
+            self._cover.update(values, now)
+            self.alerts += self._cover.take_alerts(now)
+            door = self._cover.reading(now)
             self._is_shut = door == DoorPosition("closed", 0.0)
-            return [door]
+            return [door] if door else []
         if self._use == "controller":
             drive = asked_drive(values["v"], values["w"], values.get("ttl"))
             return [drive] if drive else []

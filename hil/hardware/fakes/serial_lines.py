@@ -68,7 +68,7 @@ class FakeSerialLines(DoorFake[SerialLinesSettings]):
 
     def _value(self, name: str, now: float) -> Any:
         if name == self.settings.worded:
-            meaning = self.leaf.state(now) if name == "state" else as_word(is_occupied(now))
+            meaning = self.door_state(now) if name == "state" else as_word(is_occupied(now))
             return (spelling(meaning, self.settings.words) or (0, meaning))[1]
         pose = {"x": self.body.x, "y": self.body.y, "z": 0.0, "heading": self.body.heading, "t": now}
         others = {"position": self.leaf.position(now), "distance": 2 + math.sin(now)}

@@ -12,7 +12,7 @@ from hil.hardware.links import Closed, Opened
 from hil.hardware.localization.localizer import Localizer
 from hil.hardware.localization.placement import compose
 from hil.hardware.localization.stamps import DeviceClock
-from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Scan, Targets
+from hil.hardware.readings import Drive, MoveDoor, Pose, Scan, Targets
 from hil.hardware.safety.obstacles import Obstacles
 from hil.run.files.scenario import load_scenario
 from tests.hardware.bench import settings_of
@@ -124,9 +124,10 @@ def test_a_door_that_stops_part_way_is_not_passable_and_is_reported_as_jammed():
 
 
 def test_a_contact_that_opens_gives_the_leaf_its_time():
-    agent, states = agent_with("entrance"), []
-    agent.take(DoorPosition("closed", 0), source(), 0)
-    agent.take(DoorPosition("open", 1), source(), 0)
+    agent, states = agent_with("entrance", settings_of("zigbee2mqtt", prefix="z", contact="d")), []
+    feed(agent, 0, 0, b"online", "z/bridge/state")
+    for is_shut in (b"true", b"false"):
+        feed(agent, 0, 0, b'{"contact": %b}' % is_shut, "z/d")
     for now in (0, 1.4, 1.6):
         states += [message.body["open"] for message in agent.report(0, now)]
     assert states == [0, 0, 1]
@@ -135,7 +136,7 @@ def test_a_contact_that_opens_gives_the_leaf_its_time():
 @pytest.mark.parametrize(
     ("part", "before", "after"),
     [
-        ("contact", {"state": "open", "open": 1}, [{"state": "unknown", "open": 0}]),
+        ("contact", {"state": "open", "open": 1, "estimated": True}, [{"state": "unknown", "open": 0}]),
         ("occupancy", {"name": "occupancy", "on": False}, []),
     ],
 )

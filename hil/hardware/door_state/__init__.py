@@ -103,7 +103,8 @@ class DoorState:
     def warnings(self, now: float) -> Iterator[str]:
         """What is wrong with it now. The operator hears of each once."""
         if (request := self._request) and request.outcome in ("never", "stuck"):
-            yield f"is jammed: it is not open {round(request.waited, 1):g} s after being told to open"
+            waited = min(round(request.waited, 1), self._setup.limit)
+            yield f"is jammed: it is not open {waited:g} s after being told to open"
         if self._reports.is_contradicted(now):
             yield "counts as unknown, because its reports contradict each other"
         if self._has_estimated and not self._setup.has_opens_in:

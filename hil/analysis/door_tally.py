@@ -15,6 +15,7 @@ from hil.core.door_requests import (
     OPENS_IN,
     PASSABLE,
     SERVED,
+    DoorOutcome,
     DoorRequest,
     DoorRequests,
     read_request,
@@ -134,7 +135,7 @@ class DoorFollower:
 
     def _take(self, result: DoorRequest, t: float, is_real: bool) -> list[Request]:
         if self._limit is not None and result.outcome in SERVED:
-            in_time = "estimated" if result.estimated else "in time"
+            in_time: DoorOutcome = "estimated" if result.estimated else "in time"
             result = replace(result, outcome="late" if result.waited > self._limit else in_time)
         elif self._limit is not None and result.outcome == "withdrawn" and result.waited > self._limit:
             result = replace(result, outcome="late")

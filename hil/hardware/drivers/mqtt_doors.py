@@ -46,7 +46,7 @@ class FamilySettings(MappedSettings):
 
     def mapping(self) -> Mapping:
         [part], pulse = self._parts(), self._pulse_params()
-        at_magnet, away = self.door_end, "open" if self.door_end == "closed" else "closed"
+        at_magnet, away = ("closed", "open") if self.door_end == "closed" else ("open", "closed")
         present, absent = "true", "false"
         if self.invert:
             at_magnet, away, present, absent = away, at_magnet, absent, present

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from hil.core.door_requests import DOOR_OUTCOME
 from hil.core.errors import InputError
 from hil.core.findings import Problem
-from hil.core.messages import Frame, Message
+from hil.core.messages import DOOR, Frame, Message
 from hil.core.plugins import USER_FAILURES, describe
 from hil.core.scenario import Scenario
 from hil.hardware.agent_devices import Notice
@@ -53,12 +54,20 @@ def recorded_input(
     hosts = sorted({packet.origin.host for packet in recording.packets("log/journal")}) if devices else []
     written += [WrittenBytes(recording, _in_order(recording, "log/raw", host)) for host in hosts]
     racks = (_decoded_anew(recording, scenario, devices, *pair, failures) for pair in zip(hosts, written, strict=True))
-    return heapq.merge(_as_recorded(recording, start_ns), *racks, key=lambda batch: batch[0])
+    doors = _doors_as_recorded(recording, hosts if recording.header.format == 1 else [])
+    return heapq.merge(_as_recorded(recording, start_ns), doors, *racks, key=lambda batch: batch[0])
 
 
 def _as_recorded(recording: Recording, start_ns: int) -> Iterator[tuple[int, list[Sent]]]:
     for stream, _, item, origin in recording.packets("service", "log", start_ns=start_ns):
         if stream not in _MADE_ANEW if stream.startswith("log/") else origin.host == 0:
+            yield item.stamp_ns, [Sent(stream, item, origin)]
+
+
+def _doors_as_recorded(recording: Recording, hosts: list[int]) -> Iterator[tuple[int, list[Sent]]]:
+    """Release 0.1.0 believed a moving door's position. The recorded minds acted on that, so a rerun must too."""
+    for stream, _, item, origin in recording.packets(f"service/{DOOR}") if hosts else ():
+        if origin.host in hosts:
             yield item.stamp_ns, [Sent(stream, item, origin)]
 
 
@@ -98,6 +107,8 @@ def _decoded_anew(
                 return
             shut_down += isinstance(call, ShutDown)
             for item in items:
+                if is_format_1 and isinstance(item, Message) and item.subject in (DOOR, DOOR_OUTCOME):
+                    continue
                 if velocities is not None and isinstance(item, Frame):
                     item = velocities.restore(item)
                 stream = topics.stream_for(item, scenario)

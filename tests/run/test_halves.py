@@ -60,7 +60,10 @@ def test_a_base_with_a_tag_a_relay_with_a_contact_and_a_radar(write):
     ).wait()
     assert (result.problems, result.verdict) == ((), "pass")
     early = f"the run was ended at {result.sim_seconds:g} s of 20, by `end_early`"
-    assert result.notes == ("the devices were fakes, not hardware", early)
+    assert result.notes[:2] == ("the devices were fakes, not hardware", early)
+    estimate, relay = result.notes[2:]
+    assert "'door' was open is an estimate" in estimate
+    assert "the relay of 'door' was on" in relay
     recording = Recording("r.mcap")
     seen = [
         each

@@ -52,7 +52,9 @@ class DoorRequests:
         self._latest = DoorRequest(0, "withdrawn", 0.0, 0.0)
         self._is_wanted = False
         self._asked_at = self._moved_at = -math.inf
-        self._has_moved = False
+        self._starts_at = -math.inf
+        """When the door could first begin to open. One that is closing on its own timer must shut first."""
+        self._was_told = self._has_moved = False
         self._share = 0.0
 
     def update(
@@ -62,6 +64,7 @@ class DoorRequests:
         news = []
         if is_wanted and not self._is_wanted:
             news.append(self._begin(t, share))
+            self._starts_at = t + (self._opens_in + LEEWAY if state == "closing" else 0.0)
         if share != self._share or (may_be_moving and not self._has_moved):
             self._moved_at = t
             self._has_moved = True
@@ -71,6 +74,13 @@ class DoorRequests:
         if outcome != self._latest.outcome:
             news.append(self._conclude(outcome, t, estimated and outcome in SERVED))
         return news
+
+    def told(self, t: float) -> None:
+        """The door has been told to open. Its time to obey counts from the first such order of a request."""
+        if not self._was_told:
+            self._was_told = True
+            self._starts_at = self._moved_at = t
+            self._has_moved = False
 
     def renew(self) -> None:
         """The door has shut while it is still wanted. If it had opened, a new request begins."""
@@ -85,7 +95,7 @@ class DoorRequests:
     def _begin(self, t: float, share: float) -> DoorRequest:
         self._asked_at = self._moved_at = t
         self._share = share
-        self._has_moved = False
+        self._was_told = self._has_moved = False
         self._latest = DoorRequest(self._latest.request + 1, "waiting", 0.0, share)
         return self._latest
 
@@ -105,7 +115,7 @@ class DoorRequests:
             return "late" if is_overdue else "estimated" if estimated else "in time"
         if so_far != "waiting" or (self._is_wanted and not is_overdue):
             return so_far
-        has_had_time = waited >= self._opens_in + LEEWAY or is_overdue
-        if has_had_time and is_standing:
+        allowed = self._limit if self._is_wanted else min(self._opens_in + LEEWAY, self._limit)
+        if t - self._starts_at >= allowed and is_standing:
             return "stuck" if self._has_moved or self._share else "never"
         return "waiting" if self._is_wanted else "withdrawn"

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 
 import pytest
 
@@ -255,6 +256,14 @@ def test_a_gate_that_shuts_on_its_timer_is_pulsed_again_and_is_not_jammed(bench,
     assert door.overstated < 0.02
 
 
+def test_a_gate_that_is_wanted_while_it_shuts_is_late_and_not_stuck(bench):
+    door = bench(Gate(timer=2), BUTTON, SHUT_END, OPEN_END)
+    door.run(6, True)
+    door.run(1.2, False)
+    door.run(12, True)
+    assert (door.model.orders, door.outcomes, door.warnings) == (["1", "1"], ["in time", "late"], [])
+
+
 def test_a_timer_that_the_bench_does_not_state_is_pointed_out(bench):
     door = bench(Gate(timer=2), BUTTON, SHUT_END)
     door.run(13, True)
@@ -350,3 +359,25 @@ def test_two_end_switches_that_are_both_on_make_the_door_unknown(bench):
     assert door.run(1.9, False) == {"state": "closed", "open": 0}
     assert door.run(0.3, False) == {"state": "unknown", "open": 0}
     assert "contradict" in door.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "devices"),
+    [
+        (ShellyCover, [SHELLY]),
+        (lambda: ZigbeeCover(True), [ZIGBEE]),
+        (lambda: ZigbeeCover(False), [ZIGBEE]),
+        (HeldDoor, [HELD, SHUT_END]),
+        (HeldDoor, [HELD, SHUT_END, OPEN_END]),
+        (HeldDoor, [HELD]),
+        (lambda: Gate(timer=3), [BUTTON, contact("shut", shuts_after=3)]),
+        (lambda: Gate(timer=3), [BUTTON, SHUT_END, OPEN_END]),
+    ],
+)
+def test_a_sound_door_is_never_overstated_or_blamed_whatever_is_asked_of_it(bench, model, devices):
+    door, draw = bench(model(), *devices), random.Random(3)
+    for turn in range(60):
+        door.run(draw.choice([0.2, 1, 2.5, 4, 7, 12]), turn % 2 == 0, paused=draw.random() < 0.15)
+    assert door.overstated < 0.03
+    assert {"in time", "estimated"} & set(door.outcomes)
+    assert not {"never", "stuck"} & set(door.outcomes)

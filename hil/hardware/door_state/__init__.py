@@ -83,6 +83,8 @@ class DoorState:
         else:
             door = self.position(now) or _CLOSED
             news = self._requests.update(now, is_wanted, door.state, door.open, door.estimated, door.state == "opening")
+            if passed_on:
+                self._requests.told(now)
         self._news += news
         self._request = news[-1] if news else self._request
 

@@ -12,7 +12,7 @@ from hil.hardware.door_state.reports import Report
 from hil.hardware.readings import DoorPosition
 
 _JUMP = 0.5  # of the travel; a door that reports a longer step at rest has not been followed on its way
-_STEPS = 50  # in which a gap that only the clock changes is told
+_STEPS = 100  # in which a gap that only the clock changes is told
 _MOVING = ("opening", "closing")
 
 

@@ -101,6 +101,9 @@ class MqttMapping(Driver[MappedSettings]):
         listing = [mapping.listed.topic] if mapping.listed else []
         return mapping.read.topics() + listing + mapping.send.command_topics()
 
+    def command_topics(self) -> set[str]:
+        return set(self._mapping.send.command_topics())
+
     def opened(self, now: float) -> None:
         self._availability = Availability(self._mapping, self.settings.stale_after)
         self._forget()

@@ -14,7 +14,7 @@ from typing import Annotated, ClassVar, TypeVar
 from pydantic import Field
 
 from hil.core.settings import Period, Positive, Whole
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import DoorFeedback, Driver, Packet, SerialSettings
 from hil.hardware.lines import Lines
 from hil.hardware.odometry import Odometry, count_step, unstated_ticks, wheel_speeds
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Reading, Restarted
@@ -76,6 +76,11 @@ class HilBaseSettings(FirmwareSettings):
 
     def unstated(self) -> dict[str, str]:
         return unstated_ticks(self.model_fields_set)
+
+
+class HilDoorSettings(FirmwareSettings):
+    def door_feedback(self) -> DoorFeedback:
+        return "position"  # It has a switch at each end.
 
 
 BoardSettings = TypeVar("BoardSettings", bound=FirmwareSettings)
@@ -171,10 +176,10 @@ class HilBase(_Board[HilBaseSettings]):
         return self._odometry.pose(stamp=int(report[1]) / 1000)
 
 
-class HilDoor(_Board[FirmwareSettings]):
+class HilDoor(_Board[HilDoorSettings]):
     """Between its switches nothing is known of the gap, so the door counts as shut there."""
 
-    Settings = FirmwareSettings
+    Settings = HilDoorSettings
     fake = "hil.hardware.fakes.firmware:FakeHilDoor"
     kinds = ("door",)
     accepts = MoveDoor

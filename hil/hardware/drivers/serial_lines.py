@@ -7,7 +7,8 @@ from typing import Any
 from hil.core.settings import FARTHEST
 from hil.hardware.bootloader import SILENCE_AFTER_OPENING, STARTUP_TIME
 from hil.hardware.controllers import asked_drive, told_state
-from hil.hardware.doors import Wish, door_position, meaning_of
+from hil.hardware.cover import Cover
+from hil.hardware.doors import Wish, meaning_of
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.fields import ABSENT, as_number, read_json, value_at
 from hil.hardware.line_mapping import LONGEST_LINE, SerialLinesSettings
@@ -109,6 +110,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         self._lines = Lines(self.settings.end[-1:], longest=2 * LONGEST_LINE)
         self._is_first_line, self._is_shut = True, False
         self._odometry.forget()
+        self._cover = Cover(needs_state=False, longest_travel=self.settings.jammed_after)
         self._free_at = -math.inf
         self._wish.forget()
 
@@ -135,7 +137,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         is_complete = all(
             value is not None or (name == "distance" and raw[name] in (None, "")) for name, value in values.items()
         )
-        if not (readings := self._readings(values) if is_complete else []):
+        if not (readings := self._readings(values, now) if is_complete else []):
             return self.reject(f"{line[:80]!r} does not give {', '.join(self.settings.read)}")
         is_odometry = self.settings.odometry
         return self._odometry.add(readings[0], now) if is_odometry and isinstance(readings[0], Pose) else readings
@@ -160,13 +162,15 @@ class SerialLines(Driver[SerialLinesSettings]):
         number = as_number(raw)
         return None if number is None else as_number(number * self.settings.unit(name))
 
-    def _readings(self, values: dict[str, Any]) -> list[Reading]:
+    def _readings(self, values: dict[str, Any], now: float) -> list[Reading]:
         if self._use == "pose":
             return self._locate(values)
         if self._use == "door":
-            door = door_position(values.get("state", "stopped"), values.get("position"))
+            self._cover.update(values, now)
+            self.alerts += self._cover.take_alerts(now)
+            door = self._cover.reading(now)
             self._is_shut = door == DoorPosition("closed", 0.0)
-            return [door]
+            return [door] if door else []
         if self._use == "controller":
             drive = asked_drive(values["v"], values["w"], values.get("ttl"))
             return [drive] if drive else []

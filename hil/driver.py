@@ -1,6 +1,6 @@
 """The public names that a driver of your own, and its fake, are written with."""
 
-from hil.hardware.driver import Driver, Fake, MqttSettings, Packet, SerialSettings
+from hil.hardware.driver import Driver, Fake, MqttSettings, Packet, SerialSettings, misbehaviour
 from hil.hardware.lines import Lines
 from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Range, Restarted, Scan, Switch, Targets
 
@@ -20,4 +20,5 @@ __all__ = [
     "SerialSettings",
     "Switch",
     "Targets",
+    "misbehaviour",
 ]

@@ -41,6 +41,12 @@ def arm_again(run: str) -> None:
     hil.connect(run).arm()
 
 
+def find_again(run: str, pose: tuple[float, float, float]) -> None:
+    """An unplugging loses the pose of a robot that has only odometry."""
+    time.sleep(4)
+    hil.connect(run).place("rover", *pose)
+
+
 def holdings(center: psutil.Process) -> dict[str, tuple[float, int, int]]:
     """MB, threads and descriptors."""
     processes = {"center": center} | {child.cmdline()[-1]: child for child in center.children()}
@@ -61,9 +67,11 @@ def soak(minutes: int = 30) -> None:
             time.sleep(2)
             broker.start()
             arm_again("soak")
+            pose = hil.connect("soak").status().devices[0].pose
             plugged.close()
             time.sleep(2)
             plug_in(port, plugged)
+            find_again("soak", pose)
             arm_again("soak")
             samples.append(holdings(psutil.Process(run.pid)))
             print(minute + 1, samples[-1], flush=True)

@@ -44,7 +44,6 @@ from hil.hardware.safety.obstacles import Obstacles, RealBodies, top_speed_of
 from hil.hardware.safety.stopping import StoppingCheck
 
 _MOST_ALERTS = 10  # of one device at a time
-_STANDING = 0.02  # m/s and rad/s
 
 
 class Notice(NamedTuple):
@@ -94,6 +93,12 @@ class AgentDevices:
 
     def waits_to_be_placed(self, now: float) -> bool:
         return self.localizer.is_lost and not any(device.problem(now) for device in self.devices)
+
+    def is_rolling(self, now: float) -> bool:
+        """Whether a body that it drives, and that only odometry locates, is seen to move."""
+        body = self.localizer.body
+        is_counted = bool(self._drives) and not self.localizer.has_fixes and self.problem(now) is None
+        return is_counted and body is not None and body.is_moving
 
     def obey(self, action: Action, now: float) -> None:
         if action in ("pause", "resume"):
@@ -247,8 +252,7 @@ class AgentDevices:
 
     def _restart_odometry(self, device: Device) -> None:
         if (body := self.localizer.body) is not None:
-            was_moving = max(abs(body.velocity), abs(body.turn_rate)) > _STANDING
-            self.localizer.restart_odometry(device.settings, was_moving or self._motion.may_be_moving(body.t))
+            self.localizer.restart_odometry(device.settings, body.is_moving or self._motion.may_be_moving(body.t))
 
 
 def _in_the_agents_terms(reading: Reading, mount: Placement, frame: Placement) -> Reading:

@@ -69,7 +69,7 @@ class Device:
         if not driver.available:
             return driver.unavailable_because
         if self.jumps.is_lost:
-            return "its poses have jumped to where it cannot be. Its tracker may have lost it"
+            return "its poses have jumped to where it cannot be (its tracker may have lost it)"
         if self._read_at is None and driver.quiet:
             return None
         if self._read_at is None:

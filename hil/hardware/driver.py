@@ -1,6 +1,8 @@
 """The interface of a driver, and of its fake. Both are free of I/O: packets and the time come in as arguments."""
 
+import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
@@ -8,6 +10,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from hil.core.settings import (
     Coordinate,
+    Duration,
     Name,
     Number,
     Period,
@@ -81,6 +84,8 @@ class DeviceSettings(Settings):
     """The x, y and heading, in the world, of the origin of its own coordinates."""
     accuracy: Positive = 0.1
     """Of its position fixes, in metres, when they are fused with odometry."""
+    misbehave: dict[str, Duration] = Field(default_factory=dict)
+    """For its fake: each way in which it is to misbehave, and the time from which it does."""
 
     def unstated(self) -> dict[str, str]:
         """The keys that the bench leaves out and only the user can know, each with the harm of a wrong guess.
@@ -243,12 +248,25 @@ class Driver(Endpoint[Config], ABC):
         return []
 
 
+Misbehaviour = TypeVar("Misbehaviour", bound=Callable[[Any, float], None])
+
+
+def misbehaviour(method: Misbehaviour) -> Misbehaviour:
+    """Lets a bench ask for this method of a fake by name, under `misbehave`. It takes the time."""
+    method.__dict__["is_misbehaviour"] = True
+    return method
+
+
 class Fake(Endpoint[Config], ABC):
     """Speaks a device's side of the protocol, and moves a simulated body that starts at `pose`: x, y, heading."""
 
     def __init__(self, settings: Config, pose: tuple[float, float, float] = (0.0, 0.0, 0.0)) -> None:
         super().__init__(settings)
         self.start = pose
+
+    @classmethod
+    def misbehaviours(cls) -> dict[str, Callable[[Any, float], None]]:
+        return dict(inspect.getmembers(cls, lambda member: hasattr(member, "is_misbehaviour")))
 
     def joins(self, other: "Fake[Any]") -> None:
         """It belongs to the same agent as this other fake, which is being served already."""

@@ -16,7 +16,7 @@ from hil.core.time import to_seconds
 from hil.hardware.driver import Packet
 from hil.hardware.readings import Alive, Pose, Range, Reading, Restarted, Scan
 
-RECOVERY = 2.0  # seconds that a device may take to be heard again after it has been plugged back in
+RECOVERY = 3.0  # seconds that a device may take to be heard again after it has been plugged back in
 
 
 class InputFaults:

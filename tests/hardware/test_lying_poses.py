@@ -67,7 +67,7 @@ def test_a_pose_that_freezes_while_its_stamp_advances(loop_of, options, body, fr
     assert frozen_at < stop_time(loop, JsonRobot(Body(1, 5, **body), frozen_from(frozen_at), **options)) < latest
     result = loop.result()
     assert (result.verdict, result.problem_details[0].kind) == ("invalid", "device_stopped")
-    assert "Its pose is frozen" in result.problems[0]
+    assert "its pose is frozen" in result.problems[0]
 
 
 @pytest.mark.parametrize("since", [0.01, 2, 4, 4.8])

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from hil import InputError
+from hil import InputError, Run
 from hil.driver import Packet
 from hil.hardware import calls
 from hil.hardware.driver import Limits
@@ -211,3 +211,19 @@ def test_nothing_is_forwarded_to_where_commands_go(tmp_path, device, topic):
     assert load("scan").devices["b"][0].forward == {"scan": "scan"}
     with pytest.raises(InputError, match=f"'a' takes commands on {topic}"):
         load(topic)
+
+
+@pytest.mark.parametrize("key", ["ticks_per_rev", "origin"])
+def test_a_value_that_only_the_user_can_know_is_needed_to_arm_a_real_robot(write, key):
+    base = {"driver": "arduino-diffdrive", "port": "base", "wheel_radius": 0.03, "track": 0.3, "ticks_per_rev": 480}
+    receiver = {"driver": "nmea", "port": "gnss", "origin": [48, 11]}
+
+    def run(without, **options):
+        devices = [{name: value for name, value in each.items() if name != without} for each in (base, receiver)]
+        return Run(write("s.yaml", room(rover())), bench=write("b.yaml", {"devices": {"rover": devices}}), **options)
+
+    with pytest.raises(InputError, match=f"'rover' cannot be armed until the bench states its `{key}`"):
+        run(key, arm=True)
+    assert key in run(key).center.plan.why_not_to_arm()
+    assert run(key, fake=True).center.plan.why_not_to_arm() is None
+    assert run(None, arm=True).center.plan.why_not_to_arm() is None

@@ -1,5 +1,6 @@
 """The faults of a scenario's `faults` list. Those of the testbed itself are in test_faults.py."""
 
+import base64
 from collections import Counter
 
 import numpy as np
@@ -166,7 +167,8 @@ def test_a_corrupted_and_then_unplugged_robot_stops_latches_and_does_not_invalid
     assert any(note.startswith("injected faults stopped 'rover' at 1.5") for note in result.notes)
     assert hil.rerun(result.recording).notes == result.notes
     raws = [(m.stamp_ns / 1e9, m.body) for m in hil.Recording(result.recording).items("log/raw")]
-    assert not [t for t, raw in raws if raw["agent"] == "rover" and 1.7 < t < 2.5]
+    written = [(t, raw["base64"]) for t, raw in raws if (raw["agent"], raw["what"]) == ("rover", "out")]
+    assert {base64.b64decode(data) for t, data in written if 1.7 < t < 2.5} == {b"m 0 0\r"}
     positions = [hil.Recording(result.recording).at(t)["rover"].position[0] for t in (4, 5)]
     assert 1.1 < positions[0] == pytest.approx(positions[1], abs=0.005)
 

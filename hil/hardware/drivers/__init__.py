@@ -5,7 +5,7 @@ from typing import Any
 
 from hil.core.errors import InputError, suggest
 from hil.core.plugins import load_class
-from hil.hardware.driver import Driver
+from hil.hardware.driver import DeviceSettings, Driver, Fake
 
 DRIVERS = {
     "arduino-diffdrive": "hil.hardware.drivers.arduino_diffdrive:ArduinoDiffdrive",
@@ -39,3 +39,14 @@ def find_driver(name: str) -> type[Driver[Any]]:
             raise InputError(f"there is no driver '{name}'. {suggest(name, [*DRIVERS, *installed])}")
         reference = installed[name]
     return load_class(reference, Driver)  # type: ignore[type-abstract]
+
+
+def find_fake(settings: DeviceSettings) -> type[Fake[Any]]:
+    """The fake of a device. Raises `InputError` if there is none, or if it cannot misbehave as the bench asks."""
+    if (reference := find_driver(settings.driver).fake) is None:
+        raise InputError(f"the driver {settings.driver} has no fake. Name one in its class attribute `fake`.")
+    fake: type[Fake[Any]] = load_class(reference, Fake)  # type: ignore[type-abstract]
+    if unknown := sorted(settings.misbehave.keys() - fake.misbehaviours().keys()):
+        hint = suggest(unknown[0], fake.misbehaviours())
+        raise InputError(f"the fake of {settings.driver} cannot misbehave as '{unknown[0]}'. {hint}")
+    return fake

@@ -3,7 +3,7 @@
 import math
 import re
 
-from hil.hardware.driver import Fake, Packet
+from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.arduino_diffdrive import ArduinoDiffdriveSettings
 from hil.hardware.fakes.bootloader import Bootloader
 from hil.hardware.lines import Lines
@@ -20,15 +20,21 @@ class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
         self._moved_at: float | None = None
         self._speeds = [0.0, 0.0]
         self._bootloader = Bootloader()
+        self._is_counting = True
         self._clear()
 
     def opened(self, now: float) -> None:
         self.restart(now)
 
+    @misbehaviour
     def restart(self, now: float) -> None:
         """As when opening the port resets the board, or its power fails for a moment. The wheels coast."""
         self._clear()
         self._bootloader.start(now)
+
+    @misbehaviour
+    def dead_encoders(self, now: float) -> None:
+        self._is_counting = False
 
     def _clear(self) -> None:
         self.targets = [0.0, 0.0]
@@ -43,7 +49,7 @@ class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
             self.targets = [0.0, 0.0]
         for wheel, target in enumerate(self.targets):
             self._speeds[wheel] += (target - self._speeds[wheel]) * -math.expm1(-dt / _MOTOR_LAG)
-            if not self._bootloader.is_running(now):
+            if self._is_counting and not self._bootloader.is_running(now):
                 self.ticks[wheel] += self._speeds[wheel] * dt / self.settings.pid_interval
 
     def received(self, packet: Packet, now: float) -> None:

@@ -2,7 +2,7 @@
 
 import struct
 
-from hil.hardware.driver import Packet
+from hil.hardware.driver import Packet, misbehaviour
 from hil.hardware.drivers.create2 import (
     CONTACTS,
     FASTEST_WHEEL,
@@ -44,6 +44,18 @@ class FakeCreate2(StreamingFake[Create2Settings]):
         """mm/s, left and right."""
         self.counts = [0.0, 0.0]
         self._command = self._packets = b""
+
+    @misbehaviour
+    def bumped(self, now: float) -> None:
+        self.contacts |= 0b11
+
+    @misbehaviour
+    def lifted(self, now: float) -> None:
+        self.contacts |= WHEEL_DROPS
+
+    @misbehaviour
+    def mode_too_high(self, now: float) -> None:
+        self.mode_error = 1
 
     def tick(self, now: float) -> None:
         dt, self._moved_at = 0.0 if self._moved_at is None else now - self._moved_at, now

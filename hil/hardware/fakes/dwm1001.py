@@ -2,7 +2,7 @@
 
 import math
 
-from hil.hardware.driver import Packet
+from hil.hardware.driver import Packet, misbehaviour
 from hil.hardware.drivers.dwm1001 import PROMPT, Dwm1001Settings
 from hil.hardware.fakes.streaming import StreamingFake
 
@@ -30,6 +30,15 @@ class FakeDwm1001(StreamingFake[Dwm1001Settings]):
         self.is_streaming = self._is_in_shell = False
         self._typed, self._deaf_until = b"", now + _BOOT
         self._awake_until = -math.inf
+
+    @misbehaviour
+    def slow_reports(self, now: float) -> None:
+        """As a factory tag does at rest."""
+        self.interval = 10.0
+
+    @misbehaviour
+    def second_tag(self, now: float) -> None:
+        self.other_tag = "0BAD"
 
     def report(self, now: float) -> bytes:
         solution = "{:.2f},{:.2f},0.00,90".format(*self.position)

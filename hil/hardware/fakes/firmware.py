@@ -5,7 +5,7 @@ import re
 from abc import abstractmethod
 from typing import ClassVar
 
-from hil.hardware.driver import Fake, Packet
+from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.firmware import (
     ORDER_LIFE_MS,
     BoardSettings,
@@ -74,6 +74,10 @@ class FakeHilBase(_FakeBoard[HilBaseSettings]):
         self.speeds = [0.0, 0.0]
         """Ticks per second, left and right."""
 
+    @misbehaviour
+    def reversed_motor(self, now: float) -> None:
+        self.cut_power(b"left")
+
     def cut_power(self, side: bytes) -> None:
         """As when the `left` or the `right` motor has turned against its encoder."""
         self._fault = side
@@ -95,6 +99,10 @@ class FakeHilDoor(_FakeBoard[FirmwareSettings]):
     is_edge_pressed = False
     _way = 0
     _is_reversed = False
+
+    @misbehaviour
+    def edge_pressed(self, now: float) -> None:
+        self.is_edge_pressed = True
 
     def _move(self, dt: float) -> None:
         wanted = {b"O": 1, b"C": -1}.get(self._order, 0)

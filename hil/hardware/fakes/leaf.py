@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from hil.hardware.driver import Config, Fake
+from hil.hardware.driver import Config, Fake, misbehaviour
 
 _TRAVEL_TIME = 1.5
 _STAYS_OPEN = 5.0  # seconds after a pulse, as an automatic door's own timer would have it
@@ -58,6 +58,10 @@ class DoorFake(Fake[Config]):
     def joins(self, other: Fake[Any]) -> None:
         if isinstance(other, DoorFake):
             self.leaf = other.leaf
+
+    @misbehaviour
+    def jammed(self, now: float) -> None:
+        self.leaf.is_jammed = True
 
     def door_state(self, now: float) -> str:
         """A switch at the open end says `open` only there."""

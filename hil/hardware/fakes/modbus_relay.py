@@ -3,7 +3,7 @@
 import math
 import struct
 
-from hil.hardware.driver import Packet
+from hil.hardware.driver import Packet, misbehaviour
 from hil.hardware.drivers.modbus_relay import (
     OFF,
     ON,
@@ -33,6 +33,14 @@ class FakeModbusRelay(DoorFake[ModbusRelaySettings]):
         self.is_powered = True
         self._on_until = [-math.inf] * settings.channels
         self._heard = b""
+
+    @misbehaviour
+    def echo(self, now: float) -> None:
+        self.echoes = True
+
+    @misbehaviour
+    def unpowered(self, now: float) -> None:
+        self.is_powered = False
 
     def received(self, packet: Packet, now: float) -> None:
         if self.echoes:

@@ -2,11 +2,13 @@
 
 import math
 import random
+from dataclasses import replace
 
-from hil.hardware.driver import Fake, Packet
+from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.mqtt_robot import MqttRobotSettings
 from hil.hardware.fakes.wheels import STRAIGHT_AHEAD, Wheels
 from hil.hardware.fields import read_numbers, write_fields
+from hil.hardware.odometry import Odometry
 from hil.hardware.readings import Drive
 
 _REPORT_INTERVALS = (0.03, 0.15)
@@ -19,6 +21,8 @@ class FakeMqttRobot(Fake[MqttRobotSettings]):
         self.body = self._wheels.body
         self._report_at = -math.inf
         self._random = random.Random(0)
+        self._noise = 0.0
+        self._lie: Odometry | None = None
 
     def topics(self) -> list[str]:
         return [self.settings.command_topic if self.settings.role == "body" else self.settings.state_topic]
@@ -27,12 +31,29 @@ class FakeMqttRobot(Fake[MqttRobotSettings]):
         if not self.settings.commanded:
             self._wheels.place(pose)
 
+    @misbehaviour
+    def sluggish(self, now: float) -> None:
+        self._wheels.lag, self._wheels.gain = 0.5, 0.8
+
+    @misbehaviour
+    def noisy(self, now: float) -> None:
+        self._noise = 0.06
+
+    @misbehaviour
+    def frozen_pose(self, now: float) -> None:
+        self._lie = replace(self.body)
+
+    @misbehaviour
+    def lost_tracking(self, now: float) -> None:
+        self._lie = Odometry()
+
     def tick(self, now: float) -> None:
         self._wheels.roll(now)
         if self.settings.role == "body" and now >= self._report_at:
             self._report_at = now + self._random.uniform(*_REPORT_INTERVALS)
-            fields, body = self.settings.fields, self.body
-            state = {fields.x: body.x, fields.y: body.y, fields.heading: body.heading, fields.t: now}
+            fields, body, gauss = self.settings.fields, self.body, self._random.gauss
+            told = self._lie or Odometry(gauss(body.x, self._noise), gauss(body.y, self._noise), body.heading)
+            state = {fields.x: told.x, fields.y: told.y, fields.heading: told.heading, fields.t: now}
             self.write(write_fields(state), self.settings.state_topic)
 
     def received(self, packet: Packet, now: float) -> None:
@@ -41,6 +62,7 @@ class FakeMqttRobot(Fake[MqttRobotSettings]):
             drive = {fields.v: STRAIGHT_AHEAD.v, fields.w: STRAIGHT_AHEAD.w, fields.ttl: STRAIGHT_AHEAD.ttl}
             self.write(write_fields(drive), self.settings.command_topic)
             return
-        v, w, ttl = read_numbers(packet.data, fields.v, fields.w, fields.ttl)
-        if v is not None and w is not None and ttl is not None and not packet.retained:
+        v, w, ttl, until = read_numbers(packet.data, fields.v, fields.w, fields.ttl, fields.until)
+        is_outdated = packet.retained or (until is not None and now > until)
+        if v is not None and w is not None and ttl is not None and not is_outdated:
             self._wheels.drive(Drive(v, w, ttl), now)

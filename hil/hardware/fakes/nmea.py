@@ -5,6 +5,7 @@ import time
 
 import pynmea2
 
+from hil.hardware.driver import misbehaviour
 from hil.hardware.drivers.nmea.driver import NmeaSettings, plane_at
 from hil.hardware.drivers.nmea.sentences import KNOT
 from hil.hardware.fakes.streaming import StreamingFake
@@ -31,6 +32,10 @@ class FakeNmea(StreamingFake[NmeaSettings]):
 
     def carried_to(self, pose: tuple[float, float, float]) -> None:
         self.pose = pose
+
+    @misbehaviour
+    def dead_reckoning(self, now: float) -> None:
+        self.quality = 6
 
     def report(self, now: float) -> bytes:
         seconds, hundredths = divmod(round((now + self.clock_offset) * 100), 100)

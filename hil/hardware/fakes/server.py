@@ -2,12 +2,10 @@
 
 import threading
 import time
-from typing import Any, Self
+from typing import Self
 
-from hil.core.errors import InputError
-from hil.core.plugins import load_class
-from hil.hardware.driver import DeviceSettings, Fake, Packet
-from hil.hardware.drivers import find_driver
+from hil.hardware.driver import DeviceSettings, Packet
+from hil.hardware.drivers import find_fake
 from hil.hardware.links import LinkEvent, Opened
 from hil.hardware.links.types import link_type
 from hil.wire.broker import Broker
@@ -21,9 +19,8 @@ class FakeServer:
     def __init__(
         self, settings: DeviceSettings, broker: Broker | None = None, pose: tuple[float, float, float] = (0, 0, 0)
     ) -> None:
-        if (reference := find_driver(settings.driver).fake) is None:
-            raise InputError(f"the driver {settings.driver} has no fake. Name one in its class attribute `fake`.")
-        self.fake: Fake[Any] = load_class(reference, Fake)(settings, pose)  # type: ignore[type-abstract]
+        self.fake = find_fake(settings)(settings, pose)
+        self._misbehaviours = sorted((t, name) for name, t in settings.misbehave.items())
         self.link, self.settings = link_type(settings, broker).fake_end(self.fake)
         """The settings are the device's, rewired to reach the fake."""
         self.lock = threading.Lock()
@@ -40,6 +37,12 @@ class FakeServer:
         self._closing.set()
         self._ticker.join()
         self.link.close()
+
+    def misbehave_up_to(self, t: float) -> None:
+        """Start the misbehaviours that the bench asks for up to this time."""
+        while self._misbehaviours and self._misbehaviours[0][0] <= t:
+            with self.lock:
+                self.fake.misbehaviours()[self._misbehaviours.pop(0)[1]](self.fake, time.monotonic())
 
     def _tick(self) -> None:
         while not self._closing.wait(_TICK):

@@ -1,6 +1,6 @@
 """A TF-Luna that faces a wall. It takes the commands for its rate, its unit and its output."""
 
-from hil.hardware.driver import Packet
+from hil.hardware.driver import Packet, misbehaviour
 from hil.hardware.drivers.tf_luna import HEADER, MEASUREMENT, PER_METRE, TfLunaSettings, checksum, is_intact
 from hil.hardware.fakes.streaming import StreamingFake
 from hil.hardware.frames import Frames
@@ -21,6 +21,14 @@ class FakeTfLuna(StreamingFake[TfLunaSettings]):
         """Under 100 for no echo, and over 32768 for sunlight."""
         self._unit = settings.unit
         self._commands = Frames(_COMMAND, 6, lambda _: None, is_intact)
+
+    @misbehaviour
+    def sunlight(self, now: float) -> None:
+        self.strength = 40000
+
+    @misbehaviour
+    def no_echo(self, now: float) -> None:
+        self.strength = 0
 
     def report(self, now: float) -> bytes:
         distance = round(self.distance * PER_METRE[self._unit]) if self.strength >= _WEAKEST else 0

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
-from hil.hardware.driver import Fake, Packet
+from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, timestamp_of, with_timestamp
 from hil.hardware.drivers.vda5050.messages import NodePosition, State
 from hil.hardware.drivers.vda5050.routes import new_order
@@ -39,6 +39,7 @@ class FakeVehicle(Fake[Vda5050Settings]):
         self._onboard = _Onboard(Vda5050VehicleSettings(**shared))
         self._moved_at: float | None = None
         self._speed = 0.0
+        self._frozen: Pose | None = None
         self._inbox: deque[tuple[float, Packet]] = deque()
 
     def topics(self) -> list[str]:
@@ -54,6 +55,10 @@ class FakeVehicle(Fake[Vda5050Settings]):
     def received(self, packet: Packet, now: float) -> None:
         self._inbox.append((now + _DELAY, packet))
 
+    @misbehaviour
+    def frozen_pose(self, now: float) -> None:
+        self._frozen = Pose(self.body.x, self.body.y, self.body.heading)
+
     def take_output(self) -> list[Packet]:
         """The master compares stamps with times of arrival, so they follow the clock that the fake is run by."""
         stamp = timestamp_of(datetime.fromtimestamp(self._moved_at or 0.0, UTC))
@@ -63,7 +68,8 @@ class FakeVehicle(Fake[Vda5050Settings]):
         dt = 0.0 if self._moved_at is None else now - self._moved_at
         self._moved_at = now
         turn_rate = self._move(dt) if dt > 0 else 0.0
-        self._onboard.inform(Pose(self.body.x, self.body.y, self.body.heading), self._speed, turn_rate, now)
+        pose = self._frozen or Pose(self.body.x, self.body.y, self.body.heading)
+        self._onboard.inform(pose, self._speed, turn_rate, now)
         while self._inbox and self._inbox[0][0] <= now:
             self._onboard.received(self._inbox.popleft()[1], now)
         self._onboard.tick(now)

@@ -14,8 +14,13 @@ class Wheels:
 
     def __init__(self, pose: tuple[float, float, float]) -> None:
         self.body = Odometry(*pose)
+        self.lag = 0.0
+        """The time constant, in seconds, with which it takes up a speed."""
+        self.gain = 1.0
         self._drive = Drive(0.0, 0.0)
-        self._moved_at = self._expires_at = -math.inf
+        self._v = self._w = 0.0
+        self._moved_at: float | None = None
+        self._expires_at = -math.inf
 
     def drive(self, drive: Drive, now: float) -> None:
         self.roll(now)
@@ -25,7 +30,13 @@ class Wheels:
         self.body.x, self.body.y, self.body.heading = pose
 
     def roll(self, now: float) -> None:
-        if self._moved_at < self._expires_at:
-            dt = min(now, self._expires_at) - self._moved_at
-            self.body.advance(self._drive.v * dt, self._drive.w * dt)
-        self._moved_at = now
+        began, self._moved_at = now if self._moved_at is None else self._moved_at, now
+        expires_at = min(max(self._expires_at, began), now)
+        self._follow(self._drive, expires_at - began)
+        self._follow(Drive(0.0, 0.0), now - expires_at)
+
+    def _follow(self, drive: Drive, seconds: float) -> None:
+        share = -math.expm1(-seconds / self.lag) if self.lag else 1.0
+        self._v += (self.gain * drive.v - self._v) * share
+        self._w += (self.gain * drive.w - self._w) * share
+        self.body.advance(self._v * seconds, self._w * seconds)

@@ -20,7 +20,8 @@ _CORRECTION_TIME = 0.5  # seconds in which the pose takes up 63% of a correction
 _ODOMETRY_NOISE, _HEADING_NOISE = 0.002, 0.02
 _ODOMETRY_ACCURACY = 0.02  # metres, over a few seconds
 _COURSE_BASELINE = 0.3  # metres of travel from which a heading is taken, where no device gives one
-_LOST = "it moved while its odometry was not counting, so its pose is lost. State it with `hil ctl place`"
+_STANDING = 0.02  # m/s and rad/s
+_LOST = "its pose is lost, as it moved while its odometry was not counting (state it with `hil ctl place`)"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class BodyState:
     @property
     def position(self) -> complex:
         return complex(self.x, self.y)
+
+    @property
+    def is_moving(self) -> bool:
+        return max(abs(self.velocity), abs(self.turn_rate)) > _STANDING
 
 
 class Localizer:

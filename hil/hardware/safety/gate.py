@@ -62,14 +62,14 @@ class Gate:
         self, now: float, hazard: str | None = None, is_held: bool = False, check: Check | None = None
     ) -> Command | None:
         """What the device may do now. None is "stop"."""
-        if self.limiter is None:
-            return None
         if is_held:
             self._command = None
         if hazard is not None:
             self.disarm(hazard)
         elif self._command is not None and now > self._expires_at:
             self.disarm("its commands stopped coming")
+        if self.limiter is None:
+            return None
         command = self.limiter.limit(self._command, now) if self.armed and self._command is not None else None
         try:
             command = command if command is None or check is None else check(command)

@@ -29,6 +29,7 @@ _STRAIGHT = 1.0  # radians of turning, up to which the ends of a path tell its l
 _INTERVAL = 0.02  # between the samples that are kept
 _MOST_UNEXPLAINED = 2.0  # seconds of travel
 _FROZEN = 0.4  # seconds without any change of the position
+_FROZEN_CAUSE = "its pose is frozen, or its wheels are blocked"
 
 
 class _Told(NamedTuple):
@@ -161,10 +162,10 @@ class MotionCheck:
         turn, turn_slack = end.turn - start.turn, _TURN_SLACK + _VEER * max(-lowest, highest)
         if first.knows_heading and last.knows_heading and not least_turn - turn_slack <= turn <= most_turn + turn_slack:
             told = self._turn.between(first.t, last.t)[0]
-            cause = "Check `track`, whether left and right are swapped, and whether one encoder is dead"
+            cause = "check `track`, whether left and right are swapped, and whether one encoder is dead"
             if first.heading == last.heading:
-                cause = "Its pose is frozen, or its wheels are blocked"
-            return f"it was told to turn {told:.2f} rad in {seconds:.1f} s, and turned {turn:.2f}. {cause}"
+                cause = _FROZEN_CAUSE
+            return f"it was told to turn {told:.2f} rad in {seconds:.1f} s, and turned {turn:.2f} ({cause})"
         return None
 
     def _shortfall(self, start: _Measured, end: _Measured) -> float:
@@ -176,11 +177,11 @@ class MotionCheck:
 
 def _about_travel(told: float, travel: float, seconds: float, is_frozen: bool) -> str:
     if is_frozen:
-        cause = "Its pose is frozen, or its wheels are blocked"
+        cause = _FROZEN_CAUSE
     elif abs(travel) > abs(told) and (travel * told > 0 or abs(told) < abs(travel) / 2):
-        cause = "Something else moves it, or a scale such as `wheel_radius` or `ticks_per_rev` is wrong"
+        cause = "something else moves it, or a scale such as `wheel_radius` or `ticks_per_rev` is wrong"
     elif travel * told < 0:
-        cause = "Its motors or its encoders are wired backwards, or its heading is wrong"
+        cause = "its motors or its encoders are wired backwards, or its heading is wrong"
     else:
-        cause = "Its poses fall behind, its heading or a scale is wrong, or it cannot reach `limits.speed`"
-    return f"it was told to go {told:.2f} m in {seconds:.1f} s, and went {travel:.2f}. {cause}"
+        cause = "its poses fall behind, its heading or a scale is wrong, or it cannot reach `limits.speed`"
+    return f"it was told to go {told:.2f} m in {seconds:.1f} s, and went {travel:.2f} ({cause})"

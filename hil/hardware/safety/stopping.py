@@ -34,7 +34,7 @@ _NOISE_SLACK = 3.5  # times the noise of a pose
 _NEARBY = 1.0  # metres that it may move before the walls near it are picked anew
 _LEAST_APPROACH = 1e-4  # metres
 _FAR = 1e6
-_DOUBT = "it may already be at its fence. Its pose is frozen or falls behind, or its wheels slip"
+_DOUBT = "it may already be at its fence (its pose is frozen or falls behind, or its wheels slip)"
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Supervision:
             self._stop = Problem(kind, t, f"{agent.name} had to be stopped at {t:.2f} s: {agent.fault}", agent.name)
             self._failures.append(self._stop)
             return
-        text = f"'{agent.name}' was stopped and not armed again, because {agent.fault}"
+        text = f"'{agent.name}' was stopped because {agent.fault}, and was not armed again"
         self._stop = Problem(kind, t, text, agent.name)
         self._is_stop_explained = any(device.problem(now) for device in agent.devices)
 

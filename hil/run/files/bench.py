@@ -16,7 +16,7 @@ from hil.core.settings import Name, Period, Settings
 from hil.core.time import MILLISECOND, to_ns
 from hil.hardware.door_state.setup import DoorSetup
 from hil.hardware.driver import DeviceSettings, Driver, SerialSettings
-from hil.hardware.drivers import DRIVERS, find_driver
+from hil.hardware.drivers import DRIVERS, find_driver, find_fake
 from hil.models import KINDS
 from hil.record.reader import Recording
 from hil.run.files.document import Document
@@ -263,7 +263,11 @@ def _device(document: Document, data: dict[str, Any], *path: str | int) -> Devic
         raise document.error(f"the key 'driver' is missing. {suggest('', DRIVERS)}", *path)
     with document.at(*path, "driver"):
         driver = find_driver(str(data["driver"]))
-    return document.parse(driver.Settings, data, *path)
+    settings = document.parse(driver.Settings, data, *path)
+    if settings.misbehave:
+        with document.at(*path, "misbehave"):
+            find_fake(settings)
+    return settings
 
 
 def _check_hosts(document: Document, file: BenchFile) -> None:

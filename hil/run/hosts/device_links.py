@@ -10,6 +10,7 @@ from hil.core.scenario import Entry
 from hil.hardware.device import Device
 from hil.hardware.driver import DeviceSettings, Packet
 from hil.hardware.fakes.server import FakeServer
+from hil.hardware.host_devices import HostDevices
 from hil.hardware.links import Link, LinkEvent
 from hil.hardware.links.types import link_type
 from hil.hardware.localization.placement import Placement, compose, invert
@@ -45,8 +46,12 @@ class DeviceLinks:
         self.fakes += served
         return [server.settings for server in served]
 
-    def carry_fake(self, device: Device, body: Placement) -> None:
-        self.fakes[device.number].fake.carried_to(_as_seen_by(device.settings, body))
+    def drive_fakes(self, host: HostDevices, t: float) -> None:
+        """The fakes of an agent's sensors ride on its wheels, and each misbehaves when the run's time `t` has come."""
+        for server, device, agent in zip(self.fakes, host.devices, host.owners, strict=False):
+            if agent.localizer.has_odometry:
+                server.fake.carried_to(_as_seen_by(device.settings, agent.localizer.dead_reckoned))
+            server.misbehave_up_to(t)
 
     async def open(self, device: Device) -> None:
         if device.emergency_stop and not self.fakes:  # A fake dies with its host.

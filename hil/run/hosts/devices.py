@@ -36,6 +36,7 @@ _TICK = 0.02
 _CENTER_TIMEOUT = 0.25
 _DRIVER_FAILED = "a driver failed: "
 _ORDER_LIFE_NS = SECOND // 2  # An order to arm or to place that was held up for longer is not carried out.
+_LONGEST_ROLL = 1.5  # seconds
 _MOST_CALLS = 100  # in one record of the journal
 
 
@@ -80,15 +81,14 @@ class PacedDevices(Work):
                 self._tick()
                 membership.progress_ns = max(membership.progress_ns, t_ns)
                 membership.report_timing(t_ns, self._measure)
-            for device, agent in zip(self._host.devices, self._host.owners, strict=True):
-                if self._links.fakes and agent.localizer.has_odometry:
-                    self._links.carry_fake(device, agent.localizer.dead_reckoned)
+                self._links.drive_fakes(self._host, to_seconds(t_ns))
             self._lateness.append(started - deadline)
             self._busy += time.monotonic() - started
             skipped = int((time.monotonic() - deadline) / _TICK)
             self._missed += skipped
             deadline += (skipped + 1) * _TICK
             await asyncio.sleep(deadline - time.monotonic())
+        await self._wait_until_they_stand()
 
     def finish(self, is_leaving: bool) -> None:
         t_ns = max(self._t_ns(), 0)
@@ -172,6 +172,16 @@ class PacedDevices(Work):
         for device in self._host.agents[name].devices:
             self._rates.append(RateMeter())
             await self._links.open(device)
+
+    async def _wait_until_they_stand(self) -> None:
+        """Odometry must count how far a robot rolls on, since the next test starts from where it ends."""
+        deadline = time.monotonic() + (0.0 if self._links.fakes else _LONGEST_ROLL)
+        while (now := time.monotonic()) < deadline and any(
+            agent.is_rolling(now) for agent in self._host.agents.values()
+        ):
+            self._call(calls.Decide(None, now, self._t_ns(), None, is_paused=True))
+            self._links.tell_the_guard()
+            await asyncio.sleep(_TICK)
 
     def _on_frame(self, frame: Frame) -> None:
         entry, now = self._scenario.entries[frame.entry], time.monotonic()

@@ -58,8 +58,9 @@ def fake(
         print(f"# A fake {driver}, until Ctrl-C. Replace '{agent}' by the id of your agent.")
         YAML().dump({"devices": {agent: keys}}, sys.stdout)
         sys.stdout.flush()
-        deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
-            time.sleep(min(left, 0.1))
+        began = time.monotonic()
+        while (elapsed := time.monotonic() - began) < seconds:
+            server.misbehave_up_to(elapsed)
+            time.sleep(min(seconds - elapsed, 0.1))
             if guard is not None:
                 guard.check()

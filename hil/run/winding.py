@@ -1,20 +1,20 @@
 """Winds a recording to any time: to the nearest checkpoint, and from there forward."""
 
 import dataclasses
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hil.analysis.checks import classes_named_by
 from hil.analysis.verdict import recorded_result
+from hil.core.arrays import Floats
 from hil.core.carry_over import carry_over
 from hil.core.checkpoint import SavedPopulation
 from hil.core.errors import InputError
-from hil.core.faults import OF_SENSORS
+from hil.core.faults import OF_SENSORS, Fault
 from hil.core.findings import Finding, Note, Problem
-from hil.core.messages import Message
+from hil.core.messages import Frame, Message, Source
 from hil.core.model import import_models
-from hil.core.orders import Order
 from hil.core.plugins import load_class
 from hil.core.time import to_seconds
 from hil.record.checkpoints import decode_checkpoint, encode_checkpoint, is_same
@@ -101,7 +101,7 @@ def _past(recording: Recording, t_ns: int, script: Script) -> Past:
     except ValueError as error:
         raise InputError(f"this run cannot be resumed: {error}.") from None
     orders = recorded_orders(recording)
-    return Past(recording, t_ns, checkpoint, orders, tuple(_findings(recording, t_ns, orders)))
+    return Past(recording, t_ns, checkpoint, orders, tuple(_findings(recording, t_ns)))
 
 
 def _state_at(recording: Recording, t_ns: int) -> list[SavedPopulation]:
@@ -113,14 +113,35 @@ def _state_at(recording: Recording, t_ns: int) -> list[SavedPopulation]:
     else:
         start_ns, checkpoint = header.start_ns, first_checkpoint(recording)
     reenactment = Reenactment(recording, recording.scenario, header.devices, start_ns, checkpoint)
-    deque(reenactment.play(t_ns), maxlen=0)
+    measured: dict[int, Floats] = {}
+    for _, sent in reenactment.play(t_ns):
+        for item in (packet.item for packet in sent if packet.item.stamp_ns <= t_ns):
+            if isinstance(item, Frame) and item.source == Source.MEASURED:
+                measured.update(zip(item.agents.tolist(), item.motion, strict=True))
     for failure in reenactment.driver_failures:
         if failure.t < to_seconds(t_ns):
             raise InputError(f"{failure.text}. Resume from before then.")
-    return reenactment.save(t_ns)
+    state = reenactment.save(t_ns)
+    _undo_falsified_poses(state, measured, _faults_of(recording), t_ns)
+    return state
 
 
-def _findings(recording: Recording, t_ns: int, orders: Sequence[Order]) -> Iterator[Finding]:
+def _faults_of(recording: Recording) -> list[Fault]:
+    return [*recording.scenario.faults, *filter(None, (order.fault for order in recorded_orders(recording)))]
+
+
+def _undo_falsified_poses(
+    state: list[SavedPopulation], measured: dict[int, Floats], faults: list[Fault], t_ns: int
+) -> None:
+    """A real body goes on from where its mind has it. Under a `bias` or a `freeze`, that is not where it was."""
+    lies = [fault for fault in faults if fault.type in ("bias", "freeze") and fault.sensor is None]
+    for members in (saved.members for saved in state):
+        for row, agent in enumerate(members.agents.tolist()):
+            if agent in measured and any(fault.is_on(agent, t_ns) for fault in lies):
+                members.motion[row] = measured[agent]
+
+
+def _findings(recording: Recording, t_ns: int) -> Iterator[Finding]:
     """What had begun by then stays. What came later is of a time that is now taken anew."""
     header, t = recording.header, to_seconds(t_ns)
     result = recorded_result(recording)
@@ -131,8 +152,7 @@ def _findings(recording: Recording, t_ns: int, orders: Sequence[Order]) -> Itera
     yield Note(t, f"up to {t:g} s, this is the run of {recording.path.name}")
     if header.devices:
         yield Note(t, f"from {t:g} s on, {', '.join(map(repr, header.devices))} had no device, and ran as software")
-        injected = filter(None, (order.fault for order in orders))
-        for fault in (*recording.scenario.faults, *injected):
+        for fault in _faults_of(recording):
             agent = recording.scenario.entry_of(fault.agents[0]).id
             if fault.type in ("corrupt", *OF_SENSORS) and agent in header.devices and fault.end_ns > t_ns:
                 yield Note(t, f"from {t:g} s on, the fault '{fault.type}' had no device of '{agent}' to strike")

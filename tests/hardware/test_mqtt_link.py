@@ -81,3 +81,13 @@ def test_a_refused_subscription_is_named():
         with pytest.raises(InputError, match=r"refused the subscription to secret\. .*ACL"):
             link.open(lambda event, at: None)
         accepted.result().close()
+
+
+def test_the_last_write_arrives_although_input_keeps_coming(broker):
+    with Spy(broker, "cmd") as spy:
+        for number in range(20):
+            with opened(broker.address, "cmd") as (link, _):
+                link.is_congested(time.monotonic())
+                for payload in (b"go", b"go", b"stop %d" % number):
+                    link.write(Packet(payload, "cmd"))
+        wait_for(lambda: len(spy.heard) == 60, timeout=10)

@@ -125,7 +125,8 @@ def test_a_bench_run_is_resumed_in_software_from_where_the_devices_were(bench_ru
     assert "had no device, and ran as software" in " ".join(resumed.notes)
     real, simulated = (hil.Recording(each.recording).at(1.6)["rover"] for each in (bench_run, resumed))
     assert simulated.source == "simulated"
-    assert simulated.position == pytest.approx(real.position, abs=0.05)
+    assert simulated.position[0] == pytest.approx(real.position[0], abs=0.05)
+    assert simulated.position[1] == pytest.approx(5, abs=0.005)  # The bias was only in its mind.
     assert hil.Recording(resumed.recording).at(6)["rover"].position[0] == pytest.approx(1.85, abs=0.1)
     earlier = hil.resume(resumed.recording, 1, record=False)
     assert not any(entry.real for entry in earlier.center.plan.scenario.entries)

@@ -30,6 +30,7 @@ _UNACKNOWLEDGED_MS = 1000
 _LARGEST_PAYLOAD = 1_000_000
 _PATIENCE = 0.1  # seconds that an answer may take, beyond twice the usual
 _LONGEST_USUAL = 0.3
+_CLOSE_TIMEOUT = 0.3
 _NO_TOPIC = "hil/none"
 
 
@@ -42,7 +43,9 @@ class MqttLink(Link):
         self._is_up = False
         self._asked_at: float | None = None
         """When the request was sent that the broker has yet to answer."""
+        self._answers = threading.Condition()
         self._round_trip = 0.0
+        self._has_written = False
         self._is_watched = False
         """Whether anybody asks if it is congested."""
 
@@ -72,9 +75,9 @@ class MqttLink(Link):
     def write(self, packet: Packet) -> None:
         if self._is_up:
             self._client.publish(packet.topic, packet.data, qos=0, retain=packet.retained)
+            self._has_written = True
             if self._is_watched and self._asked_at is None:
-                self._asked_at = time.monotonic()
-                self._client.unsubscribe(_NO_TOPIC)
+                self._ask()
 
     def is_congested(self, now: float) -> bool:
         self._is_watched = True
@@ -89,6 +92,12 @@ class MqttLink(Link):
             self._subscribe()  # The broker answers with its retained messages.
 
     def close(self) -> None:
+        if self._is_up and self._has_written:
+            # To close with input unread resets the connection, and the broker then drops what it has not read.
+            with self._answers:
+                if self._answers.wait_for(lambda: self._asked_at is None, _CLOSE_TIMEOUT):
+                    self._ask()
+                    self._answers.wait_for(lambda: self._asked_at is None, _CLOSE_TIMEOUT)
         self._is_up = False
         self._client.disconnect()
         self._client.loop_stop()
@@ -118,14 +127,20 @@ class MqttLink(Link):
             self._take_answer(weight=1.0)
             self._come_up()
 
+    def _ask(self) -> None:
+        self._asked_at = time.monotonic()
+        self._client.unsubscribe(_NO_TOPIC)
+
     def _on_unsubscribe(self, *_: Any) -> None:
         self._take_answer(weight=0.1)
 
     def _take_answer(self, weight: float) -> None:
-        if self._asked_at is not None:
-            took = min(time.monotonic() - self._asked_at, _LONGEST_USUAL)
-            self._round_trip += weight * (took - self._round_trip)
-            self._asked_at = None
+        with self._answers:
+            if self._asked_at is not None:
+                took = min(time.monotonic() - self._asked_at, _LONGEST_USUAL)
+                self._round_trip += weight * (took - self._round_trip)
+                self._asked_at = None
+                self._answers.notify_all()
 
     def _come_up(self) -> None:
         self._is_up = True

@@ -3,6 +3,7 @@
 To touch a wall is no breach. That is for `clearance` and `no_overlap` to judge.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from hil.core.scenario import Scenario, inside
 
 _DEEPEST = 0.5  # the share of its radius that a body may be inside a barrier, which leaves room for a noisy pose
 _DEEPEST_IF_SIMULATED = 0.05  # metres
+_LEGS_IF_MEASURED = 4  # Three poses in a row, since one or two may be noise.
 
 
 class Barriers:
@@ -23,6 +25,7 @@ class Barriers:
         self.breaches: dict[str, Outcome] = {}
         """The first of each kind by each entry, under the name that it has among the checks."""
         self._scenario = scenario
+        self._deep_legs: dict[int, tuple[int, float]] = {}
         self._is_robot = np.array([entry.moves and entry.kind == "robot" for entry in scenario.entries])
         self._robots = np.flatnonzero(self._is_robot[scenario.entry_numbers])
         self._approaches = Approaches(scenario) if len(self._robots) else None
@@ -44,11 +47,22 @@ class Barriers:
             agent, t = int(owners[row]), float(times[row])
             if any(gap.agent == agent and gap.start < t < gap.end for gap in gaps):
                 continue  # A straight line across a silence can cut a corner that the robot went round.
+            has_crossed = distances[row] <= -self._scenario.radii[agent]
+            if window.is_measured[agent] and not (self._stays_inside(agent, window, row) or has_crossed):
+                continue
             if obstacles[row] == WALL:
                 self._note("wall", agent, t, "drove into a wall")
             else:
                 self._note("door", agent, t, f"drove into the door {names[obstacles[row]]}", names[obstacles[row]])
         self._note_those_outside(window, window.samples(self._robots))
+
+    def _stays_inside(self, agent: int, window: Window, row: int) -> bool:
+        """Counts the legs in a row that are too deep. One that spans two windows comes twice."""
+        start, end = window.times[row], window.times[window.following[row]]
+        count, last_end = self._deep_legs.get(agent, (0, -math.inf))
+        count = 1 if start > last_end else count + bool(end > last_end)
+        self._deep_legs[agent] = (count, end)
+        return count >= _LEGS_IF_MEASURED
 
     def _note_those_outside(self, window: Window, rows: Ints) -> None:
         rows = rows[~inside(window.motion[rows], self._scenario.world.bounds)]

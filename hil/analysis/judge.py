@@ -162,8 +162,5 @@ class Judge:
         yield from self._real_doors.notes()
         yield from (f"{name}: {outcome.note}" for name, outcome in outcomes.items() if outcome.note)
         for fault in self._faults:
-            entry = scenario.entry_of(fault.agents[0])
             if fault.start_ns > end_ns:
                 yield f"the fault '{fault.type}' was due at {to_seconds(fault.start_ns):g} s, and never happened"
-            elif fault.type in ("bias", "freeze") and fault.sensor is None and entry.id in self._by_odometry:
-                yield f"the checks judged the readings of '{entry.id}' as the fault '{fault.type}' left them"

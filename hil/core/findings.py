@@ -18,6 +18,7 @@ ProblemKind = Literal[
     "device_stopped",  # by its safety gate, and not armed again
     "geofence",  # The gate stopped a robot at a fence,
     "obstacle",  # or short of something solid.
+    "placed",  # by an operator, although its pose was not lost
     "no_data",
     "fake",  # `hil fake` answered for a device that was meant to be real.
     "check_crash",

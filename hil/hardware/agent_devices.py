@@ -40,7 +40,7 @@ from hil.hardware.readings import (
 )
 from hil.hardware.safety.gate import Refused
 from hil.hardware.safety.motion_check import MotionCheck
-from hil.hardware.safety.obstacles import Obstacles, RealBodies, top_speed_of
+from hil.hardware.safety.obstacles import Obstacles, RealBodies, Sighting, top_speed_of
 from hil.hardware.safety.stopping import StoppingCheck
 
 _MOST_ALERTS = 10  # of one device at a time
@@ -75,12 +75,17 @@ class AgentDevices:
         self._stopping = StoppingCheck(entry, obstacles)
         self._drives = [device for device in self.actuators if device.driver.accepts is Drive]
         self._waits_for: str | None = None
+        self._examined: BodyState | None = None
         self._announced: set[str] = set()
 
     @property
     def fault(self) -> str | None:
         """Why it disarmed itself, until it is armed again."""
         return next((device.gate.fault for device in self.actuators if device.gate.fault), None)
+
+    @property
+    def has_lost_its_pose(self) -> bool:
+        return self.localizer.is_lost or any(device.jumps.is_lost for device in self.devices)
 
     def problem(self, now: float) -> str | None:
         for device in self.devices:
@@ -109,6 +114,7 @@ class AgentDevices:
                 device.gate.disarm()
             elif action == "arm" and not device.gate.armed and not self.hazard(now):
                 self._motion.restart()
+                self._stopping.restart()
                 device.gate.arm()
 
     def place(self, pose: Placement) -> None:
@@ -132,6 +138,7 @@ class AgentDevices:
         ]
         if self._drives:
             self._motion.told(next((each for each in commands if isinstance(each, Drive)), None), now)
+            self._look_for_an_overrun()
         self.door.note_commands([each for each in commands if isinstance(each, MoveDoor)], now)
         for device in self.devices:
             if device.problem(now):
@@ -231,6 +238,15 @@ class AgentDevices:
         self._stopping.check(command, body, z, limits, self._motion.unexplained, now)
         return command
 
+    def _look_for_an_overrun(self) -> None:
+        body = self.localizer.body
+        if body is None or body is self._examined:
+            return
+        self._examined = body
+        for device in (each for each in self._drives if each.gate.armed):
+            if overrun := self._stopping.overrun(body, self._measured_bodies.z_of(0, body), device.settings.limits):
+                device.gate.disarm(str(overrun), overrun.kind)
+
     def _locate(self, pose: Pose, device: Device, taken_at: float) -> None:
         is_overtaken = pose.stamp is not None and taken_at <= self._measured_at and len(self.devices) == 1
         if is_overtaken or not self.entry.moves:
@@ -245,7 +261,9 @@ class AgentDevices:
     def _move_bodies(self, bodies: dict[int, BodyState], t: float) -> None:
         self._bodies, self._measured_at, self._has_news = bodies, t, True
         positions = {
-            self.entry.first + member: (body.x, body.y, self._measured_bodies.z_of(member, body))
+            self.entry.first + member: Sighting(
+                body.x, body.y, self._measured_bodies.z_of(member, body), body.velocity.real, body.velocity.imag
+            )
             for member, body in bodies.items()
         }
         self._obstacles.bodies[self.entry.number] = RealBodies(self.entry, positions, t, self._stale_after)

@@ -12,6 +12,7 @@ from hil.core.faults import Fault
 from hil.core.orders import Action
 from hil.hardware.localization.placement import Placement
 from hil.hardware.readings import Command
+from hil.hardware.safety.obstacles import Sighting
 
 
 class Attach(NamedTuple):
@@ -95,7 +96,7 @@ class SeeBodies(NamedTuple):
     """Real bodies on another host were measured at `t`."""
 
     entry: int
-    positions: dict[int, tuple[float, float, float]]
+    positions: dict[int, Sighting]
     gone: list[int]
     t: float
     stale_after: float

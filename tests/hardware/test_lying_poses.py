@@ -227,3 +227,11 @@ def test_an_injected_fault_misleads_the_mind_but_not_the_fence_or_the_checks(loo
     assert {check.name: check.passed for check in result.checks} == {"reaches:rover": True, "geofence:rover": False}
     assert 3.2 < robot.body.x < 3.75
     assert loop.measured()[-1].motion[0, 0] == pytest.approx(robot.body.x)
+
+
+def test_exact_poses_that_come_seldom_are_not_taken_for_noise(loop_of):
+    legs = [(0, (0, 0)), (1, (0.5, 0)), (2.9, (0, 1)), (4, (0.2, 0)), (5, (0, 0))]
+    checks = [{"speed": {"agent": "rover", "at_most": 0.3}}]
+    loop = loop_of({"rover": JSON_ROBOT}, blind(*legs), duration="7s", checks=checks)
+    [speed] = loop.run(JsonRobot(Body(1, 5), intervals=(0.7, 0.7))).checks
+    assert speed.value == pytest.approx(0.5, rel=0.15)

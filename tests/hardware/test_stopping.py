@@ -12,11 +12,11 @@ from hil.hardware.driver import Limits
 from hil.hardware.localization.localizer import BodyState
 from hil.hardware.readings import Drive, Range, Scan, Switch
 from hil.hardware.safety.gate import Refused
-from hil.hardware.safety.obstacles import Obstacles
+from hil.hardware.safety.obstacles import Obstacles, Sighting
 from hil.hardware.safety.stopping import StoppingCheck
 from hil.run.files.bench import load_bench
 from hil.run.files.scenario import load_scenario
-from tests.hardware.robots import JSON_ROBOT, SLUGGISH, TAG, Body, JsonRobot, Tag, blind, rover
+from tests.hardware.robots import JSON_ROBOT, ODOMETRY_ROBOT, SLUGGISH, TAG, Body, JsonRobot, Tag, blind, rover
 from tests.support import room
 
 WALL = [[[4, 0], [4, 10]]]
@@ -68,10 +68,47 @@ def test_it_stops_short_of_a_real_person(loop_of):
     assert 3.4 < robot.body.x < 3.75
 
 
+@pytest.mark.parametrize(("stops_at", "failures"), [(5.3, ["geofence:rover"]), (4.3, [])])
+def test_a_robot_that_coasts_past_its_fence_fails(loop_of, stops_at, failures):
+    fenced = JSON_ROBOT | {"limits": {"geofence": [[0, 0], [3.6, 10]], "reaction": 0.1}}
+    loop = loop_of({"rover": fenced}, blind((0, (0.5, 0)), (stops_at - 0.3, (0, 0))))
+    result = loop.run(robot := JsonRobot(Body(1, 5, delay=0.3, lag=0.65)))
+    assert (failed(result), robot.body.x + 0.25 > 3.62) == (failures, bool(failures))
+    assert loop.agent.fault == ("it has run past its fence" if failures else None)
+
+
+def test_a_robot_that_is_armed_outside_its_fence_may_come_back_in(loop_of):
+    loop = loop_of({"rover": JSON_ROBOT | {"limits": {"geofence": [[2, 0], [10, 10]]}}}, blind(), duration="5s")
+    loop.run(robot := JsonRobot(Body(1, 5), noise=0.06))
+    assert (loop.agent.fault, robot.body.x > 3) == (None, True)
+
+
+def test_two_real_robots_that_meet_head_on_stop_apart(loop_of):
+    other = JSON_ROBOT | {"command_topic": "other"}
+    loop = loop_of({"rover": JSON_ROBOT, "other": other}, blind(), blind(id="other", x=5, heading=math.pi))
+    robots = [JsonRobot(Body(x, 5, heading, delay=0.25, lag=0.25)) for x, heading in ((1, 0), (5, math.pi))]
+    robots[1].topics = lambda: ["other"]
+    assert "obstacle:rover" in failed(loop.run(*robots))
+    assert robots[1].body.x - robots[0].body.x > 0.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_robot_passes_a_narrow_doorway(loop_of, seed):
+    walls = [[[2, 0], [2, 4.64]], [[2, 5.36], [2, 10]]]
+    loop = loop_of({"rover": JSON_ROBOT}, blind(), walls=walls, duration="5s")
+    assert failed(loop.run(JsonRobot(Body(1, 5), noise=0.06, seed=seed))) == []
+
+
+@pytest.mark.parametrize(("gap", "failures"), [(0.07, []), (-0.2, ["wall:rover"])])
+def test_a_noisy_robot_that_stands_by_a_wall_has_not_driven_into_it(loop_of, gap, failures):
+    loop = loop_of({"rover": JSON_ROBOT | {"commanded": False}}, rover(), walls=WALL, duration="20s")
+    assert failed(loop.run(JsonRobot(Body(3.75 - gap, 5), noise=0.06))) == failures
+
+
 def test_it_stops_short_of_a_real_body_on_another_host(loop_of):
     loop = loop_of({"rover": JSON_ROBOT}, blind(), PERSON)
     for now in loop.steps(JsonRobot(Body(1, 5))):
-        loop.call(calls.SeeBodies(1, {1: (4.25, 5.0, 0.0)}, [], now, 1.0))
+        loop.call(calls.SeeBodies(1, {1: Sighting(4.25, 5.0, 0.0)}, [], now, 1.0))
     assert loop.agent.fault == "it was about to drive into 'person'"
 
 
@@ -227,3 +264,8 @@ def test_a_value_that_only_the_user_can_know_is_needed_to_arm_a_real_robot(write
     assert key in run(key).center.plan.why_not_to_arm()
     assert run(key, fake=True).center.plan.why_not_to_arm() is None
     assert run(None, arm=True).center.plan.why_not_to_arm() is None
+
+
+def test_a_robot_is_not_asked_for_the_keys_of_a_door(write):
+    run = Run(write("s.yaml", room(rover())), bench=write("b.yaml", {"devices": {"rover": ODOMETRY_ROBOT}}), arm=True)
+    assert run.center.plan.why_not_to_arm() is None

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 import hil
-from tests.hardware.robots import JSON_ROBOT, blind, rover
+from tests.hardware.robots import JSON_ROBOT, ODOMETRY_ROBOT, blind, rover
 from tests.standins import JsonRobot, Mosquitto, Pose, SerialBase, Traits
 from tests.support import PROGRAMS, room, wait_for
 from tests.support import hil as command
@@ -38,6 +38,18 @@ def test_after_an_unplugging_the_user_states_where_the_robot_is(write, tmp_path)
             result = run.finish()
     assert any("an operator stated" in note for note in result.notes)
     assert hil.rerun(result.recording).departure is None
+
+
+def test_to_place_a_robot_that_was_not_lost_cannot_pass_for_driving(write):
+    scenario = write(
+        "s.yaml", room(rover(), duration="1min", checks=[{"reaches": {"agent": "rover", "point": [8, 5]}}])
+    )
+    bench = write("b.yaml", {"devices": {"rover": ODOMETRY_ROBOT | {"commanded": False}}})
+    with hil.Run(scenario, bench=bench, fake=True) as run:
+        run.place("rover", 8, 5, 0)
+        run.advance(0.5)
+        result = run.finish()
+    assert (result.verdict, [problem.kind for problem in result.problem_details]) == ("invalid", ["placed"])
 
 
 def test_a_thawed_broker_does_not_move_a_disarmed_robot(write):

@@ -6,16 +6,18 @@ A point in the plane is a complex number.
 """
 
 import math
-import statistics
 from collections import deque
 
-_SHORTEST_SPAN, _LONGEST_SPAN = 0.25, 3.0  # seconds
+_SHORTEST_SPAN, _LONGEST_SPAN = 0.25, 4.0  # seconds
 _LEAST_TIME = 0.02  # seconds; times of arrival can be microseconds apart, and say nothing then
-_RELATIVE_ERROR, _SMALLEST_ERROR = 0.035, 0.01  # the standard error of the slope at which a line is long enough
+_RELATIVE_ERROR, _SMALLEST_ERROR = 0.027, 0.008  # the standard error of the slope at which a line is long enough
 _SIGNIFICANT = 3.5  # standard errors, below which a slope is taken for noise
+_SELDOM = 0.4  # seconds between samples, in which a manoeuvre can look like noise
 _RESIDUALS = 60
 _FEW_RESIDUALS = 8
-_MEDIAN_RESIDUAL = {1: 0.6745, 2: 1.1774}  # of unit Gaussian noise, by the number of dimensions
+# The lower quartile of unit Gaussian noise, by the number of dimensions. Unlike the median, it stays small for an
+# exact source that reports seldom and manoeuvres often.
+_QUARTILE = {1: 0.3186, 2: 0.7585}
 
 
 class Rate:
@@ -24,7 +26,7 @@ class Rate:
         self.noise = assumed_noise
         """The standard deviation of one sample, along one axis."""
         self._assumed_noise = assumed_noise
-        self._median_residual = _MEDIAN_RESIDUAL[dimensions]
+        self._unit_quartile = _QUARTILE[dimensions]
         self._samples: deque[tuple[float, complex]] = deque()
         self._residuals: deque[float] = deque(maxlen=_RESIDUALS)
 
@@ -48,10 +50,13 @@ class Rate:
         (t0, before), (t1, middle), (t2, after) = self._samples[-3], self._samples[-2], self._samples[-1]
         share = (t1 - t0) / (t2 - t0) if t2 > t0 else 0.5
         residual = abs(before + share * (after - before) - middle)
+        if middle in (before, after) and min(t1 - t0, t2 - t1) > _SELDOM:
+            residual = 0.0  # It has no noise. From a quicker source, this may be a timer that repeats a noisy sample.
         self._residuals.append(residual / math.sqrt(1 + share**2 + (1 - share) ** 2))
-        self.noise = statistics.median(self._residuals) / self._median_residual
+        ranked = sorted(self._residuals)
+        self.noise = ranked[len(ranked) // 4] / self._unit_quartile
         if len(self._residuals) < _FEW_RESIDUALS:
-            self.noise = max(self.noise, min(self._assumed_noise, 10 * max(self._residuals)))
+            self.noise = max(self.noise, min(self._assumed_noise, 10 * ranked[len(ranked) // 4]))
 
     def _slope(self) -> complex:
         latest_t, latest = self._samples[-1]

@@ -180,8 +180,8 @@ def _about_travel(told: float, travel: float, seconds: float, is_frozen: bool) -
         cause = _FROZEN_CAUSE
     elif abs(travel) > abs(told) and (travel * told > 0 or abs(told) < abs(travel) / 2):
         cause = "something else moves it, or a scale such as `wheel_radius` or `ticks_per_rev` is wrong"
-    elif travel * told < 0:
+    elif travel * told < 0 and abs(travel) > abs(told) / 2:
         cause = "its motors or its encoders are wired backwards, or its heading is wrong"
     else:
-        cause = "its poses fall behind, its heading or a scale is wrong, or it cannot reach `limits.speed`"
+        cause = "it is blocked, its poses fall behind, its heading or a scale is wrong, or `limits.speed` is too high"
     return f"it was told to go {told:.2f} m in {seconds:.1f} s, and went {travel:.2f} ({cause})"

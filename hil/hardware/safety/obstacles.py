@@ -5,6 +5,7 @@ Simulated bodies are left out. Whether a robot avoids those is the test's busine
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,20 @@ from hil.core.segments import door_leaves
 _WALKING_SPEED = 2.0  # m/s, for a body whose scenario gives no `max_speed`
 
 
+class Sighting(NamedTuple):
+    x: float
+    y: float
+    z: float
+    vx: float = 0.0
+    vy: float = 0.0
+
+
 @dataclass(frozen=True)
 class RealBodies:
     """The members of one real entry, as last measured."""
 
     entry: Entry
-    positions: dict[int, tuple[float, float, float]]
+    positions: dict[int, Sighting]
     """By agent number."""
     t: float
     stale_after: float

@@ -77,7 +77,7 @@ class Bench:
                 for key, harm in (pair for device in self.devices[name] for pair in device.unstated().items()):
                     return f"'{name}' cannot be armed until the bench states its `{key}`: {harm.rstrip('.')}."
                 entry = scenario.entry_of(scenario.select(name).start)
-                if lack := DoorSetup(entry, self.devices[name], actuators).unstated():
+                if entry.kind == "door" and (lack := DoorSetup(entry, self.devices[name], actuators).unstated()):
                     return f"'{name}' cannot be armed until {lack}."
         return None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from hil.core.errors import Absent, HilError, InputError
 from hil.core.findings import Finding, Note, Problem, subject_of
-from hil.core.messages import COMMAND, DOOR, POSITION, Frame, Message, Source, door_openness, to_json
+from hil.core.messages import COMMAND, DOOR, VX, VY, Frame, Message, Source, X, Y, Z, door_openness, to_json
 from hil.core.orders import OWNERS_ONLY, Order
 from hil.core.plugins import USER_FAILURES, blaming_user_code, describe
 from hil.core.time import SECOND, to_seconds
@@ -23,6 +23,7 @@ from hil.hardware.links import LinkEvent
 from hil.hardware.links.types import link_type
 from hil.hardware.raw_records import raw_record
 from hil.hardware.readings import parse_command
+from hil.hardware.safety.obstacles import Sighting
 from hil.run.hosts.device_links import DeviceLinks
 from hil.run.hosts.membership import Membership, Work
 from hil.run.hosts.priority import come_first
@@ -186,7 +187,8 @@ class PacedDevices(Work):
     def _on_frame(self, frame: Frame) -> None:
         entry, now = self._scenario.entries[frame.entry], time.monotonic()
         if frame.source == Source.MEASURED and entry.id not in self._host.agents:
-            positions = dict(zip(frame.agents.tolist(), map(tuple, frame.motion[:, POSITION].tolist()), strict=True))
+            rows = frame.motion[:, [X, Y, Z, VX, VY]].tolist()
+            positions = {agent: Sighting(*row) for agent, row in zip(frame.agents.tolist(), rows, strict=True)}
             t = now - to_seconds(self._t_ns() - frame.stamp_ns)
             self._call(calls.SeeBodies(frame.entry, positions, frame.gone.tolist(), t, to_seconds(frame.period_ns)))
         elif entry.id in self._host.agents and not entry.real and len(frame.agents):
@@ -230,9 +232,11 @@ class PacedDevices(Work):
 
     def _place(self, agent: str, order: Order) -> None:
         x, y, heading = order.goal
+        t, was_lost = to_seconds(order.at_ns), self._host.agents[agent].has_lost_its_pose
         self._call(calls.Place(agent, (x, y, heading)))
-        t = to_seconds(order.at_ns)
-        self._log_finding(Note(t, f"an operator stated at {t:.2f} s that '{agent}' was at ({x:g}, {y:g})"))
+        text = f"an operator stated at {t:.2f} s that '{agent}' was at ({x:g}, {y:g})"
+        unproven = Problem("placed", t, f"{text}, which the checks cannot tell from driving there", agent)
+        self._log_finding(Note(t, text) if was_lost else unproven)
 
     def _call(self, call: calls.Call, event: LinkEvent | None = None) -> None:
         """Note a call in the journal, make it, and send what comes of it."""

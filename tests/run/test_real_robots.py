@@ -30,11 +30,11 @@ def test_after_an_unplugging_the_user_states_where_the_robot_is(write, tmp_path)
             wait_for(lambda: "its pose is lost" in (run.status().devices[0].problem or ""))
             with pytest.raises(hil.InputError, match="stays disarmed: its pose is lost"):
                 run.arm()
-            x = base.body.latest.x
+            x = base.body.latest.pose.x
             assert command("ctl", "place", "rover", f"{x:.3f}", 5, 0).returncode == 0
             assert wait_for(lambda: run.status().devices[0].pose) == pytest.approx((x, 5, 0), abs=0.01)
             run.arm()
-            wait_for(lambda: base.body.latest.x > x + 0.1)
+            wait_for(lambda: base.body.latest.pose.x > x + 0.1)
             result = run.finish()
     assert any("an operator stated" in note for note in result.notes)
     assert hil.rerun(result.recording).departure is None
@@ -59,13 +59,13 @@ def test_a_thawed_broker_does_not_move_a_disarmed_robot(write):
             wait_for(lambda: robot.body.latest.v > 0.4)
             broker.process.send_signal(signal.SIGSTOP)
             wait_for(lambda: not run.status().devices[0].armed and robot.body.latest.v == 0)
-            x, before = robot.body.latest.x, len(robot.commands)
+            x, before = robot.body.latest.pose.x, len(robot.commands)
             broker.process.send_signal(signal.SIGCONT)
             wait_for(lambda: run.status().devices[0].problem is None and robot.body.latest.v == 0)
         late = [each.kind for each in robot.commands[before:]]
     assert late.count("move") <= 10
     assert late[-1] == "stop"
-    assert robot.body.latest.x - x < 0.02
+    assert robot.body.latest.pose.x - x < 0.02
 
 
 def test_the_gate_knows_of_simulated_doors_and_of_real_bodies_on_other_hosts(write, tmp_path):

@@ -153,7 +153,7 @@ def test_the_geofence_stops_a_robot_inside_it_and_a_silent_robot_goes_stale(rigg
     )
     assert bench.moving() == [False, False]
     assert 1.6 < 1 + bench.serial.fake.ticks[0] * bench.serial.settings.metres_per_tick < 2.2 - 0.25
-    bench.serial.fake.restart(deaf_until=float("inf"))
+    bench.serial.fake.restart(now=float("inf"))  # It stays in its bootloader.
     wait_for(lambda: connect().status().devices[0].problem == "it has sent no reading for 0.5 s")
     with pytest.raises(HilError, match="'a' stays disarmed: it has sent no reading"):
         connect().arm("a")

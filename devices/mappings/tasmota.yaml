@@ -17,7 +17,10 @@ cover:
       - {topic: stat/$prefix/RESULT, field: Shutter$id.Direction, values: &way {1: opening, -1: closing, 0: stopped}}
       - {topic: stat/$prefix/STATUS10, field: StatusSNS.Shutter$id.Direction, values: *way}
       - {topic: tele/$prefix/SENSOR, field: Shutter$id.Direction, values: *way}
-      - {topic: stat/$prefix/STATUS10, field: StatusSNS.Shutter$id.direction, values: *way}   # old firmware
+      - {topic: tele/$prefix/RESULT, field: Shutter$id.Direction, values: *way}   # old firmware, from here on
+      - {topic: stat/$prefix/RESULT, field: Shutter$id.direction, values: *way}
+      - {topic: stat/$prefix/STATUS10, field: StatusSNS.Shutter$id.direction, values: *way}
+      - {topic: tele/$prefix/SENSOR, field: Shutter$id.direction, values: *way}
       - {topic: tele/$prefix/RESULT, field: Shutter$id.direction, values: *way}
   send:
     open: {topic: cmnd/$prefix/ShutterOpen$id}

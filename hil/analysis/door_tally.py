@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 
 from hil.core.door_requests import (
     DOOR_OUTCOME,
-    LEEWAY,
     OPENS_IN,
     PASSABLE,
     SERVED,
     DoorOutcome,
     DoorRequest,
     DoorRequests,
+    LastSeen,
     read_request,
 )
 from hil.core.messages import COMMAND, DOOR, Message, door_openness
@@ -44,6 +44,7 @@ class Request:
             "stuck": f"was stuck{f' at {result.open:.0%}' if result.open else ''} {result.waited:.1f} s later",
             "waiting": f"was not open {result.waited:.1f} s later, when the run ended",
             "withdrawn": f"was no longer wanted {result.waited:.1f} s later",
+            "unjudged": f"cannot be judged: {result.reason}",
             "late": f"took {'' if result.open >= PASSABLE else 'over '}{result.waited:.2f} s",
         }.get(result.outcome, f"took {result.waited:.2f} s")
         return f"{self.door}, asked to open at {self.asked_at:.2f} s, {what}"
@@ -98,10 +99,11 @@ class DoorFollower:
         self._is_real = entry.real
         self._follows_states = follows_simulated and not entry.real
         self._limit = limit
-        self._opens_in = float(entry.parts[-1].settings.get("opens_in", OPENS_IN))
-        self._simulated = DoorRequests(self._opens_in, limit or self._opens_in + _USUAL_LIMIT)
+        stated = entry.parts[-1].settings.get("opens_in")
+        opens_in = float(stated or OPENS_IN)
+        self._simulated = DoorRequests(opens_in, limit or opens_in + _USUAL_LIMIT)
         self._commanded_at = -math.inf
-        self._state = "closed"
+        self._seen = LastSeen(stated)
         self._latest: Request | None = None
         self._is_latest_real = False
 
@@ -112,7 +114,8 @@ class DoorFollower:
         elif message.subject == DOOR_OUTCOME and (result := read_request(message)):
             return self._take(result, message.t, is_real=True)
         elif message.subject == DOOR and isinstance(body := message.body, dict):
-            self._state = state = str(body.get("state"))
+            state = str(body.get("state"))
+            self._seen.add(message)
             # In a resumed run the door is simulated, but it may have been real before.
             if self._follows_states and message.t - self._commanded_at > _LONGEST_PERIOD:
                 results = self._simulated.update(message.t, state in ("opening", "open"), state, door_openness(message))
@@ -127,9 +130,9 @@ class DoorFollower:
         if self._is_latest_real != self._is_real:
             return []
         result = replace(request.result, waited=max(end - request.asked_at, 0.0))
-        if self._state == "closed" and result.waited >= self._opens_in + 2 * LEEWAY:
-            result = replace(result, outcome="never")
-        elif self._limit is not None and result.waited > self._limit:
+        if self._is_real:
+            result = self._seen.at_the_end(result, request.asked_at, end)
+        if result.outcome == "waiting" and self._limit is not None and result.waited > self._limit:
             result = replace(result, outcome="late")
         return [replace(request, result=result)]
 

@@ -91,7 +91,8 @@ class Judge:
         self._real_doors.finish(to_seconds(end_ns))
         outcomes = self.outcomes()
         gaps = {gap: name for gap in self._timeline.gaps if (name := self._spoilt_by(gap, outcomes))}
-        return Judgement(end_ns, outcomes, list(self._crashes.values()), gaps, list(self._notes(outcomes, end_ns)))
+        problems = [*self._crashes.values(), *self._real_doors.problems()]
+        return Judgement(end_ns, outcomes, problems, gaps, list(self._notes(outcomes, end_ns)))
 
     def outcomes(self) -> dict[str, Outcome]:
         """Those of the scenario's checks, one for each barrier that was broken, and one for each door that failed."""

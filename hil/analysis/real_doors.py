@@ -1,6 +1,7 @@
 """What real doors mean for a verdict, whatever the scenario's checks are.
 
-A request that was never served fails the run, unless an injected fault was on the door meanwhile.
+A request that was never served fails the run, unless an injected fault was on the door meanwhile. One that could not
+be judged makes it invalid.
 """
 
 from collections import defaultdict
@@ -10,6 +11,7 @@ from hil.analysis.check import Outcome
 from hil.analysis.door_tally import DoorFollower, Request, Totals
 from hil.core.door_requests import DOOR_OUTCOME, UNSERVED
 from hil.core.faults import OF_LINKS, OF_SENSORS, Fault
+from hil.core.findings import Problem
 from hil.core.messages import Message
 from hil.core.scenario import Scenario
 from hil.core.time import to_ns
@@ -56,6 +58,11 @@ class RealDoors:
                 detail = f"{request} ({totals})"
                 failures[f"unopened:{door}"] = Outcome(False, None, detail, t=request.ended_at, agents=(door,))
         return failures
+
+    def problems(self) -> Iterator[Problem]:
+        for door in self._followers:
+            if request := self._totals_of(door, excused=False).earliest("unjudged"):
+                yield Problem("no_data", request.asked_at, str(request), agent=door)
 
     def notes(self) -> Iterator[str]:
         for door in self._followers:

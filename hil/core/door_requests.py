@@ -8,14 +8,14 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from hil.core.messages import Message
+from hil.core.messages import Message, door_openness
 
 DOOR_OUTCOME = "door_outcome"
 OPENS_IN = 1.5  # seconds, unless the scenario says
 PASSABLE = 0.9  # the share of a doorway that must be free for the door to count as open
 LEEWAY = 1.0  # seconds that a door may take beyond its travel time, and that it may stand still on the way
 
-DoorOutcome = Literal["waiting", "in time", "estimated", "late", "never", "stuck", "withdrawn"]
+DoorOutcome = Literal["waiting", "in time", "estimated", "late", "never", "stuck", "withdrawn", "unjudged"]
 UNSERVED: tuple[DoorOutcome, ...] = ("never", "stuck")
 SERVED: tuple[DoorOutcome, ...] = ("in time", "estimated", "late")
 
@@ -29,6 +29,8 @@ class DoorRequest:
     waited: float
     open: float
     estimated: bool = False
+    reason: str = ""
+    """Why it is `unjudged`, and what to do about that."""
 
 
 def read_request(message: Message) -> DoorRequest | None:
@@ -39,9 +41,41 @@ def read_request(message: Message) -> DoorRequest | None:
             "waited": float(waited) | int(waited),
             "open": float(share) | int(share),
             "estimated": bool(estimated),
-        } if outcome in get_args(DoorOutcome):
-            return DoorRequest(number, outcome, waited, share, estimated)
+        } as body if outcome in get_args(DoorOutcome):
+            return DoorRequest(number, outcome, waited, share, estimated, str(body.get("reason", "")))
     return None
+
+
+class LastSeen:
+    """Where a real door was last seen, from which follows the outcome of a request that the end of a run cuts off."""
+
+    def __init__(self, opens_in: float | None) -> None:
+        """`opens_in` is None unless the scenario states it."""
+        self._opens_in = opens_in
+        self._state, self._share = "closed", 0.0
+        self._changed_at = -math.inf
+
+    def add(self, message: Message) -> None:
+        """Takes a message on `door`."""
+        if isinstance(body := message.body, dict):
+            seen = str(body.get("state")), door_openness(message)
+            if seen != (self._state, self._share):
+                self._state, self._share = seen
+                self._changed_at = message.t
+
+    def at_the_end(self, request: DoorRequest, asked_at: float, end: float) -> DoorRequest:
+        """It is still `waiting` if the door may yet have been on its way."""
+        waited = max(round(end - asked_at, 3), 0.0)
+        stood = min(waited, end - self._changed_at)
+        allowed = (self._opens_in or OPENS_IN) + 2 * LEEWAY
+        has_stopped = self._state == "stopped" and waited >= allowed and stood >= 2 * LEEWAY
+        is_overdue = self._state == "opening" and self._opens_in is not None and stood >= allowed
+        outcome: DoorOutcome = "waiting"
+        if self._state == "closed" and stood >= allowed:
+            outcome = "never"
+        elif self._share < PASSABLE and (has_stopped or is_overdue):
+            outcome = "stuck"
+        return replace(request, outcome=outcome, waited=waited, open=self._share)
 
 
 class DoorRequests:
@@ -58,22 +92,40 @@ class DoorRequests:
         self._share = 0.0
 
     def update(
-        self, t: float, is_wanted: bool, state: str, share: float, estimated: bool = False, may_be_moving: bool = False
+        self,
+        t: float,
+        is_wanted: bool,
+        state: str,
+        share: float,
+        estimated: bool = False,
+        may_be_moving: bool = False,
+        reason: str = "",
     ) -> list[DoorRequest]:
-        """What is new. With `may_be_moving`, the door is under way although its share does not show it."""
+        """What is new. With `may_be_moving`, the door is under way although its share does not show it.
+
+        A `reason` says why the door cannot be judged for now.
+        """
         news = []
         if is_wanted and not self._is_wanted:
             news.append(self._begin(t, share))
             self._starts_at = t + (self._opens_in + LEEWAY if state == "closing" else 0.0)
+        if reason:
+            self._starts_at = t
         if share != self._share or (may_be_moving and not self._has_moved):
             self._moved_at = t
             self._has_moved = True
         self._share = share
         self._is_wanted = is_wanted
-        outcome = self._outcome(t, state, estimated)
+        outcome = self._outcome(t, state, estimated, bool(reason))
         if outcome != self._latest.outcome:
-            news.append(self._conclude(outcome, t, estimated and outcome in SERVED))
+            news.append(
+                self._conclude(outcome, t, estimated and outcome in SERVED, reason if outcome == "unjudged" else "")
+            )
         return news
+
+    def waited(self, t: float) -> float:
+        """For how long the door has been wanted."""
+        return t - self._asked_at if self._is_wanted else 0.0
 
     def told(self, t: float) -> None:
         """The door has been told to open. Its time to obey counts from the first such order of a request."""
@@ -99,12 +151,12 @@ class DoorRequests:
         self._latest = DoorRequest(self._latest.request + 1, "waiting", 0.0, share)
         return self._latest
 
-    def _conclude(self, outcome: DoorOutcome, t: float, estimated: bool = False) -> DoorRequest:
+    def _conclude(self, outcome: DoorOutcome, t: float, estimated: bool = False, reason: str = "") -> DoorRequest:
         waited = round(t - self._asked_at, 3)
-        self._latest = replace(self._latest, outcome=outcome, waited=waited, open=self._share, estimated=estimated)
+        self._latest = DoorRequest(self._latest.request, outcome, waited, self._share, estimated, reason)
         return self._latest
 
-    def _outcome(self, t: float, state: str, estimated: bool) -> DoorOutcome:
+    def _outcome(self, t: float, state: str, estimated: bool, has_reason: bool) -> DoorOutcome:
         so_far, waited = self._latest.outcome, round(t - self._asked_at, 6)
         is_overdue = waited > self._limit
         if so_far in SERVED or (so_far != "waiting" and is_overdue and not self._is_wanted):
@@ -113,6 +165,8 @@ class DoorRequests:
         has_arrived = state in ("open", "stopped") or (so_far == "waiting" and not self._is_wanted)
         if self._share >= PASSABLE and (has_arrived or is_standing):
             return "late" if is_overdue else "estimated" if estimated else "in time"
+        if self._is_wanted and so_far in ("waiting", "unjudged") and (has_reason or so_far == "unjudged"):
+            return "unjudged" if has_reason else "waiting"
         if so_far != "waiting" or (self._is_wanted and not is_overdue):
             return so_far
         allowed = self._limit if self._is_wanted else min(self._opens_in + LEEWAY, self._limit)

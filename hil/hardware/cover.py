@@ -3,6 +3,7 @@
 - The three may come in separate messages, in any order, so they may disagree for a moment.
 - While they disagree, nothing of the doorway is known to be free. If they go on disagreeing, the door is `unknown`.
 - A position that was reported before or during a closing does not say where the door has stopped.
+- A position that falls is a closing, until the same position comes again or a new word says that the door stands.
 """
 
 import math
@@ -14,6 +15,7 @@ from hil.hardware.readings import DoorPosition
 
 _GRACE = 2.0  # seconds for the rest of a report to arrive
 _SAME_REPORT = 0.1  # seconds by which a position may precede the state that it belongs to
+_REPEAT = 0.5  # seconds before which the same position is a copy of its message, and no sign of rest
 _TOLERANCE = 0.05  # of the travel, for rounding and overshoot
 _SIGNS = {"opening": 1, "closing": -1}
 
@@ -41,6 +43,8 @@ class Cover:
         self._went_back = False
         self._ended_behind_origin = False
         self._is_position_old = False
+        self._fell_at: float | None = None
+        """When its position last fell with no word of a movement. None once it is known to stand."""
         self._has_alerted = False
         self._grace = 0.0
         self._unknown_at = math.inf
@@ -48,7 +52,8 @@ class Cover:
     @property
     def is_unsettled(self) -> bool:
         """Whether asking the device again could tell more."""
-        return self._is_moving or self._is_position_old or self._contradiction() is not None
+        is_under_way = self._is_moving or self._fell_at is not None
+        return is_under_way or self._is_position_old or self._contradiction() is not None
 
     def ordered(self, order: str, now: float) -> None:
         self._likely_direction = "opening" if order == "open" else "closing"
@@ -56,7 +61,7 @@ class Cover:
 
     def update(self, told: dict[str, Any], now: float) -> None:
         """Take one message's `state`, `position` and `motion`. The last holds a word for each source that gave one."""
-        before = self._position
+        before, had_said_stopped = self._position, self._says_stopped()
         if not self._is_moving and now - self._ordered_at > _GRACE:
             self._likely_direction = "opening" if before == 0 else "closing"
         self._state = told.get("state", self._state)
@@ -66,6 +71,10 @@ class Cover:
             self._position_at = now
             self._is_position_old &= self._position == before and bool(self._motions)  # A bridge repeats its cache.
         self._follow_movement(before, now)
+        if self._is_moving or now - self._stopped_at <= _GRACE or (self._says_stopped() and not had_said_stopped):
+            self._fell_at = None
+        elif "position" in told:
+            self._follow_fall(before, now)
         self._has_moving_position |= self._is_moving and "position" in told
         if self._contradiction() is None:
             self._unknown_at = math.inf
@@ -94,7 +103,21 @@ class Cover:
             return replace(door_position(word, 0.0), unknown_after=self._grace)
         if self._is_position_old and word != "closed":
             return DoorPosition("stopped", 0.0)
-        return door_position(word, self._position)
+        position = door_position(word, self._position)
+        return (
+            replace(position, state="closing")
+            if position.state == "stopped" and self._fell_at is not None
+            else position
+        )
+
+    def _says_stopped(self) -> bool:
+        return "stopped" in (self._state, *self._motions.values())
+
+    def _follow_fall(self, before: float | None, now: float) -> None:
+        if before is not None and self._position is not None and 0 < self._position < before:
+            self._fell_at = now
+        elif self._position != before or (self._fell_at is not None and now - self._fell_at >= _REPEAT):
+            self._fell_at = None
 
     def _word(self) -> str:
         motions = set(self._motions.values())

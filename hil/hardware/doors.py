@@ -1,6 +1,6 @@
 """What the drivers of doors share: the words for a state, what is known to be free, and when to give an order."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
 from pydantic import Field
 
@@ -49,6 +49,13 @@ def door_position(state: Any, position: float | None) -> DoorPosition:
     if state in ("open", "stopped"):
         state = "open" if position == 1 else "closed" if position == 0 else "stopped"
     return DoorPosition(state, position)
+
+
+@runtime_checkable
+class MaySenseOccupancy(Protocol):
+    """Settings that can tell, before their device has spoken, whether it watches a doorway."""
+
+    def senses_occupancy(self) -> bool: ...
 
 
 class EndSwitches:

@@ -132,6 +132,9 @@ class SerialLinesSettings(SerialSettings):
             return "position"
         return None if "opening" in self.words.values() else "contact"
 
+    def senses_occupancy(self) -> bool:
+        return "occupancy" in self.read
+
     def unit(self, name: str) -> float:
         """The size in SI of one of the device's units."""
         return next((scale for quantity, scale in self.scale.items() if quantity == name), 1.0)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from hil.core.door_requests import DOOR_OUTCOME, read_request
+from hil.core.door_requests import DOOR_OUTCOME, DoorRequest, LastSeen, read_request
 from hil.core.faults import Fault
 from hil.core.messages import COMMAND, DOOR, Frame, Message
-from hil.core.scenario import Scenario
+from hil.core.scenario import Entry, Scenario
 from hil.core.time import to_seconds
 from hil.record.trajectories import is_fact
 from hil.wire.topics import CENTER
@@ -52,6 +52,9 @@ class Chronicle:
         """To begin part-way, give it an onlooker's essentials. Causes that lie before then are unknown."""
         self._scenario = scenario
         self._doors = {doorway.name: _Door(doorway.name, doorway.lift) for doorway in scenario.world.doorways}
+        self._outcomes = {
+            entry.id: _Outcomes(entry) for entry in scenario.entries if entry.real and entry.id in self._doors
+        }
         self._presence = _Presence(scenario)
         self._lifts: dict[str, str] = {}
         self._requests: dict[tuple[str, str], tuple[int | None, set[str]]] = {}
@@ -72,8 +75,12 @@ class Chronicle:
             events += self._presence.add(item)
         return events
 
-    def finish(self) -> list[Event]:
-        return self._presence.settle(None)
+    def finish(self, end: float | None = None) -> list[Event]:
+        """Given the end of the run, it also tells of the requests to real doors that this cut off."""
+        events = self._presence.settle(None)
+        if end is not None:
+            events += [event for outcomes in self._outcomes.values() for event in outcomes.finish(end)]
+        return events
 
     def _read_log(self, record: Message) -> Iterator[Event]:
         match record.body:
@@ -88,11 +95,14 @@ class Chronicle:
 
     def _read_service(self, message: Message) -> Iterator[Event]:
         subject, sender, door = message.subject, message.sender, self._doors.get(message.sender)
+        if outcomes := self._outcomes.get(sender):
+            outcomes.add(message)
         if subject == DOOR_REQUEST:
             for asked in self._doors_called(message.to):
                 yield from asked.ask(message)
         elif door and subject == DOOR_OUTCOME:
-            yield from _door_outcome(message)
+            if (result := read_request(message)) and result.outcome != "waiting":
+                yield _door_outcome(message.t, sender, result)
         elif door or subject == LIFT or b'"status"' in message.json:  # Most are sensors' readings, not worth parsing.
             match message.body:
                 case {"open": bool(opens)} if door and subject == COMMAND:
@@ -167,6 +177,26 @@ class _Door:
         return Event(to_seconds(stamp_ns), self.name, DOOR, status, cycle, _since(cause_ns, stamp_ns), detail)
 
 
+class _Outcomes:
+    """The request to a real door that has no outcome yet."""
+
+    def __init__(self, entry: Entry) -> None:
+        self._door = entry.id
+        self._seen = LastSeen(entry.parts[-1].settings.get("opens_in"))
+        self._latest: DoorRequest | None = None
+        self._asked_at = 0.0
+
+    def add(self, message: Message) -> None:
+        if message.subject == DOOR:
+            self._seen.add(message)
+        elif message.subject == DOOR_OUTCOME and (result := read_request(message)):
+            self._latest, self._asked_at = result, max(message.t - result.waited, 0.0)
+
+    def finish(self, end: float) -> Iterator[Event]:
+        if self._latest and self._latest.outcome == "waiting":
+            yield _door_outcome(end, self._door, self._seen.at_the_end(self._latest, self._asked_at, end))
+
+
 class _Presence:
     """Who enters and leaves. One that is gone from a zone may turn up in another frame of the same instant."""
 
@@ -216,10 +246,9 @@ class _Faults:
             heapq.heappush(self._due, (t_ns, status, victim, fault.type))
 
 
-def _door_outcome(message: Message) -> Iterator[Event]:
-    if (result := read_request(message)) and result.outcome != "waiting":
-        detail = f"at {result.open:.0%}" if result.outcome == "stuck" and result.open else ""
-        yield Event(message.t, message.sender, DOOR_OUTCOME, result.outcome, str(result.request), result.waited, detail)
+def _door_outcome(t: float, door: str, result: DoorRequest) -> Event:
+    detail = f"at {result.open:.0%}" if result.outcome == "stuck" and result.open else result.reason
+    return Event(t, door, DOOR_OUTCOME, result.outcome, str(result.request), result.waited, detail)
 
 
 def _since(cause_ns: int | None, stamp_ns: int) -> float | None:

@@ -163,7 +163,7 @@ class Recording:
         chronicle = Chronicle(self.scenario)
         for packet in self.packets(*EVENT_FAMILIES):
             yield from chronicle.add(packet.item, is_log=packet.stream.startswith("log/"))
-        yield from chronicle.finish()
+        yield from chronicle.finish(self.duration)
 
     def onlooker(self, t_ns: int) -> Onlooker:
         """One that has seen all up to and including `t_ns`. To play on, give it the items from `t_ns + 1`."""

@@ -228,3 +228,18 @@ def test_a_serial_door_that_contradicts_itself_is_unknown_too():
     driver = find_driver("serial-lines")(settings)
     lines = b'{"s":"open","p":1}\n{"s":"closed","p":1}\n{"s":"closed","p":1}\n'
     assert (driver.received(Packet(lines), 0), len(driver.alerts)) == ([OPEN, UNKNOWN, UNKNOWN], 1)
+
+
+@pytest.mark.parametrize("topic", ["tele/T/RESULT", "stat/T/RESULT", "tele/T/SENSOR"])
+@pytest.mark.parametrize("field", ["Direction", "direction"])
+def test_tasmotas_direction_is_read_wherever_its_position_is(topic, field):
+    door = Listener("tasmota", ("tele/T/LWT", "Online"), prefix="T", cover=1)
+    assert door.hear(0, topic, {"Shutter1": {"Position": 100, field: 0}}) == OPEN
+    assert door.hear(1, topic, {"Shutter1": {"Position": 95, field: -1}}) == DoorPosition("closing", 0.95)
+    assert door.driver.errors == 0
+
+
+def test_a_position_that_lacks_its_state_names_the_field():
+    door = Listener("tasmota", ("tele/T/LWT", "Online"), prefix="T", cover=1)
+    assert door.hear(0, "tele/T/RESULT", {"Shutter1": {"Position": 100}}) is None
+    assert "no field Shutter1.Direction" in door.driver.last_error

@@ -127,6 +127,24 @@ class ZigbeeCover(Motor):
         return {"zigbee2mqtt/bridge/state": "online", "zigbee2mqtt/d": json.dumps({"position": self.target, **motor})}
 
 
+class PositionCover(ZigbeeCover):
+    """It gives only its position: once a second while it moves, unless `is_terse`, and when it comes to rest."""
+
+    def __init__(self, is_terse=False):
+        super().__init__(tells_motor=False)
+        self.is_terse, self.steps, self.told = is_terse, 0, {"position": 0}
+
+    def move(self):
+        was_moving = self.way
+        super().move()
+        self.steps = self.steps + 1 if self.way else 0
+        if was_moving and (not self.way or (self.steps % 50 == 0 and not self.is_terse)):
+            self.told = {"position": round(100 * self.position)}
+
+    def says(self):
+        return super().says() | {"zigbee2mqtt/d": json.dumps(self.told)}
+
+
 class Bench:
     def __init__(self, path, model, settings):
         scenario = load_scenario(path)
@@ -381,3 +399,97 @@ def test_a_sound_door_is_never_overstated_or_blamed_whatever_is_asked_of_it(benc
     assert door.overstated < 0.03
     assert {"in time", "estimated"} & set(door.outcomes)
     assert not {"never", "stuck"} & set(door.outcomes)
+
+
+@pytest.mark.parametrize("opens_in", [5, None])
+def test_a_position_that_rises_is_a_measurement(bench, opens_in):
+    door = bench(PositionCover(), ZIGBEE, opens_in=opens_in)
+    assert door.run(5.5, True) == {"state": "open", "open": 1}
+    assert (door.outcomes, door.warnings) == (["in time"], [])
+
+
+@pytest.mark.parametrize(
+    ("then", "state"), [({}, "closing"), ({"battery": 9}, "stopped"), ({"state": "STOP"}, "stopped")]
+)
+def test_a_position_that_falls_is_a_closing_until_the_door_shows_that_it_stands(bench, then, state):
+    door = bench(PositionCover(), ZIGBEE)
+    door.run(6, True)
+    door.model.way = -1
+    assert door.run(1.9, True)["open"] <= door.model.position + 0.01
+    door.model.way = 0
+    door.model.told |= then
+    seen = door.run(2, True)
+    assert (seen["state"], seen["open"]) == (state, 0.8 if then else pytest.approx(0.22, abs=0.02))
+
+
+def test_a_cover_that_reports_only_its_arrival_is_timed_from_the_order(bench):
+    door = bench(PositionCover(is_terse=True), ZIGBEE, opens_in=5.5)
+    assert door.run(5.4, True)["open"] == 0
+    assert door.run(0.2, True)["open"] == 1
+    assert (door.outcomes, door.warnings) == (["estimated"], [])
+
+
+@pytest.mark.parametrize("model", [lambda: ZigbeeCover(False), lambda: PositionCover(is_terse=True)])
+def test_no_estimate_is_made_without_opens_in(bench, model):
+    door = bench(model(), ZIGBEE, opens_in=None)
+    assert door.run(15, True)["open"] == 0
+    door.run(6, False)
+    assert (door.outcomes, ["`opens_in`" in warning for warning in door.warnings]) == (["unjudged"], [True])
+
+
+def test_a_door_that_is_only_watched_needs_opens_in_too(bench):
+    door = bench(Motor(), SHUT_END, opens_in=None)
+    door.run(1, False)
+    assert door.outcomes == []
+    door.model.way = 1
+    assert (door.run(6, False)["open"], door.outcomes) == (0, ["unjudged"])
+
+
+def test_a_relay_that_may_be_a_button_is_not_switched_on_while_the_door_is_open(bench):
+    door = bench(NodeTimedGate(), HELD, SHUT_END)
+    door.model.position = 1.0
+    door.run(0.3, False)
+    assert (door.run(6, True)["open"], door.model.orders) == (1, [])
+
+
+def test_a_relay_that_has_held_the_door_turns_it_round(bench):
+    door = bench(HeldDoor(), HELD, SHUT_END)
+    for seconds, wanted in [(6, True), (1, False), (0.2, True)]:
+        door.run(seconds, wanted)
+    assert door.model.orders == ["1", "0", "1"]
+
+
+@pytest.mark.parametrize("others", [[], [OPEN_END]])
+def test_no_pulse_goes_to_a_gate_whose_contact_has_not_spoken(bench, others):
+    door = bench(Gate(), BUTTON, contact("sleeper", quiet=True), *others)
+    door.run(12, True)
+    assert (door.model.orders, door.outcomes) == ([], ["unjudged"])
+    assert ["retained" in warning for warning in door.warnings] == [True]
+    door.extra = {"sleeper": "closed"}
+    door.run(1.2, True)
+    door.extra = {"sleeper": "open"}
+    assert (door.run(6, True)["open"], door.model.orders, door.outcomes[1:]) == (1, ["1"], ["late"])
+
+
+def test_a_gate_that_stands_part_way_is_not_blamed_for_a_pulse_that_it_never_got(bench):
+    door = bench(Gate(), BUTTON, SHUT_END, OPEN_END)
+    door.model.position = 0.5
+    door.run(15, True)
+    assert (door.model.orders, door.outcomes) == ([], ["unjudged"])
+    assert ["Shut it by hand" in warning for warning in door.warnings] == [True]
+
+
+def test_a_gate_that_has_left_the_open_end_is_shut_only_after_its_travel(bench):
+    door = bench(Gate(timer=2), BUTTON, OPEN_END)
+    assert (door.run(11.5, True)["state"], door.model.orders) == ("closing", ["1"])
+    assert (door.run(7, True)["open"], door.model.orders) == (1, ["1", "1"])
+
+
+def test_arming_closes_a_door_only_once_its_occupancy_sensor_has_spoken(bench):
+    door = bench(ShellyCover(), SHELLY, mapped({"occupancy": {"topic": "somebody"}}, quiet=True))
+    door.model.position = 1.0
+    door.run(3, False)
+    assert (door.model.orders, ["occupancy" in warning for warning in door.warnings]) == ([], [True])
+    door.extra = {"somebody": "off"}
+    door.run(0.1, False)
+    assert door.model.orders == ["Cover.Close"]

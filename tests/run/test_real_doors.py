@@ -1,11 +1,16 @@
 """Real doors in whole runs: what is needed to arm one, and what a request that it ignores leaves behind."""
 
 import csv
+import dataclasses
 import json
 
 import pytest
 
 import hil
+from hil.analysis.judge import Judge
+from hil.core.messages import Message, to_json
+from hil.core.time import to_ns
+from hil.record.events import Chronicle
 from hil.run.files.bench import load_bench
 from hil.run.files.scenario import load_scenario
 from tests import support
@@ -31,6 +36,8 @@ LINES = {"driver": "serial-lines", "port": "unused", "read": {"state": "s"}, "se
         ([BUTTON], {"opens_in": 3}, "shuts_after"),
         ([BUTTON | {"shuts_after": 4}], {"opens_in": 3}, None),
         ([CONTACT], {}, None),
+        ([BUTTON, OPEN_END], {}, "opens_in"),
+        ([BUTTON, OPEN_END], {"opens_in": 3}, None),
         ([LINES | {"values": {"0": "closed", "1": "open"}}], {}, "opens_in"),
     ],
 )
@@ -38,6 +45,42 @@ def test_an_estimate_needs_the_users_own_times(write, devices, keys, lack):
     scenario = load_scenario(write("s.yaml", room(GATE | keys)))
     reason = load_bench(write("b.yaml", {"devices": {"gate": devices}})).unstated(scenario, None)
     assert reason is None if lack is None else f"`{lack}`" in reason
+
+
+def ended_at_8_s(write, states, **outcome):
+    """The judgement and the events' outcomes of a real door with one request, made at 0 s."""
+    scenario = load_scenario(write("s.yaml", room(GATE | {"opens_in": 2})))
+    scenario = dataclasses.replace(scenario, entries=(dataclasses.replace(scenario.entries[0], real=True),))
+    request = {"request": 1, "outcome": "waiting", "waited": 0, "open": 0, "estimated": False} | outcome
+    said = [(0, "door_outcome", request), *((t, "door", {"state": state, "open": share}) for t, state, share in states)]
+    judge, chronicle, events = Judge(scenario), Chronicle(scenario), []
+    for number, (t, subject, body) in enumerate(said):
+        message = Message(subject, "gate", to_ns(t), number, to_json(body))
+        judge.add(f"service/{subject}", message)
+        events += chronicle.add(message)
+    events += chronicle.finish(8.0)
+    return judge.finish(to_ns(8)), [event.status for event in events if event.subject == "door_outcome"]
+
+
+@pytest.mark.parametrize(
+    ("states", "outcome"),
+    [
+        ([(0.1, "closed", 0)], "never"),
+        ([(0.1, "opening", 0), (0.6, "stopped", 0.15), (7.6, "stopped", 0.15)], "stuck"),
+        ([(0.1, "opening", 0)], "stuck"),
+        ([(6.5, "stopped", 0.3), (7.5, "stopped", 0.6)], "waiting"),
+        ([(0.1, "closing", 0), (7.5, "closed", 0)], "waiting"),
+    ],
+)
+def test_a_request_that_the_end_cuts_off_has_an_outcome(write, states, outcome):
+    judgement, events = ended_at_8_s(write, states)
+    assert (events, "unopened:gate" in judgement.outcomes, judgement.problems) == ([outcome], outcome != "waiting", [])
+
+
+def test_a_request_that_cannot_be_judged_is_a_problem_and_no_failure(write):
+    judgement, events = ended_at_8_s(write, [], outcome="unjudged", reason="state its `opens_in`")
+    assert (events, judgement.outcomes) == (["unjudged"], {})
+    assert ["`opens_in`" in problem.text for problem in judgement.problems] == [True]
 
 
 @pytest.mark.realtime

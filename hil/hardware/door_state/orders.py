@@ -1,6 +1,7 @@
 """Decides what one device of a door is told. Times are seconds on a monotonic clock.
 
 - A button is pressed only while the door is shut, since a second press shuts some doors.
+- So is a relay switched on, until it has been seen to stay on for as long as it was told to.
 - A door that has shut by itself and is still wanted is told again.
 - A door whose doorway may be occupied is not told to close, and is turned round if it has been.
 """
@@ -33,11 +34,24 @@ class Orders:
         self._is_holding = False
         """The order to open is being passed on."""
         self._has_relay_closed = False
+        self._is_relay_on: bool | None = None
+        self._has_relay_held = False
+
+    @property
+    def may_be_button(self) -> bool:
+        return self.is_button or (self._is_relay_on is False and not self._has_relay_held and not self._is_holding)
+
+    @property
+    def has_opened(self) -> bool:
+        """Whether it has ever been told to open."""
+        return self._opened_at > -math.inf
 
     def relay(self, is_on: bool) -> None:
         """A relay that goes off while it is meant to be on has a timer of its own, and so works a button."""
         self.is_button |= self._has_relay_closed and not is_on and self.last is True
         self._has_relay_closed = is_on and self.last is True
+        self._has_relay_held |= bool(self._is_relay_on) and not is_on and self.last is False
+        self._is_relay_on = is_on
 
     def interrupt(self) -> None:
         self._is_holding = False
@@ -48,9 +62,9 @@ class Orders:
     def decide(self, door: Situation, now: float) -> MoveDoor | None:
         """None is nothing, after which a driver sends the next order even if it is the same as the last."""
         if door.is_wanted:
-            order = self._press(door, now) if self.is_button else self._hold(door, now)
+            order = self._press(door, now) if self.may_be_button else self._hold(door, now)
         elif door.is_occupied and (self.last or door.shut_since is None):
-            order = True if not self.is_button and (self.last or door.is_closing) else None
+            order = True if not self.may_be_button and (self.last or door.is_closing) else None
         else:
             order = False
         if order and not self._is_holding:

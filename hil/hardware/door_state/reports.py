@@ -3,6 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
+from hil.hardware.door_state.setup import sees_shut_end
 from hil.hardware.doors import EndSwitches
 from hil.hardware.driver import DeviceSettings
 from hil.hardware.readings import DoorPosition
@@ -21,9 +22,13 @@ class Report(NamedTuple):
 class Reports:
     """Devices go by their place in the list."""
 
-    def __init__(self, devices: list[DeviceSettings]) -> None:
+    def __init__(self, devices: list[DeviceSettings], travel_time: float) -> None:
+        self._travel_time = travel_time
         self._open_ends = {number for number, device in enumerate(devices) if device.door_end == "open"}
         self._positions = {number for number, device in enumerate(devices) if device.door_feedback() == "position"}
+        self._has_shut_end = any(sees_shut_end(device) for device in devices)
+        self._shut_at = -math.inf
+        """When a door that is watched only at its open end can be shut."""
         self._told: dict[int, DoorPosition] = {}
         self._ends = EndSwitches()
         self._joined: Report | None = None
@@ -32,6 +37,12 @@ class Reports:
     def take(self, number: int, position: DoorPosition, now: float) -> None:
         self._told[number] = position
         self._joined = self._join()
+        if self._joined.position.state == "open" and self._told.keys() <= self._open_ends:
+            self._shut_at = math.inf
+        elif not self._told.keys() <= self._open_ends:
+            self._shut_at = -math.inf
+        elif self._joined.position.state == "closed" and self._shut_at == math.inf:
+            self._shut_at = now + self._travel_time
         if (grace := self._joined.position.unknown_after) is None:
             self._unknown_at = math.inf
         elif self._unknown_at == math.inf:
@@ -45,7 +56,11 @@ class Reports:
         return now >= self._unknown_at
 
     def report(self, now: float) -> Report | None:
-        return Report(UNKNOWN) if self.is_contradicted(now) else self._joined
+        if self.is_contradicted(now):
+            return Report(UNKNOWN)
+        if self._joined and self._joined.position.state == "closed" and now < self._shut_at:
+            return Report(DoorPosition("closing", 0.0), "end switch")
+        return self._joined
 
     def _join(self) -> Report:
         if any(position.state == "unknown" for position in self._told.values()):
@@ -59,6 +74,8 @@ class Reports:
         if narrowest and (not self._open_ends or narrowest.position.unknown_after is not None):
             return narrowest
         is_open = all(number in self._told and self._told[number].state == "open" for number in self._open_ends)
+        if self._has_shut_end and not (narrowest or is_open):
+            return Report(UNKNOWN)  # The device at the shut end has yet to speak.
         is_shut = narrowest.position.state == "closed" if narrowest else not is_open
         return Report(self._ends.position(is_shut, is_open), "end switch")
 

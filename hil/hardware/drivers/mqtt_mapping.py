@@ -41,6 +41,9 @@ class MappedSettings(MqttSettings):
     def door_feedback(self) -> DoorFeedback | None:
         return self.mapping().feedback()
 
+    def senses_occupancy(self) -> bool:
+        return bool(self.mapping().read.occupancy)
+
 
 class _ProfileKeys(Settings):
     """Left out of a dump, which holds the profile's content instead: the file may not be on the device's host."""
@@ -204,6 +207,8 @@ class MqttMapping(Driver[MappedSettings]):
             self.reject(f"unexpected {text[:80]!r} on {packet.topic}")
         elif not (understood or self._reported):  # Later, such an object is about something else, like a battery.
             self._reject_fields(packet.topic, sources, document)
+        elif "position" in told and isinstance(document, dict) and self._cover.reading(now) is None:
+            self._reject_fields(packet.topic, [each for each in sources if each[0] == "state"], document)
 
     def _reject_fields(self, topic: str, sources: list[tuple[str, Source]], document: dict[str, Any]) -> None:
         if sought := dict.fromkeys(str(source.field) for quantity, source in sources if quantity != "error"):

@@ -20,7 +20,7 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         self.leaf = Leaf()
         mapping = settings.mapping()
         self._read, self._send = mapping.read, mapping.send
-        self._retains = not (mapping.send.query or mapping.quiet)  # Nothing else would tell a latecomer its state.
+        self._retains = not mapping.send.query  # Nothing else would tell a latecomer its state.
         self._listed = mapping.listed
         self.reports_travel = mapping.poll_while_moving is None
         """Whether it tells its position unasked while it moves. One that has to be polled does not."""

@@ -487,7 +487,7 @@ def test_a_gate_that_has_left_the_open_end_is_shut_only_after_its_travel(bench):
 
 def test_arming_closes_a_door_only_once_its_occupancy_sensor_has_spoken(bench):
     door = bench(ShellyCover(), SHELLY, mapped({"occupancy": {"topic": "somebody"}}, quiet=True))
-    door.model.position = 1.0
+    door.model.position, door.extra = 1.0, {"up": "online"}
     door.run(3, False)
     assert (door.model.orders, ["occupancy" in warning for warning in door.warnings]) == ([], [True])
     door.extra = {"somebody": "off"}

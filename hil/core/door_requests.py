@@ -69,7 +69,7 @@ class LastSeen:
         stood = min(waited, end - self._changed_at)
         allowed = (self._opens_in or OPENS_IN) + 2 * LEEWAY
         has_stopped = self._state == "stopped" and waited >= allowed and stood >= 2 * LEEWAY
-        is_overdue = self._state == "opening" and self._opens_in is not None and stood >= allowed
+        is_overdue = self._state in ("opening", "closing") and self._opens_in is not None and stood >= allowed
         outcome: DoorOutcome = "waiting"
         if self._state == "closed" and stood >= allowed:
             outcome = "never"

@@ -68,6 +68,7 @@ def ended_at_8_s(write, states, **outcome):
         ([(0.1, "closed", 0)], "never"),
         ([(0.1, "opening", 0), (0.6, "stopped", 0.15), (7.6, "stopped", 0.15)], "stuck"),
         ([(0.1, "opening", 0)], "stuck"),
+        ([(0.1, "opening", 0), (0.6, "closing", 0)], "stuck"),
         ([(6.5, "stopped", 0.3), (7.5, "stopped", 0.6)], "waiting"),
         ([(0.1, "closing", 0), (7.5, "closed", 0)], "waiting"),
     ],

@@ -47,14 +47,12 @@ class Numbers(Driver):
 class Counting(hil.Agent):
     def step(self, state, me):
         number = round(me.t / PERIOD)
-        TIMES["down"][number] = time.monotonic()
+        sys.modules["__main__"].TIMES["down"][number] = time.monotonic()  # The run imports its own copy of this file.
         me.drive(0, number * UNIT)
 
 
 def host(url: str) -> None:
     """`hil host`, noting when each measured pose is handed to the population that tracks it."""
-    import benchmark_devices
-
     from hil.core.messages import Source
     from hil.core.perception import Perception
     from hil.ui.commands.host import host as join
@@ -63,12 +61,12 @@ def host(url: str) -> None:
 
     def timed_offer(self, item):
         if getattr(item, "source", None) is Source.MEASURED:
-            benchmark_devices.TIMES["up"][round((item.motion[0, 0] - 5) / UNIT)] = time.monotonic()
+            TIMES["up"][round((item.motion[0, 0] - 5) / UNIT)] = time.monotonic()
         return offer(self, item)
 
     Perception.offer = timed_offer
     join("mind", url)
-    print(json.dumps(benchmark_devices.TIMES))
+    print(json.dumps(TIMES))
 
 
 def connect(port: str, topic: str, on_payload) -> paho.Client:

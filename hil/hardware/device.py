@@ -153,7 +153,7 @@ class Device:
     def _pass_on(self, packets: list[Packet]) -> None:
         may_retain = self.driver.role == "controller"  # Any other driver writes commands, which must never be retained.
         for packet in packets:
-            self._write(replace(packet, retained=packet.retained and may_retain))
+            self._write(replace(packet, retained=False) if packet.retained and not may_retain else packet)
 
     def _start_anew(self, now: float) -> None:
         self._read_at = None
@@ -206,7 +206,7 @@ class Device:
         return not (is_bumper or isinstance(reading, Alive | Restarted))
 
     def _in_its_frame(self, command: Command) -> Command:
-        if not isinstance(command, Drive):
+        if not (isinstance(command, Drive) and command.route):
             return command
         to_its_frame = invert(self.settings.frame)
         return replace(command, route=tuple(compose(to_its_frame, (*point, 0.0))[:2] for point in command.route))

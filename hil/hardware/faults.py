@@ -42,7 +42,7 @@ class InputFaults:
     def disturb(self, faults: Sequence[Fault], reading: Reading, now: float, t_ns: int) -> Reading | None:
         """What `dropout` and `clock_skew` leave of a reading."""
         self._readings += 1
-        for fault in () if isinstance(reading, Alive | Restarted) else faults:
+        for fault in faults if faults and not isinstance(reading, Alive | Restarted) else ():
             if fault.type == "clock_skew" and isinstance(reading, Pose) and reading.stamp is not None:
                 reading = replace(reading, stamp=reading.stamp + to_seconds(fault.skew_ns(t_ns)))
                 self._struck_at = now

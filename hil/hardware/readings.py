@@ -5,6 +5,7 @@ Positions and angles are in the device's own frame: x ahead, y to the left, angl
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -128,15 +129,24 @@ Command = Drive | MoveDoor
 _COMMAND = TypeAdapter[Command](Command, config=ConfigDict(allow_inf_nan=False, strict=True))
 
 
-def is_finite(value: object) -> bool:
-    """Whether a reading holds no NaN and no infinity."""
-    if isinstance(value, float):
-        return math.isfinite(value)
-    parts = vars(value).values() if isinstance(value, Reading) else value if isinstance(value, tuple | list) else ()
-    return all(map(is_finite, parts))
+def is_finite(reading: Reading) -> bool:
+    """Whether it holds no NaN and no infinity."""
+    return _are_finite(vars(reading).values())
+
+
+def _are_finite(values: Iterable[object]) -> bool:
+    for value in values:
+        if isinstance(value, float):
+            if not math.isfinite(value):
+                return False
+        elif isinstance(value, (tuple, list)) and not _are_finite(value):
+            return False
+    return True
 
 
 def parse_command(body: bytes) -> Command:
     """A command from the JSON that a mind sent. Raises ValueError for anything else."""
     command = _COMMAND.validate_json(body)
-    return replace(command, ttl=Drive.ttl) if isinstance(command, Drive) else command  # No mind chooses its own ttl.
+    if isinstance(command, Drive) and command.ttl != Drive.ttl:
+        return replace(command, ttl=Drive.ttl)  # No mind chooses its own.
+    return command

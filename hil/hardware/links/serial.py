@@ -9,6 +9,7 @@ import struct
 import termios
 import threading
 import time
+from collections.abc import Callable
 
 import serial
 from serial import rfc2217
@@ -99,15 +100,33 @@ class SerialLink(Link):
     def _read_until_lost(self, port: serial.Serial, listener: Listener) -> str | None:
         """Returns why the port was lost, or None if it is being closed."""
         try:
+            read = _reader_of(port)
             while not self._closing.is_set() and self._write_failure is None:
-                if data := port.read(1):
-                    arrived = time.monotonic()
-                    while len(data) < 4096 and (waiting := port.in_waiting):
-                        data += port.read(waiting)
-                    listener(Packet(data), arrived)
+                if data := read():
+                    listener(Packet(data), time.monotonic())
         except _UNPLUGGED as error:
             return str(error)
         return self._write_failure
+
+
+def _reader_of(port: serial.Serial) -> Callable[[], bytes]:
+    """Waits a little for whatever has come. pyserial needs six system calls for that, which a pose's latency feels."""
+    try:
+        descriptor = port.fileno()
+    except io.UnsupportedOperation:  # RFC 2217, for one, has to decode the bytes.
+        return lambda: port.read(1) + port.read(port.in_waiting)
+    arrivals = select.poll()
+    arrivals.register(descriptor, select.POLLIN)
+
+    def read() -> bytes:
+        with contextlib.suppress(BlockingIOError):
+            if arrivals.poll(1000 * _READ_TIMEOUT):
+                if data := os.read(descriptor, 4096):
+                    return data
+                raise serial.SerialException("the device is disconnected, or another program reads its port")
+        return b""
+
+    return read
 
 
 def _write_all(port: serial.Serial, data: bytes) -> None:

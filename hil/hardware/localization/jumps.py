@@ -1,6 +1,6 @@
 """Tells the poses of one source that no body could have reached: glitches, and a tracker's zeros for a lost body."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hil.hardware.readings import Pose
 
@@ -12,8 +12,7 @@ _SHORTEST_INTERVAL = 0.05  # seconds; readings that were held up arrive together
 _LOSS_TIME, _LOSS_COUNT = 0.5, 3
 
 
-@dataclass(frozen=True)
-class _Sample:
+class _Sample(NamedTuple):
     t: float
     at: complex
 

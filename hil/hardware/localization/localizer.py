@@ -8,7 +8,7 @@
 
 import cmath
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hil.hardware.driver import DeviceSettings
 from hil.hardware.localization.fusion import Fusion
@@ -24,8 +24,7 @@ _STANDING = 0.02  # m/s and rad/s
 _LOST = "its pose is lost, as it moved while its odometry was not counting (state it with `hil ctl place`)"
 
 
-@dataclass(frozen=True)
-class BodyState:
+class BodyState(NamedTuple):
     """A real body in the world, at the time `t` of its latest reading."""
 
     t: float
@@ -121,7 +120,6 @@ class Localizer:
     def _follow_fix(self, at: complex, heading: float | None, reading: Pose, device: DeviceSettings, t: float) -> None:
         facing = self._course(at) if heading is None else heading
         self.pose = compose((at.real, at.imag, facing + device.mount[2]), invert(device.mount))
-        self._fusion.place(self.pose)
         self._velocity = self._velocity or Rate(2, self._fix_accuracy)
         # A course changes in steps, which would swing the body round a device that is mounted off its centre.
         velocity = self._velocity.add(t, at if heading is None else complex(*self.pose[:2]))
@@ -131,6 +129,8 @@ class Localizer:
         self._publish(t, heading is not None, velocity, turn_rate, self._velocity.noise, self._fix_accuracy)
 
     def _take_odometry(self, reading: Pose, device: DeviceSettings, t: float) -> bool:
+        if not self._odometers:
+            self._fusion.place(self.pose)  # Fixes may have come first.
         if device not in self._odometers:
             self._odometers.append(device)
         if device != self._odometers[0]:

@@ -3,6 +3,7 @@
 A device's `mount` places it on the body, and its `frame` places its own coordinates in the world.
 """
 
+import functools
 import math
 
 Placement = tuple[float, float, float]
@@ -18,5 +19,6 @@ def compose(outer: Placement, inner: Placement) -> Placement:
     )
 
 
+@functools.lru_cache(maxsize=64)  # A mount and a frame are inverted for every reading.
 def invert(placement: Placement) -> Placement:
     return compose((0.0, 0.0, -placement[2]), (-placement[0], -placement[1], 0.0))

@@ -69,13 +69,12 @@ class Rate:
             sum_tt += age * age
             sum_x += offset
             sum_tx += age * offset
-            if age < _LEAST_TIME:
-                continue
-            spread = sum_tt - sum_t * sum_t / count
-            slope = (sum_tx - sum_t * sum_x / count) / spread
-            error = self.noise / math.sqrt(spread)
-            if age >= _SHORTEST_SPAN and error <= max(_RELATIVE_ERROR * abs(slope), _SMALLEST_ERROR):
-                break
+            if age >= _SHORTEST_SPAN or (count == len(self._samples) and age >= _LEAST_TIME):
+                spread = sum_tt - sum_t * sum_t / count
+                slope = (sum_tx - sum_t * sum_x / count) / spread
+                error = self.noise / math.sqrt(spread)
+                if error <= max(_RELATIVE_ERROR * abs(slope), _SMALLEST_ERROR):
+                    break
         return slope if abs(slope) > _SIGNIFICANT * error else 0j
 
 

@@ -1,7 +1,6 @@
 """What the gate does to each type of command. A type without a limiter cannot pass it."""
 
 import math
-from dataclasses import replace
 from typing import ClassVar
 
 from hil.core.errors import InputError
@@ -45,7 +44,7 @@ class DriveLimiter(Limiter):
         highest = min(max(self._speed, 0.0) + gain, limits.speed)
         self._speed = min(max(command.v * scale, lowest), highest)
         self._decided_at = now
-        return replace(command, v=self._speed, w=command.w * scale, top_speed=limits.speed)
+        return Drive(self._speed, command.w * scale, command.ttl, command.route, limits.speed)
 
     def stopped(self, now: float) -> None:
         self._speed = 0.0

@@ -9,7 +9,6 @@ catch a pose that freezes, and long ones a pose that falls behind bit by bit.
 import bisect
 import cmath
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hil.hardware.localization.localizer import BodyState
@@ -87,8 +86,7 @@ class _Axis:
         return tuple(early + share * (late - early) for early, late in zip(before, after, strict=True))
 
 
-@dataclass(frozen=True)
-class _Measured:
+class _Measured(NamedTuple):
     body: BodyState
     travel: float
     """The sum of its steps along its heading."""

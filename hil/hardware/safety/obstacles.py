@@ -4,7 +4,6 @@ Simulated bodies are left out. Whether a robot avoids those is the test's busine
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +23,7 @@ class Sighting(NamedTuple):
     vy: float = 0.0
 
 
-@dataclass(frozen=True)
-class RealBodies:
+class RealBodies(NamedTuple):
     """The members of one real entry, as last measured."""
 
     entry: Entry

@@ -43,6 +43,7 @@ from hil.hardware.safety.motion_check import MotionCheck
 from hil.hardware.safety.obstacles import Obstacles, RealBodies, Sighting, top_speed_of
 from hil.hardware.safety.stopping import StoppingCheck
 
+_EXAMINATION_INTERVAL = 0.075  # seconds
 _MOST_ALERTS = 10  # of one device at a time
 
 
@@ -75,7 +76,7 @@ class AgentDevices:
         self._stopping = StoppingCheck(entry, obstacles)
         self._drives = [device for device in self.actuators if device.driver.accepts is Drive]
         self._waits_for: str | None = None
-        self._examined: BodyState | None = None
+        self._examined_at = -math.inf
         self._announced: set[str] = set()
 
     @property
@@ -138,12 +139,24 @@ class AgentDevices:
         ]
         if self._drives:
             self._motion.told(next((each for each in commands if isinstance(each, Drive)), None), now)
-            self._look_for_an_overrun()
         self.door.note_commands([each for each in commands if isinstance(each, MoveDoor)], now)
         for device in self.devices:
             if device.problem(now):
                 self.door.forget(device)
                 self._outbox.forget(device)
+
+    def examine_motion(self) -> None:
+        """Compare the latest pose with the commands and the fences. No reading or command waits for this."""
+        body = self.localizer.body
+        if body is None or body.t < self._examined_at + _EXAMINATION_INTERVAL:
+            return
+        self._examined_at = body.t
+        armed = [device for device in self._drives if device.gate.armed]
+        if any(not device.driver.steers_itself for device in armed):
+            self._motion.measured(body)
+        for device in armed:
+            if overrun := self._stopping.overrun(body, self._measured_bodies.z_of(0, body), device.settings.limits):
+                device.gate.disarm(str(overrun), overrun.kind)
 
     def receive(
         self, device: Device, event: LinkEvent, at: float, faults: Sequence[Fault], t_ns: int
@@ -238,15 +251,6 @@ class AgentDevices:
         self._stopping.check(command, body, z, limits, self._motion.unexplained, now)
         return command
 
-    def _look_for_an_overrun(self) -> None:
-        body = self.localizer.body
-        if body is None or body is self._examined:
-            return
-        self._examined = body
-        for device in (each for each in self._drives if each.gate.armed):
-            if overrun := self._stopping.overrun(body, self._measured_bodies.z_of(0, body), device.settings.limits):
-                device.gate.disarm(str(overrun), overrun.kind)
-
     def _locate(self, pose: Pose, device: Device, taken_at: float) -> None:
         is_overtaken = pose.stamp is not None and taken_at <= self._measured_at and len(self.devices) == 1
         if is_overtaken or not self.entry.moves:
@@ -255,8 +259,6 @@ class AgentDevices:
             body = self.localizer.body
             assert body is not None
             self._move_bodies({0: body}, body.t)
-            if any(each.gate.armed and not each.driver.steers_itself for each in self._drives):
-                self._motion.measured(body)
 
     def _move_bodies(self, bodies: dict[int, BodyState], t: float) -> None:
         self._bodies, self._measured_at, self._has_news = bodies, t, True

@@ -119,6 +119,7 @@ class HostDevices:
     def _tick(self, call: calls.Tick) -> Iterator[Output]:
         for name, agent in self.agents.items():
             self._plug_or_unplug(agent, call)
+            agent.examine_motion()
             self._supervise(name, call.now, call.t_ns)
             if call.clock_runs:
                 yield from self._report(agent, call.t_ns, call.now)

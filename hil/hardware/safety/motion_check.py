@@ -44,9 +44,9 @@ class _Told(NamedTuple):
 class _Axis:
     """The commands for travel, or for turning."""
 
-    def __init__(self, least_rate: float, gains: tuple[float, float]) -> None:
+    def __init__(self, least_rate: float) -> None:
         self.rate = 0.0
-        self._least_rate, self._gains = least_rate, gains
+        self._least_rate = least_rate
         self._sluggish_rate = self._sure_rate = 0.0
         self._history: list[_Told] = []
 
@@ -72,10 +72,6 @@ class _Axis:
         ends = [(self._at(start - delay), self._at(end - delay)) for delay in (0.0, _DELAY)]
         return [after - before for first, last in ends for before, after in zip(first[1:], last[1:], strict=True)]
 
-    def bounds(self, start: float, end: float) -> tuple[float, float]:
-        reached = [gain * amount for amount in self.between(start, end) for gain in self._gains]
-        return min(reached), max(reached)
-
     def _at(self, t: float) -> tuple[float, ...]:
         history = self._history
         index = bisect.bisect(history, (t,))
@@ -99,8 +95,8 @@ class MotionCheck:
         """How the poses disagree with the commands, with the likely cause."""
         self.unexplained = 0.0
         """The metres by which the body may be ahead of its pose, if that pose is falling behind."""
-        self._travel = _Axis(_LEAST_SPEED, _SPEED_GAINS)
-        self._turn = _Axis(_LEAST_TURN_RATE, _TURN_GAINS)
+        self._travel = _Axis(_LEAST_SPEED)
+        self._turn = _Axis(_LEAST_TURN_RATE)
         self._measured: list[_Measured] = []
         self._moving_at = self._changed_at = -math.inf
 
@@ -124,8 +120,6 @@ class MotionCheck:
     def measured(self, body: BodyState) -> None:
         history = self._measured
         last = history[-1] if history else _Measured(body, 0.0, 0.0)
-        if history and body.t - last.body.t < 2 * _INTERVAL:
-            return
         if body.position != last.body.position:
             self._changed_at = body.t
         turn = math.remainder(body.heading - last.body.heading, math.tau)
@@ -141,29 +135,28 @@ class MotionCheck:
 
     def _disagreement(self, start: _Measured, end: _Measured) -> str | None:
         first, last = start.body, end.body
-        lowest, highest = self._travel.bounds(first.t, last.t)
-        least_turn, most_turn = self._turn.bounds(first.t, last.t)
+        travels, turns = self._travel.between(first.t, last.t), self._turn.between(first.t, last.t)
+        lowest, highest = _bounds(travels, _SPEED_GAINS)
+        least_turn, most_turn = _bounds(turns, _TURN_GAINS)
         seconds = last.t - first.t
         is_frozen = last.t - self._changed_at > _FROZEN
         # A pose that is repeated exactly has no noise, but its source may count in steps as large as its accuracy.
         is_repeated = first.position == last.position
         slack = last.accuracy if is_repeated else _NOISE_SLACK * last.noise + _ACCURACY_SLACK * last.accuracy
         slack += _HESITATION * min(abs(lowest), abs(highest)) / seconds
-        told = self._travel.between(first.t, last.t)[0]
         travel = end.travel - start.travel
         if not (first.knows_heading and last.knows_heading):
             if max(-least_turn, most_turn) > _STRAIGHT * _TURN_GAINS[1]:
                 return None
             travel = math.copysign(abs(last.position - first.position), lowest + highest)
         if not lowest - slack <= travel <= highest + slack:
-            return _about_travel(told, travel, seconds, is_frozen)
+            return _about_travel(travels[0], travel, seconds, is_frozen)
         turn, turn_slack = end.turn - start.turn, _TURN_SLACK + _VEER * max(-lowest, highest)
         if first.knows_heading and last.knows_heading and not least_turn - turn_slack <= turn <= most_turn + turn_slack:
-            told = self._turn.between(first.t, last.t)[0]
             cause = "check `track`, whether left and right are swapped, and whether one encoder is dead"
             if first.heading == last.heading:
                 cause = _FROZEN_CAUSE
-            return f"it was told to turn {told:.2f} rad in {seconds:.1f} s, and turned {turn:.2f} ({cause})"
+            return f"it was told to turn {turns[0]:.2f} rad in {seconds:.1f} s, and turned {turn:.2f} ({cause})"
         return None
 
     def _shortfall(self, start: _Measured, end: _Measured) -> float:
@@ -171,6 +164,11 @@ class MotionCheck:
         told = min(abs(quick), abs(sluggish))
         missing = _USUAL_GAIN * told - abs(end.travel - start.travel) - _NOISE_SLACK / 2 * end.body.noise
         return min(max(missing, 0.0), _MOST_UNEXPLAINED * abs(self._travel.rate)) if end.body.knows_heading else 0.0
+
+
+def _bounds(amounts: list[float], gains: tuple[float, float]) -> tuple[float, float]:
+    least, most = min(amounts), max(amounts)
+    return min(gain * least for gain in gains), max(gain * most for gain in gains)
 
 
 def _about_travel(told: float, travel: float, seconds: float, is_frozen: bool) -> str:

@@ -2,7 +2,7 @@
 #
 # Gives:   {"x": 1.0, "y": 2.0, "heading": 0.3} in world coordinates, whenever it likes.
 # Takes:   {"v": 0.4, "w": 0.1, "ttl": 0.3, "seq": 17}
-# Safety:  if the host dies, only the robot's own handling of `ttl` stops it.
+# Safety:  if the broker is lost, only the robot's own handling of `ttl` stops it.
 devices:
   rover:
     driver: mqtt-robot

@@ -17,9 +17,11 @@ from hil.hardware.localization.rates import AngularRate, Rate
 from hil.hardware.readings import Pose
 
 _CORRECTION_TIME = 0.5  # seconds in which the pose takes up 63% of a correction
+_CORRECTION_TIME_AT_REST = 3.0  # There the whole of each correction would add to the path.
 _ODOMETRY_NOISE, _HEADING_NOISE = 0.002, 0.02
 _ODOMETRY_ACCURACY = 0.02  # metres, over a few seconds
 _COURSE_BASELINE = 0.3  # metres of travel from which a heading is taken, where no device gives one
+_ELSEWHERE = 3.0  # times the accuracy of a fix
 _STANDING = 0.02  # m/s and rad/s
 _LOST = "its pose is lost, as it moved while its odometry was not counting (state it with `hil ctl place`)"
 
@@ -70,7 +72,6 @@ class Localizer:
         self._height: float | None = None
         self._climb_rate = 0.0
         self._fix_accuracy = 0.0
-        self._wants_a_first_fix = True
         self._course_from: complex | None = None
 
     @property
@@ -96,7 +97,7 @@ class Localizer:
             return
         self._odometry = None
         if may_have_moved:
-            self.body, self.is_lost, self._wants_a_first_fix = None, True, True
+            self.body, self.is_lost = None, True
             self._fusion.lose()
 
     def update(self, reading: Pose, device: DeviceSettings, t: float) -> bool:
@@ -105,7 +106,7 @@ class Localizer:
             self._height, self._climb_rate = reading.z, self._climb.add(t, reading.z).real
         if reading.frame == "odometry":
             return self._take_odometry(reading, device, t)
-        self.has_fixes = True
+        is_first, self.has_fixes = not self.has_fixes, True
         self._fix_accuracy = reading.accuracy or device.accuracy
         x, y, heading = compose(device.frame, (reading.x, reading.y, reading.heading or 0.0))
         body_heading = None if reading.heading is None else heading - device.mount[2]
@@ -113,8 +114,10 @@ class Localizer:
             self._follow_fix(complex(x, y), body_heading, reading, device, t)
             return True
         self._fusion.correct(x, y, body_heading, device.mount, self._fix_accuracy)
-        if self._wants_a_first_fix:
-            self.pose, self.is_lost, self._wants_a_first_fix = self._fusion.pose, False, False
+        # A first fix that agrees with the stated start is no better than that, and a leap to it would add its noise.
+        is_elsewhere = math.dist(self.pose[:2], self._fusion.pose[:2]) > _ELSEWHERE * self._fix_accuracy
+        if self.is_lost or (is_first and is_elsewhere):
+            self.pose, self.is_lost = self._fusion.pose, False
         return False
 
     def _follow_fix(self, at: complex, heading: float | None, reading: Pose, device: DeviceSettings, t: float) -> None:
@@ -144,7 +147,7 @@ class Localizer:
         self._fusion.advance(move)
         self.pose = compose(self.pose, self._fusion.scaled(move))
         if self.has_fixes and self.body is not None:
-            self._draw_towards_the_fusion(t - self.body.t)
+            self._draw_towards_the_fusion(t - self.body.t, self.body.is_moving)
         velocity = self._velocity.add(t, complex(*self._counted[:2])) * cmath.rect(1.0, -self._counted[2])
         if reading.velocity is not None:
             velocity = complex(*reading.velocity) * cmath.rect(1.0, -odometry[2])
@@ -156,8 +159,8 @@ class Localizer:
             self._publish(t, knows_heading, velocity, turn_rate, self._velocity.noise, accuracy)
         return not self.is_lost
 
-    def _draw_towards_the_fusion(self, seconds: float) -> None:
-        share = -math.expm1(-max(seconds, 0.0) / _CORRECTION_TIME)
+    def _draw_towards_the_fusion(self, seconds: float, is_moving: bool) -> None:
+        share = -math.expm1(-max(seconds, 0.0) / (_CORRECTION_TIME if is_moving else _CORRECTION_TIME_AT_REST))
         x, y, heading = compose(invert(self.pose), self._fusion.pose)
         self.pose = compose(self.pose, (share * x, share * y, share * heading))
 

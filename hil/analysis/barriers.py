@@ -17,7 +17,8 @@ from hil.core.scenario import Scenario, inside
 
 _DEEPEST = 0.5  # the share of its radius that a body may be inside a barrier, which leaves room for a noisy pose
 _DEEPEST_IF_SIMULATED = 0.05  # metres
-_LEGS_IF_MEASURED = 4  # Three poses in a row, since one or two may be noise.
+_LEGS_IF_NOISY = 4  # Three poses in a row, since one or two may be noise.
+_NOISY = 0.01  # metres between a typical pose and the line through its neighbours
 
 
 class Barriers:
@@ -48,7 +49,8 @@ class Barriers:
             if any(gap.agent == agent and gap.start < t < gap.end for gap in gaps):
                 continue  # A straight line across a silence can cut a corner that the robot went round.
             has_crossed = distances[row] <= -self._scenario.radii[agent]
-            if window.is_measured[agent] and not (self._stays_inside(agent, window, row) or has_crossed):
+            is_sure = not window.is_measured[agent] or self._stays_inside(agent, window, row) or has_crossed
+            if not is_sure and _is_noisy(window, agent):
                 continue
             if obstacles[row] == WALL:
                 self._note("wall", agent, t, "drove into a wall")
@@ -62,7 +64,7 @@ class Barriers:
         count, last_end = self._deep_legs.get(agent, (0, -math.inf))
         count = 1 if start > last_end else count + bool(end > last_end)
         self._deep_legs[agent] = (count, end)
-        return count >= _LEGS_IF_MEASURED
+        return count >= _LEGS_IF_NOISY
 
     def _note_those_outside(self, window: Window, rows: Ints) -> None:
         rows = rows[~inside(window.motion[rows], self._scenario.world.bounds)]
@@ -73,3 +75,13 @@ class Barriers:
         key, name = f"{barrier}:{self._scenario.entry_of(agent).id}", self._scenario.names[agent]
         if key not in self.breaches:
             self.breaches[key] = Outcome(False, None, f"{name} {what} at {t:.2f} s", t=t, agents=(name, *others))
+
+
+def _is_noisy(window: Window, agent: int) -> bool:
+    rows = window.rows(np.array([agent]))
+    if len(rows) < 3:
+        return False
+    times, points = window.times[rows], window.motion[rows, :2]
+    shares = (times[1:-1] - times[:-2]) / np.maximum(times[2:] - times[:-2], 1e-9)
+    on_the_line = points[:-2] + shares[:, None] * (points[2:] - points[:-2])
+    return bool(np.median(np.linalg.norm(points[1:-1] - on_the_line, axis=1)) > _NOISY)

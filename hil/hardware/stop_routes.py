@@ -7,9 +7,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from hil.core.errors import InputError
+
 if TYPE_CHECKING:
     from hil.hardware.driver import Packet
     from hil.wire.broker import Broker
+
+_RETRY_INTERVAL = 0.25
 
 Write = tuple[str, bytes]
 """A topic and a payload. The guard of a serial device starts sooner if it need not import `Packet`."""
@@ -63,12 +67,13 @@ class BrokerRoute(StopRoute):
 
         self._link_class = MqttLink
         self._link: MqttLink | None = None
+        self._is_engaged = False
+        self._closing = threading.Event()
 
     def engage(self, stop: list[Write]) -> None:
-        if self._link is None:
-            self._link = self._link_class(self.broker, [], self._packets(stop)[-1])
-            self._connecting = threading.Thread(target=self._connect, daemon=True)
-            self._connecting.start()
+        if not self._is_engaged:
+            self._is_engaged = True
+            threading.Thread(target=self._hold_a_link, args=(self._packets(stop)[-1],)).start()
 
     def write(self, stop: list[Write]) -> None:
         if self._link is not None:
@@ -76,14 +81,20 @@ class BrokerRoute(StopRoute):
                 self._link.write(packet)
 
     def close(self) -> None:
-        if self._link is not None:
-            self._connecting.join()
-            self._link.close()
+        self._closing.set()
 
-    def _connect(self) -> None:
-        assert self._link is not None
-        with contextlib.suppress(Exception):
-            self._link.open(lambda event, at: None)
+    def _hold_a_link(self, will: "Packet") -> None:
+        """To open and to close can take seconds, for which the stops of other devices must not wait."""
+        while not self._closing.is_set():
+            link = self._link_class(self.broker, [], will)
+            try:
+                link.open(lambda event, at: None)
+            except InputError:
+                self._closing.wait(_RETRY_INTERVAL)
+                continue
+            self._link = link
+            self._closing.wait()
+            link.close()
 
     @staticmethod
     def _packets(stop: list[Write]) -> list["Packet"]:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import socket
 
 import pytest
 
@@ -71,4 +72,19 @@ def test_it_leaves_a_will_only_once_a_device_is_armed(guard, broker):
         [process] = [child for child in descendants() if child.pid != broker.process.pid]
         spy.heard.clear()
         process.kill()
+        assert wait_for(lambda: spy.heard)[0][1:] == ("cmd", b"stop")
+
+
+def test_it_keeps_trying_a_broker_that_was_away_at_the_arming(guard, broker):
+    broker.kill()
+    guard.set_route(0, BrokerRoute(broker.address), [("cmd", b"stop")])
+    with socket.create_server(("127.0.0.1", broker.port)) as hanging_up:
+        hanging_up.settimeout(10)
+        guard.watch([0])
+        hanging_up.accept()[0].close()
+    broker.start()
+    with Spy(broker, "cmd") as spy:
+        wait_for(lambda: broker.log.read_text().count("New client connected") >= 2)
+        guard.watch([0])
+        guard.close()
         assert wait_for(lambda: spy.heard)[0][1:] == ("cmd", b"stop")

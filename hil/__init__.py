@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hil.core.arrays import Floats as Floats
     from hil.core.errors import HilError as HilError
     from hil.core.errors import InputError as InputError
+    from hil.core.estimation.tracks import Track as Track
     from hil.core.model import Model as Model
     from hil.core.random import Random as Random
     from hil.core.scene import Scene as Scene
@@ -18,16 +19,15 @@ if TYPE_CHECKING:
     from hil.core.settings import BodySettings as BodySettings
     from hil.core.settings import Place as Place
     from hil.core.step import Step as Step
-    from hil.core.tracks import Track as Track
+    from hil.from_recording.rerun import rerun as rerun
     from hil.models.minds import StateMachine as StateMachine
     from hil.models.minds import UtilityMind as UtilityMind
     from hil.record.reader import Recording as Recording
     from hil.run.client import Client as Client
-    from hil.run.control import connect as connect
-    from hil.run.launch import Run as Run
-    from hil.run.launch import resume as resume
-    from hil.run.rerun import rerun as rerun
-    from hil.run.sweeps.sweep import sweep as sweep
+    from hil.run.connect import connect as connect
+    from hil.run.run import Run as Run
+    from hil.run.run import resume as resume
+    from hil.sweeps.sweep import sweep as sweep
 
 _HOMES = {
     "Agent": "hil.core.agent",
@@ -44,16 +44,16 @@ _HOMES = {
     "Random": "hil.core.random",
     "Recording": "hil.record.reader",
     "Result": "hil.analysis.result",
-    "Run": "hil.run.launch",
+    "Run": "hil.run.run",
     "Scene": "hil.core.scene",
     "StateMachine": "hil.models.minds",
     "Step": "hil.core.step",
-    "Track": "hil.core.tracks",
+    "Track": "hil.core.estimation.tracks",
     "UtilityMind": "hil.models.minds",
-    "connect": "hil.run.control",
-    "rerun": "hil.run.rerun",
-    "resume": "hil.run.launch",
-    "sweep": "hil.run.sweeps.sweep",
+    "connect": "hil.run.connect",
+    "rerun": "hil.from_recording.rerun",
+    "resume": "hil.run.run",
+    "sweep": "hil.sweeps.sweep",
 }
 __all__ = list(_HOMES)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from hil.run.project import Project
+from hil.core.user_code.project import Project
 from tests.browser import browser, page
 from tests.support import EARLIER_PROCESSES, PROGRAMS, LabBroker, descendants, write_yaml
 

@@ -19,9 +19,9 @@ import paho.mqtt.client as paho
 import psutil
 import pytest
 
+from hil.config.scenario_source import ScenarioSource
 from hil.core.engine import Engine
-from hil.run.project import Project
-from hil.run.script import Script
+from hil.core.user_code.project import Project
 from hil.wire.broker import Broker
 from hil.wire.mosquitto import find_program, free_port
 from hil.wire.topics import stream_for
@@ -108,7 +108,7 @@ class Simulated:
     def __init__(self, path, assignments=()):
         self.project = Project(Path(path).parent)
         with self.project:
-            self._simulate(Script.load(path, assignments, project=self.project).scenario)
+            self._simulate(ScenarioSource.load(path, assignments, project=self.project).scenario)
 
     def _simulate(self, scenario):
         self.scenario = scenario

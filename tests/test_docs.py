@@ -9,8 +9,8 @@ import typer
 from ruamel.yaml import YAML
 
 from hil import Run
-from hil.run.files.bench import load_bench
-from hil.run.files.scenario import load_scenario
+from hil.config.bench import load_bench
+from hil.config.scenario import load_scenario
 from hil.ui.cli import app
 from tests.support import ROOT, SCENARIOS, room
 

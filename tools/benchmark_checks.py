@@ -8,11 +8,11 @@ import timeit
 from pathlib import Path
 from typing import Any
 
-from hil.analysis.judge import Judge, rehearse_checks
+from hil.analysis.judge import Judge, warm_up_checks
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.scenario import Scenario
 from hil.core.time import SECOND
-from hil.run.files.scenario import load_scenario
 
 COUNT, SIDE, SECONDS = 5000, 100, 10
 SQUARE = [[40, 40], [60, 60]]
@@ -42,7 +42,7 @@ def crowd(checks: list[dict[str, Any]]) -> Scenario:
 
 def main() -> None:
     scenario = crowd(CHECKS)
-    rehearse_checks(scenario)
+    warm_up_checks(scenario)
     list(Engine(scenario).run(SECOND // 2))  # which loads the kernels
     engine, began = Engine(scenario), time.process_time()
     frames = [frame for output in engine.run(scenario.duration_ns) for frame in output.frames]

@@ -53,8 +53,8 @@ class Counting(hil.Agent):
 
 def host(url: str) -> None:
     """`hil host`, noting when each measured pose is handed to the population that tracks it."""
+    from hil.core.estimation.perception import Perception
     from hil.core.messages import Source
-    from hil.core.perception import Perception
     from hil.ui.commands.host import host as join
 
     offer = Perception.offer

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Share
-from hil.run.files.scenario import load_scenario
 
 RUNS = 5
 ROBOTS = 10

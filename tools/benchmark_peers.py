@@ -16,7 +16,7 @@ from pathlib import Path
 
 import workloads
 
-from hil.run.files.scenario import load_scenario
+from hil.config.scenario import load_scenario
 
 PEERS = workloads.TOOLS / "peers"
 ENVIRONMENT = Path(os.environ.get("HIL_PEERS", workloads.TOOLS.parent / ".venv-peers"))

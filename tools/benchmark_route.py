@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hil.core.terrain import Terrain
-from hil.models.routes import GATES, Planner
-from hil.run.files.world import WorldSection, build_world
+from hil.config.world import WorldSection, build_world
+from hil.core.geometry.terrain import Terrain
+from hil.models.navigation.routes import GATES, Planner
 
 WAREHOUSE = Path(os.environ["HIL_REFERENCE_DATA"], "maps", "nav2", "warehouse.yaml")
 START = np.array([-13.0, -23.5, 0.0])

@@ -17,10 +17,10 @@ import numpy as np
 
 from hil.analysis.check import Outcome
 from hil.analysis.judge import Judge
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Share
 from hil.core.time import SECOND
-from hil.run.files.scenario import load_scenario
 from hil.wire.topics import stream_for
 
 LEAST_HEADWAY = 3.0  # metres

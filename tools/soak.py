@@ -17,7 +17,7 @@ from benchmark_real_time import BENCH
 
 import hil
 from hil.hardware.drivers import find_driver
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 
 sys.path.append(str(workloads.TOOLS.parent))
 from tests.support import LabBroker

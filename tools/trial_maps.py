@@ -15,11 +15,11 @@ import numpy as np
 from scipy import ndimage, spatial
 
 import hil
+from hil.config.document import Document
+from hil.config.maps.ros import RosMap, classify_cells
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Share
-from hil.run.files.document import Document
-from hil.run.files.maps.ros import RosMap, classify_cells
-from hil.run.files.scenario import load_scenario
 
 RADIUS = 0.2
 ROOM = 0.2  # metres beside the robot on the way to each goal, for that goal to count as reachable

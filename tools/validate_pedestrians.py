@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Share
-from hil.run.files.scenario import load_scenario
 
 # Trajectories are rows of person, t, x, y, sorted by person and then by time. Everyone walks towards -y.
 PERSON, T, X, Y = range(4)

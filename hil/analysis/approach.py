@@ -8,13 +8,13 @@ import numpy as np
 from hil.analysis.paths import Paths, apart, climb_at, gather_near, index_paths, middle, point_at, time_between
 from hil.analysis.timeline import NOWHERE, Window
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.geometry import closest_to_wall, norm, share_along
-from hil.core.grids import Grid, slots_at
+from hil.core.geometry.primitives import closest_to_wall, norm, share_along
+from hil.core.geometry.segments import BOTTOM, TOP
+from hil.core.geometry.spatial_index import Grid, slots_at
+from hil.core.geometry.terrain import Terrain
 from hil.core.kernel import background_kernel, subroutine
 from hil.core.messages import Z
 from hil.core.scenario import Scenario
-from hil.core.segments import BOTTOM, TOP
-from hil.core.terrain import Terrain
 
 WALL = -1  # as an obstacle
 

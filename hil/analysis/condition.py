@@ -14,7 +14,7 @@ from pydantic import model_validator
 from hil.analysis.check import CheckSettings, Config
 from hil.analysis.timeline import Gap, Window
 from hil.core.arrays import Floats, Ints
-from hil.core.errors import InputError, Mistake
+from hil.core.errors import InputError, SettingError
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, NonNegative, Number
 
@@ -96,7 +96,7 @@ class Trace(NamedTuple):
 
 
 class Condition(ABC, Generic[Config]):
-    """Its constructor raises `Mistake` for settings that cannot work in the scenario."""
+    """Its constructor raises `SettingError` for settings that cannot work in the scenario."""
 
     Settings: ClassVar[type[CheckSettings]]
 
@@ -139,17 +139,17 @@ class Condition(ABC, Generic[Config]):
         try:
             return np.array(self.scenario.select(name), np.int64)
         except InputError as error:
-            raise Mistake(str(error), "agent") from None
+            raise SettingError(str(error), "agent") from None
 
     def select_moving(self, name: str) -> Ints:
         agents = self.select(name)
         if not (entry := self.scenario.entry_of(agents[0])).moves:
-            raise Mistake(f"'{name}' is a {entry.kind}, which has no moving body to check.", "agent")
+            raise SettingError(f"'{name}' is a {entry.kind}, which has no moving body to check.", "agent")
         return agents
 
     def select_bodies(self, name: str | None) -> Ints:
         """Without a name, every body."""
         agents = np.flatnonzero(self.scenario.radii) if name is None else self.select_moving(name)
         if not self.scenario.radii[agents].any():
-            raise Mistake("there is no body to check.", *(["agent"] if name else []))
+            raise SettingError("there is no body to check.", *(["agent"] if name else []))
         return agents

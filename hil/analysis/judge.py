@@ -20,9 +20,11 @@ from hil.core.messages import COLUMNS, Frame, Message
 from hil.core.orders import Order
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, to_seconds
-from hil.wire.control import Timing
+from hil.wire import topics
+from hil.wire.host_protocol import Timing
+from hil.wire.topics import Log
 
-JUDGED = ("move", "service", "log/timing", "log/totals", "log/order")  # the families of streams that count
+JUDGED_STREAMS = ("move", "service", Log.TIMING, Log.TOTALS, Log.ORDER)  # the families of streams that count
 
 _ORDER = TypeAdapter(Order)
 
@@ -45,7 +47,7 @@ class Judgement:
         return cls(end_ns, {check.name: Outcome(None, None, why) for check in scenario.checks})
 
 
-def rehearse_checks(scenario: Scenario) -> None:
+def warm_up_checks(scenario: Scenario) -> None:
     """Judge the starting positions, so that no kernel is compiled or loaded once the clock runs."""
     judge = Judge(scenario)
     for entry in scenario.entries:
@@ -75,7 +77,7 @@ class Judge:
 
     def add(self, stream: str, item: Frame | Message) -> None:
         """Take the next frame, service message or log record, in the order of their stamps."""
-        if isinstance(item, Message) and stream.startswith("log/"):
+        if isinstance(item, Message) and topics.is_log(stream):
             self._add_record(stream, item)
             return
         if isinstance(item, Message):
@@ -109,10 +111,10 @@ class Judge:
         return {name: check.is_waiting for name, check in self._checks.items()}
 
     def _add_record(self, stream: str, record: Message) -> None:
-        if stream == "log/order":
+        if stream == Log.ORDER:
             self._add_order(_ORDER.validate_json(record.json))
-        elif stream in JUDGED:
-            if stream == "log/timing":
+        elif stream in JUDGED_STREAMS:
+            if stream == Log.TIMING:
                 self._by_odometry |= {device.agent: device.odometry for device in Timing.decode(record.json).devices}
             if self._checks:
                 self._timeline.add_report(record)

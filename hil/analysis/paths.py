@@ -8,8 +8,8 @@ import numpy as np
 
 from hil.analysis.timeline import NOWHERE, Window
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import norm
-from hil.core.grids import Grid, body_grid, gather
+from hil.core.geometry.primitives import norm
+from hil.core.geometry.spatial_index import Grid, body_grid, gather
 from hil.core.kernel import subroutine
 from hil.core.messages import X, Y, Z
 from hil.core.scenario import Scenario

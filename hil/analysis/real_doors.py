@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from hil.analysis.check import Outcome
-from hil.analysis.door_tally import DoorFollower, Request, Totals
+from hil.analysis.door_outcomes import DoorFollower, Request, Totals
 from hil.core.door_requests import DOOR_OUTCOME, UNSERVED
 from hil.core.faults import OF_LINKS, OF_SENSORS, Fault
 from hil.core.findings import Problem

@@ -1,1 +1,1 @@
-"""The center controller: the conductor, which runs the run, and the gateway between subnets."""
+"""The center: starts the hosts, conducts the run, joins subnets and carries out operators' commands."""

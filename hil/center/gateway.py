@@ -8,8 +8,19 @@ import asyncio
 import functools
 from collections.abc import Iterable, Mapping
 
+from hil.wire import topics
 from hil.wire.bus import Bus, Handler
-from hil.wire.topics import REQUEST, WATCHER_REQUEST, matches
+
+# Not `#`, which overlaps with the bus's own echo topic. Mosquitto would then deliver the echoes twice.
+_FILTERS = (
+    *(f"{family}/#" for family in (topics.MOVE, topics.SERVICE, topics.LOG, topics.OUTSIDE)),
+    "steer/+",
+    topics.CENTER_HEARTBEAT,
+    f"{topics.HOST_HEARTBEATS}/+",
+    "control/to/#",
+    topics.REQUEST,
+    topics.WATCHER_REQUEST,
+)
 
 
 class Gateway:
@@ -24,21 +35,7 @@ class Gateway:
         self.subnets = dict(subnets)
         for subnet, bus in self.subnets.items():
             await bus.open(functools.partial(self._forward, subnet, handler))
-            # Not `#`: that overlaps with the bus's own echo topic, and with it Mosquitto delivers twice.
-            await bus.subscribe(
-                [
-                    "move/#",
-                    "service/#",
-                    "log/#",
-                    "outside/#",
-                    "steer/+",
-                    "control/beat",
-                    "control/marker/+",
-                    "control/to/#",
-                    REQUEST,
-                    WATCHER_REQUEST,
-                ]
-            )
+            await bus.subscribe(_FILTERS)
 
     async def close(self) -> None:
         await asyncio.gather(*(bus.close() for bus in self.subnets.values()))
@@ -60,4 +57,4 @@ class Gateway:
         handler(topic, payload, retained)
 
     def _find_subscribers(self, topic: str) -> list[str]:
-        return [subnet for subnet, filters in self._filters.items() if any(matches(f, topic) for f in filters)]
+        return [subnet for subnet, filters in self._filters.items() if any(topics.matches(f, topic) for f in filters)]

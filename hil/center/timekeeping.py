@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hil.center.collector import Tally
+from hil.analysis.run_totals import RunTotals
 from hil.core.findings import Finding, Note, Problem
-from hil.wire.control import Timing
+from hil.wire.host_protocol import Timing
 
 _MOST_MISSED = 0.1  # the share of a host's ticks beyond which it has not kept time
 
@@ -25,7 +25,7 @@ class _Overload:
 
 
 @dataclass
-class _Account:
+class _HostRecord:
     reported_at: float = 0.0
     overload: _Overload | None = None
     first_unexcused: float | None = None
@@ -34,37 +34,37 @@ class _Account:
 
 class Timekeeping:
     def __init__(self, start: float) -> None:
-        self._accounts = defaultdict[str, _Account](lambda: _Account(reported_at=start))
+        self._hosts = defaultdict[str, _HostRecord](lambda: _HostRecord(reported_at=start))
 
     def add(self, host: str, t: float, report: Timing) -> None:
-        account = self._accounts[host]
+        record = self._hosts[host]
         if report.missed_ticks > _MOST_MISSED * (report.ticks + report.missed_ticks):
-            account.overload = account.overload or _Overload(account.reported_at)
-            account.overload.missed += report.missed_ticks
-        elif (overload := account.overload) is not None and report.ticks:
-            account.overload = None
+            record.overload = record.overload or _Overload(record.reported_at)
+            record.overload.missed += report.missed_ticks
+        elif (overload := record.overload) is not None and report.ticks:
+            record.overload = None
             if overload.is_being_adjusted:
-                account.excused += overload.missed
-            elif account.first_unexcused is None:
-                account.first_unexcused = overload.since
-        account.reported_at = t
+                record.excused += overload.missed
+            elif record.first_unexcused is None:
+                record.first_unexcused = overload.since
+        record.reported_at = t
 
     def note_adjustment(self) -> None:
         """The speed or a period is being adjusted to the load."""
-        for account in self._accounts.values():
-            if account.overload is not None:
-                account.overload.is_being_adjusted = True
+        for record in self._hosts.values():
+            if record.overload is not None:
+                record.overload.is_being_adjusted = True
 
     def overloaded_since(self, host: str) -> float:
-        account = self._accounts[host]
-        return account.reported_at if account.overload is None else account.overload.since
+        record = self._hosts[host]
+        return record.reported_at if record.overload is None else record.overload.since
 
-    def findings(self, tally: Tally) -> Iterator[Finding]:
-        for host, (ticks, missed) in tally.by_host.items():
-            account = self._accounts[host]
-            if (unexcused := missed - account.excused) > _MOST_MISSED * (ticks + unexcused):
-                since = self.overloaded_since(host) if account.first_unexcused is None else account.first_unexcused
+    def findings(self, totals: RunTotals) -> Iterator[Finding]:
+        for host, (ticks, missed) in totals.by_host.items():
+            record = self._hosts[host]
+            if (unexcused := missed - record.excused) > _MOST_MISSED * (ticks + unexcused):
+                since = self.overloaded_since(host) if record.first_unexcused is None else record.first_unexcused
                 text = f"host '{host}' could not keep time: it missed {missed} of {ticks + missed} ticks"
                 yield Problem("overload", since, text, host=host)
-            elif account.excused:
-                yield Note(0.0, f"host '{host}' missed {account.excused} ticks while the run was adjusted to its load")
+            elif record.excused:
+                yield Note(0.0, f"host '{host}' missed {record.excused} ticks while the run was adjusted to its load")

@@ -1,13 +1,14 @@
-"""Notices who never comes, and who has gone silent."""
+"""Notices hosts, outside programs and brokers that never join or that fall silent."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from hil.center.outside import OutsidePrograms
-from hil.center.roster import Roster
+from hil.center.host_table import HostTable
+from hil.center.outside_programs import OutsidePrograms
 from hil.core.findings import Problem
 
 _PREPARATION_TIMEOUT = 300.0  # seconds; enough for a small computer to compile every kernel
+_MOST_REFUSALS = 100
 
 
 @dataclass(frozen=True)
@@ -21,52 +22,65 @@ class Timeouts:
 
 class Watchdog:
     def __init__(
-        self, roster: Roster, outside: OutsidePrograms, timeouts: Timeouts, warn: Callable[[str], None]
+        self,
+        hosts: HostTable,
+        outside: OutsidePrograms,
+        timeouts: Timeouts,
+        warn: Callable[[str], None],
+        users_line: Callable[[str], str],
     ) -> None:
-        self.refusals: set[str] = set()
-        """Of hosts that tried to join, which may be why one is missing."""
-        self._roster, self._outside, self._timeouts, self._warn = roster, outside, timeouts, warn
+        """`users_line` gives the user's line at which a host is stuck."""
+        self._hosts = hosts
+        self._outside = outside
+        self._timeouts = timeouts
+        self._warn = warn
+        self._users_line = users_line
+        self._refusals: set[str] = set()
         self._outages: dict[str, float] = {}
+        """By subnet, the seconds for which its broker has been unreachable."""
         self._given_up: set[str] = set()
-        self.locators: dict[str, Callable[[], str]] = {}
-        """For each local host, what gives the user's line at which it stands."""
+
+    def on_refusal(self, refusal: str) -> None:
+        """A host tried to join and was refused, which may later explain why one is missing."""
+        if refusal not in self._refusals and len(self._refusals) < _MOST_REFUSALS:
+            self._refusals.add(refusal)
+            self._warn(f"refused: {refusal}")
 
     def losses(self, elapsed: float, reachable: Mapping[str, bool], t: float) -> Iterator[Problem]:
-        """Let time pass, and say what must now be given up. `reachable` is by subnet, and all is known until `t`."""
+        """Let `elapsed` seconds pass, and yield what is now lost, dated `t`. `reachable` is by subnet."""
         timeouts = self._timeouts
         for subnet, is_reachable in reachable.items():
             self._note_outage(subnet, is_reachable, elapsed)
             if self._outages.get(subnet, 0.0) > timeouts.broker:
                 text = f"the broker of subnet '{subnet}' has been unreachable for {timeouts.broker:g} s"
                 yield Problem("lost", t, text)
-        for host in self._roster.present():
+        for host in self._hosts.present():
             if host.plan.subnet not in self._outages and not host.is_finished:
                 host.silence += elapsed
             limit = timeouts.host if host.is_ready else Timeouts.join  # Compiling can keep it silent.
             if host.silence > limit + host.grace and host.name not in self._given_up:
                 self._given_up.add(host.name)
-                text = f"host '{host.name}' has been silent for {limit:g} s {host.owed()}{self.line_in(host.name)}"
+                line = self._users_line(host.name)
+                text = f"host '{host.name}' has been silent for {limit:g} s {host.unfinished_work()}{line}"
                 yield Problem("lost", t, text, host=host.name)
         if self._outages:
-            self._outside.excuse()
+            self._outside.reset_silence()
         for name in self._outside.silent(timeouts.host):
             yield Problem("lost", t, f"the outside program '{name}' has been silent for {timeouts.host:g} s", name)
 
-    def line_in(self, host: str) -> str:
-        return self.locators[host]() if host in self.locators else ""
-
-    def absentee(self, waited: float) -> str | None:
-        """Why a run that has waited so long for its start should wait no longer."""
-        roster, limit = self._roster, self._timeouts.join
-        plans = [plan for name in roster.awaited() if not (plan := roster.plans[name]).optional]
+    def why_not_to_wait(self, waited: float) -> str | None:
+        """After so many seconds of waiting for the start: the reason to give up, if there is one."""
+        hosts = self._hosts
+        limit = self._timeouts.join
+        plans = [plan for name in hosts.awaited() if not (plan := hosts.plans[name]).optional]
         if missing := [plan.name for plan in plans if waited > (limit if plan.remote else Timeouts.join)]:
             remedy = f"Start it with `hil host {missing[0]} --broker URL`."
-            refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self.refusals))
+            refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self._refusals))
             names = ", ".join(f"'{name}'" for name in missing)
             return f"host {names} did not join within {limit:g} s. {remedy}{refusals}"
-        slow = [host.name for host in roster.present() if not host.is_ready]
+        slow = [host.name for host in hosts.present() if not host.is_ready]
         if slow and waited > limit + _PREPARATION_TIMEOUT:
-            stuck = f"A model of yours may be stuck{self.line_in(slow[0])}."
+            stuck = f"A model of yours may be stuck{self._users_line(slow[0])}."
             return f"host '{slow[0]}' is still not ready after {waited:.0f} s. {stuck}"
         if waited > limit and (programs := self._outside.awaited()):
             return f"the outside program '{programs[0]}' did not join within {limit:g} s."
@@ -79,5 +93,5 @@ class Watchdog:
             self._outages[subnet] = self._outages.get(subnet, 0.0) + elapsed
         elif (seconds := self._outages.pop(subnet, None)) is not None:
             self._warn(f"the broker of subnet '{subnet}' is back after a gap of {seconds:.1f} s")
-            for host in self._roster.present():
+            for host in self._hosts.present():
                 host.silence, host.grace = 0.0, self._timeouts.host

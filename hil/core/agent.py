@@ -14,16 +14,16 @@ import numpy as np
 import pydantic
 
 from hil.core.arrays import Floats
-from hil.core.errors import Mistake, StepError, suggest
+from hil.core.errors import SettingError, StepError, suggest
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import HEADING, POSITION, VELOCITY, Message
 from hil.core.model import Model
-from hil.core.plugins import USER_FAILURES, describe, load_class
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Duration, Settings
 from hil.core.step import Intent, Port, Step
-from hil.core.terrain import Terrain
 from hil.core.time import to_ns, to_seconds
+from hil.core.user_code.classes import USER_FAILURES, describe, load_class
 
 OVERRUN = "overrun"  # the subject on which a mind is reported to have thought for too long
 
@@ -229,19 +229,19 @@ class Mind(Model[AgentSettings, list[Memory]]):
 
     def __init__(self, settings: AgentSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
-        self.body = load_class(entry.parts[-1].model, Model)  # type: ignore[type-abstract]
+        self.body = load_class(entry.body.model, Model)  # type: ignore[type-abstract]
         agent_class = load_class(settings.mind or "", Agent)  # type: ignore[type-abstract]
         if inspect.isabstract(agent_class):
             missing = min(agent_class.__abstractmethods__)
             parameters = ", ".join(inspect.signature(getattr(agent_class, missing)).parameters)
-            raise Mistake(f"{agent_class.__name__} has no {missing}({parameters}) method.", "mind")
+            raise SettingError(f"{agent_class.__name__} has no {missing}({parameters}) method.", "mind")
         self._agent = object.__new__(agent_class)
         vars(self._agent).update(parameters_of(agent_class).model_validate(settings.params))
         budget, hears = self._agent.thinking_budget, self._agent.hears
         self.budget_ns = entry.period_ns if budget is None else to_ns(budget)
         # What only its sensors hear stays out of the inbox, or a mind could listen past its radio.
         self.subjects = {*([hears] if isinstance(hears, str) else hears), *self.body.hears}
-        self.subjects.update(entry.parts[-1].settings.get("hears", ()))
+        self.subjects.update(entry.body.settings.get("hears", ()))
         # `__setattr__` cannot see `self.seen.append(...)`, so containers are compared with a copy after each step.
         attributes = {name: getattr(self._agent, name) for name in dir(self._agent) if not name.startswith("__")}
         self._constants: dict[str, Any] = {
@@ -254,20 +254,22 @@ class Mind(Model[AgentSettings, list[Memory]]):
         name = type(self._agent).__name__
         self._refuse_unknown_places()
         if type(self._agent).__init__ is not object.__init__:
-            raise Mistake(f"{name} has an __init__. Declare parameters as annotated class attributes instead.", "mind")
+            raise SettingError(
+                f"{name} has an __init__. Declare parameters as annotated class attributes instead.", "mind"
+            )
         if not dataclasses.is_dataclass(self._agent.State) or "__dataclass_fields__" not in vars(self._agent.State):
-            raise Mistake(f"{name}.State must be a dataclass.", "mind")
+            raise SettingError(f"{name}.State must be a dataclass.", "mind")
         try:
             pydantic.TypeAdapter(self._agent.State).dump_json(self._agent.State())
         except (TypeError, ValueError, pydantic.PydanticUserError) as error:
             problem = str(error).splitlines()[0]
-            raise Mistake(
+            raise SettingError(
                 f"{name}.State must be plain data, with a default for each field: {problem}", "mind"
             ) from None
         try:
             self._agent.validate()
         except ValueError as error:
-            raise Mistake(f"{name}: {error}", "mind") from None
+            raise SettingError(f"{name}: {error}", "mind") from None
 
     def start(self, motion: Floats, random: Random) -> list[Memory]:
         return [Memory(self._agent.State()) for _ in motion]
@@ -296,7 +298,7 @@ class Mind(Model[AgentSettings, list[Memory]]):
             parameters_of(type(self._agent)).model_validate(self.settings.params, context=context)
         except pydantic.ValidationError as error:
             finding = error.errors()[0]
-            raise Mistake(finding["msg"].removeprefix("Value error, "), "params", *finding["loc"]) from None
+            raise SettingError(finding["msg"].removeprefix("Value error, "), "params", *finding["loc"]) from None
 
     def _refuse_hidden_state(self, state: Any) -> None:
         if undeclared := getattr(state, "__dict__", {}).keys() - state.__dataclass_fields__.keys():

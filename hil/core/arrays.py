@@ -6,30 +6,51 @@ such dataclass. That one rule lets members join and leave, and lets a population
 
 import base64
 import dataclasses
+import math
+import zlib
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
 Rows = TypeVar("Rows")
 
 
-def _pack(array: NDArray[Any]) -> dict[str, Any]:
-    return {"dtype": array.dtype.str, "shape": array.shape, "base64": base64.b64encode(array.tobytes()).decode()}
+def array_to_text(array: NDArray[Any] | np.generic, compression: int | None = None) -> str:
+    """The array's bytes in base 64, for JSON. `compression` is a level of zlib. Store the type and shape beside it."""
+    data = array.tobytes()
+    return base64.b64encode(data if compression is None else zlib.compress(data, compression)).decode()
 
 
-def _unpack(value: Any) -> NDArray[Any]:
+def array_from_text(text: str, dtype: DTypeLike, shape: Sequence[int], is_compressed: bool = False) -> NDArray[Any]:
+    """The inverse of `array_to_text`. Raises `ValueError` if the text does not fit the type and the shape."""
+    data = base64.b64decode(text)
+    if is_compressed:
+        # A shape without -1 bounds the output, so that a small message cannot fill the memory. To zlib, 0 is no bound.
+        size = max(math.prod(shape), 0) * np.dtype(dtype).itemsize
+        try:
+            data = zlib.decompressobj().decompress(data, size)
+        except zlib.error as error:
+            raise ValueError(str(error)) from None
+    return np.frombuffer(bytearray(data), dtype).reshape(shape)
+
+
+def _to_json(array: NDArray[Any]) -> dict[str, Any]:
+    return {"dtype": array.dtype.str, "shape": array.shape, "base64": array_to_text(array)}
+
+
+def _from_json(value: Any) -> NDArray[Any]:
     if isinstance(value, np.ndarray):
         return value
-    return np.frombuffer(bytearray(base64.b64decode(value["base64"])), value["dtype"]).reshape(value["shape"])
+    return array_from_text(value["base64"], value["dtype"], value["shape"])
 
 
 _AS_JSON = GetPydanticSchema(
     lambda *_: core_schema.no_info_plain_validator_function(
-        _unpack, serialization=core_schema.plain_serializer_function_ser_schema(_pack)
+        _from_json, serialization=core_schema.plain_serializer_function_ser_schema(_to_json)
     )
 )
 

@@ -14,11 +14,11 @@ from hil.core.arrays import take
 from hil.core.checkpoint import SavedPopulation, part_names
 from hil.core.engine import Engine
 from hil.core.errors import InputError
+from hil.core.geometry.terrain import Terrain
 from hil.core.model import build_models
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import Entry, Scenario
 from hil.core.step import Members
-from hil.core.terrain import Terrain
 from hil.core.time import NEVER, next_multiple
 
 Comparison = Callable[[Any, Any], bool]
@@ -74,7 +74,7 @@ def _geometry(scenario: Scenario) -> tuple[Any, ...]:
 
 def _refuse_to_move(saved: SavedPopulation, was: Entry, now: Entry) -> None:
     for key in _PLACEMENT:
-        if len(saved.members) and was.parts[-1].settings.get(key) != now.parts[-1].settings.get(key):
+        if len(saved.members) and was.body.settings.get(key) != now.body.settings.get(key):
             raise InputError(f"'{now.id}' has started by then, so its `{key}` cannot be changed.")
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from hil.core.arrays import Ints, take
+from hil.core.estimation.perception import Knowledge
 from hil.core.orders import Share
-from hil.core.perception import Knowledge
 from hil.core.scenario import Entry
 from hil.core.step import Members
 

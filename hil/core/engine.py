@@ -8,22 +8,31 @@ import numpy as np
 from hil.core.arrays import Ints
 from hil.core.checkpoint import SavedPopulation
 from hil.core.faults import Fault
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import Frame, Message
 from hil.core.orders import OF_DEVICES, Order, Share
 from hil.core.population import Output, Population
 from hil.core.scenario import Scenario
-from hil.core.terrain import Terrain
 from hil.core.time import NEVER
 
 
 class Engine:
-    def __init__(self, scenario: Scenario, shares: Iterable[Share] | None = None) -> None:
-        """Without `shares` it holds the whole scenario."""
+    def __init__(
+        self,
+        scenario: Scenario,
+        shares: Iterable[Share] | None = None,
+        on_arrival: Callable[[Population, Frame | Message, int], None] | None = None,
+    ) -> None:
+        """Without `shares` it holds the whole scenario.
+
+        `on_arrival` is told of each message that a population accepts, with the time after which it is visible.
+        """
+        self.scenario = scenario
+        self.terrain = Terrain(scenario.world)
+        self.faults = list(scenario.faults)
         self._shares = [Share(e.first, e.agents.stop) for e in scenario.entries] if shares is None else list(shares)
-        self.scenario, self.terrain, self.faults = scenario, Terrain(scenario.world), list(scenario.faults)
         self.populations = [self.new_population(np.arange(share.first, share.end)) for share in self._shares]
-        self.on_offer: Callable[[Population, Frame | Message, int], None] | None = None
-        """Told of each message that a population takes, with the time after which it is visible."""
+        self._on_arrival = on_arrival
         self._orders: list[Order] = []
         self._start_ns = 0
         self._is_resumed = False
@@ -70,8 +79,8 @@ class Engine:
     def deliver(self, item: Frame | Message) -> None:
         for population in self.populations:
             due_ns = None if population.next_ns == NEVER else population.perception.offer(item)
-            if due_ns is not None and self.on_offer is not None:
-                self.on_offer(population, item, due_ns)
+            if due_ns is not None and self._on_arrival is not None:
+                self._on_arrival(population, item, due_ns)
 
     def due(self, t_ns: int) -> list[Population]:
         """Carry out the orders up to `t_ns`, and return the populations whose tick has come."""

@@ -14,19 +14,19 @@ class InputError(HilError):
     """A file, an option, a port or a broker is unusable, and nothing was run."""
 
 
-class Absent(InputError):
+class DeviceAbsent(InputError):
     """A device is not there, as opposed to there and unusable."""
 
 
-class Mistake(InputError):
+class SettingError(InputError):
     """A wrong value at `path` in a document. Whoever read the document adds the file and the line."""
 
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
         self.path: KeyPath = path
 
-    def under(self, *parents: str | int) -> "Mistake":
-        return Mistake(str(self), *parents, *self.path)
+    def under(self, *parents: str | int) -> "SettingError":
+        return SettingError(str(self), *parents, *self.path)
 
 
 class StepError(HilError):

@@ -61,8 +61,3 @@ class Excuse:
 
 
 Finding = Problem | Note | Excuse
-
-
-def subject_of(finding: Finding) -> str:
-    """The subject of the log record that carries it."""
-    return {Problem: "problem", Note: "note", Excuse: "excuse"}[type(finding)]

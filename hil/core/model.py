@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
 from hil.core.arrays import Floats
-from hil.core.plugins import load_class
+from hil.core.estimation.tracks import Estimator
+from hil.core.geometry.terrain import Terrain
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Settings
 from hil.core.step import Step
-from hil.core.terrain import Terrain
-from hil.core.tracks import Estimator
+from hil.core.user_code.classes import load_class
 
 Config = TypeVar("Config", bound=Settings)
 State = TypeVar("State")

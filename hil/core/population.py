@@ -14,16 +14,16 @@ from hil.core import digest
 from hil.core.arrays import Flags, Floats, Ints, join, take
 from hil.core.checkpoint import SavedPopulation, part_names
 from hil.core.errors import StepError
+from hil.core.estimation.perception import Perception
 from hil.core.faults import Fault
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import COLUMNS, ENTER, HEADING, NO_PLANS, NOBODY, VX, Decision, Frame, Message, Source
 from hil.core.model import build_models
-from hil.core.perception import Perception
-from hil.core.plugins import USER_FAILURES, blaming_user_code, describe
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import Entry, Scenario
 from hil.core.step import Intent, Members, Step
-from hil.core.terrain import Terrain
 from hil.core.time import NEVER, next_multiple, to_seconds
+from hil.core.user_code.classes import USER_FAILURES, blaming_user_code, describe
 
 _ROOM_TO_ENTER = 0.2  # metres from every other body, without which a latecomer waits
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.errors import InputError, Mistake, suggest
+from hil.core.errors import InputError, SettingError, suggest
 from hil.core.faults import Fault
 
 Point = tuple[float, float]
@@ -133,7 +133,7 @@ class World:
         for floor in self.floors:
             if floor.name == name:
                 return floor
-        raise Mistake(f"there is no floor '{name}'. {suggest(name, (floor.name for floor in self.floors))}", key)
+        raise SettingError(f"there is no floor '{name}'. {suggest(name, (floor.name for floor in self.floors))}", key)
 
     def floor_at(self, z: Any) -> Any:
         """The number of the floor beneath a height, or beneath each of an array of them."""
@@ -147,11 +147,11 @@ class World:
     def locate(self, place: str, floor: str | None, key: str) -> tuple[Point, str]:
         """The point and the floor of the place that the setting `key` names. A floor given with it must agree."""
         if (place := unicodedata.normalize("NFC", place)) not in self.places:
-            raise Mistake(f"there is no place '{place}'. {suggest(place, self.places)}", key)
+            raise SettingError(f"there is no place '{place}'. {suggest(place, self.places)}", key)
         x, y, z = self.places[place]
         found = self.floors[self.floor_at(z)].name
         if floor not in (None, found):
-            raise Mistake(f"'{place}' is on the floor '{found}', not on '{floor}'.", key)
+            raise SettingError(f"'{place}' is on the floor '{found}', not on '{floor}'.", key)
         return (x, y), found
 
     @cached_property
@@ -207,6 +207,11 @@ class Entry:
     @property
     def agents(self) -> range:
         return range(self.first, self.first + len(self.names))
+
+    @property
+    def body(self) -> Part:
+        """The model of its kind. Its settings are the entry's own keys."""
+        return self.parts[-1]
 
 
 @dataclass(frozen=True)

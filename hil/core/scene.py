@@ -9,11 +9,11 @@ import numpy as np
 
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import suggest
+from hil.core.estimation.staleness import stale_after_ns
 from hil.core.messages import COLUMNS, DOOR, HEADING, POSITION, VELOCITY, VX, Frame, Message, Source, door_openness
 from hil.core.scenario import Scenario
-from hil.core.time import SECOND, to_seconds
+from hil.core.time import to_seconds
 
-_SHORTEST_SILENCE_NS = SECOND // 2  # after which a simulated agent is stale, as it is for the other agents
 _MOST_SPARE_FRAMES = 64
 _NO_PLAN: Floats = np.empty((0, 4))
 
@@ -95,7 +95,7 @@ class Scene:
         return f"'{name}' is not in the world at {self.t:g} s."
 
 
-class Onlooker:
+class SceneBuilder:
     """Takes a run's frames and service messages, and works out the scene only when asked. Give it no log records."""
 
     def __init__(self, scenario: Scenario) -> None:
@@ -128,7 +128,8 @@ class Onlooker:
         for frame in sorted(self._frames.values(), key=lambda each: (each.stamp_ns, each.source == Source.MEASURED)):
             silence_ns = max(t_ns - frame.stamp_ns, 0)
             motion[frame.agents], ages[frame.agents] = frame.motion, to_seconds(frame.age_ns + silence_ns)
-            sources[frame.agents] = Source.STALE if silence_ns > self._longest_silence_ns(frame) else frame.source
+            is_stale = silence_ns > stale_after_ns(frame, self._scenario.entries[frame.entry].heartbeat_ns)
+            sources[frame.agents] = Source.STALE if is_stale else frame.source
             if len(frame.plans):
                 ahead = frame.plans - (to_seconds(silence_ns), 0, 0, 0)
                 plans.update(zip(frame.agents.tolist(), ahead, strict=True))
@@ -169,9 +170,3 @@ class Onlooker:
                 rest = dataclasses.replace(frame, agents=frame.agents[rows], motion=frame.motion[rows], plans=plans)
                 self._frames[is_measured, rest.agents.tobytes()] = rest
         self._room = 2 * len(self._frames) + _MOST_SPARE_FRAMES
-
-    def _longest_silence_ns(self, frame: Frame) -> int:
-        if frame.source == Source.MEASURED:
-            return frame.period_ns
-        heartbeat_ns = self._scenario.entries[frame.entry].heartbeat_ns or 0
-        return max(3 * frame.period_ns, 3 * heartbeat_ns, _SHORTEST_SILENCE_NS)

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hil.core.arrays import Flags, Floats, Hashes, Ints
+from hil.core.estimation.perception import Neighbours, Perception
+from hil.core.estimation.tracks import Estimator
 from hil.core.faults import OF_SENSORS, biased
 from hil.core.messages import (
     AX,
@@ -24,12 +26,10 @@ from hil.core.messages import (
     X,
     to_json,
 )
-from hil.core.perception import Neighbours, Perception
 from hil.core.random import Random
 from hil.core.scenario import Entry
 from hil.core.settings import check_name
 from hil.core.time import to_seconds
-from hil.core.tracks import Estimator
 
 
 @dataclass

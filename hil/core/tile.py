@@ -1,6 +1,5 @@
 """The message in which a part of a grid is published, for minds to sense and for displays to draw."""
 
-import base64
 import math
 import zlib
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from hil.core.arrays import array_from_text, array_to_text
 from hil.core.scenario import Rectangle
 from hil.core.settings import Rectangle as CheckedRectangle
 from hil.core.settings import Settings
@@ -34,19 +34,16 @@ class _Body(Settings):
 
 
 def pack(cells: Cells) -> dict[str, Any]:
-    data = base64.b64encode(zlib.compress(cells.tobytes(), 1)).decode()
+    data = array_to_text(cells, zlib.Z_BEST_SPEED)
     return {"dtype": cells.dtype.name, "shape": cells.shape, "data": data}
 
 
 def unpack(body: object) -> Cells:
     """Raises ValueError for what `pack` cannot have made."""
     array = _Array.model_validate(body)
-    size = min(math.prod(array.shape), _MOST_CELLS) * np.dtype(array.dtype).itemsize
-    try:
-        data = zlib.decompressobj().decompress(base64.b64decode(array.data), size)
-    except zlib.error as error:
-        raise ValueError(str(error)) from None
-    return np.frombuffer(data, array.dtype).reshape(array.shape)
+    if math.prod(array.shape) > _MOST_CELLS:
+        raise ValueError("too many cells")
+    return array_from_text(array.data, array.dtype, array.shape, is_compressed=True)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from hil.core.messages import HEADING, TURN, VX, VY, Frame, Message, X, Y
 from hil.core.orders import Action
 from hil.core.scenario import Entry
 from hil.hardware.device import Device
-from hil.hardware.door_state import DoorState
+from hil.hardware.doors.state import DoorState
 from hil.hardware.links import LinkEvent, Opened
 from hil.hardware.localization.bodies import MeasuredBodies
 from hil.hardware.localization.localizer import BodyState, Localizer

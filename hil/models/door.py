@@ -10,8 +10,9 @@ from pydantic import Field, model_validator
 from hil.core import scenario
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.door_requests import OPENS_IN
-from hil.core.geometry import in_the_way, norm, offset_to_wall
-from hil.core.grids import Grid, gather
+from hil.core.geometry.primitives import in_the_way, norm, offset_to_wall
+from hil.core.geometry.spatial_index import Grid, gather
+from hil.core.geometry.terrain import Terrain
 from hil.core.kernel import kernel
 from hil.core.messages import COMMAND, DOOR, X, Y, Z
 from hil.core.model import Model
@@ -19,7 +20,6 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Duration, Name, Period, Point, Positive, Settings
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 
 DOOR_REQUEST = "door_request"
 OBSTRUCTION = 0.3  # metres from the doorway within which a body holds an open door

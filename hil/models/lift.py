@@ -17,13 +17,13 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from hil.core.arrays import Floats
 from hil.core.errors import suggest
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import DOOR, Message
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario, Shaft
 from hil.core.settings import AgentSettings, Duration, Name, Period, Positive
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models.door import DOOR_REQUEST
 
 LIFT, LIFT_REQUEST, LIFT_NOTICE = "lift", "lift_request", "lift_notice"

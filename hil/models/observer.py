@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import model_validator
 
 from hil.core.arrays import Floats, Ints
-from hil.core.errors import InputError, Mistake
+from hil.core.errors import InputError, SettingError
 from hil.core.messages import POSITION, Z
 from hil.core.model import Model
 from hil.core.random import Random
@@ -51,11 +51,11 @@ class Observers(Model[ObserverSettings, ObserverState]):
         try:
             agents = self.scenario.select(name)
         except InputError as error:
-            raise Mistake(str(error), "follows") from None
+            raise SettingError(str(error), "follows") from None
         if len(agents) > 1:
-            raise Mistake(f"'{name}' is {len(agents)} agents. Name one, such as '{name}-0'.", "follows")
+            raise SettingError(f"'{name}' is {len(agents)} agents. Name one, such as '{name}-0'.", "follows")
         if agents.start not in self.scenario.perceived_by(self.entry):
-            raise Mistake(f"'{name}' is not a moving body of a kind that this observer perceives.", "follows")
+            raise SettingError(f"'{name}' is not a moving body of a kind that this observer perceives.", "follows")
 
     def start(self, motion: Floats, random: Random) -> ObserverState:
         return ObserverState(np.zeros(len(motion), np.int64))

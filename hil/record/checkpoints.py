@@ -12,8 +12,13 @@ from typing import Any
 import numpy as np
 import pydantic
 
+from hil.core.arrays import array_from_text, array_to_text
 from hil.core.checkpoint import SavedPopulation
 from hil.core.errors import InputError
+from hil.core.time import SECOND
+from hil.record.class_names import class_path, field_name, stored_name
+
+CHECKPOINT_INTERVAL_NS = 20 * SECOND
 
 _COLLECTIONS: dict[str, type] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _MUTABLE = ("list", "set", "dict", "array", "dataclass", "other")
@@ -21,7 +26,8 @@ _MUTABLE = ("list", "set", "dict", "array", "dataclass", "other")
 
 def encode_checkpoint(populations: list[SavedPopulation]) -> str:
     """Raises ValueError for a state that is not plain data."""
-    return base64.b64encode(zlib.compress(json.dumps(_tagged(populations, {})).encode(), 1)).decode()
+    stored = [_with_parts_renamed(population, stored_name) for population in populations]
+    return base64.b64encode(zlib.compress(json.dumps(_tagged(stored, {})).encode(), 1)).decode()
 
 
 def decode_checkpoint(text: str) -> list[SavedPopulation]:
@@ -30,12 +36,21 @@ def decode_checkpoint(text: str) -> list[SavedPopulation]:
         populations: list[SavedPopulation] = _untagged(json.loads(zlib.decompress(base64.b64decode(text))), [])
     except (ValueError, TypeError, LookupError, AttributeError, zlib.error) as error:
         raise InputError(f"a checkpoint does not fit the present code: {error}") from error
-    return populations
+    return [_with_parts_renamed(population, class_path) for population in populations]
 
 
 def is_same(one: Any, other: Any) -> bool:
     """Whether two states are equal to the bit."""
     return json.dumps(_tagged(one, None)) == json.dumps(_tagged(other, None))
+
+
+def _with_parts_renamed(population: SavedPopulation, rename: Callable[[str], str]) -> SavedPopulation:
+    """The key of each state begins with the class of its model."""
+    states = {}
+    for key, state in population.states.items():
+        model, rest = key.split(" ", 1)
+        states[f"{rename(model)} {rest}"] = state
+    return dataclasses.replace(population, states=states)
 
 
 def _tagged(value: Any, seen: dict[int, tuple[int, Any]] | None) -> Any:
@@ -60,8 +75,8 @@ def _tagged_parts(value: Any, tagged: Callable[[Any], Any]) -> list[Any]:
         return ["bytes", base64.b64encode(value).decode()]
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         tag = "array" if isinstance(value, np.ndarray) else "scalar"
-        return [tag, value.dtype.str, value.shape, base64.b64encode(value.tobytes()).decode()]
-    name = f"{kind.__module__}:{kind.__qualname__}"
+        return [tag, value.dtype.str, value.shape, array_to_text(value)]
+    name = stored_name(f"{kind.__module__}:{kind.__qualname__}")
     if dataclasses.is_dataclass(value):
         return ["dataclass", name, {f.name: tagged(getattr(value, f.name)) for f in dataclasses.fields(value)}]
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -92,10 +107,10 @@ def _joined(value: list[Any], untagged: Callable[[Any], Any]) -> Any:
         case ["bytes", text]:
             return base64.b64decode(text)
         case ["array" | "scalar" as tag, dtype, shape, text]:
-            array = np.frombuffer(bytearray(base64.b64decode(text)), dtype).reshape(shape)
+            array = array_from_text(text, dtype, shape)
             return array if tag == "array" else array[()]
         case ["dataclass", name, fields]:
-            return _rebuilt(_imported(name), {key: untagged(item) for key, item in fields.items()})
+            return _rebuilt(_imported(name), {field_name(name, key): untagged(item) for key, item in fields.items()})
         case ["namedtuple", name, *items]:
             return _imported(name)._make(map(untagged, items))
         case ["other", name, text]:
@@ -113,7 +128,7 @@ def _rebuilt(kind: Any, saved: dict[str, Any]) -> Any:
 
 
 def _imported(name: str) -> Any:
-    module, _, path = name.partition(":")
+    module, _, path = class_path(name).partition(":")
     return functools.reduce(getattr, path.split("."), sys.modules[module])
 
 

@@ -14,9 +14,9 @@ from hil.core.messages import COMMAND, DOOR, Frame, Message
 from hil.core.scenario import Entry, Scenario
 from hil.core.time import to_seconds
 from hil.record.trajectories import is_fact
-from hil.wire.topics import CENTER
+from hil.wire.topics import CENTER, Log
 
-EVENT_FAMILIES = ("move", "service", "log/event", "log/problem", "log/order")
+EVENT_FAMILIES = ("move", "service", Log.EVENT, Log.PROBLEM, Log.ORDER)
 
 # Spelt out here, as their models would bring numba into every reader.
 DOOR_REQUEST, LIFT = "door_request", "lift"
@@ -45,7 +45,7 @@ class Event:
         return f"{what} ({self.detail})" if self.detail else what
 
 
-class Chronicle:
+class EventDetector:
     """Takes the items of `EVENT_FAMILIES` in the file's order, and tells what is new in each."""
 
     def __init__(self, scenario: Scenario, so_far: Iterable[Frame | Message] = ()) -> None:
@@ -182,7 +182,7 @@ class _Outcomes:
 
     def __init__(self, entry: Entry) -> None:
         self._door = entry.id
-        self._seen = LastSeen(entry.parts[-1].settings.get("opens_in"))
+        self._seen = LastSeen(entry.body.settings.get("opens_in"))
         self._latest: DoorRequest | None = None
         self._asked_at = 0.0
 

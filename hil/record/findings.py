@@ -11,17 +11,18 @@ from hil.core.messages import Message
 from hil.core.time import to_seconds
 from hil.record import format_1
 from hil.record.reader import Recording
+from hil.wire.topics import Log
 
 _TYPES: dict[str, TypeAdapter[Any]] = {
-    "problem": TypeAdapter(Problem),
-    "note": TypeAdapter(Note),
-    "excuse": TypeAdapter(Excuse),
+    Log.PROBLEM: TypeAdapter(Problem),
+    Log.NOTE: TypeAdapter(Note),
+    Log.EXCUSE: TypeAdapter(Excuse),
 }
-FINDING_STREAMS = tuple(f"log/{subject}" for subject in _TYPES)
+FINDING_STREAMS = tuple(_TYPES)
 
 
-def decode_finding(record: Message) -> Finding:
-    finding: Finding = _TYPES[record.subject].validate_json(record.json)
+def decode_finding(stream: str, record: Message) -> Finding:
+    finding: Finding = _TYPES[stream].validate_json(record.json)
     return finding
 
 
@@ -31,7 +32,8 @@ def recorded_findings(recording: Recording) -> list[Finding]:
         if recording.header.format == 1:
             findings = list(format_1.findings(recording))
         else:
-            findings = [decode_finding(item) for item in recording.items(*FINDING_STREAMS) if isinstance(item, Message)]
+            packets = recording.packets(*FINDING_STREAMS)
+            findings = [decode_finding(stream, item) for stream, _, item, _ in packets if isinstance(item, Message)]
     except ValidationError:
         raise InputError(f"{recording.path} is corrupt: it holds a problem or a note that cannot be read.") from None
     return [*findings, *_damage(recording)]

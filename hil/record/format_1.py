@@ -10,6 +10,7 @@ from hil.core.messages import Message
 from hil.core.orders import Order
 from hil.core.time import to_seconds
 from hil.record.reader import Recording
+from hil.wire.topics import Log
 
 _SILENCING = ("dropout", "freeze", "clock_skew", "corrupt", "unplug")
 _RECOVERY = 3.0  # seconds after such a fault in which that release still excused a silence
@@ -43,7 +44,7 @@ def problems(recording: Recording) -> Iterator[Problem]:
 
 
 def _events(recording: Recording) -> Iterator[tuple[float, str]]:
-    for record in recording.items("log/event"):
+    for record in recording.items(Log.EVENT):
         match record:
             case Message(body={"text": str(text)}):
                 yield record.t, text
@@ -51,7 +52,7 @@ def _events(recording: Recording) -> Iterator[tuple[float, str]]:
 
 def _orders_and_faults(recording: Recording) -> Iterator[Finding]:
     scenario, adapter = recording.scenario, TypeAdapter(Order)
-    orders = [adapter.validate_json(item.json) for item in recording.items("log/order") if isinstance(item, Message)]
+    orders = [adapter.validate_json(item.json) for item in recording.items(Log.ORDER) if isinstance(item, Message)]
     arming = [order for order in orders if order.action in ("arm", "disarm")]
     if arming and arming[-1].action == "disarm":
         t = to_seconds(arming[-1].at_ns)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializerFunctionWrapHandler, field_serializer, field_validator
 
 from hil.core.scenario import Scenario
-from hil.wire.control import Clock
+from hil.record.class_names import class_path, stored_name, with_models_renamed
+from hil.wire.host_protocol import Clock
 
 FORMAT = 2
 PROFILE = "hil"
@@ -36,12 +37,21 @@ class Header(BaseModel):
     resumed: Resumed | None = None
     bench: dict[str, Any] | None
     devices: dict[str, list[dict[str, Any]]]
-    """The bench's stanzas by agent, with every default filled in."""
+    """The settings of the devices by agent, with every default filled in."""
     fake: bool
     has_exact_journal: bool = False
     """Whether the journal's calls give the very bytes that were written. In format 1, some calls are missing."""
     versions: dict[str, str]
     """Of the software, and the class of CPU: a digest is promised only where they are the same."""
+
+    @field_validator("scenario")
+    @classmethod
+    def _with_class_paths(cls, scenario: Scenario) -> Scenario:
+        return with_models_renamed(scenario, class_path)
+
+    @field_serializer("scenario", mode="wrap")
+    def _with_stored_names(self, scenario: Scenario, serialise: SerializerFunctionWrapHandler) -> Any:
+        return serialise(with_models_renamed(scenario, stored_name))
 
     @property
     def start_ns(self) -> int:

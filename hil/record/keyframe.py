@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
 from hil.wire import topics
-from hil.wire.codec import Garbage, Origin, decode, encode_frame, encode_message
+from hil.wire.codec import BadPacket, Origin, decode, encode_frame, encode_message
 
 KEYFRAME_TOPIC = "run/keyframe"
 
@@ -37,4 +37,4 @@ def decode_keyframe(payload: bytes, scenario: Scenario) -> list[Frame | Message]
         packets = json.loads(payload)["packets"]
         return [decode(packet["stream"], base64.b64decode(packet["base64"]), scenario)[0] for packet in packets]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise Garbage("not a keyframe") from error
+        raise BadPacket("not a keyframe") from error

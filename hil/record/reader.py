@@ -14,14 +14,16 @@ from numpy.typing import ArrayLike
 
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
-from hil.core.scene import Onlooker, Scene
+from hil.core.scene import Scene, SceneBuilder
 from hil.core.time import NEVER, SECOND, parse_duration, to_ns, to_seconds
 from hil.record.chunks import Chunk, Corrupt, Index, unpack
-from hil.record.events import EVENT_FAMILIES, Chronicle, Event
+from hil.record.events import EVENT_FAMILIES, Event, EventDetector
 from hil.record.header import FORMAT, HEADER_TOPIC, RESULT_TOPIC, Header
 from hil.record.keyframe import KEYFRAME_TOPIC, decode_keyframe
 from hil.record.trajectories import Trajectory, collect_trajectories, find_visitors
-from hil.wire.codec import Garbage, Origin, decode
+from hil.wire import topics
+from hil.wire.codec import BadPacket, Origin, decode
+from hil.wire.topics import Log
 
 LATEST_ARRIVAL_NS = 2 * SECOND
 """Device readings and log records can reach the file after packets with later stamps. A reader waits so long."""
@@ -79,7 +81,7 @@ class Recording:
         for stream, _, payload in self._read([RESULT_TOPIC], self._index.chunks):
             with self._decoding(stream):
                 if not isinstance(result := json.loads(payload), dict) or "sim_seconds" not in result:
-                    raise Garbage("not a result")
+                    raise BadPacket("not a result")
                 return result
         return None
 
@@ -117,7 +119,7 @@ class Recording:
     def at(self, t: Time) -> Scene:
         """The world after everything stamped up to and including `t`."""
         t_ns = self.time_ns(t)
-        return self.onlooker(t_ns).scene(t_ns)
+        return self.scene_builder(t_ns).scene(t_ns)
 
     def trajectory(self, agent: str, start: Time = 0, end: Time | None = None) -> Trajectory:
         if len(numbers := self.scenario.select(agent)) > 1:
@@ -140,7 +142,7 @@ class Recording:
             raise InputError(f"{area!r} is not an area. Give two corners, as in [[0, 0], [4, 3]].") from None
         world, start_ns = self.scenario.world, self.time_ns(start)
         number = None if floor is None else world.floors.index(world.floor(floor))
-        items = itertools.chain(self.onlooker(start_ns).essentials(), self._within(start, end, "move"))
+        items = itertools.chain(self.scene_builder(start_ns).essentials(), self._within(start, end, "move"))
         found = find_visitors(items, ((left, bottom), (right, top)), number, self.scenario)
         return [self.scenario.names[agent] for agent in found]
 
@@ -155,25 +157,25 @@ class Recording:
     def decisions(self, agent: str | None = None, start: Time = 0, end: Time | None = None) -> Iterator[Decided]:
         """What the minds of an agent, of an entry or of all logged."""
         names = {self.scenario.names[number] for number in self._select(agent)}
-        decisions = map(self._decision, self._within(start, end, "log/decision"))
+        decisions = map(self._decision, self._within(start, end, Log.DECISION))
         return (decision for decision in decisions if decision.agent in names)
 
     def events(self) -> Iterator[Event]:
         """Door cycles, lifts' trips, requests, agents that enter and leave, faults, and the log."""
-        chronicle = Chronicle(self.scenario)
+        detector = EventDetector(self.scenario)
         for packet in self.packets(*EVENT_FAMILIES):
-            yield from chronicle.add(packet.item, is_log=packet.stream.startswith("log/"))
-        yield from chronicle.finish(self.duration)
+            yield from detector.add(packet.item, is_log=topics.is_log(packet.stream))
+        yield from detector.finish(self.duration)
 
-    def onlooker(self, t_ns: int) -> Onlooker:
+    def scene_builder(self, t_ns: int) -> SceneBuilder:
         """One that has seen all up to and including `t_ns`. To play on, give it the items from `t_ns + 1`."""
-        onlooker = Onlooker(self.scenario)
+        scene_builder = SceneBuilder(self.scenario)
         first, items = self._keyframe_before(t_ns)
         for item in items:
-            onlooker.add(item)
+            scene_builder.add(item)
         for packet in self._packets(["move", "service"], self._index.chunks[first:], 0, t_ns + 1):
-            onlooker.add(packet.item)
-        return onlooker
+            scene_builder.add(packet.item)
+        return scene_builder
 
     def items(self, *families: str, start_ns: int = 0, end_ns: int = NEVER) -> Iterator[Frame | Message]:
         """The frames and messages, in the file's order, that are stamped from `start_ns` until before `end_ns`.
@@ -203,7 +205,7 @@ class Recording:
 
     def _decision(self, record: Frame | Message) -> Decided:
         if (decision := as_decision(record)) is None:
-            raise self._corruption("log/decision", Garbage("not a decision"))
+            raise self._corruption(Log.DECISION, BadPacket("not a decision"))
         return decision
 
     def _packets(self, families: Sequence[str], chunks: list[Chunk], start_ns: int, end_ns: int) -> Iterator[Packet]:
@@ -213,7 +215,7 @@ class Recording:
             for stream, stamp_ns, payload in self._read(families, chunks):
                 if start_ns <= stamp_ns < end_ns:
                     yield Packet(stream, payload, *decode(stream, payload, self.scenario))
-        except Garbage as error:
+        except BadPacket as error:
             raise self._corruption(stream, error) from None
 
     def _read(self, families: Sequence[str], chunks: list[Chunk]) -> Iterator[tuple[str, int, bytes]]:

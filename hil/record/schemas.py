@@ -5,6 +5,7 @@ from typing import Any
 
 from hil.record.header import HEADER_TOPIC, RESULT_TOPIC
 from hil.record.keyframe import KEYFRAME_TOPIC
+from hil.wire.topics import Log
 
 _TEXT, _NUMBER, _WHOLE, _FLAG, _OBJECT = (
     {"type": name} for name in ("string", "number", "integer", "boolean", "object")
@@ -30,12 +31,12 @@ _SCHEMAS = {
     HEADER_TOPIC: _object({"format": _WHOLE, "run": _TEXT, "clock": _TEXT, "scenario": _OBJECT, "versions": _OBJECT}),
     KEYFRAME_TOPIC: _object({"packets": _list(_object({"stream": _TEXT, "base64": _TEXT}))}),
     RESULT_TOPIC: _object({"verdict": _TEXT, "digest": _TEXT, "sim_seconds": _NUMBER, "checks": _list(_OBJECT)}),
-    "log/decision": _envelope(_object({"agent": _TEXT, "stage": _TEXT, "details": _OBJECT})),
-    "log/event": _envelope(_object({"level": _TEXT, "text": _TEXT})),
-    "log/excuse": _envelope(_object({"t": _NUMBER, "end": _NUMBER, "agent": _TEXT})),
-    "log/note": _envelope(_object({"t": _NUMBER, "text": _TEXT})),
-    "log/problem": _envelope(_object({"kind": _TEXT, "t": _NUMBER, "text": _TEXT})),
-    "log/raw": _envelope(_object(_RAW | {"base64": _TEXT})),
+    Log.DECISION: _envelope(_object({"agent": _TEXT, "stage": _TEXT, "details": _OBJECT})),
+    Log.EVENT: _envelope(_object({"level": _TEXT, "text": _TEXT})),
+    Log.EXCUSE: _envelope(_object({"t": _NUMBER, "end": _NUMBER, "agent": _TEXT})),
+    Log.NOTE: _envelope(_object({"t": _NUMBER, "text": _TEXT})),
+    Log.PROBLEM: _envelope(_object({"kind": _TEXT, "t": _NUMBER, "text": _TEXT})),
+    Log.RAW: _envelope(_object(_RAW | {"base64": _TEXT})),
     "service/door": _envelope(_object({"state": _TEXT, "open": _NUMBER})),
 }
 

@@ -2,21 +2,18 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
 
-from mcap.data_stream import RecordBuilder
-from mcap.records import ChunkIndex
 from mcap.writer import Writer
 
 from hil.core.errors import HilError, InputError
 from hil.core.messages import Frame, Message
-from hil.core.scene import Onlooker
+from hil.core.scene import SceneBuilder
 from hil.core.time import SECOND
 from hil.record.header import HEADER_TOPIC, PROFILE, RESULT_TOPIC, Header
 from hil.record.keyframe import KEYFRAME_TOPIC, encode_keyframe
 from hil.record.schemas import schema_of
+from hil.wire import topics
 
 _FLUSH_INTERVAL = 0.5  # seconds; what a kill can cost
 _CHUNK_SPAN_NS = SECOND  # what a full disk can cost a run that is faster than the clock
@@ -24,24 +21,9 @@ _FEWEST_IN_CHUNK = 10  # packets, lest a slow world make more index than content
 _KEYFRAME_INTERVAL_NS = 5 * SECOND
 
 
-class _PackedIndexes:
-    """Stands in for the writer's list of chunk indexes, which as objects take 20 MB for each hour of a paced run."""
-
-    def __init__(self) -> None:
-        self._packed = RecordBuilder()
-
-    def __iter__(self) -> Iterator[Self]:
-        yield self
-
-    def append(self, index: ChunkIndex) -> None:
-        index.write(self._packed)
-
-    def write(self, summary: RecordBuilder) -> None:
-        summary.write(self._packed.end())  # type: ignore[no-untyped-call]
-
-
 class Recorder:
-    def __init__(self, path: Path, header: Header) -> None:
+    def __init__(self, path: Path, header: Header, scene_builder: SceneBuilder) -> None:
+        """Keyframes are taken from `scene_builder`. The caller adds each item to it, after writing that item."""
         self.path = path
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,9 +32,9 @@ class Recorder:
             exists = isinstance(error, FileExistsError) and path.exists()
             cause = "it exists, and a recording is never overwritten" if exists else error.strerror
             raise InputError(f"cannot record to {path}: {cause}. Choose another --record, or --no-record.") from None
-        self._scenario, self._onlooker = header.scenario, Onlooker(header.scenario)
+        self._scenario = header.scenario
+        self._scene_builder = scene_builder
         self._writer = Writer(self._file)
-        self._writer._Writer__chunk_indices = _PackedIndexes()  # type: ignore[attr-defined]
         self._writer.start(PROFILE, f"hil {header.versions['hil']}")
         self._channels: dict[str, int] = {}
         self._latest_ns, self._keyframe_due_ns = 0, _KEYFRAME_INTERVAL_NS
@@ -69,12 +51,10 @@ class Recorder:
 
     def write(self, stream: str, payload: bytes, item: Frame | Message) -> None:
         """Raises `HilError` once the disk has refused. What was written by then can be read."""
-        if not stream.startswith("log/"):
-            if item.stamp_ns >= self._keyframe_due_ns:
-                self._keyframe_due_ns = item.stamp_ns + _KEYFRAME_INTERVAL_NS
-                keyframe = encode_keyframe(self._onlooker.essentials(), self._scenario)
-                self._append(KEYFRAME_TOPIC, self._latest_ns, keyframe)
-            self._onlooker.add(item)
+        if item.stamp_ns >= self._keyframe_due_ns and not topics.is_log(stream):
+            self._keyframe_due_ns = item.stamp_ns + _KEYFRAME_INTERVAL_NS
+            keyframe = encode_keyframe(self._scene_builder.essentials(), self._scenario)
+            self._append(KEYFRAME_TOPIC, self._latest_ns, keyframe)
         self._append(stream, item.stamp_ns, payload)
         self._raise_failure()
 

@@ -1,1 +1,1 @@
-"""Scenario and bench files, hosts and their clocks, and the launch of a run."""
+"""The Python interface to a live run: `hil.Run`, `hil.connect` and `hil.Client`."""

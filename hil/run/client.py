@@ -14,10 +14,10 @@ from hil.core.time import to_seconds
 from hil.hardware.driver import Packet
 from hil.hardware.links import LinkEvent
 from hil.hardware.links.mqtt import MqttLink
-from hil.run.discovery import as_broker
-from hil.run.hosts.membership import ORPHAN_TIMEOUT
+from hil.host.connection import ORPHAN_TIMEOUT
 from hil.wire import codec, topics
-from hil.wire.control import Beat
+from hil.wire.discovery import as_broker
+from hil.wire.host_protocol import CenterHeartbeat
 
 _ALIVE_INTERVAL = 0.25
 
@@ -38,7 +38,7 @@ class Client:
         self.has_ended = False
         self._run, self._wait = run_id and topics.check_run_id(run_id), wait
         under = topics.prefix(self._run or "+")
-        filters = [under + topics.BEAT, *(f"{under}service/{check_name(subject)}/+" for subject in hears)]
+        filters = [under + topics.CENTER_HEARTBEAT, *(f"{under}service/{check_name(subject)}/+" for subject in hears)]
         self._link = MqttLink(as_broker(broker), filters)
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._started = threading.Event()
@@ -82,15 +82,15 @@ class Client:
         if not isinstance(event, Packet) or event.retained:
             return
         _, run, topic = event.topic.split("/", 2)
-        with contextlib.suppress(codec.Garbage):
-            if topic == topics.BEAT:
-                self._on_beat(run, Beat.decode(event.data), now)
+        with contextlib.suppress(codec.BadPacket):
+            if topic == topics.CENTER_HEARTBEAT:
+                self._on_beat(run, CenterHeartbeat.decode(event.data), now)
             elif run == self._run:
                 message, _ = codec.decode_message(topic.split("/")[1], event.data)
                 if message.sender != self.id and message.to in (None, self.id):
                     self._inbox.put(message)
 
-    def _on_beat(self, run: str, beat: Beat, now: float) -> None:
+    def _on_beat(self, run: str, beat: CenterHeartbeat, now: float) -> None:
         if self._run is None and self.id in beat.awaiting:
             self._run = run
         if run != self._run:

@@ -15,8 +15,9 @@ import typer
 from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
-from hil.core.plugins import describe, line_of
-from hil.run.memory import collect_seldom
+from hil.core.text import printable
+from hil.core.user_code.classes import describe, line_of
+from hil.host.garbage_collection import collect_rarely
 from hil.ui.commands import (
     check,
     ctl,
@@ -40,7 +41,6 @@ from hil.ui.commands import (
     watch,
 )
 from hil.ui.supervisor import SUPERVISED, supervise, take_report_descriptor
-from hil.ui.text import printable
 
 BAD_INPUT, INVALID = 2, 3
 
@@ -79,7 +79,7 @@ for command in (
 
 def _show_version(is_asked: bool) -> None:
     if is_asked:
-        from hil.run.versions import software_version
+        from hil.core.versions import software_version
 
         print(f"hil {software_version()}")
         raise typer.Exit
@@ -93,7 +93,7 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and nothing here has large matrices.
-    collect_seldom()
+    collect_rarely()
     atexit.register(gc.freeze)  # The collection at the exit would take a noticeable time.
     arguments, supervisor = sys.argv[1:], take_report_descriptor()
     is_for_a_child = supervisor is None and not set(arguments[:1]).isdisjoint(SUPERVISED)

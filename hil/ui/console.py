@@ -5,7 +5,7 @@ from typing import NoReturn, TextIO
 import rich.console
 from rich.text import Text
 
-from hil.ui.text import printable
+from hil.core.text import printable
 
 STYLES = {"pass": "green", "unchecked": "yellow", "fail": "red", "invalid": "yellow"}
 STYLES |= {"info": "dim", "warning": "yellow", "error": "red"}

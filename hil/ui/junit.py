@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from hil.analysis.explanation import explain_check, explain_problems, particulars
 from hil.analysis.result import Result
 from hil.core.errors import HilError, InputError
+from hil.core.text import printable
 from hil.ui.outputs import JUNIT, check_output
-from hil.ui.text import printable
-from hil.ui.verdict import explain_check, explain_problems, particulars
 
 
 class JUnitFile:

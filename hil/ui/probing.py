@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from hil.core.text import printable
 from hil.hardware.driver import Packet
 from hil.hardware.probe import Heard, Probe
 from hil.hardware.readings import Reading
-from hil.ui.text import printable
 
 _MOST_LISTED = 6
 

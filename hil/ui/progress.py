@@ -4,14 +4,14 @@ import contextlib
 import math
 import time
 
+from hil.analysis.explanation import time_judged
 from hil.analysis.result import Result
 from hil.core.digest import is_the_first_run_ever
-from hil.run.launch import Run
-from hil.run.signals import ending_signals
+from hil.host.signals import ending_signals
+from hil.run.run import Run
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
 from hil.ui.dashboard.process import DashboardProcess
 from hil.ui.status import describe_wiring
-from hil.ui.verdict import time_judged
 
 _SLOW_START = 4.0
 _GLIMPSE = 1.0  # seconds; for a lockstep run that is over sooner, the dashboard would only flash
@@ -33,7 +33,7 @@ def follow(run: Run, console: Console, with_dashboard: bool) -> Result:
                     advice = "The run goes on: Ctrl-C stops it, and `hil watch` shows it."
                     console.say(f"The dashboard {how}. {advice}", "yellow")
             lines.catch_up()
-            if dashboard is not None and lines.age > (_GLIMPSE if run.center.plan.clock == "lockstep" else 0):
+            if dashboard is not None and lines.age > (_GLIMPSE if run.plan.clock == "lockstep" else 0):
                 dashboard.show()
     lines.catch_up()
     return run.wait()
@@ -71,12 +71,12 @@ class _PlainLines:
 
 
 def _introduction(run: Run) -> list[str]:
-    plan, status = run.center.plan, run.status()
+    plan, status = run.plan, run.status()
     brokers = [
         "the in-memory bus"
         if broker.url == "memory"
         else broker.url + " (managed)" * (plan.brokers[subnet].url == "managed")
-        for subnet, broker in run.center.brokers.items()
+        for subnet, broker in run.brokers.items()
     ]
     summary = f"{len(plan.scenario.names)} agents, seed {plan.scenario.seed}, {plan.clock}, on {' and '.join(brokers)}"
     return [

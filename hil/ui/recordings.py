@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hil.ui.text import printable
+from hil.core.text import printable
 
 if TYPE_CHECKING:
     from hil.record.reader import Recording

@@ -4,9 +4,9 @@ from rich.console import Group, RenderableType
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from hil.center.requests import Status
 from hil.ui.console import plain
-from hil.wire.control import DeviceStatus, Timing
+from hil.wire.host_protocol import DeviceStatus, Timing
+from hil.wire.operator_protocol import Status
 
 
 def status_view(status: Status) -> RenderableType:

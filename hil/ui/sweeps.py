@@ -10,10 +10,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-from hil.analysis.sweeps.comparison import Comparison
-from hil.analysis.sweeps.summary import Distribution
-from hil.analysis.sweeps.table import Cell, Row
-from hil.run.sweeps.sweep import Sweep
+from hil.sweeps.statistics.comparison import Comparison
+from hil.sweeps.statistics.summary import Distribution
+from hil.sweeps.statistics.table import Cell, Row
+from hil.sweeps.sweep import Sweep
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console, plain
 
 

@@ -5,11 +5,21 @@ import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from hil.wire.topics import matches
 
 Handler = Callable[[str, bytes, bool], None]
 """Takes the topic, the payload, and whether it is a retained message from before the subscription."""
+
+
+def failure_in_callback(context: dict[str, Any]) -> BaseException | None:
+    """Of what asyncio's exception handler is given, the error that a handler or a callback raised.
+
+    None for a lost connection, from which a bus recovers by itself.
+    """
+    is_in_callback = "handle" in context or "handling" in context["message"]
+    return context["exception"] if is_in_callback else None
 
 
 class Bus(ABC):

@@ -1,6 +1,6 @@
 """Frames and messages as bytes. docs/wire-protocol.md describes both forms.
 
-Decoding trusts nothing: whatever is malformed, oversized, not finite or about an unknown agent raises `Garbage`.
+Decoding trusts nothing: whatever is malformed, oversized, not finite or about an unknown agent raises `BadPacket`.
 """
 
 import dataclasses
@@ -36,15 +36,15 @@ _BODY = b',"body":'
 _LATEST_NS = to_ns(2 * LONGEST_SECONDS)
 
 
-class Garbage(ValueError):
+class BadPacket(ValueError):
     """A payload that is not what its topic promises."""
 
 
 class Origin(NamedTuple):
-    """Which host sent a packet, and its place in that host's stream."""
+    """The host that sent a packet, and the packet's serial number in that host's stream."""
 
     host: int
-    place: int
+    serial: int
 
 
 def split_frame(frame: Frame) -> Iterator[Frame]:
@@ -62,7 +62,7 @@ def encode_frame(frame: Frame, origin: Origin) -> bytes:
     sizes = (len(frame.agents), len(frame.gone))
     times = (frame.stamp_ns, frame.period_ns, frame.age_ns)
     header = _HEADER.pack(
-        _MAGIC, frame.source, frame.plans.shape[1], frame.zone, frame.entry, *sizes, origin.host, origin.place, *times
+        _MAGIC, frame.source, frame.plans.shape[1], frame.zone, frame.entry, *sizes, origin.host, origin.serial, *times
     )
     numbers = np.concatenate([frame.agents, frame.gone], dtype="<u4", casting="unsafe")
     return b"".join([header, frame.motion.tobytes(), frame.plans.tobytes(), numbers.tobytes()])
@@ -71,34 +71,34 @@ def encode_frame(frame: Frame, origin: Origin) -> bytes:
 def frame_length(payload: bytes) -> int:
     """Of the frame with which the payload begins, by its header."""
     if len(payload) < _HEADER.size:
-        raise Garbage("not a movement frame")
+        raise BadPacket("not a movement frame")
     points, count, gone = _SIZES.unpack_from(payload)
     return int(_HEADER.size + 8 * count * (COLUMNS + 4 * points) + 4 * (count + gone))
 
 
 def decode_frame(payload: bytes, scenario: Scenario) -> tuple[Frame, Origin]:
     if not _HEADER.size <= len(payload) <= LARGEST_PACKET + _HEADER.size or payload[:4] != _MAGIC:
-        raise Garbage("not a movement frame")
-    _, source, points, zone, entry, count, gone, host, place, stamp, period, age = _HEADER.unpack_from(payload)
+        raise BadPacket("not a movement frame")
+    _, source, points, zone, entry, count, gone, host, serial, stamp, period, age = _HEADER.unpack_from(payload)
     reals = count * (COLUMNS + 4 * points)
     if len(payload) != _HEADER.size + 8 * reals + 4 * (count + gone):
-        raise Garbage("a frame of the wrong length")
+        raise BadPacket("a frame of the wrong length")
     if source >= len(_SOURCES) or entry >= len(scenario.entries) or zone >= len(scenario.world.zone_names):
-        raise Garbage("a frame of an unknown source, entry or zone")
+        raise BadPacket("a frame of an unknown source, entry or zone")
     if not (0 <= stamp <= _LATEST_NS and 0 < period <= _LATEST_NS and 0 <= age <= _LATEST_NS):
-        raise Garbage("a frame with an impossible time")
+        raise BadPacket("a frame with an impossible time")
     values = np.frombuffer(bytearray(payload), "<f8", reals, _HEADER.size)  # Kernels take only writable arrays.
     numbers = np.frombuffer(payload, "<u4", count + gone, _HEADER.size + 8 * reals).astype(np.int64)
     if np.count_nonzero(np.isfinite(values)) < reals:
-        raise Garbage("a frame with NaN or infinity")
+        raise BadPacket("a frame with NaN or infinity")
     sender = scenario.entries[entry]
     for number in (numbers.min(), numbers.max()) if count + gone > 2 else numbers.tolist():
         if not 0 <= number - sender.first < len(sender.names):
-            raise Garbage("a frame with agents of another entry")
+            raise BadPacket("a frame with agents of another entry")
     motion = np.ndarray((count, COLUMNS), np.float64, values)
     plans = values[count * COLUMNS :].reshape(count, points, 4) if points else NO_PLANS
     here, left = (numbers[:count], numbers[count:]) if gone else (numbers, NOBODY)
-    return Frame(entry, zone, stamp, period, here, motion, plans, left, _SOURCES[source], age), Origin(host, place)
+    return Frame(entry, zone, stamp, period, here, motion, plans, left, _SOURCES[source], age), Origin(host, serial)
 
 
 def encode_message(message: Message, origin: Origin) -> bytes:
@@ -113,20 +113,20 @@ def encode_message(message: Message, origin: Origin) -> bytes:
 
 def decode_message(subject: str, payload: bytes) -> tuple[Message, Origin]:
     if len(payload) > LARGEST_BODY + 4096:
-        raise Garbage("an oversized message")
+        raise BadPacket("an oversized message")
     envelope, _, rest = payload.partition(_BODY)
     body = rest.removesuffix(b"}")  # Kept as it came, since writing it again costs more than all else here.
     try:
         fields = pydantic_core.from_json(envelope + b"}", allow_inf_nan=False)
         pydantic_core.from_json(body, allow_inf_nan=False)
         stamp, sender, sequence, to = to_ns(fields["t"] + 0.0), fields["from"], fields["seq"], fields.get("to")
-        host, place = fields["origin"]
+        host, serial = fields["origin"]
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-        raise Garbage("not a service message") from error
-    whole = all(type(number) is int and 0 <= number < 2**63 for number in (sequence, host, place))
+        raise BadPacket("not a service message") from error
+    whole = all(type(number) is int and 0 <= number < 2**63 for number in (sequence, host, serial))
     if not (whole and 0 <= stamp <= _LATEST_NS and isinstance(sender, str) and isinstance(to, str | None)):
-        raise Garbage("a message with an impossible envelope")
-    return Message(subject, sender, stamp, sequence, body, to, fields.get("latched") is True), Origin(host, place)
+        raise BadPacket("a message with an impossible envelope")
+    return Message(subject, sender, stamp, sequence, body, to, fields.get("latched") is True), Origin(host, serial)
 
 
 def decode(stream: str, payload: bytes, scenario: Scenario) -> tuple[Frame | Message, Origin]:

@@ -9,7 +9,6 @@ import asyncio
 import contextlib
 import logging
 import secrets
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,7 +26,6 @@ _LAST_WORD = 0.2  # seconds for gmqtt to report a refusal that came just before 
 _ECHO_INTERVAL = 0.1
 _ECHOES_UNTIL_UNREACHABLE, _ECHOES_UNTIL_HANGING_UP = 4, 20
 _MOST_BUFFERED_BYTES = 16_000_000
-_NAGLE_STALL = 0.03  # seconds; Nagle's algorithm waits 40 ms for a delayed acknowledgement
 _UNSUPPORTED_VERSION = 132  # in a CONNACK
 _NEEDS_MQTT_5 = "A run needs MQTT 5, as in Mosquitto 1.6 or later. A device can stay on an older `broker` of its own."
 
@@ -66,7 +64,9 @@ class MqttBus(Bus):
     async def flush(self) -> bool:
         """Wait until the broker has taken all that was published on this connection. False if it does not."""
         with contextlib.suppress(TimeoutError):
-            return self._is_connected and bool(await self._round_trip(self._client))
+            if self._is_connected:
+                await self._round_trip(self._client)
+                return True
         return False
 
     async def close(self) -> None:
@@ -79,17 +79,6 @@ class MqttBus(Bus):
     @property
     def reachable(self) -> bool:
         return self._is_connected and self._unanswered < _ECHOES_UNTIL_UNREACHABLE
-
-    async def stalls_small_packets(self) -> bool:
-        """Whether the broker has Nagle's algorithm on, which shows as a wait among packets sent together."""
-        stalls = 0
-        with contextlib.suppress(TimeoutError):
-            for _ in range(24):  # A new connection acknowledges at once for a while, which hides the stall.
-                arrivals = await self._round_trip(self._client, echoes=8)
-                stalls += arrivals[-1] - arrivals[0] > _NAGLE_STALL
-                if stalls == 3:
-                    return True
-        return False
 
     @property
     def _is_connected(self) -> bool:
@@ -118,20 +107,17 @@ class MqttBus(Bus):
             raise
         self._client, self._unanswered = client, 0
 
-    async def _round_trip(self, client: Any, echoes: int = 1) -> list[float]:
-        """When each echo came back. The broker works in order, so by then all that was sent before is in force."""
-        token, arrivals = secrets.token_bytes(4), list[float]()
-        queue = self._echoes = asyncio.Queue()
+    async def _round_trip(self, client: Any) -> None:
+        """Wait for an echo. The broker works in order, so by then it has handled all that was sent before."""
+        token = secrets.token_bytes(4)
+        echoes = self._echoes = asyncio.Queue()
         try:
-            for _ in range(echoes):
-                client.publish(self._echo_topic, token)
+            client.publish(self._echo_topic, token)
             async with asyncio.timeout(_CONNECT_TIMEOUT):
-                while len(arrivals) < echoes:
-                    if await queue.get() == token:
-                        arrivals.append(time.monotonic())
+                while await echoes.get() != token:
+                    pass
         finally:
             self._echoes = None
-        return arrivals
 
     async def _supervise(self) -> None:
         # Echoes are counted, not timed, so that a long step of our own is not taken for an outage.

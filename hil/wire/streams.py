@@ -1,8 +1,8 @@
 """Complete streams over a bus that may lose, repeat and reorder packets.
 
-A host numbers the packets of each of its streams. Its progress marker says "all that I will stamp before time T has
-been sent", and how many packets of each stream that covers. A receiver believes the marker only once it holds them
-all, and asks for those that it lacks. The sender keeps each packet until everyone has passed its time.
+A host numbers the packets of each of its streams. Its progress says "all that I stamp before time T has been sent",
+and how many packets each stream has had by then. A receiver accepts that progress only once it has all those packets,
+and asks for the ones that it lacks. The sender keeps each packet until every receiver has passed its time.
 """
 
 from collections import deque
@@ -12,18 +12,19 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from hil.wire.codec import Origin, frame_length
-from hil.wire.control import Time
+from hil.wire.control_message import Time
 
-Promise = tuple[Time, dict[str, int]]
+Progress = tuple[Time, dict[str, int]]
 """A host's progress, and how many packets of each stream that covers."""
 
-_PROMISE = TypeAdapter[Promise](Promise).validator
+_PROGRESS = TypeAdapter[Progress](Progress).validator
 _MOST_KEPT_BYTES = 64_000_000
-_MOST_ASKED = 400  # packets per request, which keeps the answer within Mosquitto's default queue
+_OVERHEAD_BYTES = 300  # what Python needs to keep a packet
+_MOST_REQUESTED = 400  # packets per request, which keeps the answer within Mosquitto's default queue
 _FARTHEST_AHEAD = 10_000_000  # A packet numbered further ahead than this is no packet of ours.
 
 
-class Outbox:
+class StreamSender:
     def __init__(self, host: int) -> None:
         self.counts: dict[str, int] = {}
         self._host = host
@@ -34,101 +35,104 @@ class Outbox:
 
     @property
     def overflowed(self) -> bool:
-        """Whether it had to forget packets that someone may still ask for."""
+        """True if it had to forget packets that a receiver may still ask for."""
         return self._overflowed_ns is not None
 
     def next_origin(self, stream: str) -> Origin:
         return Origin(self._host, self.counts.get(stream, 0))
 
     def keep(self, stream: str, topic: str, payload: bytes, progress_ns: int) -> None:
-        """Count and keep the packet made with `next_origin`. `progress_ns` is what the sender has promised so far."""
-        place = self.counts.get(stream, 0)
-        self.counts[stream] = place + 1
-        self._order.append((progress_ns, stream, place))
-        self._packets[stream, place] = (topic, payload)
-        self._bytes += len(payload) + 300  # with what Python needs to hold it
+        """Count and keep the packet made with `next_origin`. `progress_ns` is the sender's progress so far."""
+        serial = self.counts.get(stream, 0)
+        self.counts[stream] = serial + 1
+        self._order.append((progress_ns, stream, serial))
+        self._packets[stream, serial] = (topic, payload)
+        self._bytes += len(payload) + _OVERHEAD_BYTES
         while self._bytes > _MOST_KEPT_BYTES:
             self._forget_oldest()
             self._overflowed_ns = progress_ns
 
-    def settle(self, settled_ns: int) -> None:
-        """Forget what everyone holds, now that all have believed a marker that promised `settled_ns`."""
-        while self._order and self._order[0][0] < settled_ns:
+    def forget_before(self, delivered_ns: int) -> None:
+        """Forget the packets that were sent before this time, which every receiver has."""
+        while self._order and self._order[0][0] < delivered_ns:
             self._forget_oldest()
-        if self._overflowed_ns is not None and self._overflowed_ns < settled_ns:
+        if self._overflowed_ns is not None and self._overflowed_ns < delivered_ns:
             self._overflowed_ns = None
 
     def find(self, wanted: Mapping[str, list[int]]) -> Iterator[tuple[str, bytes]]:
         """The topic and payload of each wanted packet that is still kept."""
-        keys = ((stream, place) for stream, places in wanted.items() for place in places)
+        keys = ((stream, serial) for stream, serials in wanted.items() for serial in serials)
         return (self._packets[key] for key in keys if key in self._packets)
 
     def _forget_oldest(self) -> None:
-        _, stream, place = self._order.popleft()
-        self._bytes -= len(self._packets.pop((stream, place))[1]) + 300
+        _, stream, serial = self._order.popleft()
+        self._bytes -= len(self._packets.pop((stream, serial))[1]) + _OVERHEAD_BYTES
 
 
-class Intake:
-    """What a receiver holds of one host's streams. `wanted` is those that it subscribes to; None is all."""
+class StreamReceiver:
+    """Which packets of one host have arrived. `wanted` has the streams that are subscribed to; None means all."""
 
     def __init__(self, wanted: Container[str] | None = None) -> None:
         self.complete_ns = 0
-        """It holds everything that the host stamps before this."""
+        """Every packet that the host stamps before this time has arrived."""
         self._wanted = wanted
         self._held: dict[str, int] = {}
         self._ahead: dict[str, set[int]] = {}
-        self._promise: tuple[int, Mapping[str, int]] | None = None
+        self._unmet_progress: tuple[int, Mapping[str, int]] | None = None
 
     @property
     def has_gap(self) -> bool:
-        return self._promise is not None
+        return self._unmet_progress is not None
 
-    def accept(self, stream: str, place: int) -> bool:
+    def accept(self, stream: str, serial: int) -> bool:
         """Note a packet. Returns False for one that it already holds."""
-        held, ahead = self._held.get(stream, 0), self._ahead.setdefault(stream, set())
-        if not held <= place < held + _FARTHEST_AHEAD or place in ahead:
+        held = self._held.get(stream, 0)
+        ahead = self._ahead.setdefault(stream, set())
+        if not held <= serial < held + _FARTHEST_AHEAD or serial in ahead:
             return False
-        ahead.add(place)
+        ahead.add(serial)
         while held in ahead:
             ahead.remove(held)
             held += 1
         self._held[stream] = held
-        if self._promise is not None:
-            self.mark(*self._promise)
+        if self._unmet_progress is not None:
+            self.note_progress(*self._unmet_progress)
         return True
 
-    def mark(self, progress_ns: int, counts: Mapping[str, int]) -> None:
+    def note_progress(self, progress_ns: int, counts: Mapping[str, int]) -> None:
         for stream, count in counts.items():
             if self._held.get(stream, 0) < count and (self._wanted is None or stream in self._wanted):
-                self._promise = (progress_ns, counts)
+                self._unmet_progress = (progress_ns, counts)
                 return
-        self._promise = None
+        self._unmet_progress = None
         self.complete_ns = max(self.complete_ns, progress_ns)
 
     def missing(self) -> dict[str, list[int]]:
         """The next packets to ask for, by stream."""
         missing: dict[str, list[int]] = {}
-        budget = _MOST_ASKED
-        for stream, count in (self._promise or (0, {}))[1].items():
+        budget = _MOST_REQUESTED
+        _, counts = self._unmet_progress or (0, {})
+        for stream, count in counts.items():
             if self._wanted is None or stream in self._wanted:
-                held, ahead = self._held.get(stream, 0), self._ahead.get(stream, set())
-                places = [place for place in range(held, min(count, held + budget)) if place not in ahead]
-                if places:
-                    missing[stream] = places
-                    budget -= len(places)
+                held = self._held.get(stream, 0)
+                ahead = self._ahead.get(stream, set())
+                serials = [serial for serial in range(held, min(count, held + budget)) if serial not in ahead]
+                if serials:
+                    missing[stream] = serials
+                    budget -= len(serials)
         return missing
 
 
-def add_promise(frame: bytes, progress_ns: int, counts: Mapping[str, int]) -> bytes:
-    """In lockstep a step's last frame stands in for a marker, which halves the packets that wake the other hosts."""
+def add_progress(frame: bytes, progress_ns: int, counts: Mapping[str, int]) -> bytes:
+    """In lockstep a step's last frame carries the progress in place of a heartbeat, which halves the packets."""
     return frame + to_json((progress_ns, counts))
 
 
-def split_promise(stream: str, payload: bytes) -> tuple[bytes, Promise | None]:
+def split_progress(stream: str, payload: bytes) -> tuple[bytes, Progress | None]:
     if not stream.startswith("move/") or (length := frame_length(payload)) >= len(payload):
         return payload, None
     try:
-        return payload[:length], _PROMISE.validate_json(payload[length:])
+        return payload[:length], _PROGRESS.validate_json(payload[length:])
     except ValidationError:
         return payload, None  # It is no frame at all, as its decoder will say.
 

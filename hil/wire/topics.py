@@ -5,19 +5,52 @@ A topic without its last level, the sender, is a stream: the unit that receivers
 
 import re
 from collections.abc import Iterable
+from enum import StrEnum
 
 from hil.core.errors import InputError
+from hil.core.findings import Excuse, Finding, Note, Problem
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Entry, Scenario
 from hil.wire.codec import Origin
 
-BEAT = "control/beat"
-MARKERS = "control/marker"
+MOVE, SERVICE, LOG = "move", "service", "log"  # the families of streams that a recording holds
+CENTER_HEARTBEAT = "control/beat"
+HOST_HEARTBEATS = "control/marker"
 REQUEST = "control/request"
 WATCHER_REQUEST = "control/watch/request"
 REPLIES = "control/reply"
 OUTSIDE, ALIVE = "outside", "alive"  # outside/SUBJECT/ID, and the subject that only says "I am here"
 CENTER = "center"  # the name by which hosts address it
+
+
+class Log(StrEnum):
+    """The streams of records that only the center and the recording get. docs/recordings.md gives their fields."""
+
+    CHECKPOINT = "log/checkpoint"
+    COMMAND = "log/command"
+    DECISION = "log/decision"
+    EVENT = "log/event"
+    EXCUSE = "log/excuse"
+    JOURNAL = "log/journal"
+    NOTE = "log/note"
+    ORDER = "log/order"
+    PROBLEM = "log/problem"
+    RAW = "log/raw"
+    STEPS = "log/seen"
+    TIMING = "log/timing"
+    TOTALS = "log/totals"
+
+    @property
+    def subject(self) -> str:
+        return self.partition("/")[2]
+
+
+def is_log(stream: str) -> bool:
+    return stream.startswith("log/")
+
+
+def for_finding(finding: Finding) -> Log:
+    return {Problem: Log.PROBLEM, Note: Log.NOTE, Excuse: Log.EXCUSE}[type(finding)]
 
 
 def prefix(run: str) -> str:
@@ -39,13 +72,13 @@ def for_message(message: Message) -> str:
     return f"service/{message.subject}/{message.sender}"
 
 
-def comes_with_its_order(item: Frame | Message, origin: Origin) -> bool:
-    """Whether it is an operator's message, which is on the bus only for outside programs and onlookers."""
+def is_operators_message(item: Frame | Message, origin: Origin) -> bool:
+    """Hosts get such a message inside its order. It is on the bus only for outside programs and other listeners."""
     return origin.host == 0 and isinstance(item, Message) and item.sender == CENTER
 
 
 def for_log(record: Message) -> str:
-    return f"log/{record.subject}/{record.sender}"
+    return f"{LOG}/{record.subject}/{record.sender}"
 
 
 def for_state(agent: str) -> str:
@@ -70,8 +103,9 @@ def stream_for(item: Frame | Message, scenario: Scenario) -> str:
 
 
 def streams_for(entries: Iterable[Entry], scenario: Scenario) -> set[str]:
-    """What a host that steps these entries must hear: the kinds that they perceive, in the zones that they see."""
-    zone_names, streams = scenario.world.zone_names, set()
+    """The streams that a host needs to step these entries: the kinds that they perceive, in the zones that they see."""
+    zone_names = scenario.world.zone_names
+    streams = set()
     for entry in entries:
         streams |= {f"move/{zone_names[zone]}/{kind}" for zone in entry.zones for kind in entry.perceives}
         streams |= {f"service/{subject}" for subject in entry.hears}

@@ -6,10 +6,10 @@ import numpy as np
 
 from hil.analysis.judge import Judge
 from hil.analysis.verdict import Statistics, decide
+from hil.config.scenario import load_scenario
 from hil.core.messages import COLUMNS, VX, VY, Frame, Message, Source, to_json
 from hil.core.time import to_ns
-from hil.run.files.scenario import load_scenario
-from hil.run.project import Project
+from hil.core.user_code.project import Project
 from hil.wire.topics import stream_for
 
 

@@ -7,11 +7,11 @@ import pytest
 
 from hil.analysis.conditions.place import Outside, SideSettings
 from hil.analysis.timeline import Timeline
+from hil.config.scenario import load_scenario
 from hil.core.errors import InputError
 from hil.core.messages import Source
 from hil.core.time import SECOND
 from hil.models.lift import LIFT_REQUEST
-from hil.run.files.scenario import load_scenario
 from tests.analysis.evidence import at, judged, leaves, said, walk
 
 WORLD = """\

@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from hil.analysis.judge import Judge
+from hil.config.scenario import load_scenario
 from hil.core.messages import COLUMNS, VX, VY, Frame
 from hil.core.time import to_ns
-from hil.run.files.scenario import load_scenario
 from tests.analysis.evidence import judged
 from tests.support import room
 

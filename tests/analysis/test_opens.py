@@ -3,9 +3,9 @@
 import pytest
 
 import hil
+from hil.config.scenario import load_scenario
 from hil.core.errors import InputError
-from hil.record.events import Chronicle
-from hil.run.files.scenario import load_scenario
+from hil.record.events import EventDetector
 from tests.analysis.evidence import judged, said
 from tests.support import room
 
@@ -103,8 +103,8 @@ def test_a_relay_that_is_left_on_is_named(result_of, is_on):
 
 
 def test_outcomes_and_estimates_are_in_the_events_table(write):
-    chronicle = Chronicle(load_scenario(write("s.yaml", room(GATE))))
+    detector = EventDetector(load_scenario(write("s.yaml", room(GATE))))
     messages = [*request(1, 1, "stuck", 4, 0.15), said(6, "gate", "door", {"state": "open", "estimated": True})]
-    events = [event for message in messages for event in chronicle.add(message)]
+    events = [event for message in messages for event in detector.add(message)]
     assert [(event.status, event.detail) for event in events] == [("stuck", "at 15%"), ("open", "estimated")]
     assert events[0].latency == 4

@@ -3,9 +3,9 @@
 import pytest
 
 from hil.analysis.judge import Judge
+from hil.config.scenario import load_scenario
 from hil.core.messages import Message, to_json
 from hil.core.time import to_ns
-from hil.run.files.scenario import load_scenario
 from tests.analysis.evidence import at, judged, said
 from tests.support import room
 

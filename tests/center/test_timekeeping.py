@@ -1,21 +1,21 @@
 import pytest
 
-from hil.center.collector import Tally
+from hil.analysis.run_totals import RunTotals
 from hil.center.timekeeping import Timekeeping
 from hil.core.findings import Note, Problem
-from hil.wire.control import Timing, Totals
+from hil.wire.host_protocol import Timing, Totals
 
 
 def findings(*reports):
     """Each report is of 1 s and 100 ticks, of which so many are missed. A + after it is an adjustment."""
-    timekeeping, tally = Timekeeping(0), Tally(1)
+    timekeeping, totals = Timekeeping(0), RunTotals(1)
     for t, report in enumerate(reports, start=1):
         missed = int(report.rstrip("+"))
         timekeeping.add("sim", t, Timing(seconds=1, ticks=100 - missed, missed_ticks=missed))
-        tally.add("sim", Totals(ticks=100 - missed, missed_ticks=missed))
+        totals.add("sim", Totals(ticks=100 - missed, missed_ticks=missed))
         if report.endswith("+"):
             timekeeping.note_adjustment()
-    return [(type(finding), finding.t) for finding in timekeeping.findings(tally)]
+    return [(type(finding), finding.t) for finding in timekeeping.findings(totals)]
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@
 import pytest
 
 import hil
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Share
-from hil.run.files.scenario import load_scenario
 from tests.classic.conftest import Trial
 from tests.models.test_repeatable import hashes
 from tests.support import SCENARIOS, thorough

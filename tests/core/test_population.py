@@ -4,10 +4,10 @@ import numpy as np
 import pydantic
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Order, Share
 from hil.core.time import SECOND
-from hil.run.files.scenario import load_scenario
 from tests.support import LOBBY, Simulated, room
 
 CROWD = {"id": "crowd", "kind": "pedestrian", "count": 12, "area": [[1, 1], [9, 9]], "goal": "random"}

@@ -6,9 +6,9 @@ import pytest
 from pydantic import TypeAdapter
 
 import hil
+from hil.core.estimation.tracks import Tracks
 from hil.core.messages import COLUMNS, HEADING, NOBODY, VX, Frame, Source
 from hil.core.time import to_ns
-from hil.core.tracks import Tracks
 
 ONE = np.array([0])
 

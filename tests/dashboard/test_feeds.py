@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hil
-from hil.run.control import connect
+from hil.run.connect import connect
 from hil.ui.feeds import LiveFeed, RecordedFeed
 from tests.support import room, wait_for
 

@@ -7,7 +7,7 @@ import time
 from hil.hardware.device import Device
 from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.types import make_link
 
 

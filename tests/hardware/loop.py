@@ -6,16 +6,16 @@ from pathlib import Path
 
 from hil.analysis.judge import Judge
 from hil.analysis.verdict import Statistics, decide
+from hil.config.bench import load_bench
+from hil.config.scenario_source import ScenarioSource
 from hil.core.engine import Engine
 from hil.core.messages import COMMAND, DOOR, Frame, Message, Source, door_openness
+from hil.core.user_code.project import Project
 from hil.hardware import calls
 from hil.hardware.agent_devices import Notice
 from hil.hardware.host_devices import HostDevices
 from hil.hardware.links import Opened
 from hil.hardware.readings import parse_command
-from hil.run.files.bench import load_bench
-from hil.run.project import Project
-from hil.run.script import Script
 from hil.wire.topics import matches, stream_for
 
 TICK_NS = 20_000_000
@@ -31,7 +31,7 @@ class Loop:
         self.project = Project(Path(scenario_file).parent)
         with self.project:
             bench = load_bench(bench_file)
-            self.scenario = bench.attach(Script.load(scenario_file, project=self.project).scenario)
+            self.scenario = bench.attach(ScenarioSource.load(scenario_file, project=self.project).scenario)
             self._engine = Engine(self.scenario)
             self.host = HostDevices(self.scenario, bench.devices, self)
             for name in bench.devices:

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.hardware.agent_devices import AgentDevices
 from hil.hardware.device import Device
 from hil.hardware.driver import DeviceSettings, Packet
@@ -14,7 +15,6 @@ from hil.hardware.localization.placement import compose
 from hil.hardware.localization.stamps import DeviceClock
 from hil.hardware.readings import Drive, MoveDoor, Pose, Scan, Targets
 from hil.hardware.safety.obstacles import Obstacles
-from hil.run.files.scenario import load_scenario
 from tests.hardware.bench import settings_of
 from tests.support import LOBBY
 

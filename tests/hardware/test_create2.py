@@ -6,7 +6,7 @@ import pytest
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.create2 import Mode, unpack
 from hil.hardware.fakes.create2 import FakeCreate2
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Alive, Drive, Pose, Switch
 from tests.hardware.bench import Wired, against_fake, settings_of, written
 from tests.hardware.captures import create2_frame, feed, opened

@@ -6,13 +6,13 @@ import random
 
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.hardware.agent_devices import AgentDevices
 from hil.hardware.device import Device
 from hil.hardware.driver import Packet
 from hil.hardware.links import Opened
 from hil.hardware.readings import MoveDoor
 from hil.hardware.safety.obstacles import Obstacles
-from hil.run.files.scenario import load_scenario
 from tests.hardware.bench import settings_of
 from tests.support import room
 

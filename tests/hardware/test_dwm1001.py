@@ -4,7 +4,7 @@ import pytest
 
 from hil.hardware.driver import Packet
 from hil.hardware.fakes.dwm1001 import FakeDwm1001
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Alive, Pose
 from tests.hardware.bench import Wired, settings_of, written
 from tests.hardware.captures import feed, opened

@@ -1,6 +1,6 @@
 import pytest
 
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Targets
 from tests.hardware.bench import Wired, settings_of
 from tests.hardware.captures import feed, opened

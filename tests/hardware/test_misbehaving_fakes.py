@@ -3,8 +3,8 @@
 import pytest
 
 import hil
+from hil.config.bench import load_bench
 from hil.hardware.drivers import find_fake
-from hil.run.files.bench import load_bench
 from tests.hardware.robots import JSON_ROBOT, blind
 from tests.support import room
 

@@ -12,7 +12,7 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.modbus_relay import ModbusRelay
 from hil.hardware.fakes.modbus_relay import FakeModbusRelay
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.pty import PtyLink
 from hil.hardware.links.serial import SerialLink
 from hil.hardware.readings import DoorPosition, MoveDoor, Switch

@@ -1,10 +1,10 @@
 import pytest
 
+from hil.config.bench import load_bench
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.mqtt_mapping import MqttMapping
 from hil.hardware.readings import DoorPosition, MoveDoor, Switch
-from hil.run.files.bench import load_bench
 from tests.hardware.bench import Wired, against_fake, settings_of
 
 PROFILE = """\

@@ -5,8 +5,8 @@ import pytest
 
 from hil.hardware.device import Device
 from hil.hardware.driver import Packet
-from hil.hardware.fakes.server import FakeServer
 from hil.hardware.links import Opened
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Alive, Fix
 from tests.hardware.bench import Wired, settings_of
 from tests.hardware.captures import feed, opened, sentence

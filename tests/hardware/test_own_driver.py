@@ -6,11 +6,11 @@ import os
 import pytest
 
 from hil import InputError
+from hil.config.bench import load_bench
 from hil.driver import Drive, Pose, Targets
 from hil.hardware.drivers import find_driver
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import is_finite
-from hil.run.files.bench import load_bench
 from tests.hardware.bench import Wired
 from tests.support import ROOT
 from tests.test_docs import blocks

@@ -5,7 +5,7 @@ import pytest
 
 from hil.hardware.driver import Packet
 from hil.hardware.fakes.rplidar import FakeRplidar
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from tests.hardware.bench import Wired, settings_of, written
 from tests.hardware.captures import feed, opened, revolution
 

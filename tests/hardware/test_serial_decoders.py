@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import pytest
 
+from hil.config.bench import load_bench
 from hil.hardware.driver import Packet
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Alive
-from hil.run.files.bench import load_bench
 from tests.hardware.bench import Wired
 from tests.hardware.captures import create2_frame, feed, opened, revolution, sentence
 from tests.support import ROOT

@@ -14,8 +14,8 @@ from serial.tools.list_ports_common import ListPortInfo
 
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet, SerialSettings
-from hil.hardware.fakes.server import FakeServer
 from hil.hardware.links import Closed, Opened
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.serial import SerialLink
 from hil.hardware.readings import Drive
 from tests.hardware.bench import Wired, settings_of

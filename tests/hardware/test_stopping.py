@@ -6,6 +6,8 @@ import math
 import pytest
 
 from hil import InputError, Run
+from hil.config.bench import load_bench
+from hil.config.scenario import load_scenario
 from hil.driver import Packet
 from hil.hardware import calls
 from hil.hardware.driver import Limits
@@ -14,8 +16,6 @@ from hil.hardware.readings import Drive, Range, Scan, Switch
 from hil.hardware.safety.gate import Refused
 from hil.hardware.safety.obstacles import Obstacles, Sighting
 from hil.hardware.safety.stopping import StoppingCheck
-from hil.run.files.bench import load_bench
-from hil.run.files.scenario import load_scenario
 from tests.hardware.robots import JSON_ROBOT, ODOMETRY_ROBOT, SLUGGISH, TAG, Body, JsonRobot, Tag, blind, rover
 from tests.support import room
 
@@ -261,11 +261,11 @@ def test_a_value_that_only_the_user_can_know_is_needed_to_arm_a_real_robot(write
 
     with pytest.raises(InputError, match=f"'rover' cannot be armed until the bench states its `{key}`"):
         run(key, arm=True)
-    assert key in run(key).center.plan.why_not_to_arm()
-    assert run(key, fake=True).center.plan.why_not_to_arm() is None
-    assert run(None, arm=True).center.plan.why_not_to_arm() is None
+    assert key in run(key).plan.why_not_to_arm()
+    assert run(key, fake=True).plan.why_not_to_arm() is None
+    assert run(None, arm=True).plan.why_not_to_arm() is None
 
 
 def test_a_robot_is_not_asked_for_the_keys_of_a_door(write):
     run = Run(write("s.yaml", room(rover())), bench=write("b.yaml", {"devices": {"rover": ODOMETRY_ROBOT}}), arm=True)
-    assert run.center.plan.why_not_to_arm() is None
+    assert run.plan.why_not_to_arm() is None

@@ -10,7 +10,7 @@ import hil
 from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.fakes.mqtt_mapping import FakeMappedDevice
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import MoveDoor, Switch
 from tests.hardware.bench import Wired, settings_of
 from tests.support import Spy, room, wait_for

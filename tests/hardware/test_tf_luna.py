@@ -3,8 +3,8 @@ import struct
 import pytest
 
 from hil.hardware.driver import Packet
-from hil.hardware.fakes.server import FakeServer
 from hil.hardware.fakes.tf_luna import FakeTfLuna
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Range
 from tests.hardware.bench import Wired, settings_of, written
 from tests.hardware.captures import feed, opened

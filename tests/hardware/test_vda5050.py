@@ -8,13 +8,13 @@ import random
 import jsonschema
 import pytest
 
+from hil.config.bench import load_bench
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.vda5050.channel import subject_of
 from hil.hardware.drivers.vda5050.master import Vda5050Master
 from hil.hardware.drivers.vda5050.vehicle import Vda5050Vehicle
 from hil.hardware.fakes.vda5050 import FakeFleetManager, FakeVehicle
 from hil.hardware.readings import Drive, Goal, Pose
-from hil.run.files.bench import load_bench
 from tests.hardware.bench import settings_of
 from tests.support import ROOT as PROJECT
 

@@ -6,10 +6,10 @@ import math
 
 import pytest
 
-from hil.core.plugins import load_class
+from hil.config.bench import load_bench
+from hil.core.user_code.classes import load_class
 from hil.hardware.driver import Fake, Packet
 from hil.hardware.drivers import find_driver
-from hil.run.files.bench import load_bench
 from tests.hardware.loop import Loop
 from tests.hardware.vda5050_stand_in import StandIn
 from tests.support import ROOT, room

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.core.errors import InputError
-from hil.run.files.scenario import load_scenario
 from tests.support import ROOT, Simulated, room
 from tests.test_docs import blocks
 

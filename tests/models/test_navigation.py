@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from hil.config.scenario import load_scenario
+from hil.core.geometry.terrain import Terrain
 from hil.core.random import Random, agent_keys
-from hil.core.terrain import Terrain
-from hil.models.routes import Planner
-from hil.run.files.scenario import load_scenario
+from hil.models.navigation.routes import Planner
 from tests.support import SCENARIOS, Simulated, room
 
 TWO_DOORWAYS = [[[5, 0], [5, 1.5]], [[5, 2.5], [5, 7]], [[5, 8.5], [5, 10]]]

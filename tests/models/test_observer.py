@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.core.errors import InputError
-from hil.run.files.scenario import load_scenario
 from tests.models.test_world import DOOR, DOORWAY, judged
 from tests.support import Simulated, room
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import hil
-from hil.center.people import People
+from hil.center.participant_input import ParticipantInput
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.messages import Message
-from hil.core.scene import Onlooker
+from hil.core.scene import SceneBuilder
 from hil.core.time import to_ns
 from hil.models.participant.outlook import outlook
-from hil.run.files.scenario import load_scenario
 from tests.support import SCENARIOS, room
 
 ME = {"id": "me", "kind": "participant", "at": [2, 5]}
@@ -25,21 +25,25 @@ class Sitting:
     def __init__(self, path, name="me", assignments=()):
         scenario = load_scenario(path, assignments)
         self.name, self.speed, self.t_ns = name, 1.0, 0
-        self.engine, self.people, self.onlooker = Engine(scenario), People(scenario), Onlooker(scenario)
+        self.engine, self.people, self.scene_builder = (
+            Engine(scenario),
+            ParticipantInput(scenario),
+            SceneBuilder(scenario),
+        )
 
     def spend(self, seconds, **said):
         """Returns the scene after each tenth of a second, before each of which the input is given again."""
         scenes = []
         for _ in range(round(seconds * 10)):
-            if notice := self.people.notice(self.speed, self.t_ns):
-                self.engine.deliver(notice)
+            if speed_notice := self.people.speed_notice(self.speed, self.t_ns):
+                self.engine.deliver(speed_notice)
             if said:
-                self.engine.deliver(self.people.adopt(self.name, json.dumps(said).encode(), self.t_ns))
+                self.engine.deliver(self.people.to_message(self.name, json.dumps(said).encode(), self.t_ns))
             self.t_ns += to_ns(0.1)
             for output in self.engine.run(self.t_ns):
                 for item in (*output.frames, *output.messages):
-                    self.onlooker.add(item)
-            scenes.append(self.onlooker.scene(self.t_ns))
+                    self.scene_builder.add(item)
+            scenes.append(self.scene_builder.scene(self.t_ns))
         return scenes
 
     def until(self, condition, **said):
@@ -47,7 +51,7 @@ class Sitting:
 
     @property
     def scene(self):
-        return self.onlooker.scene(self.t_ns)
+        return self.scene_builder.scene(self.t_ns)
 
     @property
     def body(self):

@@ -5,14 +5,14 @@ import pydantic
 import pytest
 
 from hil import Run
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.errors import InputError
 from hil.core.orders import Share
 from hil.core.scenario import Scenario
 from hil.models.playback import layout
-from hil.record.export import write_trajectories
+from hil.record.export.tables import write_trajectories
 from hil.record.reader import Recording
-from hil.run.files.scenario import load_scenario
 from tests.support import Simulated, room
 
 CSV = "t,agent,x,y\n0,ann,1,1\n2,ann,3.5,1\n0.5,bob,5,5\n1.5,bob,5,6.5\n"

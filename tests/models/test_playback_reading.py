@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.core.errors import InputError
 from hil.models.playback import PlaybackSettings
-from hil.run.files.scenario import load_scenario
 from tests.support import Simulated, room
 
 MOTIVE = """Format Version,1.23,Take Name,walk,Length Units,Meters,Coordinate Space,Global
@@ -297,6 +297,6 @@ def test_what_was_assumed_is_said(scene):
 
 
 def test_the_settings_in_a_recording_of_the_first_release_are_still_valid(scene):
-    stored = load_scenario(scene(timed("t", 0, 1), unit="m")).entries[0].parts[-1].settings
+    stored = load_scenario(scene(timed("t", 0, 1), unit="m")).entries[0].body.settings
     del stored["file"]["notes"]
     assert PlaybackSettings.model_validate(stored).names() == ("p",)

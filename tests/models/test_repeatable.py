@@ -2,10 +2,10 @@
 
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Share
 from hil.core.time import SECOND
-from hil.run.files.scenario import load_scenario
 from tests.support import SCENARIOS
 
 

@@ -6,14 +6,14 @@ import math
 import numpy as np
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.errors import InputError, StepError
-from hil.core.grids import rooms_at
+from hil.core.geometry.spatial_index import rooms_at
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import COLUMNS, Frame, Source
 from hil.core.orders import Share
-from hil.core.terrain import Terrain
 from hil.core.time import to_ns
-from hil.run.files.scenario import load_scenario
 from tests.models.test_world import MAZE, assert_all_pass, judged
 from tests.support import Simulated, room
 

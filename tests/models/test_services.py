@@ -8,7 +8,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import hil
-from hil.core.perception import Perception
+from hil.core.estimation.perception import Perception
 from tests.support import SCENARIOS, Simulated, background
 
 CAMPUS, DELIVERY = SCENARIOS / "campus.yaml", SCENARIOS / "delivery.yaml"

@@ -162,7 +162,8 @@ def test_an_unrelated_project_loads_nothing_and_keeps_its_yaml(tmp_path):
     modules = json.loads((tmp_path / "modules").read_text())
     assert {name for name in modules if name.partition(".")[0] in ("hil", "numpy", "pydantic", "ruamel")} == {
         "hil",
-        "hil.pytest_plugin",
+        "hil.testing",
+        "hil.testing.plugin",
     }
 
 

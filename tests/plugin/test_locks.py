@@ -7,15 +7,15 @@ import threading
 import pytest
 
 from hil import InputError, Run
-from hil.run.files.bench import load_bench
-from hil.run.locks import locked, turn
+from hil.center.locks.machine import locked, turn
+from hil.config.bench import load_bench
 from tests.plugin.sessions import errand
 from tests.support import background
 
 HOLDER = """
 import sys
-from hil.run.files.bench import load_bench
-from hil.run.locks import locked
+from hil.config.bench import load_bench
+from hil.center.locks.machine import locked
 with locked(load_bench(sys.argv[1])):
     print(flush=True)
     input()
@@ -71,7 +71,7 @@ def test_a_turn_can_be_waited_for(write):
 
 
 def test_every_user_may_open_the_lock_whatever_the_umask(write, tmp_path, monkeypatch):
-    monkeypatch.setattr("hil.run.locks._FOLDER", tmp_path)
+    monkeypatch.setattr("hil.center.locks.machine._FOLDER", tmp_path)
     umask = os.umask(0o077)
     try:
         with locked(load_bench(write("bench.yaml", serial("port")))):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from hil.hardware.fakes.server import FakeServer
-from hil.run.files.bench import load_bench
-from hil.run.locks import locked
+from hil.center.locks.machine import locked
+from hil.config.bench import load_bench
+from hil.hardware.links.fake_server import FakeServer
 from tests.plugin.sessions import CLEAR, Session, errand, write_files
 from tests.support import Spy
 
@@ -43,7 +43,7 @@ import hil, pytest
 def test_stands(hil_run):
     run = hil_run("errand.yaml", expect="invalid", run_id="mine")
     assert run.scene()["rover"].position[:2] == pytest.approx([1, 1])
-    for controls in (run, hil.connect("mine"), hil.connect("mine", run.center.brokers["main"].url)):
+    for controls in (run, hil.connect("mine"), hil.connect("mine", run.brokers["main"].url)):
         with pytest.raises(hil.InputError, match="--hil-arm"):
             controls.arm()
     run.advance(1)

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from hil import Recording, Run
-from hil.center.pace import WINDOW_NS
+from hil.center.scheduler import WINDOW_NS
 from hil.core.time import to_seconds
 from tests.record.support import command
 from tests.support import SCENARIOS, hil, room, write_yaml

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from hil.analysis.report import charts
-from hil.analysis.report.film import Reel, Shot
+from hil.analysis.report.animation import Reel, Shot
+from hil.analysis.report.downsample import Curve, Spread
 from hil.analysis.report.page import number, percent
-from hil.analysis.report.thinning import Curve, Spread
 from hil.core.time import NEVER
 
 

@@ -133,7 +133,7 @@ def test_bad_packets_on_any_topic_are_counted_shown_and_dropped(broker):
         "a duplicate",
         "a frame with NaN or infinity",
         "an oversized message",
-        "not a marker",
+        "not a host heartbeat",
     ):
         assert result.dropped[cause] >= 1
         assert f"dropped {cause}" in shown

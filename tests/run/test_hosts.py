@@ -58,7 +58,7 @@ def test_one_digest_for_1_2_and_5_hosts_and_across_two_subnets(seed, write, mind
     bench = write("b.yaml", {"subnets": {"far": "managed"}, "hosts": {"far": far}})
     options = [{"hosts": 1}, {"hosts": 2}, {"hosts": 5}, {"bench": bench, "clock": "lockstep"}]
     runs = [Run(scenario, record=False, **each) for each in options]
-    assert [len(run.center.plan.hosts) for run in runs] == [1, 2, 5, 2]
+    assert [len(run.plan.hosts) for run in runs] == [1, 2, 5, 2]
     results = [run.wait() for run in runs]
     assert {(result.verdict, result.digest, result.agent_steps) for result in results} == {
         ("unchecked", results[0].digest, results[0].agent_steps)
@@ -103,7 +103,7 @@ def test_hosts_that_do_not_fit_or_never_come_are_reported_by_name(broker, write)
     bench = write("b.yaml", {"broker": broker.url, "hosts": hosts, "timeouts": {"join": "12s"}})
     run = Run(LOBBY, bench=bench, record=False)
     run.launch()
-    old = "import hil.run.versions as v, hil.ui.cli as c; v.software_version = lambda: '0.0.1'; c.main()"
+    old = "import hil.core.versions as v, hil.ui.cli as c; v.software_version = lambda: '0.0.1'; c.main()"
     with background(*HIL, "host", "server", "--broker", broker.url):
         wait_for(lambda: any("'server' joined" in event.text for event in run.events))
         for command, complaint in [

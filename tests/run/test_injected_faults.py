@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import hil
+from hil.config.scenario import load_scenario
 from hil.core.errors import InputError
-from hil.run.files.scenario import load_scenario
 from tests.support import SCENARIOS, Simulated, host_process, room, wait_for
 
 MINDS = """

@@ -8,11 +8,11 @@ import pytest
 
 import hil
 from hil.analysis.judge import Judge
+from hil.config.bench import load_bench
+from hil.config.scenario import load_scenario
 from hil.core.messages import Message, to_json
 from hil.core.time import to_ns
-from hil.record.events import Chronicle
-from hil.run.files.bench import load_bench
-from hil.run.files.scenario import load_scenario
+from hil.record.events import EventDetector
 from tests import support
 from tests.support import Spy, room, wait_for
 
@@ -53,12 +53,12 @@ def ended_at_8_s(write, states, **outcome):
     scenario = dataclasses.replace(scenario, entries=(dataclasses.replace(scenario.entries[0], real=True),))
     request = {"request": 1, "outcome": "waiting", "waited": 0, "open": 0, "estimated": False} | outcome
     said = [(0, "door_outcome", request), *((t, "door", {"state": state, "open": share}) for t, state, share in states)]
-    judge, chronicle, events = Judge(scenario), Chronicle(scenario), []
+    judge, detector, events = Judge(scenario), EventDetector(scenario), []
     for number, (t, subject, body) in enumerate(said):
         message = Message(subject, "gate", to_ns(t), number, to_json(body))
         judge.add(f"service/{subject}", message)
-        events += chronicle.add(message)
-    events += chronicle.finish(8.0)
+        events += detector.add(message)
+    events += detector.finish(8.0)
     return judge.finish(to_ns(8)), [event.status for event in events if event.subject == "door_outcome"]
 
 

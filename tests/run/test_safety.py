@@ -7,7 +7,7 @@ import time
 import pytest
 
 from hil import HilError, connect
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from tests.hardware.bench import settings_of
 from tests.support import HIL, LabBroker, Spy, background, descendants, hil, host_process, is_alive, room, wait_for
 

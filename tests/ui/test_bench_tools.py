@@ -10,11 +10,11 @@ import time
 
 import pytest
 
+from hil.config.bench import load_bench
 from hil.hardware.driver import Packet
-from hil.hardware.fakes.server import FakeServer
+from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.pty import PtyLink
 from hil.hardware.probe import Cadence
-from hil.run.files.bench import load_bench
 from tests.hardware.bench import settings_of
 from tests.record.support import command
 from tests.support import HIL, LabBroker, Spy, background

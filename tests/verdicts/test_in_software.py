@@ -10,11 +10,11 @@ import pytest
 
 import hil
 from hil.analysis.measures import Measures
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.messages import Source
 from hil.core.orders import Share
-from hil.run.files.scenario import load_scenario
-from hil.run.recheck import recheck
+from hil.from_recording.recheck import recheck
 from tests.analysis.evidence import at, judged, leaves, said
 from tests.record.support import command
 from tests.support import HIL, SCENARIOS, Simulated, room

@@ -7,12 +7,12 @@ import sys
 import pytest
 
 import hil
-from hil.center.requests import Reply, Request
+from hil.config.bench import load_bench
 from hil.core.orders import Order
-from hil.hardware.fakes.server import FakeServer
-from hil.run.files.bench import load_bench
-from hil.run.recheck import recheck
-from hil.wire.control import Beat
+from hil.from_recording.recheck import recheck
+from hil.hardware.links.fake_server import FakeServer
+from hil.wire.host_protocol import CenterHeartbeat
+from hil.wire.operator_protocol import Reply, Request
 from tests import support
 from tests.plugin.sessions import write_files
 from tests.support import SCENARIOS, Spy, background, room, wait_for
@@ -119,7 +119,7 @@ def test_only_the_owner_arms_over_the_broker_and_anybody_disarms(lab, broker, mo
             return support.hil("ctl", command, "--broker", broker.url, env=environment)
 
         def forge_a_beat(**changes):
-            beat = heard("beat", Beat)[-1]
+            beat = heard("beat", CenterHeartbeat)[-1]
             order = Order(10**6, 0, "arm", 0, 1, beat.wall_ns, **changes)
             spy.publish("hil/r/control/beat", beat.model_copy(update={"serial": 10**9, "orders": (order,)}).encode())
 
@@ -133,10 +133,16 @@ def test_only_the_owner_arms_over_the_broker_and_anybody_disarms(lab, broker, mo
         assert is_armed()
         assert elsewhere("disarm", "").returncode == 0
         proven = next(
-            request for request in heard("request", Request) if request.proof and request.id in run.center._answers
+            request
+            for request in heard("request", Request)
+            if request.proof and request.id in run._center._requests._answers
         )
         spy.publish("hil/r/control/request", proven.model_copy(update={"id": "2"}).encode())
-        forge_a_beat(proofs=next(order.proofs for beat in heard("beat", Beat) for order in beat.orders if order.proofs))
+        forge_a_beat(
+            proofs=next(
+                order.proofs for beat in heard("beat", CenterHeartbeat) for order in beat.orders if order.proofs
+            )
+        )
         assert not is_armed()
         assert not any(key.encode() in payload for _, _, payload in spy.heard)
 
@@ -204,11 +210,11 @@ def test_a_bench_run_is_resumed_without_its_map(tmp_path):
     files["s.yaml"] = room(ROVER, duration=2, checks=[CLEAR]) | {"world": {"map": "map.yaml"}}
     write_files(tmp_path, files | {"b.yaml": {"devices": {"rover": ROBOT | {"commanded": False}}}})
     recording = hil.Run("s.yaml", bench="b.yaml", fake=True).wait().recording
-    in_software = hil.Run("s.yaml").center.plan.scenario.entries[0]
+    in_software = hil.Run("s.yaml").plan.scenario.entries[0]
     for name in files:
         (tmp_path / name).unlink()
     resumed = hil.resume(recording, 1)
-    entry = resumed.center.plan.scenario.entries[0]
+    entry = resumed.plan.scenario.entries[0]
     assert (entry.parts, entry.real, entry.period_bounds_ns) == (in_software.parts, False, in_software.period_bounds_ns)
     assert resumed.wait().verdict == "pass"
 

@@ -10,7 +10,7 @@ import pytest
 
 import hil
 from hil.analysis.report.run import render_report
-from hil.run.recheck import recheck
+from hil.from_recording.recheck import recheck
 from tests.plugin.sessions import Session
 from tests.record.support import command
 from tests.support import room, thorough

@@ -10,9 +10,9 @@ import threading
 import pytest
 
 import hil
-from hil.core.plugins import load_class
-from hil.run.project import Project
-from hil.run.recheck import recheck
+from hil.core.user_code.classes import load_class
+from hil.core.user_code.project import Project
+from hil.from_recording.recheck import recheck
 from tests import support
 from tests.plugin.sessions import write_files
 from tests.support import HIL, background, descendants, room, wait_for
@@ -154,7 +154,7 @@ def test_a_folder_without_init_that_the_program_took_from_another_project_is_not
 
 
 def test_a_hang_at_import_is_refused_with_its_line(tmp_path, monkeypatch):
-    monkeypatch.setattr("hil.run.hangs._PREPARATION_LIMIT", 0.5)
+    monkeypatch.setattr("hil.core.user_code.hangs._PREPARATION_LIMIT", 0.5)
     write_files(tmp_path, files(module="time.sleep(99)"))
     refusal = r"cannot import 'mine': it has not returned within 0.5 s \(.*mine.py, line 3\)"
     with pytest.raises(hil.InputError, match=refusal), Project(tmp_path).running(0.5):

@@ -7,7 +7,7 @@ import pytest
 import trimesh
 
 from hil import InputError
-from hil.run.files.scenario import load_scenario
+from hil.config.scenario import load_scenario
 from hil.ui.commands.view import view
 from hil.ui.viewer.models import load_models
 from hil.ui.viewer.server import _free_address

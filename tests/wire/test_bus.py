@@ -6,6 +6,7 @@ import contextlib
 import pytest
 
 from hil import InputError
+from hil.hardware.links.broker_probe import probe_broker
 from hil.wire.broker import Broker
 from hil.wire.bus import MemoryBroker, MemoryBus
 from hil.wire.mosquitto import free_port
@@ -138,9 +139,5 @@ def test_an_unreachable_broker_is_named_with_the_remedy():
 @pytest.mark.realtime
 @pytest.mark.parametrize("no_delay", [True, False])
 def test_nagles_algorithm_is_noticed(no_delay):
-    async def main(address):
-        async with opened(MqttBus(address, "hil/a/")) as bus:
-            return await bus.stalls_small_packets()
-
     with LabBroker(["allow_anonymous true", f"set_tcp_nodelay {str(no_delay).lower()}"]) as broker:
-        assert asyncio.run(main(broker.address)) is not no_delay
+        assert probe_broker(broker.address, "a").uses_nagle is not no_delay

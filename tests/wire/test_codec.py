@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hil.config.scenario import load_scenario
 from hil.core.messages import COLUMNS, Frame, Message, Source, to_json
-from hil.run.files.scenario import load_scenario
 from hil.wire import codec
-from hil.wire.codec import Garbage, Origin
+from hil.wire.codec import BadPacket, Origin
 from tests.support import LOBBY
 
 lobby = functools.cache(lambda: load_scenario(LOBBY))
@@ -61,7 +61,7 @@ def test_a_large_frame_is_split_into_packets():
     ],
 )
 def test_an_impossible_frame_is_garbage(change):
-    with pytest.raises(Garbage):
+    with pytest.raises(BadPacket):
         codec.decode_frame(codec.encode_frame(dataclasses.replace(FRAME, **change), Origin(1, 0)), lobby())
 
 
@@ -77,7 +77,7 @@ def test_damage_gives_garbage_or_a_sound_item(stream, at, length, noise):
         codec.encode_frame(FRAME, Origin(1, 0)) if "move" in stream else codec.encode_message(MESSAGE, Origin(1, 0))
     )
     at %= len(packet)
-    with contextlib.suppress(Garbage):
+    with contextlib.suppress(BadPacket):
         item, _ = codec.decode(stream, packet[:at] + noise + packet[at + length :], lobby())
         assert item.stamp_ns >= 0
         assert np.isfinite(item.motion).all() if isinstance(item, Frame) else isinstance(item.sender, str)

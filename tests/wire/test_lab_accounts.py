@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import hil
-from hil.center.requests import Request
+from hil.wire.operator_protocol import Request
 from tests.support import HIL, PASSWORD, SCENARIOS, background, room, wait_for
 from tests.terminal import Terminal
 

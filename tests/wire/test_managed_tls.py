@@ -17,7 +17,7 @@ URL = "mqtts://hil@10.77.1.1:8883"
 # As a worker of a cluster does: with the broker's description, and none of the center's files.
 WORKER = """
 import asyncio, shutil, sys
-from hil.run.cluster import _try_broker
+from hil.center.cluster import _try_broker
 from hil.wire.broker import Broker
 from hil.wire.mosquitto import Mosquitto
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from hil.analysis.check import Check, CheckSettings, Outcome
 from hil.analysis.timeline import Gap, Window
-from hil.core.errors import Mistake, suggest
+from hil.core.errors import SettingError, suggest
 from hil.core.messages import DOOR, Message, Z, door_openness
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name
@@ -32,7 +32,7 @@ class Lift(Check[LiftCheckSettings]):
         self.settings, self.scenario = settings, scenario
         shafts = {shaft.name: shaft for shaft in scenario.world.shafts}
         if settings.agent not in shafts:
-            raise Mistake(f"there is no lift '{settings.agent}'. {suggest(settings.agent, shafts)}", "agent")
+            raise SettingError(f"there is no lift '{settings.agent}'. {suggest(settings.agent, shafts)}", "agent")
         self._shaft = shafts[settings.agent]
         self._landings = {door: scenario.world.floor(floor).z for floor, door in self._shaft.doors.items()}
         self._open_doors: set[str] = set()

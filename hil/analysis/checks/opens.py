@@ -3,10 +3,10 @@
 from typing import Self
 
 from hil.analysis.check import Check, CheckSettings, Outcome
-from hil.analysis.door_tally import DoorFollower, Totals
+from hil.analysis.door_outcomes import DoorFollower, Totals
 from hil.analysis.timeline import Gap, Window
 from hil.core.door_requests import UNSERVED
-from hil.core.errors import Mistake
+from hil.core.errors import SettingError
 from hil.core.scenario import Scenario
 from hil.core.settings import Name, Period
 
@@ -26,7 +26,7 @@ class Opens(Check[OpensSettings]):
         names = [scenario.names[agent] for agent in self._agents]
         if not doors.issuperset(names):
             kind = scenario.entry_of(self._agents[0]).kind
-            raise Mistake(f"'{settings.agent}' is a {kind}. Only a door opens.", "agent")
+            raise SettingError(f"'{settings.agent}' is a {kind}. Only a door opens.", "agent")
         self._followers = {name: DoorFollower(scenario, name, settings.within) for name in names}
         self._totals = Totals()
         self._end = 0.0

@@ -16,7 +16,7 @@ from hil.analysis.conditions.python import Python, PythonSettings
 from hil.analysis.conditions.reading_age import ReadingAge, ReadingAgeSettings
 from hil.analysis.conditions.speed import Speed, SpeedSettings
 from hil.analysis.conditions.state import State, StateSettings
-from hil.core.errors import Mistake
+from hil.core.errors import SettingError
 from hil.core.scenario import Scenario
 from hil.core.settings import Settings
 
@@ -73,8 +73,8 @@ class Clause(Settings):
         [(kind, settings)] = self._given().items()
         try:
             return CONDITIONS[kind](settings, scenario)
-        except Mistake as mistake:
-            raise mistake.under(*path, kind) from None
+        except SettingError as error:
+            raise error.under(*path, kind) from None
 
     def _given(self) -> dict[str, CheckSettings]:
         return {kind: settings for kind in CONDITIONS if (settings := getattr(self, kind)) is not None}

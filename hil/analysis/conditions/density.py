@@ -5,7 +5,7 @@ import numpy as np
 from hil.analysis.condition import THE_RUN, AmountLimits, Condition, Sample, Trace
 from hil.analysis.conditions.region import Region
 from hil.analysis.timeline import Gap, Window
-from hil.core.errors import Mistake
+from hil.core.errors import SettingError
 from hil.core.scenario import Scenario
 from hil.core.settings import Name, Rectangle
 from hil.core.time import SECOND
@@ -32,7 +32,7 @@ class Density(Condition[DensitySettings]):
         self._counted = self.select_bodies(settings.agent)
         self._region = Region.named(settings.region, settings.floor, scenario.world)
         if self._region.floor is None and len(scenario.world.floors) > 1:
-            raise Mistake("the world has several floors. Say on which to count, with `floor`.", "region")
+            raise SettingError("the world has several floors. Say on which to count, with `floor`.", "region")
         self._has_seen_a_body = False
 
     def trace(self, window: Window) -> Trace:

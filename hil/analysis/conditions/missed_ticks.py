@@ -6,7 +6,7 @@ from hil.analysis.condition import THE_RUN, AmountLimits, Condition, Sample, Tra
 from hil.analysis.timeline import Window
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
-from hil.wire.control import Timing, Totals
+from hil.wire.host_protocol import Timing, Totals
 
 
 class MissedTicks(Condition[AmountLimits]):

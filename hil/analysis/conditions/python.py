@@ -14,13 +14,13 @@ from hil.analysis.condition import THE_RUN, Condition, Limits, Sample, Trace
 from hil.analysis.timeline import Gap, Window
 from hil.core.agent import parameters_of
 from hil.core.arrays import Floats
-from hil.core.errors import InputError, Mistake, StepError, suggest
+from hil.core.errors import InputError, SettingError, StepError, suggest
 from hil.core.messages import AX, COLUMNS, Message, Source
-from hil.core.plugins import USER_FAILURES, describe, load_class
 from hil.core.scenario import Scenario
-from hil.core.scene import Onlooker, Scene
+from hil.core.scene import Scene, SceneBuilder
 from hil.core.settings import Name, Period
 from hil.core.time import to_ns
+from hil.core.user_code.classes import USER_FAILURES, describe, load_class
 
 
 class Quantity(ABC):
@@ -58,7 +58,7 @@ class Python(Condition[PythonSettings]):
         if settings.agent is not None:
             self.subjects = self.select(settings.agent)
         self._quantity = _instantiate(settings)
-        self._onlooker = Onlooker(scenario)
+        self._scene_builder = SceneBuilder(scenario)
         """Gets the messages alone, since the poses that it would keep include estimates."""
         self._unheard = deque[Message]()
 
@@ -87,7 +87,7 @@ class Python(Condition[PythonSettings]):
 
     def _sample(self, window: Window, t: float) -> list[Sample]:
         while self._unheard and self._unheard[0].stamp_ns <= to_ns(t):
-            self._onlooker.add(message := self._unheard.popleft())
+            self._scene_builder.add(message := self._unheard.popleft())
             self._quantity.hear(message)
         scene, subjects = self._scene(window, t), self.subjects
         if self.settings.agent is not None and self.scenario.entry_of(subjects[0]).moves:
@@ -96,7 +96,7 @@ class Python(Condition[PythonSettings]):
 
     def _scene(self, window: Window, t: float) -> Scene:
         rows, motion = window.at(t, window.rows(np.arange(len(self.scenario.names))))
-        agents, heard = window.owners[rows], self._onlooker.scene(to_ns(t))
+        agents, heard = window.owners[rows], self._scene_builder.scene(to_ns(t))
         sources = np.where(window.is_measured[agents], Source.MEASURED, Source.SIMULATED)
         motion, ages = np.pad(motion, ((0, 0), (0, COLUMNS - AX))), t - window.times[rows]
         return Scene(t, agents, motion, sources, ages, {}, heard.doors, heard.latched, self.scenario)
@@ -116,21 +116,21 @@ def _instantiate(settings: PythonSettings) -> Quantity:
     try:
         found = load_class(settings.reference, Quantity)  # type: ignore[type-abstract]
     except InputError as error:
-        raise Mistake(str(error), "class") from None
+        raise SettingError(str(error), "class") from None
     if inspect.isabstract(found):
-        raise Mistake(f"{found.__name__} has no value(self, scene, agent) method.", "class")
+        raise SettingError(f"{found.__name__} has no value(self, scene, agent) method.", "class")
     parameters = parameters_of(found)
     for key in settings.params:
         if key not in parameters.model_fields:
-            raise Mistake(f"unknown key '{key}'. {suggest(key, parameters.model_fields)}", "params", key)
+            raise SettingError(f"unknown key '{key}'. {suggest(key, parameters.model_fields)}", "params", key)
     try:
         given = parameters.model_validate(settings.params)
     except pydantic.ValidationError as error:
         finding = error.errors()[0]
-        raise Mistake(f"{finding['msg']}.", "params", finding["loc"][0]) from None
+        raise SettingError(f"{finding['msg']}.", "params", finding["loc"][0]) from None
     try:
         quantity = found()
     except USER_FAILURES as error:
-        raise Mistake(f"cannot make a {found.__name__}: {describe(error)}", "class") from None
+        raise SettingError(f"cannot make a {found.__name__}: {describe(error)}", "class") from None
     vars(quantity).update(given)
     return quantity

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hil.core.arrays import Flags, Floats
-from hil.core.errors import Mistake, suggest
+from hil.core.errors import SettingError, suggest
 from hil.core.messages import Z
 from hil.core.scenario import Rectangle, World, inside
 
@@ -25,10 +25,10 @@ class Region:
         zones = {zone.name: zone for zone in world.zones}
         if region not in zones:
             hint = suggest(region, zones) if zones else "Name it under `world.zones`, or give [[x1, y1], [x2, y2]]."
-            raise Mistake(f"there is no zone '{region}'. {hint}", "region")
+            raise SettingError(f"there is no zone '{region}'. {hint}", "region")
         zone = zones[region]
         if zone.floor is not None and number not in (None, zone.floor):
-            raise Mistake(f"'{region}' is a floor itself. Leave out `floor`.", "floor")
+            raise SettingError(f"'{region}' is a floor itself. Leave out `floor`.", "floor")
         return cls(region, zone.area, number if zone.floor is None else zone.floor, world)
 
     @property

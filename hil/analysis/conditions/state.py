@@ -10,7 +10,7 @@ from hil.analysis.check import CheckSettings
 from hil.analysis.condition import Condition, Sample, Trace
 from hil.analysis.timeline import Window
 from hil.core.arrays import Floats
-from hil.core.errors import Mistake, suggest
+from hil.core.errors import SettingError, suggest
 from hil.core.messages import DOOR, door_openness
 from hil.core.scenario import Scenario
 from hil.core.settings import Name
@@ -44,16 +44,16 @@ class State(Condition[StateSettings]):
         self._numbers = {scenario.names[agent]: agent for agent in self.subjects.tolist()}
         self._kind = kind = scenario.entry_of(self.subjects[0]).kind
         if kind not in _STATES:
-            raise Mistake(f"'{settings.agent}' is a {kind}. Only a door or a lift has a state.", "agent")
+            raise SettingError(f"'{settings.agent}' is a {kind}. Only a door or a lift has a state.", "agent")
         for state in settings.states or [""]:
             if state not in _STATES[kind]:
-                raise Mistake(f"a {kind} has no state '{state}'. {suggest(state, _STATES[kind])}", "is")
+                raise SettingError(f"a {kind} has no state '{state}'. {suggest(state, _STATES[kind])}", "is")
         self.claim = " or ".join(settings.states)
         if settings.floor is not None:
             served = [floor for shaft in scenario.world.shafts if shaft.name == settings.agent for floor in shaft.doors]
             if settings.floor not in served:
                 hint = suggest(settings.floor, served) if served else "`floor` is for a lift."
-                raise Mistake(f"'{settings.agent}' serves no floor '{settings.floor}'. {hint}", "floor")
+                raise SettingError(f"'{settings.agent}' serves no floor '{settings.floor}'. {hint}", "floor")
             self.claim += f" at {settings.floor}"
 
     def trace(self, window: Window) -> Trace:

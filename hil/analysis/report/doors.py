@@ -1,6 +1,6 @@
 """The outcomes of the requests to each door."""
 
-from hil.analysis.door_tally import DoorFollower, Totals
+from hil.analysis.door_outcomes import DoorFollower, Totals
 from hil.core.messages import Message
 from hil.core.scenario import Scenario
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hil.analysis.report.thinning import Curve, Spread
+from hil.analysis.report.downsample import Curve, Spread
 from hil.core.arrays import Floats
 from hil.core.messages import POSITION, VELOCITY, Frame, Source
 from hil.core.scenario import Scenario

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hil.analysis.approach import Approach, Approaches
-from hil.analysis.report.thinning import Curve
+from hil.analysis.report.downsample import Curve
 from hil.analysis.timeline import Timeline, Window
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Entry, Scenario

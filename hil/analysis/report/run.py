@@ -8,11 +8,11 @@ import numpy as np
 from markupsafe import Markup
 
 from hil.analysis.report import charts
-from hil.analysis.report.film import AGENT, SOURCE, SPEED, UNIT
+from hil.analysis.report.animation import AGENT, SOURCE, SPEED, UNIT
+from hil.analysis.report.collect import CLOSE_UP_NS, Failure, Survey
+from hil.analysis.report.downsample import Curve
+from hil.analysis.report.floor_plans import Density, Map
 from hil.analysis.report.page import render
-from hil.analysis.report.plans import Density, Map
-from hil.analysis.report.survey import CLOSE_UP_NS, Failure, Survey
-from hil.analysis.report.thinning import Curve
 from hil.core.messages import Source
 from hil.core.time import to_ns, to_seconds
 from hil.record.reader import Recording

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from hil.analysis.report.thinning import Curve
-from hil.wire.control import Timing, Totals
+from hil.analysis.report.downsample import Curve
+from hil.wire.host_protocol import Timing, Totals
 
 
 @dataclass

@@ -4,7 +4,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from hil.core.errors import InputError, suggest
-from hil.core.plugins import load_class
+from hil.core.user_code.classes import load_class
 from hil.hardware.driver import DeviceSettings, Driver, Fake
 
 DRIVERS = {

@@ -13,12 +13,12 @@ import re
 from pydantic import Field
 
 from hil.core.settings import Period, Positive, Whole
-from hil.hardware.bootloader import SILENCE_AFTER_FAILURE, SILENCE_AFTER_OPENING, STARTUP_TIME
 from hil.hardware.driver import Driver, Packet, SerialSettings
-from hil.hardware.lines import Lines
-from hil.hardware.odometry import unstated_ticks, wheel_speeds
+from hil.hardware.drivers.bootloader import SILENCE_AFTER_FAILURE, SILENCE_AFTER_OPENING, STARTUP_TIME
+from hil.hardware.localization.odometry import unstated_ticks, wheel_speeds
+from hil.hardware.localization.wheel_counts import WheelCounts
+from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, Drive, Reading
-from hil.hardware.wheel_counts import WheelCounts
 
 _STOP = b"m 0 0\r"
 _CLEAN_STOP = b"\r" + _STOP  # The CR ends a command that was left half sent, which would otherwise swallow the stop.

@@ -15,8 +15,8 @@ from enum import IntEnum
 
 from hil.core.settings import Period, Positive
 from hil.hardware.driver import Driver, Packet, SerialSettings
-from hil.hardware.frames import Frames
-from hil.hardware.odometry import Odometry, count_step, wheel_speeds
+from hil.hardware.localization.odometry import Odometry, count_step, wheel_speeds
+from hil.hardware.parsing.binary import BinaryParser
 from hil.hardware.readings import Alive, Command, Drive, Reading, Restarted, Switch
 
 
@@ -110,7 +110,7 @@ class Create2(Driver[Create2Settings]):
 
     def _forget_robot(self, now: float) -> None:
         self.available = True
-        self._frames = Frames(_FRAME, _LONGEST_FRAME, self.reject, _is_intact)
+        self._frames = BinaryParser(_FRAME, _LONGEST_FRAME, self.reject, _is_intact)
         # A robot that is only watched is sent no more of these than it takes to get its counts.
         self._setup = [_STREAM] if self.settings.commanded else [_PADDING + _STREAM, _STREAM, _START, _STREAM]
         self._passive: int | None = None

@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from hil.hardware.driver import Driver, Packet, SerialSettings
-from hil.hardware.lines import Lines
+from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Alive, Pose, Reading
 
 PROMPT = b"dwm> "

@@ -15,8 +15,8 @@ from pydantic import Field
 
 from hil.core.settings import Period, Positive, Whole
 from hil.hardware.driver import DoorFeedback, Driver, Packet, SerialSettings
-from hil.hardware.lines import Lines
-from hil.hardware.odometry import Odometry, count_step, unstated_ticks, wheel_speeds
+from hil.hardware.localization.odometry import Odometry, count_step, unstated_ticks, wheel_speeds
+from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Reading, Restarted
 
 ORDER_LIFE_MS = 250

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from hil.core.settings import Whole
 from hil.hardware.driver import Driver, Packet, SerialSettings
-from hil.hardware.frames import Frames
+from hil.hardware.parsing.binary import BinaryParser
 from hil.hardware.readings import Reading, Targets
 
 HEADER, TAIL = b"\xaa\xff\x03\x00", b"\x55\xcc"
@@ -30,7 +30,9 @@ class Ld2450(Driver[Ld2450Settings]):
 
     def __init__(self, settings: Ld2450Settings) -> None:
         super().__init__(settings)
-        self._frames = Frames(HEADER + b".{%d}" % _BODY + TAIL, len(HEADER + TAIL) + _BODY, self.reject, _is_intact)
+        self._frames = BinaryParser(
+            HEADER + b".{%d}" % _BODY + TAIL, len(HEADER + TAIL) + _BODY, self.reject, _is_intact
+        )
 
     def opened(self, now: float) -> None:
         self._frames.clear()

@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 from pymodbus.framer import FramerRTU
 
 from hil.core.settings import Whole
-from hil.hardware.doors import EndSwitches, Pulse, Wish, door_position
+from hil.hardware.doors.driver_support import DoorCommandLatch, EndSwitches, Pulse, door_position
 from hil.hardware.driver import DoorFeedback, Driver, Packet, SerialSettings
 from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading, Switch
 
@@ -95,7 +95,7 @@ class ModbusRelay(Driver[ModbusRelaySettings]):
         channels = {READ_COILS: settings.relay, READ_INPUTS: settings.contact}
         self._polled = {function: channel for function, channel in channels.items() if channel}
         self._byte_time = _BITS_PER_BYTE / settings.baud
-        self._wish = Wish()
+        self._wish = DoorCommandLatch()
         self._unwritten: bool | None = None
         self.opened(0.0)
 

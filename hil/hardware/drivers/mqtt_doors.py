@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 from ruamel.yaml import YAML
 
 from hil.core.settings import Settings, Whole
-from hil.hardware.doors import Pulse
+from hil.hardware.doors.driver_support import Pulse
 from hil.hardware.driver import Topic
 from hil.hardware.drivers.mqtt_mapping import MappedSettings, MqttMapping
-from hil.hardware.mapping import Mapping, filled
+from hil.hardware.parsing.mqtt_mapping import Mapping, filled
 from hil.shipped import shipped
 
 _PARTS = ("cover", "relay", "contact", "occupancy")

@@ -13,14 +13,14 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, model_validator
 
 from hil.core.settings import Settings
-from hil.hardware.availability import POLL_INTERVAL, Availability
-from hil.hardware.cover import Cover
-from hil.hardware.doors import Wish, meaning_of
+from hil.hardware.doors.cover import Cover
+from hil.hardware.doors.driver_support import DoorCommandLatch, meaning_of
 from hil.hardware.driver import DoorFeedback, Driver, MqttSettings, Packet
-from hil.hardware.fields import ABSENT, as_number, read_json, value_at
-from hil.hardware.mapping import SETTING, Mapping, Messages, PositionSource, Source, filled
+from hil.hardware.drivers.mqtt_availability import POLL_INTERVAL, Availability
+from hil.hardware.drivers.saved_setting import SavedSetting
+from hil.hardware.parsing.json_fields import ABSENT, as_number, read_json, value_at
+from hil.hardware.parsing.mqtt_mapping import SETTING, Mapping, Messages, PositionSource, Source, filled
 from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading, Switch
-from hil.hardware.saved_setting import SavedSetting
 
 _QUERY_INTERVAL = 2.0  # seconds, until it answers
 _LONGEST_ALERT = 200
@@ -91,7 +91,7 @@ class MqttMapping(Driver[MappedSettings]):
         self.accepts = MoveDoor if mapping.send.open else None
         read = mapping.read
         self.quiet = mapping.quiet or not (read.state or read.position or read.relay or read.occupancy)
-        self._wish = Wish()
+        self._wish = DoorCommandLatch()
         self._setting = SavedSetting()
         self._reported: list[Reading] = []
         self._queried_at = -math.inf

@@ -9,8 +9,8 @@ from pydantic import model_validator
 from hil.core.settings import FARTHEST, Settings
 from hil.hardware.controllers import asked_drive, told_state
 from hil.hardware.driver import Driver, MqttSettings, Packet, Topic
-from hil.hardware.fields import check_paths, read_numbers, write_fields
 from hil.hardware.localization.stamps import DeviceClock
+from hil.hardware.parsing.json_fields import check_paths, read_numbers, write_fields
 from hil.hardware.readings import Command, Drive, Pose, Reading
 
 _COMMAND_INTERVAL = 0.015  # seconds; a mind that is faster than this does not flood the robot

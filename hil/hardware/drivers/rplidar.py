@@ -18,7 +18,7 @@ from pydantic import Field
 
 from hil.core.settings import Whole
 from hil.hardware.driver import Driver, Packet, SerialSettings
-from hil.hardware.frames import describe_noise
+from hil.hardware.parsing.binary import describe_noise
 from hil.hardware.readings import Reading, Scan
 
 

@@ -5,16 +5,16 @@ from string import Template
 from typing import Any
 
 from hil.core.settings import FARTHEST
-from hil.hardware.bootloader import SILENCE_AFTER_OPENING, STARTUP_TIME
 from hil.hardware.controllers import asked_drive, told_state
-from hil.hardware.cover import Cover
-from hil.hardware.doors import Wish, meaning_of
+from hil.hardware.doors.cover import Cover
+from hil.hardware.doors.driver_support import DoorCommandLatch, meaning_of
 from hil.hardware.driver import Driver, Packet
-from hil.hardware.fields import ABSENT, as_number, read_json, value_at
-from hil.hardware.line_mapping import LONGEST_LINE, SerialLinesSettings
-from hil.hardware.lines import Lines
+from hil.hardware.drivers.bootloader import SILENCE_AFTER_OPENING, STARTUP_TIME
+from hil.hardware.localization.reported_odometry import ReportedOdometry
+from hil.hardware.parsing.json_fields import ABSENT, as_number, read_json, value_at
+from hil.hardware.parsing.line_mapping import LONGEST_LINE, SerialLinesSettings
+from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Pose, Range, Reading, Switch
-from hil.hardware.reported_odometry import ReportedOdometry
 
 _SHORTEST_INTERVAL = 0.015  # seconds between two lines of a stream
 _LEFTOVERS = 0.1  # seconds after opening in which an adapter may still deliver lines from before the reset
@@ -37,7 +37,7 @@ class SerialLines(Driver[SerialLinesSettings]):
         self.accepts = Drive if send.drive else MoveDoor if send.open else None
         self.quiet = self.role == "controller"
         self.streams = not self.quiet
-        self._wish = Wish()
+        self._wish = DoorCommandLatch()
         self._odometry = ReportedOdometry(settings.unit("t"), self.reject)
         self._is_driving = False
         self._is_first_line = True

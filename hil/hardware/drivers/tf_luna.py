@@ -6,7 +6,7 @@ from typing import Literal
 
 from hil.core.settings import NonNegative
 from hil.hardware.driver import Driver, Packet, SerialSettings
-from hil.hardware.frames import Frames
+from hil.hardware.parsing.binary import BinaryParser
 from hil.hardware.readings import Range, Reading
 
 MEASUREMENT = struct.Struct("<2s3H")  # header, distance, strength, temperature; a checksum follows
@@ -44,7 +44,7 @@ class TfLuna(Driver[TfLunaSettings]):
 
     def __init__(self, settings: TfLunaSettings) -> None:
         super().__init__(settings)
-        self._frames = Frames(HEADER + b".{7}|" + _OUTPUT_ON, MEASUREMENT.size + 1, self.reject, is_intact)
+        self._frames = BinaryParser(HEADER + b".{7}|" + _OUTPUT_ON, MEASUREMENT.size + 1, self.reject, is_intact)
         self._quiet_since = math.inf
 
     def opened(self, now: float) -> None:

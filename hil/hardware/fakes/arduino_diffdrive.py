@@ -6,8 +6,8 @@ import re
 from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.arduino_diffdrive import ArduinoDiffdriveSettings
 from hil.hardware.fakes.bootloader import Bootloader
-from hil.hardware.lines import Lines
-from hil.hardware.odometry import count_step
+from hil.hardware.localization.odometry import count_step
+from hil.hardware.parsing.lines import Lines
 
 _AUTO_STOP = 2.0
 _MOTOR_LAG = 0.05  # seconds

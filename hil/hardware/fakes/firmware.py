@@ -14,7 +14,7 @@ from hil.hardware.drivers.firmware import (
     HilBaseSettings,
     frame,
 )
-from hil.hardware.odometry import count_step
+from hil.hardware.localization.odometry import count_step
 
 _ORDER = re.compile(rb"([A-Z]),(\d{1,10})(?:,(-?\d{1,10}))?(?:,(-?\d{1,10}))?")
 _MOTOR_LAG = 0.05  # seconds

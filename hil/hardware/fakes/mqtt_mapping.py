@@ -7,8 +7,8 @@ from typing import Any
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.mqtt_mapping import MappedSettings
 from hil.hardware.fakes.leaf import DoorFake, Leaf, is_occupied, spelling
-from hil.hardware.fields import ABSENT, as_word, read_json, write_fields
-from hil.hardware.mapping import SETTING, Messages, Source
+from hil.hardware.parsing.json_fields import ABSENT, as_word, read_json, write_fields
+from hil.hardware.parsing.mqtt_mapping import SETTING, Messages, Source
 
 _REPORT_INTERVAL = 0.25
 _PULSE = 0.5  # seconds, where only the payload says how long

@@ -7,8 +7,8 @@ from dataclasses import replace
 from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.mqtt_robot import MqttRobotSettings
 from hil.hardware.fakes.wheels import STRAIGHT_AHEAD, Wheels
-from hil.hardware.fields import read_numbers, write_fields
-from hil.hardware.odometry import Odometry
+from hil.hardware.localization.odometry import Odometry
+from hil.hardware.parsing.json_fields import read_numbers, write_fields
 from hil.hardware.readings import Drive
 
 _REPORT_INTERVALS = (0.03, 0.15)

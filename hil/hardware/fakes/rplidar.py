@@ -21,7 +21,7 @@ from hil.hardware.drivers.rplidar import (
     request,
 )
 from hil.hardware.fakes.streaming import StreamingFake
-from hil.hardware.frames import Frames
+from hil.hardware.parsing.binary import BinaryParser
 
 _REQUEST = rb"\xa5(?:[\x20\x25\x40\x50\x52]|[\xa8\xf0]\x02...)"
 _MODELS = {256000: 0x31, 460800: 0x41, 1000000: 0x71}  # A3, C1, S2
@@ -46,7 +46,7 @@ class FakeRplidar(StreamingFake[RplidarSettings]):
         """The power or the speed that it was last given, whichever its model takes."""
         self._deaf_until = -math.inf
         self._degrees = 200
-        self._requests = Frames(_REQUEST, 6, lambda _: None, lambda it: request(Request(it[1]), it[3:-1]) == it)
+        self._requests = BinaryParser(_REQUEST, 6, lambda _: None, lambda it: request(Request(it[1]), it[3:-1]) == it)
 
     def report(self, now: float) -> bytes:
         first, self._degrees = self._degrees, self._degrees + _SAMPLES_PER_REPORT

@@ -9,9 +9,9 @@ from hil.hardware.driver import Packet
 from hil.hardware.fakes.bootloader import Bootloader
 from hil.hardware.fakes.leaf import DoorFake, Leaf, is_occupied, spelling
 from hil.hardware.fakes.wheels import STRAIGHT_AHEAD, Wheels
-from hil.hardware.fields import as_word, write_fields
-from hil.hardware.line_mapping import SerialLinesSettings
-from hil.hardware.lines import Lines
+from hil.hardware.parsing.json_fields import as_word, write_fields
+from hil.hardware.parsing.line_mapping import SerialLinesSettings
+from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Drive
 
 _REPORT_INTERVAL = 0.05

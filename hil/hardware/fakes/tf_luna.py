@@ -3,7 +3,7 @@
 from hil.hardware.driver import Packet, misbehaviour
 from hil.hardware.drivers.tf_luna import HEADER, MEASUREMENT, PER_METRE, TfLunaSettings, checksum, is_intact
 from hil.hardware.fakes.streaming import StreamingFake
-from hil.hardware.frames import Frames
+from hil.hardware.parsing.binary import BinaryParser
 
 _COMMAND = rb"\x5a(?:\x06\x03..|\x05\x05[\x01\x06]|\x05\x07[\x00\x01])."
 _RATE, _UNIT = 3, 5
@@ -20,7 +20,7 @@ class FakeTfLuna(StreamingFake[TfLunaSettings]):
         self.strength = 1000
         """Under 100 for no echo, and over 32768 for sunlight."""
         self._unit = settings.unit
-        self._commands = Frames(_COMMAND, 6, lambda _: None, is_intact)
+        self._commands = BinaryParser(_COMMAND, 6, lambda _: None, is_intact)
 
     @misbehaviour
     def sunlight(self, now: float) -> None:

@@ -14,7 +14,7 @@ from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, times
 from hil.hardware.drivers.vda5050.messages import NodePosition, State
 from hil.hardware.drivers.vda5050.routes import new_order
 from hil.hardware.drivers.vda5050.vehicle import Vda5050Vehicle, Vda5050VehicleSettings
-from hil.hardware.odometry import Odometry
+from hil.hardware.localization.odometry import Odometry
 from hil.hardware.readings import Pose
 
 _SHUTTLE = 1.0  # metres

@@ -2,7 +2,7 @@
 
 import math
 
-from hil.hardware.odometry import Odometry
+from hil.hardware.localization.odometry import Odometry
 from hil.hardware.readings import Drive
 
 STRAIGHT_AHEAD = Drive(0.3, 0.0)

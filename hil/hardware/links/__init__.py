@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hil.hardware.driver import Packet
-from hil.hardware.stop_routes import StopRoute
+from hil.hardware.links.stop_routes import StopRoute
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet
 from hil.hardware.links import Closed, Link, Listener, Opened
-from hil.hardware.stop_routes import BrokerRoute, StopRoute
+from hil.hardware.links.stop_routes import BrokerRoute, StopRoute
 from hil.wire.broker import Broker
 
 _CONNECT_TIMEOUT = 3.0

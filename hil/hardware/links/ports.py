@@ -8,7 +8,7 @@ from pathlib import Path
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
-from hil.core.errors import Absent, InputError
+from hil.core.errors import DeviceAbsent, InputError
 
 _USB_ID = re.compile(r"usb:([0-9a-fA-F]{4}):([0-9a-fA-F]{4})(?::(.+))?")
 
@@ -52,14 +52,14 @@ def port_error(port: str, error: Exception) -> InputError:
     if code == errno.ENOENT:
         present = ", ".join(map(describe_port, present_ports())) or "none"
         remedy = "Plug the device in, correct `port`, or use --fake."
-        return Absent(f"the port {port} does not exist (ports here: {present}). {remedy}")
+        return DeviceAbsent(f"the port {port} does not exist (ports here: {present}). {remedy}")
     if code in (errno.EACCES, errno.EPERM):
         return InputError(f"you may not open the port {port}. Join its group ({_group(port)}), and log in again.")
     if code in (errno.EBUSY, errno.EAGAIN):
         return InputError(f"the port {port} is busy. Close the program that holds it; `fuser {port}` names that.")
     if isinstance(cause := error.__context__, OSError) and "://" in port:
         remedy = "Start the serial server there, or correct the address."
-        return Absent(f"cannot reach the port {port}: {cause.strerror or cause}. {remedy}")
+        return DeviceAbsent(f"cannot reach the port {port}: {cause.strerror or cause}. {remedy}")
     return InputError(f"cannot open the port {port}: {error}. Check `port` and `baud`.")
 
 

@@ -19,7 +19,7 @@ from hil.core.errors import InputError
 from hil.hardware.driver import Packet, SerialSettings
 from hil.hardware.links import Closed, Link, Listener, Opened
 from hil.hardware.links.ports import locate_port, port_error
-from hil.hardware.stop_routes import DescriptorRoute, StopRoute
+from hil.hardware.links.stop_routes import DescriptorRoute, StopRoute
 
 _UNPLUGGED = (OSError, termios.error)  # SerialException is an OSError.
 _PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}

@@ -15,7 +15,7 @@ class MeasuredBodies:
         self._world, self._entry, self._stale_after_ns = world, entry, to_ns(stale_after)
         self._floor: float = world.floors[world.floor_at(entry.starts[0, Z])].z
         # The height of a tag on a cart, or a satellite's guess at it, must not lift the cart over what it hits.
-        self._flies = entry.parts[-1].settings.get("body") == "drone" or entry.kind not in ("robot", "pedestrian")
+        self._flies = entry.body.settings.get("body") == "drone" or entry.kind not in ("robot", "pedestrian")
         self._heights: list[float] = entry.starts[:, Z].tolist()
         self._zones: dict[int, int] = {}
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.core.arrays import Floats
+from hil.core.geometry.segments import door_leaves
 from hil.core.scenario import Entry, Scenario
-from hil.core.segments import door_leaves
 
 _WALKING_SPEED = 2.0  # m/s, for a body whose scenario gives no `max_speed`
 
@@ -63,4 +63,4 @@ class Obstacles:
 
 
 def top_speed_of(entry: Entry) -> float:
-    return float(entry.parts[-1].settings.get("max_speed", _WALKING_SPEED))
+    return float(entry.body.settings.get("max_speed", _WALKING_SPEED))

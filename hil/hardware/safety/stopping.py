@@ -17,8 +17,8 @@ import numpy as np
 
 from hil.core.arrays import Floats
 from hil.core.findings import ProblemKind
+from hil.core.geometry.segments import at_height, enclosed, offsets_to
 from hil.core.scenario import Entry, Rectangle
-from hil.core.segments import at_height, enclosed, offsets_to
 from hil.hardware.driver import Limits
 from hil.hardware.localization.localizer import BodyState
 from hil.hardware.localization.placement import Placement, compose

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
-from hil.core.errors import Mistake
-from hil.core.grids import Grid, cell_of
+from hil.core.errors import SettingError
+from hil.core.geometry.spatial_index import Grid, cell_of
 from hil.core.kernel import subroutine
 from hil.core.messages import HEADING, VX, VY, X, Y, Z
 from hil.core.random import Random
@@ -35,7 +35,7 @@ class Arena(NamedTuple):
         is_periodic = settings.edges == "periodic"
         if is_periodic and settings.range >= (most := min(right - left, top - bottom) / 2):
             problem = f"with periodic edges the range must be under half of the world's shorter side, {most:g} m"
-            raise Mistake(f"{problem}, or one neighbour would count twice.", "range")
+            raise SettingError(f"{problem}, or one neighbour would count twice.", "range")
         return cls(float(left), float(bottom), float(right), float(top), is_periodic, settings.range)
 
 

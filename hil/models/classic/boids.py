@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.errors import InputError, Mistake
-from hil.core.geometry import crossing, in_the_way, norm, offset_to_wall
-from hil.core.grids import Walls, slots_at, wall_grid
+from hil.core.errors import InputError, SettingError
+from hil.core.geometry.primitives import crossing, in_the_way, norm, offset_to_wall
+from hil.core.geometry.spatial_index import Walls, slots_at, wall_grid
+from hil.core.geometry.terrain import Terrain
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import HEADING, VX, VY, X, Y, Z
 from hil.core.model import Model
@@ -17,7 +18,6 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario, World
 from hil.core.settings import Name, NonNegative, Positive
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models.classic.arena import Arena, ArenaSettings, Crowd, confine, launch, look_around
 
 _NEAREST = 0.01  # metres; anything nearer pushes no harder
@@ -78,9 +78,9 @@ class Boids(Model[BoidSettings, None]):
         try:
             agents = self.scenario.select(name)
         except InputError as error:
-            raise Mistake(str(error), "leader") from None
+            raise SettingError(str(error), "leader") from None
         if name not in self.scenario.numbers or agents[0] not in self.scenario.perceived_by(self.entry):
-            raise Mistake(f"the leader must be one agent that the flock perceives, and '{name}' is not.", "leader")
+            raise SettingError(f"the leader must be one agent that the flock perceives, and '{name}' is not.", "leader")
 
     def rates(self) -> dict[str, complex]:
         settings = self.settings

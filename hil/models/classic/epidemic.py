@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hil.core.arrays import Flags, Floats, Ints
+from hil.core.geometry.terrain import Terrain
 from hil.core.kernel import kernel
 from hil.core.messages import HEADING, to_json
 from hil.core.model import Model
@@ -16,7 +17,6 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Name, NonNegative, Positive, Whole
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models.classic.arena import Arena, ArenaSettings, Crowd, confine, launch, look_around
 
 HEALTH = "health"

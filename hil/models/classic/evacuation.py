@@ -7,14 +7,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hil.core.arrays import Floats, Ints
-from hil.core.errors import Mistake
+from hil.core.errors import SettingError
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import POSITION, Z
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario, inside
 from hil.core.settings import NonNegative, Positive, Rectangle
 from hil.core.step import Intent, Step
-from hil.core.terrain import Terrain
 from hil.models.pedestrian import Pedestrians, PedestrianSettings, PedestrianState
 
 EXIT = "exit"  # the subject on which each says which exit it has chosen
@@ -57,8 +57,8 @@ class Evacuees(Model[EvacueeSettings, EvacueeState]):
             as_goal = self.settings.model_copy(update={"goal": tuple(middle)})
             try:
                 Pedestrians(as_goal, self.entry, self.scenario, self.terrain).validate()
-            except Mistake as mistake:
-                raise Mistake(f"the middle of an exit is its goal, and {mistake}", "exits", index) from None
+            except SettingError as error:
+                raise SettingError(f"the middle of an exit is its goal, and {error}", "exits", index) from None
 
     def start(self, motion: Floats, random: Random) -> EvacueeState:
         return EvacueeState(self._pedestrians.start(motion, random), np.full(len(motion), _UNDECIDED))

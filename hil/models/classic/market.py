@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import model_validator
 
 from hil.core.arrays import Floats, Ints
-from hil.core.errors import Mistake, suggest
+from hil.core.errors import SettingError, suggest
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry
@@ -72,7 +72,7 @@ class Exchange(Model[ExchangeSettings, list[Quote]]):
 
     def validate(self) -> None:
         if sum(len(entry.names) for entry, _ in self._traders()) > _MOST_TRADERS:
-            raise Mistake(f"an exchange serves at most {_MOST_TRADERS:,} traders.", "id")
+            raise SettingError(f"an exchange serves at most {_MOST_TRADERS:,} traders.", "id")
 
     def rates(self) -> dict[str, complex]:
         slope = sum(len(entry.names) * keys.slope for entry, keys in self._traders() if keys.strategy == "value")
@@ -104,7 +104,7 @@ class Exchange(Model[ExchangeSettings, list[Quote]]):
 
     def _traders(self) -> list[tuple[Entry, TraderSettings]]:
         entries = [entry for entry in self.scenario.entries if entry.kind == Traders.kind]
-        traders = [(entry, TraderSettings.model_validate(entry.parts[-1].settings)) for entry in entries]
+        traders = [(entry, TraderSettings.model_validate(entry.body.settings)) for entry in entries]
         return [(entry, keys) for entry, keys in traders if keys.exchange == self.entry.id]
 
 
@@ -125,9 +125,11 @@ class Traders(Model[TraderSettings, Holdings]):
         name = self.settings.exchange
         exchanges = {entry.id: entry for entry in self.scenario.entries if entry.kind == Exchange.kind}
         if name not in exchanges:
-            raise Mistake(f"there is no exchange '{name}'. {suggest(name, exchanges)}", "exchange")
+            raise SettingError(f"there is no exchange '{name}'. {suggest(name, exchanges)}", "exchange")
         if self.entry.period_ns >= (round_ns := exchanges[name].period_ns):
-            raise Mistake(f"to answer within a round, the period must be under {to_seconds(round_ns):g} s.", "period")
+            raise SettingError(
+                f"to answer within a round, the period must be under {to_seconds(round_ns):g} s.", "period"
+            )
 
     def start(self, motion: Floats, random: Random) -> Holdings:
         each = np.ones(len(motion))

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from hil.core.arrays import Floats, Ints
+from hil.core.geometry.terrain import Terrain
 from hil.core.kernel import kernel
 from hil.core.messages import VELOCITY
 from hil.core.model import Model
@@ -18,7 +19,6 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import NonNegative, Period, Positive
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models.classic.arena import Arena, ArenaSettings, Crowd, confine, launch, look_around
 
 Force = Literal["repulsion", "attraction", "lennard-jones"]

@@ -15,14 +15,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hil.core.arrays import Floats
-from hil.core.errors import Mistake
+from hil.core.errors import SettingError
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import LARGEST_BODY
 from hil.core.model import Model
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import Entry, Rectangle, Scenario, inside
 from hil.core.settings import AgentSettings, Duration, Name, Point, Positive, Whole
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.core.tile import TILE, Cells, Tile, pack, unpack
 from hil.core.time import to_ns
 
@@ -109,13 +109,19 @@ class Tiled(Model[Config, list[Strip]]):
         corners = np.array(settings.area_of(range(settings.size[0])))
         if not inside(corners.round(9), self.scenario.world.bounds).all():
             reach = ", ".join(f"{each:g}" for each in corners[1])
-            raise Mistake(f"this grid reaches [{reach}], beyond the world's bounds. Shorten `cell_length`.", "size")
+            raise SettingError(
+                f"this grid reaches [{reach}], beyond the world's bounds. Shorten `cell_length`.", "size"
+            )
         widest = int(_MOST_BYTES // (math.prod(settings.size[1:]) * np.dtype(self.dtype).itemsize))
         if widest < 2:
-            raise Mistake("one column of this grid is too large for a message. Put its longest side first.", "size")
+            raise SettingError(
+                "one column of this grid is too large for a message. Put its longest side first.", "size"
+            )
         if max(map(len, self._columns)) > widest:
             least = math.ceil(settings.size[0] / widest)
-            raise Mistake(f"a tile this large does not fit a message. Cut the grid up with `count: {least}`.", "size")
+            raise SettingError(
+                f"a tile this large does not fit a message. Cut the grid up with `count: {least}`.", "size"
+            )
 
     def start(self, motion: Floats, random: Random) -> list[Strip]:
         return [Strip() for _ in motion]

@@ -13,15 +13,15 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hil.core.arrays import Floats, Ints
-from hil.core.errors import Mistake
-from hil.core.grids import ranks
+from hil.core.errors import SettingError
+from hil.core.geometry.spatial_index import ranks
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import HEADING, TURN, VX, VY, X, Y, Z
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario, inside
 from hil.core.settings import MOST_AGENTS, BodySettings, Duration, Fraction, Period, Point, Positive, Settings, Whole
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 
 Cell = Annotated[Whole, Field(ge=0)]
 
@@ -101,11 +101,11 @@ class Traffic(Model[Config, Drivers]):
     def validate(self) -> None:
         road = self.settings.road
         if not inside(self._poses, self.scenario.world.bounds).all():
-            raise Mistake(f"this road has a radius of {road.radius:.4g} m, and leaves the world's bounds.", "road")
+            raise SettingError(f"this road has a radius of {road.radius:.4g} m, and leaves the world's bounds.", "road")
         taken = {tuple(start) for start in self.entry.starts.tolist()}
         for other in self.scenario.entries[: self.entry.number]:
             if other.kind == self.kind and not taken.isdisjoint(map(tuple, other.starts.tolist())):
-                raise Mistake(f"one of them starts in the same cell as one of '{other.id}'.", "first_cell")
+                raise SettingError(f"one of them starts in the same cell as one of '{other.id}'.", "first_cell")
 
     def start(self, motion: Floats, random: Random) -> Drivers:
         road = self.settings.road

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import wrap
+from hil.core.geometry.primitives import wrap
+from hil.core.geometry.terrain import Terrain
 from hil.core.kernel import kernel
 from hil.core.messages import AX, AY, HEADING, TURN, VX, VY, X, Y
 from hil.core.model import Model
@@ -16,16 +17,15 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import BodySettings, Coordinate, Period, Positive
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.core.time import MILLISECOND, next_multiple
 from hil.models.lift import LIFT
+from hil.models.navigation.surroundings import Surroundings, survey
 from hil.models.participant import protocol
 from hil.models.participant.buttons import Buttons, Pressed
 from hil.models.participant.protocol import EYE_LEVEL, Answer, Pose, SpeedNotice, Stride
 from hil.models.pedestrian.stride import keep_clear
 from hil.models.pedestrian.view import View, Walker, look
 from hil.models.sensors.detector import Detector, DetectorSettings
-from hil.models.surroundings import Surroundings, survey
 
 _TURN_RATE = 2.0  # rad/s
 _FASTEST = 3.0  # m/s at which the body makes for a tracked pose

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hil.core.arrays import Floats
+from hil.core.geometry.segments import at_height, offsets_to
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import Z
-from hil.core.segments import at_height, offsets_to
 from hil.core.settings import BodySettings
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models.door import DOOR_REQUEST
 from hil.models.lift import LIFT, LIFT_REQUEST
 

@@ -70,4 +70,4 @@ def why_suspended(speed: float | None) -> str | None:
 
 
 def participants(scenario: Scenario) -> list[str]:
-    return [name for e in scenario.entries if e.parts[-1].model == KINDS["participant"] for name in e.names]
+    return [name for e in scenario.entries if e.body.model == KINDS["participant"] for name in e.names]

@@ -8,22 +8,22 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hil.core.arrays import Floats
-from hil.core.errors import Mistake
-from hil.core.grids import body_grid
+from hil.core.errors import SettingError
+from hil.core.geometry.spatial_index import body_grid
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import DOOR
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import NonNegative, Period, Positive
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models import KINDS
-from hil.models.navigation import Navigator, Routes, TravelSettings
+from hil.models.navigation.navigator import Navigator, Routes, TravelSettings
+from hil.models.navigation.surroundings import survey
 from hil.models.pedestrian import collision_free, social_force
-from hil.models.pedestrian.itinerary import Itinerary, Progress, Stop
+from hil.models.pedestrian.itinerary import Itinerary, ItineraryState, Stop
 from hil.models.pedestrian.manners import favoured_direction
 from hil.models.pedestrian.view import View, Walker
-from hil.models.surroundings import survey
 
 _MOVEMENTS = {"collision-free-speed": collision_free.walk, "social-force": social_force.walk}
 _MACHINE_BERTH = 0.2  # metres
@@ -61,7 +61,7 @@ class PedestrianSettings(TravelSettings):
 class PedestrianState:
     routes: Routes
     free_speeds: Floats
-    progress: Progress | None
+    progress: ItineraryState | None
 
 
 class Pedestrians(Model[PedestrianSettings, PedestrianState]):
@@ -89,8 +89,8 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
             as_goal = self.settings.model_copy(update={"goal": point, "goal_floor": floor, "exit": None})
             try:
                 Navigator(as_goal, self.entry, self.terrain, _MARGIN).validate()
-            except Mistake as mistake:
-                raise Mistake(str(mistake), "itinerary", index, "at") from None
+            except SettingError as error:
+                raise SettingError(str(error), "itinerary", index, "at") from None
 
     def start(self, motion: Floats, random: Random) -> PedestrianState:
         spread = np.clip(random.normal("free speed"), -2.5, 2.5) * self.settings.speed_spread
@@ -116,5 +116,5 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         """The extra room that is left to those who cannot be counted on to make way."""
         if other.kind != self.kind:
             return _MACHINE_BERTH
-        is_headstrong = other.real or other.parts[-1].model in (KINDS["playback"], KINDS["participant"])
+        is_headstrong = other.real or other.body.model in (KINDS["playback"], KINDS["participant"])
         return _PLAYBACK_BERTH if is_headstrong else 0.0

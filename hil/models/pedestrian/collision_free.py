@@ -10,13 +10,13 @@ The constants were fitted together to the experiments of tools/validate_pedestri
 import math
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import norm
+from hil.core.geometry.primitives import norm
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import VX, VY
+from hil.models.navigation.surroundings import Surroundings
 from hil.models.pedestrian.manners import goes_after, is_oncoming, make_way, passing_side, round_machines
 from hil.models.pedestrian.stride import advance, keep_clear, wish
 from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, look
-from hil.models.surroundings import Surroundings
 
 _TIME_GAP = 0.95  # seconds
 _QUEUE_GAP = 0.13  # metres between people who stand in line; one who has less steps back

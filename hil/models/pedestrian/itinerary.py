@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.errors import Mistake
+from hil.core.errors import SettingError
 from hil.core.messages import Z
 from hil.core.scenario import World
 from hil.core.settings import Duration, Name, Period, Point, Positive, Settings
 from hil.core.step import Step
 from hil.core.time import LONGEST_SECONDS
-from hil.models.navigation import Navigator, Routes
-from hil.models.trips import Stage
+from hil.models.navigation.lift_trips import Stage
+from hil.models.navigation.navigator import Navigator, Routes
 
 _NOWHERE = np.full(3, np.nan)
 
@@ -31,7 +31,7 @@ class Stop(Settings):
 
 
 @dataclass
-class Progress:
+class ItineraryState:
     stops: Ints
     """The index of the stop that each is heading for or waiting at: -1 before the first, and past the last after it."""
     is_waiting: Flags
@@ -53,17 +53,19 @@ class Itinerary:
         for index, stop in enumerate(stops):
             try:
                 self.located.append(stop.locate(world, floor))
-            except Mistake as mistake:
-                raise mistake.under("itinerary", index) from None
+            except SettingError as error:
+                raise error.under("itinerary", index) from None
         self._places = np.array([(*point, world.floor(name).z) for point, name in self.located])
         self._tolerances = np.array([stop.tolerance for stop in stops])
 
-    def start(self, routes: Routes) -> Progress:
+    def start(self, routes: Routes) -> ItineraryState:
         """`routes` are new, so they lead to the entry's own goal or exit."""
         count = len(routes.goals)
-        return Progress(np.full(count, -1), np.ones(count, np.bool_), np.zeros(count), routes.trips.destinations.copy())
+        return ItineraryState(
+            np.full(count, -1), np.ones(count, np.bool_), np.zeros(count), routes.trips.destinations.copy()
+        )
 
-    def steer(self, progress: Progress, routes: Routes, step: Step) -> Floats:
+    def steer(self, progress: ItineraryState, routes: Routes, step: Step) -> Floats:
         """As `Navigator.steer`, by way of the stops."""
         progress.time_left -= step.dt
         for row in self._arriving(progress, routes, step):
@@ -85,7 +87,7 @@ class Itinerary:
             step.leaving &= progress.stops == len(self._stops)  # People often come in where they will go out.
         return targets
 
-    def _arriving(self, progress: Progress, routes: Routes, step: Step) -> Ints:
+    def _arriving(self, progress: ItineraryState, routes: Routes, step: Step) -> Ints:
         is_walking = (progress.stops < len(self._stops)) & ~progress.is_waiting & (routes.trips.stages == Stage.NONE)
         rows = np.flatnonzero(is_walking)
         places, tolerances = self._places[progress.stops[rows]], self._tolerances[progress.stops[rows]]

@@ -7,12 +7,12 @@ yields at once, and all hosts agree on it without a message.
 
 import math
 
-from hil.core.geometry import norm, offset_to_segment
-from hil.core.grids import room_at
+from hil.core.geometry.primitives import norm, offset_to_segment
+from hil.core.geometry.spatial_index import room_at
 from hil.core.kernel import subroutine
 from hil.core.messages import VX, VY, X, Y, Z
+from hil.models.navigation.surroundings import Surroundings
 from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker
-from hil.models.surroundings import Surroundings
 
 _TURN = 20.0  # seconds for which one of two opposite directions has the right of way
 _CLAIM = 0.5  # metres that are left free ahead of a person with the right of way

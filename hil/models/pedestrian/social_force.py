@@ -8,13 +8,13 @@ in a crush, without which a queue would mill about.
 import math
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import norm
+from hil.core.geometry.primitives import norm
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import VX, VY
+from hil.models.navigation.surroundings import Surroundings
 from hil.models.pedestrian.manners import goes_after, is_oncoming, make_way, passing_side, round_machines
 from hil.models.pedestrian.stride import advance, keep_clear, wish
 from hil.models.pedestrian.view import BERTH, DISTANCE, GAP, TO_X, TO_Y, View, Walker, look
-from hil.models.surroundings import Surroundings
 
 _SUB_STEP = 0.01  # seconds, at most
 _RELAXATION = 0.5  # seconds

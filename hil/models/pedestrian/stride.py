@@ -3,7 +3,7 @@
 import math
 
 from hil.core.arrays import Floats
-from hil.core.geometry import norm, wrap
+from hil.core.geometry.primitives import norm, wrap
 from hil.core.kernel import subroutine
 from hil.core.messages import AX, AY, HEADING, TURN, VX, VY, X, Y
 from hil.models.pedestrian.view import GAP, TO_X, TO_Y, View, Walker

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import crossing, norm, offset_to_wall
+from hil.core.geometry.primitives import crossing, norm, offset_to_wall
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import HEADING, X, Y
-from hil.models.surroundings import Surroundings, barriers_near, bodies_near
+from hil.models.navigation.surroundings import Surroundings, barriers_near, bodies_near
 
 # The columns of both tables: the unit vector towards the thing, and the room between its edge and the person's.
 TO_X, TO_Y, GAP = range(3)

@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from hil.core.arrays import Floats, Ints
-from hil.core.errors import Mistake
+from hil.core.errors import SettingError
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import HEADING, POSITION, TURN, VELOCITY
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import VISIT_MARK, Entry, Scenario, inside
 from hil.core.settings import BodySettings, LocalFile, Name, Point, Positive, check_name
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.core.time import SECOND, to_ns
 from hil.models.playback.formats import read_trajectories
 from hil.models.playback.options import ReadOptions
@@ -90,7 +90,7 @@ class Playback(Model[PlaybackSettings, PlaybackState]):
             (left, bottom, _), (right, top, _) = places.min(axis=0), places.max(axis=0)
             problem = f"the trajectories span [[{left:g}, {bottom:g}], [{right:g}, {top:g}]], beyond the world's bounds"
             remedy = "Check their `unit` and `up`, move them with `offset`, or widen the bounds."
-            raise Mistake(" ".join([f"{problem}. {remedy}", *(f"{note}." for note in self.notes())]), "file")
+            raise SettingError(" ".join([f"{problem}. {remedy}", *(f"{note}." for note in self.notes())]), "file")
 
     def notes(self) -> tuple[str, ...]:
         return self.settings.file.notes

@@ -1,13 +1,12 @@
 """Trajectories in the form that travels with the scenario: compact, and the same on each host."""
 
-import base64
 import zlib
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from hil.core.arrays import Floats, Ints
+from hil.core.arrays import Floats, Ints, array_from_text, array_to_text
 from hil.core.settings import Settings
 
 _STEPS = np.array([1, 1e6, 1e4, 1e4, 1e4])  # per unit of each column: times are kept to 1 µs, and places to 0.1 mm
@@ -26,11 +25,11 @@ class Trajectories(Settings):
         differences = np.diff(np.rint(samples * _STEPS), axis=0, prepend=0).astype("<i8")
         # Like bytes of like columns are laid side by side, which makes it a third of the size.
         planes = np.ascontiguousarray(differences).view(np.uint8).T
-        return cls(names=names, packed=base64.b64encode(zlib.compress(planes.tobytes())).decode(), notes=notes)
+        return cls(names=names, packed=array_to_text(planes, zlib.Z_DEFAULT_COMPRESSION), notes=notes)
 
     @cached_property
     def _samples(self) -> Floats:
-        planes = np.frombuffer(zlib.decompress(base64.b64decode(self.packed)), np.uint8).reshape(8 * len(_STEPS), -1)
+        planes = array_from_text(self.packed, np.uint8, (8 * len(_STEPS), -1), is_compressed=True)
         samples: Floats = planes.T.copy().view("<i8").cumsum(axis=0) / _STEPS
         return samples
 

@@ -3,7 +3,7 @@
 import math
 
 from hil.core.arrays import Floats
-from hil.core.geometry import norm, wrap
+from hil.core.geometry.primitives import norm, wrap
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import AX, AY, HEADING, TURN, VX, VY, VZ, X, Y, Z
 from hil.models.robot.settings import Limits

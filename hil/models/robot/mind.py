@@ -10,20 +10,20 @@ import numpy as np
 
 from hil.core.arrays import Flags, Floats
 from hil.core.errors import StepError
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import COMMAND, DOOR, HEADING, Z
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.core.time import MILLISECOND, to_ns
-from hil.models.navigation import Navigator, Routes
+from hil.models.navigation.navigator import Navigator, Routes
+from hil.models.navigation.surroundings import Surroundings, survey
 from hil.models.robot.bodies import PLAN_TIMES, glide, roll
 from hil.models.robot.obstacles import Scratch
 from hil.models.robot.planner import Plans, choose_courses
 from hil.models.robot.settings import RobotSettings
 from hil.models.robot.steering import steer_car, steer_differential, steer_holonomic
-from hil.models.surroundings import Surroundings, survey
 
 _PLANNING_NS = 100 * MILLISECOND  # between two choices of a course, the costly part of a step
 _SPARE = 0.15  # metres of room beside a route, beyond the margin

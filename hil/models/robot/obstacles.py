@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import norm, offset_to_wall
+from hil.core.geometry.primitives import norm, offset_to_wall
 from hil.core.kernel import subroutine
 from hil.core.messages import VX, VY, X, Y
+from hil.models.navigation.surroundings import Surroundings, barriers_near, bodies_near
 from hil.models.robot.settings import REACTION, Limits
-from hil.models.surroundings import Surroundings, barriers_near, bodies_near
 
 # The columns after a segment's ends: the distance to keep, the unit vector to it, and the metres to stop in.
 _KEEP, _TOWARD_X, _TOWARD_Y, _ROOM = range(4, 8)

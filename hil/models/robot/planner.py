@@ -16,13 +16,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.geometry import norm, wrap
-from hil.core.grids import has_room
+from hil.core.geometry.primitives import norm, wrap
+from hil.core.geometry.spatial_index import has_room
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import HEADING, VX, VY, X, Y, Z
+from hil.models.navigation.surroundings import Surroundings, bodies_near
 from hil.models.robot.obstacles import Scratch, free_stretch, look_around
 from hil.models.robot.settings import Limits
-from hil.models.surroundings import Surroundings, bodies_near
 
 # The columns of a course. It leads to the point AIM, setting off in DIRECTION, which is NaN for standing still.
 DIRECTION, AIM_X, AIM_Y, GIVES_WAY = range(4)

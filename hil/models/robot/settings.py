@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from hil.core.settings import NonNegative, Period, Positive
-from hil.models.navigation import TravelSettings
+from hil.models.navigation.navigator import TravelSettings
 
 REACTION = 0.5  # seconds of travel kept free, beyond the braking distance
 _SHORTEST_LOOK = 1.5  # metres

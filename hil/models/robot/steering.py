@@ -3,13 +3,13 @@
 import math
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.geometry import norm, wrap
+from hil.core.geometry.primitives import norm, wrap
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import HEADING, VX, VY, X, Y
+from hil.models.navigation.surroundings import Surroundings
 from hil.models.robot.obstacles import Scratch, free_arc, free_stretch, look_around, safe_speed
 from hil.models.robot.planner import AIM_X, AIM_Y, ARRIVED, DIRECTION, GIVES_WAY
 from hil.models.robot.settings import Limits
-from hil.models.surroundings import Surroundings
 
 _STEERING_GAIN = 2.0  # per second; low enough for a pose that is 300 ms old
 _PARKED = 0.2  # metres from its goal at which a car stops

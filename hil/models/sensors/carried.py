@@ -12,16 +12,16 @@ from pydantic import Field, model_validator
 
 from hil.core.agent import OVERRUN
 from hil.core.arrays import Floats
-from hil.core.errors import Mistake, suggest
+from hil.core.errors import SettingError, suggest
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import COMMAND, DOOR
 from hil.core.model import Model
-from hil.core.plugins import load_class
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Name, Period, Settings
 from hil.core.step import Port, Step
-from hil.core.terrain import Terrain
 from hil.core.time import next_multiple, to_ns, to_seconds
+from hil.core.user_code.classes import load_class
 from hil.models.sensors import SENSORS
 
 DEFAULT, OFF = "default", "off"
@@ -86,10 +86,10 @@ class Carried(Model[Config, list[State]]):
         numbers = [number for number, other in enumerate(sensors_of(self.entry)) if other.id == settings.id]
         if len(numbers) > 1:
             remedy = "Keep one." if settings.type in ("jammer", "radio") else "Give each its own `id`."
-            raise Mistake(f"two sensors have the id '{settings.id}'. {remedy}", "sensors", numbers[1])
+            raise SettingError(f"two sensors have the id '{settings.id}'. {remedy}", "sensors", numbers[1])
         if settings.period and settings.period < period:
             problem = f"a sensor cannot be faster than its agent, whose period is {period:g} s."
-            raise Mistake(problem, "sensors", numbers[0], "period")
+            raise SettingError(problem, "sensors", numbers[0], "period")
 
     def start(self, motion: Floats, random: Random) -> list[State]:
         return [self.Unit(self.settings.mode) for _ in motion]

@@ -6,16 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.errors import Mistake, suggest
-from hil.core.geometry import crossing, norm, wrap
-from hil.core.grids import Walls, slots_at
+from hil.core.errors import SettingError, suggest
+from hil.core.geometry.primitives import crossing, norm, wrap
+from hil.core.geometry.segments import BOTTOM, TOP
+from hil.core.geometry.spatial_index import Walls, slots_at
+from hil.core.geometry.terrain import Terrain
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import DOOR, HEADING, X, Y, Z
 from hil.core.scenario import Entry, Scenario
-from hil.core.segments import BOTTOM, TOP
 from hil.core.settings import Name
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models.sensors.carried import JAMMING, Carried, CarriedSettings, Reading, Unit, sensors_of
 from hil.models.sensors.interference import interference_at
 from hil.models.sensors.view import Eye, View
@@ -35,7 +35,7 @@ class DetectorMode(View):
         for kind in self.detects or ():
             if kind not in entry.perceives:
                 hint = suggest(kind, entry.perceives)
-                raise Mistake(f"'{entry.id}' perceives no kind '{kind}'. {hint}", *path, "detects")
+                raise SettingError(f"'{entry.id}' perceives no kind '{kind}'. {hint}", *path, "detects")
 
 
 class DetectorSettings(CarriedSettings, DetectorMode):

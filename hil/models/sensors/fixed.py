@@ -1,12 +1,12 @@
 """The kind `sensor`: a detector that stands by itself, and reports the agents in its view as service messages."""
 
 from hil.core.arrays import Floats
+from hil.core.geometry.terrain import Terrain
 from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Point
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models.sensors.detector import DETECTIONS, Detector, DetectorMode, DetectorSettings
 
 

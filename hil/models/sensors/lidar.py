@@ -13,16 +13,16 @@ import orjson
 from pydantic import Field
 
 from hil.core.arrays import Floats, Ints
-from hil.core.geometry import norm
-from hil.core.grids import Walls, slots_at
+from hil.core.geometry.primitives import norm
+from hil.core.geometry.segments import BOTTOM, TOP
+from hil.core.geometry.spatial_index import Walls, slots_at
+from hil.core.geometry.terrain import Terrain
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import DOOR, X, Y, Z
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
-from hil.core.segments import BOTTOM, TOP
 from hil.core.settings import Name, Whole
 from hil.core.step import Step
-from hil.core.terrain import Terrain
 from hil.models.sensors.carried import JAMMING, Carried, CarriedSettings, Reading, Unit
 from hil.models.sensors.interference import interference_at
 from hil.models.sensors.view import Eye, View

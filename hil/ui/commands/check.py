@@ -22,7 +22,7 @@ def check(
     Exit status: 0 passed, 1 a check failed, 2 bad input, 3 the run was invalid.
     """
     from hil.analysis.result import EXIT_STATUS
-    from hil.run.recheck import recheck
+    from hil.from_recording.recheck import recheck
     from hil.ui.console import Console
     from hil.ui.progress import show_result
 

@@ -42,7 +42,7 @@ def ctl(
     speed X|auto                    simulated seconds per second
     period AGENT TIME               within the bounds of its kind
     """
-    from hil.run.control import connect
+    from hil.run.connect import connect
 
     names, values = _ARGUMENTS.get(command, ("agent",)), arguments or []
     if len(values) > len(names) or (command in _ARGUMENTS and len(values) < len(names)):

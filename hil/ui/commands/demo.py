@@ -10,7 +10,7 @@ def demo(as_json: JsonFlag = False) -> None:
     """Show a robot, behind a fake serial port, crossing a crowd."""
     import tempfile
 
-    from hil.run.launch import Run
+    from hil.run.run import Run
     from hil.shipped import shipped
     from hil.wire.mosquitto import find_program
 

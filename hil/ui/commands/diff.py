@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument
 
+from hil.core.text import printable
 from hil.ui.commands.options import JsonFlag
 from hil.ui.recordings import open_recording
-from hil.ui.text import printable
 
 
 def diff(

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hil.ui.text import printable
+from hil.core.text import printable
 
 
 def doctor(
@@ -12,9 +12,9 @@ def doctor(
     bench: Annotated[Path | None, Option(metavar="FILE", help="Also examine its brokers and ports.")] = None,
 ) -> None:
     """Examine Mosquitto, brokers, serial ports and timers. It opens no port."""
-    from hil.run.discovery import as_broker
-    from hil.run.doctor import examine
-    from hil.run.files.bench import Bench, load_bench
+    from hil.config.bench import Bench, load_bench
+    from hil.ui.doctor import examine
+    from hil.wire.discovery import as_broker
 
     levels = set()
     for finding in examine([as_broker(broker)] if broker else [], load_bench(bench) if bench else Bench()):

@@ -5,10 +5,10 @@ from typing import Annotated
 from typer import Option
 
 from hil.core.errors import InputError
+from hil.core.text import printable
 from hil.ui.commands.options import RecordingArgument
 from hil.ui.outputs import EVENTS, FOXGLOVE, POSES, check_output, output_file
 from hil.ui.recordings import open_recording
-from hil.ui.text import printable
 
 
 def export(
@@ -18,8 +18,8 @@ def export(
     foxglove: Annotated[Path | None, Option(metavar="FILE", help="MCAP in Foxglove's well-known schemas.")] = None,
 ) -> None:
     """Write a recording as tables, or for Foxglove."""
-    from hil.record.export import write_events, write_trajectories
-    from hil.record.foxglove import write_foxglove
+    from hil.record.export.foxglove import write_foxglove
+    from hil.record.export.tables import write_events, write_trajectories
 
     forms = (
         (csv, POSES, write_trajectories, "rows"),

@@ -21,21 +21,21 @@ def fake(
     """Serve a device's fake, and print a bench that reaches it."""
     from ruamel.yaml import YAML
 
+    from hil.center.locks.announcements import Announcer
+    from hil.center.locks.fake_conflicts import FakeConflictCheck, fake_announcement
+    from hil.config.device_options import DeviceOptions
+    from hil.core.user_code.project import Project
     from hil.hardware.driver import MqttSettings
-    from hil.hardware.fakes.server import FakeServer
-    from hil.run.announcements import Announcer
-    from hil.run.fake_guard import FakeGuard, fake_announcement
-    from hil.run.files.stanza import Stanza
-    from hil.run.project import Project
+    from hil.hardware.links.fake_server import FakeServer
     from hil.wire.broker import MANAGED
     from hil.wire.mosquitto import Mosquitto
 
     context.with_resource(Project(Path.cwd()))  # for a driver of the user's own
-    seconds, stanza = seconds_of("--duration", duration), Stanza(driver, assignments or [])
-    if stanza.is_serial and broker:
+    seconds, options = seconds_of("--duration", duration), DeviceOptions(driver, assignments or [])
+    if options.is_serial and broker:
         raise InputError(f"{driver} is a serial device, so it takes no --broker.")
-    settings = stanza.wired_to(None if broker == MANAGED else broker)
-    device = stanza.driver(settings)
+    settings = options.wired_to(None if broker == MANAGED else broker)
+    device = options.driver(settings)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as resources:
         guard = None
@@ -49,9 +49,11 @@ def fake(
             announcer.hold()
         else:
             server = FakeServer(settings, settings.broker)
-            server.link = guard = resources.enter_context(FakeGuard(device, server.fake, server.link, settings.broker))
+            server.link = guard = resources.enter_context(
+                FakeConflictCheck(device, server.fake, server.link, settings.broker)
+            )
         resources.enter_context(server)
-        keys = stanza.keys | {stanza.link_key: server.link.name}
+        keys = options.keys | {options.link_key: server.link.name}
         if isinstance(settings, MqttSettings):
             keys["expect_fake"] = True
         agent = next(iter(device.kinds), "agent")

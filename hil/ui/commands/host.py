@@ -4,8 +4,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hil.core.errors import InputError
+from hil.core.text import printable
 from hil.ui.commands.options import seconds_of
-from hil.ui.text import printable
 
 
 def host(
@@ -18,9 +18,9 @@ def host(
     import asyncio
 
     from hil.core.settings import check_name
-    from hil.run.discovery import as_broker, find_run
-    from hil.run.hosts.local import be_host
-    from hil.run.project import Project
+    from hil.core.user_code.project import Project
+    from hil.host.process import run_host
+    from hil.wire.discovery import as_broker, find_run
 
     try:
         name = check_name(name)
@@ -28,8 +28,8 @@ def host(
         raise InputError(str(error)) from None
     address, patience = as_broker(broker), seconds_of("--wait", wait)
     print(printable(f"Looking for a run on {address.url}."), flush=True)
-    run = asyncio.run(find_run(address, run_id, awaiting=name, patience=patience))
+    run = asyncio.run(find_run(address, run_id, awaiting=name, timeout=patience))
     print(printable(f"Joining run {run} as '{name}'."), flush=True)
     with Project(Path.cwd()):
-        be_host(name, run, address)
+        run_host(name, run, address)
     print("Done.")

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument
 
 from hil.core.errors import InputError
+from hil.core.text import printable
 from hil.shipped import shipped
-from hil.ui.text import printable
 
 _FILES = {
     "test_crossing.yaml": "a scenario, which is also a test",

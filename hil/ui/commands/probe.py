@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Context, Option
 
 from hil.core.errors import InputError
+from hil.core.text import printable
 from hil.ui.commands.options import DeviceSetOption, DriverArgument, HowLongOption, seconds_of
-from hil.ui.text import printable
 
 
 def probe(
@@ -20,20 +20,20 @@ def probe(
     as_json: Annotated[bool, Option("--json", help="Print one reading a line on standard output.")] = False,
 ) -> None:
     """Show a device's raw input beside the decoded readings. It neither moves nor stops the device."""
+    from hil.config.device_options import DeviceOptions
+    from hil.core.user_code.project import Project
     from hil.hardware.probe import Probe
-    from hil.run.files.stanza import Stanza
-    from hil.run.project import Project
     from hil.ui.probing import print_json, print_row, summary
 
     context.with_resource(Project(Path.cwd()))  # for a driver of the user's own
-    seconds, stanza = seconds_of("--duration", duration), Stanza(driver, assignments or [])
-    option, address = ("--port", port) if stanza.is_serial else ("--broker", broker)
+    seconds, options = seconds_of("--duration", duration), DeviceOptions(driver, assignments or [])
+    option, address = ("--port", port) if options.is_serial else ("--broker", broker)
     if [port, broker, file].count(None) != 2 or not (address or file):
         raise InputError(f"give either {option} or --file for {driver}.")
-    settings = stanza.wired_to(address).model_copy(update={"commanded": False})
-    if stanza.borrowed:
-        print(printable(f"From the driver's profile, unless you --set them: {stanza.borrowed}"), file=sys.stderr)
-    listener = Probe(stanza.driver(settings), print_json if as_json else print_row)
+    settings = options.wired_to(address).model_copy(update={"commanded": False})
+    if options.borrowed:
+        print(printable(f"From the driver's profile, unless you --set them: {options.borrowed}"), file=sys.stderr)
+    listener = Probe(options.driver(settings), print_json if as_json else print_row)
     if file is None:
         listener.listen(seconds)
     else:

@@ -22,8 +22,8 @@ def replay(
     """Play a recording back."""
     import asyncio
 
-    from hil.run.discovery import as_broker
-    from hil.ui.commentary import show_replay
+    from hil.ui.replay_text import show_replay
+    from hil.wire.discovery import as_broker
 
     factor, address = _parse_speed(speed), as_broker(broker) if broker is not None else None
     source = open_recording(recording)

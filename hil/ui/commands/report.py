@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
+from hil.core.text import printable
 from hil.ui.commands.options import RecordingArgument
 from hil.ui.outputs import RUN_REPORT, output_file
 from hil.ui.recordings import open_recording
-from hil.ui.text import printable
 
 
 def report(

@@ -24,7 +24,7 @@ def rerun(
     Exit status: 0 the same and passed, 1 different or a check failed, 2 bad input, 3 invalid.
     """
     from hil.analysis.result import EXIT_STATUS
-    from hil.run.rerun import rerun
+    from hil.from_recording.rerun import rerun
     from hil.ui.console import Console
     from hil.ui.progress import show_result
 

@@ -38,10 +38,10 @@ def resume(
 
     It imports the minds and drivers that the recording names. The exit statuses are those of `hil run`.
     """
-    from hil.run import launch
+    import hil
 
     with contextlib.redirect_stdout(sys.stderr):
-        prepared = launch.resume(
+        prepared = hil.resume(
             open_recording(recording),
             at,
             set=assignments or (),

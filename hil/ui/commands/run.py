@@ -20,7 +20,7 @@ from hil.ui.commands.options import (
 )
 
 if TYPE_CHECKING:
-    from hil.run.launch import Run
+    from hil.run.run import Run
     from hil.ui.junit import JUnitFile
 
 
@@ -50,7 +50,7 @@ def run(
 
     Exit status: 0 passed, 1 a check failed, 2 bad input, 3 the run was invalid.
     """
-    from hil.run.launch import Run
+    from hil.run.run import Run
     from hil.ui.junit import JUnitFile
 
     report = JUnitFile(junit, scenario) if junit else None

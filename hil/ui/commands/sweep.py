@@ -37,8 +37,8 @@ def sweep(
     The exit status is that of the worst run: 0 passed or had no checks, 1 a check failed, 3 invalid. 2 is bad input.
     """
     from hil.analysis.result import EXIT_STATUS
-    from hil.run.launch import new_recording_path
-    from hil.run.sweeps.sweep import sweep
+    from hil.record.paths import new_recording_path
+    from hil.sweeps.sweep import sweep
     from hil.ui.console import Console
     from hil.ui.sweeps import SweepProgress, show_sweep
 

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument
 
 from hil.core.errors import InputError
-from hil.ui.text import printable
+from hil.core.text import printable
 
 _BENCH_KEYS = {"broker", "devices", "hosts", "subnets", "outside"}
 _SCENARIO_KEYS = {"agents", "world", "duration"}
@@ -12,11 +12,11 @@ _SCENARIO_KEYS = {"agents", "world", "duration"}
 
 def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches.")]) -> None:
     """Check scenarios and benches without running them. Beside exactly one scenario, benches must also fit it."""
-    from hil.run.files.bench import resolve_bench
-    from hil.run.files.document import Document
-    from hil.run.files.faults import refuse_if_ineffective
-    from hil.run.files.scenario import resolve_scenario
-    from hil.run.project import Project
+    from hil.config.bench import resolve_bench
+    from hil.config.document import Document
+    from hil.config.faults import refuse_if_ineffective
+    from hil.config.scenario import resolve_scenario
+    from hil.core.user_code.project import Project
 
     errors, scenarios, benches, scenario_files = [], {}, {}, 0
     for file in files:

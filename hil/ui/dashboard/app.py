@@ -17,11 +17,11 @@ from textual.containers import Container
 
 from hil.models.participant.protocol import participants
 from hil.ui.dashboard import bars, panels
-from hil.ui.dashboard.atlas import Atlas
+from hil.ui.dashboard.agent_list import Roll
 from hil.ui.dashboard.keys import Key, help_lines, hints
 from hil.ui.dashboard.lines import Line, boxed, length, span
+from hil.ui.dashboard.map import Atlas
 from hil.ui.dashboard.pane import Pane
-from hil.ui.dashboard.roll import Roll
 from hil.ui.dashboard.steering import Operator, Player, Steering, in_background
 from hil.ui.dashboard.walking import Walker
 from hil.ui.feeds import LiveFeed, RecordedFeed

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from rich.segment import Segment
 
-from hil.center.requests import Status
 from hil.ui.dashboard.camera import Camera
 from hil.ui.dashboard.canvas import DOTS
 from hil.ui.dashboard.lines import Line, justify, length, span
+from hil.wire.operator_protocol import Status
 
 _LONGEST_NAME = 20
 _LONGEST_RULER = 12  # cells

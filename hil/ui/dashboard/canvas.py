@@ -9,8 +9,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from hil.core.arrays import Floats, Ints
+from hil.core.text import printable
 from hil.ui.dashboard.lines import Line
-from hil.ui.text import printable
 
 DOTS = np.array([2, 4])  # across and down one cell
 

@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
-from hil.ui.text import printable
+from hil.core.text import printable
 
 Line = list[Segment]
 

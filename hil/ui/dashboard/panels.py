@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 from rich.segment import Segment
 
-from hil.center.requests import CheckStatus, Figures, HostStatus, Trend
 from hil.core.messages import Source
 from hil.core.scene import Scene
+from hil.core.text import printable
 from hil.models.participant.outlook import Outlook
 from hil.ui.dashboard import marks
 from hil.ui.dashboard.lines import Column, Line, rule, span, sparkline, table
 from hil.ui.feeds import Snapshot
 from hil.ui.status import describe_wiring
-from hil.ui.text import printable
-from hil.wire.control import DeviceStatus
+from hil.wire.host_protocol import DeviceStatus
+from hil.wire.operator_protocol import CheckStatus, HostStatus, PoseFigures, Trend
 
 _NOTHING = span("–", "dim")
 _LEVELS = {"info": ("", ""), "warning": ("! ", "yellow"), "error": ("✗ ", "bold red")}
@@ -48,7 +48,7 @@ def _agent(snapshot: Snapshot, agent: int) -> Line:
         title = span(f"{' ' if entry.moves else marks.FIXED} {name}", marks.style_of(entry))
         door = f"{scene.doors[name]:.0%} open" if name in scene.doors else ""
         return [title, span(entry.kind, "dim"), span(source), *[span("")] * 4, span(door, "dim")]
-    state, figures = scene[name], snapshot.figures.get(name, Figures())
+    state, figures = scene[name], snapshot.figures.get(name, PoseFigures())
     is_stale = state.source == Source.STALE.label
     [glyph] = marks.glyphs(np.array([state.heading]), np.array([entry.real]), np.array([is_stale]))
     return [

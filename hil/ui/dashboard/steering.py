@@ -8,13 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
-from hil.center.requests import Status
 from hil.core.errors import HilError
-from hil.run.control import Controls
+from hil.run.controls import Controls
 from hil.ui.dashboard.keys import Key
 from hil.ui.dashboard.lines import Line, span
 from hil.ui.feeds import RecordedFeed
-from hil.wire.control import DeviceStatus
+from hil.wire.host_protocol import DeviceStatus
+from hil.wire.operator_protocol import Status
 
 Answer = TypeVar("Answer")
 

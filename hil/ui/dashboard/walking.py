@@ -10,7 +10,7 @@ from hil.core.errors import HilError
 from hil.core.scene import Scene
 from hil.models.participant.outlook import outlook
 from hil.models.participant.protocol import participants
-from hil.run.control import Controls
+from hil.run.controls import Controls
 from hil.ui.dashboard.keys import Key
 from hil.ui.dashboard.steering import in_background
 

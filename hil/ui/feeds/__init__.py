@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hil.core.errors import InputError
-from hil.run.control import connect
+from hil.run.connect import connect
 from hil.ui.feeds.feed import Feed, Snapshot
 from hil.ui.feeds.live import LiveFeed
 from hil.ui.feeds.recorded import RecordedFeed

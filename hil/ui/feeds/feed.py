@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from hil.center.requests import Event, Figures, Status, Trend
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.scene import Scene
 from hil.record.reader import Decided, as_decision
+from hil.wire.operator_protocol import Event, PoseFigures, Status, Trend
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Snapshot:
     """The recent ones, oldest first."""
     trends: dict[str, Trend]
     """By host."""
-    figures: dict[str, Figures]
+    figures: dict[str, PoseFigures]
     """By agent, for those that were listed."""
     messages: list[Message]
     """The latest on each subject from and to the agents in focus, oldest first."""

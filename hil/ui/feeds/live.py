@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import TypeAdapter, ValidationError
 
-from hil.center.requests import MOST_NAMED, Reply
 from hil.core.errors import HilError, InputError
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
-from hil.core.scene import Onlooker
-from hil.run.control import Controls, Ended
+from hil.core.scene import SceneBuilder
+from hil.run.controls import Controls, RunEnded
 from hil.ui.feeds.feed import Feed, Snapshot, as_decisions, by_time
-from hil.wire.codec import Garbage, decode
+from hil.wire.codec import BadPacket, decode
+from hil.wire.operator_protocol import MOST_NAMED, Reply
 
 
 class LiveFeed(Feed):
@@ -21,7 +21,9 @@ class LiveFeed(Feed):
         self.controls = controls
         reply = controls.request("scenario")
         try:
-            self.scenario = TypeAdapter(Scenario).validate_json((reply.look and reply.look.scenario) or "")
+            self.scenario = TypeAdapter(Scenario).validate_json(
+                (reply.display_data and reply.display_data.scenario) or ""
+            )
         except ValidationError:
             raise InputError("the run's scenario cannot be read. It may be of another version of hil.") from None
         self._latest = self._unpack(reply)
@@ -32,7 +34,7 @@ class LiveFeed(Feed):
         try:
             reply = self.controls.request("look", focus=focus[:MOST_NAMED], listed=listed[:MOST_NAMED])
             self._latest = self._unpack(reply)
-        except Ended:
+        except RunEnded:
             status = self._latest.status.model_copy(update={"state": "ended"})
             self._latest = dataclasses.replace(self._latest, status=status)
         except HilError as error:
@@ -40,23 +42,23 @@ class LiveFeed(Feed):
         return self._latest
 
     def _unpack(self, reply: Reply) -> Snapshot:
-        if (look := reply.look) is None or reply.status is None:
+        if (data := reply.display_data) is None or reply.status is None:
             raise HilError("the run's answer is incomplete.")
-        onlooker = Onlooker(self.scenario)
-        for item in self._decode(look.scene):
-            onlooker.add(item)
+        scene_builder = SceneBuilder(self.scenario)
+        for item in self._decode(data.scene):
+            scene_builder.add(item)
         return Snapshot(
             status=reply.status,
-            scene=onlooker.scene(look.t_ns),
-            events=by_time(look.events),
-            trends=look.trends,
-            figures=look.figures,
-            messages=[item for item in self._decode(look.messages) if isinstance(item, Message)],
-            decisions=as_decisions(self._decode(look.decisions)),
+            scene=scene_builder.scene(data.t_ns),
+            events=by_time(data.events),
+            trends=data.trends,
+            figures=data.figures,
+            messages=[item for item in self._decode(data.messages) if isinstance(item, Message)],
+            decisions=as_decisions(self._decode(data.decisions)),
         )
 
     def _decode(self, packets: Iterable[tuple[str, bytes]]) -> list[Frame | Message]:
         try:
             return [decode(stream, payload, self.scenario)[0] for stream, payload in packets]
-        except Garbage as garbage:
-            raise HilError(f"the run's answer holds {garbage}.") from None
+        except BadPacket as error:
+            raise HilError(f"the run's answer holds {error}.") from None

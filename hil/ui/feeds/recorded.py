@@ -6,17 +6,19 @@ import time
 from collections.abc import Iterator, Sequence
 
 from hil.analysis.verdict import recorded_result
-from hil.center.requests import RECENT, CheckStatus, Event, HostStatus, Status
+from hil.center.agent_details import LatestMessages, PoseStatistics
+from hil.center.event_history import EventHistory
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
 from hil.core.time import SECOND, to_ns, to_seconds
 from hil.record.reader import Packet, Recording
-from hil.run.logbook import Logbook
-from hil.run.lookout import Gauges, Sayings
 from hil.ui.feeds.feed import Feed, Snapshot, as_decisions, by_time
+from hil.wire import topics
+from hil.wire.operator_protocol import RECENT, CheckStatus, Event, HostStatus, Status
+from hil.wire.topics import Log
 
-_FAMILIES = ("move", "service", "log/decision")
-_SURVEYED = ("service", "log/decision", "log/timing", "log/event", "log/order")
+_FAMILIES = ("move", "service", Log.DECISION)
+_SURVEYED = ("service", Log.DECISION, Log.TIMING, Log.EVENT, Log.ORDER)
 _MOST_BOOKMARKS = 200
 _RUN_UP_NS = SECOND  # read before a time that is sought, so that rates and errors are known there
 
@@ -28,9 +30,9 @@ class RecordedFeed(Feed):
         self.recording, self.scenario = recording, recording.scenario
         self.speed, self.is_playing = 1.0, False
         self._end_ns = to_ns(recording.duration)
-        self._logbook, self._log = Logbook(self.scenario, length=None), list[Event]()
+        self._history, self._log = EventHistory(self.scenario, length=None), list[Event]()
         self._spacing_ns = max(2 * SECOND, self._end_ns // _MOST_BOOKMARKS)
-        self._bookmarks = [Sayings()]
+        self._bookmarks = [LatestMessages()]
         """What had been said before each multiple of the spacing."""
         result = recorded_result(recording)
         self._checks = result.checks if result else ()
@@ -92,28 +94,28 @@ class RecordedFeed(Feed):
             t, logged = self.t, bisect.bisect_right(self._log, self.t, key=lambda event: event.t)
             return Snapshot(
                 status=self._status(t),
-                scene=self._onlooker.scene(self._t_ns),
-                events=by_time(self._log[max(logged - RECENT, 0) : logged], self._logbook.events(t)),
-                trends=self._logbook.trends(t),
-                figures=self._gauges.figures(listed),
-                messages=self._sayings.messages(focus),
-                decisions=as_decisions(self._sayings.decisions(focus)),
+                scene=self._scene_builder.scene(self._t_ns),
+                events=by_time(self._log[max(logged - RECENT, 0) : logged], self._history.events(t)),
+                trends=self._history.trends(t),
+                figures=self._pose_statistics.figures(listed),
+                messages=self._latest_messages.messages(focus),
+                decisions=as_decisions(self._latest_messages.decisions(focus)),
                 lost=lost,
             )
 
     def _survey(self) -> None:
-        sayings = Sayings()
+        latest_messages = LatestMessages()
         for stream, _, item, _ in self.recording.packets(*_SURVEYED):
             assert isinstance(item, Message)
             while len(self._bookmarks) * self._spacing_ns <= min(item.stamp_ns, self._end_ns):
-                self._bookmarks.append(sayings.copy())
-            sayings.add(stream, item)
-            self._logbook.add(stream, item)
-            if stream == "log/event":
+                self._bookmarks.append(latest_messages.copy())
+            latest_messages.add(stream, item)
+            self._history.add(stream, item)
+            if stream == Log.EVENT:
                 match item.body:
                     case {"level": "info" | "warning" | "error" as level, "text": str(text)}:
                         self._log.append(Event(t=min(item.t, self.recording.duration), level=level, text=text))
-        self._bookmarks.append(sayings)
+        self._bookmarks.append(latest_messages)
         for check in (check for check in self._checks if check.passed is False):
             t = min(self.recording.duration if check.t is None else check.t, self.recording.duration)
             self._log.append(Event(t=to_seconds(to_ns(t)), level="error", text=f"{check.name}: {check.detail}"))
@@ -124,8 +126,11 @@ class RecordedFeed(Feed):
     def _open_at(self, t_ns: int) -> None:
         bookmark = max(t_ns - _RUN_UP_NS, 0) // self._spacing_ns
         self._read_ns = start_ns = bookmark * self._spacing_ns
-        self._sayings = self._bookmarks[min(bookmark, len(self._bookmarks) - 1)].copy()
-        self._onlooker, self._gauges = self.recording.onlooker(start_ns - 1), Gauges(self.scenario)
+        self._latest_messages = self._bookmarks[min(bookmark, len(self._bookmarks) - 1)].copy()
+        self._scene_builder, self._pose_statistics = (
+            self.recording.scene_builder(start_ns - 1),
+            PoseStatistics(self.scenario),
+        )
         self._packets: Iterator[Packet] = self.recording.packets(*_FAMILIES, start_ns=start_ns)
         self._ahead = next(self._packets, None)
 
@@ -133,14 +138,16 @@ class RecordedFeed(Feed):
         if not self._read_ns <= t_ns <= self._read_ns + 3 * self._spacing_ns:
             self._open_at(t_ns)
         while self._ahead is not None and (item := self._ahead.item).stamp_ns <= t_ns:
-            self._gauges.add(item) if isinstance(item, Frame) else self._sayings.add(self._ahead.stream, item)
-            if not self._ahead.stream.startswith("log/"):
-                self._onlooker.add(item)
+            self._pose_statistics.add(item) if isinstance(item, Frame) else self._latest_messages.add(
+                self._ahead.stream, item
+            )
+            if not topics.is_log(self._ahead.stream):
+                self._scene_builder.add(item)
             self._ahead = next(self._packets, None)
         self._read_ns = t_ns
 
     def _status(self, t: float) -> Status:
-        header, timings = self.recording.header, self._logbook.timings(t)
+        header, timings = self.recording.header, self._history.timings(t)
         return Status(
             run=header.run,
             scenario=self.scenario.name,

@@ -3,10 +3,10 @@
 import numpy as np
 from viser import SceneApi
 
+from hil.core.geometry.segments import BOTTOM
+from hil.core.geometry.terrain import Terrain
 from hil.core.scenario import WALL_HEIGHT, World
 from hil.core.scene import Scene
-from hil.core.segments import BOTTOM
-from hil.core.terrain import Terrain
 from hil.models.lift import LIFT
 from hil.ui.viewer import shapes
 from hil.ui.viewer.models import WORLD

@@ -35,9 +35,9 @@ def carriers(scenario: Scenario) -> list[str]:
 class Sensors:
     def __init__(self, api: SceneApi, scenario: Scenario) -> None:
         self._scenario, self._carriers = scenario, carriers(scenario)
-        fixed = [entry for entry in scenario.entries if entry.parts[-1].model == KINDS["sensor"]]
+        fixed = [entry for entry in scenario.entries if entry.body.model == KINDS["sensor"]]
         # The heading of a fixed sensor is that of the agent itself.
-        zones = [_zone(start, entry.parts[-1].settings | {"heading": 0}) for entry in fixed for start in entry.starts]
+        zones = [_zone(start, entry.body.settings | {"heading": 0}) for entry in fixed for start in entry.starts]
         self._fixed_zones = np.concatenate([np.empty((0, 2, 3)), *map(self._on_the_floor, zones)])
         self._zones = api.add_line_segments(f"{ROOT}/zones", self._fixed_zones, _ZONE, thickness=0.05)
         self._hits = api.add_point_cloud(

@@ -11,7 +11,7 @@ from viser import CommandHandle, GuiApi, GuiButtonHandle
 
 from hil.core.errors import HilError
 from hil.models.participant.outlook import Outlook
-from hil.run.control import Controls
+from hil.run.controls import Controls
 from hil.ui.viewer.text import alert, lines
 
 Key = Literal["W", "S", "A", "D", "Q", "E", "X"]

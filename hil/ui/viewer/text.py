@@ -2,7 +2,7 @@
 
 import html
 
-from hil.ui.text import printable
+from hil.core.text import printable
 
 _STYLE = "margin: 0 0.75em 0.5em; font-size: 0.85em; overflow-wrap: anywhere"
 

@@ -5,10 +5,10 @@ import dataclasses
 import pytest
 
 from hil import HilError, InputError
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Order, Share
 from hil.core.time import SECOND
-from hil.run.files.scenario import load_scenario
 from tests.support import Simulated, room
 
 

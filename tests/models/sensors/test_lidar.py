@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pytest
 
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.orders import Share
-from hil.run.files.scenario import load_scenario
 from tests.support import Simulated, room
 
 

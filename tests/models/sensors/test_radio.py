@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from hil import HilError
+from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.messages import Message
 from hil.core.orders import Share
 from hil.core.time import SECOND
-from hil.run.files.scenario import load_scenario
 from tests.support import Simulated, room
 
 CHATTER = "for _ in range(20): me.transmit('c', 'x' * 8)"  # Ten bytes each, with the quotes.

@@ -1,0 +1,151 @@
+"""Counts the outcomes of the requests to doors.
+
+A real door sends its outcomes. Those of a simulated door follow from its states, as it says `opening` or `open` for
+exactly as long as it is wanted.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from hil.core.door_requests import (
+    DOOR_OUTCOME,
+    OPENS_IN,
+    PASSABLE,
+    SERVED,
+    DoorOutcome,
+    DoorRequest,
+    DoorRequests,
+    LastSeen,
+    read_request,
+)
+from hil.core.messages import COMMAND, DOOR, Message, door_openness
+from hil.core.scenario import Scenario
+
+_USUAL_LIMIT = 10.0  # seconds, as a real door's `jammed_after`
+_LONGEST_PERIOD = 0.5  # seconds between a real door's commands
+
+
+@dataclass(frozen=True)
+class Request:
+    door: str
+    asked_at: float
+    result: DoorRequest
+
+    @property
+    def ended_at(self) -> float:
+        return self.asked_at + self.result.waited
+
+    def __str__(self) -> str:
+        result = self.result
+        what = {
+            "never": f"had not moved {result.waited:.1f} s later",
+            "stuck": f"was stuck{f' at {result.open:.0%}' if result.open else ''} {result.waited:.1f} s later",
+            "waiting": f"was not open {result.waited:.1f} s later, when the run ended",
+            "withdrawn": f"was no longer wanted {result.waited:.1f} s later",
+            "unjudged": f"cannot be judged: {result.reason}",
+            "late": f"took {'' if result.open >= PASSABLE else 'over '}{result.waited:.2f} s",
+        }.get(result.outcome, f"took {result.waited:.2f} s")
+        return f"{self.door}, asked to open at {self.asked_at:.2f} s, {what}"
+
+
+class Totals:
+    """Of any number of requests, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+        self.first: dict[str, Request] = {}
+        """By outcome."""
+        self.slowest: Request | None = None
+        self.estimates = 0
+
+    def add(self, request: Request) -> None:
+        result = request.result
+        self.counts[result.outcome] += 1
+        self.first.setdefault(result.outcome, request)
+        self.estimates += result.estimated
+        if result.outcome in SERVED and (self.slowest is None or result.waited > self.slowest.result.waited):
+            self.slowest = request
+
+    def including(self, requests: Iterable[Request]) -> "Totals":
+        totals = Totals()
+        totals.counts = self.counts.copy()
+        totals.first = dict(self.first)
+        totals.slowest = self.slowest
+        totals.estimates = self.estimates
+        for request in requests:
+            totals.add(request)
+        return totals
+
+    def earliest(self, *outcomes: str) -> Request | None:
+        found = [self.first[outcome] for outcome in outcomes if outcome in self.first]
+        return min(found, key=lambda request: request.asked_at, default=None)
+
+    def __str__(self) -> str:
+        total = self.counts.total()
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in self.counts.most_common())
+        return f"{total} {'request' if total == 1 else 'requests'}: {counts}"
+
+
+class DoorFollower:
+    """One door's requests, from its messages. `limit` takes the place of the door's own."""
+
+    def __init__(
+        self, scenario: Scenario, door: str, limit: float | None = None, follows_simulated: bool = True
+    ) -> None:
+        entry = scenario.entry_of(scenario.numbers[door])
+        self._door = door
+        self._is_real = entry.real
+        self._follows_states = follows_simulated and not entry.real
+        self._limit = limit
+        stated = entry.body.settings.get("opens_in")
+        opens_in = float(stated or OPENS_IN)
+        self._simulated = DoorRequests(opens_in, limit or opens_in + _USUAL_LIMIT)
+        self._commanded_at = -math.inf
+        self._seen = LastSeen(stated)
+        self._latest: Request | None = None
+        self._is_latest_real = False
+
+    def add(self, message: Message) -> list[Request]:
+        """Takes a message of the door. Returns the requests whose outcome can no longer change."""
+        if message.subject == COMMAND:
+            self._commanded_at = message.t
+        elif message.subject == DOOR_OUTCOME and (result := read_request(message)):
+            return self._take(result, message.t, is_real=True)
+        elif message.subject == DOOR and isinstance(body := message.body, dict):
+            state = str(body.get("state"))
+            self._seen.add(message)
+            # In a resumed run the door is simulated, but it may have been real before.
+            if self._follows_states and message.t - self._commanded_at > _LONGEST_PERIOD:
+                results = self._simulated.update(message.t, state in ("opening", "open"), state, door_openness(message))
+                return [done for result in results for done in self._take(result, message.t, is_real=False)]
+        return []
+
+    def latest(self, end: float) -> list[Request]:
+        """The request that `add` has not yet returned, as it stands if the run ends at `end`."""
+        request = self._latest
+        if request is None or request.result.outcome != "waiting":
+            return [request] if request else []
+        if self._is_latest_real != self._is_real:
+            return []
+        result = replace(request.result, waited=max(end - request.asked_at, 0.0))
+        if self._is_real:
+            result = self._seen.at_the_end(result, request.asked_at, end)
+        if result.outcome == "waiting" and self._limit is not None and result.waited > self._limit:
+            result = replace(result, outcome="late")
+        return [replace(request, result=result)]
+
+    def _take(self, result: DoorRequest, t: float, is_real: bool) -> list[Request]:
+        if self._limit is not None and result.outcome in SERVED:
+            in_time: DoorOutcome = "estimated" if result.estimated else "in time"
+            result = replace(result, outcome="late" if result.waited > self._limit else in_time)
+        elif self._limit is not None and result.outcome == "withdrawn" and result.waited > self._limit:
+            result = replace(result, outcome="late")
+        before = self._latest
+        if before and before.result.request == result.request and self._is_latest_real == is_real:
+            self._latest = replace(before, result=result)
+            return []
+        self._latest = Request(self._door, max(t - result.waited, 0.0), result)
+        self._is_latest_real = is_real
+        return [before] if before and before.result.outcome != "waiting" else []

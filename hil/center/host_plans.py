@@ -1,0 +1,101 @@
+"""Decides which host steps which agents and holds which devices, and what each host must hear."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from hil.center.host_table import HostPlan
+from hil.config.bench import Bench, HostSection
+from hil.core.errors import InputError
+from hil.core.messages import COMMAND, DOOR
+from hil.core.orders import Share
+from hil.core.scenario import Entry, Scenario
+from hil.hardware.readings import Drive
+from hil.wire.host_protocol import Assignment, Clock
+from hil.wire.topics import streams_for
+
+DEVICE_HOST = "devices"
+
+_STEP_OVERHEAD = 100  # A population's step costs about as much as this many agents do.
+
+
+def plan_hosts(scenario: Scenario, bench: Bench, clock: Clock, count: int, fake: bool) -> list[HostPlan]:
+    sections = bench.file.hosts
+    entries = {entry.id: entry for entry in scenario.entries if entry.id not in bench.file.outside}
+    shares = {
+        name: [Share(entry.first, entry.agents.stop) for entry in map(entries.pop, dict.fromkeys(section.agents))]
+        for name, section in sections.items()
+        if section.agents
+    }
+    names = (name for number in itertools.count(1) if (name := f"sim-{number}") not in sections)
+    shares |= {next(names): part for part in _spread(list(entries.values()), count) if part}
+
+    devices: defaultdict[str, dict[str, list[dict[str, Any]]]] = defaultdict(dict)
+    for agent, settings in bench.devices.items():
+        devices[settings[0].host or DEVICE_HOST][agent] = [each.model_dump(mode="json") for each in settings]
+    if clash := devices.keys() & shares.keys():
+        raise InputError(f"host '{min(clash)}' steps agents, and that name is kept for the host of the devices.")
+
+    streams = {name: streams_for((scenario.entry_of(s.first) for s in own), scenario) for name, own in shares.items()}
+    peers = len(shares) - 1 if clock == "lockstep" else 0
+    plans = []
+    for name in [*shares, *devices]:
+        section = sections.get(name, HostSection(local=True))
+        assignment = Assignment(
+            number=0,
+            clock=clock,
+            scenario=scenario,
+            shares=tuple(shares.get(name, ())),
+            devices=devices.get(name, {}),
+            starts={agent: pose for agent, pose in bench.starts.items() if agent in devices.get(name, ())},
+            fake=fake,
+            streams=tuple(sorted(streams.get(name, ()))),
+            topics=_topics_for(devices.get(name, {}).keys(), scenario, bench),
+            peers=peers,
+            common_streams=frozenset(set.intersection(*streams.values()) if peers else ()),
+        )
+        is_remote = not (section.local or fake)
+        is_optional = is_remote and section.optional and clock == "paced"
+        plans.append(HostPlan(name, section.subnet, assignment, is_remote, is_optional))
+    return plans
+
+
+def _topics_for(agents: Collection[str], scenario: Scenario, bench: Bench) -> tuple[str, ...]:
+    """What the host of these agents' devices must hear."""
+    topics = []
+    for agent in agents:
+        drivers = bench.drivers_of(agent)
+        forwarded = {subject for driver in drivers for subject in driver.settings.forwarded()}
+        topics += [f"service/{subject}/{agent}" for subject in sorted({COMMAND} | forwarded)]
+        if any(driver.role == "controller" for driver in drivers):
+            topics.append(f"move/+/+/{agent}")
+        if any(driver.accepts is Drive and driver.settings.commanded for driver in drivers):
+            others = (entry for entry in scenario.entries if entry.real and entry.moves and entry.id not in agents)
+            topics += [f"service/{DOOR}/+", *(f"move/+/+/{entry.id}" for entry in others)]
+    return tuple(dict.fromkeys(topics))
+
+
+def _spread(entries: list[Entry], hosts: int) -> list[list[Share]]:
+    """Divide the entries into parts of about equal work, splitting those that are more than one part's worth."""
+
+    def cost(agents: int, entry: Entry) -> float:
+        return (agents + _STEP_OVERHEAD) / entry.period_ns
+
+    fair = sum(cost(len(entry.names), entry) for entry in entries) / hosts
+    spare = max(hosts - len(entries), 0)
+    pieces: list[tuple[float, Share]] = []
+    for entry in sorted(entries, key=lambda entry: -len(entry.names)):
+        count = min(len(entry.names), hosts, max(int(np.ceil(len(entry.names) / entry.period_ns / fair)), 1 + spare))
+        spare = max(spare - (count - 1), 0)
+        cuts = np.linspace(entry.first, entry.agents.stop, count + 1).round().astype(int).tolist()
+        pieces += [(cost(end - first, entry), Share(first, end)) for first, end in itertools.pairwise(cuts)]
+    parts: list[list[Share]] = [[] for _ in range(hosts)]
+    loads = [0.0] * hosts
+    for work, share in sorted(pieces, key=lambda piece: -piece[0]):
+        lightest = loads.index(min(loads))
+        parts[lightest].append(share)
+        loads[lightest] += work
+    return [sorted(part, key=lambda share: share.first) for part in parts]

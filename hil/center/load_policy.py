@@ -1,0 +1,60 @@
+"""Judges the hosts' load from their timing reports. Free of I/O."""
+
+import math
+from collections import deque
+
+from hil.wire.host_protocol import Timing
+
+_TARGET_UTILISATION = 0.7
+_TOLERATED_MISSES = 0.02  # the share of ticks
+_DEAD_BAND = 1.15  # A speed that is within this factor of the ideal is left alone.
+_SLOWEST = 0.01
+_FASTEST = 1000.0
+_CEILING_RELIEF = 1.01  # per report without misses
+_OVERLOAD_SHARE = 0.2
+_OVERLOAD_SECONDS = 3.0
+
+
+class SpeedAdvisor:
+    """Finds the fastest speed that every host can hold.
+
+    Utilisation grows in proportion to speed, so one report says which speed would meet the target. Missed ticks show
+    the limits that utilisation does not, such as timers and a shared processor: they set a ceiling below the speed at
+    which they happened. The ceiling lifts slowly, which follows a falling load without oscillating.
+    """
+
+    def __init__(self) -> None:
+        self._ceiling = _FASTEST
+        self._recent: deque[float] = deque(maxlen=3)
+        self._bad_reports = 0
+
+    def advise(self, speed: float, reports: list[Timing], center_is_behind: bool = False) -> float:
+        """The speed to go on with, given a fresh report from each host that was made at `speed`."""
+        missed = max(report.missed_ticks / max(report.ticks + report.missed_ticks, 1) for report in reports)
+        utilisation = max(1e-3, *(report.utilisation for report in reports))
+        self._recent.append(speed * _TARGET_UTILISATION / utilisation)
+        self._bad_reports = self._bad_reports + 1 if missed > _TOLERATED_MISSES or center_is_behind else 0
+        if self._bad_reports > 1:  # One bad report can be a brief stall of the machine.
+            self._ceiling = 0.75 * speed
+            self._bad_reports = 0
+        elif not self._bad_reports:
+            self._ceiling = min(self._ceiling * _CEILING_RELIEF, _FASTEST)
+        ideal = max(min(*self._recent, self._ceiling, speed if self._bad_reports else 2 * speed), _SLOWEST)
+        return speed if abs(math.log(ideal / speed)) < math.log(_DEAD_BAND) else float(f"{ideal:.3g}")
+
+
+class OverloadDetector:
+    """Tells sustained overload of one host from a brief stall."""
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+
+    def is_sustained(self, report: Timing) -> bool:
+        """Take the next report. After returning true, it starts counting again."""
+        is_overloaded = report.missed_ticks > _OVERLOAD_SHARE * (report.ticks + report.missed_ticks)
+        # A single long stall is capped, so that it takes several reports in a row.
+        self._seconds = self._seconds + min(report.seconds, 1.0) if is_overloaded else 0.0
+        if self._seconds < _OVERLOAD_SECONDS:
+            return False
+        self._seconds = 0.0
+        return True

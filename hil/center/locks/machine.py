@@ -1,0 +1,112 @@
+"""Keeps two users of one machine from driving the same bench. `broker_locks` does so between machines.
+
+The locks are `flock`s, which the kernel releases however their holder ends. There is one for the bench's file and one
+for each device, since each user may have a copy of the file.
+
+A run both claims a bench and takes a turn on it. A pytest session claims it from its first test to its last, so that
+nobody moves a robot in between, and its workers take turns.
+"""
+
+import contextlib
+import fcntl
+import getpass
+import hashlib
+import os
+import shlex
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from hil.config.bench import MAIN_SUBNET, Bench, HostSection
+from hil.core.errors import InputError
+from hil.hardware.driver import DeviceSettings
+from hil.hardware.drivers import find_driver
+from hil.hardware.links.types import link_type
+
+_FOLDER = Path("/tmp")  # not TMPDIR, which differs from user to user
+
+
+@contextlib.contextmanager
+def locked(bench: Bench) -> Iterator[None]:
+    """Have the bench for one run, or raise `InputError` with the name of whoever has it."""
+    if bench.session is not None:  # pytest has seen to both.
+        yield
+    else:
+        with claim(bench), turn(bench, wait=False):
+            yield
+
+
+def claim(bench: Bench) -> contextlib.AbstractContextManager[None]:
+    return _hold(bench, "claim", wait=False)
+
+
+def turn(bench: Bench, wait: bool) -> contextlib.AbstractContextManager[None]:
+    return _hold(bench, "turn", wait)
+
+
+@contextlib.contextmanager
+def _hold(bench: Bench, purpose: str, wait: bool) -> Iterator[None]:
+    holder = describe_holder()
+    with contextlib.ExitStack() as stack:
+        for identity, label in sorted(_parts(bench).items()):  # in one order, so that those who wait cannot deadlock
+            digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
+            stack.callback(os.close, file := _open(_FOLDER / f"hil-{purpose}-{digest}.lock"))
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                other = os.read(file, 1000).decode(errors="replace") or "another process"
+                raise InputError(f"{label} is in use by {other}. Wait until that has ended.") from None
+            os.ftruncate(file, 0)
+            os.write(file, os.fsencode(holder))
+        yield
+
+
+def describe_holder() -> str:
+    """This process, for whoever it keeps waiting."""
+    command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])[:200]
+    text = f"{_user()} since {time.strftime('%F %T')}, on {socket.gethostname()} in process {os.getpid()} ({command})"
+    return text.encode(errors="replace").decode()
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container
+        return f"user {os.getuid()}"
+
+
+def _open(path: Path) -> int:
+    """A file that every user can lock and write to."""
+    try:
+        with contextlib.suppress(FileExistsError):
+            os.fchmod(file := os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL), 0o666)
+            return file
+        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)  # Linux refuses O_CREAT on another user's file in /tmp.
+    except OSError as error:
+        raise InputError(f"cannot lock the bench with {path}: {error.strerror}. Have its owner remove it.") from None
+
+
+def _parts(bench: Bench) -> dict[str, str]:
+    """What there is to lock: for each identity, its name in a message."""
+    if bench.document is None or not bench.devices:
+        return {}
+    parts = {f"bench {bench.document.path.resolve()}": f"the bench {bench.document.path}"}
+    for agent, devices in bench.devices.items():
+        for device in devices:
+            if address := _address(device, bench):
+                parts[f"device {address}"] = f"the device '{agent}' of the bench {bench.document.path}"
+    return parts
+
+
+def _address(device: DeviceSettings, bench: Bench) -> str | None:
+    """The same for one device in any bench file. None if it has no address that outlasts a run."""
+    host = bench.file.hosts.get(device.host or "", HostSection(local=True))
+
+    def topics() -> list[str]:
+        with bench.project.running():
+            return find_driver(device.driver)(device).topics()
+
+    broker = {MAIN_SUBNET: bench.file.broker, **bench.file.subnets}[host.subnet]
+    return link_type(device, broker).address(None if host.local else device.host, topics)

@@ -1,0 +1,191 @@
+"""Decides, from a scenario, a bench and the options, what runs where. It opens nothing."""
+
+import dataclasses
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hil.center.host_plans import plan_hosts
+from hil.center.host_table import HostPlan
+from hil.config.bench import MAIN_SUBNET, Bench
+from hil.config.faults import refuse_if_ineffective
+from hil.config.scenario_source import ScenarioSource, relative_to
+from hil.core.errors import InputError
+from hil.core.model import Model
+from hil.core.orders import Order
+from hil.core.scenario import Scenario
+from hil.core.user_code.classes import load_class
+from hil.core.versions import versions
+from hil.from_recording.resume_point import ResumePoint
+from hil.hardware.driver import MqttSettings
+from hil.models.participant.protocol import APP, PARTICIPANT, participants
+from hil.record.header import Header, Resumed
+from hil.wire.broker import MANAGED, MEMORY, Broker
+from hil.wire.host_protocol import Clock
+from hil.wire.operator_protocol import Speed
+
+MOST_HOSTS = 64
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    source: ScenarioSource
+    """Its scenario has the bench's devices attached."""
+    bench: Bench
+    clock: Clock
+    speed: Speed | None
+    """None in lockstep."""
+    fake: bool
+    brokers: dict[str, Broker]
+    """By subnet."""
+    hosts: list[HostPlan]
+    taking_goals: frozenset[str]
+    """The ids of the entries that an operator can send somewhere."""
+    arm: bool = False
+    may_arm: bool = True
+    """False under pytest without --hil-arm, where not even the owner may."""
+    coarsen: bool = False
+    paused: bool = False
+    resume_point: ResumePoint | None = None
+    """Set if the run goes on from a recording."""
+    cluster: str | None = None
+    """The Dask scheduler whose workers start the simulating hosts that the bench does not name."""
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.source.scenario
+
+    @property
+    def start_ns(self) -> int:
+        return 0 if self.resume_point is None else self.resume_point.t_ns
+
+    @property
+    def earlier_orders(self) -> tuple[Order, ...]:
+        return () if self.resume_point is None else self.resume_point.orders
+
+    @property
+    def shared_brokers(self) -> list[Broker]:
+        """The brokers that are not the run's own."""
+        return [broker for broker in self.brokers.values() if broker.url not in (MANAGED, MEMORY)]
+
+    def why_not_to_arm(self, agent: str | None = None) -> str | None:
+        """Why this agent, or without one any agent, must not be armed."""
+        if not self.may_arm:
+            return "a test's devices are armed only if pytest is started with --hil-arm."
+        return None if self.fake else self.bench.unstated(self.scenario, agent)
+
+    def hosts_to_start(self, is_recorded: bool) -> list[HostPlan]:
+        """The hosts, with the state that they start from and with whether they should send checkpoints."""
+        changes: dict[str, object] = {"keeps_checkpoints": is_recorded, "start_ns": self.start_ns}
+        if self.resume_point is not None:
+            changes["checkpoint"] = self.resume_point.checkpoint
+        return [dataclasses.replace(host, assignment=host.assignment.model_copy(update=changes)) for host in self.hosts]
+
+    def subscriptions(self) -> dict[str, list[str]]:
+        """By subnet, the filters of the packets that the gateway must forward there."""
+        filters = defaultdict[str, list[str]](list)
+        for host in self.hosts:
+            filters[host.subnet] += host.filters
+        if self.bench.file.outside:
+            filters[MAIN_SUBNET].append("service/#")
+        filters[MAIN_SUBNET] += [f"service/{subject}/+" for subject in (PARTICIPANT, APP)]  # for headsets
+        return filters
+
+    def header(self, run: str, recording: Path) -> Header:
+        resumed = None
+        if (point := self.resume_point) is not None:
+            resumed = Resumed(recording=relative_to(recording, point.recording.path), at_ns=point.t_ns)
+        return Header(
+            run=run,
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            clock=self.clock,
+            scenario=self.scenario,
+            written=self.source.written(recording),
+            resumed=resumed,
+            bench=self.bench.plain(),
+            devices=self.bench.device_settings(),
+            fake=self.fake,
+            has_exact_journal=True,
+            versions=versions(),
+        )
+
+
+def make_plan(
+    source: ScenarioSource,
+    bench: Bench,
+    *,
+    fake: bool = False,
+    clock: Clock | None = None,
+    speed: Speed | None = None,
+    broker: Broker | None = None,
+    hosts: int = 1,
+    cluster: str | None = None,
+    resume_point: ResumePoint | None = None,
+) -> RunPlan:
+    if fake and bench.document is None:
+        raise InputError("--fake replaces the devices of a bench. Name one with --bench.")
+    if not 1 <= hosts <= MOST_HOSTS:
+        raise InputError(f"--hosts must lie between 1 and {MOST_HOSTS}.")
+    bench = bench.used_by(source.scenario)
+    scenario = bench.attach(source.scenario)
+    if resume_point is None:  # The faults of a resumed run may outlast their devices.
+        for fault in scenario.faults:
+            refuse_if_ineffective(fault, scenario, bench.devices)
+    if fake:  # The scenario's own back ends stand in for the outside programs.
+        bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"outside": ()}))
+    clock = _choose_clock(scenario, bench, clock, speed)
+    bench = _keeping_devices_in_place(bench, broker)
+    host_plans = plan_hosts(scenario, bench, clock, hosts, fake)
+    needs_a_broker = (
+        len(host_plans) > 1 or bool(bench.file.subnets or bench.file.outside) or any(host.remote for host in host_plans)
+    )
+    brokers = _choose_brokers(bench, broker, fake, needs_a_broker or cluster is not None)
+    source = dataclasses.replace(source, scenario=scenario)
+    speed = (speed or 1.0) if clock == "paced" else None
+    goals = _taking_goals(source)
+    return RunPlan(
+        source, bench, clock, speed, fake, brokers, host_plans, goals, resume_point=resume_point, cluster=cluster
+    )
+
+
+def _taking_goals(source: ScenarioSource) -> frozenset[str]:
+    with source.project.running():
+        bodies = {e.id: load_class(e.body.model, Model) for e in source.scenario.entries}  # type: ignore[type-abstract]
+    return frozenset(name for name, body in bodies.items() if "goal" in body.obeys)
+
+
+def _choose_clock(scenario: Scenario, bench: Bench, clock: Clock | None, speed: Speed | None) -> Clock:
+    if clock == "lockstep" and speed is not None:
+        raise InputError("a lockstep run goes as fast as it can. Leave out --speed, or use --clock paced.")
+    if bench.devices and (clock == "lockstep" or speed not in (None, 1)):
+        raise InputError("devices keep to the wall clock, so a run with devices must be paced, at speed 1.")
+    if bench.file.outside and clock == "lockstep":
+        raise InputError("an outside program keeps to the wall clock, so the run must be paced.")
+    needs_wall_clock = bench.document is not None or speed is not None or participants(scenario)
+    return clock or ("paced" if needs_wall_clock else "lockstep")
+
+
+def _choose_brokers(bench: Bench, override: Broker | None, fake: bool, needs_a_broker: bool) -> dict[str, Broker]:
+    if fake and override is not None and override.url not in (MANAGED, MEMORY):
+        raise InputError("--fake runs on private brokers, so that nothing can reach a real device. Leave out --broker.")
+    main = override or (None if fake else bench.file.broker) or Broker(url=MANAGED if needs_a_broker else MEMORY)
+    brokers = {MAIN_SUBNET: main} | {name: Broker(url=MANAGED) if fake else b for name, b in bench.file.subnets.items()}
+    if needs_a_broker and any(broker.url == MEMORY for broker in brokers.values()):
+        raise InputError("the in-memory bus cannot join processes, and this run needs several. Use --broker managed.")
+    return brokers
+
+
+def _keeping_devices_in_place(bench: Bench, override: Broker | None) -> Bench:
+    """If the run moves to a private broker, its devices are still where the bench says."""
+    if override is None or override.url != MANAGED or bench.file.broker is None or bench.file.broker.url == MANAGED:
+        return bench
+    home = {"broker": bench.file.broker}
+    devices = {
+        agent: [
+            each.model_copy(update=home) if isinstance(each, MqttSettings) and not (each.broker or each.host) else each
+            for each in settings
+        ]
+        for agent, settings in bench.devices.items()
+    }
+    return dataclasses.replace(bench, devices=devices)

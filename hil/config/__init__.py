@@ -1,0 +1,1 @@
+"""Reads the files that users write: scenarios, benches and maps."""

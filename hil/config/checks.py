@@ -1,0 +1,28 @@
+"""Reads the `checks` of a file, refusing those that cannot work in the scenario."""
+
+from typing import Any
+
+from hil.analysis.checks import build_check, settings_of
+from hil.config.document import Document
+from hil.core.scenario import CheckSpec, Scenario
+
+
+def resolve_checks(document: Document, items: list[dict[str, Any]], scenario: Scenario) -> tuple[CheckSpec, ...]:
+    specs: dict[str, CheckSpec] = {}
+    for index, item in enumerate(items):
+        if len(item) != 1:
+            raise document.error(
+                "a check is one type with its keys, as in `- clearance: {agent: ID, at_least: 0.1}`.", "checks", index
+            )
+        [(kind, data)] = item.items()
+        with document.at("checks", index, kind):
+            keys = settings_of(kind)
+        settings = document.parse(keys, data, "checks", index, kind)
+        if settings.name in specs:
+            raise document.error(f"another check is named '{settings.name}'.", "checks", index, kind, "name")
+        name = settings.name or ":".join((kind, *settings.about()))
+        name = f"{name}#{index + 1}" if name in specs else name
+        specs[name] = CheckSpec(kind, name, settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
+        with document.at("checks", index, kind):
+            build_check(specs[name], scenario)
+    return tuple(specs.values())

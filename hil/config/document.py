@@ -1,0 +1,204 @@
+"""A YAML file as plain data that remembers its lines, so that any mistake can be shown where it was made.
+
+A scalar becomes a number only if that is exactly how the number is written. All else stays text until the key's
+type is known, so that `1e-3` is a number for `radius` while `007` and `no` are themselves for `id`.
+"""
+
+import contextlib
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, SequenceNode
+
+from hil.config.validation_errors import explain
+from hil.core.errors import InputError, KeyPath, SettingError, suggest
+
+Parsed = TypeVar("Parsed", bound=pydantic.BaseModel)
+
+LARGEST_FILE = 2_000_000  # bytes
+DEEPEST = 32
+MOST_VALUES = 500_000  # after aliases are expanded
+
+
+class Document:
+    def __init__(self, path: str | Path, text: str | None = None, assignments: Iterable[str] = ()) -> None:
+        """With `text` the file is not read, but paths in it still count from there."""
+        self.path = Path(path)
+        self.folder = self.path.resolve().parent
+        self._lines: dict[KeyPath, int] = {}
+        self._set: dict[KeyPath, str] = {}
+        self.data = self._parse(self._read() if text is None else text, str(path), ())
+        if not isinstance(self.data, dict):
+            raise InputError(
+                f"{path}:1: expected lines of the form `key: value`{', but the file is empty' * (self.data is None)}."
+            )
+        for assignment in assignments:
+            self.set(assignment)
+
+    def set(self, assignment: str) -> None:
+        """Apply `PATH=VALUE`. In a list, the path names an item by its id or its index."""
+        dotted, equals, value = assignment.partition("=")
+        if not equals or not dotted.strip():
+            raise InputError(f"--set {assignment}: expected PATH=VALUE, such as agents.rover.max_speed=0.3.")
+        place, keys, path = self.data, _composed(dotted.strip()).split("."), list[str | int]()
+        while True:
+            path.append(_index_in(place, keys, assignment) if isinstance(place, list) else keys.pop(0))
+            if not isinstance(place, list | dict):
+                raise InputError(f"--set {assignment}: '{path[-2]}' is a single value, with no '{path[-1]}' in it.")
+            if not keys or (isinstance(place, dict) and path[-1] not in place):
+                self._set[tuple(path)] = assignment
+            if not keys:
+                break
+            place = place.setdefault(path[-1], {}) if isinstance(place, dict) else place[int(path[-1])]
+        container: Any = place
+        container[path[-1]] = self._parse(value, f"--set {assignment}", tuple(path))
+
+    def parse(self, model: type[Parsed], data: object, *path: str | int) -> Parsed:
+        """Validate the part of the document that lies at `path`."""
+        try:
+            return model.model_validate(data, context={"folder": self.folder, "open": Document})
+        except pydantic.ValidationError as error:
+            mistakes = [error.under(*path) for error in explain(error, model, data)]
+            raise InputError("\n".join(self._locate(error) for error in mistakes[:10])) from None
+
+    @contextlib.contextmanager
+    def at(self, *path: str | int) -> Iterator[None]:
+        """An error inside is reported at `path`, or below that if it is a `SettingError` that names a key."""
+        try:
+            yield
+        except InputError as error:
+            error = error if isinstance(error, SettingError) else SettingError(str(error))
+            raise InputError(self._locate(error.under(*path))) from None
+
+    def error(self, message: str, *path: str | int) -> InputError:
+        return InputError(self._locate(SettingError(message, *path)))
+
+    def _read(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(LARGEST_FILE + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {self.path}: {error.strerror}.") from None
+        if len(content) > LARGEST_FILE:
+            raise InputError(f"{self.path} is over the limit of {LARGEST_FILE:,} bytes.")
+        # The parser would take long to get to the end of these.
+        if content.count(b",") > MOST_VALUES:
+            raise InputError(f"{self.path} is over the limit of {MOST_VALUES:,} values.")
+        if re.search(rb"(?:[\[{]\s*){%d}" % (DEEPEST + 1), content):
+            raise InputError(f"{self.path}: values are nested more than {DEEPEST} deep.")
+        return content
+
+    def _locate(self, error: SettingError) -> str:
+        path = error.path
+        ancestors = [path[:length] for length in range(len(path), -1, -1)]
+        if assignment := next((self._set[key] for key in ancestors if key in self._set), None):
+            return f"--set {assignment}: {error}"
+        line = next((self._lines[key] for key in ancestors if key in self._lines), 1)
+        return f"{self.path}:{line}: {self._spell(path)}{': ' * bool(path)}{error}"
+
+    def _spell(self, path: KeyPath) -> str:
+        """The path as `--set` takes it."""
+        words, place = [], self.data
+        for key in path:
+            try:
+                place = place[key]
+            except (KeyError, IndexError, TypeError):
+                place = None
+            name = place.get("id") if isinstance(key, int) and isinstance(place, dict) else None
+            words.append(str(key if name is None else name))
+        return ".".join(words)
+
+    def _parse(self, content: bytes | str, source: str, path: KeyPath) -> Any:
+        try:
+            root = YAML(typ="safe", pure=True).compose(content)
+            if _count_values(root, {}) > MOST_VALUES:
+                raise InputError(f"{source}: with its aliases expanded, the file has over {MOST_VALUES:,} values.")
+            return self._convert(root, source, path)
+        except MarkedYAMLError as error:
+            line = error.problem_mark.line + 1
+            began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+            hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+            lines = (content if isinstance(content, str) else content.decode(errors="replace")).split("\n")[:line]
+            if odd := [number for number, text in enumerate(lines, 1) if re.search(r"(^ *|[:-])[\xa0\u3000]", text)]:
+                hint += f" Line {odd[0]} has a no-break or full-width space. Type an ordinary one."
+            raise InputError(f"{source}:{line}: this is not valid YAML: {error.problem}{began}.{hint}") from None
+        except YAMLError as error:
+            raise InputError(
+                f"{source}: this is not text in UTF-8: {str(error).splitlines()[0]}. Save it as UTF-8."
+            ) from None
+        except RecursionError:
+            raise InputError(f"{source}: values are nested more than {DEEPEST} deep.") from None
+
+    def _convert(self, node: Any, source: str, path: KeyPath) -> Any:
+        if node is None:
+            return None
+        line = self._lines.setdefault(path, node.start_mark.line + 1)
+        if len(path) > DEEPEST:
+            raise InputError(f"{source}:{line}: values are nested more than {DEEPEST} deep.")
+        if isinstance(node, SequenceNode):
+            return [self._convert(item, source, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return self._convert_mapping(node, source, path)
+        return node.value if node.style else _plain_scalar(node.value)
+
+    def _convert_mapping(self, node: Any, source: str, path: KeyPath) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            key, line = key_node.value, key_node.start_mark.line + 1
+            if not isinstance(key, str):
+                raise InputError(f"{source}:{line}: a key must be a plain word.")
+            if (key := _composed(key)) in mapping:
+                raise InputError(f"{source}:{line}: '{key}' is given twice, first on line {self._lines[(*path, key)]}.")
+            self._lines[(*path, key)] = line
+            mapping[key] = self._convert(value_node, source, (*path, key))
+        merged = mapping.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(defaults, dict):
+                raise InputError(f"{source}:{self._lines[(*path, '<<')]}: `<<` takes a mapping, or a list of them.")
+            mapping |= {key: value for key, value in defaults.items() if key not in mapping}
+        return mapping
+
+
+def _count_values(node: Any, known: dict[int, int]) -> int:
+    """As if its aliases were expanded."""
+    if not isinstance(node, MappingNode | SequenceNode):
+        return 1
+    if id(node) not in known:
+        children = (value for _, value in node.value) if isinstance(node, MappingNode) else node.value
+        known[id(node)] = 1 + sum(_count_values(child, known) for child in children)
+    return known[id(node)]
+
+
+def _composed(name: str) -> str:
+    """An accent can be typed as part of its letter or after it, and looks the same."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _plain_scalar(text: str) -> Any:
+    if text in ("", "~", "null"):
+        return None
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) and str(float(text)) == text else text
+
+
+def _index_in(items: list[Any], keys: list[str], assignment: str) -> int:
+    """Take from `keys` what names an item. An id may itself hold dots."""
+    ids = {
+        _composed(str(item["id"])): index for index, item in enumerate(items) if isinstance(item, dict) and "id" in item
+    }
+    for length in range(len(keys), 0, -1):
+        if (name := ".".join(keys[:length])) in ids:
+            del keys[:length]
+            return ids[name]
+    if keys[0].isdecimal() and int(keys[0]) < len(items):
+        return int(keys.pop(0))
+    raise InputError(
+        f"--set {assignment}: there is no '{keys[0]}'. {suggest(keys[0], ids or map(str, range(len(items))))}"
+    )

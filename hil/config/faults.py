@@ -1,0 +1,216 @@
+"""Reads faults: those of a scenario's `faults` list, and those injected into a live run."""
+
+from collections.abc import Collection
+from typing import Annotated, Any, Self, cast
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hil.config.document import Document
+from hil.core.errors import InputError, SettingError, suggest
+from hil.core.faults import OF_LINKS, OF_SENSORS, Fault, FaultType
+from hil.core.random import hash_text
+from hil.core.scenario import Entry, Scenario
+from hil.core.settings import Duration, Name, Number, Period, Settings
+from hil.core.time import NEVER, parse_duration, to_ns, to_seconds
+from hil.models.sensors.carried import sensors_of
+
+
+def _signed_duration(value: object) -> float:
+    text = str(value).strip()
+    return -parse_duration(text[1:]) if text.startswith("-") else parse_duration(text)
+
+
+Probability = Annotated[Number, Field(gt=0, le=1)]
+Names = Annotated[
+    tuple[Name, ...],
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=str | list[str]
+    ),
+    Field(min_length=1),
+]
+
+
+class FaultSettings(Settings):
+    at: Duration = 0.0
+    lasts: Period | None = None
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        """What it sets of a `Fault`, besides the times. Raises `SettingError` if it could have no effect."""
+        return self.model_dump(include={"probability", "subject", "sensor", "drift"})
+
+
+class OfMessages(FaultSettings):
+    sender: Names | None = None
+    receiver: Names | None = None
+    subject: Name | None = None
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        ends = {f"{key}s": _entries(getattr(self, key), key, scenario) for key in ("sender", "receiver")}
+        return super().fields(scenario) | ends
+
+
+class Delay(OfMessages):
+    by: Period
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        return super().fields(scenario) | {"shift_ns": to_ns(self.by)}
+
+
+class Jitter(OfMessages):
+    up_to: Period
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        return super().fields(scenario) | {"shift_ns": to_ns(self.up_to)}
+
+
+class ByChance(OfMessages):
+    probability: Probability = 1.0
+
+
+class Partition(FaultSettings):
+    agents: Names
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        return {"senders": _entries(self.agents, "agents", scenario)}
+
+
+class OfAgent(FaultSettings):
+    agent: Name
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        try:
+            agents = scenario.select(self.agent)
+        except InputError as error:
+            raise SettingError(str(error), "agent") from None
+        return super().fields(scenario) | {"agents": (agents.start, agents.stop)}
+
+
+class OfSensor(OfAgent):
+    sensor: Name | None = None
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        fields = super().fields(scenario)
+        sensors = _measuring_sensors(scenario.entry_of(fields["agents"][0]))
+        if self.sensor is not None and self.sensor not in sensors:
+            raise SettingError(
+                f"'{self.agent}' carries no sensor '{self.sensor}'. {suggest(self.sensor, sensors)}", "sensor"
+            )
+        return fields
+
+
+class Dropout(OfSensor):
+    probability: Probability = 1.0
+
+
+class Bias(OfSensor):
+    x: Number = 0.0
+    y: Number = 0.0
+    heading: Number = 0.0
+    distance: Number = 0.0
+
+    @model_validator(mode="after")
+    def _is_not_zero(self) -> Self:
+        if not (self.x or self.y or self.heading or self.distance):
+            raise ValueError("say what is biased, and by how much: `x`, `y`, `heading` or `distance`.")
+        return self
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        return super().fields(scenario) | {"bias": self.model_dump(include={"x", "y", "heading", "distance"})}
+
+
+class Jam(OfAgent):
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        fields = super().fields(scenario)
+        if (kind := scenario.entry_of(fields["agents"][0]).kind) != "door":
+            raise SettingError(f"'{self.agent}' is a {kind}, and only a door can jam.", "agent")
+        return fields
+
+
+class ClockSkew(OfAgent):
+    by: Annotated[float, BeforeValidator(_signed_duration, json_schema_input_type=float | str)] = 0.0
+    drift: Annotated[Number, Field(gt=-1, le=1)] = 0.0
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        if not (self.by or self.drift):
+            raise SettingError("say how wrong the clock is, with `by` or `drift`.")
+        _entries((self.agent,), "agent", scenario)
+        return super().fields(scenario) | {"shift_ns": to_ns(self.by)}
+
+
+class Corrupt(OfAgent):
+    probability: Probability = 0.01
+
+
+FAULTS: dict[str, type[FaultSettings]] = {
+    "delay": Delay,
+    "jitter": Jitter,
+    "loss": ByChance,
+    "duplication": ByChance,
+    "partition": Partition,
+    "dropout": Dropout,
+    "freeze": OfSensor,
+    "bias": Bias,
+    "jam": Jam,
+    "clock_skew": ClockSkew,
+    "corrupt": Corrupt,
+    "unplug": OfAgent,
+}
+
+
+def resolve_faults(document: Document, items: list[dict[str, Any]], scenario: Scenario) -> tuple[Fault, ...]:
+    return tuple(_fault(document, item, scenario, 0, str(n), "faults", n) for n, item in enumerate(items))
+
+
+def parse_fault(with_devices: Collection[str], text: str, scenario: Scenario, earliest_ns: int, number: int) -> Fault:
+    """One item of such a list, in YAML, which the order of this number injects."""
+    document = Document("the fault", text)
+    fault = _fault(document, document.data, scenario, earliest_ns, f"order {number}")
+    refuse_if_ineffective(fault, scenario, with_devices)
+    return fault
+
+
+def refuse_if_ineffective(fault: Fault, scenario: Scenario, with_devices: Collection[str]) -> None:
+    """A run would pass a test of a fault that does nothing. `with_devices` has the entries that have any."""
+    entry = scenario.entry_of(fault.agents[0])
+    if entry.id in with_devices:
+        return
+    remedy = "Run it with a --bench, which can be --fake, or take the fault out, as with --set faults=[]."
+    if fault.type in OF_LINKS:
+        raise InputError(f"the fault '{fault.type}' would do nothing, as '{entry.id}' has no device. {remedy}")
+    if fault.type in OF_SENSORS and not _measuring_sensors(entry):
+        lack = f"'{entry.id}' has neither a sensor nor a device"
+        raise InputError(f"the fault '{fault.type}' would do nothing, as {lack}. {remedy}")
+
+
+def _measuring_sensors(entry: Entry) -> list[str]:
+    return [sensor.id for sensor in sensors_of(entry) if sensor.type not in ("jammer", "radio")]
+
+
+def _fault(
+    document: Document, item: dict[str, Any], scenario: Scenario, earliest_ns: int, label: str, *path: str | int
+) -> Fault:
+    if len(item) != 1:
+        raise document.error("a fault is one type with its keys, as in `- jam: {agent: ID, at: 5s}`.", *path)
+    [(kind, data)] = item.items()
+    if kind not in FAULTS:
+        raise document.error(f"there is no fault '{kind}'. {suggest(kind, FAULTS)}", *path, kind)
+    settings = document.parse(FAULTS[kind], {} if data is None else data, *path, kind)
+    with document.at(*path, kind):
+        fields = settings.fields(scenario)
+    start_ns = max(to_ns(settings.at), earliest_ns)
+    if start_ns >= scenario.duration_ns:
+        times = f"{to_seconds(start_ns):g} s, and the run ends at {to_seconds(scenario.duration_ns):g} s"
+        raise document.error(f"this fault would never happen: it is due at {times}.", *path, kind, "at")
+    end_ns = NEVER if settings.lasts is None else start_ns + to_ns(settings.lasts)
+    return Fault(cast(FaultType, kind), hash_text(f"{scenario.seed}/{label}") >> 11, start_ns, end_ns, **fields)
+
+
+def _entries(names: tuple[str, ...] | None, key: str, scenario: Scenario) -> tuple[int, ...] | None:
+    if names is None:
+        return None
+    numbers = {entry.id: entry.number for entry in scenario.entries}
+    for name in names:
+        if name not in numbers:
+            whole = " The agents of an entry share their messages, so name the entry." * (name in scenario.numbers)
+            raise SettingError(f"there is no entry '{name}'.{whole} {suggest(name, numbers)}", key)
+    return tuple(numbers[name] for name in names)

@@ -1,0 +1,164 @@
+"""Gives every agent its starting place: inside the world, not shut in, and clear of walls, doors and the others."""
+
+import itertools
+import math
+from collections import defaultdict
+from typing import NamedTuple, TypeGuard
+
+import numpy as np
+
+from hil.config.start_regions import StartRegions
+from hil.core.arrays import Flags, Floats
+from hil.core.errors import SettingError
+from hil.core.geometry.spatial_index import Walls, rooms_at, wall_grid
+from hil.core.geometry.terrain import Terrain
+from hil.core.random import Random, agent_keys
+from hil.core.scenario import World, inside
+from hil.core.settings import AgentSettings, BodySettings
+
+_ROOM = 0.2  # metres left between scattered bodies, unless they would not fit so
+_TIGHT_ROOM = 0.02
+_ROUNDS = 60
+_NOTABLE_SHARE = 0.25  # of an area; less than this is taken for racks and pillars
+
+
+def is_tangible(settings: AgentSettings) -> TypeGuard[BodySettings]:
+    return isinstance(settings, BodySettings) and settings.tangible
+
+
+class _Occupant(NamedTuple):
+    name: str
+    x: float
+    y: float
+    radius: float
+    bottom: float
+    top: float
+
+
+class Placer:
+    """Place the entries with a given point first, so that those with an area can keep clear of them."""
+
+    def __init__(self, world: World, seed: int, largest_radius: float) -> None:
+        self._world, self._seed = world, seed
+        self._cell_size = 2 * largest_radius + _ROOM
+        self._terrain = Terrain(world)
+        barriers, reach = np.vstack([world.walls, self._terrain.doorways]), largest_radius + _ROOM
+        self._walls = Walls(barriers, wall_grid(barriers, reach), reach)
+        self._cells: defaultdict[tuple[int, int], list[_Occupant]] = defaultdict(list)
+        self.notes: list[str] = []
+
+    def place(self, settings: AgentSettings, names: tuple[str, ...]) -> Floats:
+        """[n, 4]: x, y, z, heading."""
+        starts = np.zeros((len(names), 4))
+        starts[:, 2:] = self.height_of(settings), settings.heading
+        if settings.area is not None:
+            starts[:, :2] = self._scatter(settings, names)
+        elif (point := settings.place()) is not None:
+            starts[:, :2] = point
+            if not inside(starts, self._world.bounds).all():
+                raise SettingError(f"[{point[0]:g}, {point[1]:g}] is outside the world's bounds.", "at")
+            if is_tangible(settings):
+                self._claim_point(settings, starts[:1, :2].copy())
+        return starts
+
+    def height_of(self, settings: AgentSettings) -> float:
+        return self._world.floor(settings.floor).z + settings.z
+
+    def _claim_point(self, body: BodySettings, point: Floats) -> None:
+        if not self._terrain.is_free(point, self.height_of(body))[0]:
+            where = "the map has no free space there, or a lift is in the way"
+            raise SettingError(f"'{body.id}' starts inside a wall: {where}.", "at")
+        if (room := rooms_at(self._walls, point, self.height_of(body), body.height)[0]) < body.radius:
+            where = f"its centre is {room:.2f} m from one or from a floor's edge, and its radius is {body.radius:g} m"
+            raise SettingError(f"'{body.id}' starts inside a wall or a door: {where}.", "at")
+        if not body.enters:
+            x, y = point[0].tolist()
+            if (other := self._occupant(x, y, body, 0.0)) is not None:
+                raise SettingError(f"'{body.id}' starts on top of '{other}'.", "at")
+            self._occupy(x, y, body, body.id)
+
+    def _scatter(self, settings: AgentSettings, names: tuple[str, ...]) -> Floats:
+        assert settings.area is not None
+        low, high = np.array(settings.area)
+        keys = agent_keys(self._seed, names)
+        if not is_tangible(settings):
+            return low + Random(keys, 0).uniform("place", 2) * (high - low)  # type: ignore[no-any-return]
+        regions = self._start_regions(settings)
+        # Only those who start together need keep apart. A latecomer waits until its place is free.
+        together = 0 if settings.enters and settings.every else 1 if settings.every else len(names)
+        width = 2 * settings.radius + _TIGHT_ROOM
+        capacity = np.prod(high - low + width) / (width**2 * math.sqrt(3) / 2)
+        points, left = np.zeros((len(names), 2)), np.arange(len(names))
+        is_dense = together > capacity / 3  # Random places jam at about half of what a lattice holds.
+        for attempt in range(0 if is_dense else _ROUNDS):
+            room = _ROOM if attempt < _ROUNDS // 3 else _TIGHT_ROOM
+            points[left] = low + Random(keys[left], attempt).uniform("place", 2) * (high - low)
+            fits = (self._fits(points[left], settings, room) & regions.hold(points[left])).tolist()
+            left = np.array(
+                [
+                    row
+                    for row, fit, (x, y) in zip(left.tolist(), fits, points[left].tolist(), strict=True)
+                    if not (fit and (row >= together or self._take(x, y, settings, room, names[row])))
+                ],
+                np.int64,
+            )
+            if not len(left):
+                return points
+        if together <= capacity:
+            left = left[self._fill_lattice(settings, regions, names, points, left.tolist()) :]
+        if len(left):
+            remedy = "Make the area larger, move it clear of walls, or lower the count."
+            raise SettingError(
+                f"{len(names)} agents of radius {settings.radius:g} m do not fit in this area. {remedy}", "area"
+            )
+        return points
+
+    def _start_regions(self, body: BodySettings) -> StartRegions:
+        regions = StartRegions(self._terrain, body, lambda points: self._fits(points, body, _TIGHT_ROOM))
+        if regions.share_left_out > _NOTABLE_SHARE:
+            self.notes.append(
+                f"walls shut off {regions.share_left_out:.0%} of the `area` of '{body.id}', and nobody starts there. "
+                "To fill a closed room, give it an entry whose `area` lies within it"
+            )
+        return regions
+
+    def _fill_lattice(
+        self, body: BodySettings, regions: StartRegions, names: tuple[str, ...], points: Floats, rows: list[int]
+    ) -> int:
+        """Put these rows on random free sites of a hexagonal lattice. Returns how many found one."""
+        assert body.area is not None
+        (left, bottom), (right, top) = body.area
+        pitch = max(2 * body.radius + _TIGHT_ROOM + 1e-6, math.sqrt((right - left) * (top - bottom) / (4 * len(names))))
+        xs, ys = np.meshgrid(np.arange(left, right, pitch), np.arange(bottom, top, pitch * math.sqrt(3) / 2))
+        xs[1::2] += pitch / 2
+        sites = np.column_stack([xs.ravel(), ys.ravel()])
+        sites = sites[inside(sites, body.area) & self._fits(sites, body, _TIGHT_ROOM) & regions.hold(sites)]
+        shuffle = np.argsort(Random(agent_keys(self._seed, [body.id]), 0).uniform("lattice", len(sites))[0])
+        placed = 0
+        for x, y in sites[shuffle].tolist():
+            if placed < len(rows) and self._take(x, y, body, _TIGHT_ROOM, names[rows[placed]]):
+                points[rows[placed]] = x, y
+                placed += 1
+        return placed
+
+    def _fits(self, points: Floats, body: BodySettings, room: float) -> Flags:
+        has_room = rooms_at(self._walls, points, self.height_of(body), body.height) >= body.radius + room / 2
+        return has_room & self._terrain.is_free(points, self.height_of(body))
+
+    def _take(self, x: float, y: float, body: BodySettings, room: float, name: str) -> bool:
+        if is_free := self._occupant(x, y, body, room) is None:
+            self._occupy(x, y, body, name)
+        return is_free
+
+    def _occupy(self, x: float, y: float, body: BodySettings, name: str) -> None:
+        z, cell = self.height_of(body), (int(x // self._cell_size), int(y // self._cell_size))
+        self._cells[cell].append(_Occupant(name, x, y, body.radius, z, z + body.height))
+
+    def _occupant(self, x: float, y: float, body: BodySettings, room: float) -> str | None:
+        column, row, z = int(x // self._cell_size), int(y // self._cell_size), self.height_of(body)
+        for cell in itertools.product((column - 1, column, column + 1), (row - 1, row, row + 1)):
+            for other in self._cells.get(cell, ()):
+                is_near = math.hypot(other.x - x, other.y - y) < body.radius + room + other.radius
+                if is_near and other.bottom < z + body.height and z < other.top:
+                    return other.name
+        return None

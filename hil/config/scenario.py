@@ -1,0 +1,280 @@
+"""Reads a scenario file into the resolved scenario, refusing all that can be known not to work."""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from hil.config.checks import resolve_checks
+from hil.config.document import Document
+from hil.config.doors_and_lifts import install, with_fixtures
+from hil.config.faults import resolve_faults
+from hil.config.placement import Placer, is_tangible
+from hil.config.world import WorldSection, build_world
+from hil.core.agent import Agent, Mind, parameters_of
+from hil.core.arrays import Floats, Ints
+from hil.core.errors import InputError, SettingError, suggest
+from hil.core.geometry.terrain import Terrain
+from hil.core.messages import DOOR, ENTER
+from hil.core.model import Model, build_models
+from hil.core.scenario import Entry, Latency, Part, Scenario, World, Zone
+from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
+from hil.core.stability import instabilities
+from hil.core.time import NEVER, SECOND, to_ns
+from hil.core.user_code.classes import blaming_user_code, load_class
+from hil.core.user_code.project import Project
+from hil.models import KINDS
+from hil.models.lift import LIFT
+from hil.models.navigation.navigator import TravelSettings
+from hil.models.sensors import sensor_reference
+
+
+class LatencySection(Settings):
+    between: tuple[Name, Name]
+    delay: Duration
+
+
+class ScenarioFile(Settings):
+    name: str | None = None
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
+    duration: Period
+    end_early: bool = False
+    world: WorldSection
+    agents: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    latency: list[LatencySection] = Field(default_factory=list)
+    faults: list[dict[str, Any]] = Field(default_factory=list)
+    checks: list[dict[str, Any]] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """An entry as it is written, before it has been given its place among the others."""
+
+    model: type[Model[Any, Any]]
+    settings: AgentSettings
+    parts: tuple[Part, ...]
+    hears: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.settings.names() if (cast := self.settings.cast()) is None else cast[0]
+
+
+def load_scenario(path: str | Path, assignments: Iterable[str] = ()) -> Scenario:
+    """`assignments` are `PATH=VALUE`. Modules that the scenario names are looked for beside it first."""
+    document = Document(path, assignments=assignments)
+    with Project(document.folder).running():
+        return resolve_scenario(document)
+
+
+def resolve_scenario(document: Document) -> Scenario:
+    """Its project must be running."""
+    file = document.parse(ScenarioFile, document.data)
+    with document.at("world"):
+        built = build_world(file.world)
+    try:
+        return _populate(document, file, built.world, built.fixtures, list(built.notes))
+    except InputError as error:  # What was assumed about the map may be the cause.
+        raise InputError("\n".join([str(error), *(f"note: {note}" for note in built.notes)])) from None
+
+
+def _populate(
+    document: Document, file: ScenarioFile, world: World, fixtures: list[dict[str, Any]], warnings: list[str]
+) -> Scenario:
+    drafts = [_draft(document, index, data, world) for index, data in enumerate(with_fixtures(file.agents, fixtures))]
+    for index, draft in enumerate(drafts):  # A lift adds its landing doors, which come round in their turn.
+        with document.at("agents", index):
+            world, landing_doors = install(draft.settings, world)
+        if landing_doors:
+            drafts.append(_draft(document, len(drafts), landing_doors, world))
+    _refuse_name_clashes(document, drafts)
+    entries = _entries(document, drafts, world, file.seed, warnings)
+    scenario = Scenario(
+        name=file.name or document.path.stem,
+        seed=file.seed,
+        duration_ns=to_ns(file.duration),
+        world=world,
+        entries=entries,
+        latencies=_latencies(document, file.latency, entries),
+        end_early=file.end_early,
+    )
+    terrain = Terrain(world)
+    for entry in entries:
+        with document.at("agents", entry.number), blaming_user_code(InputError):
+            for model in build_models(entry, scenario, terrain):
+                model.validate()
+                warnings += [*model.notes(), *instabilities(entry, model.rates())]
+    scenario = dataclasses.replace(
+        scenario, faults=resolve_faults(document, file.faults, scenario), warnings=tuple(warnings)
+    )
+    return dataclasses.replace(scenario, checks=resolve_checks(document, file.checks, scenario))
+
+
+def _draft(document: Document, index: int, data: dict[str, Any], world: World) -> _Draft:
+    kind = str(data.get("kind"))
+    if "kind" not in data:
+        misspelt = difflib.get_close_matches("kind", data.keys() - AgentSettings.model_fields.keys(), n=1)
+        problem = (
+            f"unknown key '{misspelt[0]}'. Did you mean 'kind'?"
+            if misspelt
+            else f"the key 'kind' is missing. {suggest('', KINDS)}"
+        )
+        raise document.error(problem, "agents", index, *misspelt[:1])
+    if kind not in KINDS and ":" not in kind:
+        raise document.error(f"there is no kind '{kind}'. {suggest(kind, KINDS)}", "agents", index, "kind")
+    reference = KINDS.get(kind, kind)
+    with document.at("agents", index, "kind"):
+        model = load_class(reference, Model)  # type: ignore[type-abstract]
+    with document.at("agents", index):
+        data = _with_places_located(data, world)
+    settings = document.parse(model.Settings, data, "agents", index)
+    shortest, longest = model.period_bounds
+    if not shortest <= settings.period <= longest:
+        problem = (
+            f"the period of a {model.kind} must lie between {shortest:g} and {longest:g} s, not {settings.period:g} s."
+        )
+        raise document.error(f"{problem} A number without a unit is seconds.", "agents", index, "period")
+    parts, hears = (
+        [Part(reference, settings.model_dump(mode="json", exclude_unset=True))],
+        [*model.hears, *settings.hears],
+    )
+    if isinstance(settings, TravelSettings):
+        hears += [DOOR, LIFT] if len(world.floors) > 1 and settings.may_change_floor() else [DOOR]
+    if settings.enters == "on_request":
+        hears.append(ENTER)
+    if settings.mind is not None:
+        with document.at("agents", index, "mind"):
+            agent = load_class(settings.mind, Agent)  # type: ignore[type-abstract]
+        document.parse(parameters_of(agent), settings.params, "agents", index, "params")
+        mind = settings.model_dump(mode="json", include={"id", "kind", "mind", "params"})
+        parts.insert(0, Part(f"{Mind.__module__}:{Mind.__name__}", mind))
+        hears += [agent.hears] if isinstance(agent.hears, str) else agent.hears
+    for number, keys in reversed(list(enumerate(settings.sensors))):
+        with document.at("agents", index, "sensors", number, "type"):
+            reference = sensor_reference(str(keys.get("type")))
+        sensor = load_class(reference, Model)  # type: ignore[type-abstract]
+        sensor_settings = document.parse(sensor.Settings, keys, "agents", index, "sensors", number)
+        parts.insert(0, Part(reference, sensor_settings.model_dump(mode="json", exclude_unset=True)))
+        hears += sensor.hears
+    return _Draft(model, settings, tuple(parts), tuple(dict.fromkeys(hears)))
+
+
+def _with_places_located(data: dict[str, Any], world: World) -> dict[str, Any]:
+    """Models see a named place as its point and its floor."""
+    for key, floor_key in (("at", "floor"), ("goal", "goal_floor")):
+        if (
+            world.places
+            and isinstance(place := data.get(key), str | int | float)
+            and (key, place) != ("goal", "random")
+        ):
+            floor = data.get(floor_key)
+            point, floor = world.locate(str(place), None if floor is None else str(floor), key)
+            data = data | {key: point, floor_key: floor}
+    return data
+
+
+def _refuse_name_clashes(document: Document, drafts: list[_Draft]) -> None:
+    taken: set[str] = set()
+    total = 0
+    for index, draft in enumerate(drafts):
+        if (total := total + (draft.settings.count or 1)) > MOST_AGENTS:
+            raise document.error(f"a scenario can have at most {MOST_AGENTS:,} agents.", "agents", index, "count")
+        names = {draft.settings.id, *draft.names}
+        if clashes := names & taken:
+            raise document.error(f"duplicate id '{min(clashes)}'. Give each agent its own.", "agents", index, "id")
+        taken |= names
+
+
+def _entries(document: Document, drafts: list[_Draft], world: World, seed: int, notes: list[str]) -> tuple[Entry, ...]:
+    bodies = {index: d.settings for index, d in enumerate(drafts) if is_tangible(d.settings)}
+    placer = Placer(world, seed, max((body.radius for body in bodies.values()), default=0.0))
+    starts = {}
+    for index, draft in sorted(enumerate(drafts), key=lambda item: item[1].settings.area is not None):
+        with document.at("agents", index):
+            cast = draft.settings.cast()
+            if cast is None:
+                starts[index] = placer.place(draft.settings, draft.names)
+            else:
+                starts[index] = cast[1] + [0.0, 0.0, placer.height_of(draft.settings), 0.0]
+    notes += placer.notes
+    moving_kinds = tuple(dict.fromkeys(drafts[index].model.kind for index in bodies))
+    entries: list[Entry] = []
+    for index, draft in enumerate(drafts):
+        settings, body, names = draft.settings, bodies.get(index), draft.names
+        with document.at("agents", index):
+            entry = Entry(
+                id=settings.id,
+                kind=draft.model.kind,
+                number=index,
+                first=entries[-1].agents.stop if entries else 0,
+                names=names,
+                parts=draft.parts,
+                period_ns=to_ns(settings.period),
+                period_bounds_ns=(to_ns(draft.model.period_bounds[0]), to_ns(draft.model.period_bounds[1])),
+                heartbeat_ns=None if settings.heartbeat is None else to_ns(settings.heartbeat),
+                starts=starts[index],
+                enters_ns=entry_times(settings, len(names)),
+                stays_ns=None if settings.stays is None else to_ns(settings.stays),
+                moves=isinstance(settings, BodySettings),
+                radius=body.radius if body else 0.0,
+                height=body.height if body else 0.0,
+                perceives=_perceived_kinds(settings, moving_kinds),
+                zones=_zones_in_sight(settings, starts[index], world),
+                hears=draft.hears,
+                json_state=settings.json_state,
+            )
+        entries.append(entry)
+    return tuple(entries)
+
+
+def entry_times(settings: AgentSettings, count: int) -> Ints:
+    if settings.enters == "on_request":
+        return np.full(count, NEVER)
+    cast = settings.cast()
+    seconds = settings.enters + (settings.every * np.arange(count) if cast is None else cast[2])
+    return np.rint(seconds * SECOND).astype(np.int64)
+
+
+def _perceived_kinds(settings: AgentSettings, moving_kinds: tuple[str, ...]) -> tuple[str, ...]:
+    for kind in settings.perceives or ():
+        if kind not in moving_kinds and kind not in KINDS:
+            raise SettingError(f"there is no kind '{kind}'. {suggest(kind, moving_kinds)}", "perceives")
+    return (
+        moving_kinds
+        if settings.perceives is None
+        else tuple(kind for kind in moving_kinds if kind in settings.perceives)
+    )
+
+
+def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tuple[int, ...]:
+    if settings.zones is not None:
+        for zone in settings.zones:
+            if zone not in world.zone_names:
+                raise SettingError(f"there is no zone '{zone}'. {suggest(zone, world.zone_names)}", "zones")
+        return tuple(sorted({world.zone_names.index(zone) for zone in settings.zones}))
+    sight = math.inf if (given := settings.sight()) is None else given + 1.0  # An edge shows before the centre.
+    floors = range(len(world.floors)) if settings.may_change_floor() else world.floor_at(starts[:, 2])
+
+    def is_in_sight(zone: Zone) -> bool:
+        if zone.floor is not None:
+            return zone.floor in floors
+        return bool(np.hypot(*(np.clip(starts[:, :2], *zone.area) - starts[:, :2]).T).min() <= sight)
+
+    return (0, *(number for number, zone in enumerate(world.zones, start=1) if is_in_sight(zone)))
+
+
+def _latencies(document: Document, sections: list[LatencySection], entries: tuple[Entry, ...]) -> tuple[Latency, ...]:
+    numbers = {entry.id: entry.number for entry in entries}
+    for index, section in enumerate(sections):
+        for name in section.between:
+            if name not in numbers:
+                raise document.error(
+                    f"there is no entry '{name}'. {suggest(name, numbers)}", "latency", index, "between"
+                )
+    return tuple(Latency((numbers[s.between[0]], numbers[s.between[1]]), to_ns(s.delay)) for s in sections)

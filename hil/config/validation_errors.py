@@ -1,0 +1,81 @@
+"""Pydantic's findings, in the words of someone who writes YAML."""
+
+import re
+import typing
+from typing import Any
+
+import pydantic
+from pydantic_core import ErrorDetails
+
+from hil.core.errors import KeyPath, SettingError, suggest
+
+_EXPECTED = {
+    "tuple_type": "a list, such as [1, 2]",
+    "list_type": "a list",
+    "dict_type": "keys with values",
+    "model_type": "keys with values",
+    "float_type": "a number",
+    "float_parsing": "a number",
+    "finite_number": "a finite number",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "string_type": "text",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+}
+
+
+def explain(error: pydantic.ValidationError, model: type[pydantic.BaseModel], data: object) -> list[SettingError]:
+    findings = error.errors()
+    if any(finding["type"] == "extra_forbidden" for finding in findings):
+        findings = [finding for finding in findings if finding["type"] != "missing"]  # It is probably just misspelt.
+    mistakes: list[SettingError] = []
+    for finding in findings:
+        path = _path_in(data, finding["loc"])
+        # The branches of a union each complain about one value, and the first is the likeliest.
+        if not any(path == known.path[: len(path)] for known in mistakes):
+            mistakes.append(SettingError(_sentence(finding, model, path), *path))
+    return mistakes
+
+
+def _path_in(data: Any, location: KeyPath) -> KeyPath:
+    """The part of pydantic's location that exists in the document. The rest names union branches or missing keys."""
+    path: list[str | int] = []
+    for key in location:
+        if (isinstance(data, dict) and key in data) or (isinstance(data, list) and key in range(len(data))):
+            data = typing.cast(Any, data)[key]
+            path.append(key)
+    return tuple(path)
+
+
+def _sentence(finding: ErrorDetails, model: type[pydantic.BaseModel], path: KeyPath) -> str:
+    kind, given, key = finding["type"], finding["input"], (finding["loc"] or ("",))[-1]
+    shown = "nothing" if given is None else repr(given)[:60]
+    if kind == "extra_forbidden":
+        return f"unknown key '{key}'. {suggest(key, _keys_at(model, path[:-1]))}"
+    if kind == "missing":
+        return f"the key '{key}' is missing." if isinstance(key, str) else f"{shown} has too few items."
+    if kind == "too_long":
+        return f"expected at most {finding['ctx']['max_length']} items, not {finding['ctx']['actual_length']}."
+    if kind == "value_error":
+        return str(finding["ctx"]["error"])
+    if kind == "literal_error":
+        choices = re.findall(r"'([^']*)'", finding["ctx"]["expected"]) or [finding["ctx"]["expected"]]
+        return f"{shown} is not allowed here. {suggest(given, choices)}"
+    if kind in _EXPECTED:
+        return f"expected {_EXPECTED[kind]}, not {shown}."
+    return f"{finding['msg'].replace('Input should', 'must')}, not {shown}."
+
+
+def _keys_at(model: Any, path: KeyPath) -> list[str]:
+    for key in path:
+        if key in model.model_fields:
+            model = _model_in(model.model_fields[key].annotation) or model
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _model_in(annotation: Any) -> Any:
+    if isinstance(annotation, type) and issubclass(annotation, pydantic.BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, typing.get_args(annotation))), None)

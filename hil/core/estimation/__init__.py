@@ -1,0 +1,1 @@
+"""What an agent knows of its neighbours, and its estimate of where they are now."""

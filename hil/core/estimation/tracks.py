@@ -1,0 +1,269 @@
+"""What a receiver knows of other agents, and its estimate of where they are now.
+
+The rules:
+
+- Only the sender's stamps count. A duplicate, or a state older than the latest, changes nothing.
+- Two stamps closer than a millisecond are one burst. The later replaces the earlier, so no slope is taken from them.
+- Extrapolation ends at a horizon. Past it the agent is stale, and stands where the horizon left it.
+- A stale simulated agent is forgotten in time. A measured one never is: it is still in the room.
+- An agent that returns after it was gone or stale starts a new track.
+- A measured position is noisy and comes when it likes, so every estimator but `hold` gives way to `adaptive` for it.
+  A simulated one is exact, and there `adaptive` is `linear`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal, get_args
+
+import numpy as np
+
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.errors import suggest
+from hil.core.estimation.adaptive import FilterState
+from hil.core.estimation.staleness import stale_after_ns
+from hil.core.geometry.primitives import wrap
+from hil.core.kernel import kernel
+from hil.core.messages import (
+    ACCELERATION,
+    AX,
+    COLUMNS,
+    HEADING,
+    NO_PLANS,
+    POSITION,
+    VELOCITY,
+    VX,
+    Frame,
+    Source,
+    X,
+    Y,
+    Z,
+)
+from hil.core.time import LONGEST_SECONDS, MILLISECOND, NEVER, SECOND, to_ns
+
+Estimator = Literal["adaptive", "hold", "linear", "stated"]
+Coordinates = Sequence[float] | Floats
+
+_BURST_NS = MILLISECOND
+_MEMORY_NS = 30 * SECOND
+_FARTHEST = 1e12  # Beyond this a coordinate is a mistake, and its square could overflow.
+
+# The columns of the table of times.
+_LATEST, _PREVIOUS, _GONE, _HORIZON, _EXPIRY, _SLOT, _PLAN_POINTS = range(7)
+
+
+@dataclass
+class Tracks:
+    """The latest two states of each of `n` agents, indexed by agent number."""
+
+    times: Ints
+    states: Floats
+    """[2, n, COLUMNS]. The two take turns to be the latest, so that an update copies one row."""
+    plans: Floats
+    """[n, k, 4], as in a frame, with room for the longest plan so far."""
+    filters: dict[int, tuple[int, FilterState | None, FilterState]] = field(default_factory=dict)
+    """For each measured agent: when its latest burst began, and the filter's states before that burst and now."""
+
+    @classmethod
+    def empty(cls, count: int) -> "Tracks":
+        times = np.zeros((count, 7), np.int64)
+        times[:, [_LATEST, _PREVIOUS, _GONE]] = -NEVER
+        return cls(times, np.zeros((2, count, COLUMNS)), np.zeros((count, 0, 4)))
+
+    def add(self, frame: Frame, delay_ns: int = 0) -> None:
+        """Take in a frame that travelled over a link with this modelled latency."""
+        horizon_ns = stale_after_ns(frame) + delay_ns
+        if frame.source is Source.SIMULATED:
+            self.store(frame, horizon_ns, horizon_ns + _MEMORY_NS)
+        elif frame.source is Source.MEASURED:  # Any other is somebody's estimate, which is no evidence.
+            for row, agent in enumerate(frame.agents.tolist()):
+                self._update_filter(agent, frame.stamp_ns, frame.motion[row, POSITION].copy())
+            self.store(frame, horizon_ns, NEVER)
+
+    def store(self, frame: Frame, horizon_ns: int, expiry_ns: int) -> None:
+        """Take in a frame's states as exact."""
+        if (more := frame.plans.shape[1] - self.plans.shape[1]) > 0:
+            self.plans = np.pad(self.plans, ((0, 0), (0, more), (0, 0)))
+        sent = (frame.agents, frame.motion, frame.plans, frame.gone)
+        _add(self.times, self.states, self.plans, *sent, frame.stamp_ns, horizon_ns, expiry_ns)
+
+    def estimate(self, t_ns: int, estimator: Estimator, agents: Ints) -> tuple[Ints, Floats, Flags]:
+        """Those of `agents` that have a track, their motion [k, COLUMNS] at `t_ns`, and which of them are stale."""
+        known, motion, stale = np.empty_like(agents), np.empty((len(agents), COLUMNS)), np.empty(len(agents), np.bool_)
+        linear = estimator == "linear" or estimator == "adaptive"
+        count = _estimate(self.times, self.states, agents, t_ns, linear, known, motion, stale)
+        known, motion, stale = known[:count], motion[:count], stale[:count]
+        if estimator == "stated":
+            self._move_as_stated(t_ns, known, motion, stale)
+        if self.filters and estimator != "hold":
+            for agent, (_, _, state) in self.filters.items():
+                for row in (known == agent).nonzero()[0].tolist():
+                    motion[row, POSITION] = state.at(min(t_ns, state.stamp_ns + self.times.item(agent, _HORIZON)))
+        return known, motion, stale
+
+    def latest_ns(self, agent: int) -> int:
+        """The stamp of the agent's latest state."""
+        return int(self.times[agent, _LATEST])
+
+    def _update_filter(self, agent: int, stamp_ns: int, position: Floats) -> None:
+        times = self.times[agent].tolist()
+        latest_ns = times[_LATEST]
+        if stamp_ns <= latest_ns:
+            return
+        burst_ns, before, latest = self.filters.get(agent, (stamp_ns, None, None))
+        if latest_ns < times[_GONE] < stamp_ns or stamp_ns - latest_ns > times[_HORIZON]:
+            burst_ns, before = stamp_ns, None
+        elif stamp_ns - burst_ns >= _BURST_NS:
+            burst_ns, before = stamp_ns, latest
+        state = before.after(stamp_ns, position) if before else FilterState.first(stamp_ns, position)
+        self.filters[agent] = burst_ns, before, state
+
+    def _move_as_stated(self, t_ns: int, agents: Ints, motion: Floats, stale: Flags) -> None:
+        """Follow the latest message's plan to its end; without one, its velocity and acceleration."""
+        times = self.times[agents]
+        states = self.states[times[:, _SLOT], agents]
+        ahead = np.minimum(t_ns - times[:, _LATEST], times[:, _HORIZON])[:, None] / SECOND
+        gained = states[:, ACCELERATION] * ahead
+        motion[:, :VX] += states[:, VX:AX] * ahead
+        motion[:, POSITION] += gained * ahead / 2
+        motion[:, VELOCITY] += gained * ~stale[:, None]
+        motion[:, HEADING] = (motion[:, HEADING] + math.pi) % math.tau - math.pi
+        for row in np.flatnonzero((times[:, _PLAN_POINTS] > 0) & (ahead[:, 0] > 0)):
+            plan = self.plans[agents[row], : times[row, _PLAN_POINTS]]
+            seconds, *axes = np.vstack([(0, *states[row, POSITION]), plan]).T
+            motion[row, POSITION] = [np.interp(ahead[row, 0], seconds, axis) for axis in axes]
+
+
+@kernel
+def _add(
+    times: Ints,
+    states: Floats,
+    kept_plans: Floats,
+    agents: Ints,
+    motion: Floats,
+    plans: Floats,
+    gone: Ints,
+    stamp: int,
+    horizon: int,
+    expiry: int,
+) -> None:
+    for row in range(len(agents)):
+        agent = agents[row]
+        latest = times[agent, _LATEST]
+        if stamp <= latest:
+            continue
+        if latest < times[agent, _GONE] < stamp or stamp - latest > times[agent, _HORIZON]:
+            times[agent, _PREVIOUS] = -NEVER
+        elif stamp - latest >= _BURST_NS:
+            times[agent, _PREVIOUS] = latest
+            times[agent, _SLOT] ^= 1
+        times[agent, _LATEST], times[agent, _HORIZON], times[agent, _EXPIRY] = stamp, horizon, expiry
+        slot = times[agent, _SLOT]
+        for column in range(COLUMNS):
+            states[slot, agent, column] = motion[row, column]
+        times[agent, _PLAN_POINTS] = plans.shape[1] if row < len(plans) else 0
+        for point in range(times[agent, _PLAN_POINTS]):
+            for column in range(4):
+                kept_plans[agent, point, column] = plans[row, point, column]
+    for agent in gone:
+        times[agent, _GONE] = max(times[agent, _GONE], stamp)
+
+
+@kernel
+def _estimate(
+    times: Ints, states: Floats, agents: Ints, t: int, linear: bool, known: Ints, motion: Floats, stale: Flags
+) -> int:
+    count = 0
+    for agent in agents:
+        latest, previous, slot = times[agent, _LATEST], times[agent, _PREVIOUS], times[agent, _SLOT]
+        if latest == -NEVER or times[agent, _GONE] > latest or t - latest > times[agent, _EXPIRY]:
+            continue
+        now, before, estimate = states[slot, agent], states[1 - slot, agent], motion[count]
+        known[count], horizon = agent, times[agent, _HORIZON]
+        is_stale = stale[count] = t - latest > horizon
+        for column in range(VX, COLUMNS):
+            estimate[column] = 0.0 if is_stale else now[column]
+        x, y, z, heading = now[X], now[Y], now[Z], now[HEADING]
+        if linear and previous != -NEVER:
+            ahead = min(t - latest, horizon) / (latest - previous)
+            x, y, z = x + ahead * (x - before[X]), y + ahead * (y - before[Y]), z + ahead * (z - before[Z])
+            heading = wrap(heading + ahead * wrap(heading - before[HEADING]))
+        estimate[X], estimate[Y], estimate[Z], estimate[HEADING] = x, y, z, heading
+        count += 1
+    return count
+
+
+class Track:
+    """One agent's track, with the estimator that runs use.
+
+    >>> track = Track("linear")
+    >>> track.add(0.0, [1.0, 2.0])
+    >>> track.add(0.1, [1.5, 2.0])
+    >>> track.at(0.2)
+    array([2., 2.])
+
+    `horizon` is the longest time, in seconds, over which it extrapolates. A stamp that is further than that from the
+    latest starts a new track: forwards the sender was away, and backwards it has rebooted.
+    """
+
+    def __init__(self, estimator: Estimator = "adaptive", horizon: float = 2.0) -> None:
+        if estimator not in get_args(Estimator):
+            raise ValueError(f"unknown estimator '{estimator}'. {suggest(estimator, get_args(Estimator))}")
+        if not 0 < horizon <= LONGEST_SECONDS:
+            raise ValueError(f"the horizon must be over 0 and at most {LONGEST_SECONDS:,.0f} s, not {horizon}")
+        self._estimator, self._horizon = estimator, horizon
+        self._tracks = Tracks.empty(1)
+        self._agent = np.zeros(1, np.int64)
+        self._dimensions = 0
+        self._origin, self._latest = 0.0, -math.inf
+
+    def add(
+        self,
+        t: float,
+        position: Coordinates,
+        *,
+        velocity: Coordinates | None = None,
+        acceleration: Coordinates | None = None,
+        plan: Sequence[tuple[float, Coordinates]] = (),
+    ) -> None:
+        """Add a position of two or three coordinates, at the sender's time in seconds.
+
+        Only `stated` uses the rest. A plan is pairs of a later time, on the same clock, and a position.
+        """
+        stamps = [t, *(when for when, _ in plan)]
+        if not all(earlier < later for earlier, later in pairwise([-math.inf, *stamps, math.inf])):
+            raise ValueError(f"expected a finite time, and after it rising times in the plan, not {stamps}")
+        motion = np.zeros((1, COLUMNS))
+        motion[0, POSITION] = _in_space(position)
+        for columns, given in ((VELOCITY, velocity), (ACCELERATION, acceleration)):
+            if given is not None:
+                motion[0, columns] = _in_space(given)
+        plans = np.array([[[when - t, *_in_space(point)] for when, point in plan]]) if len(plan) else NO_PLANS
+        if abs(t - self._latest) > self._horizon:
+            self._tracks, self._origin, self._latest = Tracks.empty(1), t, t
+        self._latest, self._dimensions = max(self._latest, t), max(self._dimensions, len(position))
+        horizon_ns = to_ns(self._horizon)
+        frame = Frame(0, 0, to_ns(t - self._origin), horizon_ns, self._agent, motion, plans, source=Source.MEASURED)
+        if self._estimator == "adaptive":
+            self._tracks.add(frame)
+        else:
+            self._tracks.store(frame, horizon_ns, NEVER)
+
+    def at(self, t: float) -> Floats:
+        """The estimated position at the sender's time `t`."""
+        if not self._dimensions:
+            raise ValueError("the track is empty: add a position first")
+        if not math.isfinite(t):
+            raise ValueError(f"expected a finite time, not {t}")
+        within_horizon = min(max(t, self._latest - self._horizon), self._latest + self._horizon)
+        _, motion, _ = self._tracks.estimate(to_ns(within_horizon - self._origin), self._estimator, self._agent)
+        return motion[0, : self._dimensions]
+
+
+def _in_space(coordinates: Coordinates) -> list[float]:
+    """x, y and z."""
+    given = np.asarray(coordinates, np.float64)
+    if given.shape not in ((2,), (3,)) or not all(abs(each) <= _FARTHEST for each in given.tolist()):
+        raise ValueError(f"expected two or three finite coordinates within ±{_FARTHEST:g}, not {coordinates}")
+    return [*given.tolist(), 0.0][:3]

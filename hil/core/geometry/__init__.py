@@ -1,0 +1,1 @@
+"""Geometry on the plane, and indexes of the world's walls and bodies."""

@@ -1,0 +1,78 @@
+"""Plane geometry for kernels. A wall is a row x1, y1, x2, y2, bottom, top."""
+
+import math
+
+from hil.core.arrays import Floats
+from hil.core.geometry.segments import BOTTOM, TOP
+from hil.core.kernel import subroutine
+
+
+@subroutine
+def norm(x: float, y: float) -> float:
+    # Several times faster than hypot, whose care for overflow no distance here needs.
+    return math.sqrt(x * x + y * y)
+
+
+@subroutine
+def wrap(angle: float) -> float:
+    """The same direction, within [-pi, pi)."""
+    return angle - math.tau * math.floor(angle / math.tau + 0.5)
+
+
+@subroutine
+def share_along(x: float, y: float, ax: float, ay: float, bx: float, by: float) -> float:
+    """Where on the segment a-b the point nearest to (x, y) lies: 0 at a, 1 at b."""
+    dx, dy = bx - ax, by - ay
+    squared = dx * dx + dy * dy
+    return min(1.0, max(0.0, ((x - ax) * dx + (y - ay) * dy) / squared)) if squared > 0 else 0.0
+
+
+@subroutine
+def offset_to_segment(x: float, y: float, ax: float, ay: float, bx: float, by: float) -> tuple[float, float]:
+    """The shortest vector from (x, y) to the segment a-b."""
+    share = share_along(x, y, ax, ay, bx, by)
+    return ax + share * (bx - ax) - x, ay + share * (by - ay) - y
+
+
+@subroutine
+def offset_to_wall(x: float, y: float, walls: Floats, wall: int) -> tuple[float, float]:
+    return offset_to_segment(x, y, walls[wall, 0], walls[wall, 1], walls[wall, 2], walls[wall, 3])
+
+
+@subroutine
+def crossing(ax: float, ay: float, bx: float, by: float, walls: Floats, wall: int) -> float:
+    """Where the segment a-b crosses the wall, from 0 at a to 1 at b; infinity if it does not."""
+    dx, dy = bx - ax, by - ay
+    ex, ey = walls[wall, 2] - walls[wall, 0], walls[wall, 3] - walls[wall, 1]
+    determinant = dx * ey - dy * ex
+    if determinant == 0:
+        return math.inf
+    fx, fy = walls[wall, 0] - ax, walls[wall, 1] - ay
+    along, on_wall = (fx * ey - fy * ex) / determinant, (fx * dy - fy * dx) / determinant
+    return float(along) if 0 <= along <= 1 and 0 <= on_wall <= 1 else math.inf
+
+
+@subroutine
+def closest_to_wall(ax: float, ay: float, bx: float, by: float, walls: Floats, wall: int) -> tuple[float, float]:
+    """The least distance between the segment a-b and the wall, and where on the segment that is, from 0 to 1."""
+    along = crossing(ax, ay, bx, by, walls, wall)
+    if along <= 1:
+        return 0.0, along
+    least, where = math.inf, 0.0
+    for end in range(2):
+        x, y = (bx, by) if end else (ax, ay)
+        dx, dy = offset_to_wall(x, y, walls, wall)
+        if dx * dx + dy * dy < least:
+            least, where = dx * dx + dy * dy, float(end)
+        x, y = walls[wall, 2 * end], walls[wall, 2 * end + 1]
+        along = share_along(x, y, ax, ay, bx, by)
+        dx, dy = ax + along * (bx - ax) - x, ay + along * (by - ay) - y
+        if dx * dx + dy * dy < least:
+            least, where = dx * dx + dy * dy, along
+    return math.sqrt(least), where
+
+
+@subroutine
+def in_the_way(walls: Floats, wall: int, z: float, height: float) -> bool:
+    """Whether the wall shares any height with a body that stands at z."""
+    return bool(walls[wall, BOTTOM] < z + height and z < walls[wall, TOP])

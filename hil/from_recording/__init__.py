@@ -1,0 +1,1 @@
+"""What starts from a recording: rerun, resume, recheck and replay."""

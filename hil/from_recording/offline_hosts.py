@@ -1,0 +1,199 @@
+"""Takes a recorded run's steps again, in one process, with no clock and no link that could reach a device.
+
+Each host of a paced run gets an engine of its own, which is given the packets that this host had at each step. In a
+lockstep run no packet was late or lost, so one engine is enough.
+"""
+
+import heapq
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from hil.analysis.run_totals import RunTotals
+from hil.core.checkpoint import SavedPopulation
+from hil.core.engine import Engine
+from hil.core.errors import InputError
+from hil.core.findings import Problem
+from hil.core.messages import Frame, Message
+from hil.core.orders import Share
+from hil.core.scenario import Scenario
+from hil.core.time import NEVER, next_multiple, to_ns
+from hil.from_recording.departure import WrittenBytes
+from hil.from_recording.recorded_inputs import Sent, recorded_input
+from hil.from_recording.resume_point import recorded_orders
+from hil.host.stepper import Stepper
+from hil.record.reader import LATEST_ARRIVAL_NS, Recording
+from hil.wire import topics
+from hil.wire.codec import Origin
+from hil.wire.host_protocol import Totals
+from hil.wire.host_records import StepLog
+from hil.wire.topics import Log
+
+
+class OfflineHosts:
+    def __init__(
+        self,
+        recording: Recording,
+        scenario: Scenario,
+        devices: dict[str, list[dict[str, Any]]],
+        start_ns: int,
+        checkpoint: list[SavedPopulation] | None,
+    ) -> None:
+        """`devices` holds the devices' settings by agent. Without a checkpoint it starts at 0."""
+        self._scenario = scenario
+        self._hosts = [
+            _OfflineHost(name, scenario, step_log, start_ns, checkpoint)
+            for name, step_log in _step_logs(recording, scenario)
+        ]
+        self.written: list[WrittenBytes] = []
+        """For each host with devices, the comparison of what its drivers write."""
+        self.driver_failures: list[Problem] = []
+        """The input is decoded ahead of the steps, so one of these can be later than `now_ns`."""
+        self.now_ns = start_ns
+        self._input = recorded_input(recording, scenario, devices, start_ns, self.written, self.driver_failures)
+        self._input_ns = -1
+
+    def run(self, end_ns: int) -> Iterator[tuple[int, list[Sent]]]:
+        """Take the steps before `end_ns`. For each instant, yields its time and what has been sent or read since."""
+        while (t_ns := min((host.next_ns for host in self._hosts), default=NEVER)) < end_ns:
+            self.now_ns = t_ns
+            sent = self._read_input(t_ns + LATEST_ARRIVAL_NS)
+            for host in self._hosts:
+                sent += self._distribute(host.step(t_ns))
+            yield t_ns, sent
+        yield end_ns, self._read_input(end_ns + LATEST_ARRIVAL_NS)
+
+    def save(self, t_ns: int) -> list[SavedPopulation]:
+        """The state before the steps at `t_ns`. Of several hosts with one name, that of the time counts."""
+        current: dict[str, _OfflineHost] = {}
+        for host in self._hosts:
+            if host.name not in current or current[host.name].reached_ns < t_ns - 1:
+                current[host.name] = host
+        return [population for host in current.values() for population in host.save(t_ns)]
+
+    def totals(self) -> RunTotals:
+        totals = RunTotals(len(self._scenario.names))
+        for host in self._hosts:
+            totals.add(host.name, host.totals())
+        return totals
+
+    def _read_input(self, until_ns: int) -> list[Sent]:
+        sent: list[Sent] = []
+        while self._input_ns <= until_ns and self._input_ns != NEVER:
+            self._input_ns, packets = next(self._input, (NEVER, []))
+            sent += self._distribute(packets)
+        return sent
+
+    def _distribute(self, sent: list[Sent]) -> list[Sent]:
+        for packet, host in itertools.product(sent, self._hosts):
+            if not topics.is_log(packet.stream) and not topics.is_operators_message(packet.item, packet.origin):
+                host.receive(packet)
+        return sent
+
+
+class _OfflineHost:
+    def __init__(
+        self, name: str, scenario: Scenario, step_log: StepLog, start_ns: int, checkpoint: list[SavedPopulation] | None
+    ) -> None:
+        self.name = name
+        self.reached_ns = step_log.reached_ns
+        self._step_log = step_log
+        self._engine = Engine(scenario, step_log.shares)
+        self._stepper = Stepper(self._engine, self)
+        if checkpoint is not None:
+            self._engine.restore(checkpoint, start_ns)
+        for order in step_log.orders:
+            self._engine.schedule(order)
+        self._skips = {(population, from_ns): to_ns for population, from_ns, to_ns in step_log.skips}
+        self._late = {(host, stream, serial): by_ns for host, stream, serial, by_ns in step_log.late}
+        self._lost = defaultdict[tuple[int, str], list[range]](list)
+        for host, stream, first, end in step_log.lost:
+            self._lost[host, stream].append(range(first, end))
+        self._heard = None if step_log.heard is None else {(host, stream): end for host, stream, end in step_log.heard}
+        self._held: list[tuple[int, Origin, str, Frame | Message]] = []
+        self._serials: Counter[str] = Counter()
+        self._sent: list[Sent] = []
+        self._is_leaving = step_log.left
+
+    @property
+    def next_ns(self) -> int:
+        if (next_ns := self._engine.next_ns) <= self.reached_ns:
+            return next_ns
+        return self.reached_ns + 1 if self._is_leaving else NEVER
+
+    def receive(self, packet: Sent) -> None:
+        stream, item, (host, serial) = packet
+        if host == self._step_log.number or any(serial in lost for lost in self._lost.get((host, stream), ())):
+            return
+        if (
+            self._heard is not None
+            and stream in self._step_log.streams
+            and serial >= self._heard.get((host, stream), 0)
+        ):
+            return
+        # Even a packet that came in time waits here, so that the packets of one stream keep their order.
+        arrival_ns = item.stamp_ns + self._late.get((host, stream, serial), 0)
+        heapq.heappush(self._held, (arrival_ns, packet.origin, stream, item))
+
+    def step(self, t_ns: int) -> list[Sent]:
+        if t_ns != self.next_ns:
+            return []
+        engine = self._engine
+        self._sent = []
+        self._deliver(t_ns)
+        if t_ns > self.reached_ns:
+            self._is_leaving = False
+            for population in engine.stop():
+                self._stepper.tick(population, population.next_ns)
+            return self._sent
+        for population in engine.most_urgent_first(engine.due(t_ns)):
+            if self._skips and (to_ns := self._skips.get((engine.populations.index(population), t_ns))):
+                # The rerun may have changed the period.
+                self._stepper.skip(population, next_multiple(to_ns, population.period_ns))
+            else:
+                self._stepper.tick(population, t_ns)
+        return self._sent
+
+    def send(self, item: Frame | Message) -> None:
+        self._add_sent(topics.stream_for(item, self._engine.scenario), item)
+
+    def log(self, stream: Log, stamp_ns: int, body: bytes) -> None:
+        self._add_sent(stream, Message(stream.subject, self.name, stamp_ns, self._serials[stream], body))
+
+    def save(self, t_ns: int) -> list[SavedPopulation]:
+        self._deliver(NEVER)
+        return self._engine.save(t_ns)
+
+    def totals(self) -> Totals:
+        return self._stepper.totals()
+
+    def _deliver(self, t_ns: int) -> None:
+        while self._held and self._held[0][0] < t_ns:
+            self._engine.deliver(heapq.heappop(self._held)[-1])
+
+    def _add_sent(self, stream: str, item: Frame | Message) -> None:
+        self._sent.append(Sent(stream, item, Origin(self._step_log.number, self._serials[stream])))
+        self._serials[stream] += 1
+
+
+def _step_logs(recording: Recording, scenario: Scenario) -> Iterator[tuple[str, StepLog]]:
+    """For each host, its name and its whole step log."""
+    end_ns = to_ns(recording.duration)
+    if recording.header.clock == "lockstep":
+        shares = tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries)
+        yield "sim-1", StepLog(number=1, shares=shares, orders=list(recorded_orders(recording)), reached_ns=end_ns)
+        return
+    records = defaultdict[int, list[tuple[int, str, StepLog]]](list)
+    for _, _, item, origin in recording.packets(Log.STEPS):
+        assert isinstance(item, Message)
+        records[origin.host].append((origin.serial, item.sender, StepLog.decode(item.json)))
+    if not records:
+        raise InputError(f"{recording.path} ends before any step was taken.")
+    for _, each in sorted(records.items()):
+        (_, name, whole), *later = sorted(each)
+        for _, _, step_log in later:
+            whole.extend(step_log)
+        if whole.heard is None:  # The host never sent its final record.
+            whole.reached_ns = end_ns
+        yield name, whole

@@ -1,0 +1,1 @@
+"""Turns a device's bytes into lines, packets and values, and reads the mappings that describe them."""

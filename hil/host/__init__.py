@@ -1,0 +1,1 @@
+"""A host: a process that steps agents or holds devices."""

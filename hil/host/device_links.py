@@ -1,0 +1,106 @@
+"""The I/O of a host's devices: their links, their fakes under --fake, and the guard process."""
+
+import asyncio
+import contextlib
+import functools
+import time
+from collections.abc import Callable
+
+from hil.core.scenario import Entry
+from hil.hardware.device import Device
+from hil.hardware.driver import DeviceSettings, Packet
+from hil.hardware.host_devices import HostDevices
+from hil.hardware.links import Link, LinkEvent
+from hil.hardware.links.fake_server import FakeServer
+from hil.hardware.links.types import link_type
+from hil.hardware.localization.placement import Placement, compose, invert
+from hil.host import guard
+from hil.wire.broker import Broker
+
+_LONGEST_STALL = guard.TIMEOUT - 0.01  # After a longer one, the guard may have stopped the devices.
+
+
+class DeviceLinks:
+    """Devices are named by their numbers. Events are passed to `listener` on the event loop."""
+
+    def __init__(self, broker: Broker, listener: Callable[[int, LinkEvent, float], None]) -> None:
+        self.links: list[Link] = []
+        self.fakes: list[FakeServer] = []
+        """One for each device, or none at all."""
+        self._broker = broker
+        self._listener = listener
+        self._loop = asyncio.get_running_loop()
+        self._resources = contextlib.ExitStack()
+        self._guard: guard.Guard | None = None
+        self._guarded: list[Device] = []
+        self._watched_at: float | None = None
+
+    async def serve_fakes(self, entry: Entry, devices: list[DeviceSettings]) -> list[DeviceSettings]:
+        """Returns settings that name only the fakes, so that the bench's own ports and brokers cannot be opened."""
+        x, y, _, heading = entry.starts[0].tolist()
+        served: list[FakeServer] = []
+        for settings in devices:
+            server = FakeServer(settings, self._broker, _as_seen_by(settings, (x, y, heading)))
+            for other in served:
+                server.fake.joins(other.fake)
+            served.append(await asyncio.to_thread(self._resources.enter_context, server))
+        self.fakes += served
+        return [server.settings for server in served]
+
+    def drive_fakes(self, host: HostDevices, t: float) -> None:
+        """Move the fakes of each agent's sensors with its wheels, and start the misbehaviours that are due by `t`."""
+        for server, device, agent in zip(self.fakes, host.devices, host.owners, strict=False):
+            if agent.localizer.has_odometry:
+                server.fake.carried_to(_as_seen_by(device.settings, agent.localizer.dead_reckoned))
+            server.misbehave_up_to(t)
+
+    async def open(self, device: Device) -> None:
+        if device.emergency_stop and not self.fakes:  # A fake dies with its host.
+            self._guarded.append(device)
+            if self._guard is None:
+                self._guard = self._resources.enter_context(contextlib.closing(guard.Guard()))
+        link = link_type(device.settings, self._broker).link(device.driver.topics(), device.will)
+        self.links.append(link)
+        await asyncio.to_thread(link.open, functools.partial(self._hand_over, device))
+        self._resources.callback(link.close)
+
+    async def wait_for_guard(self) -> None:
+        if self._guard is not None:
+            await asyncio.to_thread(self._guard.wait_until_ready)
+
+    def update_guard(self) -> None:
+        """Call it after the gates have decided, and before a device that has been armed can move."""
+        if self._guard is not None:
+            self._watched_at = time.monotonic()
+            self._guard.watch([device.number for device in self._guarded if device.may_be_moving])
+
+    def hazard(self, now: float) -> str | None:
+        if self._guard is not None and self._guard.has_failed:
+            return "the guard process of its host has ended"
+        if self._watched_at is not None and now - self._watched_at > _LONGEST_STALL:
+            return f"its host stalled for {now - self._watched_at:.2f} s"
+        return None
+
+    def congested(self, now: float) -> tuple[int, ...]:
+        return tuple(number for number, link in enumerate(self.links) if link.is_congested(now))
+
+    def close(self) -> None:
+        self.update_guard()
+        self._resources.close()
+        self._guard = None
+
+    def _hand_over(self, device: Device, event: LinkEvent, at: float) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has ended.
+            self._loop.call_soon_threadsafe(self._on_event, device, event, at)
+
+    def _on_event(self, device: Device, event: LinkEvent, at: float) -> None:
+        link = self.links[device.number]
+        if self._guard is not None and not isinstance(event, Packet) and device in self._guarded:
+            stop = [(packet.topic, packet.data) for packet in device.emergency_stop]
+            self._guard.set_route(device.number, link.stop_route(), stop)
+        self._listener(device.number, event, at)
+
+
+def _as_seen_by(device: DeviceSettings, body: Placement) -> Placement:
+    """The pose that a device on this body should report."""
+    return compose(invert(device.frame), compose(body, device.mount))

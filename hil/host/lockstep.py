@@ -1,0 +1,126 @@
+"""The lockstep loop: as fast as possible, with the same result however the agents are spread over hosts."""
+
+import asyncio
+import time
+from collections import defaultdict
+from typing import Any
+
+from hil.core.messages import Frame, Message
+from hil.core.time import NEVER, next_multiple
+from hil.host.connection import CenterConnection
+from hil.host.priority import use_batch_priority
+from hil.host.simulation import Simulation
+from hil.record.checkpoints import CHECKPOINT_INTERVAL_NS, encode_checkpoint
+from hil.wire import topics
+from hil.wire.codec import BadPacket, Origin
+from hil.wire.host_protocol import RESEND_INTERVAL, HostHeartbeat, Resend
+from hil.wire.host_records import CheckpointPart
+from hil.wire.streams import StreamReceiver
+from hil.wire.topics import Log
+
+_LONGEST_WITHOUT_LISTENING = 0.02  # seconds
+
+
+class Lockstep(Simulation):
+    """A step waits until the center has granted its time, and the host has all packets that the step can see."""
+
+    def __init__(self, connection: CenterConnection) -> None:
+        super().__init__(connection)
+        streams = frozenset(self.assignment.streams)
+        self._receivers: defaultdict[int, StreamReceiver] = defaultdict(lambda: StreamReceiver(streams))
+        """By the number of the sending host."""
+        self._peers: dict[str, StreamReceiver] = {}
+        """The same by name, which is known from a peer's first heartbeat on."""
+        self._resend_requested_at = 0.0
+        self._next_step_ns = 0
+        self._next_checkpoint_ns = NEVER
+        if self.assignment.keeps_checkpoints:
+            self._next_checkpoint_ns = next_multiple(self.assignment.start_ns + 1, CHECKPOINT_INTERVAL_NS)
+
+    async def run(self) -> None:
+        connection, engine = self.connection, self.engine
+        has_peers = self.assignment.peers > 0
+        if has_peers:
+            use_batch_priority()
+        listened_at = time.monotonic()
+        while True:
+            schedule = connection.schedule
+            t_ns = self._next_step_ns = min(engine.next_ns, self._next_checkpoint_ns)
+            is_all_granted = schedule.until_ns == schedule.end_ns
+            if is_all_granted and t_ns > schedule.end_ns:
+                return
+            # An order can bring a step forward, but only to a time that has not been granted yet.
+            progress_ns = min(t_ns, schedule.until_ns + 1)
+            may_step = t_ns <= min(schedule.until_ns, self._received_ns())
+            must_listen = not may_step or time.monotonic() - listened_at > _LONGEST_WITHOUT_LISTENING
+            if progress_ns > connection.progress_ns and (must_listen or has_peers):
+                connection.send_progress(progress_ns)
+            if must_listen:
+                connection.changed.clear()
+                await (asyncio.sleep(0) if may_step else connection.changed.wait())
+                listened_at = time.monotonic()
+                continue
+            if t_ns == self._next_checkpoint_ns:
+                self._log_checkpoint(t_ns)
+            for population in engine.due(t_ns):
+                self.tick(population, t_ns)
+
+    def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
+        if topics.is_operators_message(item, origin):
+            return
+        is_a_host = 0 < origin.host <= self.assignment.peers + 1
+        if not is_a_host or origin.host == self.assignment.number:
+            raise BadPacket("a duplicate, or a packet from no host of this run")
+        receiver = self._receivers[origin.host]
+        had_gap = receiver.has_gap
+        if not receiver.accept(stream, origin.serial):
+            raise BadPacket("a duplicate")
+        self.engine.deliver(item)
+        if had_gap:
+            self.connection.changed.set()
+
+    def on_peer_heartbeat(self, host: str, heartbeat: HostHeartbeat) -> None:
+        if heartbeat.number and host != self.connection.name:
+            if host not in self._peers:
+                self._peers[host] = self._receivers[heartbeat.number]
+                self.connection.changed.set()
+            self.on_peer_progress(heartbeat.number, heartbeat.progress_ns, heartbeat.counts)
+
+    def on_peer_progress(self, number: int, progress_ns: int, counts: dict[str, int]) -> None:
+        receiver = self._receivers[number]
+        was_awaited = receiver.complete_ns < self._next_step_ns
+        if progress_ns > receiver.complete_ns:
+            receiver.note_progress(progress_ns, counts)
+        has_caught_up = was_awaited and receiver.complete_ns >= self._next_step_ns
+        if has_caught_up and self._received_ns() >= self._next_step_ns:
+            self.connection.changed.set()
+
+    def before_heartbeat(self) -> None:
+        super().before_heartbeat()
+        if time.monotonic() - self._resend_requested_at > RESEND_INTERVAL and self.connection.phase == "ready":
+            for host, receiver in self._peers.items():
+                if receiver.has_gap:
+                    self._resend_requested_at = time.monotonic()
+                    request = Resend(to=self.connection.name, wanted=receiver.missing())
+                    self.connection.bus.publish(topics.to_host(host, "resend"), request.encode())
+
+    def heartbeat_fields(self) -> dict[str, Any]:
+        return {"received_ns": NEVER if self.connection.phase == "done" else self._received_ns()}
+
+    def _log_checkpoint(self, t_ns: int) -> None:
+        try:
+            text = encode_checkpoint(self.engine.save(t_ns))
+        except ValueError as error:
+            self.connection.log_event(t_ns, "warning", f"this run cannot be resumed: {error}")
+            self._next_checkpoint_ns = NEVER
+            return
+        agents = sum(share.end - share.first for share in self.assignment.shares)
+        for part in CheckpointPart.split(text, agents=agents):
+            self.connection.log(Log.CHECKPOINT, t_ns, part.encode())
+        self._next_checkpoint_ns += CHECKPOINT_INTERVAL_NS
+
+    def _received_ns(self) -> int:
+        """This host has all packets that its peers stamp before this time."""
+        if len(self._peers) < self.assignment.peers:
+            return 0
+        return min([receiver.complete_ns for receiver in self._peers.values()], default=NEVER)

@@ -1,0 +1,104 @@
+"""The work of a host that steps agents. `Lockstep` and `Paced` differ only in when they let a step happen."""
+
+import asyncio
+import itertools
+import time
+from collections import defaultdict
+from typing import Any
+
+from hil.core.engine import Engine
+from hil.core.errors import InputError
+from hil.core.messages import Frame, Message
+from hil.core.model import import_models
+from hil.core.orders import Order
+from hil.core.population import Population
+from hil.core.time import SECOND
+from hil.core.user_code.classes import blaming_user_code
+from hil.host.connection import CenterConnection
+from hil.host.stepper import Stepper
+from hil.host.timing import PopulationMeter, percentile_99
+from hil.host.warmup import warm_up
+from hil.host.work import Work
+from hil.record.checkpoints import decode_checkpoint
+from hil.wire.host_protocol import Totals
+from hil.wire.topics import Log
+
+_HASHES_PER_RECORD = 5000
+_MOST_REPORTED_POPULATIONS = 100
+
+
+class Simulation(Work):
+    def __init__(self, connection: CenterConnection) -> None:
+        self.connection = connection
+        self.assignment = connection.assignment
+        self.stepper = Stepper(Engine(self.assignment.scenario, []), connection)
+        """Its engine is empty until the work has been prepared."""
+        self.now_ns = self.assignment.start_ns
+        self.lateness: list[float] = []
+        self._meters: defaultdict[Population, PopulationMeter] = defaultdict(PopulationMeter)
+        self._reported_ticks = 0
+        self._reported_missed_ticks = 0
+
+    @property
+    def engine(self) -> Engine:
+        return self.stepper.engine
+
+    async def prepare(self) -> None:
+        # On a thread, so that the host sends heartbeats while kernels are compiled.
+        self.stepper = Stepper(await asyncio.to_thread(self._build_engine), self.connection)
+
+    def finish(self, is_leaving: bool) -> None:
+        if is_leaving:
+            for population in self.engine.stop():
+                self.tick(population, population.next_ns)
+        self.connection.progress_ns = max(self.connection.progress_ns, self.now_ns)
+        totals = self.stepper.totals()
+        self.connection.log(Log.TOTALS, self.now_ns, totals.model_copy(update={"hashes": {}}).encode())
+        hashes = iter(totals.hashes.items())
+        while batch := dict(itertools.islice(hashes, _HASHES_PER_RECORD)):
+            self.connection.log(Log.TOTALS, self.now_ns, Totals(hashes=batch).encode())
+
+    def on_order(self, order: Order) -> None:
+        self.engine.schedule(order)
+
+    def before_heartbeat(self) -> None:
+        if self.connection.is_running and self.connection.phase == "ready":
+            self.connection.report_timing(self.now_ns, self._measure)
+
+    def tick(self, population: Population, t_ns: int) -> None:
+        started = time.monotonic()
+        self.now_ns = t_ns
+        self.stepper.tick(population, t_ns)
+        self._meters[population].stepped(t_ns, started, time.monotonic())
+
+    def _build_engine(self) -> Engine:
+        assignment = self.assignment
+        warm_up(assignment.scenario, assignment.shares)
+        on_arrival = self._time_arrival if assignment.clock == "paced" else None
+        with blaming_user_code(InputError):
+            engine = Engine(assignment.scenario, assignment.shares, on_arrival)
+            if assignment.checkpoint is not None:
+                import_models(assignment.scenario)
+                engine.restore(decode_checkpoint(assignment.checkpoint), assignment.start_ns)
+        return engine
+
+    def _time_arrival(self, population: Population, item: Frame | Message, due_ns: int) -> None:
+        anchors = self.connection.schedule.anchors
+        if anchors and isinstance(item, Frame) and item.entry != population.entry.number:
+            latency = (due_ns - item.stamp_ns) / SECOND / anchors[-1].speed
+            self._meters[population].arrived(due_ns, population.period_ns, time.monotonic() + latency)
+
+    def _measure(self, seconds: float) -> dict[str, Any]:
+        loads = [meter.report(each.entry.id, each.period_ns, seconds) for each, meter in self._meters.items()]
+        loads.sort(key=lambda load: -load.utilisation)
+        fields = {
+            "ticks": self.stepper.ticks - self._reported_ticks,
+            "missed_ticks": self.stepper.missed_ticks - self._reported_missed_ticks,
+            "utilisation": sum(load.utilisation for load in loads),
+            "lateness": percentile_99(self.lateness),
+            "populations": loads[:_MOST_REPORTED_POPULATIONS],
+        }
+        self._reported_ticks = self.stepper.ticks
+        self._reported_missed_ticks = self.stepper.missed_ticks
+        self.lateness = []
+        return fields

@@ -1,0 +1,201 @@
+"""Goals, and the way to them: round walls, through doors and by lift. Avoiding others is left to each kind."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, model_validator
+
+from hil.core.arrays import Floats, Ints
+from hil.core.errors import SettingError, suggest
+from hil.core.geometry.terrain import Terrain
+from hil.core.messages import Z
+from hil.core.random import Random
+from hil.core.scenario import Entry, inside
+from hil.core.settings import BodySettings, Name, Point, Rectangle
+from hil.core.step import Step
+from hil.models.navigation.lift_trips import Stage, Traveller
+from hil.models.navigation.passages import Passages
+from hil.models.navigation.route_following import LOOK_INTERVAL, follow
+from hil.models.navigation.routes import GATES, Planner, Routes
+
+__all__ = ["Navigator", "Routes", "TravelSettings"]
+
+_RETRY = 1.0  # seconds before an agent without a route tries again
+_NEAR_ENOUGH = 0.5  # metres from a random goal at which the next is drawn
+
+
+def _point_or_random(value: object) -> object:
+    if isinstance(value, str) and value != "random":
+        raise ValueError(
+            f"a goal is a point [x, y], one of the world's `places`, or the word random. {suggest(value, ['random'])}"
+        )
+    return value
+
+
+class TravelSettings(BodySettings):
+    goal: Annotated[Point | Literal["random"], BeforeValidator(_point_or_random)] | None = None
+    exit: Rectangle | None = None
+    goal_floor: Name | None = None
+
+    @model_validator(mode="after")
+    def _one_destination(self) -> Self:
+        if self.goal and self.exit:
+            raise ValueError("give either `goal` or `exit`, not both.")
+        if self.goal_floor and self.goal == "random":
+            raise ValueError("random goals lie on the agent's own floor. Leave out `goal_floor`.")
+        return self
+
+    def may_change_floor(self) -> bool:
+        return super().may_change_floor() or self.goal_floor not in (None, self.floor)
+
+
+class Navigator:
+    """Keeps each member's route, with `margin` metres of room beside it where the walls allow."""
+
+    def __init__(self, settings: TravelSettings, entry: Entry, terrain: Terrain, margin: float) -> None:
+        self._settings, self._entry, self._world = settings, entry, terrain.world
+        self._planner = Planner(terrain, settings.radius, settings.height, settings.radius + margin)
+        self._passages, self._traveller = Passages(self._planner), Traveller(self._planner, entry, settings.z)
+        self._goal_z = self._world.floor(settings.goal_floor or settings.floor, "goal_floor").z
+        self._goal_floor = int(self._world.floor_at(self._goal_z))
+        self._is_rehearsed = False
+
+    def validate(self) -> None:
+        """Refuse a goal or an exit that some member cannot reach."""
+        settings, planner = self._settings, self._planner
+        if settings.goal in (None, "random") and not settings.exit:
+            return
+        key, starts = "exit" if settings.exit else "goal", self._entry.starts
+        goals, z = self._fixed_goals(starts), self._goal_z + settings.z
+        if not settings.exit and not planner.terrain.is_free(goals[:1], z)[0]:
+            problem = (
+                "it lies outside the bounds, off the floor, inside a wall or unknown space of the map, or in a lift"
+            )
+            raise SettingError(f"'{settings.id}' cannot reach this goal: {problem}.", key)
+        if not settings.exit and (room := planner.rooms(goals[:1], z)[0]) < settings.radius:
+            raise SettingError(
+                f"this goal is {room:.2f} m from a wall, too near for a radius of {settings.radius} m.", key
+            )
+        stays = self._world.floor(settings.floor).z == self._goal_z
+        for row in np.flatnonzero(~planner.in_plain_view(starts, goals)) if stays else range(len(starts)):
+            shafts = [] if stays else self._traveller.lifts_between(starts[row], self._goal_floor)
+            poses = (
+                [starts[row]] if stays else [self._traveller.in_the_car(shaft, self._goal_floor) for shaft in shafts]
+            )
+            if all(self._usable_goal(pose, goals[row]) is None for pose in poses):
+                name, (x, y) = self._entry.names[row], starts[row, :2]
+                problem = f"walls leave no way that is {2 * settings.radius:g} m wide"
+                if not poses:
+                    problem = f"no lift that it can get into goes to the floor '{settings.goal_floor}'"
+                raise SettingError(f"'{name}' cannot reach this {key} from [{x:g}, {y:g}]: {problem}.", key)
+
+    def start(self, motion: Floats, random: Random) -> Routes:
+        if not self._is_rehearsed:
+            self._rehearse()
+        first_looks = random.uniform("first look") * LOOK_INTERVAL  # Spread, so that no step does everyone's look.
+        routes, rows = Routes.empty(first_looks.copy()), np.arange(len(motion))
+        self.send_to(
+            routes, motion, rows, np.column_stack([self._fixed_goals(motion), np.full(len(rows), self._goal_z)])
+        )
+        routes.next_look = first_looks
+        self._plan(routes, motion, rows, random, 0.0)
+        return routes
+
+    def send_to(self, routes: Routes, motion: Floats, rows: Ints, goals: Floats) -> None:
+        """Give these rows the goals [k, 2 or 3]. The third column, unless it is NaN, is a height on another floor.
+
+        Whoever is in a lift finishes that ride first.
+        """
+        trips, floor_at, z = routes.trips, self._world.floor_at, motion[rows, Z]
+        goal_z = z if goals.shape[1] == 2 else np.where(np.isnan(goals[:, -1]), z, goals[:, -1])
+        trips.destinations[rows] = np.column_stack([goals[:, :2], goal_z])
+        is_free = trips.stages[rows] < Stage.WAITING
+        stays = (floor_at(goal_z) == floor_at(z))[is_free] | np.isnan(goals[is_free, 0])
+        trips.stages[rows[is_free]] = np.where(stays, Stage.NONE, Stage.CHOOSING)
+        routes.aim(rows[is_free], np.where(stays[:, None], goals[is_free, :2], np.nan))
+
+    def steer(self, routes: Routes, step: Step) -> Floats:
+        """[n, 3]: the x and y that each should head for, and how far it has left to go (0 with nowhere to go)."""
+        settings, motion, planner = self._settings, step.motion, self._planner
+        if step.intent is not None:
+            self._obey(routes, motion, step.intent.goal)
+        if settings.exit:
+            has_come = (routes.trips.stages == Stage.NONE) & (self._world.floor_at(motion[:, Z]) == self._goal_floor)
+            step.leave(inside(motion, settings.exit) & has_come)
+        if len(self._world.floors) > 1:
+            self._traveller.advance(routes, step)
+        self._passages.ask_for_doors(routes, step)
+        targets, unplanned = np.zeros((len(motion), 3)), np.zeros(len(motion), np.bool_)
+        arrival = _NEAR_ENOUGH if settings.goal == "random" else -1.0
+        route = (routes.goals, routes.waypoints, routes.lengths, routes.current, routes.next_look, routes.gates)
+        body = (planner.walls, settings.radius, settings.height, planner.comfort)
+        needs_plans = follow(*route, routes.trips.stages, motion, *body, arrival, step.t, targets, unplanned)
+        if blocked := self._passages.find_blocked(routes, step, targets[:, 2]):
+            unplanned[blocked] = True
+        if needs_plans or blocked:
+            self._plan(routes, motion, np.flatnonzero(unplanned), step.random, step.t)
+            follow(*route, routes.trips.stages, motion, *body, -1.0, -1.0, targets, unplanned)
+        return targets
+
+    def _rehearse(self) -> None:
+        x, y, z, _ = self._entry.starts[0]
+        heights = [floor.z + self._settings.z for floor in self._world.floors]
+        for height in heights if self._settings.may_change_floor() else [z]:
+            self._planner.rehearse(np.array([x, y, height]))
+        self._is_rehearsed = True
+
+    def _obey(self, routes: Routes, motion: Floats, asked: Floats) -> None:
+        """A mind may ask for the same goal at every step."""
+        if not len(rows := np.flatnonzero(~np.isnan(asked[:, 0]))):
+            return
+        trips, floor_at = routes.trips, self._world.floor_at
+        goals = np.column_stack([routes.goals[rows], motion[rows, Z]])
+        goals = np.where(trips.stages[rows, None] == Stage.NONE, goals, trips.destinations[rows])
+        is_new = (asked[rows, :2] != goals[:, :2]).any(axis=1)
+        is_new |= ~np.isnan(asked[rows, Z]) & (floor_at(asked[rows, Z]) != floor_at(goals[:, Z]))
+        if is_new.any():
+            self.send_to(routes, motion, rows[is_new], asked[rows[is_new]])
+
+    def _fixed_goals(self, starts: Floats) -> Floats:
+        settings = self._settings
+        if settings.exit:
+            # The nearest point, rather than the centre, so that a crowd keeps its width.
+            low, high = np.array(settings.exit)
+            inset = np.minimum((high - low) / 2, self._planner.comfort)
+            return np.clip(starts[:, :2], low + inset, high - inset)
+        return np.full((len(starts), 2), settings.goal if isinstance(settings.goal, tuple) else np.nan)
+
+    def _plan(self, routes: Routes, motion: Floats, rows: Ints, random: Random, t: float) -> None:
+        planner, stages = self._planner, routes.trips.stages
+        if self._settings.goal == "random":
+            for row in rows[np.isnan(routes.goals[rows, 0]) & (stages[rows] == Stage.NONE)]:
+                routes.goals[row], routes.gates[row] = planner.draw_goal(motion[row], random.of(row)), np.nan
+        rows = rows[~np.isnan(routes.goals[rows, 0])]
+        direct = planner.in_plain_view(motion[rows], routes.goals[rows], routes.gates[rows])
+        routes.current[rows] = 0
+        routes.waypoints[rows[direct], 0], routes.lengths[rows[direct]] = routes.goals[rows[direct]], 1
+        for row in rows[~direct]:
+            goal = self._usable_goal(motion[row], routes.goals[row], is_final=stages[row] == Stage.NONE)
+            waypoints = None if goal is None else self._route(motion[row], goal, routes.gates[row])
+            if goal is None or waypoints is None:
+                routes.lengths[row], routes.next_look[row] = 0, t + _RETRY
+            else:
+                routes.goals[row], routes.lengths[row] = goal, len(waypoints)
+                routes.waypoints[row, : len(waypoints)] = waypoints
+
+    def _route(self, pose: Floats, goal: Floats, gates: Floats) -> Floats | None:
+        """Where the gates leave no way, the oldest are forgotten: their passages may be free by now."""
+        for count in range(GATES - np.count_nonzero(np.isnan(gates[:, 0])), -1, -1):
+            gates[count:] = np.nan
+            if (waypoints := self._planner.route(pose, goal, gates)) is not None:
+                return waypoints
+        return None
+
+    def _usable_goal(self, pose: Floats, goal: Floats, is_final: bool = True) -> Floats | None:
+        """The goal if it can be reached. Of an exit, any point that can be will do."""
+        candidates = goal[None]
+        if self._settings.exit and is_final:
+            low, high = np.array(self._settings.exit)
+            shares = (np.mgrid[:7, :7].reshape(2, -1).T + 0.5) / 7
+            candidates = np.vstack([goal, low + shares * (high - low)])
+        return self._planner.first_reachable(pose, candidates, self._settings.radius)

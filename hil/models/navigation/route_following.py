@@ -1,0 +1,146 @@
+"""The kernels that straighten a route and follow it. No line of sight passes a wall, or one of a row's gates.
+
+A gate is a segment x1, y1, x2, y2 across a passage that has been found blocked. Unused gates are NaN.
+"""
+
+import math
+
+import numpy as np
+
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.geometry.primitives import crossing, norm
+from hil.core.geometry.spatial_index import Walls, has_room, room_at
+from hil.core.kernel import kernel, subroutine
+from hil.core.messages import X, Y, Z
+
+LOOK_INTERVAL = 0.3  # seconds between an agent's looks at whether its way is still clear
+
+_LOOK_AHEAD = 5.0  # metres
+_STRIDE = 0.25  # metres between the points that a route is straightened over
+
+
+def resample(path: Floats) -> Floats:
+    """The same polyline, with points added wherever two are more than a stride apart."""
+    along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(path, axis=0).T))])
+    marks = np.union1d(along, np.arange(0, along[-1], _STRIDE))
+    return np.stack([np.interp(marks, along, path[:, 0]), np.interp(marks, along, path[:, 1])], axis=1)
+
+
+@subroutine
+def _passes_a_gate(gates: Floats, ax: float, ay: float, bx: float, by: float) -> bool:
+    passes = False
+    for gate in range(len(gates)):
+        passes |= crossing(ax, ay, bx, by, gates, gate) <= 1
+    return passes
+
+
+@subroutine
+def _is_clear(
+    walls: Walls, gates: Floats, ax: float, ay: float, bx: float, by: float, z: float, height: float, comfort: float
+) -> bool:
+    """Whether the line has comfortable room, or at least as much as its ends have."""
+    room = min(comfort, room_at(walls, ax, ay, z, height), room_at(walls, bx, by, z, height))
+    return not _passes_a_gate(gates, ax, ay, bx, by) and has_room(
+        walls, ax, ay, bx, by, z, height, max(0.98 * room, 1e-6)
+    )
+
+
+@kernel
+def mark_visible(
+    poses: Floats,
+    goals: Floats,
+    gates: Floats,
+    walls: Walls,
+    radius: float,
+    height: float,
+    comfort: float,
+    visible: Flags,
+) -> None:
+    for row in range(len(poses)):
+        x, y, z, goal_x, goal_y = poses[row, X], poses[row, Y], poses[row, Z], goals[row, 0], goals[row, 1]
+        fits = room_at(walls, goal_x, goal_y, z, height) >= radius
+        visible[row] = fits and _is_clear(walls, gates[row], x, y, goal_x, goal_y, z, height, comfort)
+
+
+@kernel
+def straighten(path: Floats, gates: Floats, walls: Walls, z: float, height: float, comfort: float, kept: Flags) -> None:
+    """Keep only the points that are needed, jumping from each to a far one that is in clear view."""
+    here = 0
+    kept[0] = True
+    while here < len(path) - 1:
+        seen, hidden, leap = here + 1, len(path), 1
+        while hidden - seen > 1:
+            probe = min(seen + leap, (seen + hidden) // 2)
+            if _is_clear(
+                walls, gates, path[here, 0], path[here, 1], path[probe, 0], path[probe, 1], z, height, comfort
+            ):
+                seen, leap = probe, 2 * leap
+            else:
+                hidden = probe
+        here = seen
+        kept[here] = True
+
+
+@kernel
+def follow(
+    goals: Floats,
+    waypoints: Floats,
+    lengths: Ints,
+    current: Ints,
+    next_look: Floats,
+    gates: Floats,
+    stages: Ints,
+    motion: Floats,
+    walls: Walls,
+    radius: float,
+    height: float,
+    comfort: float,
+    arrival: float,
+    t: float,
+    targets: Floats,
+    unplanned: Flags,
+) -> bool:
+    """Pass the waypoints that are done with, and fill in `targets`. Returns whether any needs a new route."""
+    needed = False
+    for row in range(len(motion)):
+        x, y, z, index, last = motion[row, X], motion[row, Y], motion[row, Z], current[row], lengths[row] - 1
+        looks = t >= next_look[row]
+        if looks:
+            next_look[row] = t + LOOK_INTERVAL
+        if last < 0:
+            targets[row, 0], targets[row, 1], targets[row, 2] = x, y, 0.0
+            unplanned[row] = looks and (arrival > 0 or not math.isnan(goals[row, 0]))
+            needed |= unplanned[row]
+            continue
+        distance = norm(waypoints[row, index, 0] - x, waypoints[row, index, 1] - y)
+        if index < last and (
+            distance < radius / 2
+            or (
+                looks
+                and _sees(walls, x, y, waypoints[row, index + 1], z, height, comfort, math.inf)
+                and not _passes_a_gate(gates[row], x, y, waypoints[row, index + 1, 0], waypoints[row, index + 1, 1])
+            )
+        ):
+            index = current[row] = index + 1
+        elif looks and not _sees(walls, x, y, waypoints[row, index], z, height, radius / 2, _LOOK_AHEAD):
+            unplanned[row] = True  # It was pushed off its route.
+        targets[row, 0], targets[row, 1] = waypoints[row, index, 0], waypoints[row, index, 1]
+        left = norm(targets[row, 0] - x, targets[row, 1] - y)
+        for ahead in range(index, last):
+            leg_x = waypoints[row, ahead + 1, 0] - waypoints[row, ahead, 0]
+            left += norm(leg_x, waypoints[row, ahead + 1, 1] - waypoints[row, ahead, 1])
+        beyond = norm(goals[row, 0] - waypoints[row, last, 0], goals[row, 1] - waypoints[row, last, 1])
+        targets[row, 2] = left + beyond
+        if beyond > 1e-6 and index == last and left < 1.0 and looks:
+            unplanned[row] = True
+        if left + beyond < arrival and not stages[row]:
+            goals[row, 0], lengths[row], unplanned[row] = math.nan, 0, True
+        needed |= unplanned[row]
+    return needed
+
+
+@subroutine
+def _sees(walls: Walls, x: float, y: float, point: Floats, z: float, height: float, room: float, limit: float) -> bool:
+    share = min(1.0, limit / max(norm(point[0] - x, point[1] - y), 1e-9))
+    room = min(room, room_at(walls, x, y, z, height), room_at(walls, point[0], point[1], z, height))
+    return has_room(walls, x, y, x + share * (point[0] - x), y + share * (point[1] - y), z, height, 0.9 * room)

@@ -1,0 +1,126 @@
+"""Each member's route on one floor, and the planner that finds it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hil.core.arrays import Flags, Floats, Ints
+from hil.core.geometry.segments import at_height, offsets_to
+from hil.core.geometry.spatial_index import rooms_at
+from hil.core.geometry.terrain import Terrain
+from hil.core.messages import Z
+from hil.core.random import Random
+from hil.models.navigation.route_following import mark_visible, resample, straighten
+
+WAYPOINTS = 8  # kept per agent; a longer route is planned again where they end
+GATES = 4  # blocked passages that an agent remembers on its way to one goal
+
+_DRAWS = 32
+_DOORWAY_ROOM = 1.0  # metres that a body at a random goal leaves to every doorway
+
+
+@dataclass
+class Trips:
+    """The ways to other floors."""
+
+    stages: Ints
+    """A `Stage`; 0 for no trip."""
+    destinations: Floats
+    """[n, 3]: the goal, with the z of its floor."""
+    shafts: Ints
+    floors: Ints
+    """The floor that the lift is to take each to."""
+    next_turn: Floats
+    next_call: Floats
+
+
+@dataclass
+class Routes:
+    goals: Floats
+    """[n, 2]; NaN for none. During a trip it is the end of the current leg."""
+    waypoints: Floats
+    """[n, WAYPOINTS, 2]"""
+    lengths: Ints
+    """How many waypoints each route has; 0 for no route."""
+    current: Ints
+    next_look: Floats
+    """The time at which each looks at its way again, or tries again to plan one."""
+    gates: Floats
+    """[n, GATES, 4]: the passages that each has found blocked, the latest first; NaN for none."""
+    marks: Floats
+    """[n, 5]: the next review of progress; the time and distance to go at the last progress; x and y last review."""
+    trips: Trips
+
+    @classmethod
+    def empty(cls, first_looks: Floats) -> "Routes":
+        count = len(first_looks)
+
+        def unknown(*shape: int) -> Floats:
+            return np.full((count, *shape), np.nan)
+
+        lengths, current, stages, shafts, floors = np.zeros((5, count), np.int64)
+        trips = Trips(stages, unknown(3), shafts, floors, np.zeros(count), np.zeros(count))
+        marks = np.column_stack([first_looks, unknown(4)])
+        waypoints = np.zeros((count, WAYPOINTS, 2))
+        return cls(unknown(2), waypoints, lengths, current, first_looks, unknown(GATES, 4), marks, trips)
+
+    def aim(self, rows: int | Ints, goals: Floats | float) -> None:
+        """Give these rows new goals on the floor that they are on. Their routes are planned at the next look."""
+        self.goals[rows], self.lengths[rows], self.next_look[rows] = goals, 0, 0.0
+        self.gates[rows] = self.marks[rows, 1:] = np.nan
+
+
+class Planner:
+    """For bodies of one size, which want `comfort` metres from their centre to the walls. A pose is x, y, z, ..."""
+
+    def __init__(self, terrain: Terrain, radius: float, height: float, comfort: float) -> None:
+        self.terrain, self.radius, self.height, self.comfort = terrain, radius, height, comfort
+        self.walls = terrain.walls(math.ceil(comfort + 0.5))
+
+    def route(self, pose: Floats, goal: Floats, gates: Floats) -> Floats | None:
+        """The first waypoints of a way that passes none of the gates."""
+        roadmap = self.terrain.roadmap(pose[Z], self.height)
+        path = roadmap.path(pose, goal, self.radius, self.comfort, gates[~np.isnan(gates[:, 0])])
+        if path is None:
+            return None
+        # A pass from the goal finds the lines that graze the corners; a pass from the start cuts them to length.
+        for _ in range(2):
+            path = resample(path[::-1])
+            kept = np.zeros(len(path), np.bool_)
+            straighten(path, gates, self.walls, pose[Z], self.height, self.comfort, kept)
+            path = path[kept]
+        return path[1 : WAYPOINTS + 1]
+
+    def rehearse(self, pose: Floats) -> None:
+        """Build the roadmap at this height and load the kernels, which would stall a run if left to the first route."""
+        self.first_reachable(pose, pose[None, :2], 0.0)
+        self.route(pose, pose[:2], np.full((GATES, 4), np.nan))
+
+    def first_reachable(self, pose: Floats, points: Floats, room: float) -> Floats | None:
+        roadmap = self.terrain.roadmap(pose[Z], self.height)
+        roomy = points[self.rooms(points, pose[Z]) >= room]
+        return next((point for point in roomy if roadmap.connects(pose, point, self.radius)), None)
+
+    def draw_goal(self, pose: Floats, random: Random) -> Floats:
+        """A point that can be reached and is in nobody's way, or NaN if none of this step's draws is."""
+        low, high = np.array(self.terrain.world.bounds)
+        points = low + random.uniform("goal", _DRAWS, 2)[0] * (high - low)
+        goal = self.first_reachable(pose, points[self.is_out_of_the_way(points, pose[Z], _DOORWAY_ROOM)], self.comfort)
+        return np.full(2, np.nan) if goal is None else goal
+
+    def is_out_of_the_way(self, points: Floats, z: float, room: float) -> Flags:
+        """Which points lie in free space, where a body leaves this much room to every doorway."""
+        doorways = self.terrain.doorways[at_height(self.terrain.doorways, z, self.height)]
+        distances = np.linalg.norm(offsets_to(points, doorways), axis=-1).min(axis=1, initial=np.inf)
+        flags: Flags = self.terrain.is_free(points, z) & (distances >= self.radius + room)
+        return flags
+
+    def rooms(self, points: Floats, z: float) -> Floats:
+        return rooms_at(self.walls, points, z, self.height)
+
+    def in_plain_view(self, poses: Floats, goals: Floats, gates: Floats | None = None) -> Flags:
+        visible = np.zeros(len(poses), np.bool_)
+        gates = np.empty((len(poses), 0, 4)) if gates is None else gates
+        mark_visible(poses, goals, gates, self.walls, self.radius, self.height, self.comfort, visible)
+        return visible

@@ -1,0 +1,233 @@
+"""A recording in Foxglove's well-known schemas, so that its 3D, plot and log panels need no converter.
+
+After a seek Foxglove reads only each topic's latest message, so every scene update and every set of transforms here is
+complete by itself. Nested messages are given as dicts, which protobuf checks but its stubs do not describe.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import numpy as np
+from foxglove_schemas_protobuf.FrameTransforms_pb2 import FrameTransforms
+from foxglove_schemas_protobuf.Log_pb2 import Log
+from foxglove_schemas_protobuf.PointCloud_pb2 import PointCloud
+from foxglove_schemas_protobuf.SceneUpdate_pb2 import SceneUpdate
+from mcap.writer import Writer
+from mcap_protobuf.schema import register_schema
+
+from hil.core.arrays import Floats
+from hil.core.geometry.terrain import Terrain
+from hil.core.messages import HEADING, Frame, Message, Source
+from hil.core.scenario import Entry, Scenario
+from hil.core.scene import Scene, SceneBuilder
+from hil.core.time import MILLISECOND, SECOND, to_ns
+from hil.record.events import EVENT_FAMILIES, Event, EventDetector
+from hil.record.reader import Recording
+from hil.record.scans import scan_points
+from hil.record.schemas import schema_of
+from hil.record.trajectories import is_fact
+from hil.wire import topics
+
+_WORLD = "world"
+_SCENE_INTERVAL_NS = 100 * MILLISECOND
+_THICKNESS = 0.05  # metres, to draw a wall by
+_COLOURS = {
+    "wall": {"r": 0.6, "g": 0.6, "b": 0.6, "a": 0.5},
+    "door": {"r": 0.0, "g": 0.62, "b": 0.45, "a": 0.8},
+    "robot": {"r": 0.9, "g": 0.5, "b": 0.0, "a": 1.0},
+    "other": {"r": 0.34, "g": 0.6, "b": 0.9, "a": 1.0},
+    "mark": {"r": 1.0, "g": 1.0, "b": 1.0, "a": 1.0},
+}
+_LEVELS = {"warning": Log.WARNING, "error": Log.ERROR}
+_XY: Any = [{"name": name, "offset": 4 * place, "type": "FLOAT32"} for place, name in enumerate("xy")]
+
+
+def write_foxglove(recording: Recording, file: BinaryIO) -> int:
+    """Returns how many messages there are."""
+    scenario, output = recording.scenario, _Output(file)
+    scene_builder, detector, stage = SceneBuilder(scenario), EventDetector(scenario), _Stage(scenario, output)
+    transforms = _Transforms(scenario, output)
+    due_ns = 0
+    for stream, payload, item, _ in recording.packets(*EVENT_FAMILIES):
+        if item.stamp_ns > output.now_ns:  # The instant before is complete.
+            transforms.write()
+            if item.stamp_ns > due_ns:
+                scene = scene_builder.scene(output.now_ns)
+                stage.show(scene)
+                transforms.keep_only(scene.agents.tolist())
+                due_ns = output.now_ns + _SCENE_INTERVAL_NS
+        is_log, output.now_ns = topics.is_log(stream), max(output.now_ns, item.stamp_ns)
+        output.log(detector.add(item, is_log))
+        if not is_log:
+            scene_builder.add(item)
+        if is_fact(item) and len(item.agents):
+            transforms.add(item)
+        elif isinstance(item, Message) and not is_log:
+            if (cloud := _scan(item)) is None:
+                output.write_json(stream, payload)
+            else:
+                output.write(f"/scan/{item.sender}/{item.subject}", cloud)
+    transforms.write()
+    output.log(detector.finish())
+    stage.show(scene_builder.scene(output.now_ns))
+    return output.finish()
+
+
+class _Output:
+    def __init__(self, file: BinaryIO) -> None:
+        self.now_ns = self._count = 0
+        self._writer = Writer(file)
+        self._writer.start(library="hil")
+        self._channels: dict[str, int] = {}
+
+    def write(self, topic: str, message: Any) -> None:
+        if topic not in self._channels:
+            schema = register_schema(self._writer, type(message))
+            self._channels[topic] = self._writer.register_channel(topic, "protobuf", schema)
+        self._add(topic, message.SerializeToString())
+
+    def write_json(self, stream: str, payload: bytes) -> None:
+        if (topic := f"/{stream}") not in self._channels:
+            name, data = schema_of(stream)
+            schema = self._writer.register_schema(name, "jsonschema", data)
+            self._channels[topic] = self._writer.register_channel(topic, "json", schema)
+        self._add(topic, payload)
+
+    def log(self, events: Iterable[Event]) -> None:
+        for event in events:
+            level, text = Log.INFO, str(event)
+            if event.subject == "log":
+                level, text = _LEVELS.get(event.status, Log.INFO), event.detail
+            self.write("/log", Log(timestamp=_time(to_ns(event.t)), level=level, name=event.agent, message=text))
+
+    def finish(self) -> int:
+        self._writer.finish()  # type: ignore[no-untyped-call]
+        return self._count
+
+    def _add(self, topic: str, data: bytes) -> None:
+        self._writer.add_message(self._channels[topic], self.now_ns, data, self.now_ns)
+        self._count += 1
+
+
+class _Transforms:
+    """Writes one message for each instant: the new poses, and the last pose of every other body with its own stamp."""
+
+    def __init__(self, scenario: Scenario, output: _Output) -> None:
+        self._scenario = scenario
+        self._output = output
+        self._latest: dict[int, tuple[int, Any]] = {}
+        """By agent: the stamp and the transform."""
+        self._new = FrameTransforms()
+        self._renewed: set[int] = set()
+        fixed = FrameTransforms()
+        for entry in scenario.entries:
+            if not entry.moves:
+                fixed.MergeFrom(_transforms(scenario, entry.agents, entry.starts, 0))
+        if fixed.transforms:
+            output.write("/tf_static", fixed)
+
+    def add(self, frame: Frame) -> None:
+        agents = frame.agents.tolist()
+        message = _transforms(self._scenario, agents, frame.motion, frame.stamp_ns)
+        self._new.MergeFrom(message)
+        for agent, transform in zip(agents, message.transforms, strict=True):
+            if agent not in self._latest or frame.stamp_ns >= self._latest[agent][0]:
+                self._latest[agent] = (frame.stamp_ns, transform)
+                self._renewed.add(agent)
+
+    def keep_only(self, agents: list[int]) -> None:
+        self._latest = {agent: self._latest[agent] for agent in agents if agent in self._latest}
+
+    def write(self) -> None:
+        if self._new.transforms:
+            self._new.transforms.extend(self._latest[agent][1] for agent in sorted(self._latest.keys() - self._renewed))
+            self._output.write("/tf", self._new)
+            self._new = FrameTransforms()
+            self._renewed.clear()
+
+
+class _Stage:
+    """Draws the world once, and the doors and the bodies when they change. Transforms move the bodies."""
+
+    def __init__(self, scenario: Scenario, output: _Output) -> None:
+        self._scenario, self._output, self._terrain = scenario, output, Terrain(scenario.world)
+        self._doors: dict[str, float] = {}
+        self._casts: dict[int, list[tuple[int, bool]]] = {}
+        """By entry: who was drawn, and whether as stale."""
+        output.write("/walls", SceneUpdate(entities=[self._panels("wall", scenario.world.walls)]))
+
+    def show(self, scene: Scene) -> None:
+        if scene.doors != self._doors:
+            self._doors = scene.doors
+            leaves = self._terrain.leaves(np.arange(len(scene.doors)), np.array([*scene.doors.values()]))
+            self._output.write("/doors", SceneUpdate(entities=[self._panels("door", leaves)]))
+        everyone = list(zip(scene.agents.tolist(), (scene.sources == Source.STALE).tolist(), strict=True))
+        for entry in self._scenario.entries:
+            cast = everyone[slice(*scene.agents.searchsorted([entry.first, entry.agents.stop]))]
+            if cast != self._casts.get(entry.number, []):
+                self._casts[entry.number] = cast
+                clear: Any = {"timestamp": _time(self._output.now_ns), "type": "ALL"}
+                bodies = [self._body(entry, *member) for member in cast]
+                self._output.write(f"/agents/{entry.id}", SceneUpdate(deletions=[clear], entities=bodies))
+
+    def _panels(self, kind: str, walls: Floats) -> Any:
+        cubes = [
+            {
+                "pose": _pose((x1 + x2) / 2, (y1 + y2) / 2, (bottom + top) / 2, math.atan2(y2 - y1, x2 - x1)),
+                "size": {"x": math.hypot(x2 - x1, y2 - y1), "y": _THICKNESS, "z": top - bottom},
+                "color": _COLOURS[kind],
+            }
+            for x1, y1, x2, y2, bottom, top in walls.tolist()
+        ]
+        return {"timestamp": _time(self._output.now_ns), "frame_id": _WORLD, "id": kind, "cubes": cubes}
+
+    def _body(self, entry: Entry, agent: int, is_stale: bool) -> Any:
+        name, radius, height = self._scenario.names[agent], entry.radius, entry.height
+        label = f"{name} (stale)" if is_stale else f"{name} (measured)" if entry.real else name
+        size, colour = {"x": 2 * radius, "y": 2 * radius, "z": height}, _COLOURS.get(entry.kind, _COLOURS["other"])
+        trunk = {"pose": _pose(0, 0, height / 2), "size": size, "bottom_scale": 1, "top_scale": 1, "color": colour}
+        nose = {"shaft_length": radius, "shaft_diameter": radius / 5, "head_length": radius / 2}
+        text = {"pose": _pose(0, 0, height + 0.3), "billboard": True, "font_size": 0.2, "text": label}
+        return {
+            "timestamp": _time(self._output.now_ns),
+            "frame_id": _frame_of(name),
+            "frame_locked": True,
+            "id": name,
+            "cylinders": [trunk],
+            "arrows": [{"pose": _pose(0, 0, height), **nose, "head_diameter": radius / 2, "color": _COLOURS["mark"]}],
+            "texts": [text | {"color": _COLOURS["mark"]}] if len(entry.names) == 1 or is_stale else [],
+        }
+
+
+def _transforms(scenario: Scenario, agents: Iterable[int], poses: Floats, stamp_ns: int) -> FrameTransforms:
+    message = FrameTransforms()
+    seconds, nanos = divmod(stamp_ns, SECOND)
+    for agent, (x, y, z, heading) in zip(agents, poses[:, : HEADING + 1].tolist(), strict=True):
+        # There are millions of these, and fields are set several times faster than they are read from dicts.
+        each = message.transforms.add(parent_frame_id=_WORLD, child_frame_id=_frame_of(scenario.names[agent]))
+        stamp, place, turn = each.timestamp, each.translation, each.rotation
+        stamp.seconds, stamp.nanos, place.x, place.y, place.z = seconds, nanos, x, y, z
+        turn.z, turn.w = math.sin(heading / 2), math.cos(heading / 2)
+    return message
+
+
+def _scan(message: Message) -> PointCloud | None:
+    """What a lidar's beams hit, in its agent's frame. A real one's beams are not evenly spaced, as LaserScan needs."""
+    if (points := scan_points(message)) is None:
+        return None
+    heading = {"timestamp": _time(message.stamp_ns), "frame_id": _frame_of(message.sender), "pose": _pose(0, 0, 0)}
+    return PointCloud(**heading, point_stride=8, fields=_XY, data=points.astype("<f4").tobytes())
+
+
+def _frame_of(agent: str) -> str:
+    return f"agent/{agent}"
+
+
+def _pose(x: float, y: float, z: float, heading: float = 0.0) -> dict[str, Any]:
+    orientation = {"z": math.sin(heading / 2), "w": math.cos(heading / 2)}
+    return {"position": {"x": x, "y": y, "z": z}, "orientation": orientation}
+
+
+def _time(t_ns: int) -> Any:
+    return {"seconds": t_ns // SECOND, "nanos": t_ns % SECOND}

@@ -1,1 +1,0 @@
-"""The files that users write, from their text to a resolved scenario and a bench."""

@@ -1,0 +1,65 @@
+"""Where the runs of a sweep are made: on this machine's cores, or on a Dask cluster."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from hil.center.cluster import connected
+from hil.core.errors import HilError
+from hil.sweeps.statistics.table import Row
+from hil.sweeps.worker_process import invalid
+from hil.sweeps.workers import dismiss
+
+
+@dataclass(frozen=True)
+class Pool:
+    executor: Executor
+    size: Callable[[], int]
+    """How many runs it can make at once just now."""
+    outcome: Callable[[Future[Row]], Row] = Future.result
+
+
+@contextlib.contextmanager
+def local_pool(sweep: str, jobs: int | None) -> Iterator[Pool]:
+    size = jobs or len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(size, "sweep") as executor:
+        try:
+            yield Pool(executor, lambda: size)
+        finally:
+            dismiss(sweep)
+
+
+@contextlib.contextmanager
+def cluster_pool(sweep: str, address: str) -> Iterator[Pool]:
+    """Dask gives the runs of a worker that is lost to another."""
+
+    def size() -> int:
+        with watched():
+            return max(sum(client.nthreads().values()), 1)
+
+    def outcome(future: Future[Row]) -> Row:
+        from distributed import KilledWorker
+
+        with watched():
+            try:
+                return future.result()
+            except KilledWorker:
+                return invalid("the run crashed: every Dask worker that tried it died")
+
+    @contextlib.contextmanager
+    def watched() -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError | OSError):
+                raise
+            raise HilError(f"the Dask cluster at {address} was lost: {error or type(error).__name__}") from error
+
+    with connected(address) as client:
+        try:
+            yield Pool(client.get_executor(pure=False), size, outcome)
+        finally:
+            with contextlib.suppress(HilError), watched():
+                client.run(dismiss, sweep, on_error="ignore")

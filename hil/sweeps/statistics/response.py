@@ -1,0 +1,81 @@
+"""How the results of a sweep depend on one parameter, with all else averaged out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from hil.core.arrays import Floats, Ints
+from hil.core.time import parse_duration
+from hil.sweeps.statistics.summary import Estimate, mean_of, pass_rate
+from hil.sweeps.statistics.table import Cell, Table, seed_numbers
+
+_MOST_BINS = 10
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    share: float
+    """Of the figure's variance, how much the parameter explains beyond what chance would: epsilon squared."""
+    correlation: float
+    """Spearman's. NaN for a parameter that is not a number."""
+
+
+class Response:
+    """The runs in groups: one for each value of the parameter or, where those hardly repeat, bins of equal count."""
+
+    def __init__(self, table: Table, parameter: str) -> None:
+        self._table = table
+        cells = [row[parameter] for row in table.rows]
+        self._numbers = numbers = np.array([_as_number(cell) for cell in cells])
+        self._is_valid = np.array([row["verdict"] != "invalid" for row in table.rows])
+        self.is_numeric = bool(np.isfinite(numbers).all())
+        self.levels: list[Cell]
+        """What the parameter is in each group."""
+        self._groups: Ints
+        if self.is_numeric:
+            self._groups = _group(numbers)
+            self.levels = [float(numbers[self._groups == group].mean()) for group in range(self._groups.max() + 1)]
+        else:
+            self.levels = list(dict.fromkeys(cells))
+            self._groups = np.array([self.levels.index(cell) for cell in cells])
+
+    def pass_rates(self) -> list[Estimate]:
+        members = (np.flatnonzero(self._groups == group) for group in range(len(self.levels)))
+        return [pass_rate([self._table.rows[index] for index in indices]) for indices in members]
+
+    def means(self, column: str) -> list[Estimate]:
+        figures, groups = self._table.figures(column), self._groups[self._is_valid]
+        seeds = seed_numbers(self._table.valid)
+        return [mean_of(figures[groups == group], seeds[groups == group]) for group in range(len(self.levels))]
+
+    def sensitivity(self, figures: Floats) -> Sensitivity:
+        """`figures` has one for each valid run."""
+        is_known = np.isfinite(figures)
+        values, numbers = figures[is_known], self._numbers[self._is_valid][is_known]
+        _, groups, sizes = np.unique(self._groups[self._is_valid][is_known], return_inverse=True, return_counts=True)
+        if not 1 < len(sizes) < len(values) or not np.ptp(values):
+            return Sensitivity(math.nan, math.nan)
+        residuals = values - (np.bincount(groups, values) / sizes)[groups]
+        unexplained = (residuals**2).sum() / (len(values) - len(sizes)) / values.var(ddof=1)
+        correlation = stats.spearmanr(numbers, values).statistic if self.is_numeric else math.nan
+        return Sensitivity(max(1 - float(unexplained), 0.0), float(correlation))
+
+
+def _group(numbers: Floats) -> Ints:
+    distinct, groups = np.unique(numbers, return_inverse=True)
+    if len(distinct) <= 2 or np.ptp(np.bincount(groups)) == 0 < len(numbers) - len(distinct):  # a grid
+        return groups
+    bins = min(max(math.isqrt(len(numbers)), 2), _MOST_BINS)
+    if len(distinct) <= bins:
+        return groups
+    ranks = stats.rankdata(numbers, "min") - 1
+    return np.unique(ranks * bins // len(numbers), return_inverse=True)[1]
+
+
+def _as_number(cell: Cell) -> float:
+    try:
+        return cell if isinstance(cell, int | float) else parse_duration(cell)
+    except ValueError:
+        return math.nan

@@ -1,0 +1,110 @@
+"""A sweep in a few figures.
+
+Intervals are at 95%. The runs of a grid that share a seed are not independent, so an interval rests on the seeds.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from hil.core.arrays import Floats, Ints
+from hil.sweeps.statistics.table import MARGIN, VALUE, Row, Table, seed_numbers
+
+_WORST = 5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """With its confidence interval. What there were too few runs for is NaN."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Distribution:
+    values: Floats
+    """Of the valid runs that have one."""
+    mean: Estimate
+    deviation: float
+    least: float
+    median: float
+    greatest: float
+
+
+def pass_rate(rows: Sequence[Row]) -> Estimate:
+    """With the interval of Clopper and Pearson, which holds where no run fails, for as many trials as there are seeds.
+
+    An invalid or an unchecked run has not passed.
+    """
+    if not rows:
+        return Estimate(math.nan, math.nan, math.nan)
+    rate = sum(row["verdict"] == "pass" for row in rows) / len(rows)
+    seeds = len({row["seed"] for row in rows})
+    passed = rate * seeds
+    low = stats.beta.ppf(0.025, passed, seeds - passed + 1) if rate > 0 else 0
+    high = stats.beta.ppf(0.975, passed + 1, seeds - passed) if rate < 1 else 1
+    return Estimate(rate, float(low), float(high))
+
+
+def mean_of(figures: Floats, seeds: Ints) -> Estimate:
+    """With Student's interval. The standard error is the cluster-robust one, with a cluster for each seed."""
+    is_known = np.isfinite(figures)
+    values = figures[is_known]
+    mean = float(values.mean()) if len(values) else math.nan
+    distinct, clusters = np.unique(seeds[is_known], return_inverse=True)
+    count = len(distinct)
+    if count < 2:
+        return Estimate(mean, math.nan, math.nan)
+    residuals = np.bincount(clusters, values - mean)
+    error = math.sqrt(count / (count - 1) * (residuals**2).sum()) / len(values)
+    reach = float(stats.t.ppf(0.975, count - 1)) * error
+    return Estimate(mean, mean - reach, mean + reach)
+
+
+def distribution_of(figures: Floats, seeds: Ints) -> Distribution:
+    values = figures[np.isfinite(figures)]
+    deviation = float(values.std(ddof=1)) if len(values) > 1 else math.nan
+    quantiles = np.quantile(values, [0, 0.5, 1]).tolist() if len(values) else [math.nan] * 3
+    return Distribution(values, mean_of(figures, seeds), deviation, *quantiles)
+
+
+def distributions(table: Table) -> dict[str, Distribution]:
+    seeds = seed_numbers(table.valid)
+    return {column: distribution_of(table.figures(column), seeds) for column in table.outputs}
+
+
+def worst_runs(table: Table) -> list[Row]:
+    """The invalid ones, though not so many as to hide all failures; the failed ones; the nearest misses.
+
+    A check that fails without a value waited for something that never happened, which is worse than any margin. Its
+    margin can then be in another unit, such as metres for seconds, so it is compared only with others of that kind.
+    Checks have different units too, so a margin counts in standard deviations.
+    """
+    unmet = np.zeros(len(table.valid), np.int64)
+    closest = np.full(len(table.valid), math.inf)
+    for check in (column.removeprefix(MARGIN) for column in table.columns if column.startswith(MARGIN)):
+        margins = table.figures(MARGIN + check)
+        is_unmet = np.array([_failed_without_value(row, check) for row in table.valid], np.bool_)
+        unmet += is_unmet
+        for group in (is_unmet, ~is_unmet):
+            closest[group] = np.fmin(closest[group], _in_deviations(margins[group]))
+    ranked = [table.valid[index] for index in np.lexsort((closest, -unmet))]
+    failed = [row for row in ranked if row["verdict"] == "fail"]
+    others = [row for row in ranked if row["verdict"] != "fail"]
+    invalid = [row for row in table.rows if row["verdict"] == "invalid"]
+    return [*invalid[: max(2, _WORST - len(failed))], *failed, *others][:_WORST]
+
+
+def _failed_without_value(row: Row, check: str) -> bool:
+    return row.get(VALUE + check) is None and f"; {check}; " in f"; {row.get('failed') or ''}; "
+
+
+def _in_deviations(margins: Floats) -> Floats:
+    """NaN for margins that are all the same, as they tell no run from another."""
+    varies = len(np.unique(margins[np.isfinite(margins)])) > 1
+    return margins / (float(np.nanstd(margins)) if varies else math.nan)

@@ -1,0 +1,128 @@
+"""The rows of a sweep, and their form as CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from hil.analysis.result import VERDICTS
+from hil.core.arrays import Floats, Ints
+from hil.core.errors import InputError
+from hil.record.export.tables import as_text_cell
+
+Cell = int | float | str | None
+Row = dict[str, Cell]
+"""One run: `seed`, the parameters, `verdict`, `digest`, `judged`, figures, `failed`, `problem`, `notes` and `setup`."""
+
+VALUE, MARGIN, LAST, MEAN = "value.", "margin.", "last.", "mean."
+"""What the column of a figure starts with. The name of a check or of a measure follows."""
+
+_FIGURES = (VALUE, MARGIN, LAST, MEAN)
+_CLOSING = ("failed", "problem", "notes", "setup")
+_TEXTS = ("verdict", "digest", *_CLOSING)
+_REQUIRED = tuple(column for column in _TEXTS if column != "notes")  # Release 0.1.0 wrote no notes.
+_WHOLE_ROW = re.compile(rb',"?s[0-9a-f]{12}\b')  # `setup` is written last.
+
+
+@dataclass(frozen=True)
+class Table:
+    parameters: tuple[str, ...]
+    rows: list[Row]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """A last line that was cut off as it was written is left out."""
+        try:
+            content = path.read_bytes()
+            whole, newline, rest = content.rpartition(b"\n")
+            text = (whole if newline and not _WHOLE_ROW.search(rest) else content).decode("utf-8-sig")
+            lines = list(csv.reader(io.StringIO(text, newline="")))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}.") from None
+        except (UnicodeError, csv.Error):
+            raise InputError(f"{path} is not CSV in UTF-8, as a sweep writes it.") from None
+        numbered = [(number, cells) for number, cells in enumerate(lines, start=1) if any(cells)]
+        columns = numbered[0][1] if numbered else []
+        if columns[:1] != ["seed"] or not set(_REQUIRED) <= set(columns):
+            expected = f"seed, {', '.join(_REQUIRED)}"
+            raise InputError(f"{path} is not a sweep's file, whose first line has {expected}, with commas between.")
+        rows = [_parse_row(columns, cells, f"{path}:{number}") for number, cells in numbered[1:]]
+        if not any(column.startswith(VALUE) for column in columns):  # Release 0.1.0 wrote `pass` for such runs.
+            rows = [row | {"verdict": "unchecked"} if row["verdict"] == "pass" else row for row in rows]
+        return cls(tuple(columns[1 : columns.index("verdict")]), rows)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        opening = ["seed", *self.parameters, "verdict", "digest", "judged"]
+        others = {column for row in self.rows for column in row}.difference(opening, _CLOSING)
+        return [*opening, *sorted(others, key=_by_name), *_CLOSING]
+
+    @cached_property
+    def valid(self) -> list[Row]:
+        """The figures of the others prove nothing."""
+        return [row for row in self.rows if row["verdict"] != "invalid"]
+
+    @property
+    def is_unchecked(self) -> bool:
+        """If no valid run had checks, a pass rate says nothing."""
+        return {row["verdict"] for row in self.valid} == {"unchecked"}
+
+    @property
+    def outputs(self) -> list[str]:
+        """The columns of the checks' values and of the measures."""
+        return [column for column in self.columns if column.startswith((VALUE, LAST, MEAN))]
+
+    def figures(self, column: str) -> Floats:
+        """One for each valid run; NaN where it has none."""
+        return np.array([row.get(column) for row in self.valid], np.float64)
+
+
+def seed_numbers(rows: Sequence[Row]) -> Ints:
+    """For each row a number, which is the same where the seed is."""
+    numbers: dict[Cell, int] = {}
+    return np.array([numbers.setdefault(row["seed"], len(numbers)) for row in rows], np.int64)
+
+
+def parse_cell(text: str) -> Cell:
+    """`007` stays text, as it may be a name."""
+    if re.fullmatch(r"-?(0|[1-9]\d{0,30})", text):
+        return int(text)
+    if re.fullmatch(r"-?((0|[1-9]\d{0,30})(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?", text):
+        return float(text)
+    return text or None
+
+
+def csv_line(cells: Iterable[Cell]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(_guarded(cell) if isinstance(cell, str) else cell for cell in cells)
+    return line.getvalue().encode(errors="backslashreplace")
+
+
+def _guarded(text: str) -> str:
+    """A quote that is part of the text gets another, so that reading can always take one off."""
+    return f"'{text}" if text.startswith("'") else as_text_cell(text)
+
+
+def _parse_row(columns: list[str], cells: list[str], place: str) -> Row:
+    if len(cells) != len(columns):
+        raise InputError(f"{place}: this row has {len(cells)} cells, and the first line has {len(columns)}.")
+    row: Row = {}
+    for column, cell in zip(columns, cells, strict=True):
+        text = cell.removeprefix("'")
+        row[column] = (text or None) if column in _TEXTS else parse_cell(text)
+        if column.startswith(_FIGURES) and isinstance(row[column], str):
+            raise InputError(f"{place}: '{text}' under {column} is not a number. Decimals are written with a point.")
+    if row["verdict"] not in VERDICTS:
+        raise InputError(f"{place}: '{row['verdict'] or ''}' is not a verdict.")
+    return row
+
+
+def _by_name(column: str) -> tuple[bool, str, bool, str]:
+    """Checks come before measures, and each check's value before its margin."""
+    return not column.startswith((VALUE, MARGIN)), column.partition(".")[2], column.startswith(MARGIN), column

@@ -1,0 +1,198 @@
+"""A sweep, as Python programs and the command line start it."""
+
+import hashlib
+import secrets
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from hil.analysis.result import NO_CHECKS, VERDICTS
+from hil.config.faults import refuse_if_ineffective
+from hil.config.scenario_source import Changes, ScenarioSource, as_assignments
+from hil.core.errors import InputError
+from hil.core.scenario import Scenario
+from hil.core.time import parse_duration
+from hil.core.user_code.modules import fingerprint_modules, pack_modules
+from hil.core.versions import software_version
+from hil.models.participant.protocol import participants
+from hil.sweeps.design import Design, Sampling, Trial, Variations
+from hil.sweeps.pools import Pool, cluster_pool, local_pool
+from hil.sweeps.results_file import ResultsFile
+from hil.sweeps.statistics.comparison import Comparison, compare
+from hil.sweeps.statistics.report import render_sweep
+from hil.sweeps.statistics.summary import Distribution, Estimate, distributions, pass_rate, worst_runs
+from hil.sweeps.statistics.table import Row, Table
+from hil.sweeps.worker_process import invalid
+from hil.sweeps.workers import Job, run_job
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    """The result of a sweep."""
+
+    _source: ScenarioSource
+    _table: Table
+    comparison: Comparison | None
+
+    @property
+    def rows(self) -> list[Row]:
+        """One for each run, with the columns of the CSV file as its keys."""
+        return self._table.rows
+
+    @property
+    def verdict(self) -> str:
+        """That of the worst run."""
+        return max((str(row["verdict"]) for row in self.rows), key=VERDICTS.index)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the verdict should know."""
+        scenario = self._source.scenario
+        return (*[NO_CHECKS] * (not scenario.checks), *scenario.warnings)
+
+    @property
+    def pass_rate(self) -> Estimate:
+        return pass_rate(self.rows)
+
+    @property
+    def figures(self) -> dict[str, Distribution]:
+        return distributions(self._table)
+
+    @property
+    def worst(self) -> list[Row]:
+        return worst_runs(self._table)
+
+    def command(self, row: Row) -> str:
+        """The command that makes this run again, and records it."""
+        assignments = [*self._source.assignments, *(f"{path}={row[path]}" for path in self._table.parameters)]
+        changes = [word for assignment in assignments for word in ("--set", assignment)]
+        clock = ["--clock", "lockstep"] * bool(participants(self._source.scenario))
+        return shlex.join(["hil", "run", str(self._source.path), "--seed", str(row["seed"]), *changes, *clock])
+
+    def report(self) -> str:
+        """One page of HTML."""
+        name = self._source.scenario.name
+        return render_sweep(name, self.verdict, self.notes, self._table, self.command, self.comparison)
+
+
+def sweep(
+    scenario: str | Path,
+    *,
+    seeds: int = 10,
+    vary: Variations = (),
+    sample: Sampling | None = None,
+    set: Changes = (),
+    duration: float | str | None = None,
+    csv: str | Path | None = None,
+    against: str | Path | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    timeout: float | str = "10min",
+    progress: Callable[[list[Row], int], None] = lambda rows, total: None,
+) -> Sweep:
+    """Make many runs in software. The arguments are the options of `hil sweep`; bad ones raise `InputError` at once.
+
+    `progress` is given the rows that are new, and the number of all: first those found in `csv`, then each as it comes.
+    """
+    seconds = _parse_timeout(timeout)
+    if jobs is not None and (jobs < 1 or cluster is not None):
+        raise InputError("--jobs is a number of processes on this machine: 1 or more, and not with --cluster.")
+    assignments = [*as_assignments(set), *[f"duration={duration}"] * (duration is not None)]
+    if any(assignment.partition("=")[0].strip() == "seed" for assignment in assignments):
+        raise InputError("a sweep sets the seed of each run. Use --seeds.")
+    base = ScenarioSource.load(scenario, assignments)
+    for fault in base.scenario.faults:
+        refuse_if_ineffective(fault, base.scenario, with_devices=())
+    design = Design.make(vary, seeds, sample, lambda assignment: _accepts(base, assignment))
+    _vet(base, design)
+    other = None if against is None else _read_other(Path(against))
+    folder = base.path.resolve().parent
+    listed = (value for values in design.parameters.values() if isinstance(values, tuple) for value in values)
+    text = " ".join([base.text, *map(str, listed)])
+    modules = pack_modules(folder, text)
+    name = secrets.token_hex(8)
+    absolute = replace(base, path=folder / base.path.name)
+
+    def job(trial: Trial) -> Job:
+        source = absolute.changed([*design.assignments(trial), f"seed={trial.seed}"])
+        return Job(name, source, {} if cluster is None else modules, seconds)
+
+    with ResultsFile(
+        None if csv is None else Path(csv), design, _setup(base, fingerprint_modules(folder, text))
+    ) as results:
+        progress(list(results.rows.values()), len(design.trials))
+        if remaining := [trial for trial in design.trials if trial not in results.rows]:
+            with local_pool(name, jobs) if cluster is None else cluster_pool(name, cluster) as pool:
+                for trial, outcome in _outcomes(remaining, job, pool):
+                    results.add(trial, outcome)
+                    progress([results.rows[trial]], len(design.trials))
+    table = results.table()
+    return Sweep(base, table, None if other is None else compare(other, table))
+
+
+def _outcomes(trials: Iterable[Trial], job: Callable[[Trial], Job], pool: Pool) -> Iterator[tuple[Trial, Row]]:
+    """A job holds the maps and the tables, so only enough are made ahead to keep the pool busy."""
+    running: dict[Future[Row], Trial] = {}
+
+    def collect(leaving: int) -> Iterator[tuple[Trial, Row]]:
+        while running:
+            is_full = len(running) > leaving
+            for future in wait(running, None if is_full else 0, FIRST_COMPLETED).done:
+                yield running.pop(future), pool.outcome(future)
+            if not is_full:
+                return
+
+    for trial in trials:
+        try:
+            running[pool.executor.submit(run_job, job(trial))] = trial
+        except InputError as error:  # as when the agents find no room with this seed
+            yield trial, invalid(f"the scenario was refused: {error}")
+        yield from collect(leaving=2 * pool.size())
+    yield from collect(leaving=0)
+
+
+def _accepts(base: ScenarioSource, assignment: str) -> bool:
+    try:
+        base.changed([assignment])
+    except InputError:
+        return False
+    return True
+
+
+def _vet(base: ScenarioSource, design: Design) -> None:
+    """From the file, so that a mistake is shown at its line."""
+    for trial in design.extremes() if design.parameters else ():
+        varied = design.assignments(trial)
+        try:
+            ScenarioSource.load(base.path, [*base.assignments, *varied, f"seed={trial.seed}"], project=base.project)
+        except InputError as error:
+            message = str(error)
+            for assignment in varied:
+                message = message.replace(f"--set {assignment}:", f"--vary {assignment}:")
+            raise InputError(message if "--vary" in message else f"with {', '.join(varied)}: {message}") from None
+
+
+def _setup(base: ScenarioSource, modules: dict[str, str]) -> str:
+    """A hash of what all runs share. Its first letter keeps a spreadsheet from taking it for a number."""
+    digest = hashlib.sha256(TypeAdapter(Scenario).dump_json(base.scenario))
+    digest.update(repr((software_version(), base.text, modules)).encode())
+    return f"s{digest.hexdigest()[:12]}"
+
+
+def _read_other(path: Path) -> Table:
+    if not (table := Table.read(path)).rows:
+        raise InputError(f"--against: {path} has no runs.")
+    return table
+
+
+def _parse_timeout(timeout: float | str) -> float:
+    try:
+        if seconds := parse_duration(timeout):
+            return seconds
+        raise ValueError("it must be over 0.")
+    except ValueError as error:
+        raise InputError(f"--timeout: {error}") from None

@@ -1,0 +1,98 @@
+"""A process that makes one run after another, since starting Python and numba can cost more than a run does."""
+
+import dataclasses
+import gc
+import math
+import os
+import resource
+import shutil
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+from hil.analysis.result import Result
+from hil.config.scenario_source import ScenarioSource
+from hil.core.errors import HilError
+from hil.core.model import import_models
+from hil.core.scenario import Scenario
+from hil.core.user_code.classes import describe
+from hil.core.user_code.project import Project
+from hil.host.child_process import connect_to_parent, on_parent_exit
+from hil.host.garbage_collection import collect_rarely
+from hil.run.run import Run
+from hil.sweeps.statistics.table import LAST, MARGIN, MEAN, VALUE, Row
+
+_MOST_GROWTH = 1.5  # of its memory after the first run; beyond that a fresh process takes over
+
+
+def invalid(problem: str) -> Row:
+    return {"verdict": "invalid", "problem": " ".join(problem.split())}
+
+
+def _outcome(result: Result, scenario: Scenario) -> Row:
+    figures: dict[str, float | None] = {}
+    for check in result.checks[: len(scenario.checks)]:  # A breach of a barrier has no figures.
+        figures |= {VALUE + check.name: check.value, MARGIN + check.name: check.margin}
+    for name, summary in result.measures.items():
+        figures |= {LAST + name: summary["last"], MEAN + name: summary["mean"]}
+    failed = "; ".join(check.name for check in result.failed_checks)
+    return {
+        "verdict": result.verdict,
+        "digest": result.digest,
+        "judged": result.judged_seconds,
+        **{" ".join(name.splitlines()): _plain(figure) for name, figure in figures.items()},
+        "failed": " ".join(failed.splitlines()) or None,
+        "notes": " ".join("; ".join(result.notes).split()) or None,
+        **(invalid("; ".join(result.problems)) if result.problems else {}),
+    }
+
+
+def _plain(figure: float | None) -> float | None:
+    return float(figure) if figure is not None and math.isfinite(figure) else None
+
+
+def _run(source: ScenarioSource, folder: str) -> Row:
+    # A new project for each run, so that no module keeps anything from the last. The crew supervises this process.
+    project = Project(folder, *source.project.folders, in_this_process=True)
+    try:
+        with project.running():
+            import_models(source.scenario)
+        source = dataclasses.replace(source, project=project)
+        result = Run(source, clock="lockstep", record=False).wait()  # With no bench, it has no devices.
+    except Exception as error:
+        return invalid(str(error) if isinstance(error, HilError) else f"the run crashed: {describe(error)}")
+    return _outcome(result, source.scenario)
+
+
+def _exit(folder: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+def _serve(connection: Connection, folder: str) -> None:
+    """Answers each script with its outcome, and with whether this process is fit for another."""
+    collect_rarely()
+    connection.send("ready")
+    most_memory = 0.0
+    while True:
+        sys.path[:], source = connection.recv()
+        outcome = _run(source, folder)
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        most_memory = most_memory or _MOST_GROWTH * memory
+        is_stuck = any(thread.name.startswith(("host ", "judge")) for thread in threading.enumerate())
+        sys.stdout.flush()
+        connection.send((outcome, memory <= most_memory and not is_stuck))
+        gc.collect()  # The next run would freeze what this one left, and so keep it for good.
+
+
+def _main(folder: str) -> None:
+    parent = connect_to_parent()
+    on_parent_exit(parent.lifeline, lambda: _exit(folder))
+    try:
+        _serve(parent.connection, folder)
+    except (EOFError, ConnectionError):
+        _exit(folder)
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])

@@ -1,0 +1,106 @@
+"""Examines what a run needs of a machine: Mosquitto, brokers, serial ports and timers.
+
+No port is opened, since that resets many boards, and nothing is published outside a topic of its own.
+"""
+
+import secrets
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hil.config.bench import Bench
+from hil.core.errors import InputError
+from hil.hardware.driver import MqttSettings
+from hil.hardware.links.broker_probe import NAGLE_REMEDY, probe_broker
+from hil.hardware.links.ports import describe_port, present_ports
+from hil.hardware.links.types import LinkType, check_access, link_type
+from hil.wire.broker import MANAGED, MEMORY, Broker
+from hil.wire.mosquitto import Mosquitto, find_program
+
+_PERIOD = 0.02
+_TIMER_TICKS = 50
+_LATE = 0.005  # a quarter of a robot's period
+_SLOW = 0.02
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    detail: str
+
+
+def examine(brokers: list[Broker], bench: Bench) -> Iterator[Finding]:
+    yield _mosquitto()
+    devices = [(agent, device) for agent, stanzas in bench.devices.items() for device in stanzas]
+    here = [(agent, device) for agent, device in devices if not device.host or bench.file.hosts[device.host].local]
+    of_devices = [device.broker for _, device in here if isinstance(device, MqttSettings)]
+    for broker in dict.fromkeys([*brokers, bench.file.broker, *bench.file.subnets.values(), *of_devices]):
+        if broker is not None and broker.url not in (MANAGED, MEMORY):
+            yield _broker(broker)
+    yield from _ports()
+    for agent, device in devices:
+        if (agent, device) not in here:
+            yield Finding("warning", agent, f"not examined, as it is on host '{device.host}'. Run `hil doctor` there.")
+        elif (kind := link_type(device)).shows_presence:
+            yield _device(agent, kind)
+    yield _timers()
+
+
+def _mosquitto() -> Finding:
+    try:
+        with Mosquitto():
+            return Finding("ok", "mosquitto", f"{find_program()} starts")
+    except InputError as error:
+        return Finding("warning", "mosquitto", str(error))
+
+
+def _broker(broker: Broker) -> Finding:
+    try:
+        delays = probe_broker(broker, f"doctor-{secrets.token_hex(4)}")
+    except InputError as error:
+        return Finding("problem", "broker", str(error))
+    detail = f"{broker.url} has a round trip of {1000 * delays.round_trip:.1f} ms"
+    if delays.uses_nagle:
+        cause = f"holds the next message back for {1000 * delays.held_back:.0f} ms, as Nagle's algorithm does"
+        return Finding("warning", "broker", f"{detail}, but {cause}. {NAGLE_REMEDY}")
+    if delays.round_trip > _SLOW:
+        return Finding("warning", "broker", f"{detail}, which is more than a robot's period. Use a wired network.")
+    return Finding("ok", "broker", detail)
+
+
+def _ports() -> Iterator[Finding]:
+    if not (ports := present_ports()):
+        yield Finding("ok", "port", "this machine has no serial ports")
+    for port in ports:
+        try:
+            check_access(port.device)
+            yield Finding("ok", "port", describe_port(port))
+        except InputError as error:
+            yield Finding("warning", "port", str(error))
+
+
+def _device(agent: str, kind: LinkType[Any]) -> Finding:
+    try:
+        detail = kind.diagnose()
+    except InputError as error:
+        return Finding("problem", agent, str(error))
+    if detail is None:
+        return Finding("warning", agent, "its port is not examined, as that would open it. `hil probe` does.")
+    return Finding("ok", agent, detail)
+
+
+def _timers() -> Finding:
+    lateness = []
+    for _ in range(_TIMER_TICKS):
+        deadline = time.monotonic() + _PERIOD
+        time.sleep(_PERIOD)
+        lateness.append(time.monotonic() - deadline)
+    detail = (
+        f"a 20 ms timer is {1000 * statistics.median(lateness):.2f} ms late, and {1000 * max(lateness):.2f} at worst"
+    )
+    if max(lateness) > _LATE:
+        return Finding("warning", "timers", f"{detail}. Paced runs may miss ticks: close busy programs.")
+    return Finding("ok", "timers", detail)

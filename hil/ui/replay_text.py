@@ -1,0 +1,74 @@
+"""A replay as lines of text: each event as it happens and, once a second, where everyone is."""
+
+import contextlib
+import itertools
+import math
+import time
+from collections.abc import Iterable
+
+from hil.core.scene import Scene
+from hil.core.text import printable
+from hil.from_recording.replay import Publisher, play
+from hil.record.events import Event, EventDetector
+from hil.record.reader import Recording
+from hil.wire import topics
+from hil.wire.broker import Broker
+from hil.wire.codec import Origin
+
+_SCENE_INTERVAL = 1.0  # seconds on the wall clock
+_MOST_NAMED = 3
+
+
+async def show_replay(recording: Recording, start_ns: int, end_ns: int, speed: float, broker: Broker | None) -> None:
+    scene_builder = recording.scene_builder(start_ns - 1)
+    detector = EventDetector(recording.scenario, scene_builder.essentials())
+    async with Publisher(recording, broker) if broker else contextlib.nullcontext() as publisher:
+        if publisher:
+            print(f"publishing under {publisher.prefix}", flush=True)
+            for item in sorted(scene_builder.essentials(), key=lambda item: item.stamp_ns):
+                await publisher.send(item, Origin(0, 0))
+        now_ns, shown_at = start_ns, -math.inf
+        async for stream, _, item, origin in play(recording, start_ns, end_ns, speed):
+            if item.stamp_ns > now_ns:
+                if time.monotonic() > shown_at + _SCENE_INTERVAL:
+                    _show_scene(scene_builder.scene(now_ns))
+                    shown_at = time.monotonic()
+                now_ns = item.stamp_ns
+            if not (is_log := topics.is_log(stream)):
+                scene_builder.add(item)
+                if publisher:
+                    await publisher.send(item, origin)
+            _show_events(detector.add(item, is_log))
+    _show_events(detector.finish())
+    _show_scene(scene_builder.scene(end_ns))
+
+
+def _show_scene(scene: Scene) -> None:
+    _show(scene.t, "; ".join(filter(None, [_describe_agents(scene), _describe_doors(scene)])))
+
+
+def _describe_agents(scene: Scene) -> str:
+    parts = [
+        f"{agent.name} ({agent.position[0]:.2f}, {agent.position[1]:.2f})"
+        + ("" if agent.source == "simulated" else f" {agent.source}, {agent.age:.2f} s old")
+        for agent in map(scene.__getitem__, itertools.islice(scene, _MOST_NAMED))
+    ]
+    return _listed(parts, len(scene)) or "nobody"
+
+
+def _describe_doors(scene: Scene) -> str:
+    parts = [f"{name} {share:.0%} open" for name, share in scene.doors.items() if share]
+    return _listed(parts[:_MOST_NAMED], len(parts))
+
+
+def _listed(parts: list[str], count: int) -> str:
+    return ", ".join(parts) + (f" and {count - len(parts):,} more" if count > len(parts) else "")
+
+
+def _show_events(events: Iterable[Event]) -> None:
+    for event in events:
+        _show(event.t, f"{event.agent}: {event}")
+
+
+def _show(t: float, text: str) -> None:
+    print(f"{t:9.2f} s  {printable(text)}", flush=True)

@@ -5,12 +5,11 @@ Devices and outside programs in a recording do not react. From that point on, th
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from hil.config.bench import recorded_bench
 from hil.core.messages import COMMAND, CONTROL, Frame, Message
 from hil.core.time import to_seconds
-from hil.hardware.driver import Driver, Packet
+from hil.hardware.driver import Packet
 from hil.hardware.raw_records import LARGEST_RAW_RECORD, recorded_packet
 from hil.record.diff import Difference
 from hil.record.reader import Recording
@@ -59,16 +58,14 @@ class WrittenBytes:
         self._is_comparable = recording.header.has_exact_journal
         self._extra: Difference | None = None
 
-    def add(self, agent: str, driver: Driver[Any], packet: Packet, stamp_ns: int) -> None:
+    def add(self, agent: str, packet: Packet, stamp_ns: int) -> None:
         if self.difference is not None or self._extra is not None or not self._is_comparable:
             return
         if (raw := next(self._recorded, None)) is None:
             self._extra = Difference(to_seconds(stamp_ns), agent, "bytes", None, _spell(packet))
             return
-        then, now = (
-            replace(each, data=driver.without_wall_clock(each.data[:LARGEST_RAW_RECORD]))
-            for each in (recorded_packet(raw.body), packet)
-        )
+        then = recorded_packet(raw.body)
+        now = replace(packet, data=packet.data[:LARGEST_RAW_RECORD])
         if then != now or raw.body["agent"] != agent:
             self.difference = Difference(raw.t, raw.body["agent"], "bytes", _spell(then), _spell(now))
 

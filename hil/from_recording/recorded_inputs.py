@@ -130,8 +130,7 @@ class _Comparing:
         self._written = written
 
     def write(self, device: int, packet: Packet) -> None:
-        agent, driver = self.host_devices.owners[device].name, self.host_devices.devices[device].driver
-        self._written.add(agent, driver, packet, self.stamp_ns)
+        self._written.add(self.host_devices.owners[device].name, packet, self.stamp_ns)
 
     def replugged(self, device: int) -> None:
         """What the link delivered then is in the recording."""

@@ -16,9 +16,11 @@ from hil.hardware.safety.obstacles import Sighting
 
 
 class Attach(NamedTuple):
-    """Give an agent its devices, which get the next numbers."""
+    """Give an agent its devices, which get the next numbers. `unix_time` is the date at `now`."""
 
     agent: str
+    unix_time: float = 0.0
+    now: float = 0.0
 
 
 class Receive(NamedTuple):

@@ -26,11 +26,20 @@ class Device:
     """All that the driver writes goes to `write`. Times are seconds on a monotonic clock."""
 
     def __init__(
-        self, settings: DeviceSettings, write: Callable[[Packet], None], number: int = 0, top_speed: float = 0.0
+        self,
+        settings: DeviceSettings,
+        write: Callable[[Packet], None],
+        number: int = 0,
+        top_speed: float = 0.0,
+        date: tuple[float, float] = (0.0, 0.0),
     ) -> None:
-        """`number` is its place among the devices of its host, and `top_speed` is that of its agent."""
+        """`number` is its place among the devices of its host, and `top_speed` is that of its agent.
+
+        `date` is a Unix time, and the time on the monotonic clock that it belongs to.
+        """
         self.settings, self.number = settings, number
         self.driver: Driver[Any] = find_driver(settings.driver)(settings)
+        self.driver.set_date(*date)
         accepts = self.driver.accepts
         self.is_actuator = accepts is not None and settings.commanded
         self.gate = Gate(limiter_for(accepts, settings.limits) if accepts and self.is_actuator else None)

@@ -144,6 +144,15 @@ class Endpoint(Generic[Config]):
     def __init__(self, settings: Config) -> None:
         self.settings = settings
         self._outbox: list[Packet] = []
+        self._unix_offset = 0.0
+
+    def set_date(self, unix_time: float, now: float) -> None:
+        """The host calls this once, before anything else. A rerun gives the recorded date again."""
+        self._unix_offset = unix_time - now
+
+    def unix_time(self, now: float) -> float:
+        """The date at `now`, in seconds since 1970. Use it in place of the system's clock."""
+        return now + self._unix_offset
 
     def topics(self) -> list[str]:
         """The MQTT filters to subscribe to."""
@@ -236,10 +245,6 @@ class Driver(Endpoint[Config], ABC):
 
     def closing(self, now: float) -> None:
         """The link is about to close in order, and `stop` has been called. Write any farewell."""
-
-    def without_wall_clock(self, data: bytes) -> bytes:
-        """What it wrote, less any date in it. A rerun compares this with the same of what was recorded."""
-        return data
 
     def reject(self, reason: str) -> list[Reading]:
         """Count input that cannot be used."""

@@ -58,8 +58,8 @@ class HostDevices:
                 self._decide(call)
             case calls.Tick():
                 return list(self._tick(call))
-            case calls.Attach(agent):
-                self._attach(agent)
+            case calls.Attach():
+                self._attach(call)
             case calls.Obey(agent, action, now, t_ns):
                 self.agents[agent].obey(action, now)
                 self._supervise(agent, now, t_ns)
@@ -92,10 +92,12 @@ class HostDevices:
         for supervision in self._supervisions.values():
             yield from supervision.findings(to_seconds(end_ns))
 
-    def _attach(self, name: str) -> None:
+    def _attach(self, call: calls.Attach) -> None:
+        name = call.agent
+        date = (call.unix_time, call.now)
         entry = self._scenario.entry_of(self._scenario.select(name).start)
         devices = [
-            Device(settings, functools.partial(self._wiring.write, number), number, top_speed_of(entry))
+            Device(settings, functools.partial(self._wiring.write, number), number, top_speed_of(entry), date)
             for number, settings in enumerate(self._settings[name], start=len(self.devices))
         ]
         agent = self.agents[name] = AgentDevices(entry, devices, self.obstacles)

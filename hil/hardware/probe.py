@@ -70,6 +70,7 @@ class Cadence:
 class Probe:
     def __init__(self, driver: Driver[Any], show: Callable[[Heard], None]) -> None:
         self.driver = driver
+        driver.set_date(time.time(), time.monotonic())
         self.bytes = 0
         self.cadences: dict[str, Cadence] = defaultdict(Cadence)
         """By the name of the reading's type."""

@@ -175,7 +175,7 @@ class PacedDevices(Work):
             entry = self._scenario.entry_of(self._scenario.select(name).start)
             settings = await self._links.serve_fakes(entry, settings)
         self._settings[name] = settings
-        self._call(calls.Attach(name))
+        self._call(calls.Attach(name, time.time(), time.monotonic()))
         if name in assignment.starts:
             self._call(calls.Place(name, assignment.starts[name]))
         for device in self._host.agents[name].devices:

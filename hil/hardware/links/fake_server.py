@@ -20,6 +20,7 @@ class FakeServer:
         self, settings: DeviceSettings, broker: Broker | None = None, pose: tuple[float, float, float] = (0, 0, 0)
     ) -> None:
         self.fake = find_fake(settings)(settings, pose)
+        self.fake.set_date(time.time(), time.monotonic())
         self._misbehaviours = sorted((t, name) for name, t in settings.misbehave.items())
         self.link, self.settings = link_type(settings, broker).fake_end(self.fake)
         """The settings are the device's, rewired to reach the fake."""

@@ -1,6 +1,6 @@
-"""Finds where a rerun first tells the outside something else than the recording did.
+"""Finds the departure: where a rerun first sends a device or an outside program something else than was recorded.
 
-Devices and outside programs in a recording do not react. From that point on, they follow other software.
+The devices and programs in a recording cannot react. From that point on, their input answers other commands.
 """
 
 from collections.abc import Iterator
@@ -21,11 +21,12 @@ class Outbound:
     """Which of a run's frames and messages reach a device or an outside program."""
 
     def __init__(self, recording: Recording) -> None:
-        scenario, devices = recording.scenario, recording.header.devices
+        scenario = recording.scenario
+        devices = recording.header.devices
         self._from_devices = {
             (agent, subject)
-            for agent, stanzas in devices.items()
-            for subject in (COMMAND, *(subject for stanza in stanzas for subject in stanza.get("forward", ())))
+            for agent, all_settings in devices.items()
+            for subject in (COMMAND, *(subject for settings in all_settings for subject in settings.get("forward", ())))
         }
         self._controlled = {
             entry.number for entry in scenario.entries if entry.id in devices and CONTROL in entry.hears
@@ -48,34 +49,38 @@ class Outbound:
 class WrittenBytes:
     """Compares what one host's drivers write now with what they wrote in the recording."""
 
-    def __init__(self, recording: Recording, raws: Iterator[Message]) -> None:
-        """`raws` are that host's records of its links, in the order in which it made them."""
+    def __init__(self, recording: Recording, records: Iterator[Message]) -> None:
+        """`records` are that host's records of its links, in the order in which it made them."""
         self.difference: Difference | None = None
-        stanzas = (stanza for each in recording.header.devices.values() for stanza in each)
-        # What is only forwarded passes no encoder, and is compared as a message.
-        forwarded = {topic for stanza in stanzas for topic in stanza.get("forward", {}).values()}
-        self._recorded = (raw for raw in raws if raw.body["what"] == "out" and raw.body["topic"] not in forwarded)
+        all_settings = (settings for each in recording.header.devices.values() for settings in each)
+        # A forwarded message passes through no driver, and is compared as a message.
+        forwarded = {topic for settings in all_settings for topic in settings.get("forward", {}).values()}
+        self._recorded = (
+            record for record in records if record.body["what"] == "out" and record.body["topic"] not in forwarded
+        )
         self._is_comparable = recording.header.has_exact_journal
         self._extra: Difference | None = None
 
     def add(self, agent: str, packet: Packet, stamp_ns: int) -> None:
         if self.difference is not None or self._extra is not None or not self._is_comparable:
             return
-        if (raw := next(self._recorded, None)) is None:
-            self._extra = Difference(to_seconds(stamp_ns), agent, "bytes", None, _spell(packet))
+        if (record := next(self._recorded, None)) is None:
+            self._extra = Difference(to_seconds(stamp_ns), agent, "bytes", None, _as_text(packet))
             return
-        then = recorded_packet(raw.body)
+        then = recorded_packet(record.body)
         now = replace(packet, data=packet.data[:LARGEST_RAW_RECORD])
-        if then != now or raw.body["agent"] != agent:
-            self.difference = Difference(raw.t, raw.body["agent"], "bytes", _spell(then), _spell(now))
+        if then != now or record.body["agent"] != agent:
+            self.difference = Difference(record.t, record.body["agent"], "bytes", _as_text(then), _as_text(now))
 
     def finish(self) -> None:
-        """The host shut its devices down in order. Without that, either side may just be cut short."""
+        """Call it if the host shut its devices down in order. Only then is a missing or extra packet a difference."""
         self.difference = self.difference or self._extra
-        if self.difference is None and (raw := next(self._recorded, None)) is not None:
-            self.difference = Difference(raw.t, raw.body["agent"], "bytes", _spell(recorded_packet(raw.body)), None)
+        if self.difference is None and (record := next(self._recorded, None)) is not None:
+            self.difference = Difference(
+                record.t, record.body["agent"], "bytes", _as_text(recorded_packet(record.body)), None
+            )
 
 
-def _spell(packet: Packet) -> str:
+def _as_text(packet: Packet) -> str:
     text = packet.data.decode(errors="backslashreplace")
     return f"{packet.topic} {text}" if packet.topic else text

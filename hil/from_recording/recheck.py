@@ -30,8 +30,9 @@ class ChecksFile(Settings):
 
 
 def recheck(recording: Recording, checks: Path | None = None) -> Result:
-    """What made the run invalid still does, unless it was that a check failed to run or lacked data."""
-    end_ns, measures = to_ns(recording.duration), Measures()
+    """The run's problems still make it invalid, except a check's failure to run or its lack of data."""
+    end_ns = to_ns(recording.duration)
+    measures = Measures()
     project = Project() if checks is None else Project(checks.resolve().parent)
     with project.running(recorded_bench(recording).timeouts.host):
         specs = _own_checks(recording) if checks is None else _read_checks(checks, recording.scenario)

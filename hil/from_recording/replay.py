@@ -27,7 +27,8 @@ async def play(recording: Recording, start_ns: int, end_ns: int, speed: float) -
     now_ns = start_ns
     for packet in recording.packets(*EVENT_FAMILIES, start_ns=start_ns, end_ns=end_ns + 1):
         if packet.item.stamp_ns > now_ns:
-            await reach(now_ns := packet.item.stamp_ns)
+            now_ns = packet.item.stamp_ns
+            await reach(now_ns)
         yield packet
     await reach(end_ns)
 
@@ -35,11 +36,12 @@ async def play(recording: Recording, start_ns: int, end_ns: int, speed: float) -
 class Publisher:
     """Sends frames and service messages on the topics that they had, but never a command.
 
-    No run's id holds a colon, so no live run hears them either, and none can be led by them to move a device.
+    Their prefix has a colon, which no run's id can have. So no live run hears them, and they cannot move a device.
     """
 
     def __init__(self, recording: Recording, broker: Broker) -> None:
-        self._recording, self._broker = recording, broker
+        self._recording = recording
+        self._broker = broker
         self.prefix = topics.prefix(f"replay:{topics.check_run_id(recording.header.run)}")
         self._bus = MqttBus(broker, self.prefix)
         self._unconfirmed = 0

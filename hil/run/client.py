@@ -26,7 +26,7 @@ class Client:
     """Acts as the entry `id`, which the run's bench lists under `outside`, and gets the subjects in `hears`.
 
     As a context manager it waits up to `wait` seconds for the run that awaits it, and for that run to start.
-    Iterating over it gives the messages for it until the run ends.
+    Iterating gives the messages for this entry until the run ends.
     """
 
     def __init__(
@@ -34,9 +34,10 @@ class Client:
     ) -> None:
         self.id = check_name(id)
         self.t = 0.0
-        """The run's time, as of its latest beat."""
+        """The run's time, as of the center's latest heartbeat."""
         self.has_ended = False
-        self._run, self._wait = run_id and topics.check_run_id(run_id), wait
+        self._run = run_id and topics.check_run_id(run_id)
+        self._wait = wait
         under = topics.prefix(self._run or "+")
         filters = [under + topics.CENTER_HEARTBEAT, *(f"{under}service/{check_name(subject)}/+" for subject in hears)]
         self._link = MqttLink(as_broker(broker), filters)
@@ -84,23 +85,24 @@ class Client:
         _, run, topic = event.topic.split("/", 2)
         with contextlib.suppress(codec.BadPacket):
             if topic == topics.CENTER_HEARTBEAT:
-                self._on_beat(run, CenterHeartbeat.decode(event.data), now)
+                self._on_heartbeat(run, CenterHeartbeat.decode(event.data), now)
             elif run == self._run:
                 message, _ = codec.decode_message(topic.split("/")[1], event.data)
                 if message.sender != self.id and message.to in (None, self.id):
                     self._inbox.put(message)
 
-    def _on_beat(self, run: str, beat: CenterHeartbeat, now: float) -> None:
-        if self._run is None and self.id in beat.awaiting:
+    def _on_heartbeat(self, run: str, heartbeat: CenterHeartbeat, now: float) -> None:
+        if self._run is None and self.id in heartbeat.awaiting:
             self._run = run
         if run != self._run:
             return
-        self._heard_at, self.t = now, to_seconds(max(beat.schedule.sim_at(beat.wall_ns), 0))
+        self._heard_at = now
+        self.t = to_seconds(max(heartbeat.schedule.sim_at(heartbeat.wall_ns), 0))
         if now - self._spoke_at > _ALIVE_INTERVAL:
             self._spoke_at = now
             self._publish(topics.ALIVE, b"")
-        if beat.phase == "ended":
+        if heartbeat.phase == "ended":
             self.has_ended = True
             self._inbox.put(None)
-        if beat.phase != "waiting":
+        if heartbeat.phase != "waiting":
             self._started.set()

@@ -89,8 +89,8 @@ class Controls(ABC):
         try:
             request = Request.model_validate({"id": secrets.token_hex(8), "command": command, **arguments})
         except ValidationError as error:
-            finding = error.errors()[0]
-            raise InputError(f"{finding['loc'][0]}: {finding['msg'].removeprefix('Value error, ')}") from None
+            first = error.errors()[0]
+            raise InputError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
         reply = self._exchange(request)
         if reply.error is not None:
             raise InputError(reply.error)

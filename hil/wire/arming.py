@@ -19,7 +19,7 @@ def sign(key: str, challenge: str, agent: str | None) -> str:
 
 
 class Challenge:
-    """What a request over the broker must answer. Each right answer uses it up."""
+    """A request over the broker must sign this text. After each right answer the text changes."""
 
     def __init__(self, key: str) -> None:
         self.text = secrets.token_hex(16)
@@ -38,7 +38,7 @@ class Prover:
     def __init__(self, agents: Iterable[str]) -> None:
         self._chains = {agent: _new_chain() for agent in agents}
         self.latest = {agent: chain.pop() for agent, chain in self._chains.items()}
-        """The last link that has been given away, which is where a host that joins now starts."""
+        """For each agent, the last hash that has been revealed. A host that joins now verifies against it."""
 
     def prove(self, agent: str) -> str:
         if not self._chains[agent]:
@@ -54,7 +54,7 @@ class Verifier:
         self._latest = dict(ends)
 
     def accept(self, proofs: Mapping[str, str]) -> list[str]:
-        """The agents whose proofs hold. It may have missed some earlier ones."""
+        """The agents whose proofs are valid. A proof is valid even if this host missed some earlier ones."""
         accepted = [agent for agent, end in self._latest.items() if agent in proofs and _leads_to(proofs[agent], end)]
         self._latest |= {agent: proofs[agent] for agent in accepted}
         return accepted

@@ -1,4 +1,4 @@
-"""Where a broker is, and how to get in. It names the place of a password and never holds one, so it can be recorded."""
+"""A broker's address and login. It says where a password is kept and never holds one, so it can be recorded."""
 
 import os
 import re
@@ -13,11 +13,9 @@ from hil.core.errors import InputError, suggest
 from hil.core.settings import LocalFile, Settings
 
 MANAGED, MEMORY = "managed", "memory"
-PASSWORD_VARIABLE, PASSWORD_FILE_VARIABLE, CA_VARIABLE = (
-    "HIL_BROKER_PASSWORD",
-    "HIL_BROKER_PASSWORD_FILE",
-    "HIL_BROKER_CA",
-)
+PASSWORD_VARIABLE = "HIL_BROKER_PASSWORD"
+PASSWORD_FILE_VARIABLE = "HIL_BROKER_PASSWORD_FILE"
+CA_VARIABLE = "HIL_BROKER_CA"
 
 _DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 

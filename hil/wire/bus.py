@@ -48,7 +48,7 @@ class Bus(ABC):
     @property
     @abstractmethod
     def reachable(self) -> bool:
-        """Whether packets have been getting through just now."""
+        """True if packets have been getting through just now."""
 
 
 class MemoryBroker:
@@ -74,14 +74,17 @@ class MemoryBroker:
 
 class MemoryBus(Bus):
     def __init__(self, broker: MemoryBroker, prefix: str) -> None:
-        self._broker, self._prefix = broker, prefix
+        self._broker = broker
+        self._prefix = prefix
         self._filters: list[str] = []
         self._queue: deque[tuple[str, bytes]] = deque()
         self._lock = threading.Lock()
         self._is_open = self._is_awake = False
 
     async def open(self, handler: Handler) -> None:
-        self._handler, self._loop, self._is_open = handler, asyncio.get_running_loop(), True
+        self._handler = handler
+        self._loop = asyncio.get_running_loop()
+        self._is_open = True
 
     async def subscribe(self, filters: Iterable[str]) -> None:
         self._filters = [*self._filters, *(self._prefix + pattern for pattern in filters)]

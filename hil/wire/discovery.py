@@ -22,7 +22,7 @@ def parse_broker(url: str) -> Broker:
 
 
 def as_broker(url: str) -> Broker:
-    """A broker that exists already."""
+    """Parse the URL of a broker that is running already."""
     if url in (MANAGED, MEMORY):
         raise InputError("--broker: give the URL of the run's broker, as in mqtt://HOST:PORT.")
     return parse_broker(url)
@@ -37,7 +37,8 @@ async def find_run(broker: Broker, run: str | None, awaiting: str | None = None,
             if not retained and (heartbeat := CenterHeartbeat.decode(payload)).phase != "ended":
                 heartbeats[topic.split("/")[1]] = heartbeat
 
-    bus, deadline = MqttBus(broker, "", is_watcher=awaiting is None), time.monotonic() + timeout
+    bus = MqttBus(broker, "", is_watcher=awaiting is None)
+    deadline = time.monotonic() + timeout
     await bus.open(hear)
     try:
         await bus.subscribe([topics.prefix(topics.check_run_id(run) if run else "+") + topics.CENTER_HEARTBEAT])

@@ -22,7 +22,7 @@ _ANY_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}")
 _START_TIMEOUT = 10.0
 _FOLDER_PREFIX = "hil-broker-"
 # The shell ends the broker when its own input closes, which happens however this process dies.
-_GUARD = """
+_WRAPPER = """
 exec 3<&0
 "$0" -c "$1/mosquitto.conf" & broker=$!
 (read _ <&3; kill $broker) & watcher=$!
@@ -66,9 +66,9 @@ class Mosquitto:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        assert self._guard.stdin is not None
-        self._guard.stdin.close()
-        self._guard.wait()
+        assert self._wrapper.stdin is not None
+        self._wrapper.stdin.close()
+        self._wrapper.wait()
 
     def _start(self, program: str) -> None:
         address, _, port = (self._wanted.listen or f"{_LOOPBACK}:{free_port()}").rpartition(":")
@@ -91,15 +91,15 @@ class Mosquitto:
         (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
         with (folder / "log").open("w+") as log:
             # Its own session keeps Ctrl-C from reaching it before the devices have been stopped through it.
-            command = ["sh", "-c", _GUARD, program, str(folder)]
-            self._guard = subprocess.Popen(
+            command = ["sh", "-c", _WRAPPER, program, str(folder)]
+            self._wrapper = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
             )
             deadline = time.monotonic() + _START_TIMEOUT
-            while " running" not in (said := os.pread(log.fileno(), 10_000, 0).decode(errors="replace")):
-                if self._guard.poll() is not None or time.monotonic() > deadline:
+            while " running" not in (output := os.pread(log.fileno(), 10_000, 0).decode(errors="replace")):
+                if self._wrapper.poll() is not None or time.monotonic() > deadline:
                     self.__exit__()
-                    cause = _why_not_started(said, certificate.file.parent if certificate else None)
+                    cause = _why_not_started(output, certificate.file.parent if certificate else None)
                     raise InputError(f"Mosquitto did not start on {address}:{port}. {cause}")
                 time.sleep(0.005)
         host = _LOOPBACK if address == "0.0.0.0" else address
@@ -111,7 +111,7 @@ class Mosquitto:
 
 
 def _why_not_started(log: str, certificates: Path | None) -> str:
-    """Its files have just been written. If it cannot open them, or cannot even write its log, it is confined."""
+    """Its files have just been written. So if Mosquitto cannot open them or its log, AppArmor may confine it."""
     errors = [line[line.index("Error") :] for line in log.splitlines() if "Error" in line]
     is_denied = re.search(r"Unable to (open|load)", log) or ("mosquitto" not in log.lower() and not errors)
     if not is_denied:

@@ -22,9 +22,10 @@ from hil.wire.broker import Broker
 from hil.wire.bus import Bus, Handler
 
 _CONNECT_TIMEOUT = 3.0
-_LAST_WORD = 0.2  # seconds for gmqtt to report a refusal that came just before the broker hung up
+_REFUSAL_DELAY = 0.2  # seconds for gmqtt to report a refusal that came just before the broker hung up
 _ECHO_INTERVAL = 0.1
-_ECHOES_UNTIL_UNREACHABLE, _ECHOES_UNTIL_HANGING_UP = 4, 20
+_ECHOES_UNTIL_UNREACHABLE = 4
+_ECHOES_UNTIL_HANGING_UP = 20
 _MOST_BUFFERED_BYTES = 16_000_000
 _UNSUPPORTED_VERSION = 132  # in a CONNACK
 _NEEDS_MQTT_5 = "A run needs MQTT 5, as in Mosquitto 1.6 or later. A device can stay on an older `broker` of its own."
@@ -35,7 +36,8 @@ logging.getLogger("gmqtt").setLevel(logging.CRITICAL + 1)
 class MqttBus(Bus):
     def __init__(self, broker: Broker, prefix: str, is_watcher: bool = False) -> None:
         """With `is_watcher`, it also opens for an account that may only watch."""
-        self._broker, self._prefix = broker, prefix
+        self._broker = broker
+        self._prefix = prefix
         # An echo must get past the ACL for the run's topics, or it would prove nothing about them.
         self._echo_topic = (prefix or topics.prefix("_")) + topics.for_echo(secrets.token_hex(6), is_watcher)
         self._filters: list[str] = []
@@ -85,7 +87,8 @@ class MqttBus(Bus):
         return self._client is not None and bool(self._client.is_connected)
 
     async def _connect(self) -> None:
-        broker, client = self._broker, gmqtt.Client(f"hil-{secrets.token_hex(8)}")
+        broker = self._broker
+        client = gmqtt.Client(f"hil-{secrets.token_hex(8)}")
         client.set_config({"reconnect_retries": -2, "reconnect_delay": 0})  # At 0 it tries once; -1 is for ever.
         client.on_message = self._on_message
         if broker.username:
@@ -105,7 +108,8 @@ class MqttBus(Bus):
         except BaseException:
             await _hang_up(client, flush=False)
             raise
-        self._client, self._unanswered = client, 0
+        self._client = client
+        self._unanswered = 0
 
     async def _round_trip(self, client: Any) -> None:
         """Wait for an echo. The broker works in order, so by then it has handled all that was sent before."""
@@ -153,7 +157,7 @@ async def _log_in(client: Any, broker: Broker) -> None:
         nonlocal hung_up
         hung_up = True
         with contextlib.suppress(RuntimeError):  # The wait is over already.
-            deadline.reschedule(asyncio.get_running_loop().time() + _LAST_WORD)
+            deadline.reschedule(asyncio.get_running_loop().time() + _REFUSAL_DELAY)
 
     client.on_disconnect = give_up
     too_old = InputError(f"the broker at {broker.url} speaks only MQTT 3.1.1 or older. {_NEEDS_MQTT_5}")

@@ -1,6 +1,7 @@
 """The topics of a run, which all lie under `hil/<run>/`. The names here are relative to that.
 
-A topic without its last level, the sender, is a stream: the unit that receivers subscribe to and senders number.
+A topic without its last level, the sender, is a stream. Receivers subscribe to streams, and senders number the packets
+of each.
 """
 
 import re

@@ -59,7 +59,7 @@ class Announcement(BaseModel):
     since: float | None = None
     """When it got the devices, in seconds since 1970. None while it is asking for them."""
     replaces: frozenset[str] = frozenset()
-    """The processes that it waited for in vain. What they sent before they fell silent may still arrive."""
+    """The holders that fell silent while this process waited. Their earlier messages may still arrive."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Peer:
     is_confirmed: bool
     """False while only its retained message has been seen."""
     is_ahead: bool
-    """Whether the broker had its announcement before ours."""
+    """True if the broker had its announcement before ours."""
 
 
 class Announcer:
@@ -133,7 +133,7 @@ class Announcer:
             self._client.loop_stop()
 
     def find_rival(self, is_rival: Callable[[Announcement], bool]) -> Peer | None:
-        """A living process that was here first. If there is only a retained message, this waits to see."""
+        """A live process that was here first. If only its retained message is seen, this waits for a repeat."""
         with self._changed:
             while True:
                 ahead = [peer for peer in self._peers.values() if peer.is_ahead or peer.announcement.since is not None]
@@ -148,7 +148,7 @@ class Announcer:
                     self._replace(rivals[0])
 
     def gives_way_to(self, peer: Peer) -> bool:
-        """For two that hold one device. Both come to the same answer, whatever their clocks say."""
+        """If both hold one device: true if this process must give way. The two agree, whatever their clocks say."""
         own, other = self.announcement, peer.announcement
         if own.since is None or other.since is None:
             return False
@@ -157,7 +157,7 @@ class Announcer:
         return peer.id not in own.replaces and (own.since, self.id) > (other.since, peer.id)
 
     def hold(self) -> None:
-        """Say that it has the devices from now on."""
+        """Announce that this process holds the devices from now on."""
         with self._changed:
             self.announcement = self.announcement.model_copy(update={"since": time.time()})
             self._announce()
@@ -173,7 +173,7 @@ class Announcer:
         self._client.subscribe([(each, 0) for each in filters])
 
     def publish(self, topic: str, payload: bytes) -> None:
-        """A retained message. An empty one withdraws the last."""
+        """Publish a retained message. An empty payload withdraws the earlier one."""
         self._client.publish(topic, payload, qos=0, retain=True)
 
     def publish_and_wait(self, topic: str, payload: bytes) -> bool:
@@ -192,7 +192,7 @@ class Announcer:
 
     def _configure(self) -> None:
         broker, client = self._broker, self._client
-        client.on_socket_open = _send_at_once
+        client.on_socket_open = _disable_nagle
         client.on_connect = self._on_connect
         client.on_message = self._on_message
         client.on_disconnect = self._on_disconnect
@@ -216,12 +216,15 @@ class Announcer:
 
     def _announce(self, qos: int = 0) -> None:
         with self._changed:
-            self._allow_for_silence()
+            self._renew_after_silence()
             if self._client.is_connected() and not self._closing.is_set():
                 self._client.publish(_USERS + self.id, self.announcement.model_dump_json(), qos, retain=True)
 
-    def _allow_for_silence(self) -> None:
-        """Others may rightly have taken the devices meanwhile. The wall clock also counts a machine's sleep."""
+    def _renew_after_silence(self) -> None:
+        """After a long silence, another process may rightly hold the devices. So this one's claim starts again.
+
+        The wall clock is used because it also counts a machine's sleep.
+        """
         if self.announcement.since is not None and time.time() - self._echoed_at > LONGEST_SILENCE:
             self.announcement = self.announcement.model_copy(update={"since": time.time()})
 
@@ -246,13 +249,13 @@ class Announcer:
             self._on_packet(Packet(payload, message.topic, message.retain))
             return
         with self._changed:
-            self._allow_for_silence()
-            peer = self._note(message.topic.removeprefix(_USERS), payload, message.retain)
+            self._renew_after_silence()
+            peer = self._on_announcement(message.topic.removeprefix(_USERS), payload, message.retain)
             self._changed.notify_all()
         if peer is not None and peer.is_confirmed:
             self._on_peer(peer)
 
-    def _note(self, sender: str, payload: bytes, is_retained: bool) -> Peer | None:
+    def _on_announcement(self, sender: str, payload: bytes, is_retained: bool) -> Peer | None:
         if sender == self.id:
             if not payload:
                 self._announce()
@@ -281,5 +284,5 @@ def _retry_after(client: Client, seconds: Any) -> None:
     client.reconnect_delay_set(seconds, seconds)
 
 
-def _send_at_once(client: Client, userdata: Any, connection: Any) -> None:
+def _disable_nagle(client: Client, userdata: Any, connection: Any) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,7 +1,7 @@
 """Locks a bench's MQTT devices on their brokers, where other machines see it, and notices `hil fake` on their topics.
 
-- Of two that ask at once, the one whose announcement the broker passed on first gets the device.
-- Two can come to hold one device, if one of them was cut off. Both then see that, and the later one gives way.
+- If two processes ask at once, the one whose announcement the broker passed on first gets the device.
+- Two can come to hold one device if one of them was cut off. Both then see that, and the later holder gives way.
 - A broker that cannot be reached, or that forbids announcements, locks nothing and stops nothing.
 """
 
@@ -26,7 +26,7 @@ ALL_FAKES = "the devices were fakes, not hardware"
 
 
 class BrokerLocks:
-    """Entering raises `InputError` with the name of whoever has a device. `brokers` are those of the subnets."""
+    """Entering raises `InputError` with the holder's name if a device is in use. `brokers` are those of the subnets."""
 
     def __init__(self, bench: Bench, brokers: Mapping[str, Broker], role: Literal["run", "session"] = "run") -> None:
         self._bench = bench
@@ -39,9 +39,9 @@ class BrokerLocks:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            # In one order, so that two who want the same two brokers do not each get one.
+            # Every process locks in the same order, so that two that want the same two brokers do not get one each.
             for broker, devices in sorted(self._devices().items(), key=lambda item: (item[0].port, item[0].host)):
-                self._take(broker, devices, stack)
+                self._lock_on(broker, devices, stack)
             self._stack = stack.pop_all()
         return self
 
@@ -49,7 +49,7 @@ class BrokerLocks:
         self._stack.close()
 
     def report_to(self, listener: Callable[[Finding], object]) -> None:
-        """It is given what has been found so far and, on another thread, what is found later. Their times are 0."""
+        """The listener gets the findings so far and, on another thread, the later ones. Their times are 0."""
         with self._lock:
             self._listener = listener
             for finding in self._findings:
@@ -57,17 +57,17 @@ class BrokerLocks:
 
     def _devices(self) -> dict[Broker, list[DeviceUse]]:
         devices = defaultdict[Broker, list[DeviceUse]](list)
-        for agent, stanzas in self._bench.devices.items():
-            for index, stanza in enumerate(stanzas):
-                if isinstance(stanza, MqttSettings):
-                    subnet = self._bench.file.hosts.get(stanza.host or "", HostSection()).subnet
-                    broker = stanza.broker or self._brokers.get(subnet)
+        for agent, all_settings in self._bench.devices.items():
+            for index, settings in enumerate(all_settings):
+                if isinstance(settings, MqttSettings):
+                    subnet = self._bench.file.hosts.get(settings.host or "", HostSection()).subnet
+                    broker = settings.broker or self._brokers.get(subnet)
                     if broker is not None and broker.url not in (MANAGED, MEMORY):
                         with self._bench.project.running():
                             devices[broker].append(use_of(agent, self._bench.drivers_of(agent)[index]))
         return devices
 
-    def _take(self, broker: Broker, devices: list[DeviceUse], stack: contextlib.ExitStack) -> None:
+    def _lock_on(self, broker: Broker, devices: list[DeviceUse], stack: contextlib.ExitStack) -> None:
         own = Announcement(role=self._role, owner=self._owner, holder=describe_holder(), devices=tuple(devices))
         announcer: Announcer = Announcer(broker, own, lambda peer: self._on_peer(announcer, peer))
         stack.callback(announcer.close)
@@ -76,7 +76,7 @@ class BrokerLocks:
             if not announcer.open():
                 self._add(Note(0.0, f"{denied(broker)} {unlocked}"))
         except InputError:
-            if self._role == "run":  # If its devices cannot reach the broker either, it ends with the reason.
+            if self._role == "run":  # If its devices cannot connect either, the run will end with the reason.
                 self._add(Note(0.0, f"the center could not connect to {broker.url} at the start. {unlocked}"))
         if rival := announcer.find_rival(lambda other: _contested(own, other) is not None):
             device = f"the device '{_contested(own, rival.announcement)}' on {broker.url}"
@@ -128,7 +128,7 @@ def use_of(agent: str, driver: Driver[MqttSettings]) -> DeviceUse:
 
 
 def _contested(own: Announcement, other: Announcement) -> str | None:
-    """Our agent whose device the other wants too. One topic in common is not enough: it may be a bridge's status."""
+    """Our agent whose device the other process wants too. One shared topic is not enough: it may be a bridge's."""
     if other.role == "fake" or other.owner == own.owner:
         return None
     for device in own.devices:

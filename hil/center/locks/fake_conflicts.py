@@ -77,7 +77,7 @@ class FakeConflictCheck(Link):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        # The wait lets in whatever a real device has retained by now, which must stay.
+        # After this round trip, any message that a real device has retained is known. Such a message must stay.
         self._announcer.publish_and_wait(_RETAINED_BY_FAKES + self._announcer.id, b"")
         shared = self._topics_of_living_fakes()
         with self._lock:
@@ -124,8 +124,8 @@ class FakeConflictCheck(Link):
         return any(device.reads_any(self._topics) and not device.expect_fake for device in other.devices)
 
     def _listen(self) -> None:
-        farewell = self._driver.will()  # An idle VDA 5050 vehicle shows only on the topic of its will.
-        filters = [f"{_RETAINED_BY_FAKES}+", *self._topics, *([farewell.topic] if farewell else [])]
+        will = self._driver.will()  # An idle VDA 5050 vehicle shows only on the topic of its will.
+        filters = [f"{_RETAINED_BY_FAKES}+", *self._topics, *([will.topic] if will else [])]
         self._announcer.watch(list(dict.fromkeys(filters)), self._on_packet)
         deadline = time.monotonic() + LISTEN_FIRST
         while time.monotonic() < deadline and self.objection is None:
@@ -138,7 +138,7 @@ class FakeConflictCheck(Link):
                 raise self._refusal(f"a message is retained on {packet.topic}. {remedy}")
 
     def _record(self, packet: Packet) -> None:
-        """So that the next fake knows what this one has left, should it be killed."""
+        """Publish hashes of what this fake retains. If it is killed, the next fake can recognise those messages."""
         payloads = [each.data for each in (packet, self._will) if each is not None and each.topic == packet.topic]
         self._announcer.publish(_record_topic(packet.topic), b" ".join(map(_digest, payloads)))
 
@@ -147,7 +147,7 @@ class FakeConflictCheck(Link):
         return {topic for fake in fakes for device in fake.devices for topic in device.topics}
 
     def _on_peer(self, peer: Peer) -> None:
-        """The fakes of two parts of one device both speak on its status topic."""
+        """Another fake's topics are no conflict: the fakes of two parts of one device share its status topic."""
         if peer.announcement.role == "fake" and peer.announcement.since is not None:
             self._of_other_fakes.update(*(device.topics for device in peer.announcement.devices))
 
@@ -173,20 +173,20 @@ class FakeConflictCheck(Link):
         elif packet.topic in self._of_other_fakes:
             return
         elif not self._is_input(packet.topic) or (self._listener is None and not self._run()[1]):
-            self._object(packet)
+            self._silence_fake(packet)
 
     def _on_controllers_topic(self, packet: Packet) -> None:
         run, is_expected = self._run()
         if self._is_input(packet.topic):
             if packet.retained or not self._states.accepts(packet, run, time.monotonic()):
-                self._object(packet)
+                self._silence_fake(packet)
             elif is_expected and self._listener is not None:
                 self._listener(packet, time.monotonic())
         elif any(matches(pattern, packet.topic) for pattern in self._topics):
             if not packet.retained:
-                self._object(packet)
+                self._silence_fake(packet)
         elif run is None and value_at(read_json(packet.data), "connectionState") == "ONLINE":
-            self._object(packet)
+            self._silence_fake(packet)
 
     def _is_input(self, topic: str) -> bool:
         return topic not in self._written and any(matches(pattern, topic) for pattern in self._inputs)
@@ -205,14 +205,14 @@ class FakeConflictCheck(Link):
                 return False
             return True
 
-    def _object(self, packet: Packet) -> None:
+    def _silence_fake(self, packet: Packet) -> None:
         with self._lock:
             self._retained.pop(packet.topic, None)
             self.objection = self.objection or f"something else publishes on {packet.topic}, and may be a real device"
 
 
 class _RunStates:
-    """Tells the states that a run sends its controller from a real robot's. MQTT names no sender, but states count."""
+    """Tells a run's states from a real robot's. MQTT names no sender, so this follows a counter in the states."""
 
     def __init__(self, driver: Driver[Any]) -> None:
         self._counter: tuple[str, float] | None = None

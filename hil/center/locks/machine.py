@@ -1,10 +1,10 @@
-"""Keeps two users of one machine from driving the same bench. `broker_locks` does so between machines.
+"""Keeps two users of one machine from driving the same bench. `broker` does the same between machines.
 
 The locks are `flock`s, which the kernel releases however their holder ends. There is one for the bench's file and one
 for each device, since each user may have a copy of the file.
 
-A run both claims a bench and takes a turn on it. A pytest session claims it from its first test to its last, so that
-nobody moves a robot in between, and its workers take turns.
+There are two kinds of lock. A run holds both. A pytest session holds the claim from its first test to its last, so
+that nobody moves a robot in between, and each of its workers holds the turn while it has a run.
 """
 
 import contextlib
@@ -30,8 +30,8 @@ _FOLDER = Path("/tmp")  # not TMPDIR, which differs from user to user
 
 @contextlib.contextmanager
 def locked(bench: Bench) -> Iterator[None]:
-    """Have the bench for one run, or raise `InputError` with the name of whoever has it."""
-    if bench.session is not None:  # pytest has seen to both.
+    """Lock the bench for one run. Raises `InputError`, with the holder's name, if it is in use."""
+    if bench.session is not None:  # The pytest session holds both locks.
         yield
     else:
         with claim(bench), turn(bench, wait=False):
@@ -50,9 +50,11 @@ def turn(bench: Bench, wait: bool) -> contextlib.AbstractContextManager[None]:
 def _hold(bench: Bench, purpose: str, wait: bool) -> Iterator[None]:
     holder = describe_holder()
     with contextlib.ExitStack() as stack:
-        for identity, label in sorted(_parts(bench).items()):  # in one order, so that those who wait cannot deadlock
+        # Every process locks in the same order, so that two that wait cannot deadlock.
+        for identity, label in sorted(_things_to_lock(bench).items()):
             digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
-            stack.callback(os.close, file := _open(_FOLDER / f"hil-{purpose}-{digest}.lock"))
+            file = _open(_FOLDER / f"hil-{purpose}-{digest}.lock")
+            stack.callback(os.close, file)
             try:
                 fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -64,7 +66,7 @@ def _hold(bench: Bench, purpose: str, wait: bool) -> Iterator[None]:
 
 
 def describe_holder() -> str:
-    """This process, for whoever it keeps waiting."""
+    """This process in words, for the message to another user who finds the bench locked."""
     command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])[:200]
     text = f"{_user()} since {time.strftime('%F %T')}, on {socket.gethostname()} in process {os.getpid()} ({command})"
     return text.encode(errors="replace").decode()
@@ -81,15 +83,16 @@ def _open(path: Path) -> int:
     """A file that every user can lock and write to."""
     try:
         with contextlib.suppress(FileExistsError):
-            os.fchmod(file := os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL), 0o666)
+            file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+            os.fchmod(file, 0o666)
             return file
         return os.open(path, os.O_RDWR | os.O_NOFOLLOW)  # Linux refuses O_CREAT on another user's file in /tmp.
     except OSError as error:
         raise InputError(f"cannot lock the bench with {path}: {error.strerror}. Have its owner remove it.") from None
 
 
-def _parts(bench: Bench) -> dict[str, str]:
-    """What there is to lock: for each identity, its name in a message."""
+def _things_to_lock(bench: Bench) -> dict[str, str]:
+    """For each identity, the words for it in a message."""
     if bench.document is None or not bench.devices:
         return {}
     parts = {f"bench {bench.document.path.resolve()}": f"the bench {bench.document.path}"}
@@ -101,7 +104,7 @@ def _parts(bench: Bench) -> dict[str, str]:
 
 
 def _address(device: DeviceSettings, bench: Bench) -> str | None:
-    """The same for one device in any bench file. None if it has no address that outlasts a run."""
+    """It is the same for one device in any bench file. None if the device's address changes with each run."""
     host = bench.file.hosts.get(device.host or "", HostSection(local=True))
 
     def topics() -> list[str]:

@@ -5,6 +5,7 @@ still orbit it, or look round from its eyes.
 """
 
 import math
+from asyncio import AbstractEventLoop
 
 import numpy as np
 from viser import ClientHandle
@@ -22,8 +23,8 @@ _FROM_THE_SOUTH = np.array([-0.15, -0.66, 0.74])
 
 
 class Camera:
-    def __init__(self, client: ClientHandle, scenario: Scenario) -> None:
-        self._camera, self._scenario = client.camera, scenario
+    def __init__(self, client: ClientHandle, loop: AbstractEventLoop, scenario: Scenario) -> None:
+        self._camera, self._loop, self._scenario = client.camera, loop, scenario
         self._root = client.scene.add_frame(ROOT, show_axes=False)
         self._mode: str | None = None
         (left, bottom), (right, top) = scenario.world.bounds
@@ -49,6 +50,12 @@ class Camera:
 
     def reset(self) -> None:
         """Undo what the mouse has done."""
+        # viser moves the target along with the position, and then sends ours only if it differs from the last that
+        # it knows of. A report from the tab between the two would leave the camera looking at nothing. Reports are
+        # taken in on viser's loop, so there none can come between.
+        self._loop.call_soon_threadsafe(self._place)
+
+    def _place(self) -> None:
         camera = self._camera
         if self._mode == FIRST_PERSON:
             camera.position, camera.fov, camera.near = (-0.02, 0, 0.003), _WIDE, 0.05

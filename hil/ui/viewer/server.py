@@ -43,7 +43,7 @@ class Viewer:
 
     def _draw(self) -> None:
         self._tabs = {
-            number: self._tabs.get(number) or Tab(client, self._feed, self._models)
+            number: self._tabs.get(number) or Tab(client, self._server.get_event_loop(), self._feed, self._models)
             for number, client in self._server.get_clients().items()
         }
         selected = [tab.selected for tab in self._tabs.values() if tab.selected]

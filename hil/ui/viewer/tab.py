@@ -1,6 +1,7 @@
 """One browser tab. Each has a scene of its own, so that each can choose its camera and its floor."""
 
 import dataclasses
+from asyncio import AbstractEventLoop
 
 import numpy as np
 from viser import ClientHandle
@@ -27,7 +28,9 @@ _LISTED = 10  # of each entry; a click on its body selects any other
 
 
 class Tab:
-    def __init__(self, client: ClientHandle, feed: LiveFeed | RecordedFeed, models: Models) -> None:
+    def __init__(
+        self, client: ClientHandle, loop: AbstractEventLoop, feed: LiveFeed | RecordedFeed, models: Models
+    ) -> None:
         self._client, self._scenario, gui = client, feed.scenario, client.gui
         self._is_live, self._participants = isinstance(feed, LiveFeed), participants(feed.scenario)
         self._floor_names = [floor.name for floor in feed.scenario.world.floors]
@@ -42,7 +45,7 @@ class Tab:
         self._floor = gui.add_dropdown("Floor", [_ALL_FLOORS, *self._floor_names], visible=len(self._floor_names) > 1)
         self._shows_sensors, self._shows_names = gui.add_checkbox("Sensors", True), gui.add_checkbox("Names", True)
 
-        self._camera = Camera(client, feed.scenario)
+        self._camera = Camera(client, loop, feed.scenario)
         self._building = Building(client.scene, feed.scenario.world, models.buildings)
         self._tiles = Tiles(client.scene, feed.scenario)
         self._bodies = Bodies(client.scene, feed.scenario, models.agents, self._select)

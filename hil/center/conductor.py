@@ -1,4 +1,4 @@
-"""The conductor: admits the hosts, keeps the schedule, merges what the hosts send, and ends the run.
+"""The conductor: starts the run once its hosts are ready, keeps the schedule, merges the packets, and ends the run.
 
 It has no task for each host. A packet changes its state and wakes its loop, and `_advance` then acts on that state.
 Whatever goes wrong, the run ends, and a problem in its log says why its checks prove nothing.
@@ -16,6 +16,7 @@ from typing import Any
 
 from hil.center.gateway import Gateway
 from hil.center.host_data import HostData
+from hil.center.host_supervisor import HostSupervisor
 from hil.center.host_table import Host, HostPlan, HostTable
 from hil.center.order_list import OrderList
 from hil.center.outside_programs import OutsidePrograms
@@ -25,7 +26,7 @@ from hil.center.run_log import RunLog
 from hil.center.run_plan import RunPlan
 from hil.center.scheduler import Scheduler
 from hil.center.watchdog import Timeouts, Watchdog
-from hil.core.errors import DeviceAbsent, HilError, InputError
+from hil.core.errors import HilError, InputError
 from hil.core.findings import Note, Problem, ProblemKind
 from hil.core.orders import Action, Order
 from hil.core.time import NEVER, SECOND, to_seconds
@@ -37,7 +38,6 @@ from hil.wire.bus import Bus
 from hil.wire.codec import BadPacket
 from hil.wire.host_protocol import (
     HEARTBEAT_INTERVAL,
-    AssignmentPart,
     CenterHeartbeat,
     CenterPhase,
     HostHeartbeat,
@@ -90,6 +90,7 @@ class Conductor:
         self._listeners = listeners
         self._gateway = Gateway(plan.subscriptions())
         self._publisher = Publisher(self._gateway, self._merger)
+        self._supervisor = HostSupervisor(self.hosts, self.orders, self._gateway, self.log, lambda: self.known_until)
         self._outside = OutsidePrograms(plan.bench.file.outside)
         self._participants = ParticipantInput(plan.scenario)
         timeouts = Timeouts(**plan.bench.file.timeouts.model_dump())
@@ -297,11 +298,8 @@ class Conductor:
         self._wake.set()
 
     def on_host_exit(self, name: str, how: str) -> None:
-        host = self.hosts.get(name)
-        if host is None or not (host.is_finished or host.heartbeat.phase == "failed"):
-            when = "before it joined" if host is None else host.unfinished_work()
-            text = f"host '{name}' {how} {when}{self._listeners.users_line(name)}"
-            self.abort_for(Problem("lost", self.known_until, text, host=name), _WIND_DOWN_AFTER_LOSS)
+        if (loss := self._supervisor.on_exit(name, how, self._listeners.users_line)) is not None:
+            self.abort_for(loss, _WIND_DOWN_AFTER_LOSS)
 
     def _fail_to_start(self, error: HilError) -> None:
         self._start_failure = self._start_failure or error
@@ -351,10 +349,8 @@ class Conductor:
         reachable = {name: bus.reachable for name, bus in self._gateway.subnets.items()}
         for loss in self._watchdog.losses(elapsed, reachable, self.known_until):
             self.abort_for(loss, _WIND_DOWN_AFTER_LOSS)
-        for host in self.hosts.present():
-            if (request := host.resend_request(time.monotonic())) is not None:
-                self._gateway.publish(topics.to_host(host.name, "resend"), request.encode())
-        if self.phase == "waiting" and (reason := self._watchdog.why_not_to_wait(waited)):
+        self._supervisor.request_lost_packets()
+        if self.phase == "waiting" and (reason := self._watchdog.why_not_to_wait(waited, self._supervisor.refusals)):
             self._fail_to_start(InputError(reason))
 
     # Sending
@@ -422,45 +418,9 @@ class Conductor:
             self._wake.set()
 
     def _on_host_heartbeat(self, name: str, heartbeat: HostHeartbeat) -> None:
-        host = self.hosts.get(name)
-        if host is None or host.heartbeat.instance != heartbeat.instance:
-            if heartbeat.phase != "joining" or (host := self._admit(name, heartbeat)) is None:
-                return
-        elif heartbeat.serial <= host.heartbeat.serial:
-            return
-        has_just_left = heartbeat.phase == "left" and host.heartbeat.phase != "left"
-        host.on_heartbeat(heartbeat, time.monotonic_ns())
-        for part in host.assignment_to_send(time.monotonic()):
-            self._gateway.publish(topics.to_host(name, "assignment"), part.encode())
-        if heartbeat.phase == "failed":
-            self._on_host_failed(host)
-        elif has_just_left:
-            self._on_host_left(host)
-        if heartbeat.overflowed and host.receiver.has_gap:
-            self.abort("lost", f"host '{name}' was cut off for too long to keep its messages", name)
+        problems = self._supervisor.on_heartbeat(name, heartbeat)
+        if self.phase == "waiting" and self._supervisor.failure is not None:
+            self._fail_to_start(self._supervisor.failure)
+        for problem in problems:
+            self.abort_for(problem)
         self._wake.set()
-
-    def _admit(self, name: str, heartbeat: HostHeartbeat) -> Host | None:
-        if (refusal := self.hosts.refusal(name, heartbeat)) is not None:
-            answer = AssignmentPart(instance=heartbeat.instance, refusal=refusal)
-            self._gateway.broadcast(topics.to_host(name, "assignment"), answer.encode())
-            self._watchdog.on_refusal(refusal)
-            return None
-        host = self.hosts.admit(name, heartbeat, self.orders.for_new_host())
-        if host.plan.remote:
-            self.log.event("info", f"host '{name}' joined")
-        return host
-
-    def _on_host_failed(self, host: Host) -> None:
-        if self.phase == "waiting":
-            error_type = DeviceAbsent if host.heartbeat.is_device_absent else InputError
-            self._fail_to_start(error_type(host.heartbeat.failure))
-        else:
-            self.abort("crash", host.heartbeat.failure, host.name)
-
-    def _on_host_left(self, host: Host) -> None:
-        if host.plan.optional:
-            self.log.event("info", f"host '{host.name}' left")
-            host.left_at = self.known_until
-        else:
-            self.abort("lost", f"host '{host.name}' was stopped before the end of the run", host.name)

@@ -1,6 +1,6 @@
 """Notices hosts, outside programs and brokers that never join or that fall silent."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from hil.center.host_table import HostTable
@@ -8,7 +8,6 @@ from hil.center.outside_programs import OutsidePrograms
 from hil.core.findings import Problem
 
 _PREPARATION_TIMEOUT = 300.0  # seconds; enough for a small computer to compile every kernel
-_MOST_REFUSALS = 100
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,9 @@ class Watchdog:
         self._timeouts = timeouts
         self._warn = warn
         self._users_line = users_line
-        self._refusals: set[str] = set()
         self._outages: dict[str, float] = {}
         """By subnet, the seconds for which its broker has been unreachable."""
         self._given_up: set[str] = set()
-
-    def on_refusal(self, refusal: str) -> None:
-        """A host tried to join and was refused, which may later explain why one is missing."""
-        if refusal not in self._refusals and len(self._refusals) < _MOST_REFUSALS:
-            self._refusals.add(refusal)
-            self._warn(f"refused: {refusal}")
 
     def losses(self, elapsed: float, reachable: Mapping[str, bool], t: float) -> Iterator[Problem]:
         """Let `elapsed` seconds pass, and yield what is now lost, dated `t`. `reachable` is by subnet."""
@@ -68,16 +60,16 @@ class Watchdog:
         for name in self._outside.silent(timeouts.host):
             yield Problem("lost", t, f"the outside program '{name}' has been silent for {timeouts.host:g} s", name)
 
-    def why_not_to_wait(self, waited: float) -> str | None:
+    def why_not_to_wait(self, waited: float, refusals: Iterable[str]) -> str | None:
         """After so many seconds of waiting for the start: the reason to give up, if there is one."""
         hosts = self._hosts
         limit = self._timeouts.join
         plans = [plan for name in hosts.awaited() if not (plan := hosts.plans[name]).optional]
         if missing := [plan.name for plan in plans if waited > (limit if plan.remote else Timeouts.join)]:
             remedy = f"Start it with `hil host {missing[0]} --broker URL`."
-            refusals = "".join(f" Refused: {refusal}" for refusal in sorted(self._refusals))
+            refused = "".join(f" Refused: {refusal}" for refusal in sorted(refusals))
             names = ", ".join(f"'{name}'" for name in missing)
-            return f"host {names} did not join within {limit:g} s. {remedy}{refusals}"
+            return f"host {names} did not join within {limit:g} s. {remedy}{refused}"
         slow = [host.name for host in hosts.present() if not host.is_ready]
         if slow and waited > limit + _PREPARATION_TIMEOUT:
             stuck = f"A model of yours may be stuck{self._users_line(slow[0])}."

@@ -11,23 +11,23 @@ from hil.wire.host_protocol import Timing
 @pytest.mark.parametrize("seed", range(10))
 def test_no_command_moves_the_clock_back_or_takes_back_granted_time(seed):
     """A host that hears of each change 50 ms late must still be within what the new schedule allows."""
-    draw, pace, latest_ns = random.Random(seed), Scheduler(1000 * SECOND, 1.0), -SECOND
-    pace.start(0)
+    draw, scheduler, latest_ns = random.Random(seed), Scheduler(1000 * SECOND, 1.0), -SECOND
+    scheduler.start(0)
     for wall_ns in range(0, 20 * SECOND, 10 * MILLISECOND):
-        old = pace.schedule
+        old = scheduler.schedule
         match draw.randrange(40):
             case 0:
-                pace.pause(wall_ns)
+                scheduler.pause(wall_ns)
             case 1:
-                pace.resume(wall_ns)
+                scheduler.resume(wall_ns)
             case 2:
-                pace.set_speed(wall_ns, draw.choice([0.5, 1, 8]))
-            case 3 if pace.paused:
-                pace.step(wall_ns, [20 * MILLISECOND])
-        assert old.sim_at(wall_ns + 50 * MILLISECOND) <= pace.schedule.until_ns
-        assert pace.schedule.sim_at(wall_ns) >= latest_ns
-        assert pace.schedule.sim_at(wall_ns) - latest_ns <= 8 * 10 * MILLISECOND or latest_ns < 0
-        latest_ns = pace.schedule.sim_at(wall_ns)
+                scheduler.set_speed(wall_ns, draw.choice([0.5, 1, 8]))
+            case 3 if scheduler.paused:
+                scheduler.step(wall_ns, [20 * MILLISECOND])
+        assert old.sim_at(wall_ns + 50 * MILLISECOND) <= scheduler.schedule.until_ns
+        assert scheduler.schedule.sim_at(wall_ns) >= latest_ns
+        assert scheduler.schedule.sim_at(wall_ns) - latest_ns <= 8 * 10 * MILLISECOND or latest_ns < 0
+        latest_ns = scheduler.schedule.sim_at(wall_ns)
 
 
 def report(speed, cost, timer_limit, noise):

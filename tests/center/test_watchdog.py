@@ -8,9 +8,8 @@ from tests.support import room
 
 
 def test_after_an_outage_a_host_gets_longer_to_answer_and_its_silence_still_shows(write):
-    assignment = Assignment(
-        number=0, clock="paced", scenario=load_scenario(write("s.yaml", room({"id": "a", "kind": "robot"})))
-    )
+    scenario = load_scenario(write("s.yaml", room({"id": "a", "kind": "robot", "at": [1, 1]})))
+    assignment = Assignment(number=0, clock="paced", scenario=scenario)
     hosts = HostTable([HostPlan("sim-1", "main", assignment)], "0")
     host = hosts.admit("sim-1", HostHeartbeat(instance="a", serial=1, phase="ready"), ())
     watchdog = Watchdog(hosts, OutsidePrograms([]), Timeouts(host=3), lambda text: None, lambda host: "")

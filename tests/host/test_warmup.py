@@ -11,19 +11,19 @@ from tests.support import SCENARIOS, thorough
 WATCH = """
 import sys
 from numba.core.dispatcher import Dispatcher
-from hil.analysis.judge import Judge, rehearse_checks
+from hil.analysis.judge import Judge, warm_up_checks
 from hil.core.orders import Share
 from hil.config.scenario import load_scenario
-from hil.host.warmup import rehearse
+from hil.host.warmup import warm_up
 from hil.core.engine import Engine
 from hil.wire.topics import stream_for
 
 sys.path.insert(0, sys.argv[1].rpartition("/")[0])
 scenario = load_scenario(sys.argv[1])
-rehearse(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries))
+warm_up(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries))
 engine = Engine(scenario)
 judge = Judge(scenario)
-rehearse_checks(scenario)
+warm_up_checks(scenario)
 compile, modules = Dispatcher.compile, set(sys.modules)
 Dispatcher.compile = lambda kernel, types: print(kernel.py_func.__name__) or compile(kernel, types)
 for output in engine.run(min(scenario.duration_ns, 20 * 10**9)):

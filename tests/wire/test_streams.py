@@ -8,7 +8,7 @@ from hil.wire.codec import Origin, encode_frame
 from hil.wire.streams import StreamReceiver, StreamSender, add_progress, split_progress
 
 
-@pytest.note_progress.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_marker_is_believed_only_when_all_that_it_covers_is_held(seed):
     draw, sender, receiver, held = random.Random(seed), StreamSender(1), StreamReceiver({"a", "b"}), []
 

@@ -1,4 +1,4 @@
-"""Checkpoints as bytes, with no pickle: JSON in which whatever JSON lacks is a list of a tag and the parts."""
+"""Encodes checkpoints as JSON, without pickle. A value that JSON lacks becomes a list: a tag, and then the parts."""
 
 import base64
 import dataclasses
@@ -31,7 +31,7 @@ def encode_checkpoint(populations: list[SavedPopulation]) -> str:
 
 
 def decode_checkpoint(text: str) -> list[SavedPopulation]:
-    """The classes that it names must have been imported, which building the scenario's models does."""
+    """The classes that the checkpoint names must have been imported. Building the scenario's models does that."""
     try:
         populations: list[SavedPopulation] = _untagged(json.loads(zlib.decompress(base64.b64decode(text))), [])
     except (ValueError, TypeError, LookupError, AttributeError, zlib.error) as error:
@@ -54,14 +54,14 @@ def _with_parts_renamed(population: SavedPopulation, rename: Callable[[str], str
 
 
 def _tagged(value: Any, seen: dict[int, tuple[int, Any]] | None) -> Any:
-    """What can be changed in place is numbered in `seen`, by its id, so that two references to it stay one thing."""
+    """Convert a value to JSON data. `seen` numbers mutable values by id, so that shared references stay shared."""
     if value is None or type(value) in (bool, int, float, str):
         return value
     if seen is not None and id(value) in seen:
         return ["again", seen[id(value)][0]]
     tagged = _tagged_parts(value, lambda part: _tagged(part, seen))
     if seen is not None and tagged[0] in _MUTABLE:
-        seen[id(value)] = (len(seen), value)  # It is kept, as its id could otherwise be given to another.
+        seen[id(value)] = (len(seen), value)  # Keeping the value prevents Python from reusing its id.
     return tagged
 
 
@@ -92,13 +92,13 @@ def _untagged(value: Any, seen: list[Any]) -> Any:
         return value
     if value[0] == "again":
         return seen[value[1]]
-    whole = _joined(value, lambda part: _untagged(part, seen))
+    whole = _from_parts(value, lambda part: _untagged(part, seen))
     if value[0] in _MUTABLE:
         seen.append(whole)
     return whole
 
 
-def _joined(value: list[Any], untagged: Callable[[Any], Any]) -> Any:
+def _from_parts(value: list[Any], untagged: Callable[[Any], Any]) -> Any:
     match value:
         case [str(tag), *items] if tag in _COLLECTIONS:
             return _COLLECTIONS[tag](map(untagged, items))
@@ -119,11 +119,11 @@ def _joined(value: list[Any], untagged: Callable[[Any], Any]) -> Any:
 
 
 def _rebuilt(kind: Any, saved: dict[str, Any]) -> Any:
-    """A field that the class has gained since takes its default, and one that it has lost is dropped."""
+    """Rebuild a dataclass. A field that was added since gets its default, and a field that was removed is dropped."""
     values = {field: saved[field.name] for field in dataclasses.fields(kind) if field.name in saved}
     instance = kind(**{field.name: value for field, value in values.items() if field.init})
     for field, value in values.items():
-        object.__setattr__(instance, field.name, value)  # __post_init__ has had its turn in the original.
+        object.__setattr__(instance, field.name, value)  # The saved value has already passed __post_init__.
     return instance
 
 

@@ -20,7 +20,7 @@ from mcap.writer import MCAP0_MAGIC
 
 _RECORD = struct.Struct("<BQ")  # opcode, length
 _MESSAGE = struct.Struct("<HIQQ")  # channel, sequence, log time, publish time
-_TIMES = struct.Struct("<QQ")  # with which a chunk begins
+_TIMES = struct.Struct("<QQ")  # start and end time, the first fields of a chunk
 _FOOTER = struct.Struct("<BQQQI8s")  # opcode, length, where the summary and its offsets start, CRC, magic
 _AFTER_CRC = 12  # the bytes of the footer that its CRC does not cover
 
@@ -36,11 +36,11 @@ class Chunk:
     start_ns: int
     end_ns: int
     channels: set[int] = field(default_factory=set)
-    """Empty where the file does not say."""
+    """Empty if the file does not say which channels the chunk has."""
 
 
 class Index:
-    """Of an open file that begins like an MCAP file."""
+    """The chunks and channels of an open file that begins like an MCAP file."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.chunks: list[Chunk] = []
@@ -49,16 +49,18 @@ class Index:
         size = file.seek(0, io.SEEK_END)
         self.has_summary = self._read_summary(file, size)
         if not self.has_summary:
-            self._hop(file, size)
+            self._scan_chunks(file, size)
             self._find_channels(file)
 
     def messages(self, file: BinaryIO, chunk: Chunk) -> Iterator[tuple[str, int, bytes]]:
-        """The stream, stamp and payload of each. Raises `Corrupt`."""
-        data, offset = unpack(file, chunk), 0
+        """The stream, stamp and payload of each message in a chunk. Raises `Corrupt`."""
+        data = unpack(file, chunk)
+        offset = 0
         try:
             while offset < len(data):
                 opcode, length = _RECORD.unpack_from(data, offset)
-                start, offset = offset + _RECORD.size, offset + _RECORD.size + length
+                start = offset + _RECORD.size
+                offset = start + length
                 if opcode == Opcode.MESSAGE:
                     channel, _, _, stamp_ns = _MESSAGE.unpack_from(data, start)
                     if channel in self.streams:  # If not, it was declared in a corrupt chunk.
@@ -69,7 +71,8 @@ class Index:
             raise Corrupt from error
 
     def _read_summary(self, file: BinaryIO, size: int) -> bool:
-        if (end := size - _FOOTER.size) < 0:
+        end = size - _FOOTER.size
+        if end < 0:
             return False
         file.seek(end)
         opcode, _, start, _, crc, magic = _FOOTER.unpack(file.read(_FOOTER.size))
@@ -83,13 +86,18 @@ class Index:
                 self._declare(file.read(length))
             elif opcode == Opcode.CHUNK_INDEX:
                 found = ChunkIndex.read(ReadDataStream(file))
-                place = (found.chunk_start_offset + _RECORD.size, found.chunk_length - _RECORD.size)
-                times = (found.message_start_time, found.message_end_time)
-                self.chunks.append(Chunk(*place, *times, set(found.message_index_offsets)))
+                chunk = Chunk(
+                    offset=found.chunk_start_offset + _RECORD.size,
+                    length=found.chunk_length - _RECORD.size,
+                    start_ns=found.message_start_time,
+                    end_ns=found.message_end_time,
+                    channels=set(found.message_index_offsets),
+                )
+                self.chunks.append(chunk)
         return True
 
-    def _hop(self, file: BinaryIO, size: int) -> None:
-        """Each chunk is followed by one message index for each of its channels."""
+    def _scan_chunks(self, file: BinaryIO, size: int) -> None:
+        """Find the chunks without a summary. Each chunk is followed by one message index for each of its channels."""
         for opcode, offset, length in _records(file, len(MCAP0_MAGIC), size):
             if opcode == Opcode.CHUNK and length >= _TIMES.size:
                 self.chunks.append(Chunk(offset, length, *_TIMES.unpack(file.read(_TIMES.size))))
@@ -99,14 +107,14 @@ class Index:
             self.chunks[-1].channels.clear()  # Some of its indexes may have been cut off.
 
     def _find_channels(self, file: BinaryIO) -> None:
-        """A channel is declared in the chunk of its first message, or at the very end of the one before."""
-        sought: set[int] = set()
-        for place, chunk in enumerate(self.chunks):
-            if not chunk.channels or not chunk.channels <= sought:
-                sought |= chunk.channels
-                for each in self.chunks[max(place - 1, 0) : place + 1]:
+        """A channel is declared in the chunk of its first message, or at the very end of the previous chunk."""
+        searched: set[int] = set()
+        for index, chunk in enumerate(self.chunks):
+            if not chunk.channels or not chunk.channels <= searched:
+                searched |= chunk.channels
+                for each in self.chunks[max(index - 1, 0) : index + 1]:
                     with contextlib.suppress(Corrupt):
-                        for _ in self.messages(file, each):
+                        for _ in self.messages(file, each):  # Reading a chunk declares its channels.
                             pass
 
     def _declare(self, record: bytes) -> None:
@@ -123,13 +131,13 @@ def unpack(file: BinaryIO, chunk: Chunk) -> bytes:
         data = stream.read(length)
     except Exception as error:  # mcap and its decompressors raise many kinds for bytes that are not what they expect.
         raise Corrupt from error
-    if length != record.uncompressed_size or not length:  # Zeros in the place of a chunk have no checksum to fail.
+    if length != record.uncompressed_size or not length:  # A chunk of zeros has no checksum that could fail.
         raise Corrupt
     return data
 
 
 def _records(file: BinaryIO, offset: int, end: int) -> Iterator[tuple[int, int, int]]:
-    """The opcode, offset and length of the content of each whole record, with the file at that content."""
+    """The opcode, offset and length of each whole record's content. The file is positioned at that content."""
     while offset + _RECORD.size <= end:
         file.seek(offset)
         opcode, length = _RECORD.unpack(file.read(_RECORD.size))

@@ -1,7 +1,6 @@
-"""Finds where two runs first part. It compares what the digest covers: each agent's motion and messages.
+"""Finds the first difference between two runs, in what the digest covers: each agent's motion and messages.
 
-How the agents were divided between hosts, zones and packets makes no difference, and log records are for the caller
-to leave out.
+How the agents were divided between hosts, zones and packets makes no difference. The caller must leave out log records.
 """
 
 import heapq
@@ -21,7 +20,7 @@ _LONGEST_SHOWN = 200
 
 Items = Iterable[Frame | Message]
 _Poses = dict[tuple[str, bool], tuple[list[float], Source]]  # by agent, and whether it is a reading
-_Said = dict[tuple[str, str], list[Message]]  # by sender and subject
+_Messages = dict[tuple[str, str], list[Message]]  # by sender and subject
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Difference:
     """A column of the motion, `source` or `pose`; or a message's subject, and the path into it: `command.v`."""
     a: Any
     b: Any
-    """None where that side has no such thing."""
+    """`a` or `b` is None if that run lacks the value."""
 
     def __str__(self) -> str:
         a, b = ("nothing" if value is None else json.dumps(value)[:_LONGEST_SHOWN] for value in (self.a, self.b))
@@ -42,15 +41,15 @@ class Difference:
 def first_difference(
     a: Items, b: Items, scenario_a: Scenario, scenario_b: Scenario, tolerance: float = 0.0
 ) -> Difference | None:
-    """Both come in the order of their stamps, give or take late readings. Agents are matched by name."""
+    """`a` and `b` are in the order of their stamps, except for late readings. Agents are matched by name."""
     instants_a, instants_b = _instants(a), _instants(b)
-    over: tuple[int, list[Frame | Message]] = (NEVER, [])
-    for (a_ns, items_a), (b_ns, items_b) in itertools.zip_longest(instants_a, instants_b, fillvalue=over):
+    ended: tuple[int, list[Frame | Message]] = (NEVER, [])
+    for (a_ns, items_a), (b_ns, items_b) in itertools.zip_longest(instants_a, instants_b, fillvalue=ended):
         t_ns = min(a_ns, b_ns)
-        said_a, poses_a = _sort_out(items_a if a_ns == t_ns else [], scenario_a)
-        said_b, poses_b = _sort_out(items_b if b_ns == t_ns else [], scenario_b)
+        messages_a, poses_a = _split_items(items_a if a_ns == t_ns else [], scenario_a)
+        messages_b, poses_b = _split_items(items_b if b_ns == t_ns else [], scenario_b)
         # Messages first: within a step, a command is the cause and a motion the effect.
-        for found in itertools.chain(_compare_messages(said_a, said_b), _compare_poses(poses_a, poses_b)):
+        for found in itertools.chain(_compare_messages(messages_a, messages_b), _compare_poses(poses_a, poses_b)):
             difference = Difference(to_seconds(t_ns), *found)
             are_numbers = isinstance(difference.a, float) and isinstance(difference.b, float)
             if not are_numbers or abs(difference.a - difference.b) > tolerance:
@@ -59,12 +58,14 @@ def first_difference(
 
 
 def _instants(items: Items) -> Iterator[tuple[int, list[Frame | Message]]]:
-    """The items by stamp, the late ones put in their places."""
+    """Group the items by stamp, in ascending order. Items that came late are sorted in."""
     waiting: dict[int, list[Frame | Message]] = {}
     stamps: list[int] = []
     for item in items:
-        if not len(item.agents) if isinstance(item, Frame) else item.subject == MEASURE:
-            continue  # Both come in as many pieces as there are hosts.
+        is_empty_frame = isinstance(item, Frame) and not len(item.agents)
+        is_measure = isinstance(item, Message) and item.subject == MEASURE
+        if is_empty_frame or is_measure:
+            continue  # The number of these depends on the number of hosts.
         if item.stamp_ns not in waiting:
             heapq.heappush(stamps, item.stamp_ns)
         waiting.setdefault(item.stamp_ns, []).append(item)
@@ -74,19 +75,19 @@ def _instants(items: Items) -> Iterator[tuple[int, list[Frame | Message]]]:
     yield from sorted(waiting.items())
 
 
-def _sort_out(items: list[Frame | Message], scenario: Scenario) -> tuple[_Said, _Poses]:
-    said: _Said = {}
+def _split_items(items: list[Frame | Message], scenario: Scenario) -> tuple[_Messages, _Poses]:
+    messages: _Messages = {}
     poses: _Poses = {}
     for item in items:
         if isinstance(item, Message):
-            said.setdefault((item.sender, item.subject), []).append(item)
+            messages.setdefault((item.sender, item.subject), []).append(item)
             continue
         for agent, motion in zip(item.agents.tolist(), item.motion.tolist(), strict=True):
             poses[scenario.names[agent], item.source == Source.MEASURED] = (motion, item.source)
-    return said, poses
+    return messages, poses
 
 
-def _compare_messages(a: _Said, b: _Said) -> Iterator[tuple[str, str, Any, Any]]:
+def _compare_messages(a: _Messages, b: _Messages) -> Iterator[tuple[str, str, Any, Any]]:
     for sender, subject in sorted(a.keys() | b.keys()):
         for one, other in itertools.zip_longest(a.get((sender, subject), ()), b.get((sender, subject), ())):
             if one is None or other is None:
@@ -104,8 +105,8 @@ def _compare_json(path: str, a: Any, b: Any) -> Iterator[tuple[str, Any, Any]]:
         for key in a | b:
             yield from _compare_json(f"{path}.{key}", a.get(key), b.get(key))
     elif isinstance(a, list) and isinstance(b, list):
-        for place, pair in enumerate(itertools.zip_longest(a, b)):
-            yield from _compare_json(f"{path}[{place}]", *pair)
+        for index, pair in enumerate(itertools.zip_longest(a, b)):
+            yield from _compare_json(f"{path}[{index}]", *pair)
     elif a != b:
         yield path, a, b
 
@@ -114,10 +115,13 @@ def _compare_poses(a: _Poses, b: _Poses) -> Iterator[tuple[str, str, Any, Any]]:
     if a == b:
         return
     for key in sorted(a.keys() | b.keys()):
-        name, one, other = key[0], a.get(key), b.get(key)
+        name = key[0]
+        one, other = a.get(key), b.get(key)
         if one is None or other is None:
             yield name, "pose", one and one[0][:4], other and other[0][:4]
             continue
-        yield from ((name, *cell) for cell in zip(_COLUMNS, one[0], other[0], strict=True) if cell[1] != cell[2])
+        for column, value, other_value in zip(_COLUMNS, one[0], other[0], strict=True):
+            if value != other_value:
+                yield name, column, value, other_value
         if one[1] != other[1]:
             yield name, "source", one[1].label, other[1].label

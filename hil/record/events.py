@@ -1,4 +1,4 @@
-"""What happened in a run, as a person would list it: doors, lifts, requests, comings and goings, faults, the log."""
+"""Finds the events of a run: door cycles, lift trips, requests, agents that enter or leave, faults and the log."""
 
 import contextlib
 import heapq
@@ -13,13 +13,14 @@ from hil.core.faults import Fault
 from hil.core.messages import COMMAND, DOOR, Frame, Message
 from hil.core.scenario import Entry, Scenario
 from hil.core.time import to_seconds
-from hil.record.trajectories import is_fact
-from hil.wire.topics import CENTER, Log
+from hil.record.trajectories import is_evidence
+from hil.wire.topics import CENTER, MOVE, SERVICE, Log
 
-EVENT_FAMILIES = ("move", "service", Log.EVENT, Log.PROBLEM, Log.ORDER)
+EVENT_FAMILIES = (MOVE, SERVICE, Log.EVENT, Log.PROBLEM, Log.ORDER)
 
-# Spelt out here, as their models would bring numba into every reader.
-DOOR_REQUEST, LIFT = "door_request", "lift"
+# These subjects are repeated here, because importing their models would make every reader import numba.
+DOOR_REQUEST = "door_request"
+LIFT = "lift"
 
 _IS_OPENING = {"opening": True, "open": True, "closing": False, "closed": False}
 
@@ -28,11 +29,11 @@ _IS_OPENING = {"opening": True, "open": True, "closing": False, "closed": False}
 class Event:
     t: float
     agent: str
-    """Or the host, for a line of the log."""
+    """The agent or, for a line of the log, the host."""
     subject: str
     status: str
     id: str = ""
-    """What ties the events of one door cycle or one request together."""
+    """The same for all events of one door cycle or one request."""
     latency: float | None = None
     """Seconds since its cause."""
     detail: str = ""
@@ -46,19 +47,19 @@ class Event:
 
 
 class EventDetector:
-    """Takes the items of `EVENT_FAMILIES` in the file's order, and tells what is new in each."""
+    """Add the items of `EVENT_FAMILIES` in the file's order. `add` returns the events that each item shows."""
 
     def __init__(self, scenario: Scenario, so_far: Iterable[Frame | Message] = ()) -> None:
-        """To begin part-way, give it an onlooker's essentials. Causes that lie before then are unknown."""
+        """To begin part-way, pass a scene builder's `essentials()` as `so_far`. Earlier causes are then unknown."""
         self._scenario = scenario
-        self._doors = {doorway.name: _Door(doorway.name, doorway.lift) for doorway in scenario.world.doorways}
-        self._outcomes = {
-            entry.id: _Outcomes(entry) for entry in scenario.entries if entry.real and entry.id in self._doors
+        self._doors = {doorway.name: _DoorCycles(doorway.name, doorway.lift) for doorway in scenario.world.doorways}
+        self._waiting_requests = {
+            entry.id: _WaitingRequest(entry) for entry in scenario.entries if entry.real and entry.id in self._doors
         }
         self._presence = _Presence(scenario)
         self._lifts: dict[str, str] = {}
         self._requests: dict[tuple[str, str], tuple[int | None, set[str]]] = {}
-        """By subject and id: when each was made, and the statuses that it has had."""
+        """By subject and id: when each request was made, and the statuses that it has had."""
         self._faults = _Faults(scenario)
         for item in sorted(so_far, key=lambda item: item.stamp_ns):
             self.add(item)
@@ -67,19 +68,19 @@ class EventDetector:
             door.cause_ns = None
 
     def add(self, item: Frame | Message, is_log: bool = False) -> list[Event]:
-        events = self._presence.settle(item.stamp_ns)
+        events = self._presence.pop_departures(item.stamp_ns)
         events += self._faults.until(item.stamp_ns)
         if isinstance(item, Message):
             events += self._read_log(item) if is_log else self._read_service(item)
-        elif is_fact(item):
+        elif is_evidence(item):
             events += self._presence.add(item)
         return events
 
     def finish(self, end: float | None = None) -> list[Event]:
-        """Given the end of the run, it also tells of the requests to real doors that this cut off."""
-        events = self._presence.settle(None)
+        """The last events. With `end`, these include the requests to real doors that were still waiting then."""
+        events = self._presence.pop_departures(None)
         if end is not None:
-            events += [event for outcomes in self._outcomes.values() for event in outcomes.finish(end)]
+            events += [event for waiting in self._waiting_requests.values() for event in waiting.finish(end)]
         return events
 
     def _read_log(self, record: Message) -> Iterator[Event]:
@@ -94,16 +95,18 @@ class EventDetector:
                     self._faults.add(TypeAdapter(Fault).validate_python(fault))
 
     def _read_service(self, message: Message) -> Iterator[Event]:
-        subject, sender, door = message.subject, message.sender, self._doors.get(message.sender)
-        if outcomes := self._outcomes.get(sender):
-            outcomes.add(message)
+        subject = message.subject
+        sender = message.sender
+        door = self._doors.get(sender)
+        if waiting := self._waiting_requests.get(sender):
+            waiting.add(message)
         if subject == DOOR_REQUEST:
-            for asked in self._doors_called(message.to):
+            for asked in self._doors_named(message.to):
                 yield from asked.ask(message)
         elif door and subject == DOOR_OUTCOME:
             if (result := read_request(message)) and result.outcome != "waiting":
                 yield _door_outcome(message.t, sender, result)
-        elif door or subject == LIFT or b'"status"' in message.json:  # Most are sensors' readings, not worth parsing.
+        elif door or subject == LIFT or b'"status"' in message.json:  # This avoids parsing sensor readings.
             match message.body:
                 case {"open": bool(opens)} if door and subject == COMMAND:
                     yield from door.command(opens, message.stamp_ns)
@@ -114,19 +117,18 @@ class EventDetector:
                         self._lifts[sender] = motion
                         yield Event(message.t, sender, LIFT, motion, detail=floor)
                 case {"id": str(key) | int(key), "status": str(status)}:
-                    yield from self._follow_request(message, str(key), status)
+                    yield from self._request_events(message, str(key), status)
 
-    def _doors_called(self, name: str | None) -> list["_Door"]:
+    def _doors_named(self, name: str | None) -> list["_DoorCycles"]:
         if name in self._doors:
             return [self._doors[name]]
         groups = (entry.names for entry in self._scenario.entries if entry.id == name)
         return [self._doors[member] for names in groups for member in names if member in self._doors]
 
-    def _follow_request(self, message: Message, key: str, status: str) -> Iterator[Event]:
+    def _request_events(self, message: Message, key: str, status: str) -> Iterator[Event]:
         """Requests and their answers are repeated until they are heard, so only a status that is new counts."""
-        made_ns, statuses = self._requests.setdefault(
-            (message.subject, key), (message.stamp_ns if status == "requested" else None, set())
-        )
+        new_made_ns = message.stamp_ns if status == "requested" else None
+        made_ns, statuses = self._requests.setdefault((message.subject, key), (new_made_ns, set()))
         if status not in statuses:
             statuses.add(status)
             latency = None if status == "requested" else _since(made_ns, message.stamp_ns)
@@ -135,49 +137,56 @@ class EventDetector:
 
 
 @dataclass
-class _Door:
+class _DoorCycles:
     name: str
     lift: str | None
     state: str = "closed"
     cycle: int = 0
     opens: bool = False
-    """The way that it is going, or has been told to."""
+    """True if the door is opening or open, or has been told to open."""
     cause_ns: int | None = None
     is_awaited: bool = False
-    """It has been told to turn round, and has not been seen to."""
+    """True if the door has been told to reverse, and has not yet reported doing so."""
     commanded: bool = False
 
     def ask(self, request: Message) -> Iterator[Event]:
         if not self.opens and self.lift in (None, request.sender):
-            self._turn(True, request.stamp_ns)
+            self._set_direction(True, request.stamp_ns)
             yield self._event("asked", request.stamp_ns, None, f"by {request.sender}")
 
     def command(self, opens: bool, stamp_ns: int) -> Iterator[Event]:
         if opens != self.commanded:
-            self.commanded, asked_ns = opens, self.cause_ns if self.is_awaited and opens == self.opens else None
-            self._turn(opens, stamp_ns)
+            self.commanded = opens
+            asked_ns = self.cause_ns if self.is_awaited and opens == self.opens else None
+            self._set_direction(opens, stamp_ns)
             yield self._event("told to open" if opens else "told to close", stamp_ns, asked_ns)
 
     def report(self, state: str, stamp_ns: int, detail: str) -> Iterator[Event]:
         if state == self.state:
             return
-        self.state, opens, cause_ns = state, _IS_OPENING.get(state), None
+        self.state = state
+        opens = _IS_OPENING.get(state)
+        cause_ns = None
         if opens == self.opens:
-            self.is_awaited, cause_ns = False, self.cause_ns
-        elif opens is not None and not self.is_awaited:  # If it is, this report crossed with the order.
-            self._turn(opens, stamp_ns)
+            self.is_awaited = False
+            cause_ns = self.cause_ns
+        elif opens is not None and not self.is_awaited:  # If awaited, the door sent this before it got the command.
+            self._set_direction(opens, stamp_ns)
         yield self._event(state, stamp_ns, cause_ns, detail)
 
-    def _turn(self, opens: bool, stamp_ns: int) -> None:
-        self.cycle += opens and not self.opens
-        self.opens, self.cause_ns, self.is_awaited = opens, stamp_ns, _IS_OPENING.get(self.state) != opens
+    def _set_direction(self, opens: bool, stamp_ns: int) -> None:
+        if opens and not self.opens:
+            self.cycle += 1
+        self.opens = opens
+        self.cause_ns = stamp_ns
+        self.is_awaited = _IS_OPENING.get(self.state) != opens
 
     def _event(self, status: str, stamp_ns: int, cause_ns: int | None, detail: str = "") -> Event:
         cycle = str(self.cycle or "")
         return Event(to_seconds(stamp_ns), self.name, DOOR, status, cycle, _since(cause_ns, stamp_ns), detail)
 
 
-class _Outcomes:
+class _WaitingRequest:
     """The request to a real door that has no outcome yet."""
 
     def __init__(self, entry: Entry) -> None:
@@ -190,7 +199,8 @@ class _Outcomes:
         if message.subject == DOOR:
             self._seen.add(message)
         elif message.subject == DOOR_OUTCOME and (result := read_request(message)):
-            self._latest, self._asked_at = result, max(message.t - result.waited, 0.0)
+            self._latest = result
+            self._asked_at = max(message.t - result.waited, 0.0)
 
     def finish(self, end: float) -> Iterator[Event]:
         if self._latest and self._latest.outcome == "waiting":
@@ -198,12 +208,12 @@ class _Outcomes:
 
 
 class _Presence:
-    """Who enters and leaves. One that is gone from a zone may turn up in another frame of the same instant."""
+    """Finds the agents that enter and leave. An agent that leaves a zone may be in another frame of the same stamp."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._names = scenario.names
         self._seen_ns = np.full(len(scenario.names), -1)
-        """-1 for those who are not in the world."""
+        """By agent, the stamp of its latest pose. -1 for an agent that is not in the world."""
         self._leaving: list[Frame] = []
 
     def add(self, frame: Frame) -> list[Event]:
@@ -213,7 +223,8 @@ class _Presence:
             self._leaving.append(frame)
         return [Event(to_seconds(frame.stamp_ns), self._names[agent], "world", "entered") for agent in new]
 
-    def settle(self, now_ns: int | None) -> list[Event]:
+    def pop_departures(self, now_ns: int | None) -> list[Event]:
+        """The events of agents that left before `now_ns`, or at any time if it is None."""
         events = []
         while self._leaving and (now_ns is None or self._leaving[0].stamp_ns < now_ns):
             frame = self._leaving.pop(0)
@@ -225,7 +236,7 @@ class _Presence:
 
 
 class _Faults:
-    """The scenario's, and those that were injected later. Each is known before it begins."""
+    """The scenario's faults, and those that were injected later. Each fault is known before it begins."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
@@ -235,15 +246,20 @@ class _Faults:
 
     def until(self, now_ns: int) -> Iterator[Event]:
         while self._due and self._due[0][0] <= now_ns:
-            t_ns, status, victim, kind = heapq.heappop(self._due)
-            yield Event(to_seconds(t_ns), victim, "fault", status, kind)
+            t_ns, status, target, kind = heapq.heappop(self._due)
+            yield Event(to_seconds(t_ns), target, "fault", status, kind)
 
     def add(self, fault: Fault) -> None:
         names = self._scenario.names[slice(*fault.agents)]
         entries = [entry.id for entry in self._scenario.entries if entry.number in (fault.senders or ())]
-        victim = self._scenario.entry_of(fault.agents[0]).id if names[1:] else " ".join(names or entries) or "all"
+        if len(names) > 1:
+            target = self._scenario.entry_of(fault.agents[0]).id
+        elif names:
+            target = names[0]
+        else:
+            target = " ".join(entries) or "all"
         for t_ns, status in ((fault.start_ns, "began"), (fault.end_ns, "ended")):
-            heapq.heappush(self._due, (t_ns, status, victim, fault.type))
+            heapq.heappush(self._due, (t_ns, status, target, fault.type))
 
 
 def _door_outcome(t: float, door: str, result: DoorRequest) -> Event:

@@ -27,7 +27,7 @@ def decode_finding(stream: str, record: Message) -> Finding:
 
 
 def recorded_findings(recording: Recording) -> list[Finding]:
-    """What the center and the hosts found, and any damage to the file. What the checks found is not among them."""
+    """The findings of the center and the hosts, and any damage to the file. The checks' findings are not included."""
     try:
         if recording.header.format == 1:
             findings = list(format_1.findings(recording))
@@ -40,7 +40,7 @@ def recorded_findings(recording: Recording) -> list[Finding]:
 
 
 def _damage(recording: Recording) -> Iterator[Problem]:
-    """A paced run reports some problems only at its end. So no part of a damaged one is known to be free of them."""
+    """A paced run reports some problems only at its end. So if its recording is damaged, no part counts as valid."""
     if recording.gaps_ns or recording.result is None:
         intact = min([recording.duration, *(to_seconds(start_ns) for start_ns, _ in recording.gaps_ns)])
         yield Problem("recording", intact if recording.header.clock == "lockstep" else 0.0, recording.damage or "")

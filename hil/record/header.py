@@ -14,11 +14,11 @@ HEADER_TOPIC, RESULT_TOPIC = "run/header", "run/result"
 
 
 class Written(BaseModel):
-    """The scenario before it was resolved. Paths in a header count from the recording's folder."""
+    """The scenario before it was resolved. Paths in a header are relative to the recording's folder."""
 
     path: str
     text: str
-    """Its data as JSON, with the assignments made."""
+    """The scenario's data as JSON, with the assignments applied."""
     assignments: tuple[str, ...]
 
 
@@ -40,9 +40,9 @@ class Header(BaseModel):
     """The settings of the devices by agent, with every default filled in."""
     fake: bool
     has_exact_journal: bool = False
-    """Whether the journal's calls give the very bytes that were written. In format 1, some calls are missing."""
+    """Whether the journal's calls give exactly the bytes that were written. In format 1, some calls are missing."""
     versions: dict[str, str]
-    """Of the software, and the class of CPU: a digest is promised only where they are the same."""
+    """The versions of the software, and the class of CPU. Digests are promised to match only if these are the same."""
 
     @field_validator("scenario")
     @classmethod
@@ -55,5 +55,5 @@ class Header(BaseModel):
 
     @property
     def start_ns(self) -> int:
-        """The time of the first steps that this run took itself."""
+        """The time of the first steps that this run computed. It is 0 unless the run was resumed."""
         return 0 if self.resumed is None else self.resumed.at_ns

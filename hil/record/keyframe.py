@@ -1,4 +1,4 @@
-"""All that is current at one time, as one packet, so that a reader can start there."""
+"""A keyframe: the whole scene at one time as one packet, so that a reader can start at that time."""
 
 import base64
 import json
@@ -11,16 +11,18 @@ from hil.wire.codec import BadPacket, Origin, decode, encode_frame, encode_messa
 
 KEYFRAME_TOPIC = "run/keyframe"
 
-_NOWHERE = Origin(0, 0)
+_NO_ORIGIN = Origin(0, 0)
 
 
 def as_packets(items: Iterable[Frame | Message], scenario: Scenario) -> Iterator[tuple[str, bytes]]:
-    """The stream and the payload of each."""
+    """The stream and the payload of each item."""
     for item in items:
         if isinstance(item, Frame):
-            topic, payload = topics.for_frame(item, scenario), encode_frame(item, _NOWHERE)
+            topic = topics.for_frame(item, scenario)
+            payload = encode_frame(item, _NO_ORIGIN)
         else:
-            topic, payload = topics.for_message(item), encode_message(item, _NOWHERE)
+            topic = topics.for_message(item)
+            payload = encode_message(item, _NO_ORIGIN)
         yield topics.stream_of(topic), payload
 
 

@@ -10,7 +10,7 @@ from hil.wire import topics
 from hil.wire.codec import Origin
 
 Sink = Callable[[str, bytes, Frame | Message], None]
-"""Takes the stream, the packet, and what it holds."""
+"""Is called with the stream, the encoded packet, and the decoded item."""
 
 
 class PacketMerger:
@@ -21,13 +21,18 @@ class PacketMerger:
 
     def add(self, stream: str, payload: bytes, item: Frame | Message, origin: Origin) -> None:
         if topics.is_log(stream) and item.stamp_ns <= self._complete_ns:
-            self._sink(stream, payload, item)  # During a pause the clock stands, and these would pile up.
+            # During a pause the run's clock stands still, so these records would pile up in the queue.
+            self._sink(stream, payload, item)
             return
         heapq.heappush(self._waiting, (item.stamp_ns, origin.host, stream, origin.serial, payload, item))
 
     def release(self, complete_ns: int, seconds: float = math.inf) -> int:
-        """Pass on all that is stamped before `complete_ns`, of which nothing more will come. Returns how far it got."""
-        self._complete_ns, deadline = complete_ns, time.monotonic() + seconds
+        """Pass on the packets that are stamped before `complete_ns`. No more such packets may come.
+
+        Stops after `seconds` of wall time. Returns the stamp that it reached.
+        """
+        self._complete_ns = complete_ns
+        deadline = time.monotonic() + seconds
         while self._waiting and self._waiting[0][0] < complete_ns:
             stamp_ns, _, stream, _, payload, item = heapq.heappop(self._waiting)
             self._sink(stream, payload, item)

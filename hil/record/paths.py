@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def recording_path(record: str | Path | bool, scenario: str) -> Path | None:
-    """What the argument `record` stands for: a file, a new file under runs/ if it is true, or none if it is false."""
+    """The file for the argument `record`: the path that it gives, a new file under runs/ if True, or None if False."""
     if isinstance(record, bool):
         return new_recording_path(scenario) if record else None
     return Path(record)

@@ -1,4 +1,4 @@
-"""Reads a recording, whole or damaged, from any time. It never imports what the file names."""
+"""Reads a recording, whole or damaged, from any time. It never imports code that the file names."""
 
 import contextlib
 import itertools
@@ -23,12 +23,13 @@ from hil.record.keyframe import KEYFRAME_TOPIC, decode_keyframe
 from hil.record.trajectories import Trajectory, collect_trajectories, find_visitors
 from hil.wire import topics
 from hil.wire.codec import BadPacket, Origin, decode
-from hil.wire.topics import Log
+from hil.wire.topics import LOG, MOVE, SERVICE, Log
 
 LATEST_ARRIVAL_NS = 2 * SECOND
-"""Device readings and log records can reach the file after packets with later stamps. A reader waits so long."""
+"""Device readings and log records can reach the file after packets with later stamps. A reader allows this delay."""
 
-_FAMILIES = ("move", "service", "log")
+_FAMILIES = (MOVE, SERVICE, LOG)
+_MOST_GAPS_NAMED = 5
 
 Time = float | str
 
@@ -41,7 +42,7 @@ class Packet(NamedTuple):
 
 
 class Decided(NamedTuple):
-    """What a mind logged."""
+    """A decision that a mind logged."""
 
     t: float
     agent: str
@@ -65,13 +66,14 @@ class Recording:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         with self._open() as file:
-            if not (magic := file.read(len(MCAP0_MAGIC))):
+            magic = file.read(len(MCAP0_MAGIC))
+            if not magic:
                 raise InputError(f"{path} is empty, so it is not a recording.")
             if magic != MCAP0_MAGIC:
                 raise InputError(f"{path} is not a recording made by hil. `hil run` leaves those in runs/, as .mcap.")
             self._index = Index(file)
-        self._is_sound: dict[int, bool] = {}
-        """For the chunks that have been read, by offset."""
+        self._intact: dict[int, bool] = {}
+        """By offset, for each chunk that has been read: whether it is intact."""
         self.header = self._read_header()
         self.scenario = self.header.scenario
 
@@ -80,40 +82,47 @@ class Recording:
         """What `hil run --json` printed, or None if the run's end is not in the file."""
         for stream, _, payload in self._read([RESULT_TOPIC], self._index.chunks):
             with self._decoding(stream):
-                if not isinstance(result := json.loads(payload), dict) or "sim_seconds" not in result:
+                result = json.loads(payload)
+                if not isinstance(result, dict) or "sim_seconds" not in result:
                     raise BadPacket("not a result")
                 return result
         return None
 
     @cached_property
     def duration(self) -> float:
-        """The time at which the run, or what is left of it, ends."""
+        """The time at which the run ends or, if the file is cut short, the last time that it holds."""
         if self.result is not None:
             return float(self.result["sim_seconds"])
-        return to_seconds(next(chunk.end_ns for chunk in reversed(self._index.chunks) if self._check(chunk)))
+        return to_seconds(next(chunk.end_ns for chunk in reversed(self._index.chunks) if self._is_intact(chunk)))
 
     @property
     def damage(self) -> str | None:
-        """What the file lacks, as a sentence. Asking checks the chunks that have not been read yet."""
+        """What the file lacks, as a sentence. This property checks the chunks that have not been read yet."""
         lost = [f"{to_seconds(start):g} s to {to_seconds(end):g} s" for start, end in self.gaps_ns]
-        faults = [f"is corrupt, and lacks {', '.join(lost[:5])}{' and more' if lost[5:] else ''}"] if lost else []
+        defects = []
+        if lost:
+            more = " and more" if len(lost) > _MOST_GAPS_NAMED else ""
+            defects.append(f"is corrupt, and lacks {', '.join(lost[:_MOST_GAPS_NAMED])}{more}")
         if self.result is None:
-            faults.append(f"is cut short: it can be read up to {self.duration:g} s, and holds no verdict")
+            defects.append(f"is cut short: it can be read up to {self.duration:g} s, and holds no verdict")
         elif not self._index.has_summary and not lost:
-            faults.append("has lost its index, but holds the whole run")
-        return f"{self.path} {'; it '.join(faults)}." if faults else None
+            defects.append("has lost its index, but holds the whole run")
+        return f"{self.path} {'; it '.join(defects)}." if defects else None
 
     @property
     def gaps_ns(self) -> list[tuple[int, int]]:
-        """The spans of time that corrupt chunks held. Reading passes over them."""
-        gaps, reached_ns, is_lost = [], 0, False
+        """The spans of time that corrupt chunks held. Reading skips them."""
+        gaps = []
+        reached_ns = 0
+        is_lost = False
         for chunk in self._index.chunks:
-            if not self._check(chunk):
+            if not self._is_intact(chunk):
                 is_lost = True
                 continue
             if is_lost:
                 gaps.append((reached_ns, chunk.start_ns))
-            reached_ns, is_lost = chunk.end_ns, False
+            reached_ns = chunk.end_ns
+            is_lost = False
         return [*gaps, (reached_ns, self.scenario.duration_ns)] if is_lost else gaps
 
     def at(self, t: Time) -> Scene:
@@ -122,27 +131,29 @@ class Recording:
         return self.scene_builder(t_ns).scene(t_ns)
 
     def trajectory(self, agent: str, start: Time = 0, end: Time | None = None) -> Trajectory:
-        if len(numbers := self.scenario.select(agent)) > 1:
+        numbers = self.scenario.select(agent)
+        if len(numbers) > 1:
             raise InputError(f"'{agent}' is {len(numbers)} agents. Name one of them, or ask for `trajectories`.")
         if not self.scenario.entry_of(numbers[0]).moves:
             raise InputError(f"'{agent}' never moves, so it has no trajectory. See `messages` and `events`.")
         return self.trajectories(agent, start, end)[self.scenario.names[numbers[0]]]
 
     def trajectories(self, entry: str | None = None, start: Time = 0, end: Time | None = None) -> dict[str, Trajectory]:
-        """By name, those of an entry's agents, or of all that move."""
-        return collect_trajectories(self._within(start, end, "move"), self._select(entry), self.scenario)
+        """By name, the trajectories of an entry's agents, or of all agents that move."""
+        return collect_trajectories(self._within(start, end, MOVE), self._select(entry), self.scenario)
 
     def agents_in(
         self, area: ArrayLike, start: Time = 0, end: Time | None = None, floor: str | None = None
     ) -> list[str]:
-        """Those whose centres were in a rectangle, given by two opposite corners, on any floor unless one is named."""
+        """The agents whose centres were in a rectangle, given by two opposite corners. Any floor counts by default."""
         try:
             (left, bottom), (right, top) = np.sort(np.asarray(area, float), axis=0).tolist()
         except (ValueError, TypeError):
             raise InputError(f"{area!r} is not an area. Give two corners, as in [[0, 0], [4, 3]].") from None
-        world, start_ns = self.scenario.world, self.time_ns(start)
+        world = self.scenario.world
+        start_ns = self.time_ns(start)
         number = None if floor is None else world.floors.index(world.floor(floor))
-        items = itertools.chain(self.scene_builder(start_ns).essentials(), self._within(start, end, "move"))
+        items = itertools.chain(self.scene_builder(start_ns).essentials(), self._within(start, end, MOVE))
         found = find_visitors(items, ((left, bottom), (right, top)), number, self.scenario)
         return [self.scenario.names[agent] for agent in found]
 
@@ -151,11 +162,11 @@ class Recording:
     ) -> Iterator[Message]:
         """Service messages. The sender is an agent or an entry."""
         senders = None if sender is None else {self.scenario.names[agent] for agent in self._select(sender)}
-        items = self._within(start, end, f"service/{subject or ''}")
+        items = self._within(start, end, f"{SERVICE}/{subject or ''}")
         return (item for item in items if isinstance(item, Message) and (senders is None or item.sender in senders))
 
     def decisions(self, agent: str | None = None, start: Time = 0, end: Time | None = None) -> Iterator[Decided]:
-        """What the minds of an agent, of an entry or of all logged."""
+        """The decisions that were logged by one agent, by the agents of an entry, or by all agents."""
         names = {self.scenario.names[number] for number in self._select(agent)}
         decisions = map(self._decision, self._within(start, end, Log.DECISION))
         return (decision for decision in decisions if decision.agent in names)
@@ -168,34 +179,36 @@ class Recording:
         yield from detector.finish(self.duration)
 
     def scene_builder(self, t_ns: int) -> SceneBuilder:
-        """One that has seen all up to and including `t_ns`. To play on, give it the items from `t_ns + 1`."""
+        """A scene builder with all items up to and including `t_ns`. To continue, add the items from `t_ns + 1`."""
         scene_builder = SceneBuilder(self.scenario)
         first, items = self._keyframe_before(t_ns)
         for item in items:
             scene_builder.add(item)
-        for packet in self._packets(["move", "service"], self._index.chunks[first:], 0, t_ns + 1):
+        for packet in self._packets([MOVE, SERVICE], self._index.chunks[first:], 0, t_ns + 1):
             scene_builder.add(packet.item)
         return scene_builder
 
     def items(self, *families: str, start_ns: int = 0, end_ns: int = NEVER) -> Iterator[Frame | Message]:
         """The frames and messages, in the file's order, that are stamped from `start_ns` until before `end_ns`.
 
-        A family is the first levels of a stream, such as `move`, `service/door` or `log/event`. None means all.
+        A family is the first levels of a stream, such as `move`, `service/door` or `log/event`. Give none for all.
         """
         return (packet.item for packet in self.packets(*families, start_ns=start_ns, end_ns=end_ns))
 
     def packets(self, *families: str, start_ns: int = 0, end_ns: int = NEVER) -> Iterator[Packet]:
-        """As `items`, each with its stream, its bytes and its origin."""
+        """Like `items`, but each item comes with its stream, its bytes and its origin."""
         return self._packets(families or _FAMILIES, self._index.chunks, start_ns, end_ns)
 
     def time_ns(self, t: Time) -> int:
-        """A user's time, which must lie in the recording."""
-        if (seconds := _seconds(t)) > self.duration:
+        """Convert a time that the user gave to nanoseconds. The time must lie in the recording."""
+        seconds = _seconds(t)
+        if seconds > self.duration:
             raise InputError(f"{self.path} ends at {self.duration:g} s, before {seconds:g} s.")
         return to_ns(seconds)
 
     def _within(self, start: Time, end: Time | None, family: str) -> Iterator[Frame | Message]:
-        start_ns, end_ns = self.time_ns(start), NEVER if end is None else to_ns(_seconds(end))
+        start_ns = self.time_ns(start)
+        end_ns = NEVER if end is None else to_ns(_seconds(end))
         if end_ns < start_ns:
             raise InputError(f"the interval ends, at {end}, before it starts, at {start}.")
         return self.items(family, start_ns=start_ns, end_ns=end_ns + 1)
@@ -228,34 +241,35 @@ class Recording:
                     try:
                         wanted = [message for message in self._index.messages(file, chunk) if message[0] in streams]
                     except Corrupt:
-                        self._is_sound[chunk.offset] = False
+                        self._intact[chunk.offset] = False
                     else:
-                        self._is_sound[chunk.offset] = True
+                        self._intact[chunk.offset] = True
                         yield from wanted
 
     def _keyframe_before(self, t_ns: int) -> tuple[int, list[Frame | Message]]:
-        """The place of its chunk, and its items. With none, the file's beginning serves."""
+        """The index of the chunk with the last keyframe up to `t_ns`, and the keyframe's items. (0, []) if none."""
         channels = {channel for channel, stream in self._index.streams.items() if stream == KEYFRAME_TOPIC}
-        for place, chunk in reversed(list(enumerate(self._index.chunks))):
+        for index, chunk in reversed(list(enumerate(self._index.chunks))):
             if chunk.start_ns <= t_ns and not channels.isdisjoint(chunk.channels):
                 found = [payload for _, stamp_ns, payload in self._read([KEYFRAME_TOPIC], [chunk]) if stamp_ns <= t_ns]
                 if found:
                     with self._decoding(KEYFRAME_TOPIC):
-                        return place, decode_keyframe(found[-1], self.scenario)
+                        return index, decode_keyframe(found[-1], self.scenario)
         return 0, []
 
-    def _check(self, chunk: Chunk) -> bool:
-        if chunk.offset not in self._is_sound:
-            self._is_sound[chunk.offset] = False
+    def _is_intact(self, chunk: Chunk) -> bool:
+        if chunk.offset not in self._intact:
+            self._intact[chunk.offset] = False
             with self._open() as file, contextlib.suppress(Corrupt):
                 unpack(file, chunk)
-                self._is_sound[chunk.offset] = True
-        return self._is_sound[chunk.offset]
+                self._intact[chunk.offset] = True
+        return self._intact[chunk.offset]
 
     def _read_header(self) -> Header:
         _, _, payload = next(self._read([HEADER_TOPIC], self._index.chunks[:1]), ("", 0, b""))
         try:
-            if (version := json.loads(payload)["format"]) > FORMAT:
+            version = json.loads(payload)["format"]
+            if version > FORMAT:
                 raise InputError(
                     f"{self.path} has format {version}, and this version reads up to {FORMAT}. Upgrade hil."
                 )

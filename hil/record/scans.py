@@ -7,9 +7,11 @@ from hil.core.messages import Message
 
 
 def scan_points(message: Message) -> Floats | None:
-    """[k, 2]: what a real or simulated lidar's beams hit, in its agent's frame. None for any other message."""
+    """[k, 2]: the points that a real or simulated lidar hit, in its agent's coordinates. None for other messages."""
+    if b'"ranges"' not in message.json:
+        return None
     try:
-        match message.body if b'"ranges"' in message.json else None:
+        match message.body:
             case {"angles": list(angles), "ranges": list(ranges)}:
                 beams = np.array([angles, ranges], float)
             case {"angle_min": first, "angle_increment": increment, "range_max": reach, "ranges": list(ranges)}:

@@ -5,11 +5,13 @@ from typing import Any
 
 from hil.record.header import HEADER_TOPIC, RESULT_TOPIC
 from hil.record.keyframe import KEYFRAME_TOPIC
-from hil.wire.topics import Log
+from hil.wire.topics import SERVICE, Log
 
-_TEXT, _NUMBER, _WHOLE, _FLAG, _OBJECT = (
-    {"type": name} for name in ("string", "number", "integer", "boolean", "object")
-)
+_TEXT = {"type": "string"}
+_NUMBER = {"type": "number"}
+_INTEGER = {"type": "integer"}
+_FLAG = {"type": "boolean"}
+_OBJECT = {"type": "object"}
 
 
 def _object(required: dict[str, Any], **optional: Any) -> dict[str, Any]:
@@ -21,14 +23,16 @@ def _list(items: dict[str, Any]) -> dict[str, Any]:
 
 
 def _envelope(body: dict[str, Any] | None = None) -> dict[str, Any]:
-    """A body that can be any JSON is left undescribed."""
-    fields = {"t": _NUMBER, "from": _TEXT, "seq": _WHOLE, "origin": _list(_WHOLE)} | ({"body": body} if body else {})
+    """The schema of a message. Without `body`, the message's body may be any JSON, and is not described."""
+    fields = {"t": _NUMBER, "from": _TEXT, "seq": _INTEGER, "origin": _list(_INTEGER)} | (
+        {"body": body} if body else {}
+    )
     return _object(fields, to=_TEXT, latched=_FLAG)
 
 
 _RAW = {"agent": _TEXT, "driver": _TEXT, "what": _TEXT, "at": _NUMBER, "topic": _TEXT, "retained": _FLAG}
 _SCHEMAS = {
-    HEADER_TOPIC: _object({"format": _WHOLE, "run": _TEXT, "clock": _TEXT, "scenario": _OBJECT, "versions": _OBJECT}),
+    HEADER_TOPIC: _object({"format": _INTEGER, "run": _TEXT, "clock": _TEXT, "scenario": _OBJECT, "versions": _OBJECT}),
     KEYFRAME_TOPIC: _object({"packets": _list(_object({"stream": _TEXT, "base64": _TEXT}))}),
     RESULT_TOPIC: _object({"verdict": _TEXT, "digest": _TEXT, "sim_seconds": _NUMBER, "checks": _list(_OBJECT)}),
     Log.DECISION: _envelope(_object({"agent": _TEXT, "stage": _TEXT, "details": _OBJECT})),
@@ -37,11 +41,11 @@ _SCHEMAS = {
     Log.NOTE: _envelope(_object({"t": _NUMBER, "text": _TEXT})),
     Log.PROBLEM: _envelope(_object({"kind": _TEXT, "t": _NUMBER, "text": _TEXT})),
     Log.RAW: _envelope(_object(_RAW | {"base64": _TEXT})),
-    "service/door": _envelope(_object({"state": _TEXT, "open": _NUMBER})),
+    f"{SERVICE}/door": _envelope(_object({"state": _TEXT, "open": _NUMBER})),
 }
 
 
 def schema_of(stream: str) -> tuple[str, bytes]:
-    """Its name and its text."""
+    """The name and the text of a stream's schema."""
     name = stream.partition("/")[2].capitalize() if stream in _SCHEMAS else "Message"
     return f"hil.{name}", json.dumps(_SCHEMAS.get(stream) or _envelope()).encode()

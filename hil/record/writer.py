@@ -1,4 +1,4 @@
-"""Writes a recording. Each stream is a channel, whose messages are the packets as they travelled."""
+"""Writes a recording. Each stream is a channel, whose messages are the packets as they were sent."""
 
 import contextlib
 import threading
@@ -15,9 +15,9 @@ from hil.record.keyframe import KEYFRAME_TOPIC, encode_keyframe
 from hil.record.schemas import schema_of
 from hil.wire import topics
 
-_FLUSH_INTERVAL = 0.5  # seconds; what a kill can cost
-_CHUNK_SPAN_NS = SECOND  # what a full disk can cost a run that is faster than the clock
-_FEWEST_IN_CHUNK = 10  # packets, lest a slow world make more index than content
+_FLUSH_INTERVAL = 0.5  # seconds; the most that is lost if the process is killed
+_CHUNK_SPAN_NS = SECOND  # the most that a full disk loses of a run that is faster than real time
+_FEWEST_IN_CHUNK = 10  # packets; with fewer, a run with long periods would write more index than content
 _KEYFRAME_INTERVAL_NS = 5 * SECOND
 
 
@@ -37,11 +37,13 @@ class Recorder:
         self._writer = Writer(self._file)
         self._writer.start(PROFILE, f"hil {header.versions['hil']}")
         self._channels: dict[str, int] = {}
-        self._latest_ns, self._keyframe_due_ns = 0, _KEYFRAME_INTERVAL_NS
-        self._chunk_start_ns = self._in_chunk = 0
+        self._latest_ns = 0
+        self._keyframe_due_ns = _KEYFRAME_INTERVAL_NS
+        self._chunk_start_ns = 0
+        self._in_chunk = 0
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
-        """Runs while anything is unflushed, as a paused or silent run brings no next packet to do it."""
+        """Runs while there is unflushed data, because in a paused or silent run no next packet triggers a flush."""
         self._failure: OSError | None = None
         self._append(HEADER_TOPIC, 0, header.model_dump_json().encode())
         self._flush()
@@ -50,7 +52,7 @@ class Recorder:
             raise InputError(f"cannot record to {path}: {self._failure.strerror}. Choose another --record.")
 
     def write(self, stream: str, payload: bytes, item: Frame | Message) -> None:
-        """Raises `HilError` once the disk has refused. What was written by then can be read."""
+        """Raises `HilError` once a write to the disk has failed. What was written before can still be read."""
         if item.stamp_ns >= self._keyframe_due_ns and not topics.is_log(stream):
             self._keyframe_due_ns = item.stamp_ns + _KEYFRAME_INTERVAL_NS
             keyframe = encode_keyframe(self._scene_builder.essentials(), self._scenario)
@@ -71,7 +73,7 @@ class Recorder:
         self._raise_failure()
 
     def discard(self) -> None:
-        """For a run that never started."""
+        """Delete the file. This is for a run that never started."""
         self._close()
         self.path.unlink(missing_ok=True)
 
@@ -93,10 +95,13 @@ class Recorder:
                 self._timer.start()
 
     def _declare(self, stream: str) -> int:
-        encoding, schema = "hil.frame", 0
-        if not stream.startswith("move/"):
+        if stream.startswith(f"{topics.MOVE}/"):
+            encoding = "hil.frame"
+            schema = 0  # In MCAP, 0 means no schema.
+        else:
+            encoding = "json"
             name, text = schema_of(stream)
-            encoding, schema = "json", self._writer.register_schema(name, "jsonschema", text)
+            schema = self._writer.register_schema(name, "jsonschema", text)
         self._channels[stream] = self._writer.register_channel(stream, encoding, schema)
         return self._channels[stream]
 
@@ -110,7 +115,8 @@ class Recorder:
                 self._failure = error
 
     def _end_chunk(self) -> None:
-        self._chunk_start_ns, self._in_chunk = self._latest_ns, 0
+        self._chunk_start_ns = self._latest_ns
+        self._in_chunk = 0
         self._writer.flush()  # type: ignore[no-untyped-call]
 
     def _stop_timer(self) -> None:

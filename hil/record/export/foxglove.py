@@ -26,12 +26,12 @@ from hil.record.events import EVENT_FAMILIES, Event, EventDetector
 from hil.record.reader import Recording
 from hil.record.scans import scan_points
 from hil.record.schemas import schema_of
-from hil.record.trajectories import is_fact
+from hil.record.trajectories import is_evidence
 from hil.wire import topics
 
 _WORLD = "world"
 _SCENE_INTERVAL_NS = 100 * MILLISECOND
-_THICKNESS = 0.05  # metres, to draw a wall by
+_THICKNESS = 0.05  # metres, of a wall as it is drawn
 _COLOURS = {
     "wall": {"r": 0.6, "g": 0.6, "b": 0.6, "a": 0.5},
     "door": {"r": 0.0, "g": 0.62, "b": 0.45, "a": 0.8},
@@ -40,13 +40,16 @@ _COLOURS = {
     "mark": {"r": 1.0, "g": 1.0, "b": 1.0, "a": 1.0},
 }
 _LEVELS = {"warning": Log.WARNING, "error": Log.ERROR}
-_XY: Any = [{"name": name, "offset": 4 * place, "type": "FLOAT32"} for place, name in enumerate("xy")]
+_XY: Any = [{"name": name, "offset": 4 * index, "type": "FLOAT32"} for index, name in enumerate("xy")]
 
 
 def write_foxglove(recording: Recording, file: BinaryIO) -> int:
     """Returns how many messages there are."""
-    scenario, output = recording.scenario, _Output(file)
-    scene_builder, detector, stage = SceneBuilder(scenario), EventDetector(scenario), _Stage(scenario, output)
+    scenario = recording.scenario
+    output = _Output(file)
+    scene_builder = SceneBuilder(scenario)
+    detector = EventDetector(scenario)
+    scene_writer = _SceneWriter(scenario, output)
     transforms = _Transforms(scenario, output)
     due_ns = 0
     for stream, payload, item, _ in recording.packets(*EVENT_FAMILIES):
@@ -54,14 +57,15 @@ def write_foxglove(recording: Recording, file: BinaryIO) -> int:
             transforms.write()
             if item.stamp_ns > due_ns:
                 scene = scene_builder.scene(output.now_ns)
-                stage.show(scene)
+                scene_writer.show(scene)
                 transforms.keep_only(scene.agents.tolist())
                 due_ns = output.now_ns + _SCENE_INTERVAL_NS
-        is_log, output.now_ns = topics.is_log(stream), max(output.now_ns, item.stamp_ns)
+        is_log = topics.is_log(stream)
+        output.now_ns = max(output.now_ns, item.stamp_ns)
         output.log(detector.add(item, is_log))
         if not is_log:
             scene_builder.add(item)
-        if is_fact(item) and len(item.agents):
+        if is_evidence(item) and len(item.agents):
             transforms.add(item)
         elif isinstance(item, Message) and not is_log:
             if (cloud := _scan(item)) is None:
@@ -70,13 +74,14 @@ def write_foxglove(recording: Recording, file: BinaryIO) -> int:
                 output.write(f"/scan/{item.sender}/{item.subject}", cloud)
     transforms.write()
     output.log(detector.finish())
-    stage.show(scene_builder.scene(output.now_ns))
+    scene_writer.show(scene_builder.scene(output.now_ns))
     return output.finish()
 
 
 class _Output:
     def __init__(self, file: BinaryIO) -> None:
-        self.now_ns = self._count = 0
+        self.now_ns = 0
+        self._count = 0
         self._writer = Writer(file)
         self._writer.start(library="hil")
         self._channels: dict[str, int] = {}
@@ -88,7 +93,8 @@ class _Output:
         self._add(topic, message.SerializeToString())
 
     def write_json(self, stream: str, payload: bytes) -> None:
-        if (topic := f"/{stream}") not in self._channels:
+        topic = f"/{stream}"
+        if topic not in self._channels:
             name, data = schema_of(stream)
             schema = self._writer.register_schema(name, "jsonschema", data)
             self._channels[topic] = self._writer.register_channel(topic, "json", schema)
@@ -96,9 +102,12 @@ class _Output:
 
     def log(self, events: Iterable[Event]) -> None:
         for event in events:
-            level, text = Log.INFO, str(event)
             if event.subject == "log":
-                level, text = _LEVELS.get(event.status, Log.INFO), event.detail
+                level = _LEVELS.get(event.status, Log.INFO)
+                text = event.detail
+            else:
+                level = Log.INFO
+                text = str(event)
             self.write("/log", Log(timestamp=_time(to_ns(event.t)), level=level, name=event.agent, message=text))
 
     def finish(self) -> int:
@@ -147,14 +156,16 @@ class _Transforms:
             self._renewed.clear()
 
 
-class _Stage:
+class _SceneWriter:
     """Draws the world once, and the doors and the bodies when they change. Transforms move the bodies."""
 
     def __init__(self, scenario: Scenario, output: _Output) -> None:
-        self._scenario, self._output, self._terrain = scenario, output, Terrain(scenario.world)
+        self._scenario = scenario
+        self._output = output
+        self._terrain = Terrain(scenario.world)
         self._doors: dict[str, float] = {}
-        self._casts: dict[int, list[tuple[int, bool]]] = {}
-        """By entry: who was drawn, and whether as stale."""
+        self._drawn: dict[int, list[tuple[int, bool]]] = {}
+        """By entry: each agent that was drawn, and whether it was drawn as stale."""
         output.write("/walls", SceneUpdate(entities=[self._panels("wall", scenario.world.walls)]))
 
     def show(self, scene: Scene) -> None:
@@ -164,11 +175,11 @@ class _Stage:
             self._output.write("/doors", SceneUpdate(entities=[self._panels("door", leaves)]))
         everyone = list(zip(scene.agents.tolist(), (scene.sources == Source.STALE).tolist(), strict=True))
         for entry in self._scenario.entries:
-            cast = everyone[slice(*scene.agents.searchsorted([entry.first, entry.agents.stop]))]
-            if cast != self._casts.get(entry.number, []):
-                self._casts[entry.number] = cast
+            members = everyone[slice(*scene.agents.searchsorted([entry.first, entry.agents.stop]))]
+            if members != self._drawn.get(entry.number, []):
+                self._drawn[entry.number] = members
                 clear: Any = {"timestamp": _time(self._output.now_ns), "type": "ALL"}
-                bodies = [self._body(entry, *member) for member in cast]
+                bodies = [self._body(entry, *member) for member in members]
                 self._output.write(f"/agents/{entry.id}", SceneUpdate(deletions=[clear], entities=bodies))
 
     def _panels(self, kind: str, walls: Floats) -> Any:
@@ -183,18 +194,24 @@ class _Stage:
         return {"timestamp": _time(self._output.now_ns), "frame_id": _WORLD, "id": kind, "cubes": cubes}
 
     def _body(self, entry: Entry, agent: int, is_stale: bool) -> Any:
-        name, radius, height = self._scenario.names[agent], entry.radius, entry.height
-        label = f"{name} (stale)" if is_stale else f"{name} (measured)" if entry.real else name
-        size, colour = {"x": 2 * radius, "y": 2 * radius, "z": height}, _COLOURS.get(entry.kind, _COLOURS["other"])
-        trunk = {"pose": _pose(0, 0, height / 2), "size": size, "bottom_scale": 1, "top_scale": 1, "color": colour}
+        name = self._scenario.names[agent]
+        radius, height = entry.radius, entry.height
+        label = name
+        if is_stale:
+            label += " (stale)"
+        elif entry.real:
+            label += " (measured)"
+        size = {"x": 2 * radius, "y": 2 * radius, "z": height}
+        colour = _COLOURS.get(entry.kind, _COLOURS["other"])
+        cylinder = {"pose": _pose(0, 0, height / 2), "size": size, "bottom_scale": 1, "top_scale": 1, "color": colour}
         nose = {"shaft_length": radius, "shaft_diameter": radius / 5, "head_length": radius / 2}
         text = {"pose": _pose(0, 0, height + 0.3), "billboard": True, "font_size": 0.2, "text": label}
         return {
             "timestamp": _time(self._output.now_ns),
-            "frame_id": _frame_of(name),
+            "frame_id": _coordinate_frame(name),
             "frame_locked": True,
             "id": name,
-            "cylinders": [trunk],
+            "cylinders": [cylinder],
             "arrows": [{"pose": _pose(0, 0, height), **nose, "head_diameter": radius / 2, "color": _COLOURS["mark"]}],
             "texts": [text | {"color": _COLOURS["mark"]}] if len(entry.names) == 1 or is_stale else [],
         }
@@ -204,23 +221,30 @@ def _transforms(scenario: Scenario, agents: Iterable[int], poses: Floats, stamp_
     message = FrameTransforms()
     seconds, nanos = divmod(stamp_ns, SECOND)
     for agent, (x, y, z, heading) in zip(agents, poses[:, : HEADING + 1].tolist(), strict=True):
-        # There are millions of these, and fields are set several times faster than they are read from dicts.
-        each = message.transforms.add(parent_frame_id=_WORLD, child_frame_id=_frame_of(scenario.names[agent]))
-        stamp, place, turn = each.timestamp, each.translation, each.rotation
-        stamp.seconds, stamp.nanos, place.x, place.y, place.z = seconds, nanos, x, y, z
-        turn.z, turn.w = math.sin(heading / 2), math.cos(heading / 2)
+        # There are millions of these, and setting fields is several times faster than passing dicts.
+        each = message.transforms.add(parent_frame_id=_WORLD, child_frame_id=_coordinate_frame(scenario.names[agent]))
+        stamp = each.timestamp
+        stamp.seconds, stamp.nanos = seconds, nanos
+        position = each.translation
+        position.x, position.y, position.z = x, y, z
+        rotation = each.rotation
+        rotation.z, rotation.w = math.sin(heading / 2), math.cos(heading / 2)
     return message
 
 
 def _scan(message: Message) -> PointCloud | None:
-    """What a lidar's beams hit, in its agent's frame. A real one's beams are not evenly spaced, as LaserScan needs."""
+    """A lidar scan as a point cloud. LaserScan needs evenly spaced beams, which a real lidar does not have."""
     if (points := scan_points(message)) is None:
         return None
-    heading = {"timestamp": _time(message.stamp_ns), "frame_id": _frame_of(message.sender), "pose": _pose(0, 0, 0)}
-    return PointCloud(**heading, point_stride=8, fields=_XY, data=points.astype("<f4").tobytes())
+    header = {
+        "timestamp": _time(message.stamp_ns),
+        "frame_id": _coordinate_frame(message.sender),
+        "pose": _pose(0, 0, 0),
+    }
+    return PointCloud(**header, point_stride=8, fields=_XY, data=points.astype("<f4").tobytes())
 
 
-def _frame_of(agent: str) -> str:
+def _coordinate_frame(agent: str) -> str:
     return f"agent/{agent}"
 
 

@@ -13,6 +13,7 @@ from hil.core.messages import HEADING, VELOCITY, Frame, Source
 from hil.core.time import to_seconds
 from hil.record.events import Event
 from hil.record.reader import Recording
+from hil.wire.topics import MOVE
 
 
 def as_text_cell(text: str) -> str:
@@ -37,21 +38,24 @@ def write_events(recording: Recording, file: BinaryIO) -> int:
 def _steps(recording: Recording) -> Iterator[tuple[Any, ...]]:
     scenario = recording.scenario
     names = [as_text_cell(name) for name in scenario.names]
-    steps = (item for item in recording.items("move") if isinstance(item, Frame) and item.source != Source.MEASURED)
+    steps = (item for item in recording.items(MOVE) if isinstance(item, Frame) and item.source != Source.MEASURED)
     for stamp_ns, frames in itertools.groupby(steps, key=lambda frame: frame.stamp_ns):
-        t, rows = repr(to_seconds(stamp_ns)), {}
+        t = repr(to_seconds(stamp_ns))
+        rows = {}
         for frame in frames:
-            kind, source = as_text_cell(scenario.entries[frame.entry].kind), frame.source.label
+            kind = as_text_cell(scenario.entries[frame.entry].kind)
+            source = frame.source.label
             speeds = np.linalg.norm(frame.motion[:, VELOCITY], axis=1)
             values = (np.column_stack([frame.motion[:, : HEADING + 1], speeds]).round(6) + 0.0).tolist()
             for agent, numbers in zip(frame.agents.tolist(), values, strict=True):
                 rows[agent] = (t, names[agent], kind, *numbers, source)
-        yield from map(rows.__getitem__, sorted(rows))
+        yield from (rows[agent] for agent in sorted(rows))
 
 
 def _write_table(file: BinaryIO, columns: list[str], rows: Iterable[Iterable[Any]]) -> int:
     with io.TextIOWrapper(file, "utf-8", newline="") as text:
-        writer, count = csv.writer(text, lineterminator="\n"), 0
+        writer = csv.writer(text, lineterminator="\n")
+        count = 0
         writer.writerow(columns)
         for row in rows:
             writer.writerow(row)

@@ -1,13 +1,23 @@
-"""The closest that some agents come, edge to edge, to other bodies, walls and door leaves, also between two samples."""
+"""Finds how close agents come, edge to edge, to other bodies, walls and door leaves, also between two samples."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hil.analysis.paths import Paths, apart, climb_at, gather_near, index_paths, middle, point_at, time_between
+from hil.analysis.path_index import (
+    Paths,
+    box_centre,
+    box_distance,
+    gather_near,
+    has_body,
+    height_at,
+    index_paths,
+    point_at,
+    time_between,
+)
 from hil.analysis.timeline import NOWHERE, Window
-from hil.core.arrays import Flags, Floats, Ints
+from hil.core.arrays import Floats, Ints
 from hil.core.geometry.primitives import closest_to_wall, norm, share_along
 from hil.core.geometry.segments import BOTTOM, TOP
 from hil.core.geometry.spatial_index import Grid, slots_at
@@ -16,13 +26,13 @@ from hil.core.kernel import background_kernel, subroutine
 from hil.core.messages import Z
 from hil.core.scenario import Scenario
 
-WALL = -1  # as an obstacle
+WALL = -1  # stands for a wall in an array of obstacles, which otherwise holds agent numbers
 
 _WALL_REACH = 3.0  # metres; enough for what a walker covers in one window
 
 
 class Approach(NamedTuple):
-    gap: float
+    clearance: float
     t: float
     agent: str
     obstacle: str
@@ -30,12 +40,14 @@ class Approach(NamedTuple):
 
 
 class _Legs(NamedTuple):
-    gaps: Floats
+    """The closest approach on each leg, by the row at which the leg begins."""
+
+    clearances: Floats
     times: Floats
     obstacles: Ints
 
     @classmethod
-    def none(cls, window: Window) -> "_Legs":
+    def empty(cls, window: Window) -> "_Legs":
         return cls(np.full(len(window.times), math.inf), window.since.copy(), np.full(len(window.times), WALL))
 
 
@@ -43,13 +55,13 @@ class _Search(NamedTuple):
     subjects: Ints
     groups: Ints
     least: Floats
-    """The least gap of each group so far."""
-    sight: float
+    """The least clearance of each group so far."""
+    exact_below: float
     legs: _Legs
 
 
 class Approaches:
-    """Only what could beat the closest approach so far is looked at, so a crowd costs in proportion to its size."""
+    """Skips whatever cannot be closer than the closest approach so far, so the cost is linear in a crowd's size."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
@@ -57,40 +69,44 @@ class Approaches:
         self._walls = self._terrain.walls(_WALL_REACH)
         self._door_agents = np.array([scenario.numbers[door.name] for door in scenario.world.doorways], np.int64)
 
-    def bodies(self, window: Window) -> Flags:
-        """Which agents have a body in the window."""
-        return (np.diff(window.offsets) > 0) & (self._scenario.radii > 0)
-
     def closest(self, window: Window, groups: Ints, below: float = math.inf) -> dict[int, Approach]:
-        """For each group that came closer than `below`. `groups` has each agent's number of a group, or −1."""
-        gaps, times, obstacles = self.on_each_leg(window, groups, below)
-        rows, names = np.flatnonzero(gaps < below), self._scenario.names
+        """The closest approach of each group that came closer than `below`.
+
+        `groups` holds each agent's group number, or −1 for an agent in no group.
+        """
+        clearances, times, obstacles = self.on_each_leg(window, groups, below)
+        rows = np.flatnonzero(clearances < below)
+        names = self._scenario.names
         found = {}
-        for row in reversed(rows[np.argsort(gaps[rows], kind="stable")].tolist()):
-            agent, obstacle = window.owners[row], "a wall" if obstacles[row] == WALL else names[obstacles[row]]
-            found[int(groups[agent])] = Approach(float(gaps[row]), float(times[row]), names[agent], obstacle)
+        for row in reversed(rows[np.argsort(clearances[rows], kind="stable")].tolist()):
+            agent = window.owners[row]
+            obstacle = "a wall" if obstacles[row] == WALL else names[obstacles[row]]
+            found[int(groups[agent])] = Approach(float(clearances[row]), float(times[row]), names[agent], obstacle)
         return found
 
     def on_each_leg(
-        self, window: Window, groups: Ints, below: float, sight: float = -math.inf
+        self, window: Window, groups: Ints, below: float, exact_below: float = -math.inf
     ) -> tuple[Floats, Floats, Ints]:
-        """By the row at which a leg begins: its least gap, the time of that, and the obstacle's agent number or `WALL`.
+        """For each leg: its least clearance, the time of that, and the obstacle's agent number or `WALL`.
 
-        The gaps under `sight` are all found, and the least of each group if it is `below`. Others may be infinite.
+        The arrays are indexed by the row at which a leg begins. Every clearance under `exact_below` is found. So is the
+        least of each group, if that is under `below`. Other clearances may be given as infinite.
         """
-        scenario, is_present = self._scenario, self.bodies(window)
-        legs = _Legs.none(window)
-        if len(subjects := np.flatnonzero(is_present & (groups >= 0))):
-            paths = index_paths(window, scenario, np.flatnonzero(is_present))
-            search = _Search(subjects, groups, np.full(groups.max() + 1, float(below)), float(sight), legs)
+        is_present = has_body(window, self._scenario)
+        legs = _Legs.empty(window)
+        subjects = np.flatnonzero(is_present & (groups >= 0))
+        if len(subjects):
+            paths = index_paths(window, self._scenario, np.flatnonzero(is_present))
+            search = _Search(subjects, groups, np.full(groups.max() + 1, float(below)), float(exact_below), legs)
             _approach_bodies(paths, search, window.start, window.end, np.empty_like(paths.bodies))
             self._search_walls(window, paths, search)
         return legs
 
     def to_walls(self, window: Window, agents: Ints, below: float) -> tuple[Floats, Floats, Ints]:
-        """As `on_each_leg`, for some agents, and for walls and door leaves alone. All gaps under `below` are found."""
-        legs = _Legs.none(window)
-        if len(subjects := agents[self.bodies(window)[agents]]):
+        """Like `on_each_leg`, but only for walls and door leaves. Every clearance under `below` is found."""
+        legs = _Legs.empty(window)
+        subjects = agents[has_body(window, self._scenario)[agents]]
+        if len(subjects):
             groups = np.zeros(len(self._scenario.names), np.int64)
             search = _Search(subjects, groups, np.full(1, -math.inf), float(below), legs)
             self._search_walls(window, index_paths(window, self._scenario, subjects), search)
@@ -105,13 +121,13 @@ class Approaches:
         _approach_walls(paths, search, leaves, walls.grid, 0.0, spans, self._door_agents[doors])
 
     def _leaves(self, window: Window) -> tuple[Floats, Floats, Ints]:
-        """Each position that a leaf took: as a wall [k, 6], the span of time [k, 2], and its door."""
-        rows = [
-            (door, openness, since, until)
-            for door, changes in enumerate(window.doors)
-            for (since, openness), until in zip(changes, [*(t for t, _ in changes[1:]), window.end], strict=True)
-            if openness < 1 and max(since, window.start) < min(until, window.end)
-        ]
+        """Each position that a door leaf had: its wall segment [k, 6], its span of time [k, 2], and its door [k]."""
+        rows = []
+        for door, changes in enumerate(window.doors):
+            ends = [t for t, _ in changes[1:]] + [window.end]
+            for (since, openness), until in zip(changes, ends, strict=True):
+                if openness < 1 and max(since, window.start) < min(until, window.end):
+                    rows.append((door, openness, since, until))
         table = np.array(rows).reshape(-1, 4)
         doors = table[:, 0].astype(np.int64)
         return self._terrain.leaves(doors, table[:, 1]), np.tile(table[:, 2:], (2, 1)), np.tile(doors, 2)
@@ -119,35 +135,40 @@ class Approaches:
 
 @subroutine
 def _bound(search: _Search, agent: int) -> float:
-    """The gap from which on nothing is of interest."""
-    return float(max(search.sight, search.least[search.groups[agent]]))
+    """The clearance at or above which an approach of this agent does not matter."""
+    return float(max(search.exact_below, search.least[search.groups[agent]]))
 
 
 @subroutine
-def _note(search: _Search, agent: int, row: int, gap: float, t: float, obstacle: int) -> None:
-    legs, group = search.legs, search.groups[agent]
-    if gap < min(_bound(search, agent), legs.gaps[row]):
-        legs.gaps[row], legs.times[row], legs.obstacles[row] = gap, t, obstacle
-        search.least[group] = min(search.least[group], gap)
+def _keep_if_closer(search: _Search, agent: int, row: int, clearance: float, t: float, obstacle: int) -> None:
+    legs = search.legs
+    group = search.groups[agent]
+    if clearance < min(_bound(search, agent), legs.clearances[row]):
+        legs.clearances[row] = clearance
+        legs.times[row] = t
+        legs.obstacles[row] = obstacle
+        search.least[group] = min(search.least[group], clearance)
 
 
 @background_kernel
 def _approach_bodies(paths: Paths, search: _Search, start: float, end: float, found: Ints) -> None:
-    """Walk both paths of a pair together. Between samples their offset moves on a line, so the minimum is exact."""
+    """Step through both paths of each pair. Between samples their offset changes linearly, so the minimum is exact."""
     radii, heights, offsets, times, motion, boxes = paths[:6]
     for one in search.subjects:
         bound = _bound(search, one)
         for slot in range(gather_near(paths, one, max(bound, 0.0), found)):
             other = paths.bodies[found[slot]]
-            touching, box = radii[one] + radii[other], boxes[other]
-            if other == one or not apart(boxes[one], box[0], box[1], box[2], box[3]) - touching < bound:
+            touching = radii[one] + radii[other]
+            box = boxes[other]
+            if other == one or not box_distance(boxes[one], box[0], box[1], box[2], box[3]) - touching < bound:
                 continue
-            a, b, last_a, last_b = offsets[one], offsets[other], offsets[one + 1] - 1, offsets[other + 1] - 1
+            a, b = offsets[one], offsets[other]
+            last_a, last_b = offsets[one + 1] - 1, offsets[other + 1] - 1
             while a <= last_a and b <= last_b:
                 next_a, next_b = min(a + 1, last_a), min(b + 1, last_b)
                 since, until = max(times[a], times[b], start), min(times[next_a], times[next_b], end)
-                az, a_climb = climb_at(times, motion, a, next_a, since)
-                bz, b_climb = climb_at(times, motion, b, next_b, since)
+                az, a_climb = height_at(times, motion, a, next_a, since)
+                bz, b_climb = height_at(times, motion, b, next_b, since)
                 level_from, level_until = time_between(bz - az, b_climb - a_climb, -heights[other], heights[one])
                 since, until = since + max(level_from, 0.0), min(since + level_until, until)
                 if since <= until and motion[a, Z] != NOWHERE:
@@ -155,11 +176,12 @@ def _approach_bodies(paths: Paths, search: _Search, start: float, end: float, fo
                     bx, by = point_at(times, motion, b, next_b, since)
                     cx, cy = point_at(times, motion, a, next_a, until)
                     dx, dy = point_at(times, motion, b, next_b, until)
-                    x0, y0, x1, y1 = bx - ax, by - ay, dx - cx, dy - cy
+                    x0, y0 = bx - ax, by - ay
+                    x1, y1 = dx - cx, dy - cy
                     share = share_along(0.0, 0.0, x0, y0, x1, y1)
-                    gap = norm(x0 + share * (x1 - x0), y0 + share * (y1 - y0)) - touching
-                    if gap < bound:
-                        _note(search, one, a, gap, since + share * (until - since), other)
+                    clearance = norm(x0 + share * (x1 - x0), y0 + share * (y1 - y0)) - touching
+                    if clearance < bound:
+                        _keep_if_closer(search, one, a, clearance, since + share * (until - since), other)
                         bound = _bound(search, one)
                 if times[next_a] <= times[next_b]:
                     a += 1
@@ -171,26 +193,29 @@ def _approach_bodies(paths: Paths, search: _Search, start: float, end: float, fo
 def _approach_walls(
     paths: Paths, search: _Search, walls: Floats, grid: Grid, reach: float, spans: Floats, obstacles: Ints
 ) -> None:
-    """`grid` lists the walls within `reach` of a point. Where one further off could matter, all are tried."""
+    """`grid` lists the walls within `reach` of a point. If a wall further off could matter, all walls are tried."""
     radii, heights, offsets, times, motion, boxes = paths[:6]
     for one in search.subjects:
-        bound, last = _bound(search, one), offsets[one + 1] - 1
-        x, y, extent = middle(boxes[one])
+        bound = _bound(search, one)
+        last = offsets[one + 1] - 1
+        x, y, extent = box_centre(boxes[one])
         is_local = extent + radii[one] + max(bound, 0.0) < reach
         for slot in slots_at(grid, x, y) if is_local else range(len(walls)):
             wall = grid.items[slot] if is_local else slot
             x1, y1, x2, y2 = walls[wall, 0], walls[wall, 1], walls[wall, 2], walls[wall, 3]
-            if not apart(boxes[one], min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)) - radii[one] < bound:
+            if not box_distance(boxes[one], min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)) - radii[one] < bound:
                 continue
             for row in range(offsets[one], last + 1):
                 following = min(row + 1, last)
                 since, until = max(times[row], spans[wall, 0]), min(times[following], spans[wall, 1])
-                z, climb = climb_at(times, motion, row, following, since)
+                z, climb = height_at(times, motion, row, following, since)
                 level_from, level_until = time_between(z, climb, walls[wall, BOTTOM] - heights[one], walls[wall, TOP])
                 since, until = since + max(level_from, 0.0), min(since + level_until, until)
                 if since <= until:
                     ax, ay = point_at(times, motion, row, following, since)
                     bx, by = point_at(times, motion, row, following, until)
                     distance, share = closest_to_wall(ax, ay, bx, by, walls, wall)
-                    _note(search, one, row, distance - radii[one], since + share * (until - since), obstacles[wall])
+                    _keep_if_closer(
+                        search, one, row, distance - radii[one], since + share * (until - since), obstacles[wall]
+                    )
             bound = _bound(search, one)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Self, TypeVar
 
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.timeline import DataGap, Window
 from hil.core.scenario import Scenario
 from hil.core.settings import Settings
 
@@ -14,8 +14,9 @@ class CheckSettings(Settings):
     name: str | None = None
 
     def about(self) -> tuple[str, ...]:
-        """What follows its type in a check's default name."""
-        return (agent,) if (agent := getattr(self, "agent", None)) else ()
+        """The words that follow the check's type in its default name."""
+        agent = getattr(self, "agent", None)
+        return (agent,) if agent else ()
 
 
 Config = TypeVar("Config", bound=CheckSettings)
@@ -23,10 +24,10 @@ Config = TypeVar("Config", bound=CheckSettings)
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a check has found so far. One that has had nothing to judge has not passed."""
+    """What a check has found so far. A check that has had nothing to judge has not passed."""
 
     passed: bool | None
-    """None if it could not be judged."""
+    """None if the check could not be judged."""
     value: float | None
     detail: str
     margin: float | None = None
@@ -34,11 +35,11 @@ class Outcome:
     t: float | None = None
     agents: tuple[str, ...] = ()
     pending: bool = False
-    """It has not passed, but still could."""
+    """True if the check has not passed, but still could."""
     note: str | None = None
-    """What it left unjudged."""
+    """Says what the check did not judge."""
     odometry: tuple[str, ...] = ()
-    """The agents that it depends on whose poses come from odometry alone. The judge fills this in."""
+    """The agents that the check depends on and whose poses come from odometry alone. The judge fills this in."""
 
 
 def finite(number: float) -> float | None:
@@ -51,21 +52,21 @@ class Check(ABC, Generic[Config]):
     @classmethod
     @abstractmethod
     def build(cls, settings: Config, scenario: Scenario) -> Self:
-        """Raises `Mistake` for settings that cannot work in the scenario."""
+        """Raises `SettingError` for settings that cannot work in the scenario."""
 
     @abstractmethod
     def observe(self, window: Window) -> None:
-        """Look at the next stretch of the run."""
+        """Process the next window of the run."""
 
     @abstractmethod
     def outcome(self) -> Outcome:
-        """It is asked for while the run goes on, so it must be cheap."""
+        """The outcome so far. This is called while the run goes on, so it must be cheap."""
 
     @property
     def is_waiting(self) -> bool | None:
-        """Whether something that it waits for has yet to happen. None for a check that must hold throughout."""
+        """Whether the check still waits for something to happen. None for a check that must hold throughout."""
         return None
 
     @abstractmethod
-    def is_spoilt_by(self, gap: Gap) -> bool:
+    def is_affected_by(self, gap: DataGap) -> bool:
         """Whether the outcome could be different if the missing data were known."""

@@ -1,6 +1,7 @@
-"""The interface of a condition: something that holds, or does not, for each of its subjects at each time.
+"""The interface of a condition: a statement that is true or false for each of its subjects at each time.
 
-A condition only turns windows into samples. The checks `always`, `never`, `eventually` and `after` judge those.
+A condition's subjects are the agents that it is about. A condition only turns windows into samples. The checks
+`always`, `never`, `eventually` and `after` judge those samples.
 """
 
 import math
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 from hil.analysis.check import CheckSettings, Config
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.timeline import DataGap, Window
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import InputError, SettingError
 from hil.core.scenario import Scenario
@@ -20,7 +21,7 @@ from hil.core.settings import Duration, NonNegative, Number
 
 THE_RUN = -1  # the subject of a condition that is about no agent
 
-_DECIMALS = 9  # A value that is at its limit holds, whatever rounding did to it.
+_DECIMALS = 9  # Margins are rounded to this, so that a value at its limit holds despite rounding errors.
 
 
 class Limits(CheckSettings):
@@ -30,7 +31,7 @@ class Limits(CheckSettings):
     needs_a_limit: ClassVar[bool] = True
 
     @model_validator(mode="after")
-    def _leave_room(self) -> Self:
+    def _check_limits(self) -> Self:
         if self.needs_a_limit and not self.has_a_limit:
             raise ValueError("give a limit: `at_least`, `at_most` or both.")
         if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
@@ -42,16 +43,17 @@ class Limits(CheckSettings):
         return self.at_least is not None or self.at_most is not None
 
     @property
-    def sight(self) -> float:
-        """A value above this need not be known exactly, to tell whether it is within the limits."""
+    def exact_below(self) -> float:
+        """Only values below this must be known exactly to tell whether they are within the limits."""
         return (self.at_least or 0.0) if self.at_most is None else self.at_most + 1.0
 
     def margins(self, values: Floats) -> Floats:
-        above = math.inf if self.at_least is None else values - self.at_least
-        margins: Floats = np.minimum(above, math.inf if self.at_most is None else self.at_most - values)
+        above_least = math.inf if self.at_least is None else values - self.at_least
+        below_most = math.inf if self.at_most is None else self.at_most - values
+        margins: Floats = np.minimum(above_least, below_most)
         return margins
 
-    def spell(self, unit: str = "") -> str:
+    def in_words(self, unit: str = "") -> str:
         limits = (("at least", self.at_least), ("at most", self.at_most))
         return " and ".join(f"{words} {limit:g}{unit}" for words, limit in limits if limit is not None)
 
@@ -70,29 +72,29 @@ class Sample(NamedTuple):
     agent: int
     t: float
     value: float
-    note: Any
+    extra: Any
 
 
 class Trace(NamedTuple):
-    """Samples by agent, then by time. Each stands until its agent's next. A value of NaN is nothing to judge."""
+    """Samples sorted by agent and then by time. Each is valid until the agent's next. A NaN value is not judged."""
 
     agents: Ints
     times: Floats
     values: Floats
-    notes: NDArray[Any] | None = None
+    extras: NDArray[Any] | None = None
     """Whatever else the condition needs to describe a sample."""
 
     @classmethod
     def of(cls, samples: list[Sample]) -> "Trace":
-        """From samples that are in the order of their times."""
+        """Build a trace from samples that are sorted by time."""
         samples = sorted(samples, key=lambda sample: sample.agent)
         table = np.array([sample[:3] for sample in samples], np.float64).reshape(-1, 3)
-        notes = np.fromiter((sample.note for sample in samples), object, len(samples))
-        return cls(table[:, 0].astype(np.int64), table[:, 1], table[:, 2], notes)
+        extras = np.fromiter((sample.extra for sample in samples), object, len(samples))
+        return cls(table[:, 0].astype(np.int64), table[:, 1], table[:, 2], extras)
 
     def sample(self, row: int) -> Sample:
-        note = None if self.notes is None else self.notes[row]
-        return Sample(int(self.agents[row]), float(self.times[row]), float(self.values[row]), note)
+        extra = None if self.extras is None else self.extras[row]
+        return Sample(int(self.agents[row]), float(self.times[row]), float(self.values[row]), extra)
 
 
 class Condition(ABC, Generic[Config]):
@@ -100,10 +102,10 @@ class Condition(ABC, Generic[Config]):
 
     Settings: ClassVar[type[CheckSettings]]
 
-    claim: str
-    """What it asks, in words that can follow "it must be"."""
+    requirement: str
+    """What the condition requires, in words that can follow "it must be"."""
     subjects: Ints = np.array([THE_RUN])
-    """Ascending."""
+    """Agent numbers in ascending order, or `THE_RUN` alone."""
 
     def __init__(self, settings: Config, scenario: Scenario) -> None:
         self.settings = settings
@@ -111,15 +113,15 @@ class Condition(ABC, Generic[Config]):
 
     @abstractmethod
     def trace(self, window: Window) -> Trace:
-        """The samples of the next stretch of the run."""
+        """The samples of the next window of the run."""
 
     @abstractmethod
     def describe(self, sample: Sample) -> str:
-        """In words that "at 3.00 s" can follow."""
+        """Describe a sample, in words that "at 3.00 s" can follow."""
 
     def margins(self, trace: Trace) -> Floats:
-        """How far each sample is on the side where the condition holds. Infinite where that has no measure."""
-        return self._margins(trace).round(_DECIMALS) + 0.0
+        """How far each sample is on the side where the condition holds. Infinite for a yes-or-no condition."""
+        return self._margins(trace).round(_DECIMALS) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
 
     def _margins(self, trace: Trace) -> Floats:
         return self.settings.margins(trace.values) if isinstance(self.settings, Limits) else trace.values
@@ -131,7 +133,7 @@ class Condition(ABC, Generic[Config]):
         """Why there has been nothing to judge."""
         return "there was nothing to measure"
 
-    def is_spoilt_by(self, gap: Gap) -> bool:
+    def is_affected_by(self, gap: DataGap) -> bool:
         return gap.agent in self.subjects
 
     def select(self, name: str) -> Ints:
@@ -143,13 +145,15 @@ class Condition(ABC, Generic[Config]):
 
     def select_moving(self, name: str) -> Ints:
         agents = self.select(name)
-        if not (entry := self.scenario.entry_of(agents[0])).moves:
+        entry = self.scenario.entry_of(agents[0])
+        if not entry.moves:
             raise SettingError(f"'{name}' is a {entry.kind}, which has no moving body to check.", "agent")
         return agents
 
     def select_bodies(self, name: str | None) -> Ints:
-        """Without a name, every body."""
+        """The agents that `name` selects or, without a name, every agent that has a body."""
         agents = np.flatnonzero(self.scenario.radii) if name is None else self.select_moving(name)
         if not self.scenario.radii[agents].any():
-            raise SettingError("there is no body to check.", *(["agent"] if name else []))
+            path = ["agent"] if name else []
+            raise SettingError("there is no body to check.", *path)
         return agents

@@ -1,7 +1,7 @@
 """Counts the outcomes of the requests to doors.
 
-A real door sends its outcomes. Those of a simulated door follow from its states, as it says `opening` or `open` for
-exactly as long as it is wanted.
+A real door sends its outcomes. The outcomes of a simulated door are derived from its states, because it reports
+`opening` or `open` for exactly as long as it is asked to be open.
 """
 
 import math
@@ -28,7 +28,9 @@ _LONGEST_PERIOD = 0.5  # seconds between a real door's commands
 
 
 @dataclass(frozen=True)
-class Request:
+class TimedRequest:
+    """A request to open a door, with the door's name and the time of the request."""
+
     door: str
     asked_at: float
     result: DoorRequest
@@ -39,9 +41,10 @@ class Request:
 
     def __str__(self) -> str:
         result = self.result
+        how_far = f" at {result.open:.0%}" if result.open else ""
         what = {
             "never": f"had not moved {result.waited:.1f} s later",
-            "stuck": f"was stuck{f' at {result.open:.0%}' if result.open else ''} {result.waited:.1f} s later",
+            "stuck": f"was stuck{how_far} {result.waited:.1f} s later",
             "waiting": f"was not open {result.waited:.1f} s later, when the run ended",
             "withdrawn": f"was no longer wanted {result.waited:.1f} s later",
             "unjudged": f"cannot be judged: {result.reason}",
@@ -50,17 +53,17 @@ class Request:
         return f"{self.door}, asked to open at {self.asked_at:.2f} s, {what}"
 
 
-class Totals:
-    """Of any number of requests, in bounded memory."""
+class RequestTotals:
+    """A summary of any number of requests, in bounded memory."""
 
     def __init__(self) -> None:
         self.counts = Counter[str]()
-        self.first: dict[str, Request] = {}
-        """By outcome."""
-        self.slowest: Request | None = None
+        self.first: dict[str, TimedRequest] = {}
+        """The first request with each outcome."""
+        self.slowest: TimedRequest | None = None
         self.estimates = 0
 
-    def add(self, request: Request) -> None:
+    def add(self, request: TimedRequest) -> None:
         result = request.result
         self.counts[result.outcome] += 1
         self.first.setdefault(result.outcome, request)
@@ -68,8 +71,8 @@ class Totals:
         if result.outcome in SERVED and (self.slowest is None or result.waited > self.slowest.result.waited):
             self.slowest = request
 
-    def including(self, requests: Iterable[Request]) -> "Totals":
-        totals = Totals()
+    def including(self, requests: Iterable[TimedRequest]) -> "RequestTotals":
+        totals = RequestTotals()
         totals.counts = self.counts.copy()
         totals.first = dict(self.first)
         totals.slowest = self.slowest
@@ -78,7 +81,7 @@ class Totals:
             totals.add(request)
         return totals
 
-    def earliest(self, *outcomes: str) -> Request | None:
+    def earliest(self, *outcomes: str) -> TimedRequest | None:
         found = [self.first[outcome] for outcome in outcomes if outcome in self.first]
         return min(found, key=lambda request: request.asked_at, default=None)
 
@@ -88,42 +91,45 @@ class Totals:
         return f"{total} {'request' if total == 1 else 'requests'}: {counts}"
 
 
-class DoorFollower:
-    """One door's requests, from its messages. `limit` takes the place of the door's own."""
+class RequestTracker:
+    """Finds one door's requests in its messages. `limit`, in seconds, replaces the door's own time limit."""
 
     def __init__(
-        self, scenario: Scenario, door: str, limit: float | None = None, follows_simulated: bool = True
+        self, scenario: Scenario, door: str, limit: float | None = None, tracks_simulated: bool = True
     ) -> None:
         entry = scenario.entry_of(scenario.numbers[door])
         self._door = door
         self._is_real = entry.real
-        self._follows_states = follows_simulated and not entry.real
+        self._derives_outcomes = tracks_simulated and not entry.real
         self._limit = limit
-        stated = entry.body.settings.get("opens_in")
-        opens_in = float(stated or OPENS_IN)
+        given_opens_in = entry.body.settings.get("opens_in")
+        opens_in = float(given_opens_in or OPENS_IN)
         self._simulated = DoorRequests(opens_in, limit or opens_in + _USUAL_LIMIT)
         self._commanded_at = -math.inf
-        self._seen = LastSeen(stated)
-        self._latest: Request | None = None
+        self._seen = LastSeen(given_opens_in)
+        self._latest: TimedRequest | None = None
         self._is_latest_real = False
 
-    def add(self, message: Message) -> list[Request]:
-        """Takes a message of the door. Returns the requests whose outcome can no longer change."""
+    def add(self, message: Message) -> list[TimedRequest]:
+        """Add a message from the door. Returns the requests whose outcome can no longer change."""
         if message.subject == COMMAND:
             self._commanded_at = message.t
         elif message.subject == DOOR_OUTCOME and (result := read_request(message)):
-            return self._take(result, message.t, is_real=True)
+            return self._update(result, message.t, is_real=True)
         elif message.subject == DOOR and isinstance(body := message.body, dict):
             state = str(body.get("state"))
             self._seen.add(message)
             # In a resumed run the door is simulated, but it may have been real before.
-            if self._follows_states and message.t - self._commanded_at > _LONGEST_PERIOD:
+            if self._derives_outcomes and message.t - self._commanded_at > _LONGEST_PERIOD:
                 results = self._simulated.update(message.t, state in ("opening", "open"), state, door_openness(message))
-                return [done for result in results for done in self._take(result, message.t, is_real=False)]
+                finished = []
+                for result in results:
+                    finished += self._update(result, message.t, is_real=False)
+                return finished
         return []
 
-    def latest(self, end: float) -> list[Request]:
-        """The request that `add` has not yet returned, as it stands if the run ends at `end`."""
+    def latest(self, end: float) -> list[TimedRequest]:
+        """The request that `add` has not yet returned, with the outcome that it has if the run ends at `end`."""
         request = self._latest
         if request is None or request.result.outcome != "waiting":
             return [request] if request else []
@@ -136,7 +142,7 @@ class DoorFollower:
             result = replace(result, outcome="late")
         return [replace(request, result=result)]
 
-    def _take(self, result: DoorRequest, t: float, is_real: bool) -> list[Request]:
+    def _update(self, result: DoorRequest, t: float, is_real: bool) -> list[TimedRequest]:
         if self._limit is not None and result.outcome in SERVED:
             in_time: DoorOutcome = "estimated" if result.estimated else "in time"
             result = replace(result, outcome="late" if result.waited > self._limit else in_time)
@@ -146,6 +152,6 @@ class DoorFollower:
         if before and before.result.request == result.request and self._is_latest_real == is_real:
             self._latest = replace(before, result=result)
             return []
-        self._latest = Request(self._door, max(t - result.waited, 0.0), result)
+        self._latest = TimedRequest(self._door, max(t - result.waited, 0.0), result)
         self._is_latest_real = is_real
         return [before] if before and before.result.outcome != "waiting" else []

@@ -1,4 +1,4 @@
-"""A verdict in lines of plain text, for someone who reads it in a CI log and was not there."""
+"""Explains a verdict in lines of plain text, for someone who has only a CI log of the run."""
 
 import shlex
 
@@ -16,7 +16,10 @@ def explain_check(check: CheckResult) -> list[str]:
         "margin": number(check.margin),
     }
     known = "; ".join(f"{name} {text}" for name, text in facts.items() if text)
-    return [f"{check.name}: {check.detail}", *[f"    {known}"] * bool(known)]
+    lines = [f"{check.name}: {check.detail}"]
+    if known:
+        lines.append(f"    {known}")
+    return lines
 
 
 def explain_problems(result: Result) -> list[str]:
@@ -30,7 +33,7 @@ def time_judged(result: Result) -> str:
 
 
 def particulars(result: Result) -> list[str]:
-    """What is needed to understand the run, to repeat it and to look at it."""
+    """The lines that a reader needs to understand the run, to repeat it and to see its report."""
     lines = [f"note: {note}" for note in result.notes]
     lines.append(f"run: {result.scenario}, seed {result.seed}, {time_judged(result)}")
     if result.recording:

@@ -1,4 +1,7 @@
-"""Applies a scenario's checks to its messages, whether they come from a live run or from a recording."""
+"""Applies a scenario's checks to the messages of a live run or of a recording.
+
+The judge gives the outcome of each check. `hil.analysis.verdict` decides the verdict from those outcomes.
+"""
 
 import dataclasses
 import math
@@ -7,26 +10,24 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from hil.analysis.barriers import Barriers
 from hil.analysis.check import Check, Outcome
 from hil.analysis.checks import build_check
 from hil.analysis.real_doors import RealDoors
-from hil.analysis.timeline import Gap, Timeline, Window
+from hil.analysis.timeline import DataGap, Timeline, Window
 from hil.core.errors import StepError
 from hil.core.findings import Problem
 from hil.core.messages import COLUMNS, Frame, Message
 from hil.core.orders import Order
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, to_seconds
+from hil.record.orders import decode_order
 from hil.wire import topics
 from hil.wire.host_protocol import Timing
-from hil.wire.topics import Log
+from hil.wire.topics import MOVE, SERVICE, Log
 
-JUDGED_STREAMS = ("move", "service", Log.TIMING, Log.TOTALS, Log.ORDER)  # the families of streams that count
-
-_ORDER = TypeAdapter(Order)
+JUDGED_STREAMS = (MOVE, SERVICE, Log.TIMING, Log.TOTALS, Log.ORDER)  # the families of streams that the judge reads
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class Judgement:
     outcomes: dict[str, Outcome]
     problems: list[Problem] = field(default_factory=list)
     """Failures of the user's code in checks."""
-    gaps: dict[Gap, str] = field(default_factory=dict)
-    """The missing data that could have changed an outcome, each with the name of such a check."""
+    gaps: dict[DataGap, str] = field(default_factory=dict)
+    """The gaps that could have changed an outcome, each with the name of one check that it affects."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def none(cls, scenario: Scenario, end_ns: int, why: str) -> Self:
-        """For a run whose checks could not be made."""
+        """The judgement of a run whose checks could not be applied."""
         return cls(end_ns, {check.name: Outcome(None, None, why) for check in scenario.checks})
 
 
@@ -53,12 +54,12 @@ def warm_up_checks(scenario: Scenario) -> None:
     for entry in scenario.entries:
         if entry.moves:
             motion = np.pad(entry.starts, ((0, 0), (0, COLUMNS - entry.starts.shape[1])))
-            judge.add("move", Frame(entry.number, 0, 0, entry.period_ns, np.array(entry.agents), motion))
+            judge.add(MOVE, Frame(entry.number, 0, 0, entry.period_ns, np.array(entry.agents), motion))
     judge.finish(0)
 
 
 class Judge:
-    """Making one imports the code that the checks name, so do not trust it with those of just any recording."""
+    """The constructor imports the code that the checks name. Do not give it the scenario of an untrusted recording."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.may_end_ns: int | None = None
@@ -72,11 +73,11 @@ class Judge:
         self._crashes: dict[str, Problem] = {}
         self._by_odometry: dict[str, bool] = {}
         """For each agent with a device, whether its poses come from odometry alone."""
-        self._held: dict[str, None] = {}
-        """The notes on agents that an operator paused or took out."""
+        self._operator_notes: dict[str, None] = {}
+        """The notes on agents that an operator paused or took out, as an ordered set."""
 
     def add(self, stream: str, item: Frame | Message) -> None:
-        """Take the next frame, service message or log record, in the order of their stamps."""
+        """Add the next frame, service message or log record, in the order of their stamps."""
         if isinstance(item, Message) and topics.is_log(stream):
             self._add_record(stream, item)
             return
@@ -85,19 +86,22 @@ class Judge:
         if self._checks or self._barriers.needs(item):
             for window in self._timeline.add(item):
                 self._observe(window)
-            if self._scenario.end_early and self.may_end_ns is None and self._needs_no_more_than(item.stamp_ns):
+            if self._scenario.end_early and self.may_end_ns is None and self._may_end_at(item.stamp_ns):
                 self.may_end_ns = item.stamp_ns
 
     def finish(self, end_ns: int) -> Judgement:
         self._observe(self._timeline.finish(end_ns))
         self._real_doors.finish(to_seconds(end_ns))
         outcomes = self.outcomes()
-        gaps = {gap: name for gap in self._timeline.gaps if (name := self._spoilt_by(gap, outcomes))}
+        gaps = {}
+        for gap in self._timeline.gaps:
+            if name := self._affected_check(gap, outcomes):
+                gaps[gap] = name
         problems = [*self._crashes.values(), *self._real_doors.problems()]
         return Judgement(end_ns, outcomes, problems, gaps, list(self._notes(outcomes, end_ns)))
 
     def outcomes(self) -> dict[str, Outcome]:
-        """Those of the scenario's checks, one for each barrier that was broken, and one for each door that failed."""
+        """The outcomes of the scenario's checks, plus one for each breach of a barrier and each door that failed."""
         by_odometry = [name for name, is_alone in self._by_odometry.items() if is_alone]
         outcomes = {}
         for name, check in self._checks.items():
@@ -112,7 +116,7 @@ class Judge:
 
     def _add_record(self, stream: str, record: Message) -> None:
         if stream == Log.ORDER:
-            self._add_order(_ORDER.validate_json(record.json))
+            self._add_order(decode_order(record))
         elif stream in JUDGED_STREAMS:
             if stream == Log.TIMING:
                 self._by_odometry |= {device.agent: device.odometry for device in Timing.decode(record.json).devices}
@@ -125,7 +129,8 @@ class Judge:
         elif order.action in ("pause", "stop"):
             is_one = order.end == order.first + 1
             name = self._scenario.names[order.first] if is_one else self._scenario.entry_of(order.first).id
-            self._held[f"an operator {'paused' if order.action == 'pause' else 'took out'} '{name}'"] = None
+            verb = "paused" if order.action == "pause" else "took out"
+            self._operator_notes[f"an operator {verb} '{name}'"] = None
 
     def _observe(self, window: Window) -> None:
         self._barriers.observe(window, self._timeline.gaps)
@@ -136,24 +141,27 @@ class Judge:
             except StepError as error:
                 self._crashes[name] = Problem("check_crash", window.start, f"the check {name} {error}")
 
-    def _needs_no_more_than(self, t_ns: int) -> bool:
+    def _may_end_at(self, t_ns: int) -> bool:
+        """True if some check has finished waiting, none still waits, and no fault is still to start or end."""
         waiting = self.waiting().values()
         if True in waiting or False not in waiting:
             return False
         return all(t_ns >= (fault.start_ns if fault.end_ns == NEVER else fault.end_ns) for fault in self._faults)
 
     def _relied_on(self, check: Check[Any], entries: list[str]) -> tuple[str, ...]:
-        """Those of the entries whose poses can change the check's outcome."""
-        firsts = {name: self._scenario.select(name).start for name in entries}
-        return tuple(name for name, agent in firsts.items() if check.is_spoilt_by(Gap(agent, -math.inf, math.inf)))
+        """The entries, among `entries`, whose poses can change the check's outcome."""
+        first_agents = {name: self._scenario.select(name).start for name in entries}
+        return tuple(
+            name for name, agent in first_agents.items() if check.is_affected_by(DataGap(agent, -math.inf, math.inf))
+        )
 
-    def _spoilt_by(self, gap: Gap, outcomes: dict[str, Outcome]) -> str | None:
+    def _affected_check(self, gap: DataGap, outcomes: dict[str, Outcome]) -> str | None:
         """The name of a check whose outcome could be different if the missing data were known."""
-        spoilt = [name for name, check in self._checks.items() if check.is_spoilt_by(gap)]
+        affected = [name for name, check in self._checks.items() if check.is_affected_by(gap)]
         if not self._scenario.entry_of(gap.agent).moves:
-            # A door that could not be heard was taken to be shut, which can have made any check fail.
-            spoilt += [name for name, outcome in outcomes.items() if not outcome.passed]
-        return next(iter(spoilt), None)
+            # A door that could not be heard was assumed to be shut, which may have made any check fail.
+            affected += [name for name, outcome in outcomes.items() if not outcome.passed]
+        return next(iter(affected), None)
 
     def _notes(self, outcomes: dict[str, Outcome], end_ns: int) -> Iterator[str]:
         scenario = self._scenario
@@ -161,7 +169,7 @@ class Judge:
             cause = "" if self.may_end_ns is None else ", by `end_early`"
             yield f"the run was ended at {to_seconds(end_ns):g} s of {to_seconds(scenario.duration_ns):g}{cause}"
         yield from (f"the poses of '{name}' are odometry alone" for name, alone in self._by_odometry.items() if alone)
-        yield from self._held
+        yield from self._operator_notes
         yield from self._real_doors.notes()
         yield from (f"{name}: {outcome.note}" for name, outcome in outcomes.items() if outcome.note)
         for fault in self._faults:

@@ -19,16 +19,16 @@ class CheckResult:
 
     name: str
     passed: bool | None
-    """None if it was not judged."""
+    """None if the check was not judged."""
     value: float | None
     detail: str
     margin: float | None
     t: float | None
     agents: tuple[str, ...]
     pending: bool = False
-    """It had not passed when the run was cut short, and more time could have changed that."""
+    """True if the check had not passed when the run was cut short, but could have passed with more time."""
     odometry: bool = False
-    """It depends on a body whose poses come from odometry alone."""
+    """True if the check depends on a body whose poses come from odometry alone."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -42,7 +42,7 @@ class ResultBuilder:
             self._recorder.discard()
 
     def add_packet(self, stream: str, payload: bytes, item: Frame | Message) -> Problem | None:
-        """Returns a problem, once, if the recording cannot be written."""
+        """Returns a problem the first time that the recording cannot be written."""
         self._latest_ns = item.stamp_ns
         problem = None
         try:

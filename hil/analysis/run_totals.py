@@ -1,4 +1,4 @@
-"""Adds up what the hosts report at their end, and makes the run's digest of it."""
+"""Adds up the totals that the hosts report at their end, and computes the run's digest from them."""
 
 import hashlib
 from dataclasses import dataclass, field

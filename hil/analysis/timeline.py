@@ -1,7 +1,8 @@
 """Turns a run's messages into windows of time in which every agent's path is known.
 
-Only evidence counts: simulated states and measured poses, joined by straight lines. Estimates are left out. A window
-is cut once messages well past its end have come, so it depends on the messages alone and not on when they arrived.
+Only simulated states and measured poses count, and they are joined by straight lines. Estimates are left out. A window
+is completed once messages stamped well after its end have come. So a window depends only on the messages, and not on
+when they arrived.
 """
 
 import math
@@ -18,25 +19,27 @@ from hil.core.scenario import Scenario
 from hil.core.time import SECOND, next_multiple, to_ns, to_seconds
 
 _WINDOW_NS = SECOND
-NOWHERE = 1e9  # the height at which a path runs where it is broken, as between an agent's leaving and its return
+NOWHERE = 1e9  # a value of z that marks a break in a path, such as between an agent's leaving and its return
 
 
 @dataclass(frozen=True)
-class Gap:
-    """A time in which an agent was in the world, but nothing says where."""
+class DataGap:
+    """A span of time in which an agent was in the world, but no message says where."""
 
     agent: int
     start: float
     end: float
     tolerated: float = 0.0
-    """The longest silence of its device that would have been no gap."""
+    """The longest silence of the agent's device that does not count as a gap."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """The samples of agent a are rows offsets[a] to offsets[a + 1], by time, with one more beyond either end.
+    """The paths and messages of a run from `start` to `end`.
 
-    A leg is the line from a sample to the same agent's next, and is known by the row at which it begins.
+    The samples of agent a are the rows from offsets[a] up to offsets[a + 1], sorted by time. They include one sample
+    beyond each end of the window. A leg is the line from a sample to the same agent's next sample. It is identified by
+    the row at which it begins.
     """
 
     start: float
@@ -50,7 +53,7 @@ class Window:
     """For each doorway, (time, openness): at the window's start, and then at each change."""
     reports: list[Message]
     """The hosts' `timing` and `totals` records."""
-    gone: Floats
+    left_at: Floats
     """For each agent, when it last left a zone."""
     is_measured: Flags
     """For each agent, whether a device has given poses of it."""
@@ -63,7 +66,7 @@ class Window:
 
     @cached_property
     def following(self) -> Ints:
-        """By row, the one at which its leg ends. An agent's last leg has no length."""
+        """By row, the row at which its leg ends. An agent's last leg has no length."""
         return np.minimum(np.arange(len(self.times)) + 1, self.offsets[self.owners + 1] - 1)
 
     @cached_property
@@ -76,17 +79,17 @@ class Window:
         return np.minimum(self.times[self.following], self.end)
 
     @cached_property
-    def lasts(self) -> Floats:
-        """By row, until when it is the latest sample of an agent that is in the world."""
+    def valid_until(self) -> Floats:
+        """By row, the time of the agent's next sample or, if there is none, the time at which the agent leaves."""
         is_final = self.following == np.arange(len(self.times))
-        return np.where(is_final, self.leaves(self.owners, self.times), self.times[self.following])
+        return np.where(is_final, self.leave_times(self.owners, self.times), self.times[self.following])
 
-    def leaves(self, agents: Any, seen: Any) -> Any:
-        """When agents that were seen at these times leave the world; infinity if that is not known."""
-        return np.where(self.gone[agents] > seen, self.gone[agents], math.inf)
+    def leave_times(self, agents: Any, seen: Any) -> Any:
+        """When each agent leaves the world after the time at which it was `seen`. Infinity if that is not known."""
+        return np.where(self.left_at[agents] > seen, self.left_at[agents], math.inf)
 
     def rows(self, agents: Ints) -> Ints:
-        """Those of some agents, which are given in ascending order."""
+        """The rows of some agents, without those that mark breaks. `agents` must be in ascending order."""
         rows: Ints = np.arange(self.offsets[agents[0]], self.offsets[agents[-1] + 1])
         if len(agents) <= agents[-1] - agents[0]:
             rows = rows[np.isin(self.owners[rows], agents)]
@@ -94,32 +97,37 @@ class Window:
         return rows[is_here]
 
     def samples(self, agents: Ints) -> Ints:
-        """Their rows that lie in the window."""
+        """The agents' rows that lie in the window."""
         rows = self.rows(agents)
         return rows[(self.start <= self.times[rows]) & (self.times[rows] <= self.end)]
 
     def legs(self, agents: Ints) -> Ints:
-        """Their legs that lie in the window, wholly or in part."""
+        """The agents' legs that lie in the window, wholly or in part."""
         rows = self.rows(agents)
         return rows[self.since[rows] <= self.until[rows]]
 
     def ticks(self, period_ns: int) -> list[float]:
-        """The multiples of a period that fall to this window."""
+        """The multiples of a period that belong to this window."""
         first_ns = next_multiple(to_ns(self.start), period_ns)
-        return [to_seconds(t_ns) for t_ns in range(first_ns, to_ns(self.end) + self.is_last, period_ns)]
+        stop_ns = to_ns(self.end) + 1 if self.is_last else to_ns(self.end)
+        return [to_seconds(t_ns) for t_ns in range(first_ns, stop_ns, period_ns)]
 
     def at(self, t: float, rows: Ints) -> tuple[Ints, Floats]:
-        """Those of the rows that are the latest of an agent in the world, and their motion, moved on to `t`."""
-        rows = rows[(self.times[rows] <= t) & (t < self.lasts[rows])]
-        motion, ahead = self.motion[rows], self.motion[self.following[rows], POSITION]
-        shares = (t - self.times[rows]) / (self.lasts[rows] - self.times[rows])
+        """Among `rows`, the latest of each agent that is in the world at `t`, and its motion interpolated to `t`."""
+        rows = rows[(self.times[rows] <= t) & (t < self.valid_until[rows])]
+        motion = self.motion[rows]
+        ahead = self.motion[self.following[rows], POSITION]
+        shares = (t - self.times[rows]) / (self.valid_until[rows] - self.times[rows])
         motion[:, POSITION] += shares[:, None] * (ahead - motion[:, POSITION])
         return rows, motion
 
-    def strides(self, legs: Ints) -> tuple[Floats, Floats]:
+    def displacements(self, legs: Ints) -> tuple[Floats, Floats]:
         """[2, k] each: x and y at `since`, and how much they change by `until`."""
-        following, times, points = self.following[legs], self.times[legs], self.motion[:, :Z].T.copy()
-        here, spans = points.take(legs, axis=1), self.times[following] - times
+        following = self.following[legs]
+        times = self.times[legs]
+        points = self.motion[:, :Z].T.copy()
+        here = points.take(legs, axis=1)
+        spans = self.times[following] - times
         velocities = (points.take(following, axis=1) - here) / np.where(spans > 0, spans, math.inf)
         since = self.since[legs]
         return here + velocities * (since - times), velocities * (self.until[legs] - since)
@@ -127,15 +135,18 @@ class Window:
 
 class Timeline:
     def __init__(self, scenario: Scenario) -> None:
-        self.gaps: list[Gap] = []
+        self.gaps: list[DataGap] = []
         self._scenario = scenario
         self._start_ns = 0
-        beats = [entry.heartbeat_ns or entry.period_ns for entry in scenario.entries if entry.moves]
-        self._lag_ns = max([SECOND, *(2 * beat for beat in beats)])
+        periods_ns = [entry.heartbeat_ns or entry.period_ns for entry in scenario.entries if entry.moves]
+        self._lag_ns = max([SECOND, *(2 * period_ns for period_ns in periods_ns)])
+        """How far the stamps must be past a window's end before the window is complete."""
         self._frames: list[Frame] = []
         self._messages: list[Message] = []
         self._reports: list[Message] = []
-        self._agents, self._stamps, self._motion = np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, AX))
+        self._agents = np.empty(0, np.int64)
+        self._stamps = np.empty(0, np.int64)
+        self._motion = np.empty((0, AX))
         self._gone_ns = np.full(len(scenario.names), -1)
         self._measured = {entry.number: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
         """For each entry with real bodies: its latest stamp, and the silence that makes a gap."""
@@ -145,66 +156,78 @@ class Timeline:
         self._openness = [0.0] * len(self._doors)
 
     def add(self, item: Frame | Message) -> Iterator[Window]:
-        """Take the next item, in the order of their stamps, and give the windows that it completes."""
+        """Add the next item, in the order of their stamps, and yield the windows that it completes."""
         while item.stamp_ns > self._start_ns + _WINDOW_NS + self._lag_ns:
-            yield self._cut(self._start_ns + _WINDOW_NS)
+            yield self._cut_window(self._start_ns + _WINDOW_NS)
         if isinstance(item, Message):
             self._messages.append(item)
             if item.subject == DOOR and item.sender in self._doors:
-                self._note_door(item)
+                self._add_door_state(item)
         elif item.source <= Source.MEASURED:
             self._frames.append(item)
             self._lag_ns = max(self._lag_ns, 2 * item.period_ns)
             if item.source == Source.MEASURED:
                 self._is_measured[item.agents] = True
-                self._note_reading(item.entry, item.stamp_ns, item.period_ns)
+                self._add_reading(item.entry, item.stamp_ns, item.period_ns)
             elif item.entry in self._measured:  # A resumed run goes on without the device.
-                self._note_reading(item.entry, item.stamp_ns, self._measured[item.entry][1])
+                self._add_reading(item.entry, item.stamp_ns, self._measured[item.entry][1])
                 del self._measured[item.entry]
 
     def add_report(self, record: Message) -> None:
-        """Take a host's record. It goes into the next window, since log records keep no order with the rest."""
+        """Add a host's log record. It goes into the next window, as log records are not ordered with other items."""
         self._reports.append(record)
 
     def finish(self, end_ns: int) -> Window:
         for entry, (_, limit_ns) in self._measured.items():
-            self._note_reading(entry, end_ns, limit_ns)
+            self._add_reading(entry, end_ns, limit_ns)
         for door, since in self._unknown_since.items():
-            self.gaps.append(Gap(self._scenario.numbers[door], since, to_seconds(end_ns)))
-        return self._cut(max(end_ns, self._start_ns), is_last=True)
+            self.gaps.append(DataGap(self._scenario.numbers[door], since, to_seconds(end_ns)))
+        return self._cut_window(max(end_ns, self._start_ns), is_last=True)
 
-    def _note_reading(self, entry: int, stamp_ns: int, limit_ns: int) -> None:
+    def _add_reading(self, entry: int, stamp_ns: int, limit_ns: int) -> None:
         latest_ns, _ = self._measured.get(entry, (0, limit_ns))
         if stamp_ns - latest_ns > limit_ns:
             times = [to_seconds(t_ns) for t_ns in (latest_ns, stamp_ns, limit_ns)]
-            self.gaps += [Gap(agent, *times) for agent in self._scenario.entries[entry].agents]
+            self.gaps += [DataGap(agent, *times) for agent in self._scenario.entries[entry].agents]
         self._measured[entry] = (max(stamp_ns, latest_ns), limit_ns)
 
-    def _note_door(self, message: Message) -> None:
+    def _add_door_state(self, message: Message) -> None:
         door, t = message.sender, to_seconds(message.stamp_ns)
         if is_unknown_door(message):
             self._unknown_since.setdefault(door, t)
         elif door in self._unknown_since:
-            self.gaps.append(Gap(self._scenario.numbers[door], self._unknown_since.pop(door), t))
+            self.gaps.append(DataGap(self._scenario.numbers[door], self._unknown_since.pop(door), t))
 
-    def _cut(self, end_ns: int, is_last: bool = False) -> Window:
-        self._absorb_frames()
+    def _cut_window(self, end_ns: int, is_last: bool = False) -> Window:
+        self._merge_frames()
         agents, stamps = self._agents, self._stamps
         follows = np.flatnonzero(agents[1:] == agents[:-1])  # the rows that have a next sample
-        previous, following = np.full(len(agents), -1), np.full(len(agents), -1)
-        previous[follows + 1], following[follows] = stamps[follows], stamps[follows + 1]
+        previous = np.full(len(agents), -1)  # by row, the stamp of the agent's previous sample
+        previous[follows + 1] = stamps[follows]
+        following = np.full(len(agents), -1)  # by row, the stamp of the agent's next sample
+        following[follows] = stamps[follows + 1]
         for row in np.flatnonzero((following - stamps > self._lag_ns) & (following > 0) & (following <= end_ns)):
             if not self._is_measured[agents[row]] and self._motion[row, Z] != NOWHERE:
-                self.gaps.append(Gap(int(agents[row]), to_seconds(stamps[row]), to_seconds(following[row])))
+                self.gaps.append(DataGap(int(agents[row]), to_seconds(stamps[row]), to_seconds(following[row])))
         rows = previous < end_ns
         offsets = np.searchsorted(agents[rows], np.arange(len(self._scenario.names) + 1))
         messages = [message for message in self._messages if is_last or message.stamp_ns < end_ns]
         self._messages = [message for message in self._messages if message.stamp_ns >= end_ns]
         start = to_seconds(self._start_ns)
-        doors = self._door_changes(start, messages)
-        paths, (reports, self._reports) = (offsets, stamps[rows] / SECOND, self._motion[rows]), (self._reports, [])
-        by_agent = (self._gone_ns / SECOND, self._is_measured)
-        window = Window(start, to_seconds(end_ns), *paths, messages, doors, reports, *by_agent, is_last)
+        window = Window(
+            start=start,
+            end=to_seconds(end_ns),
+            offsets=offsets,
+            times=stamps[rows] / SECOND,
+            motion=self._motion[rows],
+            messages=messages,
+            doors=self._door_changes(start, messages),
+            reports=self._reports,
+            left_at=self._gone_ns / SECOND,
+            is_measured=self._is_measured,
+            is_last=is_last,
+        )
+        self._reports = []
 
         is_present = (following < 0) & (self._gone_ns[agents] <= stamps)
         kept = (stamps >= end_ns) | (following > end_ns) | is_present
@@ -212,17 +235,22 @@ class Timeline:
         self._start_ns = end_ns
         return window
 
-    def _absorb_frames(self) -> None:
-        frames, self._frames = self._frames, []
+    def _merge_frames(self) -> None:
+        """Sort the new frames into the samples, and insert a row at `NOWHERE` wherever a path is broken."""
+        frames = self._frames
+        self._frames = []
         counts = [len(frame.agents) for frame in frames]
         agents = np.concatenate([self._agents, *(frame.agents for frame in frames)])
         stamps = np.concatenate([self._stamps, np.repeat(np.array([f.stamp_ns for f in frames], np.int64), counts)])
         motion = np.concatenate([self._motion, *(frame.motion[:, :AX] for frame in frames)])
         order = np.lexsort((stamps, agents))
         agents, stamps, motion = agents[order], stamps[order], motion[order]
-        is_broken = self._returns(agents, stamps, frames) | (self._wraps(motion) & ~self._is_measured[agents[1:]])
+        is_broken = self._leaves_and_returns(agents, stamps, frames) | (
+            self._wraps(motion) & ~self._is_measured[agents[1:]]
+        )
         breaks = np.flatnonzero(is_broken & (agents[1:] == agents[:-1]))
-        if len(breaks := breaks[(motion[breaks, Z] != NOWHERE) & (motion[breaks + 1, Z] != NOWHERE)]):
+        breaks = breaks[(motion[breaks, Z] != NOWHERE) & (motion[breaks + 1, Z] != NOWHERE)]
+        if len(breaks):
             away = motion[breaks]
             away[:, Z] = NOWHERE
             agents = np.insert(agents, breaks + 1, agents[breaks])
@@ -230,8 +258,8 @@ class Timeline:
             stamps = np.insert(stamps, breaks + 1, stamps[breaks] + 1)
         self._agents, self._stamps, self._motion = agents, stamps, motion
 
-    def _returns(self, agents: Ints, stamps: Ints, frames: list[Frame]) -> Flags:
-        """By row but the last: whether its agent left the world before its next sample."""
+    def _leaves_and_returns(self, agents: Ints, stamps: Ints, frames: list[Frame]) -> Flags:
+        """For each row but the last: whether its agent left the world before its next sample."""
         gone_ns = self._gone_ns[agents[:-1]]
         returns: Flags = (stamps[:-1] < gone_ns) & (gone_ns < stamps[1:])
         for frame in (frame for frame in frames if len(frame.gone)):
@@ -243,10 +271,15 @@ class Timeline:
         return returns
 
     def _wraps(self, motion: Floats) -> Flags:
-        """By row but the last: whether the next lies over half the world away, against the way that it moves."""
+        """For each row but the last: whether the agent crossed a periodic edge of the world before the next row.
+
+        It did if the next row lies more than half the world away, against the direction of motion.
+        """
         lowest, highest = np.array(self._scenario.world.bounds)
-        strides = np.diff(motion[:, :Z], axis=0)
-        wraps: Flags = ((np.abs(strides) > (highest - lowest) / 2) & (strides * motion[1:, VX:VZ] < 0)).any(axis=1)
+        displacements = np.diff(motion[:, :Z], axis=0)
+        wraps: Flags = ((np.abs(displacements) > (highest - lowest) / 2) & (displacements * motion[1:, VX:VZ] < 0)).any(
+            axis=1
+        )
         return wraps
 
     def _door_changes(self, start: float, messages: list[Message]) -> list[list[tuple[float, float]]]:

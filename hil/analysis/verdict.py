@@ -1,4 +1,4 @@
-"""The one place where checks and problems become a verdict, whichever way the run was made or read."""
+"""Decides the verdict from the checks' outcomes and the run's problems. Live runs and recordings both use `decide`."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from hil.analysis.check import Outcome
 from hil.analysis.judge import Judgement
 from hil.analysis.result import NO_CHECKS, CheckResult, Result, Verdict
-from hil.analysis.timeline import Gap
+from hil.analysis.timeline import DataGap
 from hil.core.errors import InputError
 from hil.core.findings import FAILING_KINDS, Excuse, Finding, Note, Problem
 from hil.core.scenario import Scenario
@@ -40,7 +40,7 @@ def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding]
     excused = [gap for gap in judgement.gaps if _is_excused(gap, excuses, scenario)]
     found = [each for each in findings if isinstance(each, Problem)]
     found += [*judgement.problems, *_lack_of_data(judgement, excused, found, scenario)]
-    judged_seconds = round(max(end - _length(judgement.gaps), 0.0), 9)
+    judged_seconds = round(max(end - _covered_seconds(judgement.gaps), 0.0), 9)
     if not found and not judgement.end_ns:
         found.append(Problem("no_time", 0.0, "the run ended at 0 s, so nothing was judged"))
     elif not found and excused and judged_seconds < _LEAST_JUDGED:
@@ -48,16 +48,17 @@ def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding]
 
     outcomes = judgement.outcomes | _gate_stops(found)
     has_failure = not all(outcome.passed for outcome in outcomes.values())
+    # A rerun can find a problem that its recording already has. Keep only one of the two.
     distinct = {problem.text: problem for problem in found if _invalidates(problem, has_failure)}
-    problems = tuple(distinct.values())  # A rerun can come upon the problem that its recording has.
+    problems = tuple(distinct.values())
     is_cut_short = judgement.end_ns < scenario.duration_ns
-    checks = tuple(_check(name, outcome, is_cut_short, bool(problems)) for name, outcome in outcomes.items())
+    checks = tuple(_check_result(name, outcome, is_cut_short, bool(problems)) for name, outcome in outcomes.items())
 
     notes = [] if scenario.checks else [NO_CHECKS]
     notes += [*scenario.warnings, *(each.text for each in findings if isinstance(each, Note)), *judgement.notes]
-    notes += _unjudged_times(excused, scenario)
+    notes += _notes_on_unjudged_time(excused, scenario)
     return Result(
-        verdict=_verdict(checks, problems),
+        verdict=_verdict_of(checks, problems),
         scenario=scenario.name,
         seed=scenario.seed,
         sim_seconds=end,
@@ -71,7 +72,7 @@ def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding]
 
 
 def recorded_result(recording: Recording) -> Result | None:
-    """The result as it stood at the end of the run. None if the recording is cut short."""
+    """The result that was stored at the end of the run. None if the recording is cut short."""
     if (stored := recording.result) is None:
         return None
     if recording.header.format == 1:
@@ -80,10 +81,10 @@ def recorded_result(recording: Recording) -> Result | None:
         result = TypeAdapter(Result).validate_python(stored)
     except ValidationError:
         raise InputError(f"{recording.path} is corrupt: its result cannot be read.") from None
-    return dataclasses.replace(result, verdict=_verdict(result.checks, result.problem_details))
+    return dataclasses.replace(result, verdict=_verdict_of(result.checks, result.problem_details))
 
 
-def _verdict(checks: Sequence[CheckResult], problems: Sequence[Problem]) -> Verdict:
+def _verdict_of(checks: Sequence[CheckResult], problems: Sequence[Problem]) -> Verdict:
     if problems:
         return "invalid"
     if not checks:
@@ -96,7 +97,7 @@ def _invalidates(problem: Problem, has_failure: bool) -> bool:
 
 
 def _gate_stops(problems: Iterable[Problem]) -> dict[str, Outcome]:
-    """Fences and obstacles are checks that the bench makes, so an agent's first stop at each is a failed check."""
+    """The bench checks geofences and obstacles. An agent's first stop for each of the two is a failed check."""
     stops: dict[str, Outcome] = {}
     for problem in problems:
         if problem.kind in FAILING_KINDS:
@@ -105,8 +106,9 @@ def _gate_stops(problems: Iterable[Problem]) -> dict[str, Outcome]:
     return stops
 
 
-def _check(name: str, outcome: Outcome, is_cut_short: bool, is_invalid: bool) -> CheckResult:
-    passed, detail = outcome.passed, outcome.detail
+def _check_result(name: str, outcome: Outcome, is_cut_short: bool, is_invalid: bool) -> CheckResult:
+    passed = outcome.passed
+    detail = outcome.detail
     is_pending = outcome.pending and is_cut_short
     if is_pending and is_invalid:
         passed = None
@@ -114,12 +116,21 @@ def _check(name: str, outcome: Outcome, is_cut_short: bool, is_invalid: bool) ->
         detail = f"not judged: {detail}"
     if outcome.odometry:
         detail += f" (by the odometry of {', '.join(outcome.odometry)} alone)"
-    figures = (outcome.value, detail, outcome.margin, outcome.t, outcome.agents)
-    return CheckResult(name, passed, *figures, pending=is_pending, odometry=bool(outcome.odometry))
+    return CheckResult(
+        name=name,
+        passed=passed,
+        value=outcome.value,
+        detail=detail,
+        margin=outcome.margin,
+        t=outcome.t,
+        agents=outcome.agents,
+        pending=is_pending,
+        odometry=bool(outcome.odometry),
+    )
 
 
-def _is_excused(gap: Gap, excuses: Iterable[Excuse], scenario: Scenario) -> bool:
-    """Whether the excuses, which come in the order of time, leave no more of the gap than is tolerated anyway."""
+def _is_excused(gap: DataGap, excuses: Iterable[Excuse], scenario: Scenario) -> bool:
+    """Whether the excuses cover the gap, except for a silence that is tolerated anyway. They are sorted by time."""
     agent = scenario.entry_of(gap.agent).id
     covered_until = gap.start + gap.tolerated
     for excuse in excuses:
@@ -129,9 +140,9 @@ def _is_excused(gap: Gap, excuses: Iterable[Excuse], scenario: Scenario) -> bool
 
 
 def _lack_of_data(
-    judgement: Judgement, excused: Iterable[Gap], known: Iterable[Problem], scenario: Scenario
+    judgement: Judgement, excused: Iterable[DataGap], known: Iterable[Problem], scenario: Scenario
 ) -> Iterator[Problem]:
-    """The first gap that nothing excuses. A resumed run may have brought the same problem along."""
+    """A problem for the first gap without an excuse, unless a resumed run already has such a problem."""
     unexcused = judgement.gaps.keys() - excused
     if unexcused and not any(problem.kind == "no_data" for problem in known):
         gap = min(unexcused, key=lambda gap: (gap.start, gap.agent))
@@ -140,14 +151,14 @@ def _lack_of_data(
         yield Problem("no_data", gap.start, f"{judgement.gaps[gap]} lacks data: {lack}", agent)
 
 
-def _unjudged_times(excused: Sequence[Gap], scenario: Scenario) -> Iterator[str]:
+def _notes_on_unjudged_time(excused: Sequence[DataGap], scenario: Scenario) -> Iterator[str]:
     for entry in dict.fromkeys(scenario.entry_of(gap.agent).id for gap in excused):
-        seconds = _length(gap for gap in excused if scenario.entry_of(gap.agent).id == entry)
+        seconds = _covered_seconds(gap for gap in excused if scenario.entry_of(gap.agent).id == entry)
         yield f"injected faults kept '{entry}' silent for {seconds:.2f} s, and that time was not judged"
 
 
-def _length(gaps: Iterable[Gap]) -> float:
-    """The seconds that at least one of them covers."""
+def _covered_seconds(gaps: Iterable[DataGap]) -> float:
+    """The time in seconds that at least one of the gaps covers."""
     length = reached = 0.0
     for gap in sorted(gaps, key=lambda gap: gap.start):
         length += max(gap.end - max(gap.start, reached), 0.0)

@@ -19,11 +19,11 @@ class Place:
     x: float
     y: float
     heights: tuple[float, float] = (-math.inf, math.inf)
-    """The range of z that its floor takes up."""
+    """The range of z that belongs to the place's floor."""
 
     @classmethod
     def read(cls, key: str, value: object, world: World) -> Self | None:
-        """The place that a message names under `key`: one of the world's, or a point. None for any other value."""
+        """The place that a message gives under `key`, by its name or as a point. None for any other value."""
         match world.places.get(value) if isinstance(value, str) else value:
             case {"x": x, "y": y, **others}:
                 return cls.read(key, [x, y, *([others["z"]] if "z" in others else [])], world)
@@ -42,15 +42,18 @@ class Visits:
     """The samples of one window at which some agents were near a place. `reach` is by agent number."""
 
     def __init__(self, window: Window, agents: Ints, reach: Floats) -> None:
-        self._window, self._agents, self._reach = window, agents, reach
+        self._window = window
+        self._agents = agents
+        self._reach = reach
         self._found: dict[Place, list[tuple[float, int]]] = {}
 
     def to(self, place: Place) -> list[tuple[float, int]]:
-        """The time and the agent of each."""
+        """The time and the agent of each sample near the place."""
         if place not in self._found and len(self._agents):
             window = self._window
             rows = window.samples(self._agents)
-            motion, owners = window.motion[rows], window.owners[rows]
+            motion = window.motion[rows]
+            owners = window.owners[rows]
             is_near = np.hypot(motion[:, X] - place.x, motion[:, Y] - place.y) <= self._reach[owners]
             is_near &= (place.heights[0] < motion[:, Z]) & (motion[:, Z] <= place.heights[1])
             self._found[place] = list(zip(window.times[rows[is_near]].tolist(), owners[is_near].tolist(), strict=True))
@@ -61,11 +64,12 @@ class Itinerary:
     """Places that are to be visited in turn, from the time `start` on."""
 
     def __init__(self, places: Sequence[Place], start: float) -> None:
-        self._places, self._start = places, start
+        self._places = places
+        self._start = start
         self._arrivals: list[dict[int, float]] = [{} for _ in places]
-        """For each place, when each agent first got there, having been at all the earlier ones."""
+        """For each place, by agent: the time of its first arrival after it had visited all the earlier places."""
 
-    def follow(self, visits: Visits, until: float) -> None:
+    def add_visits(self, visits: Visits, until: float) -> None:
         for number, place in enumerate(self._places):
             for t, agent in visits.to(place):
                 earliest = self._arrivals[number - 1].get(agent, math.inf) if number else self._start

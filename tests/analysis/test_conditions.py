@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from hil.analysis.conditions.place import Outside, SideSettings
+from hil.analysis.conditions.position import Outside, SideSettings
 from hil.analysis.timeline import Timeline
 from hil.config.scenario import load_scenario
 from hil.core.errors import InputError

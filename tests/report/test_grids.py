@@ -16,7 +16,7 @@ def test_the_map_plays_a_grid(show, write):
 
     def extent_at(t):
         page.locator("#time").fill(str(t))
-        pixels = np.asarray(Image.open(io.BytesIO(page.locator("#map .plan").screenshot())).convert("RGB"))
+        pixels = np.asarray(Image.open(io.BytesIO(page.locator("#map .floor-plan").screenshot())).convert("RGB"))
         height, width = np.ptp(np.argwhere((pixels == (0x2F, 0x6F, 0xDE)).all(axis=2)), axis=0)
         return round(width / height, 1)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from hil.analysis.report import charts
-from hil.analysis.report.animation import Reel, Shot
-from hil.analysis.report.downsample import Curve, Spread
+from hil.analysis.report.animation import Clip, Snapshot
+from hil.analysis.report.downsample import Curve, Distribution
 from hil.analysis.report.page import number, percent
 from hil.core.time import NEVER
 
@@ -25,21 +25,21 @@ def test_a_long_curve_keeps_its_ends_its_spikes_and_its_holes():
 
 
 def test_a_quantile_is_good_to_a_percent():
-    values, spread = np.random.default_rng(1).lognormal(-4, 2, 20_000), Spread()
+    values, distribution = np.random.default_rng(1).lognormal(-4, 2, 20_000), Distribution()
     for part in np.split(values, 10):
-        spread.add(part)
-    assert spread.quantile(0.95) == pytest.approx(np.quantile(values, 0.95), rel=0.011)
-    assert (spread.mean, spread.greatest) == (pytest.approx(values.mean()), values.max())
+        distribution.add(part)
+    assert distribution.quantile(0.95) == pytest.approx(np.quantile(values, 0.95), rel=0.011)
+    assert (distribution.mean, distribution.greatest) == (pytest.approx(values.mean()), values.max())
 
 
-def test_a_reel_stays_in_its_budget_evenly_spaced_and_keeps_its_anchor():
-    reel = Reel(start_ns=0, anchor_ns=7_777, end_ns=100_000, interval_ns=10, budget=10_000)
-    while reel.due_ns != NEVER:
-        reel.add(Shot(reel.due_ns, np.zeros((60, 8), np.int32), np.zeros(0, np.int32)))
-    times = [shot.t_ns for shot in reel.shots]
+def test_a_clip_stays_in_its_budget_evenly_spaced_and_keeps_its_anchor():
+    clip = Clip(start_ns=0, anchor_ns=7_777, end_ns=100_000, interval_ns=10, budget=10_000)
+    while clip.due_ns != NEVER:
+        clip.add(Snapshot(clip.due_ns, np.zeros((60, 8), np.int32), np.zeros(0, np.int32)))
+    times = [snapshot.t_ns for snapshot in clip.snapshots]
     assert 50 <= len(times) <= 100
     assert 7_777 in times
-    assert set(np.diff(times)) == {reel.interval_ns}
+    assert set(np.diff(times)) == {clip.interval_ns}
 
 
 @pytest.mark.parametrize("values", [[], [0], [3, 3], [-1e-12, 1e-12], [1e100, -1e100], [math.nan, math.inf, 1]])

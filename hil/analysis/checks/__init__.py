@@ -10,7 +10,7 @@ from hil.analysis.checks.lift import Lift
 from hil.analysis.checks.opens import Opens
 from hil.analysis.checks.service import Service
 from hil.analysis.conditions import CONDITIONS
-from hil.analysis.conditions.place import ReachesSettings
+from hil.analysis.conditions.position import ReachesSettings
 from hil.core.errors import InputError, suggest
 from hil.core.scenario import CheckSpec, Scenario
 
@@ -41,7 +41,7 @@ def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
 
 
 def classes_named_by(*specs: CheckSpec) -> list[str]:
-    """The `module:Class` of each quantity of the user's own that the checks need."""
+    """The `module:Class` of each user-defined quantity that the checks need."""
     clauses: list[object] = []
     for spec in specs:
         clauses += [{spec.type: spec.settings}, spec.settings, spec.settings.get("then")]

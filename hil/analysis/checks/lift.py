@@ -4,12 +4,12 @@ Doors are judged by their own messages, riders by their paths, and waits from th
 """
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from hil.analysis.check import Check, CheckSettings, Outcome
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.timeline import DataGap, Window
 from hil.core.errors import SettingError, suggest
 from hil.core.messages import DOOR, Message, Z, door_openness
 from hil.core.scenario import Scenario
@@ -17,7 +17,14 @@ from hil.core.settings import Duration, Name
 from hil.core.time import to_seconds
 from hil.models.lift import LIFT, LIFT_NOTICE, LIFT_REQUEST
 
-_LEVEL = 1.0  # metres by which a rider may be off the heights that the car had within a window
+_MOST_NAMED = 5  # callers whose hold timed out
+_HEIGHT_TOLERANCE = 1.0  # metres by which a rider may be above or below the heights that the car had within a window
+
+
+def read_call(sender: str, request: dict[str, Any]) -> tuple[str, object]:
+    """From the body of a request to a lift: the caller, and the floor at which it wants the car."""
+    caller = str(request.get("session_id") or sender)
+    return caller, request.get("from_floor") or request.get("destination_floor")
 
 
 class LiftCheckSettings(CheckSettings):
@@ -29,7 +36,8 @@ class Lift(Check[LiftCheckSettings]):
     Settings = LiftCheckSettings
 
     def __init__(self, settings: LiftCheckSettings, scenario: Scenario) -> None:
-        self.settings, self.scenario = settings, scenario
+        self.settings = settings
+        self.scenario = scenario
         shafts = {shaft.name: shaft for shaft in scenario.world.shafts}
         if settings.agent not in shafts:
             raise SettingError(f"there is no lift '{settings.agent}'. {suggest(settings.agent, shafts)}", "agent")
@@ -37,22 +45,22 @@ class Lift(Check[LiftCheckSettings]):
         self._landings = {door: scenario.world.floor(floor).z for floor, door in self._shaft.doors.items()}
         self._open_doors: set[str] = set()
         self._heights: list[float] = []
-        """Of the car, since the start of the previous window."""
+        """The heights of the car since the start of the previous window."""
         self._waiting: dict[str, float] = {}
         self._wanted_at: dict[str, object] = {}
         self._served: set[str] = set()
         self._has_served = False
         self._longest: tuple[float, float, str] | None = None
-        """The wait, when it ended, and whose it was."""
+        """The longest wait that has ended: its length, the time at which it ended, and the caller."""
         self._timeouts: list[str] = []
-        self._fault: Outcome | None = None
+        self._failure: Outcome | None = None
         self._end = 0.0
 
     @classmethod
     def build(cls, settings: LiftCheckSettings, scenario: Scenario) -> Self:
         return cls(settings, scenario)
 
-    def is_spoilt_by(self, gap: Gap) -> bool:
+    def is_affected_by(self, gap: DataGap) -> bool:
         return self.scenario.entry_of(gap.agent).moves or self.scenario.names[gap.agent] in self._landings
 
     def observe(self, window: Window) -> None:
@@ -60,20 +68,27 @@ class Lift(Check[LiftCheckSettings]):
         for message in window.messages:
             self._read(message, to_seconds(message.stamp_ns))
         if self._heights:
-            self._look_into_the_shaft(window)
-        self._heights, self._end = self._heights[max(known - 1, 0) :], window.end
+            self._check_bodies_in_shaft(window)
+        self._heights = self._heights[max(known - 1, 0) :]
+        self._end = window.end
 
     def outcome(self) -> Outcome:
-        if self._fault is not None:
-            return self._fault
+        if self._failure is not None:
+            return self._failure
         waits = [(self._end - since, self._end, caller) for caller, since in self._waiting.items()]
-        if not (waits := [*waits, self._longest] if self._longest else waits):
+        if self._longest:
+            waits.append(self._longest)
+        if not waits:
             return Outcome(False, None, f"nobody called {self._shaft.name}", pending=True)
-        (wait, t, caller), limit = max(waits), self.settings.longest_wait
+        wait, t, caller = max(waits)
+        limit = self.settings.longest_wait
         detail = f"{caller} waited {wait:.1f} s"
-        detail += " and was not served" if not self._has_served or (caller in self._waiting and t == self._end) else ""
-        detail += "" if limit is None else f"; the limit is {limit:g} s"
-        detail += f"; the hold of {', '.join(self._timeouts[:5])} timed out" if self._timeouts else ""
+        if not self._has_served or (caller in self._waiting and t == self._end):
+            detail += " and was not served"
+        if limit is not None:
+            detail += f"; the limit is {limit:g} s"
+        if self._timeouts:
+            detail += f"; the hold of {', '.join(self._timeouts[:_MOST_NAMED])} timed out"
         margin = None if limit is None else limit - wait
         is_in_time = margin is None or margin >= 0
         is_pending = is_in_time and not self._has_served
@@ -82,15 +97,18 @@ class Lift(Check[LiftCheckSettings]):
     def _read(self, message: Message, t: float) -> None:
         name = self._shaft.name
         if message.subject == DOOR and message.sender in self._landings:
-            (self._open_doors.add if door_openness(message) else self._open_doors.discard)(message.sender)
+            if door_openness(message):
+                self._open_doors.add(message.sender)
+            else:
+                self._open_doors.discard(message.sender)
         elif message.subject == LIFT_REQUEST and message.to == name and isinstance(body := message.body, dict):
-            caller = str(body.get("session_id") or message.sender)
+            caller, floor = read_call(message.sender, body)
             if body.get("request_type") == "end_session":
                 self._end_wait(caller, t)
                 self._served.discard(caller)
             elif caller not in self._served:
                 self._waiting.setdefault(caller, t)
-                self._wanted_at[caller] = body.get("from_floor") or body.get("destination_floor")
+                self._wanted_at[caller] = floor
         elif message.subject == LIFT_NOTICE and message.sender == name and message.body["event"] == "timeout":
             self._timeouts.append(message.body["session_id"])
         elif message.subject == LIFT and message.sender == name:
@@ -110,15 +128,16 @@ class Lift(Check[LiftCheckSettings]):
         if (since := self._waiting.pop(caller, None)) is not None:
             self._longest = max((t - since, t, caller), self._longest or (-math.inf, t, caller))
 
-    def _look_into_the_shaft(self, window: Window) -> None:
+    def _check_bodies_in_shaft(self, window: Window) -> None:
         z = window.motion[:, Z]
-        is_off = (z < min(self._heights) - _LEVEL) | (z > max(self._heights) + _LEVEL)
-        is_within = (min(self._landings.values()) <= z) & (z < max(self._landings.values()) + _LEVEL)
+        is_off = (z < min(self._heights) - _HEIGHT_TOLERANCE) | (z > max(self._heights) + _HEIGHT_TOLERANCE)
+        is_within = (min(self._landings.values()) <= z) & (z < max(self._landings.values()) + _HEIGHT_TOLERANCE)
         for row in np.flatnonzero(is_off & is_within & self._shaft.holds(window.motion)).tolist():
-            agent, t = window.owners[row], float(window.times[row])
+            agent = window.owners[row]
+            t = float(window.times[row])
             if self.scenario.radii[agent] and window.start <= t <= window.end:
                 name = self.scenario.names[agent]
                 self._fail(f"{name} was in the shaft at {t:.2f} s, while the car was away", t, name)
 
     def _fail(self, detail: str, t: float, agent: str) -> None:
-        self._fault = self._fault or Outcome(False, None, detail, t=t, agents=(agent,))
+        self._failure = self._failure or Outcome(False, None, detail, t=t, agents=(agent,))

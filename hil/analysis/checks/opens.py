@@ -1,10 +1,10 @@
-"""A door opens in time whenever it is wanted."""
+"""A door opens in time whenever it is asked to."""
 
 from typing import Self
 
 from hil.analysis.check import Check, CheckSettings, Outcome
-from hil.analysis.door_outcomes import DoorFollower, Totals
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.door_outcomes import RequestTotals, RequestTracker
+from hil.analysis.timeline import DataGap, Window
 from hil.core.door_requests import UNSERVED
 from hil.core.errors import SettingError
 from hil.core.scenario import Scenario
@@ -27,28 +27,32 @@ class Opens(Check[OpensSettings]):
         if not doors.issuperset(names):
             kind = scenario.entry_of(self._agents[0]).kind
             raise SettingError(f"'{settings.agent}' is a {kind}. Only a door opens.", "agent")
-        self._followers = {name: DoorFollower(scenario, name, settings.within) for name in names}
-        self._totals = Totals()
+        self._trackers = {name: RequestTracker(scenario, name, settings.within) for name in names}
+        self._totals = RequestTotals()
         self._end = 0.0
 
     @classmethod
     def build(cls, settings: OpensSettings, scenario: Scenario) -> Self:
         return cls(settings, scenario)
 
-    def is_spoilt_by(self, gap: Gap) -> bool:
+    def is_affected_by(self, gap: DataGap) -> bool:
         return gap.agent in self._agents
 
     def observe(self, window: Window) -> None:
         for message in window.messages:
-            if follower := self._followers.get(message.sender):
-                for request in follower.add(message):
+            if tracker := self._trackers.get(message.sender):
+                for request in tracker.add(message):
                     self._totals.add(request)
         self._end = window.end
 
     def outcome(self) -> Outcome:
-        totals = self._totals.including(each for door in self._followers.values() for each in door.latest(self._end))
-        failure, slowest, limit = totals.earliest("late", *UNSERVED), totals.slowest, self.settings.within
-        if (shown := failure or slowest) is None:
+        latest = [request for tracker in self._trackers.values() for request in tracker.latest(self._end)]
+        totals = self._totals.including(latest)
+        failure = totals.earliest("late", *UNSERVED)
+        slowest = totals.slowest
+        limit = self.settings.within
+        shown = failure or slowest
+        if shown is None:
             detail = f"{self.settings.agent} never opened ({totals})" if totals.counts else "nobody asked it to open"
             return Outcome(False, None, detail, pending=True)
         longest = slowest.result.waited if slowest else None

@@ -1,7 +1,7 @@
 """Every request of a service is completed in time, by a body that has been where the request says.
 
-A request is known by the `id` in its messages. It lasts from the first whose `status` is `requested` to the first
-after that whose `status` is `completed`, so that repeating either changes nothing.
+A request is identified by the `id` in its messages. It begins with the first message whose `status` is `requested`, and
+ends with the first later message whose `status` is `completed`. So repeating either message changes nothing.
 """
 
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from hil.analysis.check import Check, CheckSettings, Outcome
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.timeline import DataGap, Window
 from hil.analysis.visits import Itinerary, Place, Visits
 from hil.core.messages import Message
 from hil.core.scenario import Scenario
@@ -44,7 +44,8 @@ class Service(Check[ServiceCheckSettings]):
     Settings = ServiceCheckSettings
 
     def __init__(self, settings: ServiceCheckSettings, scenario: Scenario) -> None:
-        self.settings, self._scenario = settings, scenario
+        self.settings = settings
+        self._scenario = scenario
         entries = scenario.entries
         may_serve = np.array(
             [e.moves and (e.kind == "robot" or e.real or settings.subject in e.hears) for e in entries]
@@ -65,23 +66,25 @@ class Service(Check[ServiceCheckSettings]):
 
     @property
     def is_waiting(self) -> bool | None:
-        """Never False: it cannot know that the last request has been made, so it is no reason to end a run."""
+        """Never False. The check cannot know that the last request has been made, so it never ends a run early."""
         return True if not self._known or self._open else None
 
-    def is_spoilt_by(self, gap: Gap) -> bool:
+    def is_affected_by(self, gap: DataGap) -> bool:
         return self._names_places and gap.agent in self._servers
 
     def observe(self, window: Window) -> None:
         self._end = window.end
         visits = Visits(window, self._servers, self._scenario.radii + self.settings.tolerance)
         for message in window.messages:
-            match message.body if message.subject == self.settings.subject else None:
+            if message.subject != self.settings.subject:
+                continue
+            match message.body:
                 case {"id": str(key) | int(key), "status": "requested", **body}:
                     self._begin(key, body, message)
                 case {"id": str(key) | int(key), "status": str(status)} if key in self._open:
-                    self._follow(key, status, message, visits)
+                    self._update(key, status, message, visits)
         for request in self._open.values():
-            request.itinerary.follow(visits, window.end)
+            request.itinerary.add_visits(visits, window.end)
 
     def outcome(self) -> Outcome:
         limit = self.settings.within
@@ -95,7 +98,8 @@ class Service(Check[ServiceCheckSettings]):
         if self._slowest is None:
             return Outcome(False, None, f"nothing was requested on the subject '{self.settings.subject}'", pending=True)
         took_ns, slowest = self._slowest
-        took, t = to_seconds(took_ns), to_seconds(slowest.made_ns + took_ns)
+        took = to_seconds(took_ns)
+        t = to_seconds(slowest.made_ns + took_ns)
         detail = f"{slowest} took {took:.2f} s, the longest of {len(self._known)}; the limit is {limit:g} s"
         return Outcome(is_in_time, took, detail, limit - took, t, (slowest.sender,), note=self._note)
 
@@ -106,16 +110,17 @@ class Service(Check[ServiceCheckSettings]):
         world = self._scenario.world
         places = {name: Place.read(name, body[name], world) for name in _PLACE_KEYS if body.get(name) is not None}
         itinerary = Itinerary(list(filter(None, places.values())), message.t)
-        self._open[key] = request = _Request(str(key), message.sender, message.stamp_ns, itinerary)
+        request = _Request(str(key), message.sender, message.stamp_ns, itinerary)
+        self._open[key] = request
         self._names_places |= any(places.values())
         for name in (name for name, place in places.items() if place is None):
             unknown = f"{request} has the {name} {body[name]!r}, which is neither a point nor one of the world's places"
             if world.places:
                 self._false_report = self._false_report or Outcome(False, None, unknown, t=message.t)
-            else:  # The service knows its places by itself, so only a `reaches` can tell who was there.
+            else:  # The service has its own list of places, so only a `reaches` check can tell who was there.
                 self._note = self._note or f"{unknown}, so nothing shows that a body was there"
 
-    def _follow(self, key: str | int, status: str, message: Message, visits: Visits) -> None:
+    def _update(self, key: str | int, status: str, message: Message, visits: Visits) -> None:
         request = self._open[key]
         request.status = status
         request.parties.update(filter(None, (message.sender, message.to)))
@@ -125,16 +130,22 @@ class Service(Check[ServiceCheckSettings]):
         took_ns = message.stamp_ns - request.made_ns
         if self._slowest is None or took_ns > self._slowest[0]:
             self._slowest = (took_ns, request)
-        request.itinerary.follow(visits, message.t)
+        request.itinerary.add_visits(visits, message.t)
         servers = self._servers_of(request, message.sender)
         if self._false_report is None and (missed := request.itinerary.first_missed_by(servers)):
-            who = self._scenario.names[servers[0]] if len(servers) == 1 else "no body that served it"
-            lack = f"{who} had {'not ' if len(servers) == 1 else ''}been at its {missed}"
+            if len(servers) == 1:
+                lack = f"{self._scenario.names[servers[0]]} had not been at its {missed}"
+            else:
+                lack = f"no body that served it had been at its {missed}"
             detail = f"{request} was reported completed at {message.t:.2f} s, but {lack}"
             self._false_report = Outcome(False, None, detail, t=message.t, agents=(message.sender,))
 
     def _servers_of(self, request: _Request, reporter: str) -> list[int]:
-        """Whoever reported it completed, or else any other party to it. If none of those has a body, anybody."""
+        """The agents that may have served a request.
+
+        That is the reporter of its completion, if the reporter can serve. Otherwise it is the other parties that can.
+        If there are none, it is every body that can serve, except the sender of the request.
+        """
         numbers = self._scenario.numbers
         for names in ({reporter}, request.parties - {request.sender}):
             if servers := sorted(numbers[name] for name in names if numbers.get(name, -1) in self._servers):

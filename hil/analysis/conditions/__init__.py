@@ -7,15 +7,15 @@ from pydantic import model_validator
 from hil.analysis.check import CheckSettings
 from hil.analysis.condition import AmountLimits, Condition
 from hil.analysis.conditions.clearance import Clearance, ClearanceSettings, NoOverlap, NoOverlapSettings
-from hil.analysis.conditions.collision import TimeToCollision, TimeToCollisionSettings
 from hil.analysis.conditions.density import Density, DensitySettings
 from hil.analysis.conditions.measure import Measure, MeasureSettings
 from hil.analysis.conditions.missed_ticks import MissedTicks
-from hil.analysis.conditions.place import Inside, Outside, Reaches, ReachesSettings, SideSettings
+from hil.analysis.conditions.position import Inside, Outside, Reaches, ReachesSettings, SideSettings
 from hil.analysis.conditions.python import Python, PythonSettings
 from hil.analysis.conditions.reading_age import ReadingAge, ReadingAgeSettings
 from hil.analysis.conditions.speed import Speed, SpeedSettings
 from hil.analysis.conditions.state import State, StateSettings
+from hil.analysis.conditions.time_to_collision import TimeToCollision, TimeToCollisionSettings
 from hil.core.errors import SettingError
 from hil.core.scenario import Scenario
 from hil.core.settings import Settings
@@ -56,7 +56,8 @@ class Clause(Settings):
 
     @model_validator(mode="after")
     def _has_one(self) -> Self:
-        if len(given := self._given()) != 1:
+        given = self._given()
+        if len(given) != 1:
             found = f", not {' and '.join(given)}" if given else ""
             raise ValueError(f"give one condition with its keys{found}, as in `speed: {{agent: ID, at_most: 1}}`.")
         [(kind, settings)] = given.items()
@@ -69,7 +70,7 @@ class Clause(Settings):
         return kind, *settings.about()
 
     def build(self, scenario: Scenario, *path: str) -> Condition[Any]:
-        """`path` leads here from the check."""
+        """`path` holds the keys that lead from the check to this clause, for error messages."""
         [(kind, settings)] = self._given().items()
         try:
             return CONDITIONS[kind](settings, scenario)

@@ -1,10 +1,10 @@
-"""How many bodies there are to a square metre of a region."""
+"""The number of bodies per square metre in a region."""
 
 import numpy as np
 
 from hil.analysis.condition import THE_RUN, AmountLimits, Condition, Sample, Trace
 from hil.analysis.conditions.region import Region
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.timeline import DataGap, Window
 from hil.core.errors import SettingError
 from hil.core.scenario import Scenario
 from hil.core.settings import Name, Rectangle
@@ -28,7 +28,7 @@ class Density(Condition[DensitySettings]):
 
     def __init__(self, settings: DensitySettings, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
-        self.claim = settings.spell(" per m²")
+        self.requirement = settings.in_words(" per m²")
         self._counted = self.select_bodies(settings.agent)
         self._region = Region.named(settings.region, settings.floor, scenario.world)
         if self._region.floor is None and len(scenario.world.floors) > 1:
@@ -36,7 +36,8 @@ class Density(Condition[DensitySettings]):
         self._has_seen_a_body = False
 
     def trace(self, window: Window) -> Trace:
-        samples, rows = [], window.rows(self._counted)
+        samples = []
+        rows = window.rows(self._counted)
         for t in window.ticks(_PERIOD_NS):
             present, motion = window.at(t, rows)
             self._has_seen_a_body |= bool(len(present))
@@ -46,11 +47,11 @@ class Density(Condition[DensitySettings]):
         return Trace.of(samples)
 
     def describe(self, sample: Sample) -> str:
-        count = len(sample.note)
+        count = len(sample.extra)
         return f"{self._region.name} held {count} {'body' if count == 1 else 'bodies'}, {sample.value:.2f} per m²,"
 
     def involved(self, sample: Sample) -> tuple[str, ...]:
-        return tuple(self.scenario.names[agent] for agent in sample.note[:_MOST_NAMED])
+        return tuple(self.scenario.names[agent] for agent in sample.extra[:_MOST_NAMED])
 
-    def is_spoilt_by(self, gap: Gap) -> bool:
+    def is_affected_by(self, gap: DataGap) -> bool:
         return bool(np.isin(gap.agent, self._counted))

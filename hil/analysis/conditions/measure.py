@@ -21,8 +21,9 @@ class Measure(Condition[MeasureSettings]):
 
     def __init__(self, settings: MeasureSettings, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
-        self.claim = settings.spell()
-        self._measures, self._traced = Measures(), 0
+        self.requirement = settings.in_words()
+        self._measures = Measures()
+        self._traced = 0
 
     def trace(self, window: Window) -> Trace:
         for message in window.messages:
@@ -35,5 +36,6 @@ class Measure(Condition[MeasureSettings]):
         return f"{self.settings.of} was {sample.value:g}"
 
     def why_no_samples(self) -> str:
-        hint = f". {suggest(self.settings.of, names)}" if (names := list(self._measures)) else ""
+        names = list(self._measures)
+        hint = f". {suggest(self.settings.of, names)}" if names else ""
         return f"nothing published the measure '{self.settings.of}'{hint}"

@@ -7,6 +7,9 @@ from hil.analysis.timeline import Window
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
 from hil.wire.host_protocol import Timing, Totals
+from hil.wire.topics import Log
+
+_MOST_NAMED = 3  # hosts
 
 
 class MissedTicks(Condition[AmountLimits]):
@@ -14,26 +17,29 @@ class MissedTicks(Condition[AmountLimits]):
 
     def __init__(self, settings: AmountLimits, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
-        self.claim = settings.spell()
-        self._reported, self._totals = Counter[str](), Counter[str]()
-        """By host. The totals come at the end, and also cover the time since the last report."""
+        self.requirement = settings.in_words()
+        self._reported = Counter[str]()
+        """By host, the missed ticks in its timing reports."""
+        self._totals = Counter[str]()
+        """By host, the missed ticks in its totals. These come last, and also cover the time after the last report."""
         self._t = 0.0
 
     def trace(self, window: Window) -> Trace:
         samples = []
         for record in window.reports:
-            if record.subject == "totals":
+            if record.subject == Log.TOTALS.subject:
                 self._totals[record.sender] += Totals.decode(record.json).missed_ticks
             elif (timing := Timing.decode(record.json)).populations:
                 self._reported[record.sender] += timing.missed_ticks
             else:
                 continue
-            missed, self._t = self._reported | self._totals, max(self._t, to_seconds(record.stamp_ns))
-            samples.append(Sample(THE_RUN, self._t, missed.total(), missed.most_common(3)))
+            missed = self._reported | self._totals
+            self._t = max(self._t, to_seconds(record.stamp_ns))
+            samples.append(Sample(THE_RUN, self._t, missed.total(), missed.most_common(_MOST_NAMED)))
         return Trace.of(samples)
 
     def describe(self, sample: Sample) -> str:
-        hosts = ", ".join(f"{count} on {host}" for host, count in sample.note)
+        hosts = ", ".join(f"{count} on {host}" for host, count in sample.extra)
         return f"the count of missed ticks was {sample.value:.0f}" + (f" ({hosts})" if hosts else "")
 
     def why_no_samples(self) -> str:

@@ -1,4 +1,4 @@
-"""A user's own quantity, which a class of theirs works out from the scene."""
+"""A user-defined quantity, which the user's class computes from the scene."""
 
 import inspect
 import math
@@ -11,7 +11,7 @@ import numpy as np
 import pydantic
 
 from hil.analysis.condition import THE_RUN, Condition, Limits, Sample, Trace
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.timeline import DataGap, Window
 from hil.core.agent import parameters_of
 from hil.core.arrays import Floats
 from hil.core.errors import InputError, SettingError, StepError, suggest
@@ -27,13 +27,14 @@ class Quantity(ABC):
     """The base of a check of your own. Annotated class attributes are its parameters, which `params` sets."""
 
     def hear(self, message: Message) -> None:  # noqa: B027 (it is optional)
-        """Take each service message, before the first scene that is as late."""
+        """Receive a service message. It comes before the first scene whose time is at or after its stamp."""
 
     @abstractmethod
     def value(self, scene: Scene, agent: Any) -> float | bool | None:
-        """A number for the limits, or whether all is well if there are none. None is nothing to judge.
+        """Return a number if the check has limits, and otherwise True if all is well. None means nothing to judge.
 
-        `agent` is the id of each that the check's `agent` stands for in turn, or None without that key.
+        This is called once for each agent that the check's `agent` selects, with that agent's id. If the check has no
+        such key, `agent` is None.
         """
 
 
@@ -54,12 +55,12 @@ class Python(Condition[PythonSettings]):
 
     def __init__(self, settings: PythonSettings, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
-        self.claim = settings.spell() or "true"
+        self.requirement = settings.in_words() or "true"
         if settings.agent is not None:
             self.subjects = self.select(settings.agent)
         self._quantity = _instantiate(settings)
         self._scene_builder = SceneBuilder(scenario)
-        """Gets the messages alone, since the poses that it would keep include estimates."""
+        """Gets only messages and no frames, because the poses that it would keep include estimates."""
         self._unheard = deque[Message]()
 
     def trace(self, window: Window) -> Trace:
@@ -79,26 +80,32 @@ class Python(Condition[PythonSettings]):
     def why_no_samples(self) -> str:
         return f"{type(self._quantity).__name__} gave no value"
 
-    def is_spoilt_by(self, gap: Gap) -> bool:
+    def is_affected_by(self, gap: DataGap) -> bool:
         return True
 
     def _margins(self, trace: Trace) -> Floats:
-        return super()._margins(trace) if self.settings.has_a_limit else (trace.values - 0.5) * math.inf
+        if self.settings.has_a_limit:
+            return super()._margins(trace)
+        return (trace.values - 0.5) * math.inf  # +inf for True, and -inf for False
 
     def _sample(self, window: Window, t: float) -> list[Sample]:
         while self._unheard and self._unheard[0].stamp_ns <= to_ns(t):
-            self._scene_builder.add(message := self._unheard.popleft())
+            message = self._unheard.popleft()
+            self._scene_builder.add(message)
             self._quantity.hear(message)
-        scene, subjects = self._scene(window, t), self.subjects
+        scene = self._scene(window, t)
+        subjects = self.subjects
         if self.settings.agent is not None and self.scenario.entry_of(subjects[0]).moves:
             subjects = np.intersect1d(subjects, scene.agents)
         return [Sample(agent, t, self._value(scene, agent), None) for agent in subjects.tolist()]
 
     def _scene(self, window: Window, t: float) -> Scene:
         rows, motion = window.at(t, window.rows(np.arange(len(self.scenario.names))))
-        agents, heard = window.owners[rows], self._scene_builder.scene(to_ns(t))
+        agents = window.owners[rows]
+        heard = self._scene_builder.scene(to_ns(t))
         sources = np.where(window.is_measured[agents], Source.MEASURED, Source.SIMULATED)
-        motion, ages = np.pad(motion, ((0, 0), (0, COLUMNS - AX))), t - window.times[rows]
+        motion = np.pad(motion, ((0, 0), (0, COLUMNS - AX)))
+        ages = t - window.times[rows]
         return Scene(t, agents, motion, sources, ages, {}, heard.doors, heard.latched, self.scenario)
 
     def _value(self, scene: Scene, agent: int) -> float:
@@ -126,8 +133,8 @@ def _instantiate(settings: PythonSettings) -> Quantity:
     try:
         given = parameters.model_validate(settings.params)
     except pydantic.ValidationError as error:
-        finding = error.errors()[0]
-        raise SettingError(f"{finding['msg']}.", "params", finding["loc"][0]) from None
+        first_error = error.errors()[0]
+        raise SettingError(f"{first_error['msg']}.", "params", first_error["loc"][0]) from None
     try:
         quantity = found()
     except USER_FAILURES as error:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hil.analysis.condition import Condition, DurationLimits, Sample, Trace
-from hil.analysis.timeline import Gap, Window
+from hil.analysis.timeline import DataGap, Window
 from hil.core.arrays import Floats, Ints
 from hil.core.messages import COMMAND, Message, is_unknown_door
 from hil.core.scenario import Scenario
@@ -23,7 +23,8 @@ class ReadingAge(Condition[ReadingAgeSettings]):
 
     def __init__(self, settings: ReadingAgeSettings, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
-        self.subjects, self.claim = self.select(settings.agent), settings.spell(" s")
+        self.subjects = self.select(settings.agent)
+        self.requirement = settings.in_words(" s")
         self._numbers = {scenario.names[agent]: agent for agent in self.subjects.tolist()}
         self._reads_poses = settings.subject is None and scenario.entry_of(self.subjects[0]).moves
         self._latest: dict[int, float] = {}
@@ -43,23 +44,25 @@ class ReadingAge(Condition[ReadingAgeSettings]):
         subject = self.settings.subject
         return f"{self.settings.agent} gave no reading" + (f" on the subject '{subject}'" if subject else "")
 
-    def is_spoilt_by(self, gap: Gap) -> bool:
-        return False  # A gap is the very thing that it measures.
+    def is_affected_by(self, gap: DataGap) -> bool:
+        return False  # This condition measures gaps, so a gap is not missing data here.
 
     def _between_poses(self, window: Window) -> tuple[Ints, Floats, Floats]:
         rows = window.rows(self.subjects)
-        rows = rows[(window.times[rows] <= window.end) & (window.lasts[rows] >= window.start)]
-        return window.owners[rows], window.times[rows], window.lasts[rows]
+        rows = rows[(window.times[rows] <= window.end) & (window.valid_until[rows] >= window.start)]
+        return window.owners[rows], window.times[rows], window.valid_until[rows]
 
     def _between_messages(self, window: Window) -> tuple[Ints, Floats, Floats]:
         silences = []
         for message in filter(self._is_a_reading, window.messages):
-            agent, t = self._numbers[message.sender], to_seconds(message.stamp_ns)
+            agent = self._numbers[message.sender]
+            t = to_seconds(message.stamp_ns)
             if agent in self._latest:
                 silences.append((agent, self._latest[agent], max(t, self._latest[agent])))
             self._latest[agent] = max(t, self._latest.get(agent, t))
         for agent, t in self._latest.items():
-            if (left := window.leaves(agent, t)) >= window.start:
+            left = window.leave_times(agent, t)
+            if left >= window.start:
                 silences.append((agent, t, left))
         table = np.array(sorted(silences)).reshape(-1, 3)
         return table[:, 0].astype(np.int64), table[:, 1], table[:, 2]

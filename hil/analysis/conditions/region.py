@@ -13,12 +13,12 @@ class Region:
     name: str
     area: Rectangle
     floor: int | None
-    """None is every floor."""
+    """None means every floor."""
     world: World
 
     @classmethod
     def named(cls, region: Rectangle | str, floor: str | None, world: World) -> "Region":
-        """From the settings `region` and `floor`."""
+        """Build a region from the settings `region` and `floor`."""
         number = None if floor is None else world.floors.index(world.floor(floor))
         if not isinstance(region, str):
             return cls("[[{:g}, {:g}], [{:g}, {:g}]]".format(*region[0], *region[1]), region, number, world)

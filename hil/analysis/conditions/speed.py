@@ -23,8 +23,10 @@ class Speed(Condition[SpeedSettings]):
 
     def __init__(self, settings: SpeedSettings, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
-        self.subjects, self.claim = self.select_moving(settings.agent), settings.spell(" m/s")
-        self._region, self._where = None, ""
+        self.subjects = self.select_moving(settings.agent)
+        self.requirement = settings.in_words(" m/s")
+        self._region = None
+        self._where = ""
         if settings.region or settings.floor:
             self._region = Region.named(settings.region or scenario.world.bounds, settings.floor, scenario.world)
             self._where = f" in {self._region.name}" if settings.region else f" on the floor {settings.floor}"

@@ -14,7 +14,6 @@ from hil.core.errors import SettingError, suggest
 from hil.core.messages import DOOR, door_openness
 from hil.core.scenario import Scenario
 from hil.core.settings import Name
-from hil.core.time import to_seconds
 from hil.models.lift import LIFT
 
 _STATES = {
@@ -34,7 +33,10 @@ class StateSettings(CheckSettings):
 
 
 class State(Condition[StateSettings]):
-    """The value is how far a door is open, or the height of a car. The note: the state in words, and if it holds."""
+    """A sample's value is how far a door is open, or the height of a lift's car.
+
+    Its `extra` is the state in words, and whether the condition holds.
+    """
 
     Settings = StateSettings
 
@@ -48,32 +50,39 @@ class State(Condition[StateSettings]):
         for state in settings.states or [""]:
             if state not in _STATES[kind]:
                 raise SettingError(f"a {kind} has no state '{state}'. {suggest(state, _STATES[kind])}", "is")
-        self.claim = " or ".join(settings.states)
+        self.requirement = " or ".join(settings.states)
         if settings.floor is not None:
-            served = [floor for shaft in scenario.world.shafts if shaft.name == settings.agent for floor in shaft.doors]
+            shafts = [shaft for shaft in scenario.world.shafts if shaft.name == settings.agent]
+            served = [floor for shaft in shafts for floor in shaft.doors]
             if settings.floor not in served:
                 hint = suggest(settings.floor, served) if served else "`floor` is for a lift."
                 raise SettingError(f"'{settings.agent}' serves no floor '{settings.floor}'. {hint}", "floor")
-            self.claim += f" at {settings.floor}"
+            self.requirement += f" at {settings.floor}"
 
     def trace(self, window: Window) -> Trace:
         samples = []
         for message in window.messages:
             if message.subject == self._kind and message.sender in self._numbers:
-                body = body if isinstance(body := message.body, dict) else {}
-                value, *note = (door_openness(message), *self._door(body)) if self._kind == DOOR else self._car(body)
-                samples.append(Sample(self._numbers[message.sender], to_seconds(message.stamp_ns), value, note))
+                body = message.body
+                if not isinstance(body, dict):
+                    body = {}
+                if self._kind == DOOR:
+                    value = door_openness(message)
+                    words, holds = self._door(body)
+                else:
+                    value, words, holds = self._car(body)
+                samples.append(Sample(self._numbers[message.sender], message.t, value, (words, holds)))
         return Trace.of(samples)
 
     def describe(self, sample: Sample) -> str:
-        return f"{self.scenario.names[sample.agent]} was {sample.note[0]}"
+        return f"{self.scenario.names[sample.agent]} was {sample.extra[0]}"
 
     def why_no_samples(self) -> str:
         return f"{self.settings.agent} never reported its state"
 
     def _margins(self, trace: Trace) -> Floats:
-        assert trace.notes is not None
-        return np.array([math.inf if holds else -math.inf for _, holds in trace.notes])
+        assert trace.extras is not None
+        return np.array([math.inf if holds else -math.inf for _, holds in trace.extras])
 
     def _door(self, body: dict[str, Any]) -> tuple[str, bool]:
         state = str(body.get("state", "unknown"))

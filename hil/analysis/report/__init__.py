@@ -1,1 +1,4 @@
-"""Reports: single HTML files that need no network. `page` and `charts` serve any report; `run` writes that of a run."""
+"""Reports: single HTML files that need no network.
+
+`page` and `charts` serve any report. `collect` reads a recording, and `run` writes its report.
+"""

@@ -3,15 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter
-
 from hil.core.faults import Fault
 from hil.core.messages import Message
-from hil.core.orders import Order
 from hil.core.scenario import Scenario
 from hil.core.time import MILLISECOND, to_seconds
-
-_ORDER = TypeAdapter(Order)
+from hil.record.orders import decode_order
 
 
 @dataclass(frozen=True, order=True)
@@ -25,17 +21,18 @@ class Injection:
 
 class Faults:
     def __init__(self, scenario: Scenario, end_ns: int) -> None:
-        self._scenario, self._end_ns = scenario, end_ns
+        self._scenario = scenario
+        self._end_ns = end_ns
         self._faults = list(scenario.faults)
 
     @property
     def injections(self) -> list[Injection]:
-        """Of those that began before the run ended."""
+        """The faults that began before the run ended."""
         return sorted(self._describe(fault) for fault in self._faults if fault.start_ns <= self._end_ns)
 
     def add(self, record: Message) -> None:
-        """Take the record of an order."""
-        if fault := _ORDER.validate_json(record.json).fault:
+        """Add the log record of an order."""
+        if fault := decode_order(record).fault:
             self._faults.append(fault)
 
     def _describe(self, fault: Fault) -> Injection:
@@ -62,6 +59,7 @@ def _amounts(fault: Fault) -> Iterator[str]:
         yield f"{'up to' if fault.type == 'jitter' else 'by'} {fault.shift_ns / MILLISECOND:g} ms"
     if fault.drift:
         yield f"drift {fault.drift:g}"
-    yield from (
-        f"{key} {amount:+g} {'rad' if key == 'heading' else 'm'}" for key, amount in fault.bias.items() if amount
-    )
+    for key, amount in fault.bias.items():
+        if amount:
+            unit = "rad" if key == "heading" else "m"
+            yield f"{key} {amount:+g} {unit}"

@@ -1,4 +1,4 @@
-"""Fills the templates. Whatever goes into one is escaped, so names and device text stay text."""
+"""Fills the templates. Every value is escaped, so names and text from devices cannot become markup."""
 
 import base64
 import hashlib
@@ -19,7 +19,7 @@ def render(template: str, **values: Any) -> Markup:
 
 
 def number(value: float | None, unit: str = "") -> str:
-    """Three significant digits, or all of the whole ones."""
+    """Format a number with three significant digits, or more if it has more digits before the point."""
     if value is None or not math.isfinite(value):
         return _NOTHING
     wanted = 0 if isinstance(value, int) or not value else 2 - math.floor(math.log10(abs(value)))
@@ -28,7 +28,7 @@ def number(value: float | None, unit: str = "") -> str:
 
 
 def percent(share: float | None, decimals: int = 0) -> str:
-    """With more decimals where it would otherwise claim all or none."""
+    """Format a share in percent. Decimals are added where rounding would wrongly give 0% or 100%."""
     if share is None:
         return _NOTHING
     while 0 < share < 1 and round(100 * share, decimals) in (0, 100) and decimals < _MOST_DECIMALS:
@@ -41,17 +41,17 @@ def _milliseconds(seconds: float | None) -> str:
 
 
 def _asset(name: str) -> Markup:
-    """A style sheet or a script of our own, to be put into the page as it is."""
+    """One of hil's own style sheets or scripts, to be put into the page without escaping."""
     return Markup((files(__package__) / "templates" / name).read_text(encoding="utf-8"))
 
 
-def _permit(script: str) -> str:
+def _script_hash(script: str) -> str:
     """The source in a content security policy that lets this one script run."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def _legible(value: object) -> object:
-    """Control characters are spelt out: some would hide text or turn it round, and half a surrogate cannot be saved."""
+def _printable(value: object) -> object:
+    """Escape control characters. Some would hide or reverse text, and a lone surrogate cannot be saved."""
     if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
         return value
     return "".join(each if each.isprintable() or each in "\n\N{NO-BREAK SPACE}" else repr(each)[1:-1] for each in value)
@@ -61,8 +61,14 @@ _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
-    finalize=_legible,
+    finalize=_printable,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"number": number, "ms": _milliseconds, "percent": percent, "asset": _asset, "permit": _permit}
+_TEMPLATES.filters |= {
+    "number": number,
+    "ms": _milliseconds,
+    "percent": percent,
+    "asset": _asset,
+    "script_hash": _script_hash,
+}

@@ -14,14 +14,14 @@ from hil.analysis.timeline import Timeline, Window
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Entry, Scenario
 
-_POINTS = 600  # of a curve, if the run is short enough to need more than one in a window
+_POINTS = 600  # in a curve; a run with more windows than this gets one point for each window
 _MOST_POINTS_A_SECOND = 20
 _MOST_OVERLAPS = 100
 
 
 @dataclass
 class Clearance:
-    """That of whichever agent of an entry has the least."""
+    """The clearance of an entry: at each time, that of its agent with the least."""
 
     entry: Entry
     limit: float | None
@@ -32,18 +32,19 @@ class Clearance:
         if approach is None:
             self.curve.add(t, None)
         else:
-            self.curve.add(approach.t, approach.gap)
+            self.curve.add(approach.t, approach.clearance)
             self.least = min(self.least or approach, approach)
 
 
 class Proximity:
     def __init__(self, scenario: Scenario, end: float, lost: Sequence[tuple[float, float]]) -> None:
-        """`lost` has the spans of time that the recording lacks. A straight line across one could cut any corner."""
+        """`lost` has the spans of time that the recording lacks. They are skipped, as the paths in them are unknown."""
         self.timeline = Timeline(scenario)
         self.overlap_count = 0
         self.overlaps: list[Approach] = []
-        """The deepest moment of each of the deepest. An overlap lasts for as long as its pair has one every second."""
-        self._approaches, self._lost = Approaches(scenario), lost
+        """The deepest overlaps, each at its deepest moment. One overlap lasts while its pair overlaps every second."""
+        self._approaches = Approaches(scenario)
+        self._lost = lost
         self._points_a_second = min(_POINTS / (end or 1), _MOST_POINTS_A_SECOND)
         self._entry_numbers = scenario.entry_numbers
         self._clearances = [Clearance(entry, _limit(scenario, entry)) for entry in scenario.entries if entry.radius]
@@ -51,7 +52,7 @@ class Proximity:
 
     @property
     def clearances(self) -> list[Clearance]:
-        """Those that are checked come first, and then the closest."""
+        """Entries that have a check come first. Within that order, those that came closest come first."""
         measured = (each for each in self._clearances if each.least)
         return sorted(measured, key=lambda each: (each.limit is None, each.least))
 
@@ -61,7 +62,7 @@ class Proximity:
 
     def finish(self, end_ns: int) -> None:
         self._observe(self.timeline.finish(end_ns))
-        self._follow([])
+        self._update_overlaps([])
 
     def _observe(self, window: Window) -> None:
         is_lost = any(start <= window.end and window.start <= end for start, end in self._lost)
@@ -70,14 +71,17 @@ class Proximity:
         for start, end in itertools.pairwise(np.linspace(window.start, window.end, parts + 1).tolist()):
             part = dataclasses.replace(window, start=start, end=end)
             closest = {} if is_lost else self._approaches.closest(part, self._entry_numbers)
-            has_overlap |= any(approach.gap < 0 for approach in closest.values())
+            has_overlap |= any(approach.clearance < 0 for approach in closest.values())
             for clearance in self._clearances:
                 clearance.add(start, closest.get(clearance.entry.number))
-        everyone = np.arange(len(self._entry_numbers))
-        self._follow([*self._approaches.closest(window, everyone, below=0.0).values()] if has_overlap else [])
+        overlaps = {}
+        if has_overlap:
+            own_groups = np.arange(len(self._entry_numbers))  # Each agent is a group by itself.
+            overlaps = self._approaches.closest(window, own_groups, below=0.0)
+        self._update_overlaps(list(overlaps.values()))
 
-    def _follow(self, overlaps: list[Approach]) -> None:
-        """Take each agent's deepest overlap in the next window."""
+    def _update_overlaps(self, overlaps: list[Approach]) -> None:
+        """`overlaps` has each agent's deepest overlap in the next window. Any other overlap has ended."""
         ongoing: dict[frozenset[str], Approach] = {}
         for overlap in overlaps:
             pair = frozenset((overlap.agent, overlap.obstacle))
@@ -88,7 +92,7 @@ class Proximity:
 
 
 def _limit(scenario: Scenario, entry: Entry) -> float | None:
-    """The strictest that a check sets for the whole entry."""
+    """The strictest `at_least` that a `clearance` check sets for the whole entry."""
     checks = (check.settings for check in scenario.checks if check.type == "clearance")
     limits = (each.get("at_least") for each in checks if each.get("agent") == entry.id)
     return max((limit for limit in limits if limit is not None), default=None)

@@ -9,9 +9,10 @@ from markupsafe import Markup
 
 from hil.analysis.report import charts
 from hil.analysis.report.animation import AGENT, SOURCE, SPEED, UNIT
-from hil.analysis.report.collect import CLOSE_UP_NS, Failure, Survey
+from hil.analysis.report.collect import CLOSE_UP_NS, Failure, ReportData
+from hil.analysis.report.density import Density
 from hil.analysis.report.downsample import Curve
-from hil.analysis.report.floor_plans import Density, Map
+from hil.analysis.report.floor_plans import AnimatedMap
 from hil.analysis.report.page import render
 from hil.core.messages import Source
 from hil.core.time import to_ns, to_seconds
@@ -21,51 +22,62 @@ _MOST_LINES = 6  # in one chart
 
 
 def render_report(recording: Recording) -> str:
-    survey, scenario = Survey(recording), recording.scenario
-    world_map = Map(scenario, [*survey.reel.shots, *(s for failure in survey.failures for s in failure.reel.shots)])
-    first = min(survey.failures, key=lambda failure: failure.t, default=None)
-    film = world_map.data() | {
-        "end": survey.end,
-        "tiles": survey.grids.data(),
+    data = ReportData(recording)
+    scenario = recording.scenario
+    snapshots = list(data.clip.snapshots)
+    for failure in data.failures:
+        snapshots += failure.clip.snapshots
+    world_map = AnimatedMap(scenario, snapshots)
+    first = min(data.failures, key=lambda failure: failure.t, default=None)
+    animation = world_map.data() | {
+        "end": data.end,
+        "tiles": data.grids.data(),
         "realWord": "fake" if recording.header.fake else "real",
         "opensAt": {"t": first.t, "agents": first.check.agents} if first else {"t": 0, "agents": []},
     }
 
     def over_time(curve: Curve, y: str, limit: float | None = None) -> Markup:
-        return charts.lines({"": curve.points}, charts.TIME, y, (0, survey.end), limit)
+        return charts.lines({"": curve.points}, charts.TIME, y, (0, data.end), limit)
 
     def compared(owners: Mapping[str, object], attribute: str, y: str) -> Markup:
-        """One curve of each host or device. Of more than a chart can hold, it has those that rise highest."""
-        curves = {name: curve.points for name, each in owners.items() if (curve := attrgetter(attribute)(each))}
+        """Chart one curve for each host or device. If there are too many, show the curves with the highest peaks."""
+        every = {name: attrgetter(attribute)(each) for name, each in owners.items()}
+        curves = {name: curve.points for name, curve in every.items() if curve}
         shown = sorted(curves, key=lambda name: -np.nanmax(curves[name][:, 1]))[:_MOST_LINES]
-        return charts.lines({name: curves[name] for name in sorted(shown)}, charts.TIME, y, (0, survey.end))
+        return charts.lines({name: curves[name] for name in sorted(shown)}, charts.TIME, y, (0, data.end))
 
     return render(
         "run.html",
-        title=f"{scenario.name}: {survey.result.verdict if survey.result else 'incomplete'}",
+        title=f"{scenario.name}: {data.result.verdict if data.result else 'incomplete'}",
         script="map.js",
         recording=recording,
-        survey=survey,
-        valid_until=survey.valid_until,
+        data=data,
+        valid_until=data.valid_until,
         map=world_map,
-        film=film,
-        interval=to_seconds(survey.reel.interval_ns),
+        animation=animation,
+        interval=to_seconds(data.clip.interval_ns),
         close_up=to_seconds(CLOSE_UP_NS),
-        density=Density(scenario, survey.reel.shots, world_map.view),
-        measures=survey.measures.summary(to_ns(survey.end)),
-        measure_curve=lambda name: Curve.held(*survey.measures.series(name), survey.end),
+        density=Density(scenario, data.clip.snapshots, world_map.view),
+        measures=data.measures.summary(to_ns(data.end)),
+        measure_curve=lambda name: Curve.stepped(*data.measures.series(name), data.end),
         over_time=over_time,
         compared=compared,
-        speed_chart=lambda failure: _speed_chart(survey, failure),
+        speed_chart=lambda failure: _speed_chart(data, failure),
     )
 
 
-def _speed_chart(survey: Survey, failure: Failure) -> Markup | None:
-    """How fast the agents of a failure went around it."""
-    shots, series = failure.reel.shots, {}
+def _speed_chart(data: ReportData, failure: Failure) -> Markup | None:
+    """A chart of the speeds of a failure's agents around the time of the failure."""
+    snapshots = failure.clip.snapshots
+    series = {}
     for agent in failure.agents[:_MOST_LINES]:
-        rows = [shot.poses[(shot.poses[:, AGENT] == agent) & (shot.poses[:, SOURCE] != Source.STALE)] for shot in shots]
+        rows = [
+            snapshot.poses[(snapshot.poses[:, AGENT] == agent) & (snapshot.poses[:, SOURCE] != Source.STALE)]
+            for snapshot in snapshots
+        ]
         speeds = [row[0, SPEED] * UNIT if len(row) else math.nan for row in rows]
         if np.isfinite(speeds).any():
-            series[survey.scenario.names[agent]] = np.column_stack([[to_seconds(shot.t_ns) for shot in shots], speeds])
+            series[data.scenario.names[agent]] = np.column_stack(
+                [[to_seconds(snapshot.t_ns) for snapshot in snapshots], speeds]
+            )
     return charts.lines(series, charts.TIME, "speed (m/s)") if series else None

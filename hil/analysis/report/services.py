@@ -1,4 +1,4 @@
-"""Figures of the services: requests, as the check `service` counts them, and how busy those were who served them."""
+"""Statistics of the services: requests, as the check `service` counts them, and how busy the servers were."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from markupsafe import Markup
 
+from hil.analysis.checks.lift import read_call
 from hil.analysis.report import charts
 from hil.core.messages import Message
 from hil.core.time import to_seconds
@@ -50,11 +51,13 @@ class Server:
     _busy: float = 0.0
     _since: float = 0.0
 
-    def work_on(self, jobs: set[object], t: float) -> None:
-        self._busy, self._since, self.jobs = self._busy_by(t), t, jobs
+    def set_jobs(self, jobs: set[object], t: float) -> None:
+        self._busy = self._busy_by(t)
+        self._since = t
+        self.jobs = jobs
 
     def utilisation(self, end: float) -> float | None:
-        """The share of the run in which it had a job."""
+        """The share of the run in which the server had a job."""
         return self._busy_by(end) / end if end else None
 
     def _busy_by(self, t: float) -> float:
@@ -71,9 +74,9 @@ class Services:
     def add(self, message: Message) -> None:
         t = to_seconds(message.stamp_ns)
         if message.subject in (CourierReport.subject, BusReport.subject):
-            self.servers.setdefault(message.sender, Server())  # One that never gets a job is listed too.
+            self.servers.setdefault(message.sender, Server())  # A server that never gets a job is listed too.
         elif message.subject in (LIFT, LIFT_REQUEST):
-            self._follow_lift(message, t)
+            self._add_lift_message(message, t)
         elif b'"status"' in message.json:
             match message.body:
                 case {"id": str(key) | int(key), "status": "requested"}:
@@ -81,46 +84,53 @@ class Services:
                 case {"id": str(key) | int(key), "status": str(status)} if message.subject in self.subjects:
                     request = self.subjects[message.subject].requests.get(key)
                     if request is not None and request.took is None:
-                        self._advance(request, status, message, t)
+                        self._update_request(request, status, message, t)
 
     def waiting_chart(self) -> Markup:
-        return charts.histogram(
-            [w for each in self.subjects.values() for w in each.waits], "waiting time (s)", "requests"
-        )
+        waits = [wait for service in self.subjects.values() for wait in service.waits]
+        return charts.histogram(waits, "waiting time (s)", "requests")
 
     def duration_chart(self) -> Markup:
-        """Of very many requests it shows an even selection, which has the slowest."""
+        """With very many requests, the chart shows an even selection that includes the slowest."""
         series = {}
         for subject, service in self.subjects.items():
-            done = sorted(((r.took, r.made) for r in service.requests.values() if r.took is not None), reverse=True)
-            series[subject] = np.array(done[:: 1 + len(done) // _MOST_DOTS]).reshape(-1, 2)[:, ::-1]
+            done = [(each.took, each.made) for each in service.requests.values() if each.took is not None]
+            done.sort(reverse=True)
+            shown = done[:: 1 + len(done) // _MOST_DOTS]
+            series[subject] = np.array([(made, took) for took, made in shown]).reshape(-1, 2)
         return charts.scatter(series, "requested at (s)", "time to complete (s)")
 
-    def _follow_lift(self, message: Message, t: float) -> None:
-        match message.subject == LIFT, message.body:
-            case False, dict(body):
-                caller = str(body.get("session_id") or message.sender)
-                self._wanted_at[caller] = body.get("from_floor") or body.get("destination_floor")
-            case True, {"serving": list(serving), "waiting": list(waiting)} as car:
+    def _add_lift_message(self, message: Message, t: float) -> None:
+        match message.body:
+            case dict(body) if message.subject == LIFT_REQUEST:
+                caller, floor = read_call(message.sender, body)
+                self._wanted_at[caller] = floor
+            case {"serving": list(serving), "waiting": list(waiting)} as car:
                 open_at = [car.get("current_floor")] if car.get("door_state") == "open" else []
-                self._follow_calls(message.sender, {*map(str, serving)}, {*map(str, waiting)}, open_at, t)
+                self._update_calls(message.sender, {*map(str, serving)}, {*map(str, waiting)}, open_at, t)
 
-    def _follow_calls(self, lift: str, serving: set[str], waiting: set[str], open_at: list[object], t: float) -> None:
+    def _update_calls(self, lift: str, serving: set[str], waiting: set[str], open_at: list[object], t: float) -> None:
         """A call lasts for as long as the lift lists its caller, who may call again."""
-        self.servers[lift].work_on({*serving}, t)
+        self.servers[lift].set_jobs({*serving}, t)
         calls = self._calls[lift]
         for caller in sorted((serving | waiting) - calls.keys()):
             requests = self.subjects[lift].requests
-            calls[caller] = requests[len(requests)] = _Request(t)
+            calls[caller] = _Request(t)
+            requests[len(requests)] = calls[caller]
         for caller, call in list(calls.items()):
             if caller in serving and call.waited is None and self._wanted_at.get(caller) in open_at:
                 call.waited = t - call.made
             elif caller not in serving | waiting:
-                call.status, call.took = ("cancelled", None) if call.waited is None else ("completed", t - call.made)
+                if call.waited is None:
+                    call.status = "cancelled"
+                else:
+                    call.status = "completed"
+                    call.took = t - call.made
                 del calls[caller]
 
-    def _advance(self, request: _Request, status: str, message: Message, t: float) -> None:
-        request.status, job = status, id(request)
+    def _update_request(self, request: _Request, status: str, message: Message, t: float) -> None:
+        request.status = status
+        job = id(request)
         if request.waited is None and status in ("assigned", "aboard", "completed"):
             request.waited = t - request.made
             request.server = {"assigned": message.to, "aboard": message.sender}.get(status)
@@ -128,4 +138,4 @@ class Services:
             request.took = t - request.made
         if request.server is not None:
             server = self.servers[request.server]
-            server.work_on(server.jobs - {job} if status in _ENDINGS else server.jobs | {job}, t)
+            server.set_jobs(server.jobs - {job} if status in _ENDINGS else server.jobs | {job}, t)

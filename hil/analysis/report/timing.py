@@ -27,7 +27,8 @@ class HostTiming:
         """Lateness, surplus and delay keep their worst values."""
         self.ticks += timing.ticks
         self.missed_ticks += timing.missed_ticks
-        self.lateness, self.drift_ppm = max(self.lateness, timing.lateness), timing.clock_drift_ppm
+        self.lateness = max(self.lateness, timing.lateness)
+        self.drift_ppm = timing.clock_drift_ppm
         surpluses = [self.surplus_time, *(population.surplus_time for population in timing.populations)]
         delays = [self.delay, *(population.delay for population in timing.populations)]
         self.surplus_time = min((each for each in surpluses if each is not None), default=None)
@@ -37,6 +38,7 @@ class HostTiming:
         self._seconds += timing.seconds
         self._busy += timing.seconds * timing.utilisation
 
-    def conclude(self, totals: Totals) -> None:
+    def add_totals(self, totals: Totals) -> None:
         """The last moments of a run are in no report, but they are in the totals."""
-        self.ticks, self.missed_ticks = max(self.ticks, totals.ticks), max(self.missed_ticks, totals.missed_ticks)
+        self.ticks = max(self.ticks, totals.ticks)
+        self.missed_ticks = max(self.missed_ticks, totals.missed_ticks)

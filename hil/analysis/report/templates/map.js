@@ -1,24 +1,30 @@
-// Plays the film of a run on the floor plans. hil/analysis/report/film.py describes the data.
+// Plays the animation of a run on the floor plans. animation.py and floor_plans.py describe the data.
 
 const SOURCES = ["simulated", "measured", "extrapolated", "stale"];
 const RECENT = 15; // seconds of a recent trail
 const CLOSE_UP = 24; // metres across the view of a failure
+const WRAP = 0.8; // A body that jumps by more than this share of the view has crossed a periodic edge.
+const AT_FLOOR = 0.1; // metres within which a lift's car counts as being at a floor
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-const film = JSON.parse(one("#film").textContent);
-const [agentOf, shotOf, xOf, yOf, headingOf, floorOf, sourceOf] = await unpack(film.poses, 7);
-const fixtures = await unpack(film.fixtures, film.fixtureCount);
-const plans = new Map(all("#map .plan").map((plan) => [Number(plan.dataset.floor), plan]));
-const [slider, playButton, trailChoice] = ["#time", "#play", "#trails"].map((id) => one(id));
-const [doors, cars, cursors] = ["#map [data-door]", "#map [data-lift]", ".plot .cursor"].map((each) => all(each));
+const animation = JSON.parse(one("#animation").textContent);
+const [agentOf, snapshotOf, xOf, yOf, headingOf, floorOf, sourceOf] = await unpack(animation.poses, 7);
+const fixtures = await unpack(animation.fixtures, animation.fixtureCount);
+const floorPlans = new Map(all("#map .floor-plan").map((floorPlan) => [Number(floorPlan.dataset.floor), floorPlan]));
+const slider = one("#time");
+const playButton = one("#play");
+const trailChoice = one("#trails");
+const doors = all("#map [data-door]");
+const cars = all("#map [data-lift]");
+const cursors = all(".plot .cursor");
 const bodies = findBodies();
 let now = 0;
-let view = film.view;
+let view = animation.view;
 let marked = new Set();
-let animation = null;
+let playRequest = null;
 
 async function unpack(text, count) {
   const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
@@ -43,10 +49,11 @@ function findBodies() {
   const found = [];
   for (let first = 0, end; first < agentOf.length; first = end) {
     end = lastAtMost(agentOf, agentOf[first], first) + 1;
-    const entry = film.entries.findLast((each) => each.first <= agentOf[first]);
+    const entry = animation.entries.findLast((each) => each.first <= agentOf[first]);
     found.push({ name: entry.names[agentOf[first] - entry.first], entry, first, end, element: null, pose: null });
   }
-  return found.sort((a, b) => b.entry.names.length - a.entry.names.length); // Crowds lie beneath.
+  // Crowds are drawn first, so that they lie beneath single agents.
+  return found.sort((a, b) => b.entry.names.length - a.entry.names.length);
 }
 
 function make(tag, attributes, ...children) {
@@ -59,8 +66,8 @@ function make(tag, attributes, ...children) {
 function drawBody(body) {
   const { real, isPerson } = body.entry;
   const outline = real
-    ? make("rect", { class: "frame", x: -1.3, y: -1.3, width: 2.6, height: 2.6 })
-    : make("circle", { class: "frame", r: 1.5 });
+    ? make("rect", { class: "outline", x: -1.3, y: -1.3, width: 2.6, height: 2.6 })
+    : make("circle", { class: "outline", r: 1.5 });
   const nose = make("path", { class: "nose", d: isPerson ? "M.3 0H1" : "M-.45 -.55L.9 0L-.45 .55Z" });
   body.shape = make("g", {}, outline, make("circle", { class: "disc", r: 1 }), nose);
   body.label = make("text", { class: "label" });
@@ -69,42 +76,45 @@ function drawBody(body) {
   return element;
 }
 
-/** Between two shots it moves in a straight line, unless it is stale in either or has crossed a periodic edge. */
-function poseAt(body, shot, share) {
-  const row = lastAtMost(shotOf, shot, body.first, body.end);
-  if (row < body.first || shotOf[row] !== shot) return null;
+/** Between two snapshots a body moves in a straight line, unless it is stale in either or crosses a periodic edge. */
+function poseAt(body, snapshot, share) {
+  const row = lastAtMost(snapshotOf, snapshot, body.first, body.end);
+  if (row < body.first || snapshotOf[row] !== snapshot) return null;
   const next = continues(body, row + 1) ? row + 1 : row;
   const turn = ((headingOf[next] - headingOf[row] + 540) % 360) - 180;
   return {
-    x: (xOf[row] + share * (xOf[next] - xOf[row])) * film.unit,
-    y: (yOf[row] + share * (yOf[next] - yOf[row])) * film.unit,
+    x: (xOf[row] + share * (xOf[next] - xOf[row])) * animation.unit,
+    y: (yOf[row] + share * (yOf[next] - yOf[row])) * animation.unit,
     heading: headingOf[row] + share * turn,
     floor: floorOf[row],
     source: SOURCES[sourceOf[row]],
   };
 }
 
+/** Whether a body moved without a break from the previous row to this one. */
 function continues(body, row) {
-  if (row <= body.first || row >= body.end || shotOf[row] !== shotOf[row - 1] + 1) return false;
-  const wraps = [xOf, yOf].some((of, axis) => Math.abs(of[row] - of[row - 1]) * film.unit > 0.8 * film.view[2 + axis]);
-  return !wraps && floorOf[row] === floorOf[row - 1] && ![row - 1, row].some((each) => SOURCES[sourceOf[each]] === "stale");
+  if (row <= body.first || row >= body.end || snapshotOf[row] !== snapshotOf[row - 1] + 1) return false;
+  const step = (values) => Math.abs(values[row] - values[row - 1]) * animation.unit;
+  const wraps = step(xOf) > WRAP * animation.view[2] || step(yOf) > WRAP * animation.view[3];
+  const isStale = [row - 1, row].some((each) => SOURCES[sourceOf[each]] === "stale");
+  return !wraps && !isStale && floorOf[row] === floorOf[row - 1];
 }
 
 function showBody(body) {
   const { entry, pose } = body;
   if (!pose) return body.element?.remove();
   const element = (body.element ??= drawBody(body));
-  const layer = plans.get(pose.floor).bodies;
+  const layer = floorPlans.get(pose.floor).bodies;
   if (element.parentNode !== layer) layer[entry.names.length > 1 ? "prepend" : "append"](element);
   const isNamed = entry.isNamed || marked.has(body) || pose.source === "stale";
-  const note = pose.source === "stale" ? " (stale)" : entry.real ? ` (${film.realWord})` : "";
-  const size = Math.max(entry.radius, 2 * film.pixel);
+  const note = pose.source === "stale" ? " (stale)" : entry.real ? ` (${animation.realWord})` : "";
+  const size = Math.max(entry.radius, 2 * animation.pixel);
   element.setAttribute("class", `body ${pose.source} ${classesOf(body)}`);
   element.setAttribute("transform", `translate(${pose.x.toFixed(3)} ${-pose.y.toFixed(3)})`);
   body.shape.setAttribute("transform", `rotate(${-pose.heading}) scale(${size})`);
   body.label.textContent = isNamed ? body.name + note : "";
   if (!isNamed) return;
-  // Of two that are marked, the southern has its name beneath it, clear of the other.
+  // If two bodies are marked, the southern one has its name beneath it, so that the names do not overlap.
   const isBeneath = marked.size === 2 && marked.has(body) && [...marked].some((other) => other.pose?.y > pose.y);
   body.label.setAttribute("y", (isBeneath ? 1.5 : -1.5) * size);
   body.label.setAttribute("dy", isBeneath ? "1.1em" : "-.5em");
@@ -112,12 +122,12 @@ function showBody(body) {
 
 function showTile(tile) {
   const picture = tile.pictures[lastAtMost(tile.times, now + 1e-6)];
-  if (picture === tile.shown || !plans.has(tile.floor)) return;
+  if (picture === tile.shown || !floorPlans.has(tile.floor)) return;
   tile.shown = picture;
   if (!picture) return tile.element.remove();
   tile.element ??= make("image", { preserveAspectRatio: "none" });
   for (const [name, value] of Object.entries(picture)) tile.element.setAttribute(name, value);
-  one(".tiles", plans.get(tile.floor)).append(tile.element);
+  one(".tiles", floorPlans.get(tile.floor)).append(tile.element);
 }
 
 function classesOf(body) {
@@ -128,12 +138,12 @@ function classesOf(body) {
 /** One path for all the bodies that look alike on a floor. A marked body always has its trail. */
 function showTrails() {
   const isWhole = trailChoice.value === "whole";
-  const [since, until] = isWhole ? [0, Infinity] : [now - RECENT, now].map((t) => lastAtMost(film.times, t));
-  const paths = new Map([...plans.keys()].map((floor) => [floor, new Map()]));
+  const [since, until] = isWhole ? [0, Infinity] : [now - RECENT, now].map((t) => lastAtMost(animation.times, t));
+  const paths = new Map([...floorPlans.keys()].map((floor) => [floor, new Map()]));
   for (const body of bodies.filter((each) => trailChoice.value !== "none" || marked.has(each))) {
     const look = classesOf(body);
-    const first = lastAtMost(shotOf, since - 1, body.first, body.end) + 1;
-    for (let row = first; row < body.end && shotOf[row] <= until; row++) {
+    const first = lastAtMost(snapshotOf, since - 1, body.first, body.end) + 1;
+    for (let row = first; row < body.end && snapshotOf[row] <= until; row++) {
       const step = `${row > first && continues(body, row) ? "L" : "M"}${xOf[row]} ${-yOf[row]}`;
       const looks = paths.get(floorOf[row]);
       looks.set(look, (looks.get(look) ?? "") + step);
@@ -141,31 +151,35 @@ function showTrails() {
   }
   for (const [floor, looks] of paths) {
     const drawn = [...looks].map(([look, d]) => make("path", { class: `trail ${look}`, d }));
-    one(".trails", plans.get(floor)).replaceChildren(...drawn);
+    one(".trails", floorPlans.get(floor)).replaceChildren(...drawn);
   }
 }
 
 function show(t) {
-  now = clamp(t, 0, film.end);
-  const shot = Math.max(lastAtMost(film.times, now + 1e-6), 0);
-  const next = Math.min(shot + 1, film.times.length - 1);
-  const share = next > shot ? clamp((now - film.times[shot]) / (film.times[next] - film.times[shot]), 0, 1) : 0;
-  const valueOf = (index) => fixtures[index][shot] + share * (fixtures[index][next] - fixtures[index][shot]);
-  for (const body of bodies) body.pose = poseAt(body, shot, share);
+  now = clamp(t, 0, animation.end);
+  const snapshot = Math.max(lastAtMost(animation.times, now + 1e-6), 0);
+  const next = Math.min(snapshot + 1, animation.times.length - 1);
+  const [before, after] = [animation.times[snapshot], animation.times[next]];
+  const share = next > snapshot ? clamp((now - before) / (after - before), 0, 1) : 0;
+  const valueOf = (index) => fixtures[index][snapshot] + share * (fixtures[index][next] - fixtures[index][snapshot]);
+  for (const body of bodies) body.pose = poseAt(body, snapshot, share);
   bodies.forEach(showBody);
-  film.tiles.forEach(showTile);
+  animation.tiles.forEach(showTile);
   for (const door of doors) {
     const open = valueOf(door.dataset.door);
     const leaf = (100 - open) / 2;
     one(".leaves", door).setAttribute("d", open < 100 ? `M0 0h${leaf}M100 0h${-leaf}` : "");
     one("title", door).textContent = `${door.dataset.name}: ${Math.round(open)}% open`;
   }
-  for (const car of cars) car.classList.toggle("here", Math.abs(valueOf(car.dataset.lift) * film.unit - car.dataset.z) < 0.1);
+  for (const car of cars) {
+    const height = valueOf(car.dataset.lift) * animation.unit;
+    car.classList.toggle("here", Math.abs(height - car.dataset.z) < AT_FLOOR);
+  }
   for (const cursor of cursors) {
     const { from, to } = cursor.parentNode.dataset;
-    const place = (now - from) / (to - from);
-    cursor.style.visibility = place >= 0 && place <= 1 ? "visible" : "hidden";
-    for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${100 * place}%`);
+    const position = (now - from) / (to - from);
+    cursor.style.visibility = position >= 0 && position <= 1 ? "visible" : "hidden";
+    for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${100 * position}%`);
   }
   if (trailChoice.value !== "whole") showTrails();
   slider.value = now;
@@ -183,52 +197,52 @@ function mark(chosen) {
   show(now);
 }
 
-function look([left, top, width]) {
-  const [fullLeft, fullTop, fullWidth, fullHeight] = film.view;
+function setView([left, top, width]) {
+  const [fullLeft, fullTop, fullWidth, fullHeight] = animation.view;
   const height = (width * fullHeight) / fullWidth;
   left = clamp(left, fullLeft, fullLeft + fullWidth - width);
   view = [left, clamp(top, fullTop, fullTop + fullHeight - height), width, height];
-  for (const plan of plans.values()) plan.setAttribute("viewBox", view.join(" "));
+  for (const floorPlan of floorPlans.values()) floorPlan.setAttribute("viewBox", view.join(" "));
   one("#map").classList.toggle("zoomed", width < fullWidth);
   rescale();
 }
 
 /** Text and small marks keep their size on the screen. */
 function rescale() {
-  for (const plan of all(".plan")) {
-    const pixel = 1 / plan.getScreenCTM().a;
-    plan.style.setProperty("--pixel", `${pixel}px`);
-    if (plan.bodies) film.pixel = pixel;
+  for (const floorPlan of all(".floor-plan")) {
+    const pixel = 1 / floorPlan.getScreenCTM().a;
+    floorPlan.style.setProperty("--pixel", `${pixel}px`);
+    if (floorPlan.bodies) animation.pixel = pixel;
   }
-  const wanted = 80 * film.pixel;
+  const wanted = 80 * animation.pixel;
   const power = 10 ** Math.floor(Math.log10(wanted));
   const metres = power * [5, 2, 1].find((factor) => factor * power <= wanted);
-  one("#scale").style.width = `${metres / film.pixel}px`;
+  one("#scale").style.width = `${metres / animation.pixel}px`;
   one("#scale").textContent = `${Number(metres.toPrecision(1))} m`;
   show(now);
 }
 
 function zoom(factor, x = view[0] + view[2] / 2, y = view[1] + view[3] / 2) {
-  factor = clamp(view[2] * factor, Math.min(1, film.view[2]), film.view[2]) / view[2];
-  look([x + (view[0] - x) * factor, y + (view[1] - y) * factor, view[2] * factor]);
+  factor = clamp(view[2] * factor, Math.min(1, animation.view[2]), animation.view[2]) / view[2];
+  setView([x + (view[0] - x) * factor, y + (view[1] - y) * factor, view[2] * factor]);
 }
 
 function pause() {
-  cancelAnimationFrame(animation);
-  animation = null;
+  cancelAnimationFrame(playRequest);
+  playRequest = null;
   playButton.textContent = "Play";
 }
 
 function play() {
-  if (now >= film.end) show(0);
+  if (now >= animation.end) show(0);
   let before = null;
   const step = (clock) => {
     show(now + ((clock - (before ?? clock)) / 1000) * one("#speed").value);
     before = clock;
-    if (now < film.end) animation = requestAnimationFrame(step);
+    if (now < animation.end) playRequest = requestAnimationFrame(step);
     else pause();
   };
-  animation = requestAnimationFrame(step);
+  playRequest = requestAnimationFrame(step);
   playButton.textContent = "Pause";
 }
 
@@ -240,26 +254,26 @@ function seek(t, names) {
   const pose = [...marked].find((body) => body.pose)?.pose;
   if (pose) {
     const width = Math.min(view[2], CLOSE_UP);
-    look([pose.x - width / 2, -pose.y - (width * view[3]) / view[2] / 2, width]);
+    setView([pose.x - width / 2, -pose.y - (width * view[3]) / view[2] / 2, width]);
   }
-  return pose ? plans.get(pose.floor) : one("#map .plan");
+  return pose ? floorPlans.get(pose.floor) : one("#map .floor-plan");
 }
 
 function goTo(t, names = []) {
-  const plan = seek(t, names);
+  const floorPlan = seek(t, names);
   one("#map").scrollIntoView();
-  plan.scrollIntoView({ block: "nearest" });
+  floorPlan.scrollIntoView({ block: "nearest" });
 }
 
-for (const plan of plans.values()) {
-  plan.bodies = one(".bodies", plan);
-  plan.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
-    if (buttons === 1) look([view[0] - movementX * film.pixel, view[1] - movementY * film.pixel, view[2]]);
+for (const floorPlan of floorPlans.values()) {
+  floorPlan.bodies = one(".bodies", floorPlan);
+  floorPlan.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
+    if (buttons === 1) setView([view[0] - movementX * animation.pixel, view[1] - movementY * animation.pixel, view[2]]);
   });
-  plan.addEventListener("wheel", (event) => {
+  floorPlan.addEventListener("wheel", (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
-    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(plan.getScreenCTM().inverse());
+    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(floorPlan.getScreenCTM().inverse());
     zoom(Math.exp(clamp(event.deltaY, -30, 30) / 100), x, y);
   });
 }
@@ -274,12 +288,12 @@ for (const { parentNode: plot } of cursors) {
   });
 }
 slider.addEventListener("input", () => show(slider.valueAsNumber));
-playButton.addEventListener("click", () => (animation === null ? play() : pause()));
+playButton.addEventListener("click", () => (playRequest === null ? play() : pause()));
 trailChoice.addEventListener("change", showTrails);
 one("#zoom-in").addEventListener("click", () => zoom(1 / 1.6));
 one("#zoom-out").addEventListener("click", () => zoom(1.6));
 addEventListener("resize", rescale);
 
 rescale();
-seek(film.opensAt.t, film.opensAt.agents);
+seek(animation.opensAt.t, animation.opensAt.agents);
 playButton.disabled = slider.disabled = false;

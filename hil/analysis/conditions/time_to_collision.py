@@ -5,8 +5,17 @@ import math
 import numpy as np
 
 from hil.analysis.condition import Condition, DurationLimits, Sample, Trace
-from hil.analysis.paths import Paths, apart, climb_at, gather_near, index_paths, point_at, time_between
-from hil.analysis.timeline import NOWHERE, Gap, Window
+from hil.analysis.path_index import (
+    Paths,
+    box_distance,
+    gather_near,
+    has_body,
+    height_at,
+    index_paths,
+    point_at,
+    time_between,
+)
+from hil.analysis.timeline import NOWHERE, DataGap, Window
 from hil.core.arrays import Floats, Ints
 from hil.core.kernel import background_kernel, subroutine
 from hil.core.messages import VX, VY, VZ, X, Y, Z
@@ -25,23 +34,36 @@ class TimeToCollision(Condition[TimeToCollisionSettings]):
 
     def __init__(self, settings: TimeToCollisionSettings, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
-        self.subjects, self.claim = self.select_bodies(settings.agent), settings.spell(" s")
+        self.subjects = self.select_bodies(settings.agent)
+        self.requirement = settings.in_words(" s")
         self._least = _HORIZON
-        self._has_had_company = False
+        self._has_seen_two_bodies = False
 
     def trace(self, window: Window) -> Trace:
         rows = window.samples(self.subjects)
-        bodies = np.flatnonzero((np.diff(window.offsets) > 0) & (self.scenario.radii > 0))
-        self._has_had_company |= len(bodies) > 1
-        if not len(rows) or not self._has_had_company:
+        bodies = np.flatnonzero(has_body(window, self.scenario))
+        self._has_seen_two_bodies |= len(bodies) > 1
+        if not len(rows) or not self._has_seen_two_bodies:
             return Trace.of([])
         fastest = np.zeros(len(self.scenario.names))
         np.maximum.at(fastest, window.owners, np.hypot(window.motion[:, VX], window.motion[:, VY]))
-        paths, subjects = index_paths(window, self.scenario, bodies), np.unique(window.owners[rows])
-        span, sight = (window.start, window.end), float(self.settings.sight)
-        seconds, others = np.full(len(window.times), math.inf), np.full(len(window.times), -1)
-        speeds, found = (fastest, float(fastest.max())), np.empty_like(bodies)
-        _find_collisions(paths, subjects, *speeds, *span, sight, self._least, found, seconds, others)
+        paths = index_paths(window, self.scenario, bodies)
+        subjects = np.unique(window.owners[rows])
+        seconds = np.full(len(window.times), math.inf)
+        others = np.full(len(window.times), -1)
+        _find_collisions(
+            paths,
+            subjects,
+            fastest,
+            float(fastest.max()),
+            window.start,
+            window.end,
+            float(self.settings.exact_below),
+            self._least,
+            np.empty_like(bodies),
+            seconds,
+            others,
+        )
         self._least = float(seconds.min(initial=self._least))
         return Trace(window.owners[rows], window.times[rows], seconds[rows], others[rows])
 
@@ -52,12 +74,12 @@ class TimeToCollision(Condition[TimeToCollisionSettings]):
         return f"{name} was {sample.value:.2f} s from a collision with {other[0]}"
 
     def involved(self, sample: Sample) -> tuple[str, ...]:
-        return tuple(self.scenario.names[agent] for agent in (sample.agent, sample.note) if agent >= 0)
+        return tuple(self.scenario.names[agent] for agent in (sample.agent, sample.extra) if agent >= 0)
 
     def why_no_samples(self) -> str:
         return f"{self.settings.agent} was never in the world with another body"
 
-    def is_spoilt_by(self, gap: Gap) -> bool:
+    def is_affected_by(self, gap: DataGap) -> bool:
         return bool(self.scenario.radii[gap.agent])
 
 
@@ -69,20 +91,24 @@ def _find_collisions(
     fastest_of_all: float,
     start: float,
     end: float,
-    sight: float,
+    exact_below: float,
     least: float,
     found: Ints,
     seconds: Floats,
     others: Ints,
 ) -> None:
-    """Fill in, by row, the time to collision and with whom. One above both `sight` and the least may be left out."""
+    """Fill in `seconds` and `others` by row: the time to collision, and the other agent.
+
+    A time above both `exact_below` and the least time so far may be left out. `found` is working memory.
+    """
     radii, heights, offsets, times, motion, boxes = paths[:6]
     for one in subjects:
-        for slot in range(gather_near(paths, one, (fastest[one] + fastest_of_all) * max(sight, least), found)):
+        for slot in range(gather_near(paths, one, (fastest[one] + fastest_of_all) * max(exact_below, least), found)):
             other = paths.bodies[found[slot]]
-            touching, box = radii[one] + radii[other], boxes[other]
-            reach = touching + (fastest[one] + fastest[other]) * max(sight, least)
-            if other == one or apart(boxes[one], box[0], box[1], box[2], box[3]) > reach:
+            touching = radii[one] + radii[other]
+            box = boxes[other]
+            reach = touching + (fastest[one] + fastest[other]) * max(exact_below, least)
+            if other == one or box_distance(boxes[one], box[0], box[1], box[2], box[3]) > reach:
                 continue
             b, last = offsets[other], offsets[other + 1] - 1
             for a in range(offsets[one], offsets[one + 1]):
@@ -91,20 +117,24 @@ def _find_collisions(
                 is_known = max(start, times[b]) <= times[a] <= min(end, times[last])
                 if is_known and max(motion[a, Z], motion[b, Z]) != NOWHERE:
                     x, y = point_at(times, motion, b, min(b + 1, last), times[a])
-                    z, _ = climb_at(times, motion, b, min(b + 1, last), times[a])
+                    z, _ = height_at(times, motion, b, min(b + 1, last), times[a])
                     vx, vy = motion[b, VX] - motion[a, VX], motion[b, VY] - motion[a, VY]
-                    near = _time_in_touch(x - motion[a, X], y - motion[a, Y], vx, vy, touching)
+                    near = _overlap_times(x - motion[a, X], y - motion[a, Y], vx, vy, touching)
                     level = time_between(z - motion[a, Z], motion[b, VZ] - motion[a, VZ], -heights[other], heights[one])
                     ahead = max(near[0], level[0])
                     ahead = ahead if ahead <= min(near[1], level[1]) else math.inf
-                    if ahead < min(seconds[a], max(sight, least)):
-                        seconds[a], others[a], least = ahead, other, min(least, ahead)
+                    if ahead < min(seconds[a], max(exact_below, least)):
+                        seconds[a] = ahead
+                        others[a] = other
+                        least = min(least, ahead)
 
 
 @subroutine
-def _time_in_touch(x: float, y: float, vx: float, vy: float, touching: float) -> tuple[float, float]:
-    """From and until how long after now two discs overlap, for the other's offset and relative velocity."""
-    room, closing, speed_squared = x * x + y * y - touching * touching, -(x * vx + y * vy), vx * vx + vy * vy
+def _overlap_times(x: float, y: float, vx: float, vy: float, touching: float) -> tuple[float, float]:
+    """The times from now at which two discs begin and cease to overlap, given their relative position and velocity."""
+    room = x * x + y * y - touching * touching
+    closing = -(x * vx + y * vy)
+    speed_squared = vx * vx + vy * vy
     discriminant = closing * closing - speed_squared * room
     if room >= 0 and (closing <= 0 or discriminant < 0):
         return math.inf, math.inf

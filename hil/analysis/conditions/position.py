@@ -14,8 +14,8 @@ from hil.core.messages import Z
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name, Point, Positive, Rectangle
 
-_NUDGE = 1e-6  # the share of a leg over which a slope is taken
-_HALVINGS = 45  # of a leg, in the search for a crossing
+_SLOPE_STEP = 1e-6  # the share of a leg over which a slope is taken
+_HALVINGS = 45  # steps of bisection in the search for the point at which a leg crosses the threshold
 
 
 class ReachesSettings(CheckSettings):
@@ -33,20 +33,22 @@ class SideSettings(CheckSettings):
 
 
 class _Distance(Condition[Config]):
-    """To a region: negative inside, and infinite on another floor."""
+    """The distance to a region. It is negative inside the region, and infinite on another floor."""
 
     _region: Region
-    _level = 0.0
-    """The distance at which the condition turns."""
+    _threshold = 0.0
+    """The distance at which the condition changes between true and false."""
 
     def trace(self, window: Window) -> Trace:
-        """Samples where each leg begins, is nearest, crosses the level, and is cut off by the window's end."""
-        rows, area = window.legs(self.subjects), self._region.area
-        starts, strides = window.strides(rows)
-        times, distances = window.since[rows], _distance(starts, area)
+        """Sample each leg at its start, its nearest point, its crossings of the threshold, and the window's end."""
+        rows = window.legs(self.subjects)
+        area = self._region.area
+        starts, displacements = window.displacements(rows)
+        times = window.since[rows]
+        distances = _distance(starts, area)
         is_cut = window.times[window.following[rows]] > window.end
-        legs, shares = _turning_points(starts, strides, distances, is_cut, area, self._level)
-        distances = np.insert(distances, legs + 1, _distance(starts[:, legs] + shares * strides[:, legs], area))
+        legs, shares = _extra_samples(starts, displacements, distances, is_cut, area, self._threshold)
+        distances = np.insert(distances, legs + 1, _distance(starts[:, legs] + shares * displacements[:, legs], area))
         times = np.insert(times, legs + 1, times[legs] + shares * (window.until[rows[legs]] - times[legs]))
         rows = np.insert(rows, legs + 1, rows[legs])
         if self._region.floor is not None and len(self.scenario.world.floors) > 1:
@@ -63,24 +65,27 @@ class Reaches(_Distance[ReachesSettings]):
     def __init__(self, settings: ReachesSettings, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
         self.subjects = self.select_moving(settings.agent)
-        world, point, floor = scenario.world, settings.point, settings.floor
+        world = scenario.world
+        point = settings.point
+        floor = settings.floor
         name = point if isinstance(point, str) else f"[{point[0]:g}, {point[1]:g}]"
         if isinstance(point, str):
             point, floor = world.locate(point, floor, "point")
         z = scenario.entry_of(self.subjects[0]).starts[0, Z] if floor is None else world.floor(floor).z
-        self._region, self._level = Region(name, (point, point), world.floor_at(z), world), settings.tolerance
-        self.claim = f"within {settings.tolerance:g} m"
+        self._region = Region(name, (point, point), world.floor_at(z), world)
+        self._threshold = settings.tolerance
+        self.requirement = f"within {settings.tolerance:g} m"
 
     def describe(self, sample: Sample) -> str:
         name = self.scenario.names[sample.agent]
         if math.isinf(sample.value):
             return f"{name} was on another floor than {self._region.name}"
-        if math.isclose(sample.value, self._level):
+        if math.isclose(sample.value, self._threshold):
             return f"{name} arrived"
         return f"{name} was {sample.value:.2f} m from {self._region.name}"
 
     def _margins(self, trace: Trace) -> Floats:
-        return self._level - trace.values
+        return self._threshold - trace.values
 
 
 class Outside(_Distance[SideSettings]):
@@ -91,7 +96,7 @@ class Outside(_Distance[SideSettings]):
         super().__init__(settings, scenario)
         self.subjects = self.select_moving(settings.agent)
         self._region = Region.named(settings.region, settings.floor, scenario.world)
-        self.claim = self._side
+        self.requirement = self._side
 
     def describe(self, sample: Sample) -> str:
         if math.isinf(sample.value):
@@ -110,47 +115,59 @@ class Inside(Outside):
         return -trace.values
 
 
-def _turning_points(
-    starts: Floats, strides: Floats, first: Floats, is_cut: Flags, area: Rectangle, level: float
+def _extra_samples(
+    starts: Floats, displacements: Floats, first: Floats, is_cut: Flags, area: Rectangle, threshold: float
 ) -> tuple[Ints, Floats]:
-    """The legs and the shares of all samples but those at the starts, whose distances are `first`; in order.
+    """Where to sample besides the starts of the legs: the index of the leg and the share of its length, in order.
 
-    The distance to a rectangle is convex along a line, so there is one least, and one crossing on either side of it.
+    `first` holds the distances at the starts. The distance to a rectangle is convex along a line. So a leg has one
+    minimum, and at most one crossing of the threshold on each side of that minimum.
     """
-    early, late, last = (_distance(starts + share * strides, area) for share in (_NUDGE, 1 - _NUDGE, 1))
-    nearest, least = (last < first).astype(np.float64), np.minimum(first, last)
-    if len(dips := np.flatnonzero((early < first) & (late < last))):
-        nearest[dips], least[dips] = _nearest(starts[:, dips], strides[:, dips], area)
-    sides, crossers = np.nonzero((least <= level) & np.stack([first > level, last > level]))
-    starts, strides, beyond, within = starts[:, crossers], strides[:, crossers], sides, nearest[crossers]
+    early, late, last = (_distance(starts + share * displacements, area) for share in (_SLOPE_STEP, 1 - _SLOPE_STEP, 1))
+    nearest = (last < first).astype(np.float64)
+    least = np.minimum(first, last)
+    dips = np.flatnonzero((early < first) & (late < last))  # the legs whose minimum is not at an end
+    if len(dips):
+        nearest[dips], least[dips] = _nearest(starts[:, dips], displacements[:, dips], area)
+    sides, crossers = np.nonzero((least <= threshold) & np.stack([first > threshold, last > threshold]))
+    starts, displacements = starts[:, crossers], displacements[:, crossers]
+    beyond, within = sides, nearest[crossers]  # shares on either side of each crossing
     for _ in range(_HALVINGS if len(crossers) else 0):
         half_way = (beyond + within) / 2
-        is_within = _distance(starts + half_way * strides, area) <= level
+        is_within = _distance(starts + half_way * displacements, area) <= threshold
         beyond, within = np.where(is_within, beyond, half_way), np.where(is_within, half_way, within)
     cut = np.flatnonzero(is_cut)
-    legs, shares = np.concatenate([dips, crossers, cut]), np.concatenate([nearest[dips], within, np.ones(len(cut))])
+    legs = np.concatenate([dips, crossers, cut])
+    shares = np.concatenate([nearest[dips], within, np.ones(len(cut))])
     order = np.lexsort((shares, legs))
     return legs[order], shares[order]
 
 
-def _nearest(starts: Floats, strides: Floats, area: Rectangle) -> tuple[Floats, Floats]:
-    """The share and the distance. It is abreast of a corner, or equally far beyond two sides."""
+def _nearest(starts: Floats, displacements: Floats, area: Rectangle) -> tuple[Floats, Floats]:
+    """The nearest point of each leg to the area, as a share of the leg, and its distance.
+
+    That point is either the projection of a corner onto the leg, or equally far beyond two sides of the area.
+    """
     corners = np.array(list(itertools.product(*zip(*area, strict=True))))
-    abreast = ((corners[:, :, None] - starts) * strides).sum(axis=1) / (strides * strides).sum(axis=0)
+    projections = ((corners[:, :, None] - starts) * displacements).sum(axis=1) / (displacements * displacements).sum(
+        axis=0
+    )
     low, high = np.array(area)[:, :, None]
-    beyond, rates = np.vstack([low - starts, starts - high]), np.vstack([-strides, strides])
+    beyond = np.vstack([low - starts, starts - high])
+    rates = np.vstack([-displacements, displacements])
     one, other = np.triu_indices(4, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         between = np.nan_to_num((beyond[other] - beyond[one]) / (rates[one] - rates[other]))
-    shares = np.sort(np.vstack([abreast, between]).clip(0, 1), axis=0)
-    distances = _distance(starts[:, None] + shares * strides[:, None], area)
+    shares = np.sort(np.vstack([projections, between]).clip(0, 1), axis=0)
+    distances = _distance(starts[:, None] + shares * displacements[:, None], area)
     best = distances.argmin(axis=0), np.arange(starts.shape[1])
     return shares[best], distances[best]
 
 
 def _distance(points: Floats, area: Rectangle) -> Floats:
     """`points` is [2, ...]."""
-    (x, y), ((left, bottom), (right, top)) = points, area
+    x, y = points
+    (left, bottom), (right, top) = area
     dx, dy = np.maximum(left - x, x - right), np.maximum(bottom - y, y - top)
     greater, lesser = np.maximum(dx, dy), np.minimum(dx, dy).clip(0)
     distances: Floats = np.copysign(np.sqrt(greater * greater + lesser * lesser), greater)

@@ -1,4 +1,4 @@
-"""The paths of a window as kernels take them, indexed so that only bodies that came near each other are compared."""
+"""The paths of a window in a form for kernels, with a spatial index so that only nearby bodies are compared."""
 
 import itertools
 import math
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.analysis.timeline import NOWHERE, Window
-from hil.core.arrays import Floats, Ints
+from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry.primitives import norm
 from hil.core.geometry.spatial_index import Grid, body_grid, gather
 from hil.core.kernel import subroutine
@@ -25,50 +25,64 @@ class Paths(NamedTuple):
     """[n, 4]: left, bottom, right and top of each agent's path."""
     bodies: Ints
     grid: Grid
-    """Holds the middles of the boxes of `bodies`, none of which reaches further than `spread` from its middle."""
+    """Holds the centre of the box of each of `bodies`. No body reaches further than `spread` from that centre."""
     spread: float
 
 
+def has_body(window: Window, scenario: Scenario) -> Flags:
+    """By agent: whether it has a body in the window."""
+    return (np.diff(window.offsets) > 0) & (scenario.radii > 0)
+
+
 def index_paths(window: Window, scenario: Scenario, bodies: Ints) -> Paths:
-    boxes, seen = np.zeros((len(scenario.names), 4)), np.flatnonzero(np.diff(window.offsets))
+    boxes = np.zeros((len(scenario.names), 4))
+    seen = np.flatnonzero(np.diff(window.offsets))
     for side, (extreme, axis) in enumerate(itertools.product((np.minimum, np.maximum), (X, Y))):
         boxes[seen, side] = extreme.reduceat(window.motion[:, axis], window.offsets[seen])
     low, high = boxes[bodies, :2], boxes[bodies, 2:]
     spread = float(((high - low).max(axis=1) / 2 + scenario.radii[bodies]).max())
+    grid = body_grid((low + high) / 2, spread)
     samples = (window.offsets, window.times, window.motion)
-    return Paths(scenario.radii, scenario.heights, *samples, boxes, bodies, body_grid((low + high) / 2, spread), spread)
+    return Paths(scenario.radii, scenario.heights, *samples, boxes, bodies, grid, spread)
 
 
 @subroutine
-def gather_near(paths: Paths, agent: int, gap: float, found: Ints) -> int:
-    """Write into `found` the places in `bodies` of all that may have come within `gap`. Returns how many there are."""
-    x, y, extent = middle(paths.boxes[agent])
-    return gather(paths.grid, x, y, extent + paths.radii[agent] + gap + paths.spread, found)
+def gather_near(paths: Paths, agent: int, clearance: float, found: Ints) -> int:
+    """Find the bodies that may have come within `clearance` of the agent.
+
+    Writes their indices in `paths.bodies` into `found`, and returns how many there are.
+    """
+    x, y, extent = box_centre(paths.boxes[agent])
+    return gather(paths.grid, x, y, extent + paths.radii[agent] + clearance + paths.spread, found)
 
 
 @subroutine
-def middle(box: Floats) -> tuple[float, float, float]:
-    """Its middle, and the distance from there to a corner."""
+def box_centre(box: Floats) -> tuple[float, float, float]:
+    """The centre of a box, and the distance from the centre to a corner."""
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2, norm(box[2] - box[0], box[3] - box[1]) / 2
 
 
 @subroutine
-def apart(box: Floats, left: float, bottom: float, right: float, top: float) -> float:
-    """A lower bound on the distance between what two boxes hold."""
+def box_distance(box: Floats, left: float, bottom: float, right: float, top: float) -> float:
+    """A lower bound on the distance between a point in one box and a point in the other."""
     return float(max(left - box[2], box[0] - right, bottom - box[3], box[1] - top, 0.0))
 
 
 @subroutine
-def climb_at(times: Floats, motion: Floats, row: int, following: int, t: float) -> tuple[float, float]:
-    """The height on a leg at `t`, and its rate of change. A path that is broken there does not climb."""
-    span, z, next_z = times[following] - times[row], motion[row, Z], motion[following, Z]
+def height_at(times: Floats, motion: Floats, row: int, following: int, t: float) -> tuple[float, float]:
+    """The height on a leg at `t`, and its rate of change. The rate is 0 where the path is broken."""
+    span = times[following] - times[row]
+    z, next_z = motion[row, Z], motion[following, Z]
     rate = (next_z - z) / span if span > 0 and max(z, next_z) != NOWHERE else 0.0
     return z + rate * (t - times[row]), rate
 
 
 @subroutine
 def time_between(start: float, rate: float, low: float, high: float) -> tuple[float, float]:
-    """From and until how long after now `start + rate * t` lies between the two. If never, the first is greater."""
+    """The first and the last `t` at which `start + rate * t` lies between `low` and `high`.
+
+    If it never does, the first is greater than the last.
+    """
     if rate == 0:
         return (-math.inf, math.inf) if low < start < high else (math.inf, -math.inf)
     one, other = (low - start) / rate, (high - start) / rate

@@ -266,7 +266,11 @@ def test_the_next_run_lifts_the_pause_that_a_run_has_left(habits, ending):
 
 
 def test_each_emergency_stop_has_ids_of_its_own():
-    messages = [json.loads(Session(StandIn()).master.emergency_stop()[0].data) for _ in range(2)]
+    messages = []
+    for date in (1.8e9, 1.8e9 + 0.001):
+        master = Vda5050Master(settings_of("vda5050", manufacturer="lab", serial_number="a1"))
+        master.set_date(date, 0.0)
+        messages.append(json.loads(master.emergency_stop()[0].data))
     assert [action["actionType"] for action in messages[0]["actions"]] == ["startPause", "cancelOrder"]
     assert len({action["actionId"] for message in messages for action in message["actions"]}) == 4
 

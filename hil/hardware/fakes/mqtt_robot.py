@@ -1,8 +1,9 @@
 """A robot that reports its pose at irregular intervals, and stops when a command's `ttl` runs out; or a controller."""
 
 import math
-import random
 from dataclasses import replace
+
+import numpy as np
 
 from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.mqtt_robot import MqttRobotSettings
@@ -20,7 +21,7 @@ class FakeMqttRobot(Fake[MqttRobotSettings]):
         self._wheels = Wheels(pose)
         self.body = self._wheels.body
         self._report_at = -math.inf
-        self._random = random.Random(0)
+        self._random = np.random.default_rng(0)
         self._noise = 0.0
         self._lie: Odometry | None = None
 
@@ -51,7 +52,7 @@ class FakeMqttRobot(Fake[MqttRobotSettings]):
         self._wheels.roll(now)
         if self.settings.role == "body" and now >= self._report_at:
             self._report_at = now + self._random.uniform(*_REPORT_INTERVALS)
-            fields, body, gauss = self.settings.fields, self.body, self._random.gauss
+            fields, body, gauss = self.settings.fields, self.body, self._random.normal
             told = self._lie or Odometry(gauss(body.x, self._noise), gauss(body.y, self._noise), body.heading)
             state = {fields.x: told.x, fields.y: told.y, fields.heading: told.heading, fields.t: now}
             self.write(write_fields(state), self.settings.state_topic)

@@ -1,7 +1,6 @@
 """A receiver with two antennas, which sends HDT, RMC and GGA five times a second. It has an RTK fix."""
 
 import math
-import time
 
 import pynmea2
 
@@ -9,6 +8,7 @@ from hil.hardware.driver import misbehaviour
 from hil.hardware.drivers.nmea.driver import NmeaSettings, plane_at
 from hil.hardware.drivers.nmea.sentences import KNOT
 from hil.hardware.fakes.streaming import StreamingFake
+from hil.hardware.parsing.timestamps import to_nmea
 
 _GREENWICH = (51.4779, 0.0)
 _MODES = {1: "A", 2: "D", 4: "R", 5: "F", 6: "E", 7: "M", 8: "S"}
@@ -38,9 +38,7 @@ class FakeNmea(StreamingFake[NmeaSettings]):
         self.quality = 6
 
     def report(self, now: float) -> bytes:
-        seconds, hundredths = divmod(round((now + self.clock_offset) * 100), 100)
-        utc = time.gmtime(seconds)
-        at, date = f"{time.strftime('%H%M%S', utc)}.{hundredths:02}", time.strftime("%d%m%y", utc)
+        date, at = to_nmea(self.unix_time(now) + self.clock_offset)
         if self.pose is None:
             return _sentences("HDT,,T", f"RMC,{at},V,,,,,,,{date},,,N", f"GGA,{at},,,,,0,00,,,M,,M,,")
         x, y, heading = self.pose

@@ -4,13 +4,11 @@ import contextlib
 import itertools
 import math
 from collections import deque
-from dataclasses import replace
-from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
 from hil.hardware.driver import Fake, Packet, misbehaviour
-from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, timestamp_of, with_timestamp
+from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings
 from hil.hardware.drivers.vda5050.messages import NodePosition, State
 from hil.hardware.drivers.vda5050.routes import new_order
 from hil.hardware.drivers.vda5050.vehicle import Vda5050Vehicle, Vda5050VehicleSettings
@@ -42,6 +40,10 @@ class FakeVehicle(Fake[Vda5050Settings]):
         self._frozen: Pose | None = None
         self._inbox: deque[tuple[float, Packet]] = deque()
 
+    def set_date(self, unix_time: float, now: float) -> None:
+        super().set_date(unix_time, now)
+        self._onboard.set_date(unix_time, now)
+
     def topics(self) -> list[str]:
         return [topic for topic in self._onboard.topics() if not topic.endswith("/state")]
 
@@ -60,9 +62,7 @@ class FakeVehicle(Fake[Vda5050Settings]):
         self._frozen = Pose(self.body.x, self.body.y, self.body.heading)
 
     def take_output(self) -> list[Packet]:
-        """The master compares stamps with times of arrival, so they follow the clock that the fake is run by."""
-        stamp = timestamp_of(datetime.fromtimestamp(self._moved_at or 0.0, UTC))
-        return [replace(packet, data=with_timestamp(packet.data, stamp)) for packet in self._onboard.take_output()]
+        return self._onboard.take_output()
 
     def tick(self, now: float) -> None:
         dt = 0.0 if self._moved_at is None else now - self._moved_at
@@ -123,7 +123,7 @@ class FakeFleetManager(Fake[Vda5050Settings]):
     def __init__(self, settings: Vda5050Settings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
         self.orders_finished = 0
-        self._channel = Channel(settings, self.write)
+        self._channel = Channel(self)
         self._home: tuple[float, float, float] | None = None
 
     def topics(self) -> list[str]:
@@ -139,6 +139,5 @@ class FakeFleetManager(Fake[Vda5050Settings]):
             far = (x + _SHUTTLE * math.cos(heading), y + _SHUTTLE * math.sin(heading))
             points = [(position.x, position.y), far, (x, y)]
             places = [NodePosition(x=x, y=y, map_id=self.settings.map_id) for x, y in points]
-            self._channel.send(
-                "order", new_order(f"shuttle-{self.orders_finished}", places, self.settings.limits.speed)
-            )
+            order = new_order(f"shuttle-{self.orders_finished}", places, self.settings.limits.speed)
+            self._channel.send("order", order, now)

@@ -1,6 +1,5 @@
 """What single sentences say. One that cannot be read raises ValueError."""
 
-import datetime
 import math
 import re
 from dataclasses import dataclass
@@ -8,6 +7,8 @@ from enum import Enum
 from typing import Any
 
 import pynmea2
+
+from hil.hardware.parsing.timestamps import from_nmea_time
 
 KNOT = 1852 / 3600
 
@@ -70,7 +71,7 @@ class Position:
 def read_position(text: str) -> Position:
     sentence = pynmea2.parse(text)
     kind = sentence.sentence_type
-    seconds = _seconds_into_the_day(sentence.timestamp)
+    seconds = from_nmea_time(sentence.timestamp)
     quality = _quality(sentence)
     if quality is Quality.NONE or (quality in NOT_MEASURED and not (sentence.lat and seconds is not None)):
         return Position(kind, seconds, quality)
@@ -111,12 +112,6 @@ def _fields(text: str) -> list[str]:
 
 def _number(field: str) -> float | None:
     return float(field) if re.fullmatch(r"[0-9]{1,6}(\.[0-9]*)?|\.[0-9]+", field) else None
-
-
-def _seconds_into_the_day(time: object) -> float | None:
-    if not isinstance(time, datetime.time):  # pynmea2 hands back as text what it cannot convert.
-        return None
-    return time.hour * 3600 + time.minute * 60 + time.second + round(time.microsecond / 1e6, 4)
 
 
 def _quality(sentence: Any) -> Quality:

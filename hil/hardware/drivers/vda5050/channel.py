@@ -3,15 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
 from hil.core.settings import Name
-from hil.hardware.driver import MqttSettings, Packet, Topic
+from hil.hardware.driver import Endpoint, MqttSettings, Packet, Topic
 from hil.hardware.drivers.vda5050.messages import Body
+from hil.hardware.parsing.timestamps import to_iso
 
 Spelling = Literal["instantActions", "actionName", "allowedDeviationXy"]
 _INNER_KEYS = {"actionName": "actionType", "allowedDeviationXy": "allowedDeviationXY"}
@@ -34,11 +33,9 @@ class Vda5050Settings(MqttSettings):
 class Channel:
     """A message has one spelling of each key, because some vehicles drop one with a key that they do not know."""
 
-    def __init__(
-        self, settings: Vda5050Settings, write: Callable[[bytes, str, bool], None], spelling: tuple[Spelling, ...] = ()
-    ) -> None:
-        self._settings = settings
-        self._write = write
+    def __init__(self, endpoint: Endpoint[Any], spelling: tuple[Spelling, ...] = ()) -> None:
+        self._endpoint = endpoint
+        self._settings: Vda5050Settings = endpoint.settings
         self._spelling = spelling
         self._sent = Counter[str]()
 
@@ -46,16 +43,15 @@ class Channel:
         settings = self._settings
         return f"{settings.prefix}/{settings.manufacturer}/{settings.serial_number}/{name}"
 
-    def send(self, name: str, body: Body | dict[str, Any]) -> None:
-        packet = self.packet(name, body)
-        self._write(packet.data, packet.topic, packet.retained)
+    def send(self, name: str, body: Body | dict[str, Any], now: float) -> None:
+        packet = self.packet(name, body, self._endpoint.unix_time(now))
+        self._endpoint.write(packet.data, packet.topic, packet.retained)
 
-    def packet(self, name: str, body: Body | dict[str, Any]) -> Packet:
+    def packet(self, name: str, body: Body | dict[str, Any], unix_time: float) -> Packet:
         settings = self._settings
         header = {
             "headerId": self._sent[name] % 2**32,
-            # The standard wants the date. Nothing here ever acts on it.
-            "timestamp": timestamp_of(datetime.now(UTC)),
+            "timestamp": to_iso(unix_time),
             "version": f"{settings.version}.0",
             "manufacturer": settings.manufacturer,
             "serialNumber": settings.serial_number,
@@ -69,14 +65,6 @@ class Channel:
             if variant in self._spelling:
                 text = text.replace(f'"{standard}":', f'"{variant}":')
         return Packet(text.encode(), self.topic(name), name in ("connection", "factsheet"))
-
-
-def with_timestamp(data: bytes, timestamp: str) -> bytes:
-    return re.sub(rb'"timestamp": "[^"]*"', f'"timestamp": "{timestamp}"'.encode(), data)
-
-
-def timestamp_of(date: datetime) -> str:
-    return date.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def subject_of(packet: Packet) -> str:

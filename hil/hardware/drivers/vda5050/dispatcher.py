@@ -169,13 +169,13 @@ class Dispatcher:
         if self.state is not None or self._ordered_at > -math.inf:  # Sooner, it might claim someone else's pause.
             self._hold(now)
 
-    def close(self) -> None:
+    def close(self, now: float) -> None:
         has_ordered = self._ordered_at > -math.inf
         if self.state is not None and self._is_busy:
             has_ordered = self.state.order_id.startswith(OURS)
         if has_ordered:
-            self._sender.send("cancelOrder")
-        self._pause.restate()
+            self._sender.send("cancelOrder", now)
+        self._pause.restate(now)
 
     def _is_acquainted(self, now: float) -> bool:
         """Whether the vehicle's state is known, and it reads instant actions. If not, find out."""
@@ -225,7 +225,7 @@ class Dispatcher:
         if is_unheeded and self._is_in_flight and not self._is_busy:
             self._is_in_flight = False
             self._order = None
-            self._sender.send("cancelOrder")
+            self._sender.send("cancelOrder", now)
         if self.state is None or not self._is_busy:
             return
         if self._pause.owner == "other":
@@ -246,7 +246,7 @@ class Dispatcher:
             self._cancel = Request("cancelOrder", now)
             self._cancelled_id = self.state.order_id
         if self._cancel.insist(self._sender, now) and self._pause.owner == "other":
-            self._pause.restate()
+            self._pause.restate(now)
 
     def _get_rid_of_order(self, path: list[Point], now: float) -> None:
         """A vehicle may finish a cancel only at its next node, which it does not reach while it is paused."""
@@ -309,7 +309,7 @@ class Dispatcher:
 
     def _send(self, order: Order, now: float) -> None:
         self._order_sent_at = now
-        self._channel.send("order", order)
+        self._channel.send("order", order, now)
         self._sender.expect_state(now)
 
 

@@ -3,16 +3,16 @@
 Until its first command it only watches, for the vehicle may be working for someone else.
 """
 
-import uuid
 from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from hil.core.random import hash_text
 from hil.core.settings import Number
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.vda5050 import reports
-from hil.hardware.drivers.vda5050.channel import Channel, Spelling, Vda5050Settings, subject_of, with_timestamp
+from hil.hardware.drivers.vda5050.channel import Channel, Spelling, Vda5050Settings, subject_of
 from hil.hardware.drivers.vda5050.dispatcher import Dispatcher
 from hil.hardware.drivers.vda5050.polling import LONGEST_SILENCE, Polling
 from hil.hardware.drivers.vda5050.pose_check import PoseCheck
@@ -39,7 +39,8 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
 
     def __init__(self, settings: Vda5050MasterSettings) -> None:
         super().__init__(settings)
-        self._channel = Channel(settings, self.write, settings.spelling)
+        self._start_unix_time = 0.0
+        self._channel = Channel(self, settings.spelling)
         self._sender = Sender(self._channel)
         self._polling = Polling(self._sender, settings.stale_after)
         self._check = PoseCheck()
@@ -53,23 +54,29 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         self._warnings: list[str] = []
         self._complaints: set[str] = set()
 
+    def set_date(self, unix_time: float, now: float) -> None:
+        super().set_date(unix_time, now)
+        self._start_unix_time = unix_time
+
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("state", "visualization", "connection")]
 
-    def without_wall_clock(self, data: bytes) -> bytes:
-        return with_timestamp(data, "")
-
     def emergency_stop(self) -> list[Packet]:
-        """The cancel is for vehicles that cannot pause. The id is random, because a vehicle skips one that it knows."""
-        message = instant_actions(f"{OURS}{uuid.uuid4().hex[:12]}", "startPause", "cancelOrder")
-        return [Channel(self.settings, self.write, self.settings.spelling).packet("instantActions", message)]
+        """A pause, and a cancel for vehicles that cannot pause.
+
+        A vehicle skips an action whose id it knows. So the ids are made from the date, and differ between runs.
+        """
+        run_id = f"{hash_text(repr(self._start_unix_time)) % 2**48:012x}"
+        message = instant_actions(f"{OURS}{run_id}", "startPause", "cancelOrder")
+        channel = Channel(self, self.settings.spelling)  # A separate channel leaves no gap in the `headerId` numbers.
+        return [channel.packet("instantActions", message, self._start_unix_time)]
 
     def command_topics(self) -> set[str]:
         return {self._channel.topic(name) for name in ("order", "instantActions")}
 
     def opened(self, now: float) -> None:
         self._pose = None
-        self._sender.opened(now)
+        self._sender.opened(self.unix_time(now))
         self._polling.opened(now)
         self._dispatcher.forget()
         self._judge(now)
@@ -115,7 +122,7 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
 
     def closing(self, now: float) -> None:
         if self._is_in_charge:
-            self._dispatcher.close()
+            self._dispatcher.close(now)
 
     def _read(self, subject: str, body: dict[str, Any], now: float) -> list[Reading]:
         if subject == "connection":

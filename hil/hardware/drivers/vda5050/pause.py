@@ -57,10 +57,10 @@ class Pause:
             self._request = Request("stopPause", now)
         self._request.insist(self._sender, now)
 
-    def restate(self) -> None:
+    def restate(self, now: float) -> None:
         """Pause it again in the owner's name. On some vehicles a cancelOrder ends the pause."""
         if self.owner is not None:
-            self._sender.send("startPause", OURS if self.owner == "us" else _ON_BEHALF)
+            self._sender.send("startPause", now, OURS if self.owner == "us" else _ON_BEHALF)
 
     def observe(self, state: StateReport, now: float) -> None:
         listed = [action for action in state.actions if type_of(action) in ("startPause", "stopPause")]

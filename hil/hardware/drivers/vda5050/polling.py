@@ -90,4 +90,4 @@ class Polling:
 
     def _ask(self, now: float) -> None:
         self._polled_at = now
-        self._sender.send("stateRequest")
+        self._sender.send("stateRequest", now)

@@ -10,10 +10,10 @@ import json
 import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from hil.core.settings import FARTHEST
+from hil.hardware.parsing.timestamps import from_iso
 
 _FASTEST = 100.0  # m/s
 _LONGEST_TEXT = 500
@@ -185,9 +185,5 @@ def _number(value: object, largest: float = 2.0**32) -> float | None:
 
 
 def _stamp(timestamp: str) -> float | None:
-    """A stamp in whole seconds says less than the time of arrival does."""
-    with contextlib.suppress(ValueError, OverflowError):
-        if "." in timestamp:
-            date = datetime.fromisoformat(timestamp)
-            return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    return None
+    """None for a timestamp in whole seconds, because the time of arrival is more precise."""
+    return from_iso(timestamp) if "." in timestamp else None

@@ -42,18 +42,18 @@ class Sender:
         self._series = ""
         self._numbers = itertools.count(1)
 
-    def opened(self, now: float) -> None:
-        # The time sets this run's ids apart from an earlier run's. Unlike a random number, it is the same in a rerun.
-        self._series = self._series or f"{hash_text(repr(now)) % 2**32:08x}"
+    def opened(self, unix_time: float) -> None:
+        # The date makes this run's ids differ from an earlier run's. Unlike a random number, it is the same in a rerun.
+        self._series = self._series or f"{hash_text(repr(unix_time)) % 2**32:08x}"
         self.unanswered_since = math.inf
 
     def new_id(self, prefix: str = OURS) -> str:
         return f"{prefix}{self._series}-{next(self._numbers)}"
 
-    def send(self, kind: str, prefix: str = OURS) -> str:
+    def send(self, kind: str, now: float, prefix: str = OURS) -> str:
         """Returns the action's id."""
         message = instant_actions(self.new_id(prefix), kind)
-        self._channel.send("instantActions", message)
+        self._channel.send("instantActions", message, now)
         self.sent_since_order += 1
         return message.actions[0].action_id
 
@@ -87,7 +87,7 @@ class Request:
         if self.statuses or now - self.sent_at <= interval:
             return False
         self.sent_at = now
-        self.ids.append(sender.send(self.type))
+        self.ids.append(sender.send(self.type, now))
         sender.expect_state(now)
         return True
 

@@ -14,7 +14,7 @@ from pydantic import Field, ValidationError
 from hil.core.settings import Duration
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.vda5050 import messages
-from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of, with_timestamp
+from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of
 from hil.hardware.drivers.vda5050.messages import Action, Connection, Error, InstantActions, Order, OrderName
 from hil.hardware.drivers.vda5050.orders import OrderBook, Refusal, Task
 from hil.hardware.readings import Goal, Pose, Reading
@@ -43,7 +43,8 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
 
     def __init__(self, settings: Vda5050VehicleSettings) -> None:
         super().__init__(settings)
-        self._channel = Channel(settings, self.write)
+        self._start_unix_time = 0.0
+        self._channel = Channel(self)
         self.book = OrderBook(settings.map_id, settings.actions, self.precision)
         self._pose: Pose | None = None
         self._velocity = messages.Velocity()
@@ -60,14 +61,17 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             return Goal(None)
         return Goal(target.point, self.book.top_speed, target.theta)
 
-    def without_wall_clock(self, data: bytes) -> bytes:
-        return with_timestamp(data, "")
+    def set_date(self, unix_time: float, now: float) -> None:
+        super().set_date(unix_time, now)
+        self._start_unix_time = unix_time
 
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("order", "instantActions", "state")]
 
     def will(self) -> Packet:
-        return self._channel.packet("connection", Connection(connection_state="CONNECTIONBROKEN"))
+        """The broker gets the will when the link opens, so its timestamp is the date of the start."""
+        broken = Connection(connection_state="CONNECTIONBROKEN")
+        return self._channel.packet("connection", broken, self._start_unix_time)
 
     def opened(self, now: float) -> None:
         self._goal = None
@@ -75,7 +79,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             self._announce(now)
 
     def closing(self, now: float) -> None:
-        self._channel.send("connection", Connection(connection_state="OFFLINE"))
+        self._channel.send("connection", Connection(connection_state="OFFLINE"), now)
 
     def tick(self, now: float) -> None:
         if self._pose is not None and now - self._stated_at >= _STATE_INTERVAL:
@@ -85,7 +89,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         if (subject := subject_of(packet)) != "state":
             if packet.retained:
                 return self.reject(f"a retained {subject}, of unknown age")
-            self._obey(subject, packet.data)
+            self._obey(subject, packet.data, now)
             self._send_state(now)
         before, self._goal = self._goal, self.goal
         return [] if self._goal == before else [self._goal]
@@ -111,13 +115,12 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             self._send_state(now)
         if now - self._shown_at >= _VISUALIZATION_INTERVAL:
             self._shown_at = now
-            self._channel.send(
-                "visualization", messages.Visualization(agv_position=self._position(), velocity=self._velocity)
-            )
+            visualization = messages.Visualization(agv_position=self._position(), velocity=self._velocity)
+            self._channel.send("visualization", visualization, now)
 
     def _announce(self, now: float) -> None:
         """A fleet manager may answer with an order at once, so this waits until the body has a pose."""
-        self._channel.send("connection", Connection(connection_state="ONLINE"))
+        self._channel.send("connection", Connection(connection_state="ONLINE"), now)
         self._send_state(now)
 
     def _watch_turn(self, pose: Pose, elapsed: float) -> None:
@@ -130,13 +133,13 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             self.book.ignores_theta = True
             self._complain("orientationError", "the body cannot turn to the node's theta", topic="order")
 
-    def _obey(self, subject: str, data: bytes) -> None:
+    def _obey(self, subject: str, data: bytes, now: float) -> None:
         try:
             if subject == "order":
                 self._take(Order.model_validate_json(data))
             else:
                 for action in InstantActions.model_validate_json(data).actions:
-                    self._act(action)
+                    self._act(action, now)
         except ValidationError as error:
             self._complain("validationError", messages.first_fault(error), topic=subject, **_order_named_in(data))
         except Refusal as refusal:
@@ -148,7 +151,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         if self.book.accept(order, self._pose):
             self._errors.clear()
 
-    def _act(self, action: Action) -> None:
+    def _act(self, action: Action, now: float) -> None:
         if action.action_id in self.book.tasks:
             return  # It was sent again.
         task, failure = Task(action, 0.0, "FINISHED"), None
@@ -161,7 +164,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             case "cancelOrder":
                 failure = "noOrderToCancel", "there is no order to cancel"
             case "factsheetRequest" if self.settings.factsheet is not None:
-                self._channel.send("factsheet", self.settings.factsheet)
+                self._channel.send("factsheet", self.settings.factsheet, now)
             case other if other != "stateRequest":
                 failure = "instantActionError", f"the instant action {other} is not supported"
         if failure:
@@ -205,7 +208,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             battery_state=messages.Battery(battery_charge=100.0, charging=False),
             safety_state=messages.Safety(e_stop="NONE", field_violation=False),
         )
-        self._channel.send("state", state)
+        self._channel.send("state", state, now)
 
 
 def _order_named_in(data: bytes) -> dict[str, str]:

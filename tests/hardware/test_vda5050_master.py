@@ -198,7 +198,7 @@ def test_a_cancel_that_cannot_finish_on_the_route_is_reported():
 
 def test_a_vehicle_that_refuses_every_order_is_reported():
     session = Session(StandIn(keys=("actions", "actionType", "other"))).run(6, EAST)
-    assert session.master.alerts == ["it does not move, although it is wanted to"]
+    assert session.master.alerts == ["it does not move, although the mind wants it to move"]
 
 
 @pytest.mark.parametrize("habits", [{}, INORBIT, ISAAC])

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from hil.hardware.drivers.vda5050.routes import SAME_PLACE
+from hil.hardware.drivers.vda5050.routes import SAME_POINT
 from hil.hardware.readings import Drive, Goal, Pose
 from tests.hardware.bench import Wired, against_fake, settings_of
 from tests.support import PROGRAMS, Spy, background, wait_for
@@ -33,7 +33,7 @@ def test_the_master_drives_an_independent_vehicle(broker):
         return spy.bodies(ROOT + "state")[-1]
 
     def is_at(x, y):
-        return math.dist((wired.readings[-1].x, wired.readings[-1].y), (x, y)) <= SAME_PLACE
+        return math.dist((wired.readings[-1].x, wired.readings[-1].y), (x, y)) <= SAME_POINT
 
     east = Drive(1.5, 0, route=((50.0, 0.0),))
     with Spy(broker, ROOT + "state") as spy, peer("vehicle.js", broker) as vehicle:

@@ -12,12 +12,13 @@ from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings
 from hil.hardware.drivers.vda5050.messages import NodePosition, State
 from hil.hardware.drivers.vda5050.routes import new_order
 from hil.hardware.drivers.vda5050.vehicle import Vda5050Vehicle, Vda5050VehicleSettings
+from hil.hardware.fakes.stopwatch import Stopwatch
 from hil.hardware.localization.odometry import Odometry
 from hil.hardware.readings import Pose
 
-_SHUTTLE = 1.0  # metres
+_TRIP_LENGTH = 1.0  # metres
 _DELAY = 0.1  # seconds before the vehicle acts on a message
-_GENTLE_BEND = 0.3  # radians; before a sharper one the vehicle stops
+_GENTLE_BEND = 0.3  # radians. The vehicle stops before a sharper bend.
 
 
 class _Onboard(Vda5050Vehicle):
@@ -25,9 +26,9 @@ class _Onboard(Vda5050Vehicle):
 
 
 class FakeVehicle(Fake[Vda5050Settings]):
-    """It turns on the spot, and then drives straight to the next node, within the bench's limits.
+    """A vehicle that turns on the spot, and then drives straight to the next node, within the bench's limits.
 
-    Like a real one, it acts on a message only after a delay, and takes time to start and to stop.
+    Like a real vehicle, it acts on a message only after a delay, and takes time to start and to stop.
     """
 
     def __init__(self, settings: Vda5050Settings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
@@ -35,7 +36,7 @@ class FakeVehicle(Fake[Vda5050Settings]):
         self.body = Odometry(*pose)
         shared = {key: getattr(settings, key) for key in Vda5050Settings.model_fields}
         self._onboard = _Onboard(Vda5050VehicleSettings(**shared))
-        self._moved_at: float | None = None
+        self._stopwatch = Stopwatch()
         self._speed = 0.0
         self._frozen: Pose | None = None
         self._inbox: deque[tuple[float, Packet]] = deque()
@@ -65,8 +66,7 @@ class FakeVehicle(Fake[Vda5050Settings]):
         return self._onboard.take_output()
 
     def tick(self, now: float) -> None:
-        dt = 0.0 if self._moved_at is None else now - self._moved_at
-        self._moved_at = now
+        dt = self._stopwatch.lap(now)
         turn_rate = self._move(dt) if dt > 0 else 0.0
         pose = self._frozen or Pose(self.body.x, self.body.y, self.body.heading)
         self._onboard.inform(pose, self._speed, turn_rate, now)
@@ -76,9 +76,12 @@ class FakeVehicle(Fake[Vda5050Settings]):
 
     def _move(self, dt: float) -> float:
         """Returns the turn rate."""
-        body, limits = self.body, self.settings.limits
-        target, goal = self._onboard.book.target, self._onboard.goal
-        away, bearing = math.inf, body.heading
+        body = self.body
+        limits = self.settings.limits
+        target = self._onboard.book.target
+        goal = self._onboard.goal
+        away = math.inf
+        bearing = body.heading
         if target is not None:
             away = math.dist(target.point, (body.x, body.y))
             if away > _Onboard.precision:
@@ -89,21 +92,24 @@ class FakeVehicle(Fake[Vda5050Settings]):
         is_aligned = abs(error) <= _GENTLE_BEND
         wanted = 0.0
         if goal.point is not None and is_aligned and away > _Onboard.precision:
-            wanted = min(limits.speed, goal.speed or math.inf, math.sqrt(limits.acceleration * self._clear_run()))
-        self._speed += _within(wanted - self._speed, limits.acceleration * dt)
+            wanted = min(
+                limits.speed, goal.speed or math.inf, math.sqrt(limits.acceleration * self._distance_to_stop())
+            )
+        self._speed += _clamp(wanted - self._speed, limits.acceleration * dt)
         distance = min(self._speed * dt, away)
         course = bearing if is_aligned else body.heading
         body.x += distance * math.cos(course)
         body.y += distance * math.sin(course)
-        turn = _within(error, limits.turn_rate * dt) if goal.point is not None else 0.0
+        turn = _clamp(error, limits.turn_rate * dt) if goal.point is not None else 0.0
         body.advance(0.0, turn)
         return turn / dt
 
-    def _clear_run(self) -> float:
-        """The distance to the first node at which it must stand."""
-        places = [node.node_position for _, node in self._onboard.book.ahead if node.released]
-        points = [(self.body.x, self.body.y), *(place.point for place in places if place is not None)]
-        distance, course = 0.0, self.body.heading
+    def _distance_to_stop(self) -> float:
+        """The distance to the first node at which the vehicle must stop."""
+        positions = [node.node_position for _, node in self._onboard.book.ahead if node.released]
+        points = [(self.body.x, self.body.y), *(position.point for position in positions if position is not None)]
+        distance = 0.0
+        course = self.body.heading
         for a, b in itertools.pairwise(points):
             bearing = math.atan2(b[1] - a[1], b[0] - a[0])
             if abs(math.remainder(bearing - course, math.tau)) > _GENTLE_BEND:
@@ -113,12 +119,12 @@ class FakeVehicle(Fake[Vda5050Settings]):
         return distance
 
 
-def _within(value: float, limit: float) -> float:
+def _clamp(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
 class FakeFleetManager(Fake[Vda5050Settings]):
-    """Whenever the vehicle is idle, it is sent a metre ahead of where it started, and back."""
+    """Sends an idle vehicle to a point one metre ahead of where it started, and back."""
 
     def __init__(self, settings: Vda5050Settings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
@@ -132,12 +138,16 @@ class FakeFleetManager(Fake[Vda5050Settings]):
     def received(self, packet: Packet, now: float) -> None:
         with contextlib.suppress(ValidationError):
             state = State.model_validate_json(packet.data)
-            if (position := state.agv_position) is None or state.node_states or state.errors:
+            position = state.agv_position
+            if position is None or state.node_states or state.errors:
                 return
-            self.orders_finished += state.order_id == f"shuttle-{self.orders_finished}"
-            x, y, heading = self._home = self._home or (position.x, position.y, position.theta)
-            far = (x + _SHUTTLE * math.cos(heading), y + _SHUTTLE * math.sin(heading))
+            if state.order_id == f"shuttle-{self.orders_finished}":
+                self.orders_finished += 1
+            if self._home is None:
+                self._home = (position.x, position.y, position.theta)
+            x, y, heading = self._home
+            far = (x + _TRIP_LENGTH * math.cos(heading), y + _TRIP_LENGTH * math.sin(heading))
             points = [(position.x, position.y), far, (x, y)]
-            places = [NodePosition(x=x, y=y, map_id=self.settings.map_id) for x, y in points]
-            order = new_order(f"shuttle-{self.orders_finished}", places, self.settings.limits.speed)
+            positions = [NodePosition(x=x, y=y, map_id=self.settings.map_id) for x, y in points]
+            order = new_order(f"shuttle-{self.orders_finished}", positions, self.settings.limits.speed)
             self._channel.send("order", order, now)

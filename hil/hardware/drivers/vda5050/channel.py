@@ -13,12 +13,12 @@ from hil.hardware.drivers.vda5050.messages import Body
 from hil.hardware.parsing.timestamps import to_iso
 
 Spelling = Literal["instantActions", "actionName", "allowedDeviationXy"]
-_INNER_KEYS = {"actionName": "actionType", "allowedDeviationXy": "allowedDeviationXY"}
+_STANDARD_SPELLINGS = {"actionName": "actionType", "allowedDeviationXy": "allowedDeviationXY"}
 
 
 def _serial_number(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,100}", text):
-        raise ValueError(f"{text!r} is not a serial number. VDA 5050 allows letters, digits, and _ . : - in one.")
+        raise ValueError(f"{text!r} is not a serial number. VDA 5050 allows only letters, digits and _ . : -")
     return text
 
 
@@ -31,40 +31,43 @@ class Vda5050Settings(MqttSettings):
 
 
 class Channel:
-    """A message has one spelling of each key, because some vehicles drop one with a key that they do not know."""
+    """Writes the messages of one end.
+
+    Each key is sent in only one spelling, because some vehicles drop a message that has an unknown key.
+    """
 
     def __init__(self, endpoint: Endpoint[Any], spelling: tuple[Spelling, ...] = ()) -> None:
         self._endpoint = endpoint
         self._settings: Vda5050Settings = endpoint.settings
         self._spelling = spelling
-        self._sent = Counter[str]()
+        self._header_ids = Counter[str]()
 
-    def topic(self, name: str) -> str:
+    def topic(self, subject: str) -> str:
         settings = self._settings
-        return f"{settings.prefix}/{settings.manufacturer}/{settings.serial_number}/{name}"
+        return f"{settings.prefix}/{settings.manufacturer}/{settings.serial_number}/{subject}"
 
-    def send(self, name: str, body: Body | dict[str, Any], now: float) -> None:
-        packet = self.packet(name, body, self._endpoint.unix_time(now))
+    def send(self, subject: str, body: Body | dict[str, Any], now: float) -> None:
+        packet = self.packet(subject, body, self._endpoint.unix_time(now))
         self._endpoint.write(packet.data, packet.topic, packet.retained)
 
-    def packet(self, name: str, body: Body | dict[str, Any], unix_time: float) -> Packet:
+    def packet(self, subject: str, body: Body | dict[str, Any], unix_time: float) -> Packet:
         settings = self._settings
         header = {
-            "headerId": self._sent[name] % 2**32,
+            "headerId": self._header_ids[subject] % 2**32,
             "timestamp": to_iso(unix_time),
             "version": f"{settings.version}.0",
             "manufacturer": settings.manufacturer,
             "serialNumber": settings.serial_number,
         }
-        self._sent[name] += 1
+        self._header_ids[subject] += 1
         fields = body.model_dump(by_alias=True, exclude_none=True) if isinstance(body, Body) else dict(body)
-        if name == "instantActions" and "instantActions" in self._spelling:
+        if subject == "instantActions" and "instantActions" in self._spelling:
             fields["instantActions"] = fields.pop("actions")
         text = json.dumps(fields | header)
-        for variant, standard in _INNER_KEYS.items():
+        for variant, standard in _STANDARD_SPELLINGS.items():
             if variant in self._spelling:
                 text = text.replace(f'"{standard}":', f'"{variant}":')
-        return Packet(text.encode(), self.topic(name), name in ("connection", "factsheet"))
+        return Packet(text.encode(), self.topic(subject), retained=subject in ("connection", "factsheet"))
 
 
 def subject_of(packet: Packet) -> str:

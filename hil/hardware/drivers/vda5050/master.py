@@ -1,6 +1,6 @@
-"""The testbed as the master control of a real vehicle: what it reads, and whether the vehicle can be trusted.
+"""The testbed as the master control of a real vehicle. It reads the vehicle's messages and decides its availability.
 
-Until its first command it only watches, for the vehicle may be working for someone else.
+Until the first command the driver only listens, because the vehicle may be working for another master.
 """
 
 from dataclasses import replace
@@ -12,21 +12,22 @@ from hil.core.random import hash_text
 from hil.core.settings import Number
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.vda5050 import reports
+from hil.hardware.drivers.vda5050.actions import ID_PREFIX, ActionSender, instant_actions
 from hil.hardware.drivers.vda5050.channel import Channel, Spelling, Vda5050Settings, subject_of
 from hil.hardware.drivers.vda5050.dispatcher import Dispatcher
 from hil.hardware.drivers.vda5050.polling import LONGEST_SILENCE, Polling
 from hil.hardware.drivers.vda5050.pose_check import PoseCheck
 from hil.hardware.drivers.vda5050.reports import StateReport, Unreadable
-from hil.hardware.drivers.vda5050.requests import OURS, Sender, instant_actions
 from hil.hardware.readings import Command, Drive, Pose, Reading
 
 _EMERGENCY_STOP = "its emergency stop is active"
+_MOST_NEW_ALERTS = 5  # at one time
 
 
 class Vda5050MasterSettings(Vda5050Settings):
     release: Annotated[Number, Field(ge=0.2, le=50)] = 1.0
     spelling: tuple[Spelling, ...] = ()
-    """The keys that the vehicle wants in place of the standard's."""
+    """The keys that the vehicle expects in place of the standard keys."""
 
 
 class Vda5050Master(Driver[Vda5050MasterSettings]):
@@ -41,18 +42,18 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         super().__init__(settings)
         self._start_unix_time = 0.0
         self._channel = Channel(self, settings.spelling)
-        self._sender = Sender(self._channel)
+        self._sender = ActionSender(self._channel)
         self._polling = Polling(self._sender, settings.stale_after)
         self._check = PoseCheck()
         self._dispatcher = Dispatcher(settings.map_id, settings.release, self._channel, self._sender, self._check)
         self._pose: Pose | None = None
         self._is_online = True
         self._is_localized = True
-        self._is_in_charge = False
+        self._has_commanded = False
         self._is_stopped = False
-        self._obstacles: list[str] = []
+        self._hazards: list[str] = []
         self._warnings: list[str] = []
-        self._complaints: set[str] = set()
+        self._alerted: set[str] = set()
 
     def set_date(self, unix_time: float, now: float) -> None:
         super().set_date(unix_time, now)
@@ -67,7 +68,7 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         A vehicle skips an action whose id it knows. So the ids are made from the date, and differ between runs.
         """
         run_id = f"{hash_text(repr(self._start_unix_time)) % 2**48:012x}"
-        message = instant_actions(f"{OURS}{run_id}", "startPause", "cancelOrder")
+        message = instant_actions(f"{ID_PREFIX}{run_id}", "startPause", "cancelOrder")
         channel = Channel(self, self.settings.spelling)  # A separate channel leaves no gap in the `headerId` numbers.
         return [channel.packet("instantActions", message, self._start_unix_time)]
 
@@ -79,16 +80,16 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         self._sender.opened(self.unix_time(now))
         self._polling.opened(now)
         self._dispatcher.forget()
-        self._judge(now)
+        self._update_availability(now)
 
     def tick(self, now: float) -> None:
         if self._is_stopped:
             self._dispatcher.stop(now)
-        if self._is_online and self._is_in_charge:
+        if self._is_online and self._has_commanded:
             self._polling.ask_if_needed(self._dispatcher.is_under_way, now)
         elif self._is_online and self.settings.commanded:
             self._polling.ask_for_first_position(now)
-        self._judge(now)
+        self._update_availability(now)
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
         subject = subject_of(packet)
@@ -96,18 +97,18 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
             return self.reject(f"a retained {subject}, of unknown age")
         try:
             readings = self._read(subject, reports.read_object(packet.data), now)
-        except Unreadable as fault:
-            readings = self.reject(f"an unreadable {subject} ({fault})")
+        except Unreadable as error:
+            readings = self.reject(f"an unreadable {subject} ({error})")
             if subject == "state":
-                self._polling.unreadable(str(fault), now)
+                self._polling.unreadable(str(error), now)
                 if reports.mentions_emergency_stop(packet.data):
-                    self._obstacles = [_EMERGENCY_STOP]
-        self._judge(now)
+                    self._hazards = [_EMERGENCY_STOP]
+        self._update_availability(now)
         return readings
 
     def command(self, command: Command, now: float) -> None:
         assert isinstance(command, Drive)
-        self._is_in_charge = True
+        self._has_commanded = True
         self._is_stopped = False
         if self._pose is None or not self.available:
             self._dispatcher.stop(now)
@@ -116,12 +117,12 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         self._dispatcher.follow(replace(command, top_speed=top_speed), self._pose, self._polling.is_crowded, now)
 
     def stop(self, now: float) -> None:
-        if self._is_in_charge:
+        if self._has_commanded:
             self._is_stopped = True
             self._dispatcher.stop(now)
 
     def closing(self, now: float) -> None:
-        if self._is_in_charge:
+        if self._has_commanded:
             self._dispatcher.close(now)
 
     def _read(self, subject: str, body: dict[str, Any], now: float) -> list[Reading]:
@@ -136,14 +137,14 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
             self._sender.observe(state)
             self._polling.observe(state, now)
             self._dispatcher.observe(state, now)
-            self._obstacles = _obstacles(state)
+            self._hazards = _hazards(state)
             self._warnings = _warnings(state)
-        return self._locate(subject, body, now)
+        return self._read_pose(subject, body, now)
 
-    def _locate(self, subject: str, body: dict[str, Any], now: float) -> list[Reading]:
+    def _read_pose(self, subject: str, body: dict[str, Any], now: float) -> list[Reading]:
         if (position := reports.read_position(body)) is None:
-            is_missed = self._pose is None or "agvposition" in body
-            return self.reject(f"a {subject} without a usable agvPosition") if is_missed else []
+            is_expected = self._pose is None or "agvposition" in body
+            return self.reject(f"a {subject} without a usable agvPosition") if is_expected else []
         if position.is_initialized is not None:
             self._is_localized = position.is_initialized
         if not self._is_localized:
@@ -155,23 +156,23 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         self._polling.located(now)
         self._check.add(position, subject, self._dispatcher.says_it_drives, now)
         state = self._dispatcher.state
-        velocity = self._check.velocity(position, state is None or state.driving)
+        velocity = self._check.velocity(position, is_driving=state is None or state.driving)
         self._pose = Pose(position.x, position.y, position.theta, stamp=position.stamp, velocity=velocity)
-        return [] if self._polling.loss(now) or self._check.problem else [self._pose]
+        return [] if self._polling.problem(now) or self._check.problem else [self._pose]
 
-    def _judge(self, now: float) -> None:
-        """Set `available`, and tell the operator of what is new."""
-        problems = [*self._obstacles, self._check.problem, self._polling.loss(now), self._dispatcher.problem]
+    def _update_availability(self, now: float) -> None:
+        """Set `available`, and add an alert for each new warning."""
+        problems = [*self._hazards, self._check.problem, self._polling.problem(now), self._dispatcher.problem]
         reasons = list(filter(None, problems)) if self._is_online else []
         self.available = self._is_online and not reasons
         self.unavailable_because = reasons[0] if reasons else "it is not online"
-        complaints = {*self._obstacles, *self._warnings, *self._dispatcher.complaints(now)}
-        self.alerts += sorted(complaints - self._complaints)[:5]
-        self._complaints = complaints
+        warnings = {*self._hazards, *self._warnings, *self._dispatcher.warnings(now)}
+        self.alerts += sorted(warnings - self._alerted)[:_MOST_NEW_ALERTS]
+        self._alerted = warnings
 
 
-def _obstacles(state: StateReport) -> list[str]:
-    """Why the vehicle cannot take orders."""
+def _hazards(state: StateReport) -> list[str]:
+    """The reasons why the vehicle cannot accept orders."""
     found = [_EMERGENCY_STOP] if state.emergency_stop else []
     found += [f"it has the fatal error {error.type}" for error in state.errors if error.is_fatal]
     if state.mode not in ("AUTOMATIC", "SEMIAUTOMATIC", ""):
@@ -183,10 +184,10 @@ def _warnings(state: StateReport) -> list[str]:
     found = [
         f"it reports {error.type}: {error.description[:200]}".removesuffix(": ")
         for error in state.errors
-        if not error.is_about_an_action  # A repeated pause or cancel earns such an error.
+        if not error.is_about_an_action  # A repeated pause or cancel causes such an error.
     ]
     if state.field_violation:
         found.append("something is in its protective field")
-    if state.node_ids and not state.order_id.startswith(OURS):
+    if state.node_ids and not state.order_id.startswith(ID_PREFIX):
         found.append("it is working on an order from another master")
     return found

@@ -1,4 +1,4 @@
-"""The bodies of the messages that either end sends, and that the simulated vehicle reads. Other keys are ignored."""
+"""The bodies of the messages that both drivers send and the simulated vehicle reads. Unknown keys are ignored."""
 
 import itertools
 from typing import Annotated, Literal, Self
@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 from hil.core.settings import FARTHEST
 
 MOST_NODES = 1000
+ENDED_STATUSES = frozenset({"FINISHED", "FAILED"})  # of an action
 
 Id = Annotated[str, Field(max_length=500)]
 Count = Annotated[int, Field(ge=0, lt=2**32)]
@@ -26,10 +27,11 @@ class Body(BaseModel):
         return {key: value for key, value in body.items() if value is not None} if isinstance(body, dict) else body
 
 
-def first_fault(error: ValidationError) -> str:
-    finding = error.errors()[0]
-    place = ".".join(map(str, finding["loc"]))
-    return f"{place}{': ' * bool(place)}{finding['msg'].removeprefix('Value error, ')}"
+def describe_first_error(error: ValidationError) -> str:
+    first = error.errors()[0]
+    path = ".".join(map(str, first["loc"]))
+    text = first["msg"].removeprefix("Value error, ")
+    return f"{path}: {text}" if path else text
 
 
 class Action(Body):
@@ -90,10 +92,6 @@ class OrderName(Body):
     order_id: Id
     order_update_id: Count
 
-    @property
-    def name(self) -> tuple[str, int]:
-        return self.order_id, self.order_update_id
-
 
 class Order(OrderName):
     nodes: list[Node] = Field(min_length=1, max_length=MOST_NODES)
@@ -108,10 +106,10 @@ class Order(OrderName):
         for edge, (start, end) in zip(self.edges, itertools.pairwise(self.nodes), strict=True):
             if (edge.start_node_id, edge.end_node_id) != (start.node_id, end.node_id):
                 raise ValueError(f"edge {edge.sequence_id} does not join the nodes on either side of it")
-            if not start.sequence_id + 1 == edge.sequence_id == end.sequence_id - 1:
-                raise ValueError(f"the sequenceIds round edge {edge.sequence_id} do not count up by one")
+            if edge.sequence_id != start.sequence_id + 1 or end.sequence_id != edge.sequence_id + 1:
+                raise ValueError(f"the sequenceIds around edge {edge.sequence_id} do not count up by one")
             if edge.released != end.released or (edge.released and not start.released):
-                raise ValueError(f"edge {edge.sequence_id} must be released exactly if both of its nodes are")
+                raise ValueError(f"edge {edge.sequence_id} must be released if, and only if, both its nodes are")
         return self
 
 
@@ -142,7 +140,7 @@ class Position(Body):
 
 
 class Velocity(Body):
-    """In the vehicle's own frame."""
+    """In the vehicle's own coordinate frame."""
 
     vx: float | None = None
     vy: float | None = None

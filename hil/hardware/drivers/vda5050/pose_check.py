@@ -1,13 +1,13 @@
-"""Compares a vehicle's positions with all else that it says of its motion.
+"""Compares a vehicle's positions with everything else that the vehicle reports about its motion.
 
 The vehicle steers itself, so the safety gate does not know how it should move. A position is not believed if:
 
 - it stays the same while the vehicle says that it drives;
 - it moves much less than the vehicle's velocity says;
 - it is far from a node that the vehicle has passed;
-- it arrives ever later after its timestamp.
+- it arrives later and later after its timestamp.
 
-Noise, wheel slip and a steady delay are no such evidence.
+Noise, wheel slip and a constant delay do not count against a position.
 """
 
 import cmath
@@ -19,23 +19,26 @@ from dataclasses import dataclass
 from hil.hardware.drivers.vda5050.reports import Position
 from hil.hardware.drivers.vda5050.routes import Point, project
 
-_FROZEN_FOR = 1.0  # seconds; twice that if the vehicle's velocity agrees that it stands
-_SAME_PLACE = 0.002  # metres
+_FROZEN_FOR = 1.0  # seconds; twice as long if the vehicle also reports a velocity of zero
+_SAME_POINT = 0.002  # metres
 _SAME_HEADING = 0.005  # radians
 _STANDING = 0.02  # m/s
 _WINDOWS = (1.0, 2.0, 4.0)  # seconds over which velocity and positions are compared
 _LEAST_SHARE = 0.6  # of the distance that the velocity gives; slipping wheels overstate it
 _SLACK = 0.05  # metres
-_LONGEST_GAP = 1.2  # seconds between positions, beyond which the velocity in between is unknown
-_STEADY_FOR = 0.35  # seconds; in a longer gap it may also have stopped and started again
+_LONGEST_GAP = 1.2  # seconds. In a longer gap between two positions, the velocity is unknown.
+_STEADY_FOR = 0.35  # seconds. In a longer gap, the vehicle may also have stopped and started again.
 _AT_LAST_NODE = 0.3  # metres; Nav2 stops within 0.25 of a goal
-_AT_OTHER_NODE = 0.75  # Nav2 counts a waypoint as passed from 0.7 away.
+_AT_OTHER_NODE = 0.75  # metres; Nav2 counts a waypoint as passed at a distance of 0.7
 _NODE_GRACE = 0.2  # seconds
-_MOST_LAG = 0.8
-_LARGEST_LAG_STEP = 0.4  # One step of the vehicle's clock must not count as lag.
-_DRIFT = 0.02
-_RECOVERY = 2.0
-_FRAME_EVIDENCE = 0.3  # metres
+_MOST_LAG = 0.8  # seconds
+_LARGEST_LAG_STEP = 0.4  # seconds. One jump of the vehicle's clock must not count as lag.
+_DRIFT = 0.02  # The vehicle's clock may run slower than the host's by this share.
+_RECOVERY = 2.0  # seconds
+_FRAME_EVIDENCE = 0.3  # metres of travel that must show that the velocity is in the map's coordinate frame
+_JITTER_SAMPLES = 20  # The jitter is a moving average over about this number of positions.
+_LARGEST_JITTER = 0.3  # metres
+_MOST_KEPT_NODES = 100
 
 
 @dataclass(frozen=True)
@@ -43,17 +46,17 @@ class _Sample:
     """Points and vectors of the plane are complex numbers here."""
 
     at: float
-    place: complex
+    point: complex
     velocities: tuple[complex, complex]
-    """On the map: if the vehicle gave it in its own frame, and if it gave it in the map's."""
+    """The velocity on the map, assuming that the vehicle reports in (0) its own coordinate frame or (1) the map's."""
     travels: tuple[complex, complex]
-    """The integral of each."""
+    """The integral of each of the two velocities over time."""
 
 
 class PoseCheck:
     def __init__(self) -> None:
         self.problem: str | None = None
-        """It stands until the position has moved, and nothing has spoken against it for a while."""
+        """Why the position is not believed. Cleared once the position has moved and passed all tests for a while."""
         self._samples: deque[_Sample] = deque(maxlen=1000)
         self._jitter = 0.0
         """The mean distance of a position from the line between its neighbours in time."""
@@ -62,28 +65,29 @@ class PoseCheck:
         self._anchored_at = math.inf
         self._shortfalls = 0
         self._distances: dict[str, tuple[Point, float]] = {}
-        """By id, each released node and the nearest that the position has come to it."""
+        """By id, each released node's point and the smallest distance from it that the position has had."""
         self._passed: tuple[str, float, float] | None = None
-        """A node's id, how near the position must come, and since when."""
+        """The id of a passed node, how near to it the position must come, and when it was passed."""
         self._lag = 0.0
         self._stamps: dict[str, tuple[float, float]] = {}
-        self._doubted_at = -math.inf
-        self._doubted_place = 0j
+        self._failed_at = -math.inf
+        self._failed_point = 0j
         self._map_frame_evidence = 0.0
         self._measures_velocity = False
 
     @property
     def awaits_position(self) -> bool:
-        """The vehicle has passed a node, and its position has yet to get there."""
+        """True if the vehicle has passed a node, and its reported position has not reached that node yet."""
         return self._passed is not None
 
     def released(self, nodes: dict[str, Point], is_new_order: bool) -> None:
-        kept = {} if is_new_order else dict(list(self._distances.items())[-100:])
+        kept = {} if is_new_order else dict(list(self._distances.items())[-_MOST_KEPT_NODES:])
         self._distances = kept | {name: (point, math.inf) for name, point in nodes.items()}
 
     def passed(self, node_id: str, is_last: bool, now: float) -> None:
         if node_id in self._distances and (self._passed is None or self._passed[0] != node_id):
-            self._passed = node_id, _AT_LAST_NODE if is_last else _AT_OTHER_NODE, now
+            tolerance = _AT_LAST_NODE if is_last else _AT_OTHER_NODE
+            self._passed = node_id, tolerance, now
 
     def velocity(self, position: Position, is_driving: bool) -> Point | None:
         """The velocity on the map, for the position that was added last."""
@@ -91,54 +95,58 @@ class PoseCheck:
             return None
         if is_driving and not self._measures_velocity:
             return None  # Some vehicles send zeros in place of a measurement.
-        velocity = self._samples[-1].velocities[self._map_frame_evidence > _FRAME_EVIDENCE]
+        own, on_map = self._samples[-1].velocities
+        velocity = on_map if self._map_frame_evidence > _FRAME_EVIDENCE else own
         return velocity.real, velocity.imag
 
     def add(self, position: Position, topic: str, is_driving: bool, now: float) -> None:
-        self._sample(position, now)
-        doubts = [
+        self._add_sample(position, now)
+        problems = [
             self._frozen(position, is_driving, now),
             self._too_slow(now),
             self._far_from_node(now),
             self._late(position, topic, now),
         ]
-        place = self._samples[-1].place
-        if doubt := next(filter(None, doubts), None):
+        point = self._samples[-1].point
+        if problem := next(filter(None, problems), None):
             if self.problem is None:
-                self.problem = doubt
-                self._doubted_place = place
-            self._doubted_at = now
-        elif now - self._doubted_at > _RECOVERY and abs(place - self._doubted_place) > self._margin:
+                self.problem = problem
+                self._failed_point = point
+            self._failed_at = now
+        elif now - self._failed_at > _RECOVERY and abs(point - self._failed_point) > self._margin:
             self.problem = None
 
     @property
     def _margin(self) -> float:
         return _SLACK + 4 * self._jitter
 
-    def _sample(self, position: Position, now: float) -> None:
+    def _add_sample(self, position: Position, now: float) -> None:
         samples = self._samples
-        place = complex(position.x, position.y)
+        point = complex(position.x, position.y)
         given = complex(*(position.velocity or (0.0, 0.0)))
         self._measures_velocity |= abs(given) > 0
         velocities = (given * cmath.rect(1.0, position.theta or 0.0), given)
         travels = samples[-1].travels if samples else (0j, 0j)
-        if samples and (gap := now - samples[-1].at) <= _LONGEST_GAP:
-            # The slower end counts, because the vehicle may have started or stopped at any time in between.
+        gap = now - samples[-1].at if samples else math.inf
+        if gap <= _LONGEST_GAP:
+            # The slower sample counts, because the vehicle may have started or stopped at any time in between.
             own, on_map = min(samples[-1].velocities, velocities, key=lambda pair: abs(pair[0]))
             span = min(gap, _STEADY_FOR)
             travels = (travels[0] + own * span, travels[1] + on_map * span)
-            self._weigh_frames(place - samples[-1].place, velocities)
+            self._infer_coordinate_frame(point - samples[-1].point, velocities)
         if len(samples) > 1 and now > samples[-2].at:
-            before, middle = samples[-2], samples[-1]
-            expected = before.place + (place - before.place) * (middle.at - before.at) / (now - before.at)
-            self._jitter_count = min(self._jitter_count + 1, 20)
-            self._jitter += (min(abs(middle.place - expected), 0.3) - self._jitter) / self._jitter_count
-        samples.append(_Sample(now, place, velocities, travels))
+            before = samples[-2]
+            middle = samples[-1]
+            expected = before.point + (point - before.point) * (middle.at - before.at) / (now - before.at)
+            self._jitter_count = min(self._jitter_count + 1, _JITTER_SAMPLES)
+            deviation = min(abs(middle.point - expected), _LARGEST_JITTER)
+            self._jitter += (deviation - self._jitter) / self._jitter_count
+        samples.append(_Sample(now, point, velocities, travels))
         while samples[0].at < now - _WINDOWS[-1] - _LONGEST_GAP:
             samples.popleft()
 
-    def _weigh_frames(self, step: complex, velocities: tuple[complex, complex]) -> None:
-        """The standard wants the velocity in the vehicle's frame. vda-5050-lib, for one, gives it in the map's."""
+    def _infer_coordinate_frame(self, step: complex, velocities: tuple[complex, complex]) -> None:
+        """The standard asks for the velocity in the vehicle's coordinate frame, but vda-5050-lib uses the map's."""
         own, on_map = velocities
         if abs(own) > _STANDING:
             evidence = self._map_frame_evidence + (step * (on_map - own).conjugate()).real / abs(own)
@@ -156,11 +164,12 @@ class PoseCheck:
     def _too_slow(self, now: float) -> str | None:
         latest = self._samples[-1]
         for window in _WINDOWS:
-            if (first := next((each for each in reversed(self._samples) if each.at <= now - window), None)) is None:
+            first = next((each for each in reversed(self._samples) if each.at <= now - window), None)
+            if first is None:
                 continue
             claimed = min(abs(end - start) for start, end in zip(first.travels, latest.travels, strict=True))
-            moved = abs(latest.place - first.place)
-            if moved < _LEAST_SHARE * claimed - (self._margin if moved > _SAME_PLACE else _SLACK):
+            moved = abs(latest.point - first.point)
+            if moved < _LEAST_SHARE * claimed - (self._margin if moved > _SAME_POINT else _SLACK):
                 self._shortfalls += 1
                 if self._shortfalls > 1:
                     return (
@@ -171,7 +180,7 @@ class PoseCheck:
         return None
 
     def _far_from_node(self, now: float) -> str | None:
-        step = [(each.place.real, each.place.imag) for each in itertools.islice(reversed(self._samples), 2)]
+        step = [(each.point.real, each.point.imag) for each in itertools.islice(reversed(self._samples), 2)]
         for name, (point, nearest) in self._distances.items():
             self._distances[name] = point, min(nearest, project(point, step)[0])
         if self._passed is None:
@@ -198,4 +207,4 @@ class PoseCheck:
 
 def _has_moved(before: Position, after: Position) -> bool:
     turn = math.remainder((after.theta or 0.0) - (before.theta or 0.0), math.tau)
-    return math.dist((before.x, before.y), (after.x, after.y)) > _SAME_PLACE or abs(turn) > _SAME_HEADING
+    return math.dist((before.x, before.y), (after.x, after.y)) > _SAME_POINT or abs(turn) > _SAME_HEADING

@@ -1,8 +1,8 @@
 """What a master reads in a real vehicle's messages.
 
-Real vehicles depart from the schemas in many ways, and a message that is dropped may hold an emergency stop. So each
-value is read by itself, and one that is null or makes no sense is absent. Only two things make a state unreadable: it
-is no JSON object, or it does not say whether the emergency stop is active.
+Real vehicles differ from the schemas in many ways, and a dropped message could hold an emergency stop. So each value
+is read separately, and a null or meaningless value counts as absent. A state is unreadable in only two cases: it is
+not a JSON object, or it does not say whether the emergency stop is active.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hil.core.settings import FARTHEST
+from hil.hardware.drivers.vda5050.messages import ENDED_STATUSES
 from hil.hardware.parsing.timestamps import from_iso
 
 _FASTEST = 100.0  # m/s
@@ -21,7 +22,7 @@ _ACTIVE_STOP = re.compile(rb'"e_?stop"\s*:\s*(true|"(?!none")[a-z_]+")', re.IGNO
 
 
 class Unreadable(Exception):
-    """Its argument says why."""
+    """A message cannot be read. The argument is the reason."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Position:
     """Empty if the vehicle names no map."""
     is_initialized: bool | None
     velocity: tuple[float, float] | None
-    """As the vehicle gives it, which should be in its own frame."""
+    """As the vehicle gives it. The standard asks for the vehicle's own coordinate frame."""
     stamp: float | None
 
 
@@ -45,7 +46,7 @@ class ActionReport:
 
     @property
     def has_ended(self) -> bool:
-        return self.status in ("FINISHED", "FAILED")
+        return self.status in ENDED_STATUSES
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class StateReport:
 def read_object(data: bytes) -> dict[str, Any]:
     """A message without its nulls. The keys are in lower case and without underscores."""
     try:
-        body = json.loads(data.decode("utf-8-sig", "replace").rstrip("\0"), object_hook=_tidied, strict=False)
+        body = json.loads(data.decode("utf-8-sig", "replace").rstrip("\0"), object_hook=_normalized, strict=False)
     except (ValueError, RecursionError):
         raise Unreadable("it is not JSON") from None
     if not isinstance(body, dict):
@@ -84,12 +85,13 @@ def read_object(data: bytes) -> dict[str, Any]:
 
 
 def mentions_emergency_stop(data: bytes) -> bool:
-    """Whether a state that cannot be read, such as one that is cut short, still shows an active emergency stop."""
+    """True if an unreadable state, such as a truncated state, still shows an active emergency stop."""
     return _ACTIVE_STOP.search(data) is not None
 
 
 def read_is_online(body: dict[str, Any]) -> bool:
-    if not (word := _word(body.get("connectionstate"))):
+    word = _word(body.get("connectionstate"))
+    if not word:
         raise Unreadable("it has no connectionState")
     return word == "ONLINE"
 
@@ -151,7 +153,7 @@ def _error(error: dict[str, Any]) -> ErrorReport:
     )
 
 
-def _tidied(body: dict[str, Any]) -> dict[str, Any]:
+def _normalized(body: dict[str, Any]) -> dict[str, Any]:
     return {key.lower().replace("_", ""): value for key, value in body.items() if value is not None}
 
 
@@ -160,8 +162,9 @@ def _object(value: object) -> dict[str, Any]:
 
 
 def _objects(value: object) -> list[dict[str, Any]]:
-    """Some encoders write a list of one as its only member, and an empty list as an empty object."""
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict) and item]
+    """Some encoders write a list with one item as only that item, and an empty list as an empty object."""
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, dict) and item]
 
 
 def _text(value: object) -> str:
@@ -179,7 +182,8 @@ def _flag(value: object) -> bool | None:
 def _number(value: object, largest: float = 2.0**32) -> float | None:
     if isinstance(value, str | int | float) and not isinstance(value, bool):
         with contextlib.suppress(ValueError, OverflowError):
-            if abs(number := float(value)) <= largest:
+            number = float(value)
+            if abs(number) <= largest:
                 return number
     return None
 

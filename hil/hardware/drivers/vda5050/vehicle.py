@@ -1,7 +1,8 @@
 """A simulated robot as a vehicle of someone else's fleet manager.
 
-A driver gives readings only in answer to input, and the goal also changes when the body passes a node. That always
-publishes a state; so the driver subscribes to its own states, and gives the new goal when one comes back.
+A driver can return readings only when it receives input, but the goal also changes when the body passes a node.
+Passing a node always publishes a state. So the driver subscribes to its own states, and returns the new goal when a
+state comes back.
 """
 
 import contextlib
@@ -16,18 +17,19 @@ from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.vda5050 import messages
 from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of
 from hil.hardware.drivers.vda5050.messages import Action, Connection, Error, InstantActions, Order, OrderName
-from hil.hardware.drivers.vda5050.orders import OrderBook, Refusal, Task
+from hil.hardware.drivers.vda5050.order_book import OrderBook, OrderRejected, Task
 from hil.hardware.readings import Goal, Pose, Reading
 
-_STATE_INTERVAL, _VISUALIZATION_INTERVAL = 1.0, 0.1
+_STATE_INTERVAL = 1.0  # seconds
+_VISUALIZATION_INTERVAL = 0.1  # seconds
 _STILL = 0.01  # m/s and rad/s
-_LONGEST_STEP = 0.5  # seconds; while the run is paused, so are the actions
-_TURN_PATIENCE = 3.0  # seconds that it stands at a node without turning, before it gives up the node's theta
+_LONGEST_STEP = 0.5  # seconds. The limit keeps actions from running on while the run is paused.
+_TURN_TIMEOUT = 3.0  # seconds that the body may stand at a node without turning, before the node's theta is ignored
 
 
 class Vda5050VehicleSettings(Vda5050Settings):
     actions: dict[str, Duration] = Field(default_factory=dict)
-    """The types of action that it accepts at nodes, and how long each takes."""
+    """The types of action that the vehicle accepts at nodes, and how long each takes."""
     factsheet: dict[str, Any] | None = None
 
 
@@ -39,7 +41,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
     streams = False
     quiet = True
     precision = 0.1
-    """The nearest that the body is sure to come to a point, in metres."""
+    """The body is sure to come within this distance of a point, in metres."""
 
     def __init__(self, settings: Vda5050VehicleSettings) -> None:
         super().__init__(settings)
@@ -48,16 +50,18 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         self.book = OrderBook(settings.map_id, settings.actions, self.precision)
         self._pose: Pose | None = None
         self._velocity = messages.Velocity()
-        self._is_paused = self._is_driving = False
+        self._is_paused = False
+        self._is_driving = False
         self._cancelling: Task | None = None
         self._errors: deque[Error] = deque(maxlen=10)
         self._goal: Goal | None = None
-        self._informed_at = self._stated_at = self._shown_at = -math.inf
+        self._informed_at = self._state_sent_at = self._visualization_sent_at = -math.inf
         self._stood_for = 0.0
 
     @property
     def goal(self) -> Goal:
-        if self._is_paused or (target := self.book.target) is None:
+        target = self.book.target
+        if self._is_paused or target is None:
             return Goal(None)
         return Goal(target.point, self.book.top_speed, target.theta)
 
@@ -82,85 +86,95 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         self._channel.send("connection", Connection(connection_state="OFFLINE"), now)
 
     def tick(self, now: float) -> None:
-        if self._pose is not None and now - self._stated_at >= _STATE_INTERVAL:
+        if self._pose is not None and now - self._state_sent_at >= _STATE_INTERVAL:
             self._send_state(now)
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
-        if (subject := subject_of(packet)) != "state":
+        subject = subject_of(packet)
+        if subject != "state":
             if packet.retained:
                 return self.reject(f"a retained {subject}, of unknown age")
-            self._obey(subject, packet.data, now)
+            self._handle(subject, packet.data, now)
             self._send_state(now)
-        before, self._goal = self._goal, self.goal
+        before = self._goal
+        self._goal = self.goal
         return [] if self._goal == before else [self._goal]
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
         is_first = self._pose is None
         was_driving = self._is_driving
-        self._pose, self._velocity = state, messages.Velocity(vx=speed, vy=0.0, omega=turn_rate)
+        self._pose = state
+        self._velocity = messages.Velocity(vx=speed, vy=0.0, omega=turn_rate)
         self._is_driving = max(abs(speed), abs(turn_rate)) > _STILL
         elapsed = min(now - self._informed_at, _LONGEST_STEP)
         self._informed_at = now
-        is_news = False
+        has_changed = False
         if not self._is_paused:
-            is_news = self.book.work(elapsed)
-            self._watch_turn(state, elapsed)
-        is_news |= self.book.pass_node(state)
+            has_changed = self.book.run_actions(elapsed)
+            self._check_turn_timeout(state, elapsed)
+        has_changed |= self.book.pass_node(state)
         if self._cancelling and not self._is_driving:
             self.book.ahead.clear()
-            self._cancelling.status, self._cancelling, is_news = "FINISHED", None, True
+            self._cancelling.status = "FINISHED"
+            self._cancelling = None
+            has_changed = True
         if is_first:
             self._announce(now)
-        elif is_news or self._is_driving != was_driving:
+        elif has_changed or self._is_driving != was_driving:
             self._send_state(now)
-        if now - self._shown_at >= _VISUALIZATION_INTERVAL:
-            self._shown_at = now
+        if now - self._visualization_sent_at >= _VISUALIZATION_INTERVAL:
+            self._visualization_sent_at = now
             visualization = messages.Visualization(agv_position=self._position(), velocity=self._velocity)
             self._channel.send("visualization", visualization, now)
 
     def _announce(self, now: float) -> None:
-        """A fleet manager may answer with an order at once, so this waits until the body has a pose."""
+        """A fleet manager may answer with an order at once, so call this only when the body has a pose."""
         self._channel.send("connection", Connection(connection_state="ONLINE"), now)
         self._send_state(now)
 
-    def _watch_turn(self, pose: Pose, elapsed: float) -> None:
+    def _check_turn_timeout(self, pose: Pose, elapsed: float) -> None:
         """A car cannot turn on the spot, and would wait at a node with a theta for ever."""
         target = self.book.target
         stands_there = target is not None and not self._is_driving and self.book.is_at(target, pose)
         self._stood_for = self._stood_for + elapsed if stands_there else 0.0
-        if self._stood_for > _TURN_PATIENCE:
+        if self._stood_for > _TURN_TIMEOUT:
             self._stood_for = 0.0
             self.book.ignores_theta = True
-            self._complain("orientationError", "the body cannot turn to the node's theta", topic="order")
+            self._report_error("orientationError", "the body cannot turn to the node's theta", topic="order")
 
-    def _obey(self, subject: str, data: bytes, now: float) -> None:
+    def _handle(self, subject: str, data: bytes, now: float) -> None:
         try:
             if subject == "order":
-                self._take(Order.model_validate_json(data))
+                self._accept_order(Order.model_validate_json(data))
             else:
                 for action in InstantActions.model_validate_json(data).actions:
-                    self._act(action, now)
+                    self._run_instant_action(action, now)
         except ValidationError as error:
-            self._complain("validationError", messages.first_fault(error), topic=subject, **_order_named_in(data))
-        except Refusal as refusal:
-            self._complain(*refusal.args, topic=subject, **_order_named_in(data))
+            description = messages.describe_first_error(error)
+            self._report_error("validationError", description, topic=subject, **_order_references(data))
+        except OrderRejected as rejection:
+            self._report_error(*rejection.args, topic=subject, **_order_references(data))
 
-    def _take(self, order: Order) -> None:
-        if self._pose is None or self._cancelling:
-            raise Refusal("orderError", "the vehicle is stopping" if self._cancelling else "the run has not started")
+    def _accept_order(self, order: Order) -> None:
+        if self._cancelling:
+            raise OrderRejected("orderError", "the vehicle is stopping")
+        if self._pose is None:
+            raise OrderRejected("orderError", "the run has not started")
         if self.book.accept(order, self._pose):
             self._errors.clear()
 
-    def _act(self, action: Action, now: float) -> None:
+    def _run_instant_action(self, action: Action, now: float) -> None:
         if action.action_id in self.book.tasks:
-            return  # It was sent again.
-        task, failure = Task(action, 0.0, "FINISHED"), None
+            return  # The fleet manager has repeated the action.
+        task = Task(action, 0.0, "FINISHED")
+        failure = None
         match action.action_type:
             case "startPause" | "stopPause":
                 self._is_paused = action.action_type == "startPause"
             case "cancelOrder" if self.book.is_active and not self._cancelling:
                 self.book.cancel()
-                task.status, self._cancelling = "RUNNING", task
+                task.status = "RUNNING"
+                self._cancelling = task
             case "cancelOrder":
                 failure = "noOrderToCancel", "there is no order to cancel"
             case "factsheetRequest" if self.settings.factsheet is not None:
@@ -169,12 +183,12 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
                 failure = "instantActionError", f"the instant action {other} is not supported"
         if failure:
             task.status = "FAILED"
-            self._complain(*failure, topic="instantActions", actionId=action.action_id)
-        self.book.note(task)
+            self._report_error(*failure, topic="instantActions", actionId=action.action_id)
+        self.book.add_task(task)
 
-    def _complain(self, kind: str, description: str, **about: str) -> None:
+    def _report_error(self, kind: str, description: str, **details: str) -> None:
         self.reject(f"{kind}: {description}")
-        references = [messages.Reference(reference_key=key, reference_value=value) for key, value in about.items()]
+        references = [messages.Reference(reference_key=key, reference_value=value) for key, value in details.items()]
         error = Error(
             error_type=kind, error_level="WARNING", error_description=description, error_references=references
         )
@@ -182,7 +196,8 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             self._errors.append(error)
 
     def _position(self) -> messages.Position | None:
-        if (pose := self._pose) is None:
+        pose = self._pose
+        if pose is None:
             return None
         theta = math.remainder(pose.heading or 0.0, math.tau)
         return messages.Position(
@@ -190,7 +205,8 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         )
 
     def _send_state(self, now: float) -> None:
-        book, self._stated_at = self.book, now
+        book = self.book
+        self._state_sent_at = now
         state = messages.State(
             order_id=book.order_id,
             order_update_id=book.update_id,
@@ -211,8 +227,8 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         self._channel.send("state", state, now)
 
 
-def _order_named_in(data: bytes) -> dict[str, str]:
-    """The references by which a fleet manager knows which of its orders was refused."""
+def _order_references(data: bytes) -> dict[str, str]:
+    """The error references that tell a fleet manager which of its orders was rejected."""
     with contextlib.suppress(ValidationError):
         order = OrderName.model_validate_json(data)
         return {"orderId": order.order_id, "orderUpdateId": str(order.order_update_id)}

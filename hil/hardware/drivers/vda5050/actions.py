@@ -1,4 +1,4 @@
-"""A master's instant actions, and what the vehicle's states say has become of them."""
+"""Sends a master's instant actions, and follows their status in the vehicle's states."""
 
 import itertools
 import math
@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 from hil.core.random import hash_text
 from hil.hardware.drivers.vda5050.channel import Channel
-from hil.hardware.drivers.vda5050.messages import Action, InstantActions
+from hil.hardware.drivers.vda5050.messages import ENDED_STATUSES, Action, InstantActions
 from hil.hardware.drivers.vda5050.reports import ActionReport, StateReport
 
-OURS = "hil-"  # begins the id of every order and action, in this run or an earlier one
-RESEND = 0.5  # seconds
-ANSWER_TIMEOUT = 2.0
-DEAF = (
+ID_PREFIX = "hil-"  # Every order id and action id of the testbed begins with this, in every run.
+RESEND_INTERVAL = 0.5  # seconds
+ANSWER_TIMEOUT = 2.0  # seconds
+NO_ACKNOWLEDGEMENT = (
     "it does not acknowledge instant actions, so it could not be stopped. "
-    "If it wants another key than `actions`, set `spelling: [instantActions]`"
+    "If the vehicle expects another key than `actions`, set `spelling: [instantActions]`"
 )
 
 
@@ -29,28 +29,28 @@ def type_of(action: ActionReport) -> str:
     return action.type or action.id.rpartition("-")[2]
 
 
-class Sender:
-    """Names and sends instant actions."""
+class ActionSender:
+    """Makes unique ids, and sends instant actions."""
 
     def __init__(self, channel: Channel) -> None:
-        self.is_heard = False
-        """The vehicle has shown that it reads this run's instant actions."""
+        self.is_acknowledged = False
+        """True once the vehicle has shown that it reads this run's instant actions."""
         self.sent_since_order = 0
         self.unanswered_since = math.inf
-        """When the first message since the latest state was sent, of those that call for a state."""
+        """When the oldest message was sent that still waits for a state as its answer. Infinite if none waits."""
         self._channel = channel
-        self._series = ""
+        self._run_id = ""
         self._numbers = itertools.count(1)
 
     def opened(self, unix_time: float) -> None:
         # The date makes this run's ids differ from an earlier run's. Unlike a random number, it is the same in a rerun.
-        self._series = self._series or f"{hash_text(repr(unix_time)) % 2**32:08x}"
+        self._run_id = self._run_id or f"{hash_text(repr(unix_time)) % 2**32:08x}"
         self.unanswered_since = math.inf
 
-    def new_id(self, prefix: str = OURS) -> str:
-        return f"{prefix}{self._series}-{next(self._numbers)}"
+    def new_id(self, prefix: str = ID_PREFIX) -> str:
+        return f"{prefix}{self._run_id}-{next(self._numbers)}"
 
-    def send(self, kind: str, now: float, prefix: str = OURS) -> str:
+    def send(self, kind: str, now: float, prefix: str = ID_PREFIX) -> str:
         """Returns the action's id."""
         message = instant_actions(self.new_id(prefix), kind)
         self._channel.send("instantActions", message, now)
@@ -62,28 +62,28 @@ class Sender:
 
     def observe(self, state: StateReport) -> None:
         self.unanswered_since = math.inf
-        self.is_heard |= any(action.id.startswith(f"{OURS}{self._series}-") for action in state.actions)
+        self.is_acknowledged |= any(action.id.startswith(f"{ID_PREFIX}{self._run_id}-") for action in state.actions)
 
 
 @dataclass
-class Request:
-    """An action that is sent again until a state lists it. A repeat has a new id, since vehicles skip known ones."""
+class RepeatedAction:
+    """An action that is sent again until a state lists it. Each repeat has a new id, as vehicles skip known ids."""
 
     type: str
     began_at: float
     sent_at: float = -math.inf
     ids: deque[str] = field(default_factory=lambda: deque(maxlen=20))
     statuses: set[str] = field(default_factory=set)
-    """Those of the repeats that the vehicle listed last."""
+    """The statuses of the repeats, from the latest state that listed any of them."""
 
     @property
     def has_ended(self) -> bool:
-        return bool(self.statuses) and self.statuses <= {"FINISHED", "FAILED"}
+        return bool(self.statuses) and self.statuses <= ENDED_STATUSES
 
-    def insist(self, sender: Sender, now: float) -> bool:
-        """Returns whether it was sent."""
+    def send_if_due(self, sender: ActionSender, now: float) -> bool:
+        """Returns True if the action was sent."""
         # Repeats slow down, so that a vehicle which lists nothing is not flooded.
-        interval = min(max(RESEND, (self.sent_at - self.began_at) / 4), 10 * RESEND)
+        interval = min(max(RESEND_INTERVAL, (self.sent_at - self.began_at) / 4), 10 * RESEND_INTERVAL)
         if self.statuses or now - self.sent_at <= interval:
             return False
         self.sent_at = now
@@ -92,4 +92,6 @@ class Request:
         return True
 
     def observe(self, state: StateReport) -> None:
-        self.statuses = {action.status for action in state.actions if action.id in self.ids} or self.statuses
+        statuses = {action.status for action in state.actions if action.id in self.ids}
+        if statuses:
+            self.statuses = statuses

@@ -1,20 +1,29 @@
-"""A vehicle's side of orders: which it accepts, what is left of them, and the actions at their nodes."""
+"""The simulated vehicle's orders: which orders it accepts, the nodes that remain, and the actions at those nodes."""
 
 import math
 from collections import deque
 from dataclasses import dataclass
 
-from hil.hardware.drivers.vda5050.messages import MOST_NODES, Action, ActionState, Edge, Node, NodePosition, Order
+from hil.hardware.drivers.vda5050.messages import (
+    ENDED_STATUSES,
+    MOST_NODES,
+    Action,
+    ActionState,
+    Edge,
+    Node,
+    NodePosition,
+    Order,
+)
 from hil.hardware.readings import Pose
 
 _START_RANGE = 0.5  # metres from its first node at which an order may begin, unless that node says otherwise
-_FACING = 0.05  # radians
+_HEADING_TOLERANCE = 0.05  # radians
 _MOST_ACTIONS = 1000
 _ENDED_ACTIONS_KEPT = 100
 
 
-class Refusal(Exception):
-    """Its arguments are the `errorType` and the description."""
+class OrderRejected(Exception):
+    """The vehicle rejects an order. The arguments are the `errorType` and the description."""
 
 
 @dataclass
@@ -22,12 +31,12 @@ class Task:
     """An action, and the seconds that it still needs."""
 
     action: Action
-    left: float
+    seconds_left: float
     status: str = "WAITING"
 
     @property
     def has_ended(self) -> bool:
-        return self.status in ("FINISHED", "FAILED")
+        return self.status in ENDED_STATUSES
 
     def state(self) -> ActionState:
         action = self.action
@@ -36,19 +45,22 @@ class Task:
 
 class OrderBook:
     def __init__(self, map_id: str, durations: dict[str, float], precision: float) -> None:
-        """`precision` is the nearest that the body is sure to come to a point."""
-        self.order_id, self.update_id = "", 0
+        """The body is sure to come within `precision` metres of a point."""
+        self.order_id = ""
+        self.update_id = 0
         self.last_node: Node | None = None
         self.ahead: deque[tuple[Edge, Node]] = deque()
         """Each node that is still to come, with the edge that leads to it."""
         self.tasks: dict[str, Task] = {}
         """By the action's id."""
         self._queue: deque[Task] = deque()
-        """Those whose node has been reached. They run one after another."""
-        self._map_id, self._durations, self._precision = map_id, durations, precision
+        """The tasks whose node has been reached. They run one after another."""
+        self._map_id = map_id
+        self._durations = durations
+        self._precision = precision
         self._is_cancelled = False
         self.ignores_theta = False
-        """Set it to pass the next node whatever the heading."""
+        """If true, the next node is passed with any heading."""
 
     @property
     def is_active(self) -> bool:
@@ -64,62 +76,68 @@ class OrderBook:
 
     @property
     def top_speed(self) -> float | None:
-        """That of the edge ahead. Fleet managers that are built on ROS messages send 0 for none."""
+        """The speed limit of the next edge. Fleet managers that are built on ROS messages send 0 for no limit."""
         speed = self.ahead[0][0].max_speed if self.ahead else None
         return speed if speed is not None and speed > 0 else None
 
     def accept(self, order: Order, pose: Pose) -> bool:
-        """Take an order or an update, or raise `Refusal`. Returns False for one that it holds already."""
+        """Accept an order or an update, or raise `OrderRejected`. Returns False if the book has it already."""
         is_update = order.order_id == self.order_id and self.last_node is not None
         if is_update and order.order_update_id == self.update_id:
             return False
-        self._check_abilities(order)
+        self._check_supported(order)
         if is_update:
             self._check_update(order)
             self._drop_horizon()
         else:
             self._check_start(order.nodes[0], pose)
-            self.tasks, self._is_cancelled = {}, False
-        self.order_id, self.update_id = order.name
-        for node in order.nodes[is_update:]:  # The node at which an update is stitched on is known already.
+            self.tasks = {}
+            self._is_cancelled = False
+        self.order_id = order.order_id
+        self.update_id = order.order_update_id
+        new_nodes = order.nodes[1:] if is_update else order.nodes  # An update begins at a node that is known already.
+        for node in new_nodes:
             for action in node.actions:
-                self.note(Task(action, self._durations[action.action_type]))
+                self.add_task(Task(action, self._durations[action.action_type]))
         self.ahead += zip(order.edges, order.nodes[1:], strict=True)
         if not is_update:
             self._reach(order.nodes[0])
         return True
 
     def cancel(self) -> None:
-        """Halt. The nodes stay listed until the body is still."""
-        for task in [*self._queue, *(task for _, node in self.ahead for task in self._tasks_at(node))]:
+        """Stop the vehicle and fail the order's actions. The nodes stay listed until the body stands still."""
+        waiting = [task for _, node in self.ahead for task in self._tasks_at(node)]
+        for task in [*self._queue, *waiting]:
             task.status = "FAILED"
         self._queue.clear()
         self._is_cancelled = True
 
-    def note(self, task: Task) -> None:
+    def add_task(self, task: Task) -> None:
         self.tasks[task.action.action_id] = task
-        for action_id in [key for key, known in self.tasks.items() if known.has_ended][:-_ENDED_ACTIONS_KEPT]:
+        ended = [action_id for action_id, known in self.tasks.items() if known.has_ended]
+        for action_id in ended[:-_ENDED_ACTIONS_KEPT]:
             del self.tasks[action_id]
 
-    def work(self, seconds: float) -> bool:
-        """Work on the actions. Returns whether a status changed."""
+    def run_actions(self, seconds: float) -> bool:
+        """Run the first queued action for this long. Returns True if its status changed."""
         if not self._queue:
             return False
         task = self._queue[0]
         before = task.status
-        task.left -= seconds
-        task.status = "RUNNING" if task.left > 0 else "FINISHED"
+        task.seconds_left -= seconds
+        task.status = "RUNNING" if task.seconds_left > 0 else "FINISHED"
         if task.has_ended:
             self._queue.popleft()
         return task.status != before
 
     def pass_node(self, pose: Pose) -> bool:
-        """Pass the next node if the body is there and faces as the node asks. Returns whether it did."""
-        if (target := self.target) is None or not self.is_at(target, pose):
+        """Pass the next node if the body is there and faces as the node asks. Returns True if it was passed."""
+        target = self.target
+        if target is None or not self.is_at(target, pose):
             return False
         if target.theta is not None and pose.heading is not None and not self.ignores_theta:
             error = math.remainder(target.theta - pose.heading, math.tau)
-            if abs(error) > max(abs(target.theta_deviation or 0.0), _FACING):
+            if abs(error) > max(abs(target.theta_deviation or 0.0), _HEADING_TOLERANCE):
                 return False
         self._reach(self.ahead.popleft()[1])
         return True
@@ -132,39 +150,42 @@ class OrderBook:
     def _tasks_at(self, node: Node) -> list[Task]:
         return [self.tasks[action.action_id] for action in node.actions if action.action_id in self.tasks]
 
-    def is_at(self, place: NodePosition, pose: Pose) -> bool:
-        return math.dist(place.point, (pose.x, pose.y)) <= max(place.deviation or 0, self._precision)
+    def is_at(self, position: NodePosition, pose: Pose) -> bool:
+        return math.dist(position.point, (pose.x, pose.y)) <= max(position.deviation or 0, self._precision)
 
     def _drop_horizon(self) -> None:
         while self.ahead and not self.ahead[-1][1].released:
             for action in self.ahead.pop()[1].actions:
                 self.tasks.pop(action.action_id, None)
 
-    def _check_abilities(self, order: Order) -> None:
+    def _check_supported(self, order: Order) -> None:
         actions = [action for node in order.nodes for action in node.actions]
         if len(self.ahead) + len(order.nodes) > 2 * MOST_NODES or len(self._queue) + len(actions) > _MOST_ACTIONS:
-            raise Refusal("orderError", "too many nodes or actions are waiting")
+            raise OrderRejected("orderError", "too many nodes or actions are waiting")
         if unknown := [action.action_type for action in actions if action.action_type not in self._durations]:
-            raise Refusal("orderError", f"the action {unknown[0]} is not among the `actions` of the bench")
+            raise OrderRejected("orderError", f"the action {unknown[0]} is not among the `actions` of the bench")
         if any(edge.actions for edge in order.edges):
-            raise Refusal("orderError", "actions on edges are not supported")
+            raise OrderRejected("orderError", "actions on edges are not supported")
         if any(node.node_position is None for node in order.nodes[1:]):
-            raise Refusal("orderError", "every node after the first needs a nodePosition")
+            raise OrderRejected("orderError", "every node after the first needs a nodePosition")
         if any(node.node_position and node.node_position.map_id != self._map_id for node in order.nodes):
-            raise Refusal("noRouteError", f"the vehicle knows only the map {self._map_id}")
+            raise OrderRejected("noRouteError", f"the vehicle knows only the map {self._map_id}")
 
     def _check_update(self, order: Order) -> None:
         if order.order_update_id < self.update_id or self._is_cancelled:
-            raise Refusal("orderUpdateError", "the update is out of date")
+            raise OrderRejected("orderUpdateError", "the update is out of date")
         end = next((node for _, node in reversed(self.ahead) if node.released), self.last_node)
         assert end is not None
         if (order.nodes[0].node_id, order.nodes[0].sequence_id) != (end.node_id, end.sequence_id):
-            raise Refusal("orderUpdateError", f"an update must begin at node {end.node_id}, number {end.sequence_id}")
+            raise OrderRejected(
+                "orderUpdateError", f"an update must begin at node {end.node_id}, number {end.sequence_id}"
+            )
 
     def _check_start(self, first: Node, pose: Pose) -> None:
         if self.is_active:
-            raise Refusal("orderError", f"order {self.order_id} is not finished")
-        if (place := first.node_position) is not None:
-            away = math.dist(place.point, (pose.x, pose.y))
-            if away > max(place.deviation or _START_RANGE, self._precision):
-                raise Refusal("noRouteError", f"the first node is {away:.2f} m away")
+            raise OrderRejected("orderError", f"order {self.order_id} is not finished")
+        position = first.node_position
+        if position is not None:
+            distance = math.dist(position.point, (pose.x, pose.y))
+            if distance > max(position.deviation or _START_RANGE, self._precision):
+                raise OrderRejected("noRouteError", f"the first node is {distance:.2f} m away")

@@ -56,7 +56,7 @@ def test_the_settings_reach_another_host_without_the_file(write, tmp_path):
         ("close:", "clos:", r"door.yaml:5: .* Did you mean 'close'"),
         ("$base/state", "a/#", r"door.yaml:2: .* wildcards"),
         ("CLOSE", "1", "toggle"),
-        ("$base/state", "$base/set", "would pass for its own result"),
+        ("$base/state", "$base/set", "would look like its own result"),
         ("/state}", "/state, values: {up: opne}}", "Did you mean 'open'"),
         ("close: {topic: $base/set, payload: CLOSE", "query: {topic: $base/set, payload: 1", "cannot be a command"),
     ],

@@ -1,4 +1,4 @@
-"""What the drivers of doors share: the words for a state, what is known to be free, and when to give an order."""
+"""What the drivers of doors share: the words for states, the free part of a doorway, and when to send a command."""
 
 from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
@@ -21,7 +21,7 @@ USUAL_WORDS: dict[str, dict[str, str]] = {
     "relay": _FLAGS,
     "occupancy": _FLAGS,
 }
-"""For each quantity that is told in words: what a device's words mean, unless its mapping has `values`."""
+"""For each quantity that is reported as a word: the meaning of each word, unless the mapping has `values`."""
 
 
 def check_words(quantity: str, values: dict[str, str]) -> None:
@@ -39,27 +39,27 @@ def meaning_of(value: Any, words: dict[str, str]) -> str | None:
 
 
 def door_position(state: Any, position: float | None) -> DoorPosition:
-    """A cover that stopped part-way may well say `open`, so the position counts wherever there is one."""
+    """A cover that stopped part-way may still report `open`. So if there is a position, the position decides."""
     if state in ("closed", "unknown"):
         return DoorPosition(state, 0.0)
     if position is None:
-        return DoorPosition(state, float(state == "open"))
+        return DoorPosition(state, 1.0 if state == "open" else 0.0)
     if not 0 <= position <= 1:
         return DoorPosition("unknown", 0.0)
     if state in ("open", "stopped"):
-        state = "open" if position == 1 else "closed" if position == 0 else "stopped"
+        state = {1.0: "open", 0.0: "closed"}.get(position, "stopped")
     return DoorPosition(state, position)
 
 
 @runtime_checkable
 class MaySenseOccupancy(Protocol):
-    """Settings that can tell, before their device has spoken, whether it watches a doorway."""
+    """Settings that say whether their device senses occupancy, before the device has sent anything."""
 
     def senses_occupancy(self) -> bool: ...
 
 
 class EndSwitches:
-    """A switch at each end of a door's travel. Between them nothing is known of the gap."""
+    """A switch at each end of a door's travel. Between the switches, the size of the gap is unknown."""
 
     def __init__(self) -> None:
         self._between = DoorPosition("stopped", 0.0)
@@ -77,14 +77,15 @@ class EndSwitches:
 
 
 class DoorCommandLatch:
-    """The gate repeats a command for as long as it stands, but a door is told only when the wish changes."""
+    """The gate repeats a command for as long as it is valid, but a door is sent a command only when it changes."""
 
     def __init__(self) -> None:
         self._open: bool | None = None
 
-    def order(self, command: Command, is_shut: bool) -> Literal["open", "close"] | None:
+    def next_action(self, command: Command, is_shut: bool) -> Literal["open", "close"] | None:
         assert isinstance(command, MoveDoor)
-        before, self._open = self._open, command.open
+        before = self._open
+        self._open = command.open
         if command.open == before or (before is None and is_shut and not command.open):
             return None
         return "open" if command.open else "close"

@@ -1,4 +1,4 @@
-"""The built-in drivers, by the name that a bench gives them. Each is imported only when named."""
+"""The built-in drivers, by the name that a bench gives them. A driver is imported only when it is used."""
 
 from importlib.metadata import entry_points
 from typing import Any
@@ -42,8 +42,9 @@ def find_driver(name: str) -> type[Driver[Any]]:
 
 
 def find_fake(settings: DeviceSettings) -> type[Fake[Any]]:
-    """The fake of a device. Raises `InputError` if there is none, or if it cannot misbehave as the bench asks."""
-    if (reference := find_driver(settings.driver).fake) is None:
+    """The fake of a device. Raises `InputError` if it has no fake, or the fake lacks a misbehaviour of the bench."""
+    reference = find_driver(settings.driver).fake
+    if reference is None:
         raise InputError(f"the driver {settings.driver} has no fake. Name one in its class attribute `fake`.")
     fake: type[Fake[Any]] = load_class(reference, Fake)  # type: ignore[type-abstract]
     if unknown := sorted(settings.misbehave.keys() - fake.misbehaviours().keys()):

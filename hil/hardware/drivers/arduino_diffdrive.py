@@ -1,10 +1,10 @@
 """The serial protocol of ros_arduino_bridge and diffdrive_arduino.
 
-The board answers each command with one line, and loses commands that come before it has. Replies carry no id, but
-encoder counts and `OK` cannot be mistaken for each other, so a late reply does no harm.
+The board answers each command with one line, and loses any command that arrives before that answer. Replies carry no
+id, but encoder counts and `OK` cannot be mistaken for each other, so a late reply does no harm.
 
-A board that does not answer may be in its bootloader, where each byte keeps it longer. It is left in silence between
-greetings, except for a stop while its wheels may be turning on a command of ours.
+A board that does not answer may be in its bootloader, and each byte keeps it there for longer. So the driver sends
+nothing between two attempts at a handshake. The exception is a stop, if the driver's last speed may still be in effect.
 """
 
 import math
@@ -15,18 +15,19 @@ from pydantic import Field
 from hil.core.settings import Period, Positive, Whole
 from hil.hardware.driver import Driver, Packet, SerialSettings
 from hil.hardware.drivers.bootloader import SILENCE_AFTER_FAILURE, SILENCE_AFTER_OPENING, STARTUP_TIME
+from hil.hardware.drivers.speed_limit import fit_speeds
 from hil.hardware.localization.odometry import unstated_ticks, wheel_speeds
 from hil.hardware.localization.wheel_counts import WheelCounts
 from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, Drive, Reading
 
 _STOP = b"m 0 0\r"
-_CLEAN_STOP = b"\r" + _STOP  # The CR ends a command that was left half sent, which would otherwise swallow the stop.
+_CLEAN_STOP = b"\r" + _STOP  # The CR ends an unfinished command. Otherwise the stop would become part of it.
 _POLL = b"e\r"
-_POLL_INTERVAL = 0.03
-_REPLY_TIMEOUT = 0.2
-_PATIENCE = 2.5  # seconds for which a board that has fallen silent is still polled; most restart within them
-_REFRESH = 0.5  # seconds after which an unchanged speed is sent again; the firmware stops by itself after 2
+_POLL_INTERVAL = 0.03  # seconds
+_REPLY_TIMEOUT = 0.2  # seconds
+_LONGEST_SILENCE = 2.5  # seconds for which a silent board is still polled. Most boards restart in this time.
+_REFRESH_INTERVAL = 0.5  # seconds until an unchanged speed is sent again. The firmware stops after 2 s.
 _LARGEST_ARGUMENT = 32767  # The firmware parses into 16 bits, and 40000 would drive a wheel backwards.
 _COUNTS = re.compile(rb"(0|-?[1-9]\d{0,9}) (0|-?[1-9]\d{0,9})")
 
@@ -64,14 +65,14 @@ class ArduinoDiffdrive(Driver[ArduinoDiffdriveSettings]):
         super().__init__(settings)
         self._wheels = WheelCounts(settings.metres_per_tick, settings.track, self.reject)
         self._may_be_driving = False
-        """It has been given a speed, and has not confirmed a stop since."""
+        """True if the board has been given a speed, and has not confirmed a stop since."""
         self._forget_board()
 
     def _forget_board(self) -> None:
         self._lines = Lines()
         self._wheels.forget()
-        self._is_greeted = False
-        self._greet_at = math.inf
+        self._is_connected = False
+        self._handshake_at = math.inf
         self._unanswered = 0
         self._asked = b""
         self._asked_at = self._polled_at = self._written_at = self._heard_at = -math.inf
@@ -80,21 +81,21 @@ class ArduinoDiffdrive(Driver[ArduinoDiffdriveSettings]):
 
     def opened(self, now: float) -> None:
         self._forget_board()
-        self._greet_at = now + SILENCE_AFTER_OPENING
+        self._handshake_at = now + SILENCE_AFTER_OPENING
         if self._may_be_driving:
             self._ask(_CLEAN_STOP, now)
 
     def tick(self, now: float) -> None:
-        if not self._is_greeted:
-            if now >= self._greet_at:
-                self._greet(now)
+        if not self._is_connected:
+            if now >= self._handshake_at:
+                self._start_handshake(now)
         elif self._unanswered and now - self._asked_at > _REPLY_TIMEOUT:
             self._unanswered = 0
             self._written = None
             self.reject("no reply in time")
-            if now - self._heard_at > _PATIENCE:
-                self._is_greeted = False
-                self._greet_at = now + SILENCE_AFTER_FAILURE
+            if now - self._heard_at > _LONGEST_SILENCE:
+                self._is_connected = False
+                self._handshake_at = now + SILENCE_AFTER_FAILURE
         self._ask_next(now)
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
@@ -103,7 +104,7 @@ class ArduinoDiffdrive(Driver[ArduinoDiffdriveSettings]):
             self._unanswered = max(self._unanswered - 1, 0)
             if counts := _COUNTS.fullmatch(line):
                 readings += self._wheels.add((int(counts[1]), int(counts[2])), now)
-            elif line != b"OK" and (line != b"Invalid Command" or self._is_greeted):  # A greeting's CR earns one.
+            elif not self._is_expected(line):
                 self.reject(f"unexpected line {line[:40]!r}")
                 continue
             self._heard_at = now
@@ -115,59 +116,64 @@ class ArduinoDiffdrive(Driver[ArduinoDiffdriveSettings]):
         assert isinstance(command, Drive)
         speeds = wheel_speeds(command, self.settings.track)
         left, right = (speed * self.settings.pid_interval / self.settings.metres_per_tick for speed in speeds)
-        scale = _LARGEST_ARGUMENT / max(abs(left), abs(right), _LARGEST_ARGUMENT)
-        self._wanted = b"m %d %d\r" % (round(left * scale), round(right * scale))
+        self._wanted = b"m %d %d\r" % fit_speeds(left, right, _LARGEST_ARGUMENT)
         self._wheels.commanded = speeds
         self._ask_next(now)
 
     def stop(self, now: float) -> None:
         self._wanted = self._written = None
         self._wheels.commanded = (0.0, 0.0)
-        if self._is_greeted or self._may_be_driving:  # Otherwise the greeting will stop it.
-            self._ask(_STOP, now)  # The one command that does not wait for its turn.
-            if not self._is_greeted and self._heard_at > -math.inf:
-                self._greet_at = now + SILENCE_AFTER_FAILURE
+        if self._is_connected or self._may_be_driving:  # Otherwise the handshake will stop the board.
+            self._ask(_STOP, now)  # Only a stop is sent without waiting for the previous reply.
+            if not self._is_connected and self._heard_at > -math.inf:
+                self._handshake_at = now + SILENCE_AFTER_FAILURE
 
     def emergency_stop(self) -> list[Packet]:
         return [Packet(_CLEAN_STOP)]
 
     def closing(self, now: float) -> None:
-        if self.settings.commanded and not self._is_greeted:
+        if self.settings.commanded and not self._is_connected:
             self.write(_CLEAN_STOP)
 
-    def _greet(self, now: float) -> None:
+    def _is_expected(self, line: bytes) -> bool:
+        """The board answers the CR at the start of a handshake with `Invalid Command`."""
+        return line == b"OK" or (line == b"Invalid Command" and not self._is_connected)
+
+    def _start_handshake(self, now: float) -> None:
         self._unanswered = 0
-        self._greet_at = now + SILENCE_AFTER_FAILURE
+        self._handshake_at = now + SILENCE_AFTER_FAILURE
         self._ask(_CLEAN_STOP if self.settings.commanded else _POLL, now)
 
     def _note_reply(self, line: bytes, now: float) -> None:
         is_ok = line == b"OK"
         if is_ok and self._asked.endswith(_STOP) and not self._unanswered:
             self._may_be_driving = False
-        if self._is_greeted or not self._asked:  # What comes unasked may date from before the reset.
+        if self._is_connected or not self._asked:  # A line that was not requested may be from before the reset.
             return
         if not self.settings.commanded:
-            self._is_greeted = True
-            if is_ok:  # The poll's CR has run a command that was left half sent, and may have started the motors.
+            self._is_connected = True
+            if is_ok:  # The poll's CR has run an unfinished command, which may have started the motors.
                 self._ask(_STOP, now)
         elif is_ok:
-            self._is_greeted = True
+            self._is_connected = True
         else:  # The sketch runs, so there is no need for silence.
-            self._greet_at = now + _REPLY_TIMEOUT
+            self._handshake_at = now + _REPLY_TIMEOUT
 
     def _ask(self, request: bytes, now: float) -> None:
         self.write(request)
         self._unanswered += request.count(b"\r")
-        self._asked, self._asked_at = request, now
+        self._asked = request
+        self._asked_at = now
 
     def _ask_next(self, now: float) -> None:
-        if self._unanswered or not self._is_greeted:
+        if self._unanswered or not self._is_connected:
             return
         is_poll_due = now - self._polled_at >= _POLL_INTERVAL
-        is_speed_due = self._wanted != self._written or now - self._written_at > _REFRESH
-        # On a slow line a poll is always due, so the two take turns.
+        is_speed_due = self._wanted != self._written or now - self._written_at > _REFRESH_INTERVAL
+        # On a slow line a poll is always due, so polls and speeds alternate.
         if self._wanted and is_speed_due and (self._polled_at >= self._written_at or not is_poll_due):
-            self._written, self._written_at = self._wanted, now
+            self._written = self._wanted
+            self._written_at = now
             self._may_be_driving |= self._wanted != _STOP
             self._ask(self._wanted, now)
         elif is_poll_due:

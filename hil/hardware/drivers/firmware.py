@@ -1,7 +1,7 @@
 """The serial protocol of the reference firmware in devices/firmware.
 
-A frame is `$KIND,TIME,FIELDS*CRC` on a line of its own. The board streams reports. An order repeats the time of the
-latest report, and the board drops it `ORDER_LIFE_MS` after that time, so an old order can never start a motor.
+A frame is `$KIND,TIME,FIELDS*CRC` on a line of its own. The board streams reports. A command repeats the time of
+the latest report. The board drops the command `ORDER_LIFE_MS` after that time, so an old command cannot start a motor.
 """
 
 import binascii
@@ -15,18 +15,19 @@ from pydantic import Field
 
 from hil.core.settings import Period, Positive, Whole
 from hil.hardware.driver import DoorFeedback, Driver, Packet, SerialSettings
+from hil.hardware.drivers.speed_limit import fit_speeds
 from hil.hardware.localization.odometry import Odometry, count_step, unstated_ticks, wheel_speeds
 from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Reading, Restarted
 
-ORDER_LIFE_MS = 250
+ORDER_LIFE_MS = 250  # as in HilLink.h, where a command is called an order
 
 _LONGEST_LINE = 128
-_SHORTEST_INTERVAL = 0.01  # seconds between orders. The line could not carry more, and a stop would queue behind them.
-_WRAP_MS = 60_000  # A time that falls, but is less than this ahead in 32 bits, has wrapped and not restarted.
+_SHORTEST_INTERVAL = 0.01  # seconds between commands. More commands would queue on the line, and delay a stop.
+_WRAP_MS = 60_000  # If the time falls but is less than this ahead modulo 2**32, it has wrapped. That is no restart.
 _FASTEST = 2**31 - 1  # counts per second that the board can parse
-_FAULT = re.compile(rb"F,(\d{1,10}),(left|right|edge)")
-_FAULT_REPEAT_MS = 500  # A fault that has not been reported for this long is over.
+_FAILURE = re.compile(rb"F,(\d{1,10}),(left|right|edge)")
+_FAILURE_REPEAT_MS = 500  # A failure that has not been reported for this long is over.
 _DOOR_STATES = {
     b"closed": DoorPosition("closed", 0.0),
     b"opening": DoorPosition("opening", 0.0),
@@ -42,8 +43,8 @@ def frame(body: bytes) -> bytes:
     return b"$%s*%04X\n" % (body, binascii.crc_hqx(body, 0xFFFF))
 
 
-class Frames:
-    """Cuts a stream into the bodies of its good frames."""
+class FrameParser:
+    """Splits a stream into frames, and gives the bodies of the valid frames."""
 
     def __init__(self) -> None:
         self._lines = Lines(longest=_LONGEST_LINE)
@@ -88,7 +89,7 @@ BoardSettings = TypeVar("BoardSettings", bound=FirmwareSettings)
 
 class _Board(Driver[BoardSettings]):
     _REPORT: ClassVar[re.Pattern[bytes]]
-    """Its first group is the time."""
+    """Matches the body of a report. The first group is the time."""
 
     def __init__(self, settings: BoardSettings) -> None:
         super().__init__(settings)
@@ -96,28 +97,31 @@ class _Board(Driver[BoardSettings]):
 
     def opened(self, now: float) -> None:
         self.available = True
-        self._fault_ms: int | None = None
-        self._frames = Frames()
+        self._failure_ms: int | None = None
+        self._frames = FrameParser()
         self._stamp_ms: int | None = None
-        self._ordered, self._ordered_at = b"", -math.inf
+        self._last_command = b""
+        self._commanded_at = -math.inf
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
         readings: list[Reading] = []
         for body in self._frames.feed(packet.data, self.reject):
-            if fault := _FAULT.fullmatch(body):
-                if self._fault_ms is None:
-                    self._note_fault(fault[2].decode())
-                self._fault_ms = int(fault[1])
+            if failure := _FAILURE.fullmatch(body):
+                if self._failure_ms is None:
+                    self._note_failure(failure[2].decode())
+                self._failure_ms = int(failure[1])
                 continue
-            if not (report := self._REPORT.fullmatch(body)):
-                self.reject(f"{body[:60]!r} is no report for {self.settings.driver}. Does the board run its sketch?")
+            report = self._REPORT.fullmatch(body)
+            if not report:
+                self.reject(f"{body[:60]!r} is not a report of {self.settings.driver}. Does the board run its sketch?")
                 continue
-            before, self._stamp_ms = self._stamp_ms, int(report[1])
+            before = self._stamp_ms
+            self._stamp_ms = int(report[1])
             if before is not None and self._stamp_ms < before and (self._stamp_ms - before) % 2**32 > _WRAP_MS:
                 readings.append(Restarted())
                 before = None
-            if self._fault_ms is not None and (self._stamp_ms - self._fault_ms) % 2**32 > _FAULT_REPEAT_MS:
-                self._fault_ms = None
+            if self._failure_ms is not None and (self._stamp_ms - self._failure_ms) % 2**32 > _FAILURE_REPEAT_MS:
+                self._failure_ms = None
                 self.available = True
             readings.append(self._read(report, is_first=before is None))
         return readings
@@ -126,14 +130,15 @@ class _Board(Driver[BoardSettings]):
     def _read(self, report: re.Match[bytes], is_first: bool) -> Reading: ...
 
     @abstractmethod
-    def _note_fault(self, part: str) -> None: ...
+    def _note_failure(self, part: str) -> None: ...
 
-    def _order(self, kind: bytes, values: bytes, now: float) -> None:
-        if self._stamp_ms is not None and now - self._ordered_at >= _SHORTEST_INTERVAL:
-            order = b"%s,%d%s" % (kind, self._stamp_ms, values)
-            if order != self._ordered:
-                self._ordered, self._ordered_at = order, now
-                self.write(frame(order))
+    def _send_command(self, kind: bytes, values: bytes, now: float) -> None:
+        if self._stamp_ms is not None and now - self._commanded_at >= _SHORTEST_INTERVAL:
+            body = b"%s,%d%s" % (kind, self._stamp_ms, values)
+            if body != self._last_command:
+                self._last_command = body
+                self._commanded_at = now
+                self.write(frame(body))
 
 
 class HilBase(_Board[HilBaseSettings]):
@@ -152,14 +157,13 @@ class HilBase(_Board[HilBaseSettings]):
     def command(self, command: Command, now: float) -> None:
         assert isinstance(command, Drive)
         left, right = (speed * self.settings.ticks_per_metre for speed in wheel_speeds(command, self.settings.track))
-        scale = _FASTEST / max(abs(left), abs(right), _FASTEST)
-        self._order(b"V", b",%d,%d" % (round(left * scale), round(right * scale)), now)
+        self._send_command(b"V", b",%d,%d" % fit_speeds(left, right, _FASTEST), now)
 
     def stop(self, now: float) -> None:
-        self._ordered = b""
+        self._last_command = b""
         self.write(frame(b"S"))
 
-    def _note_fault(self, part: str) -> None:
+    def _note_failure(self, part: str) -> None:
         self.available = False
         self.unavailable_because = (
             f"its {part} motor turned against its encoder, so its board has cut the power. "
@@ -168,7 +172,8 @@ class HilBase(_Board[HilBaseSettings]):
         self.alerts.append(self.unavailable_because)
 
     def _read(self, report: re.Match[bytes], is_first: bool) -> Reading:
-        before, self._counts = self._counts, (int(report[2]), int(report[3]))
+        before = self._counts
+        self._counts = (int(report[2]), int(report[3]))
         if not is_first:
             left, right = (count_step(new, old, 32) for new, old in zip(self._counts, before, strict=True))
             per_metre = self.settings.ticks_per_metre
@@ -177,7 +182,7 @@ class HilBase(_Board[HilBaseSettings]):
 
 
 class HilDoor(_Board[HilDoorSettings]):
-    """Between its switches nothing is known of the gap, so the door counts as shut there."""
+    """The size of the gap is unknown between the two end switches, so the door counts as shut there."""
 
     Settings = HilDoorSettings
     fake = "hil.hardware.fakes.firmware:FakeHilDoor"
@@ -188,13 +193,14 @@ class HilDoor(_Board[HilDoorSettings]):
 
     def command(self, command: Command, now: float) -> None:
         assert isinstance(command, MoveDoor)
-        self._order(b"O" if command.open else b"C", b"", now)
+        self._send_command(b"O" if command.open else b"C", b"", now)
 
-    def _note_fault(self, part: str) -> None:
+    def _note_failure(self, part: str) -> None:
         self.alerts.append("its safety edge was pressed or is not wired, so its board keeps it open")
 
     def _read(self, report: re.Match[bytes], is_first: bool) -> Reading:
-        before, self._state = self._state, report[2]
-        if self._state == b"jammed" != before:
+        before = self._state
+        self._state = report[2]
+        if self._state == b"jammed" and before != b"jammed":
             self.alerts.append("it did not reach its end switch, so its board has turned the motor off")
         return _DOOR_STATES[self._state]

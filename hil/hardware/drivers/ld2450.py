@@ -1,4 +1,4 @@
-"""The Hi-Link LD2450, a 24 GHz radar that reports up to three people ten times a second, unasked."""
+"""The Hi-Link LD2450, a 24 GHz radar that reports up to three people ten times a second, without requests."""
 
 import struct
 
@@ -9,8 +9,10 @@ from hil.hardware.driver import Driver, Packet, SerialSettings
 from hil.hardware.parsing.binary import BinaryParser
 from hil.hardware.readings import Reading, Targets
 
-HEADER, TAIL = b"\xaa\xff\x03\x00", b"\x55\xcc"
-SLOTS, SLOT = 3, struct.Struct("<4H")  # across, ahead, speed, resolution
+HEADER = b"\xaa\xff\x03\x00"
+TAIL = b"\x55\xcc"
+SLOTS = 3
+SLOT = struct.Struct("<4H")  # across, ahead, speed, resolution
 POSITIVE = 0x8000  # Numbers are sign and magnitude, and this bit is set in those above zero.
 
 _BODY = SLOTS * SLOT.size
@@ -19,7 +21,7 @@ _BODY = SLOTS * SLOT.size
 class Ld2450Settings(SerialSettings):
     baud: Whole = Field(256000, gt=0)
     mirror: bool = True
-    """Whether the radar's own x axis points to its left, as it does when it stands with its antenna patches on top."""
+    """True if the radar's own x axis points to its left. That is so when its antenna patches are at the top."""
 
 
 class Ld2450(Driver[Ld2450Settings]):
@@ -42,12 +44,12 @@ class Ld2450(Driver[Ld2450Settings]):
 
     def _targets(self, body: bytes) -> Targets:
         left = 1 if self.settings.mirror else -1
-        taken = [slot for slot in SLOT.iter_unpack(body) if any(slot)]
-        return Targets(tuple((_signed(ahead) / 1000, left * _signed(across) / 1000) for across, ahead, *_ in taken))
+        used = [slot for slot in SLOT.iter_unpack(body) if any(slot)]
+        return Targets(tuple((_signed(ahead) / 1000, left * _signed(across) / 1000) for across, ahead, *_ in used))
 
 
 def _is_intact(frame: bytes) -> bool:
-    """There is no checksum. But no target within range spells the header, so a second one shows a frame cut short."""
+    """There is no checksum. No target in range encodes as the header, so a second header shows a truncated frame."""
     return HEADER not in frame[1:]
 
 

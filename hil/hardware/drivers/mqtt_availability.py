@@ -1,8 +1,8 @@
-"""Whether a mapped MQTT device is there. Times are seconds on a monotonic clock.
+"""Decides whether a mapped MQTT device is available. Times are seconds on a monotonic clock.
 
-- With `online` sources it goes by them, and its silence means nothing.
-- Without any it is polled, and goes by its answers. A retained message is no answer, as it outlives its sender.
-- Behind a bridge that lists its devices, it must also be in that list or have been heard.
+- If the mapping has `online` sources, they decide, and the device may be silent for any time.
+- Otherwise the device is polled, and must answer. A retained message is not an answer, as its sender may be gone.
+- If a bridge lists its devices, the device must also be in that list or have sent a message.
 """
 
 import math
@@ -14,7 +14,7 @@ from hil.hardware.parsing.mqtt_mapping import Listing, Mapping
 
 POLL_INTERVAL = 1.0
 _SHORTEST_SILENCE = 3.5  # seconds, so that two answers may be lost
-_LONG_LIST = 100_000  # bytes; links and recordings may cut off a message that is longer
+_LONG_LIST = 100_000  # bytes; links and recordings may truncate a longer message
 
 
 class Availability:
@@ -50,15 +50,17 @@ class Availability:
             return "it is not online"
         if self.is_polled and now - self._answered_at > self._longest_silence:
             return "it does not answer its `query`"
-        return self._naming_problem()
+        return self._listing_problem()
 
-    def _naming_problem(self) -> str | None:
+    def _listing_problem(self) -> str | None:
         listing = self._listing
         has_own_online_topic = len(self.online) > 1
         if listing is None or self._was_heard or has_own_online_topic:
             return None
         if self._names is None:
-            return f"'{listing.name}' has not been heard, and no list is on {listing.topic}" if self._is_quiet else None
+            if not self._is_quiet:
+                return None
+            return f"'{listing.name}' has not been heard, and no list is on {listing.topic}"
         if listing.name in self._names:
             return None
         return f"its bridge has no device '{listing.name}'. {suggest(listing.name, self._names)}".rstrip(".")
@@ -68,4 +70,5 @@ def _names_in(data: bytes, listing: Listing) -> list[str] | None:
     devices = read_json(data)
     if not isinstance(devices, list):
         return [listing.name] if len(data) >= _LONG_LIST else None
-    return [name for device in devices if isinstance(name := value_at(device, listing.field), str)]
+    names = [value_at(device, listing.field) for device in devices]
+    return [name for name in names if isinstance(name, str)]

@@ -1,4 +1,4 @@
-"""The families of home-automation devices. Each is a profile in devices/ over the general mapping."""
+"""The families of home-automation devices. Each family is a profile in devices/ for the general mapping driver."""
 
 import functools
 from typing import Annotated, Any, ClassVar, Self
@@ -25,7 +25,7 @@ def _profile(family: str) -> Any:
 
 
 class FamilySettings(MappedSettings):
-    """A stanza names one part of a device, and so picks one mapping of the family's profile."""
+    """The settings name one part of a device, and that part selects one mapping of the family's profile."""
 
     family: ClassVar[str]
     prefix: Topic
@@ -45,11 +45,14 @@ class FamilySettings(MappedSettings):
         return self
 
     def mapping(self) -> Mapping:
-        [part], pulse = self._parts(), self._pulse_params()
+        [part] = self._parts()
+        pulse = self._pulse_params()
         at_magnet, away = ("closed", "open") if self.door_end == "closed" else ("open", "closed")
-        present, absent = "true", "false"
+        present = "true"
+        absent = "false"
         if self.invert:
-            at_magnet, away, present, absent = away, at_magnet, absent, present
+            at_magnet, away = away, at_magnet
+            present, absent = absent, present
         params = {"at_magnet": at_magnet, "away": away, "present": present, "absent": absent, **pulse}
         params |= {"prefix": self.prefix, "id": str(getattr(self, part)), **self._family_params()}
         return Mapping.model_validate(filled(_profile(self.family)["pulse" if pulse else part], params))
@@ -68,9 +71,9 @@ class PulsingSettings(FamilySettings):
     pulse: Pulse | None = None
 
     def _pulse_params(self) -> dict[str, str]:
-        return {} if self.pulse is None else {"pulse": f"{self._in_its_units(self.pulse):g}"}
+        return {} if self.pulse is None else {"pulse": f"{self._in_device_units(self.pulse):g}"}
 
-    def _in_its_units(self, seconds: float) -> float:
+    def _in_device_units(self, seconds: float) -> float:
         return seconds
 
 
@@ -104,8 +107,8 @@ class TasmotaSettings(PulsingSettings):
     contact: _FromOne | None = None
     occupancy: _FromOne | None = None
 
-    def _in_its_units(self, seconds: float) -> float:
-        """PulseTime counts tenths up to 111, and from there on seconds plus 100."""
+    def _in_device_units(self, seconds: float) -> float:
+        """A PulseTime up to 111 is in tenths of a second. A larger PulseTime is the seconds plus 100."""
         return round(10 * seconds) if seconds <= 11.1 else max(round(seconds), 12) + 100
 
 

@@ -1,9 +1,10 @@
 """Any door, contact, relay or presence sensor on MQTT, by a mapping of its topics and fields.
 
-- Messages are merged into what is known, and only a change of that is a reading.
-- All is forgotten when the device ceases to be available.
-- A command is sent once, when the wish changes.
-- A stored setting that `open` changes is read first. It is restored after each pulse, and again at the end.
+- Each message updates the known state of the device. Only a change of that state is a reading.
+- The known state is forgotten when the device becomes unavailable.
+- A command is sent only once, when it differs from the previous command.
+- If `open` changes a setting that the device stores, the driver reads that setting first. It restores the setting after
+  each pulse, and again at the end of the run.
 """
 
 import math
@@ -22,14 +23,14 @@ from hil.hardware.parsing.json_fields import ABSENT, as_number, read_json, value
 from hil.hardware.parsing.mqtt_mapping import SETTING, Mapping, Messages, PositionSource, Source, filled
 from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading, Switch
 
-_QUERY_INTERVAL = 2.0  # seconds, until it answers
-_LONGEST_ALERT = 200
-_MOST_FIELDS = 12  # in an error
+_QUERY_INTERVAL = 2.0  # seconds between queries, until the device answers
+_LONGEST_ALERT = 200  # characters
+_MOST_FIELDS = 12  # field names in one error message
 _SWITCHES: tuple[Literal["relay", "occupancy"], ...] = ("relay", "occupancy")
 
 
 class MappedSettings(MqttSettings):
-    """The keys of a device from which its mapping follows."""
+    """The settings of a device from which a mapping can be made."""
 
     @abstractmethod
     def mapping(self) -> Mapping: ...
@@ -46,7 +47,7 @@ class MappedSettings(MqttSettings):
 
 
 class _ProfileKeys(Settings):
-    """Left out of a dump, which holds the profile's content instead: the file may not be on the device's host."""
+    """A dump holds the profile's content in place of these keys, because the device's host may not have the file."""
 
     profile: str | None = Field(None, exclude=True)
     params: dict[str, str] = Field(default_factory=dict, exclude=True)
@@ -55,21 +56,21 @@ class _ProfileKeys(Settings):
 class MqttMappingSettings(MappedSettings, Mapping, _ProfileKeys):
     @model_validator(mode="before")
     @classmethod
-    def _with_its_profile(cls, stanza: Any, info: ValidationInfo) -> Any:
-        if not isinstance(stanza, dict) or stanza.get("profile") is None:
-            return stanza
-        if both := sorted(stanza.keys() & Mapping.model_fields.keys()):
+    def _with_its_profile(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict) or given.get("profile") is None:
+            return given
+        if both := sorted(given.keys() & Mapping.model_fields.keys()):
             raise ValueError(f"give either `profile` or `{both[0]}`, not both.")
         if info.context is None:
             raise ValueError("`profile` is a path beside a bench file. Without one, give `read` and `send`.")
-        keys = _ProfileKeys.model_validate({key: stanza[key] for key in stanza.keys() & _ProfileKeys.model_fields})
+        keys = _ProfileKeys.model_validate({key: given[key] for key in given.keys() & _ProfileKeys.model_fields})
         document = info.context["open"](info.context["folder"] / keys.profile)
         with document.at():
             data = filled(document.data, keys.params)
-        return {**stanza, **dict(document.parse(Mapping, data))}
+        return {**given, **dict(document.parse(Mapping, data))}
 
     @model_validator(mode="after")
-    def _params_have_a_use(self) -> Self:
+    def _params_need_a_profile(self) -> Self:
         if self.params and not self.profile:
             raise ValueError("`params` fill the $names of a `profile`, and there is none.")
         return self
@@ -85,13 +86,14 @@ class MqttMapping(Driver[MappedSettings]):
 
     def __init__(self, settings: MappedSettings) -> None:
         super().__init__(settings)
-        self._mapping = mapping = settings.mapping()
+        mapping = settings.mapping()
+        self._mapping = mapping
         self.role = "body" if mapping.is_door else "sensor"
         self.kinds = ("door",) if mapping.is_door else ()
         self.accepts = MoveDoor if mapping.send.open else None
         read = mapping.read
         self.quiet = mapping.quiet or not (read.state or read.position or read.relay or read.occupancy)
-        self._wish = DoorCommandLatch()
+        self._latch = DoorCommandLatch()
         self._setting = SavedSetting()
         self._reported: list[Reading] = []
         self._queried_at = -math.inf
@@ -123,30 +125,32 @@ class MqttMapping(Driver[MappedSettings]):
             self._merge(packet, now)
         self._update_availability(now)
         self.alerts += self._cover.take_alerts(now)
-        before, self._reported = self._reported, self._readings(now)
+        before = self._reported
+        self._reported = self._readings(now)
         return [reading for reading in self._reported if reading not in before]
 
     def command(self, command: Command, now: float) -> None:
         if self._awaits_setting:
             return
         at_rest = Switch("relay", False) if self._mapping.read.relay else DoorPosition("closed", 0.0)
-        if order := self._wish.order(command, is_shut=at_rest in self._reported):
-            self._send(getattr(self._mapping.send, order))
-            self._cover.ordered(order, now)
-            if order == "open":
+        if action := self._latch.next_action(command, is_shut=at_rest in self._reported):
+            self._send(getattr(self._mapping.send, action))
+            self._cover.commanded(action, now)
+            if action == "open":
                 self._setting.pulse_sent()
 
     def stop(self, now: float) -> None:
-        self._wish.forget()
+        self._latch.forget()
 
     def closing(self, now: float) -> None:
-        if self._setting.was_changed:  # Also after a pulse that has ended, as the restore may have been lost.
+        if self._setting.was_changed:  # Even if the pulse has ended, because the earlier restore may have been lost.
             self._restore()
 
     def tick(self, now: float) -> None:
         self._update_availability(now)
         self.alerts += self._cover.take_alerts(now)
-        if (interval := self._query_interval()) is not None and now - self._queried_at >= interval:
+        interval = self._query_interval()
+        if interval is not None and now - self._queried_at >= interval:
             self._queried_at = now
             self._send(self._mapping.send.query)
 
@@ -159,7 +163,7 @@ class MqttMapping(Driver[MappedSettings]):
 
     @property
     def _awaits_setting(self) -> bool:
-        """Until then it gives no reading, so a run does not start with a device that it could not restore."""
+        """There are no readings until the setting is known, so that no run starts without a way to restore it."""
         return bool(self._mapping.read.setting) and self._setting.original is None
 
     def _restore(self) -> None:
@@ -168,25 +172,27 @@ class MqttMapping(Driver[MappedSettings]):
 
     def _forget(self) -> None:
         read = self._mapping.read
-        # Where the motor is told apart, the state adds nothing to a position, and some devices leave it out.
-        self._cover = Cover(bool(read.state and not read.motion), self.settings.jammed_after)
+        # If the motion is reported separately, the state adds nothing to a position, and some devices leave it out.
+        needs_state = bool(read.state and not read.motion)
+        self._cover = Cover(needs_state, self.settings.jammed_after)
         self._switches: dict[str, bool] = {}
         self._reported = []
         self._queried_at = -math.inf
-        self._wish.forget()
+        self._latch.forget()
 
     def _update_availability(self, now: float) -> None:
         problem = self._availability.problem(now)
         if self.available and problem:
             self._forget()
         elif not (self.available or problem):
-            self._reported = []  # What it said before it counted as available has not been believed.
+            self._reported = []  # Readings from before the device became available were ignored, so repeat them.
         self.available = problem is None
         self.unavailable_because = problem or self.unavailable_because
 
     def _merge(self, packet: Packet, now: float) -> None:
-        text, document = packet.data.decode(errors="replace").strip(), read_json(packet.data)
-        if not text:  # That is how a retained message is withdrawn.
+        text = packet.data.decode(errors="replace").strip()
+        document = read_json(packet.data)
+        if not text:  # An empty payload deletes a retained message.
             self._availability.online.pop(packet.topic, None)
             return
         sources = [
@@ -194,42 +200,45 @@ class MqttMapping(Driver[MappedSettings]):
             for quantity, source in self._mapping.read.sources()
             if source.topic == packet.topic and isinstance(document, dict) == bool(source.field)
         ]
-        told: dict[str, Any] = {}
+        report: dict[str, Any] = {}
         understood = []
         for quantity, source in sources:
             value = value_at(document, source.field) if source.field else text
             if value is not ABSENT:
                 is_outdated = quantity == "setting" and packet.retained
-                understood.append(is_outdated or self._take(quantity, source, value, told, now))
-        if told:
-            self._cover.update(told, now)
+                understood.append(is_outdated or self._read_value(quantity, source, value, report, now))
+        if report:
+            self._cover.update(report, now)
         if not (sources and all(understood)):
             self.reject(f"unexpected {text[:80]!r} on {packet.topic}")
-        elif not (understood or self._reported):  # Later, such an object is about something else, like a battery.
+        elif not (understood or self._reported):
+            # After the first reading, an object without these fields is about something else, such as a battery.
             self._reject_fields(packet.topic, sources, document)
-        elif "position" in told and isinstance(document, dict) and self._cover.reading(now) is None:
+        elif "position" in report and isinstance(document, dict) and self._cover.reading(now) is None:
             self._reject_fields(packet.topic, [each for each in sources if each[0] == "state"], document)
 
     def _reject_fields(self, topic: str, sources: list[tuple[str, Source]], document: dict[str, Any]) -> None:
-        if sought := dict.fromkeys(str(source.field) for quantity, source in sources if quantity != "error"):
+        sought = dict.fromkeys(str(source.field) for quantity, source in sources if quantity != "error")
+        if sought:
             found = ", ".join(list(document)[:_MOST_FIELDS])[:_LONGEST_ALERT] or "nothing"
             self.reject(f"no field {' or '.join(sought)} on {topic}, which has {found}")
 
-    def _take(self, quantity: str, source: Source, value: Any, told: dict[str, Any], now: float) -> bool:
-        """Returns whether the value was understood. What it says of the door goes into `told`."""
+    def _read_value(self, quantity: str, source: Source, value: Any, report: dict[str, Any], now: float) -> bool:
+        """Returns True if the value was understood. A value that describes the door is added to `report`."""
         if quantity == "error":
-            self._take_error(source, value)
+            self._read_error(source, value)
             return True
         if quantity == "setting":
-            return self._take_setting(value)
+            return self._read_setting(value)
         if isinstance(source, PositionSource):
-            told["position"] = share = _share(source, value)
+            share = _open_share(source, value)
+            report["position"] = share
             return share is None or 0 <= share <= 1
         meaning = meaning_of(value, source.words(quantity))
         if quantity == "motion":
-            told.setdefault("motion", {})[source.field] = meaning or ("stopped" if value is None else "unknown")
+            report.setdefault("motion", {})[source.field] = meaning or ("stopped" if value is None else "unknown")
         elif quantity == "state" and (meaning or self._cover.reading(now)):
-            told["state"] = meaning or "unknown"  # It may be the device's word for a jam.
+            report["state"] = meaning or "unknown"  # An unknown word may mean that the door is jammed.
         elif meaning and quantity == "online":
             self._availability.online[source.topic] = meaning == "true"
         elif meaning:
@@ -238,12 +247,12 @@ class MqttMapping(Driver[MappedSettings]):
                 self._restore()
         return meaning is not None or value is None
 
-    def _take_error(self, source: Source, value: Any) -> None:
+    def _read_error(self, source: Source, value: Any) -> None:
         if value:
             explanation = meaning_of(value, source.values or {})
             self._alert((explanation or f"the device says {value!r}")[:_LONGEST_ALERT])
 
-    def _take_setting(self, value: Any) -> bool:
+    def _read_setting(self, value: Any) -> bool:
         number = as_number(value)
         if number is None or not number.is_integer():
             return False
@@ -266,7 +275,7 @@ class MqttMapping(Driver[MappedSettings]):
             self.alerts.append(text)
 
 
-def _share(source: PositionSource, value: Any) -> float | None:
+def _open_share(source: PositionSource, value: Any) -> float | None:
     if value is None:  # An uncalibrated cover has only its state.
         return None
     number = as_number(value)

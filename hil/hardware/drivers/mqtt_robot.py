@@ -1,4 +1,4 @@
-"""A robot that sends its pose and takes a speed, as JSON over MQTT; or a controller that does the reverse."""
+"""A robot that sends its pose and receives a speed, as JSON over MQTT; or a controller that does the reverse."""
 
 import itertools
 import math
@@ -13,8 +13,8 @@ from hil.hardware.localization.stamps import DeviceClock
 from hil.hardware.parsing.json_fields import check_paths, read_numbers, write_fields
 from hil.hardware.readings import Command, Drive, Pose, Reading
 
-_COMMAND_INTERVAL = 0.015  # seconds; a mind that is faster than this does not flood the robot
-_TRANSIT = 0.15  # seconds added to a deadline, since the robot's clock is known only as late as its states come
+_COMMAND_INTERVAL = 0.015  # least seconds between commands, so that a fast mind does not flood the robot
+_TRANSIT = 0.15  # seconds added to a deadline, because the robot's clock is known only from delayed states
 
 
 class Fields(Settings):
@@ -37,7 +37,8 @@ class Fields(Settings):
         check_paths(self.v, self.w, self.ttl, self.seq, self.until)
         for message in (("x", "y", "heading", "t"), ("v", "w", "ttl", "seq", "until")):
             for one, other in itertools.combinations(message, 2):
-                if (path := getattr(self, one)) == getattr(self, other):
+                path = getattr(self, one)
+                if path == getattr(self, other):
                     raise ValueError(f"`{one}` and `{other}` would share the field '{path}'. Rename one of them.")
         return self
 
@@ -71,7 +72,7 @@ class MqttRobot(Driver[MqttRobotSettings]):
         self._clock = DeviceClock()
 
     def will(self) -> Packet | None:
-        """The broker sends it after whatever drive commands it still held."""
+        """A stop. The broker sends the will after all drive commands that are still in its queue."""
         return self.emergency_stop()[0] if self.role == "body" and self.settings.commanded else None
 
     def emergency_stop(self) -> list[Packet]:
@@ -104,15 +105,15 @@ class MqttRobot(Driver[MqttRobotSettings]):
             self._send(Drive(0.0, 0.0), now)
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
-        told = told_state(state, speed, turn_rate, now)
-        values = {getattr(self.settings.fields, name): round(value, 4) for name, value in told.items()}
+        numbers = told_state(state, speed, turn_rate, now)
+        values = {getattr(self.settings.fields, name): round(value, 4) for name, value in numbers.items()}
         self.write(write_fields(values), self.settings.state_topic)
 
     def _send(self, drive: Drive, now: float) -> None:
         self._sent_at = now
         self._sequence += 1
         values = self._fields_of(drive, self._sequence)
-        if self._clock.offset is not None and (drive.v or drive.w):  # A stop is never too late.
+        if self._clock.offset is not None and (drive.v or drive.w):  # A stop has no deadline.
             values[self.settings.fields.until] = round(now - self._clock.offset + drive.ttl + _TRANSIT, 3)
         self.write(write_fields(values), self.settings.command_topic)
 

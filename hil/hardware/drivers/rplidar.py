@@ -1,8 +1,8 @@
-"""Slamtec's RPLIDAR in its standard scan mode, after the protocol headers of Slamtec's SDK.
+"""Slamtec's RPLIDAR in its standard scan mode, from the protocol headers of Slamtec's SDK.
 
-Samples have no frame, only three check bits that a quarter of all wrong offsets pass. So the decoder takes up the
-stream only behind the scan's descriptor or at a convincing start of a revolution, and after any fault it drops the
-revolution: some of the samples before the fault may have been false too.
+Samples have no header or checksum. They have only three check bits, and a quarter of all wrong offsets pass those. So
+the decoder synchronizes only after the scan's descriptor, or at several valid samples that start a revolution. After
+any error it drops the whole revolution, because some samples before the error may have been false too.
 """
 
 import functools
@@ -37,18 +37,20 @@ HEALTH_DESCRIPTOR = bytes.fromhex("a5 5a 03 00 00 00 06")
 INFO_DESCRIPTOR = bytes.fromhex("a5 5a 14 00 00 00 04")
 FIRST_RPM_MODEL = 0x60  # From the S1 on, the motor is given a speed and not a power.
 SAMPLE = struct.Struct("<BHH")  # quality and two flags; 1/64 degrees and a check bit; 1/4 mm
-FIRST, FURTHER = 0b01, 0b10  # the flags of a revolution's first sample, and of the others
-WARNING, ERROR = 1, 2
+FIRST = 0b01  # the flags of a revolution's first sample
+FURTHER = 0b10  # the flags of all other samples
+WARNING = 1
+ERROR = 2
 
-_CONVINCING = 8  # samples in a row
-_MOST_SAMPLES = 16384  # in one revolution; more mean that the head stands still
-_SEAM = 45  # degrees either side of 0 within which one revolution ends and the next begins
+_SAMPLES_TO_SYNC = 8  # valid samples in a row
+_MOST_SAMPLES = 16384  # in one revolution. More samples mean that the head is not turning.
+_WRAP_RANGE = 45  # degrees either side of 0 within which one revolution ends and the next begins
 
-_BAUDS = "A1 and A2M8 need 115200; A2M7, A2M12, A3 and S1 256000; C1 460800; S2 and S3 1000000"
+_BAUD_HINT = "A1 and A2M8 need 115200; A2M7, A2M12, A3 and S1 256000; C1 460800; S2 and S3 1000000"
 
 _State = Literal["stopping", "identifying", "checking", "resetting", "spinning", "scanning"]
 _WAITS: dict[_State, float] = {
-    "stopping": 0.15,  # The SDK waits 0.1 s. The rest is for the request's way to the lidar.
+    "stopping": 0.15,  # The SDK waits 0.1 s. The rest allows for the request to reach the lidar.
     "identifying": 0.5,
     "checking": 0.5,
     "resetting": 1.0,
@@ -61,16 +63,16 @@ def _sample_pattern(flags: int) -> bytes:
     return b"[%b][%b]..." % (re.escape(bytes(range(flags, 256, 4))), re.escape(bytes(range(1, 256, 2))))
 
 
-_LANDMARK = re.compile(
+_SYNC_POINT = re.compile(
     b"(?P<scan>%b)|%b(?P<health>...)|%b(?P<info>.{20})|" % (SCAN_DESCRIPTOR, HEALTH_DESCRIPTOR, INFO_DESCRIPTOR)
-    + b"%b(?:%b){%d}" % (_sample_pattern(FIRST), _sample_pattern(FURTHER), _CONVINCING - 1),
+    + b"%b(?:%b){%d}" % (_sample_pattern(FIRST), _sample_pattern(FURTHER), _SAMPLES_TO_SYNC - 1),
     re.DOTALL,
 )
 
 
 class RplidarSettings(SerialSettings):
     dtr: bool = False
-    """Cleared, it spins the motor of an A1."""
+    """The motor of an A1 spins while DTR is false."""
     motor_pwm: Whole = Field(660, ge=1, le=1023)
     motor_rpm: Whole = Field(600, ge=1, le=65535)
 
@@ -95,15 +97,15 @@ class _Beam(NamedTuple):
     degrees: float
     """Clockwise."""
     metres: float
-    """0 for no return, and then the angle means little."""
+    """0 if there was no echo. The angle is then unreliable."""
 
     @property
-    def fits_the_seam(self) -> bool:
-        return not self.metres or abs(math.remainder(self.degrees, 360)) <= _SEAM
+    def may_be_at_wrap(self) -> bool:
+        return not self.metres or abs(math.remainder(self.degrees, 360)) <= _WRAP_RANGE
 
 
 class _Decoder:
-    """Turns the bytes from a lidar into whole revolutions, and its answers about its health and its model."""
+    """Turns the bytes from a lidar into whole revolutions, and into the answers about its health and its model."""
 
     def __init__(self, reject: Callable[[str], object]) -> None:
         self._reject = reject
@@ -112,48 +114,52 @@ class _Decoder:
         self._beams: list[_Beam] = []
 
     def feed(self, data: bytes) -> list[Scan | _Health | _Info]:
-        buffer, at = self._rest + data, 0
+        buffer = self._rest + data
+        at = 0
         found: list[Scan | _Health | _Info] = []
         while len(buffer) - at >= SAMPLE.size:
             if self._is_aligned:
-                self._is_aligned = self._take(buffer, at, found)
-                at += SAMPLE.size * self._is_aligned
+                self._is_aligned = self._read_sample(buffer, at, found)
+                if self._is_aligned:
+                    at += SAMPLE.size
                 continue
             self._beams = []
-            landmark = _LANDMARK.search(buffer, at)
-            start = landmark.start() if landmark else max(at, len(buffer) - _CONVINCING * SAMPLE.size + 1)
+            sync = _SYNC_POINT.search(buffer, at)
+            start = sync.start() if sync else max(at, len(buffer) - _SAMPLES_TO_SYNC * SAMPLE.size + 1)
             if start > at:
                 self._reject(describe_noise(buffer[at:start]))
             at = start
-            if landmark is None:
+            if sync is None:
                 break
-            if landmark["health"]:
-                found.append(_Health(*struct.unpack("<BH", landmark["health"])))
-                at = landmark.end()
-            elif landmark["info"]:
-                found.append(_Info(landmark["info"][0]))
-                at = landmark.end()
-            elif landmark["scan"]:
-                self._is_aligned, at = True, landmark.end()
+            if sync["health"]:
+                found.append(_Health(*struct.unpack("<BH", sync["health"])))
+                at = sync.end()
+            elif sync["info"]:
+                found.append(_Info(sync["info"][0]))
+                at = sync.end()
+            elif sync["scan"]:
+                self._is_aligned = True
+                at = sync.end()
             else:
-                self._is_aligned = self._take(buffer, at, found)
+                self._is_aligned = self._read_sample(buffer, at, found)
                 at += SAMPLE.size if self._is_aligned else 1
         self._rest = buffer[at:]
         return found
 
-    def _take(self, buffer: bytes, at: int, found: list[Scan | _Health | _Info]) -> bool:
-        """Take in one sample. Returns whether it is one."""
+    def _read_sample(self, buffer: bytes, at: int, found: list[Scan | _Health | _Info]) -> bool:
+        """Read one sample, and add a revolution that it completes to `found`. Returns False for an invalid sample."""
         quality_and_flags, angle, distance = SAMPLE.unpack_from(buffer, at)
-        flags, beam = quality_and_flags & 0b11, _Beam((angle >> 1) / 64, distance / 4000)
+        flags = quality_and_flags & 0b11
+        beam = _Beam((angle >> 1) / 64, distance / 4000)
         if flags not in (FIRST, FURTHER) or not angle & 1 or len(self._beams) > _MOST_SAMPLES:
             return False
         if flags == FIRST:
-            if not all(each.fits_the_seam for each in [beam, *self._beams[-1:]]):
+            if not all(each.may_be_at_wrap for each in [beam, *self._beams[-1:]]):
                 return False
             if self._beams:
                 found.append(_scan(self._beams))
             self._beams = [beam]
-        elif self._beams:  # A scan begins wherever the head happens to be, and that part revolution is left out.
+        elif self._beams:  # A scan begins at any angle. The partial first revolution is left out.
             self._beams.append(beam)
         return True
 
@@ -179,13 +185,13 @@ class Rplidar(Driver[RplidarSettings]):
     def opened(self, now: float) -> None:
         self._decoder = _Decoder(self.reject)
         self._has_answered = False
-        self._begin("stopping", request(Request.STOP), now)  # It may still be streaming from an earlier run.
+        self._begin("stopping", request(Request.STOP), now)  # The lidar may still be streaming from an earlier run.
 
     def tick(self, now: float) -> None:
         if now < self._deadline:
             return
         if self._state == "stopping":
-            self._decoder = _Decoder(self.reject)  # Half a sample from the old stream would swallow the reply.
+            self._decoder = _Decoder(self.reject)  # A partial sample from the old stream would hide the reply.
             self._begin("identifying", request(Request.INFO), now)
         elif self._state == "identifying":
             self._begin("checking", request(Request.HEALTH), now)
@@ -193,7 +199,7 @@ class Rplidar(Driver[RplidarSettings]):
             self._begin("scanning", request(Request.SCAN), now)
         else:
             if not self._has_answered:
-                self.reject(f"it does not answer at {self.settings.baud} baud. {_BAUDS}")
+                self.reject(f"it does not answer at {self.settings.baud} baud. {_BAUD_HINT}")
             self.opened(now)
 
     def received(self, packet: Packet, now: float) -> list[Reading]:
@@ -207,7 +213,7 @@ class Rplidar(Driver[RplidarSettings]):
                 if self._state == "identifying":
                     self._begin("checking", request(Request.HEALTH), now)
             elif self._state == "checking":
-                self._start_if_fit(found, now)
+                self._start_if_healthy(found, now)
         if readings and self._state == "scanning":
             self._deadline = now + _WAITS["scanning"]
         return readings
@@ -216,10 +222,11 @@ class Rplidar(Driver[RplidarSettings]):
         self.write(self._motor(is_on=False) + request(Request.STOP))  # A request just after STOP may be missed.
 
     def _begin(self, state: _State, requests: bytes, now: float) -> None:
-        self._state, self._deadline = state, now + _WAITS[state]
+        self._state = state
+        self._deadline = now + _WAITS[state]
         self.write(requests)
 
-    def _start_if_fit(self, health: _Health, now: float) -> None:
+    def _start_if_healthy(self, health: _Health, now: float) -> None:
         if health.status >= ERROR:
             self.reject(f"it reports error {health.code:#06x}, and is being reset")
             self._begin("resetting", request(Request.RESET), now)

@@ -4,7 +4,7 @@ from typing import Literal
 
 
 class SavedSetting:
-    """Keeps the device's own value, and says when a pulse is over, so that the value can be restored."""
+    """Keeps the device's original value, and detects the end of a pulse so that the value can be restored."""
 
     def __init__(self) -> None:
         self.original: int | None = None
@@ -12,7 +12,7 @@ class SavedSetting:
         self._pulse: Literal["sent", "on"] | None = None
 
     def reported(self, value: int) -> None:
-        # After a change the device may be reporting the driver's value, also across an outage.
+        # After a change the device may be reporting the driver's value, even after it has been offline.
         if not self.was_changed:
             self.original = value
 
@@ -21,7 +21,7 @@ class SavedSetting:
         self._pulse = "sent"
 
     def ends_pulse(self, relay_is_on: bool) -> bool:
-        """Takes each report of the relay. An `off` that comes before the `on` belongs to an earlier pulse."""
+        """Call this with each report of the relay. An `off` before the `on` belongs to an earlier pulse."""
         if relay_is_on and self._pulse == "sent":
             self._pulse = "on"
         if relay_is_on or self._pulse != "on":

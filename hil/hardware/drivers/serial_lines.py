@@ -1,4 +1,4 @@
-"""Any device that speaks in lines of JSON or CSV on a serial port: a robot, a door, a sensor or a controller."""
+"""Any device that exchanges lines of JSON or CSV on a serial port: a robot, a door, a sensor or a controller."""
 
 import math
 from string import Template
@@ -17,9 +17,9 @@ from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Pose, Range, Reading, Switch
 
 _SHORTEST_INTERVAL = 0.015  # seconds between two lines of a stream
-_LEFTOVERS = 0.1  # seconds after opening in which an adapter may still deliver lines from before the reset
+_OLD_INPUT_TIME = 0.1  # seconds after opening in which an adapter may still deliver lines from before the reset
 _BITS_PER_BYTE = 10
-_LINE_LOAD = 0.8  # of the baud rate; lines that queued in the port would arrive late, and a stop behind them
+_LINE_LOAD = 0.8  # share of the baud rate. Lines that queue in the port arrive late, and delay a stop.
 
 
 class SerialLines(Driver[SerialLinesSettings]):
@@ -29,20 +29,29 @@ class SerialLines(Driver[SerialLinesSettings]):
 
     def __init__(self, settings: SerialLinesSettings) -> None:
         super().__init__(settings)
-        self._use, send = settings.use, settings.send
+        self._use = settings.use
+        send = settings.send
         self.gives_odometry = settings.odometry
         if self._use in ("sensor", "controller"):
             self.role = self._use
-        self.kinds = ("door",) if self._use == "door" else ("robot",) if send.drive or self.role == "controller" else ()
-        self.accepts = Drive if send.drive else MoveDoor if send.open else None
+        if self._use == "door":
+            self.kinds = ("door",)
+        elif send.drive or self.role == "controller":
+            self.kinds = ("robot",)
+        else:
+            self.kinds = ()
+        if send.drive:
+            self.accepts = Drive
+        else:
+            self.accepts = MoveDoor if send.open else None
         self.quiet = self.role == "controller"
         self.streams = not self.quiet
-        self._wish = DoorCommandLatch()
+        self._latch = DoorCommandLatch()
         self._odometry = ReportedOdometry(settings.unit("t"), self.reject)
         self._is_driving = False
         self._is_first_line = True
         self._opened_at: float | None = None
-        """Set while the board is left in silence, as it may be in its bootloader."""
+        """Set while the driver sends nothing, because the board may be in its bootloader."""
         self.unavailable_because = "its board may still be starting"
         self._reset()
 
@@ -60,36 +69,38 @@ class SerialLines(Driver[SerialLinesSettings]):
     def received(self, packet: Packet, now: float) -> list[Reading]:
         readings = []
         for line in self._lines.feed(packet.data):
-            # Without a mark at its start, the tail of `123,4` cannot be told from `3,4`.
-            may_be_a_tail = self._is_first_line or len(line) > LONGEST_LINE
+            # Without a prefix, the end of the line `123,4` looks the same as the whole line `3,4`.
+            may_be_partial = self._is_first_line or len(line) > LONGEST_LINE
             self._is_first_line = False
-            if may_be_a_tail and self.settings.format == "csv" and not self.settings.prefix:
+            if may_be_partial and self.settings.format == "csv" and not self.settings.prefix:
                 self.reject(f"{line[:80]!r} may be only the end of a line")
             elif line:
                 readings += self._decode(line, now)
-        if readings and self._opened_at is not None and now - self._opened_at >= _LEFTOVERS:
+        if readings and self._opened_at is not None and now - self._opened_at >= _OLD_INPUT_TIME:
             self._end_silence()
         return readings
 
     def command(self, command: Command, now: float) -> None:
-        self._end_silence()  # Only a device that has been heard is commanded.
+        self._end_silence()  # A command comes only after a reading, so the sketch is running.
         if isinstance(command, Drive):
             self._is_driving = True
-            self._stream(self.settings.send.drive, now, v=command.v, w=command.w, ttl=command.ttl)
-        elif (order := self._wish.order(command, self._is_shut)) and (text := getattr(self.settings.send, order)):
-            self.write(self._line(text))
+            self._send_if_free(self.settings.send.drive, now, v=command.v, w=command.w, ttl=command.ttl)
+        elif action := self._latch.next_action(command, self._is_shut):
+            template = getattr(self.settings.send, action)
+            if template:
+                self.write(self._line(template))
 
     def stop(self, now: float) -> None:
-        self._wish.forget()
+        self._latch.forget()
         self._free_at = -math.inf
         self._is_driving = False
-        if self._opened_at is None:  # Otherwise the silence ends in a stop.
-            self._stream(self.settings.send.drive, now, v=0, w=0, ttl=Drive.ttl)
+        if self._opened_at is None:  # Otherwise `_end_silence` will send the stop.
+            self._send_if_free(self.settings.send.drive, now, v=0, w=0, ttl=Drive.ttl)
 
     def emergency_stop(self) -> list[Packet]:
         if not (self.settings.send.drive and self.settings.commanded):
             return []
-        # A command may have been left half sent. Whatever ends that line must be followed by a stop.
+        # The line end completes any unfinished command, and the stop then overrides that command.
         return [Packet(self.settings.end + self._line(self.settings.send.drive, v=0, w=0, ttl=Drive.ttl))]
 
     def closing(self, now: float) -> None:
@@ -97,7 +108,7 @@ class SerialLines(Driver[SerialLinesSettings]):
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
         if self._opened_at is None:
-            self._stream(self.settings.send.state, now, **told_state(state, speed, turn_rate, now))
+            self._send_if_free(self.settings.send.state, now, **told_state(state, speed, turn_rate, now))
 
     def _end_silence(self) -> None:
         if self._opened_at is not None:
@@ -108,15 +119,17 @@ class SerialLines(Driver[SerialLinesSettings]):
 
     def _reset(self) -> None:
         self._lines = Lines(self.settings.end[-1:], longest=2 * LONGEST_LINE)
-        self._is_first_line, self._is_shut = True, False
+        self._is_first_line = True
+        self._is_shut = False
         self._odometry.forget()
         self._cover = Cover(needs_state=False, longest_travel=self.settings.jammed_after)
         self._free_at = -math.inf
-        self._wish.forget()
+        self._latch.forget()
 
-    def _stream(self, template: str | None, now: float, **numbers: float) -> None:
+    def _send_if_free(self, template: str | None, now: float, **numbers: float) -> None:
         if template and now >= self._free_at:
-            self.write(line := self._line(template, **numbers))
+            line = self._line(template, **numbers)
+            self.write(line)
             self._free_at = now + max(_SHORTEST_INTERVAL, len(line) * _BITS_PER_BYTE / self.settings.baud / _LINE_LOAD)
 
     def _line(self, template: str, **numbers: float) -> bytes:
@@ -128,43 +141,52 @@ class SerialLines(Driver[SerialLinesSettings]):
         payload = line
         if self.settings.prefix:
             before, found, payload = line.rpartition(self.settings.prefix.encode())
-            ends_a_longer_word = before.replace(b"_", b"").isalpha() and found[:1].isalpha()  # as POS does GOAL_POS
-            if ends_a_longer_word or (not found and line.isascii()):  # another kind of line
-                return []
-            payload *= bool(found)
+            # For example, the prefix POS is the end of the word GOAL_POS.
+            ends_a_longer_word = before.replace(b"_", b"").isalpha() and found[:1].isalpha()
+            if ends_a_longer_word or (not found and line.isascii()):
+                return []  # This is another kind of line.
+            if not found:
+                payload = b""  # The line is damaged, and is rejected below.
         raw = self._columns(payload) if self.settings.format == "csv" else self._fields(payload)
         values = {name: self._value(name, value) for name, value in raw.items()}
         is_complete = all(
             value is not None or (name == "distance" and raw[name] in (None, "")) for name, value in values.items()
         )
-        if not (readings := self._readings(values, now) if is_complete else []):
+        readings = self._readings(values, now) if is_complete else []
+        if not readings:
             return self.reject(f"{line[:80]!r} does not give {', '.join(self.settings.read)}")
-        is_odometry = self.settings.odometry
-        return self._odometry.add(readings[0], now) if is_odometry and isinstance(readings[0], Pose) else readings
+        if self.settings.odometry and isinstance(readings[0], Pose):
+            return self._odometry.add(readings[0], now)
+        return readings
 
     def _columns(self, line: bytes) -> dict[str, Any]:
-        text, separator = line.decode(errors="replace"), self.settings.separator
+        text = line.decode(errors="replace")
+        separator = self.settings.separator
         cells = dict(enumerate(text.split(None if separator == " " else separator), start=1))
         return {name: cells.get(int(column), ABSENT) for name, column in self.settings.read.items()}
 
     def _fields(self, line: bytes) -> dict[str, Any]:
-        """Boot noise, or half of an earlier line, may stand before the object."""
-        document, start = ABSENT, -1
-        while document is ABSENT and (start := line.find(b"{", start + 1)) >= 0:
+        """Boot noise, or half of an earlier line, may come before the object."""
+        document = ABSENT
+        start = line.find(b"{")
+        while start >= 0:
             document = read_json(line[start:])
+            if document is not ABSENT:
+                break
+            start = line.find(b"{", start + 1)
         if start > 0:
             self.reject(f"{line[:start][:80]!r} stood before a line")
         return {name: value_at(document, path) for name, path in self.settings.read.items()}
 
     def _value(self, name: str, raw: Any) -> str | float | None:
-        if name == self.settings.worded:
+        if name == self.settings.word_quantity:
             return None if raw is ABSENT else meaning_of(raw, self.settings.words)
         number = as_number(raw)
         return None if number is None else as_number(number * self.settings.unit(name))
 
     def _readings(self, values: dict[str, Any], now: float) -> list[Reading]:
         if self._use == "pose":
-            return self._locate(values)
+            return self._read_pose(values)
         if self._use == "door":
             self._cover.update(values, now)
             self.alerts += self._cover.take_alerts(now)
@@ -174,14 +196,18 @@ class SerialLines(Driver[SerialLinesSettings]):
         if self._use == "controller":
             drive = asked_drive(values["v"], values["w"], values.get("ttl"))
             return [drive] if drive else []
-        return [
-            Switch("occupancy", value == "true") if name == "occupancy" else Range(value if (value or 0) > 0 else None)
-            for name, value in values.items()
-        ]
+        return [_sensor_reading(name, value) for name, value in values.items()]
 
-    def _locate(self, values: dict[str, Any]) -> list[Reading]:
+    def _read_pose(self, values: dict[str, Any]) -> list[Reading]:
         heading = math.remainder(values["heading"], math.tau) if "heading" in values else None
         pose = Pose(values["x"], values["y"], heading, values.get("z"), stamp=values.get("t"))
         if max(abs(pose.x), abs(pose.y), abs(pose.z or 0.0)) > FARTHEST:
             return []
         return [pose]
+
+
+def _sensor_reading(name: str, value: Any) -> Reading:
+    if name == "occupancy":
+        return Switch("occupancy", value == "true")
+    has_echo = value is not None and value > 0
+    return Range(value if has_echo else None)

@@ -1,4 +1,4 @@
-"""Benewake's single-beam lidars, which share one frame: TF-Luna, TFmini-S and TFmini Plus."""
+"""Benewake's single-beam lidars, which share one frame format: TF-Luna, TFmini-S and TFmini Plus."""
 
 import math
 import struct
@@ -14,8 +14,8 @@ HEADER = b"\x59\x59"
 PER_METRE = {"cm": 100, "mm": 1000}
 
 _OUTPUT_ON = bytes.fromhex("5a 05 07 01 67")  # The sensor confirms it with the same bytes.
-_WEAKEST = 100
-_SUNLIGHT = 32768  # A TF-Luna reports a greater strength when ambient light dazzles it.
+WEAKEST_ECHO = 100
+_SUNLIGHT = 32768  # A TF-Luna reports a greater strength when the ambient light is too bright.
 _SATURATED = 65535
 _FIRST_ERROR_CODE = 65532  # in place of a distance
 _SATURATION_CODE = 65534
@@ -23,9 +23,9 @@ _SATURATION_CODE = 65534
 
 class TfLunaSettings(SerialSettings):
     model: Literal["tf-luna", "tfmini"] = "tf-luna"
-    """A TFmini uses the whole range of strengths for true echoes."""
+    """A TFmini uses the whole range of strengths for real echoes."""
     unit: Literal["cm", "mm"] = "cm"
-    """What the sensor is set to. Its frames do not say."""
+    """The unit that the sensor is set to. Its frames do not include the unit."""
     min_range: NonNegative = 0.2
 
 
@@ -66,8 +66,8 @@ class TfLuna(Driver[TfLunaSettings]):
         metres = distance / PER_METRE[self.settings.unit]
         if distance >= _FIRST_ERROR_CODE:
             return Range(None, too_near=distance == _SATURATION_CODE)
-        is_dazzled = self.settings.model == "tf-luna" and _SUNLIGHT < strength < _SATURATED
-        if strength < _WEAKEST or is_dazzled:  # The distance then means nothing, and is often 0.
+        is_too_bright = self.settings.model == "tf-luna" and _SUNLIGHT < strength < _SATURATED
+        if strength < WEAKEST_ECHO or is_too_bright:  # The distance then means nothing, and is often 0.
             return Range(None)
         if metres < self.settings.min_range:
             return Range(None, too_near=True)

@@ -1,1 +1,1 @@
-"""Wire-level fakes: each speaks the protocol of a device, and moves a simulated body."""
+"""Fakes of devices. Each fake uses the real device's protocol, and moves a simulated body."""

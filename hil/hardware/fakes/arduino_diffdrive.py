@@ -6,18 +6,19 @@ import re
 from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.arduino_diffdrive import ArduinoDiffdriveSettings
 from hil.hardware.fakes.bootloader import Bootloader
+from hil.hardware.fakes.stopwatch import Stopwatch
 from hil.hardware.localization.odometry import count_step
 from hil.hardware.parsing.lines import Lines
 
-_AUTO_STOP = 2.0
+_AUTO_STOP = 2.0  # seconds
 _MOTOR_LAG = 0.05  # seconds
-_TICKS_PER_FRAME_AT_FULL_POWER = 300
+_TICKS_PER_INTERVAL_AT_FULL_POWER = 300
 
 
 class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
     def __init__(self, settings: ArduinoDiffdriveSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
-        self._moved_at: float | None = None
+        self._stopwatch = Stopwatch()
         self._speeds = [0.0, 0.0]
         self._bootloader = Bootloader()
         self._is_counting = True
@@ -28,7 +29,7 @@ class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
 
     @misbehaviour
     def restart(self, now: float) -> None:
-        """As when opening the port resets the board, or its power fails for a moment. The wheels coast."""
+        """Restart the board, as opening the port or a short power failure does. The wheels coast."""
         self._clear()
         self._bootloader.start(now)
 
@@ -38,13 +39,13 @@ class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
 
     def _clear(self) -> None:
         self.targets = [0.0, 0.0]
-        """Ticks per frame, left and right."""
+        """Encoder ticks per PID interval, left and right."""
         self.ticks = [0.0, 0.0]
         self._lines = Lines(b"\r")
         self._commanded_at = -math.inf
 
     def tick(self, now: float) -> None:
-        dt, self._moved_at = 0.0 if self._moved_at is None else now - self._moved_at, now
+        dt = self._stopwatch.lap(now)
         if now - self._commanded_at > _AUTO_STOP:
             self.targets = [0.0, 0.0]
         for wheel, target in enumerate(self.targets):
@@ -53,7 +54,7 @@ class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
                 self.ticks[wheel] += self._speeds[wheel] * dt / self.settings.pid_interval
 
     def received(self, packet: Packet, now: float) -> None:
-        if not self._bootloader.takes_input(now):
+        if not self._bootloader.consumes_input(now):
             self.tick(now)
             for line in self._lines.feed(packet.data):
                 self.write(self._run(line, now) + b"\r\n")
@@ -66,10 +67,12 @@ class FakeArduinoDiffdrive(Fake[ArduinoDiffdriveSettings]):
         if letter == b"b":
             return b"57600"
         if letter in (b"m", b"o"):
-            scale = 1 if letter == b"m" else _TICKS_PER_FRAME_AT_FULL_POWER / 255
-            self.targets, self._commanded_at = [scale * _as_avr_int(text) for text in arguments[:2]], now
+            scale = 1 if letter == b"m" else _TICKS_PER_INTERVAL_AT_FULL_POWER / 255
+            self.targets = [scale * _as_avr_int(text) for text in arguments[:2]]
+            self._commanded_at = now
         elif letter == b"r":
-            self.ticks, self.targets = [0.0, 0.0], [0.0, 0.0]
+            self.ticks = [0.0, 0.0]
+            self.targets = [0.0, 0.0]
         elif letter != b"u":
             return b"Invalid Command"
         return b"OK"

@@ -1,4 +1,4 @@
-"""The bootloader of a Mega 2560, which is the hardest of the Arduinos to get past."""
+"""The bootloader of a Mega 2560, which delays the sketch more than any other Arduino's."""
 
 import math
 
@@ -16,8 +16,8 @@ class Bootloader:
     def is_running(self, now: float) -> bool:
         return now < self._ends_at
 
-    def takes_input(self, now: float) -> bool:
-        """Bytes have come. If it is running, they are lost and it runs for longer."""
+    def consumes_input(self, now: float) -> bool:
+        """Call this when bytes arrive. Returns True if the bootloader consumes them, which makes it run for longer."""
         if self.is_running(now):
             self._ends_at = now + _WAIT_AFTER_A_BYTE
         return self.is_running(now)

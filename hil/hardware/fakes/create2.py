@@ -16,12 +16,20 @@ from hil.hardware.drivers.create2 import (
     Mode,
     Opcode,
 )
+from hil.hardware.fakes.stopwatch import Stopwatch
 from hil.hardware.fakes.streaming import StreamingFake
 
 _SPEED_STEP = 28.5  # mm/s
 _SLEEP_AFTER = 300.0  # seconds in Passive mode
 _DATA_BYTES: dict[int, int] = {Opcode.DRIVE_DIRECT: 4, Opcode.RESUME_STREAM: 1}
 _MODES: dict[int, Mode] = {Opcode.START: Mode.PASSIVE, Opcode.SAFE: Mode.SAFE, Opcode.FULL: Mode.FULL}
+
+
+def _data_length(opcode: int, data: bytes) -> int:
+    """The number of data bytes in a command. For a stream, the first data byte says how many more follow."""
+    if opcode == Opcode.STREAM:
+        return 1 + data[0] if data else 1
+    return _DATA_BYTES.get(opcode, 0)
 
 
 class FakeCreate2(StreamingFake[Create2Settings]):
@@ -32,18 +40,20 @@ class FakeCreate2(StreamingFake[Create2Settings]):
         self.contacts = 0
         """Bits 0 and 1 are the bumpers, 2 and 3 the wheel drops."""
         self.mode_error = 0
-        """1 for a unit that reports its mode one too high."""
-        self._moved_at: float | None = None
+        """1 for a robot that reports its mode one too high."""
+        self._stopwatch = Stopwatch()
         self.reboot()
 
     def reboot(self) -> None:
-        """It also wakes the robot."""
+        """A reboot also wakes the robot."""
         self._passive_for = 0.0
-        self.mode, self.is_streaming = Mode.OFF, False
+        self.mode = Mode.OFF
+        self.is_streaming = False
         self.speeds = [0.0, 0.0]
         """mm/s, left and right."""
         self.counts = [0.0, 0.0]
-        self._command = self._packets = b""
+        self._command = b""
+        self._packets = b""
 
     @misbehaviour
     def bumped(self, now: float) -> None:
@@ -58,10 +68,11 @@ class FakeCreate2(StreamingFake[Create2Settings]):
         self.mode_error = 1
 
     def tick(self, now: float) -> None:
-        dt, self._moved_at = 0.0 if self._moved_at is None else now - self._moved_at, now
+        dt = self._stopwatch.lap(now)
         if self.mode == Mode.SAFE and self.contacts & WHEEL_DROPS:
             self._enter(Mode.PASSIVE)
-        self._passive_for += dt if self.mode == Mode.PASSIVE else 0.0
+        if self.mode == Mode.PASSIVE:
+            self._passive_for += dt
         if self._passive_for > _SLEEP_AFTER:
             return
         for wheel, speed in enumerate(self.speeds):
@@ -81,8 +92,9 @@ class FakeCreate2(StreamingFake[Create2Settings]):
             return
         for byte in packet.data:
             self._command += bytes([byte])
-            opcode, data = self._command[0], self._command[1:]
-            if len(data) == (1 + sum(data[:1]) if opcode == Opcode.STREAM else _DATA_BYTES.get(opcode, 0)):
+            opcode = self._command[0]
+            data = self._command[1:]
+            if len(data) == _data_length(opcode, data):
                 self._command = b""
                 if self.mode != Mode.OFF or opcode == Opcode.START:
                     self._run(opcode, data)

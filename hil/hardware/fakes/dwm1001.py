@@ -16,7 +16,7 @@ class FakeDwm1001(StreamingFake[Dwm1001Settings]):
     """Set it to 10 for a factory tag at rest."""
     is_low_power = False
     other_tag: str | None = None
-    """One more that a listener hears."""
+    """A second tag that a listener hears."""
 
     def __init__(self, settings: Dwm1001Settings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
@@ -27,13 +27,15 @@ class FakeDwm1001(StreamingFake[Dwm1001Settings]):
         self.position = pose[:2]
 
     def reboot(self, now: float) -> None:
-        self.is_streaming = self._is_in_shell = False
-        self._typed, self._deaf_until = b"", now + _BOOT
+        self.is_streaming = False
+        self._is_in_shell = False
+        self._typed = b""
+        self._ignores_input_until = now + _BOOT
         self._awake_until = -math.inf
 
     @misbehaviour
     def slow_reports(self, now: float) -> None:
-        """As a factory tag does at rest."""
+        """Report as seldom as a tag with factory settings does at rest."""
         self.interval = 10.0
 
     @misbehaviour
@@ -49,7 +51,7 @@ class FakeDwm1001(StreamingFake[Dwm1001Settings]):
 
     def received(self, packet: Packet, now: float) -> None:
         for byte in packet.data:
-            if now < self._deaf_until:
+            if now < self._ignores_input_until:
                 return
             is_asleep = self.is_low_power and not self._is_in_shell and now >= self._awake_until
             self._awake_until = now + _AWAKE
@@ -62,7 +64,8 @@ class FakeDwm1001(StreamingFake[Dwm1001Settings]):
         self._typed = (self._typed + key)[-_LONGEST_COMMAND:]
         if not self._is_in_shell:
             if self._typed.endswith(b"\r\r"):
-                self._is_in_shell, self._typed = True, b""
+                self._is_in_shell = True
+                self._typed = b""
                 self.write(b"\r\nDWM1001 TWR Real Time Location System\r\n\r\n" + PROMPT)
         elif key != b"\r":
             self.write(key)
@@ -70,7 +73,8 @@ class FakeDwm1001(StreamingFake[Dwm1001Settings]):
             self.write(b"\r\n")
             self.reboot(now)
         else:
-            self.is_streaming ^= self._typed == b"lep\r"
+            if self._typed == b"lep\r":
+                self.is_streaming = not self.is_streaming
             answer = self._system_info() if self._typed == b"si\r" else b""
             self._typed = b""
             self.write(b"\r\n" + answer + PROMPT)

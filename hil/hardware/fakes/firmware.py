@@ -10,15 +10,15 @@ from hil.hardware.drivers.firmware import (
     ORDER_LIFE_MS,
     BoardSettings,
     FirmwareSettings,
-    Frames,
+    FrameParser,
     HilBaseSettings,
     frame,
 )
 from hil.hardware.localization.odometry import count_step
 
-_ORDER = re.compile(rb"([A-Z]),(\d{1,10})(?:,(-?\d{1,10}))?(?:,(-?\d{1,10}))?")
+_COMMAND = re.compile(rb"([A-Z]),(\d{1,10})(?:,(-?\d{1,10}))?(?:,(-?\d{1,10}))?")
 _MOTOR_LAG = 0.05  # seconds
-_TRAVEL_TIME = 1.5
+_TRAVEL_TIME = 1.5  # seconds
 _STOP = b"S"
 
 
@@ -27,33 +27,37 @@ class _FakeBoard(Fake[BoardSettings]):
 
     def __init__(self, settings: BoardSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
-        self._frames = Frames()
+        self._frames = FrameParser()
         self._booted_at: float | None = None
-        self._ms = self._reported_ms = self._ordered_ms = 0
-        self._order, self._values = _STOP, [0, 0]
-        self._fault = b""
+        self._ms = self._reported_ms = self._commanded_ms = 0
+        self._command = _STOP
+        self._values = [0, 0]
+        self._failure = b""
 
     def tick(self, now: float) -> None:
         if self._booted_at is None:
             self._booted_at = now
-        before, self._ms = self._ms, round((now - self._booted_at) * 1000)
-        if not self._is_fresh(self._ordered_ms):
-            self._order = _STOP
+        before = self._ms
+        self._ms = round((now - self._booted_at) * 1000)
+        if not self._is_fresh(self._commanded_ms):
+            self._command = _STOP
         self._move((self._ms - before) / 1000)
         if self._ms - self._reported_ms >= self._REPORT_INTERVAL_MS:
             self._reported_ms = self._ms
             self.write(frame(self._report(self._ms % 2**32)))
-            if self._fault:
-                self.write(frame(b"F,%d,%s" % (self._ms % 2**32, self._fault)))
+            if self._failure:
+                self.write(frame(b"F,%d,%s" % (self._ms % 2**32, self._failure)))
 
     def received(self, packet: Packet, now: float) -> None:
         self.tick(now)
         for body in self._frames.feed(packet.data):
+            command = _COMMAND.fullmatch(body)
             if body == _STOP:
-                self._order = _STOP
-            elif (order := _ORDER.fullmatch(body)) and self._is_fresh(int(order[2])):
-                self._order, self._ordered_ms = order[1], int(order[2])
-                self._values = [int(value or 0) for value in order.groups()[2:]]
+                self._command = _STOP
+            elif command and self._is_fresh(int(command[2])):
+                self._command = command[1]
+                self._commanded_ms = int(command[2])
+                self._values = [int(value or 0) for value in command.groups()[2:]]
 
     def _is_fresh(self, stamp_ms: int) -> bool:
         return (self._ms - stamp_ms) % 2**32 < ORDER_LIFE_MS
@@ -79,11 +83,12 @@ class FakeHilBase(_FakeBoard[HilBaseSettings]):
         self.cut_power(b"left")
 
     def cut_power(self, side: bytes) -> None:
-        """As when the `left` or the `right` motor has turned against its encoder."""
-        self._fault = side
+        """Act as if the `left` or the `right` motor had turned against its encoder."""
+        self._failure = side
 
     def _move(self, dt: float) -> None:
-        for wheel, target in enumerate(self._values if self._order == b"V" and not self._fault else [0, 0]):
+        targets = self._values if self._command == b"V" and not self._failure else [0, 0]
+        for wheel, target in enumerate(targets):
             self.speeds[wheel] += (target - self.speeds[wheel]) * -math.expm1(-dt / _MOTOR_LAG)
             self.ticks[wheel] += self.speeds[wheel] * dt
 
@@ -97,7 +102,7 @@ class FakeHilDoor(_FakeBoard[FirmwareSettings]):
     position = 0.0
     """From 0, closed, to 1."""
     is_edge_pressed = False
-    _way = 0
+    _direction = 0
     _is_reversed = False
 
     @misbehaviour
@@ -105,17 +110,17 @@ class FakeHilDoor(_FakeBoard[FirmwareSettings]):
         self.is_edge_pressed = True
 
     def _move(self, dt: float) -> None:
-        wanted = {b"O": 1, b"C": -1}.get(self._order, 0)
+        wanted = {b"O": 1, b"C": -1}.get(self._command, 0)
         is_blocked = wanted < 0 and self.is_edge_pressed and self.position > 0
         self._is_reversed = wanted <= 0 and (self._is_reversed or (is_blocked and self.position < 1))
-        self._fault = b"edge" if is_blocked or self._is_reversed else b""
-        self._way = abs(wanted) if self._fault else wanted
-        self.position = min(1.0, max(0.0, self.position + self._way * dt / _TRAVEL_TIME))
+        self._failure = b"edge" if is_blocked or self._is_reversed else b""
+        self._direction = abs(wanted) if self._failure else wanted
+        self.position = min(1.0, max(0.0, self.position + self._direction * dt / _TRAVEL_TIME))
 
     def _report(self, stamp_ms: int) -> bytes:
-        if self._way > 0 and self.position < 1:
+        if self._direction > 0 and self.position < 1:
             state = b"opening"
-        elif self._way < 0 and self.position > 0:
+        elif self._direction < 0 and self.position > 0:
             state = b"closing"
         else:
             state = {0.0: b"closed", 1.0: b"open"}.get(self.position, b"stopped")

@@ -1,11 +1,12 @@
-"""An LD2450 before which one person stands."""
+"""An LD2450 with one person standing in front of it."""
 
 import math
 
 from hil.hardware.drivers.ld2450 import HEADER, POSITIVE, SLOT, SLOTS, TAIL, Ld2450Settings
 from hil.hardware.fakes.streaming import StreamingFake
 
-_RANGE, _HALF_VIEW = 6.0, math.radians(60)
+_RANGE = 6.0  # metres
+_HALF_VIEW = math.radians(60)
 _RESOLUTION = 360  # mm
 
 
@@ -22,4 +23,5 @@ class FakeLd2450(StreamingFake[Ld2450Settings]):
 
 
 def _word(metres: float) -> int:
-    return round(abs(metres) * 1000) | POSITIVE * (metres > 0)
+    sign = POSITIVE if metres > 0 else 0
+    return sign | round(abs(metres) * 1000)

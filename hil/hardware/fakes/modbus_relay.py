@@ -1,4 +1,4 @@
-"""A Waveshare relay board. The bench's relay works a door, whose contact is on the bench's input."""
+"""A Waveshare relay board. The relay that the bench names operates a door, and the named input is its contact."""
 
 import math
 import struct
@@ -15,13 +15,16 @@ from hil.hardware.drivers.modbus_relay import (
     WRITE_COIL,
     ModbusRelaySettings,
     frame,
-    is_sound,
+    is_intact,
 )
-from hil.hardware.fakes.leaf import DoorFake, Leaf
+from hil.hardware.fakes.door import DoorFake, Leaf
 
 _WRITE_COILS = 0x0F
-_BAD_FUNCTION, _BAD_ADDRESS, _BAD_VALUE = 1, 2, 3
-_SHORTEST_REQUEST, _LONGEST_REQUEST = 8, 41
+_BAD_FUNCTION = 1
+_BAD_ADDRESS = 2
+_BAD_VALUE = 3
+_SHORTEST_REQUEST = 8
+_LONGEST_REQUEST = 41
 
 
 class FakeModbusRelay(DoorFake[ModbusRelaySettings]):
@@ -29,7 +32,7 @@ class FakeModbusRelay(DoorFake[ModbusRelaySettings]):
         super().__init__(settings, pose)
         self.leaf = Leaf()
         self.echoes = False
-        """Set it, and the adapter hears its own output."""
+        """If true, the adapter echoes what the driver writes."""
         self.is_powered = True
         self._on_until = [-math.inf] * settings.channels
         self._heard = b""
@@ -45,20 +48,24 @@ class FakeModbusRelay(DoorFake[ModbusRelaySettings]):
     def received(self, packet: Packet, now: float) -> None:
         if self.echoes:
             self.write(packet.data)
-        for byte in packet.data if self.is_powered else b"":
+        if not self.is_powered:
+            return
+        for byte in packet.data:
             self._heard = (self._heard + bytes([byte]))[-_LONGEST_REQUEST:]
             if request := self._request_at_the_end():
-                self._heard, function = b"", request[1]
+                self._heard = b""
+                function = request[1]
                 reply = self._answer(function, request[2:-2], now)
-                refusal = isinstance(reply, int)
-                data = bytes([reply]) if isinstance(reply, int) else reply
-                self.write(frame(self.settings.unit, function | REFUSED * refusal, data))
+                if isinstance(reply, int):
+                    self.write(frame(self.settings.unit, function | REFUSED, bytes([reply])))
+                else:
+                    self.write(frame(self.settings.unit, function, reply))
 
     def _request_at_the_end(self) -> bytes | None:
         for start in range(len(self._heard) - _SHORTEST_REQUEST + 1):
             request = self._heard[start:]
             length = 9 + request[6] if request[1] == _WRITE_COILS else _SHORTEST_REQUEST
-            if request[0] == self.settings.unit and len(request) == length and is_sound(request):
+            if request[0] == self.settings.unit and len(request) == length and is_intact(request):
                 return request
         return None
 
@@ -72,8 +79,9 @@ class FakeModbusRelay(DoorFake[ModbusRelaySettings]):
         if address + value > self.settings.channels:
             return _BAD_ADDRESS
         if function == _WRITE_COILS:
+            wanted = int.from_bytes(data[5:], "little")
             for index in range(value):
-                self._write_coil(address + index, ON * (int.from_bytes(data[5:], "little") >> index & 1), now)
+                self._write_coil(address + index, ON if wanted >> index & 1 else OFF, now)
             return data[:4]
         bits = sum(self._is_on(function, address + index, now) << index for index in range(value))
         size = math.ceil(value / 8)
@@ -87,15 +95,20 @@ class FakeModbusRelay(DoorFake[ModbusRelaySettings]):
 
     def _write_coil(self, address: int, value: int, now: float) -> int | None:
         is_pulse = address >= PULSE_ADDRESS
-        coil = address - PULSE_ADDRESS * is_pulse
+        coil = address - PULSE_ADDRESS if is_pulse else address
         if coil >= self.settings.channels:
             return _BAD_ADDRESS
         if not is_pulse and value not in (ON, OFF):
             return _BAD_VALUE
-        self._on_until[coil] = now + value * PULSE_UNIT if is_pulse else math.inf if value else now
+        if is_pulse:
+            self._on_until[coil] = now + value * PULSE_UNIT
+        else:
+            self._on_until[coil] = math.inf if value else now
         if coil + 1 == self.settings.relay:
             if is_pulse:
                 self.leaf.pulse(value * PULSE_UNIT, now)
+            elif value:
+                self.leaf.open(now)
             else:
-                (self.leaf.open if value else self.leaf.close)(now)
+                self.leaf.close(now)
         return None

@@ -6,12 +6,12 @@ from typing import Any
 
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.mqtt_mapping import MappedSettings
-from hil.hardware.fakes.leaf import DoorFake, Leaf, is_occupied, spelling
+from hil.hardware.fakes.door import DoorFake, Leaf, find_word, is_occupied
 from hil.hardware.parsing.json_fields import ABSENT, as_word, read_json, write_fields
 from hil.hardware.parsing.mqtt_mapping import SETTING, Messages, Source
 
 _REPORT_INTERVAL = 0.25
-_PULSE = 0.5  # seconds, where only the payload says how long
+_PULSE = 0.5  # seconds; used if the pulse length is only in the payload and not in the settings
 
 
 class FakeMappedDevice(DoorFake[MappedSettings]):
@@ -19,12 +19,14 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         super().__init__(settings, pose)
         self.leaf = Leaf()
         mapping = settings.mapping()
-        self._read, self._send = mapping.read, mapping.send
-        self._retains = not mapping.send.query  # Nothing else would tell a latecomer its state.
+        self._read = mapping.read
+        self._send = mapping.send
+        self._retains = not mapping.send.query  # Without a query, a late subscriber could not get the state.
         self._listed = mapping.listed
         self.reports_travel = mapping.poll_while_moving is None
-        """Whether it tells its position unasked while it moves. One that has to be polled does not."""
-        self._relay_until = self._reported_at = -math.inf
+        """True if the device reports its position while it moves, without being polled."""
+        self._relay_until = -math.inf
+        self._reported_at = -math.inf
         self._position = 0.0
         self._setting = 0
         self._reported: list[tuple[Source, str]] = []
@@ -71,7 +73,7 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         self._report(now)
 
     def _store_setting(self, packet: Packet, now: float) -> None:
-        """As in Tasmota, an empty payload only asks, and 0 cancels the timer of a pulse without ending the pulse."""
+        """As in Tasmota, an empty payload is a query, and 0 cancels a pulse's timer without ending the pulse."""
         if packet.data.isdigit() and not packet.retained:
             self._setting = int(packet.data)
             if self._setting == 0 and now < self._relay_until:
@@ -80,16 +82,19 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
 
     def _report(self, now: float, is_asked: bool = False) -> None:
         has_position = is_asked or self.reports_travel or self.leaf.state(now) in ("open", "closed")
-        self._reported, self._position, self._reported_at = self._status(now), self.leaf.position(now), now
-        positions = [
-            (source, f"{source.closed + round(self._position, 2) * (source.open - source.closed):g}")
-            for source in self._read.position[:1]
-            if has_position
-        ]
+        self._reported = self._status(now)
+        self._position = self.leaf.position(now)
+        self._reported_at = now
+        positions: list[tuple[Source, str]] = []
+        if has_position and self._read.position:
+            source = self._read.position[0]
+            value = source.closed + round(self._position, 2) * (source.open - source.closed)
+            positions.append((source, f"{value:g}"))
         self._outbox += _packets(positions + self._reported, self._retains)
 
     def _status(self, now: float) -> list[tuple[Source, str]]:
-        relay, occupancy = as_word(now < self._relay_until), as_word(is_occupied(now))
+        relay = as_word(now < self._relay_until)
+        occupancy = as_word(is_occupied(now))
         state = self.door_state(now)
         motion = state if state in ("opening", "closing") else "stopped"
         return self._words(state=state, motion=motion, relay=relay, occupancy=occupancy)
@@ -98,13 +103,18 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         words = []
         for quantity, meaning in meanings.items():
             sources = getattr(self._read, quantity)
-            if found := spelling(meaning, *(source.words(quantity) for source in sources)):
-                words.append((sources[found[0]], found[1]))
+            if found := find_word(meaning, *(source.words(quantity) for source in sources)):
+                index, word = found
+                words.append((sources[index], word))
         return words
 
 
 def _completes(packet: Packet, messages: Messages) -> bool:
-    return any(packet == Packet(last.payload.encode(), last.topic) for last in messages[-1:])  # so never if retained
+    """True if the packet is the last of these messages, and is not retained."""
+    if not messages:
+        return False
+    last = messages[-1]
+    return packet == Packet(last.payload.encode(), last.topic, retained=False)
 
 
 def _packets(words: list[tuple[Source, str]], retained: bool) -> list[Packet]:

@@ -12,7 +12,7 @@ from hil.hardware.localization.odometry import Odometry
 from hil.hardware.parsing.json_fields import read_numbers, write_fields
 from hil.hardware.readings import Drive
 
-_REPORT_INTERVALS = (0.03, 0.15)
+_REPORT_INTERVALS = (0.03, 0.15)  # seconds, shortest and longest
 
 
 class FakeMqttRobot(Fake[MqttRobotSettings]):
@@ -23,18 +23,19 @@ class FakeMqttRobot(Fake[MqttRobotSettings]):
         self._report_at = -math.inf
         self._random = np.random.default_rng(0)
         self._noise = 0.0
-        self._lie: Odometry | None = None
+        self._false_pose: Odometry | None = None
 
     def topics(self) -> list[str]:
         return [self.settings.command_topic if self.settings.role == "body" else self.settings.state_topic]
 
     def carried_to(self, pose: tuple[float, float, float]) -> None:
         if not self.settings.commanded:
-            self._wheels.place(pose)
+            self._wheels.set_pose(pose)
 
     @misbehaviour
     def sluggish(self, now: float) -> None:
-        self._wheels.lag, self._wheels.gain = 0.5, 0.8
+        self._wheels.lag = 0.5
+        self._wheels.gain = 0.8
 
     @misbehaviour
     def noisy(self, now: float) -> None:
@@ -42,20 +43,25 @@ class FakeMqttRobot(Fake[MqttRobotSettings]):
 
     @misbehaviour
     def frozen_pose(self, now: float) -> None:
-        self._lie = replace(self.body)
+        self._false_pose = replace(self.body)
 
     @misbehaviour
     def lost_tracking(self, now: float) -> None:
-        self._lie = Odometry()
+        self._false_pose = Odometry()
 
     def tick(self, now: float) -> None:
-        self._wheels.roll(now)
+        self._wheels.advance_to(now)
         if self.settings.role == "body" and now >= self._report_at:
             self._report_at = now + self._random.uniform(*_REPORT_INTERVALS)
-            fields, body, gauss = self.settings.fields, self.body, self._random.normal
-            told = self._lie or Odometry(gauss(body.x, self._noise), gauss(body.y, self._noise), body.heading)
-            state = {fields.x: told.x, fields.y: told.y, fields.heading: told.heading, fields.t: now}
+            fields = self.settings.fields
+            pose = self._false_pose or self._noisy_pose()
+            state = {fields.x: pose.x, fields.y: pose.y, fields.heading: pose.heading, fields.t: now}
             self.write(write_fields(state), self.settings.state_topic)
+
+    def _noisy_pose(self) -> Odometry:
+        x = self._random.normal(self.body.x, self._noise)
+        y = self._random.normal(self.body.y, self._noise)
+        return Odometry(x, y, self.body.heading)
 
     def received(self, packet: Packet, now: float) -> None:
         fields = self.settings.fields

@@ -21,11 +21,11 @@ class FakeNmea(StreamingFake[NmeaSettings]):
     def __init__(self, settings: NmeaSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
         self.pose: tuple[float, float, float] | None = pose
-        """None while it has no fix."""
+        """None while the receiver has no fix."""
         self.quality = 4
-        """As in GGA."""
+        """The quality indicator of GGA. 4 is RTK fixed."""
         self.error = (0.0, 0.0)
-        """Metres east and north by which its fixes are off. Change it slowly to make them wander."""
+        """Metres east and north that are added to each fix. Change the error slowly to make the fixes drift."""
         self.clock_offset = 0.0
         self._last = (-math.inf, *pose[:2])
         self._plane = plane_at(*settings.origin or _GREENWICH)
@@ -43,11 +43,11 @@ class FakeNmea(StreamingFake[NmeaSettings]):
             return _sentences("HDT,,T", f"RMC,{at},V,,,,,,,{date},,,N", f"GGA,{at},,,,,0,00,,,M,,M,,")
         x, y, heading = self.pose
         lon, lat = self._plane(x + self.error[0], y + self.error[1], inverse=True)
-        place = f"{_degrees_and_minutes(lat, 2, 'NS')},{_degrees_and_minutes(lon, 3, 'EW')}"
+        coordinates = f"{_degrees_and_minutes(lat, 2, 'NS')},{_degrees_and_minutes(lon, 3, 'EW')}"
         return _sentences(
             f"HDT,{_from_north(heading)},T",
-            f"RMC,{at},A,{place},{self._speed_and_course(now, x, y)},{date},,,{_MODES[self.quality]}",
-            f"GGA,{at},{place},{self.quality},12,0.6,45.0,M,45.4,M,1.0,0000",
+            f"RMC,{at},A,{coordinates},{self._speed_and_course(now, x, y)},{date},,,{_MODES[self.quality]}",
+            f"GGA,{at},{coordinates},{self.quality},12,0.6,45.0,M,45.4,M,1.0,0000",
         )
 
     def _speed_and_course(self, now: float, x: float, y: float) -> str:
@@ -64,7 +64,8 @@ def _from_north(angle: float) -> str:
 
 def _degrees_and_minutes(angle: float, digits: int, sides: str) -> str:
     degrees, minutes = divmod(round(abs(angle) * 60, 7), 60)
-    return f"{degrees:0{digits}.0f}{minutes:010.7f},{sides[angle < 0]}"
+    side = sides[1] if angle < 0 else sides[0]
+    return f"{degrees:0{digits}.0f}{minutes:010.7f},{side}"
 
 
 def _sentences(*bodies: str) -> bytes:

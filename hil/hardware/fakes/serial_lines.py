@@ -1,4 +1,4 @@
-"""The device that a `serial-lines` stanza describes: it prints what the stanza reads, and obeys what it sends."""
+"""The device that `serial-lines` settings describe. It prints the values in `read`, and obeys the lines in `send`."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from typing import Any
 
 from hil.hardware.driver import Packet
 from hil.hardware.fakes.bootloader import Bootloader
-from hil.hardware.fakes.leaf import DoorFake, Leaf, is_occupied, spelling
+from hil.hardware.fakes.door import DoorFake, Leaf, find_word, is_occupied
 from hil.hardware.fakes.wheels import STRAIGHT_AHEAD, Wheels
 from hil.hardware.parsing.json_fields import as_word, write_fields
 from hil.hardware.parsing.line_mapping import SerialLinesSettings
@@ -34,23 +34,26 @@ class FakeSerialLines(DoorFake[SerialLinesSettings]):
     def carried_to(self, pose: tuple[float, float, float]) -> None:
         settings = self.settings
         if not (settings.odometry or (settings.commanded and settings.send.drive)):
-            self._wheels.place(pose)
+            self._wheels.set_pose(pose)
 
     def tick(self, now: float) -> None:
-        self._wheels.roll(now)
+        self._wheels.advance_to(now)
         if self._bootloader.is_running(now):
             return
-        if now >= self._report_at and "state" not in self._patterns:  # A controller that is told the state answers it.
+        # A controller that is sent states reports only as an answer to a state.
+        if now >= self._report_at and "state" not in self._patterns:
             self._report_at = now + _REPORT_INTERVAL
             self._report(now)
 
     def received(self, packet: Packet, now: float) -> None:
-        if self._bootloader.takes_input(now):
+        if self._bootloader.consumes_input(now):
             return
         for text in self._lines.feed(packet.data):
             for line, pattern in self._patterns.items():
                 if match := pattern.fullmatch(text.decode(errors="replace")):
-                    numbers = {name: float(said) * self.settings.unit(name) for name, said in match.groupdict().items()}
+                    numbers = {
+                        name: float(value) * self.settings.unit(name) for name, value in match.groupdict().items()
+                    }
                     self._obey(line, numbers, now)
 
     def _obey(self, line: str, numbers: dict[str, float], now: float) -> None:
@@ -67,7 +70,7 @@ class FakeSerialLines(DoorFake[SerialLinesSettings]):
 
     def _report(self, now: float) -> None:
         settings = self.settings
-        values = {place: self._value(name, now) for name, place in settings.read.items()}
+        values = {key: self._value(name, now) for name, key in settings.read.items()}
         if settings.format == "json":
             line = write_fields(values)
         else:
@@ -76,16 +79,17 @@ class FakeSerialLines(DoorFake[SerialLinesSettings]):
         self.write(settings.prefix.encode() + line + settings.end)
 
     def _value(self, name: str, now: float) -> Any:
-        if name == self.settings.worded:
+        if name == self.settings.word_quantity:
             meaning = self.door_state(now) if name == "state" else as_word(is_occupied(now))
-            return (spelling(meaning, self.settings.words) or (0, meaning))[1]
+            found = find_word(meaning, self.settings.words)
+            return found[1] if found else meaning
         pose = {"x": self.body.x, "y": self.body.y, "z": 0.0, "heading": self.body.heading, "t": now}
         others = {"position": self.leaf.position(now), "distance": 2 + math.sin(now)}
         return round({**pose, **others, **vars(STRAIGHT_AHEAD)}[name] / self.settings.unit(name), 6)
 
 
 def _pattern(template: str) -> re.Pattern[str]:
-    """What the lines made from a template look like, with a group for each number."""
+    """A pattern for the lines that are made from a template, with a group for each number."""
     names = Template(template).get_identifiers()
     pattern = re.escape(Template(template.strip()).substitute({name: f"\0{name}\0" for name in names}))
     for name in names:

@@ -1,4 +1,4 @@
-"""What the fakes of devices that report at a steady rate have in common."""
+"""The base class for fakes of devices that report at a steady rate."""
 
 import math
 from abc import abstractmethod
@@ -16,10 +16,10 @@ class StreamingFake(Fake[Config]):
     def report(self, now: float) -> bytes: ...
 
     def received(self, packet: Packet, now: float) -> None:
-        """Unless it takes commands, a device ignores its input."""
+        """By default the input is ignored. A fake that accepts commands overrides this."""
 
     def tick(self, now: float) -> None:
         if self.is_streaming and now >= self._due:
-            is_on_time = now - self._due < self.interval  # Missed reports are not made up for.
+            is_on_time = now - self._due < self.interval  # Missed reports are not sent later.
             self._due = (self._due if is_on_time else now) + self.interval
             self.write(self.report(now))

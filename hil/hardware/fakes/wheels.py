@@ -6,7 +6,7 @@ from hil.hardware.localization.odometry import Odometry
 from hil.hardware.readings import Drive
 
 STRAIGHT_AHEAD = Drive(0.3, 0.0)
-"""A fake controller's answer to each state that it is told."""
+"""A fake controller's answer to each state that it receives."""
 
 
 class Wheels:
@@ -15,7 +15,7 @@ class Wheels:
     def __init__(self, pose: tuple[float, float, float]) -> None:
         self.body = Odometry(*pose)
         self.lag = 0.0
-        """The time constant, in seconds, with which it takes up a speed."""
+        """The time constant, in seconds, with which the body reaches a commanded speed."""
         self.gain = 1.0
         self._drive = Drive(0.0, 0.0)
         self._v = self._w = 0.0
@@ -23,14 +23,16 @@ class Wheels:
         self._expires_at = -math.inf
 
     def drive(self, drive: Drive, now: float) -> None:
-        self.roll(now)
-        self._drive, self._expires_at = drive, now + drive.ttl
+        self.advance_to(now)
+        self._drive = drive
+        self._expires_at = now + drive.ttl
 
-    def place(self, pose: tuple[float, float, float]) -> None:
+    def set_pose(self, pose: tuple[float, float, float]) -> None:
         self.body.x, self.body.y, self.body.heading = pose
 
-    def roll(self, now: float) -> None:
-        began, self._moved_at = now if self._moved_at is None else self._moved_at, now
+    def advance_to(self, now: float) -> None:
+        began = now if self._moved_at is None else self._moved_at
+        self._moved_at = now
         expires_at = min(max(self._expires_at, began), now)
         self._follow(self._drive, expires_at - began)
         self._follow(Drive(0.0, 0.0), now - expires_at)

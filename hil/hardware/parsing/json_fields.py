@@ -6,7 +6,7 @@ from typing import Any
 import pydantic_core
 
 ABSENT: Any = object()
-"""What is not there at all, as opposed to null."""
+"""Stands for a missing value, which is different from null."""
 
 
 def read_json(data: bytes) -> Any:
@@ -34,7 +34,7 @@ def as_number(value: Any) -> float | None:
 
 
 def as_word(value: Any) -> str:
-    """A value as it would be typed in a bench, so that `true`, `"true"` and `TRUE` are all one word."""
+    """A value as it would be typed in a bench, so that `true`, `"true"` and `TRUE` are the same word."""
     return (value if isinstance(value, str) else json.dumps(value)).strip().lower()
 
 
@@ -49,10 +49,10 @@ def write_fields(values: dict[str, Any]) -> bytes:
     document: dict[str, Any] = {}
     for path, value in values.items():
         *parents, key = path.split(".")
-        place = document
+        inner = document
         for parent in parents:
-            place = place.setdefault(parent, {})
-        place[key] = value
+            inner = inner.setdefault(parent, {})
+        inner[key] = value
     return json.dumps(document).encode()
 
 

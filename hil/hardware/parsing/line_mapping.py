@@ -1,4 +1,4 @@
-"""The bench's description of a device that speaks in lines of JSON or CSV."""
+"""The bench's description of a device that exchanges lines of JSON or CSV."""
 
 from string import Template
 from typing import Annotated, Literal, Self
@@ -24,12 +24,12 @@ _QUANTITIES: dict[Use, set[str]] = {
 }
 _NEEDED = {"pose": {"x", "y"}, "controller": {"v", "w"}}
 _COARSEST_STEP = 0.1  # m/s, rad/s or s; a speed that was rounded by more could be far over its limit
-_LINES = {"pose": {"drive"}, "door": {"open", "close"}, "sensor": set(), "controller": {"state"}}
+_ALLOWED_LINES = {"pose": {"drive"}, "door": {"open", "close"}, "sensor": set(), "controller": {"state"}}
 _PLACEHOLDERS = {"drive": ("v", "w", "ttl"), "state": ("x", "y", "heading", "t", "v", "w")}
 
 
 class LinesToSend(Settings):
-    """Each is a template, in which `$v` and the like stand for numbers."""
+    """Each line is a template, in which placeholders such as `$v` stand for numbers."""
 
     drive: str | None = None
     open: str | None = None
@@ -39,7 +39,8 @@ class LinesToSend(Settings):
     @model_validator(mode="after")
     def _can_be_filled(self) -> Self:
         for line, text in self.templates().items():
-            allowed, template = _PLACEHOLDERS.get(line, ()), Template(text)
+            allowed = _PLACEHOLDERS.get(line, ())
+            template = Template(text)
             if not template.is_valid():
                 raise ValueError(f"in `{line}`, a $ must be followed by a name. Write $$ for a plain $.")
             for name in template.get_identifiers():
@@ -73,33 +74,37 @@ class SerialLinesSettings(SerialSettings):
             raise ValueError(f"to read a {self.use}, `read` also needs {' and '.join(sorted(missing))}.")
         if self.format == "json":
             check_paths(*self.read.values())
-        for name, column in self.read.items() if self.format == "csv" else ():
-            if column not in map(str, range(1, LONGEST_LINE)):
-                raise ValueError(f"in CSV, `read.{name}` is a column's number, counted from 1; not '{column}'.")
+        else:
+            for name, column in self.read.items():
+                if column not in map(str, range(1, LONGEST_LINE)):
+                    raise ValueError(f"in CSV, `read.{name}` is a column's number, counted from 1; not '{column}'.")
         if self.values is not None:
-            if self.worded is None:
+            if self.word_quantity is None:
                 raise ValueError("`values` are for `state` or `occupancy`, and neither is read.")
-            check_words(self.worded, self.values)
+            check_words(self.word_quantity, self.values)
         if 0 in self.scale.values():
             raise ValueError("a `scale` is the size of one of the device's units, so it cannot be 0.")
         if self.odometry and "heading" not in self.read:
             raise ValueError("`odometry` needs x, y and heading under `read`.")
-        if unfit := self.send.templates().keys() - _LINES[self.use]:
-            raise ValueError(f"a {self.use} cannot be sent `{min(unfit)}`. {suggest('', sorted(_LINES[self.use]))}")
+        if unsupported := self.send.templates().keys() - _ALLOWED_LINES[self.use]:
+            raise ValueError(
+                f"a {self.use} cannot be sent `{min(unsupported)}`. {suggest('', sorted(_ALLOWED_LINES[self.use]))}"
+            )
         return self
 
     @model_validator(mode="after")
     def _drives_in_fine_steps(self) -> Self:
         for name in Template(self.send.drive or "").get_identifiers():
-            if (step := abs(self.unit(name)) / 10**self.decimals) > _COARSEST_STEP:
+            step = abs(self.unit(name)) / 10**self.decimals
+            if step > _COARSEST_STEP:
                 remedy = f"Give more `decimals`, or the device's unit as `scale.{name}`."
                 raise ValueError(f"${name} would be rounded to steps of {step:g}. {remedy}")
         return self
 
     def unstated(self) -> dict[str, str]:
-        if "heading" not in self.read or "odometry" in self.model_fields_set:  # Without a heading it is no odometry.
+        if "heading" not in self.read or "odometry" in self.model_fields_set:  # Odometry always has a heading.
             return {}
-        return {"odometry": "if a pose that counts from the start is taken for a place in the world, the fence is off"}
+        return {"odometry": "if odometry is mistaken for a position in the world, the geofence is in the wrong place"}
 
     @property
     def use(self) -> Use:
@@ -110,13 +115,13 @@ class SerialLinesSettings(SerialSettings):
         raise ValueError(f"`read` must describe one of these: {choices}.")
 
     @property
-    def worded(self) -> Quantity | None:
-        """The quantity that is told in words, if any."""
+    def word_quantity(self) -> Quantity | None:
+        """The quantity that the device reports as a word and not as a number, if any."""
         return next((name for name in self.read if name in USUAL_WORDS), None)
 
     @property
     def words(self) -> dict[str, str]:
-        return self.values or USUAL_WORDS.get(self.worded or "", {})
+        return self.values or USUAL_WORDS.get(self.word_quantity or "", {})
 
     @property
     def end(self) -> bytes:
@@ -136,5 +141,5 @@ class SerialLinesSettings(SerialSettings):
         return "occupancy" in self.read
 
     def unit(self, name: str) -> float:
-        """The size in SI of one of the device's units."""
+        """The size of the device's unit for this quantity, in SI units."""
         return next((scale for quantity, scale in self.scale.items() if quantity == name), 1.0)

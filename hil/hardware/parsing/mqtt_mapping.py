@@ -1,4 +1,4 @@
-"""A mapping says, as data, where an MQTT device tells its state and which messages work it."""
+"""A mapping describes where an MQTT device reports its state, and which messages operate the device."""
 
 from collections.abc import Iterator
 from string import Template
@@ -16,7 +16,7 @@ SETTING = "{setting}"  # In a payload of `restore`, it stands for the value that
 
 
 class Source(Settings):
-    """One place where a quantity is told: a whole payload, or a field of its JSON."""
+    """Where a quantity is reported: a whole payload, or one field of a JSON payload."""
 
     topic: Topic
     field: str | None = None
@@ -38,7 +38,7 @@ class PositionSource(Source):
 
 
 class Listing(Settings):
-    """A bridge's list of its devices: a JSON array of objects, in one of which `field` is `name`."""
+    """A bridge's list of its devices: a JSON array of objects. In this device's object, `field` equals `name`."""
 
     topic: Topic
     field: str
@@ -67,7 +67,7 @@ class Read(Settings):
     setting: Sources = ()
 
     @model_validator(mode="after")
-    def _can_be_told(self) -> Self:
+    def _sources_are_valid(self) -> Self:
         for quantity, source in self.sources():
             if source.values is not None and quantity != "error":
                 check_words(quantity, source.values)
@@ -119,7 +119,7 @@ class Mapping(Settings):
             raise ValueError("`poll_while_moving` needs a `send.query` to poll with.")
         for topic in self.send.command_topics():
             if topic in self.read.topics():
-                raise ValueError(f"'{topic}' is both sent to and read, so a command would pass for its own result.")
+                raise ValueError(f"'{topic}' is both sent to and read, so a command would look like its own result.")
         return self
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Makes fixes of a receiver's sentences. Heights are left out: their noise would lift an agent off its floor."""
+"""Turns a receiver's sentences into fixes. Heights are left out, as their noise would lift an agent off its floor."""
 
 import re
 from typing import Annotated, Any
@@ -15,11 +15,11 @@ from hil.hardware.drivers.nmea.stream import SentenceStream
 from hil.hardware.readings import Alive, Fix, Reading
 
 _DAY = 86400
-_KIND = re.compile(r"\$[A-OQ-Z][A-Z]([A-Z]{3}),")  # P begins a maker's own sentence, such as Garmin's PGRMC.
-_ONLY_BINARY = 20  # messages without any sentence
+_KIND = re.compile(r"\$[A-OQ-Z][A-Z]([A-Z]{3}),")  # P begins a proprietary sentence, such as Garmin's PGRMC.
+_MOST_BINARY_MESSAGES = 20  # After this number of binary messages without any sentence, NMEA output seems to be off.
 
 # The standard deviation of x and of y, in metres, at an HDOP of 1. Most of the error drifts over minutes, so these are
-# far more than the scatter from one fix to the next. For the same reason a lower HDOP does not make them less.
+# far more than the scatter from one fix to the next. For the same reason a lower HDOP does not reduce them.
 _DEVIATIONS = {
     Quality.AUTONOMOUS: 4.0,
     Quality.DIFFERENTIAL: 2.0,
@@ -28,7 +28,7 @@ _DEVIATIONS = {
     Quality.ESTIMATED: 10.0,
 }
 _UNKNOWN_HDOP = 2.0
-_LEAST_SHARE = 0.5  # of those figures, for a receiver's own estimate, which may leave out the drift
+_LEAST_SHARE = 0.5  # A receiver's own estimate may omit the drift, so it is raised to this share of `_DEVIATIONS`.
 _GST_LIFETIME = 5.0  # seconds
 
 Latitude = Annotated[Number, Field(ge=-90, le=90)]
@@ -54,7 +54,7 @@ class NmeaSettings(SerialSettings):
 
     @model_serializer(mode="wrap")
     def _without_default_accuracy(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Hosts and recordings get the settings as a dump, in which a default would pass for the user's own figure."""
+        """Hosts and recordings get the settings as a dump. There, a default would look like the user's own value."""
         return {key: value for key, value in dump(self).items() if key != "accuracy" or self.states_accuracy}
 
 
@@ -90,7 +90,7 @@ class Nmea(Driver[NmeaSettings]):
                 readings += self._read(text)
             except ValueError as error:
                 self.reject(f"{error} in {text[:90]!a}")
-        if not self._stream.sentences and self._stream.binary_messages > max(binary_before, _ONLY_BINARY):
+        if not self._stream.sentences and self._stream.binary_messages > max(binary_before, _MOST_BINARY_MESSAGES):
             return [Alive("it sends UBX or RTCM, but no NMEA. Turn on GGA and RMC with its maker's tool")]
         return readings
 
@@ -114,25 +114,28 @@ class Nmea(Driver[NmeaSettings]):
         return self.settings.dead_reckoning if quality is Quality.ESTIMATED else quality in _DEVIATIONS
 
     def _reading(self, solution: Position) -> Reading:
-        # Each is used once, so that an old heading or velocity never passes for a new one.
-        heading, self._heading = self._heading, None
-        velocity, self._velocity = self._velocity, None
+        # A heading or a velocity is used only once, so that an old value is never reported as new.
+        heading = self._heading
+        self._heading = None
+        velocity = self._velocity
+        self._velocity = None
         if self._quality not in (None, solution.quality):
-            self._gst = None  # It may describe the kind of fix that has just ended.
+            self._gst = None  # The last GST may describe the previous kind of fix.
         self._quality = solution.quality
-        if solution.place is None or solution.seconds is None or not self._trusts(solution.quality):
+        if solution.coordinates is None or solution.seconds is None or not self._trusts(solution.quality):
             is_unmeasured = solution.quality in NOT_MEASURED
             return Alive(f"no fix: its position is {solution.quality.value}" if is_unmeasured else "no fix")
-        lat, lon = solution.place
+        lat, lon = solution.coordinates
         self._plane = self._plane or plane_at(lat, lon)
         x, y = self._plane(lon, lat)
-        self._stamp = stamp = _nearest_with_time_of_day(solution.seconds, self._stamp)
+        stamp = _nearest_with_time_of_day(solution.seconds, self._stamp)
+        self._stamp = stamp
         accuracy = None if self.settings.states_accuracy else self._accuracy(solution, stamp)
         velocity = solution.velocity or velocity
         return Fix(x, y, heading, stamp=stamp, accuracy=accuracy, velocity=velocity, lat=lat, lon=lon)
 
     def _accuracy(self, solution: Position, stamp: float) -> float:
-        """GST comes late in an epoch, and is not waited for. It serves the fixes that follow it."""
+        """GST comes late in an epoch, and the driver does not wait for it. It is used for the following fixes."""
         typical = _DEVIATIONS[solution.quality]
         if self._gst_since is None:
             self._gst_since = stamp
@@ -142,5 +145,5 @@ class Nmea(Driver[NmeaSettings]):
 
 
 def _nearest_with_time_of_day(seconds: float, last: float | None) -> float:
-    """Midnights are counted, because GGA has no date and that of RMC can be 1024 weeks out."""
+    """Counts the days by the midnights, because GGA has no date and RMC's date can be wrong by 1024 weeks."""
     return seconds if last is None else seconds + _DAY * round((last - seconds) / _DAY)

@@ -1,4 +1,4 @@
-"""What single sentences say. One that cannot be read raises ValueError."""
+"""Reads single sentences. The functions raise ValueError for a sentence that cannot be read."""
 
 import math
 import re
@@ -10,9 +10,10 @@ import pynmea2
 
 from hil.hardware.parsing.timestamps import from_nmea_time
 
-KNOT = 1852 / 3600
+KNOT = 1852 / 3600  # m/s
 
 _STANDING = 0.05  # m/s; below this speed, the direction does not matter
+_LEAST_FIELDS = 13
 
 Velocity = tuple[float, float]
 
@@ -40,7 +41,7 @@ _GGA_QUALITIES = {
     8: Quality.SIMULATED,
     9: Quality.DIFFERENTIAL,
 }
-# GNS has a letter for each constellation. Of those, the one that comes first here counts.
+# GNS has a letter for each constellation. The letter that comes first in this table counts.
 _MODES = {
     "S": Quality.SIMULATED,
     "M": Quality.MANUAL,
@@ -60,9 +61,9 @@ class Position:
 
     kind: str
     seconds: float | None
-    """Into the day."""
+    """Since midnight, in UTC."""
     quality: Quality
-    place: tuple[float, float] | None = None
+    coordinates: tuple[float, float] | None = None
     """Degrees north and east."""
     hdop: float | None = None
     velocity: Velocity | None = None
@@ -79,8 +80,8 @@ def read_position(text: str) -> Position:
         raise ValueError("no time")
     fields = _fields(text)
     if kind == "RMC":
-        return Position(kind, seconds, quality, _place(sentence), velocity=_velocity(fields[7], fields[8]))
-    return Position(kind, seconds, quality, _place(sentence), hdop=_number(fields[8]) or None)
+        return Position(kind, seconds, quality, _coordinates(sentence), velocity=_velocity(fields[7], fields[8]))
+    return Position(kind, seconds, quality, _coordinates(sentence), hdop=_number(fields[8]) or None)
 
 
 def read_heading(text: str) -> tuple[float | None, Quality]:
@@ -89,7 +90,8 @@ def read_heading(text: str) -> tuple[float | None, Quality]:
     if degrees and _number(degrees) is None:
         raise ValueError("an unreadable heading")
     quality = Quality.AUTONOMOUS if kind.endswith("HDT") else _quality_of_mode(mode)
-    return _from_east(float(degrees)) if degrees else None, quality
+    heading = _from_east(float(degrees)) if degrees else None
+    return heading, quality
 
 
 def read_velocity(text: str) -> tuple[Velocity | None, Quality]:
@@ -105,9 +107,9 @@ def read_deviation(text: str) -> float | None:
 
 
 def _fields(text: str) -> list[str]:
-    """Numbered as in the standard. Older versions of a sentence have fewer, which then count as empty."""
+    """The fields, numbered as in the standard. Fields that an older version of a sentence lacks are empty."""
     fields = text.partition("*")[0].split(",")
-    return fields + [""] * (13 - len(fields))
+    return fields + [""] * (_LEAST_FIELDS - len(fields))
 
 
 def _number(field: str) -> float | None:
@@ -129,12 +131,13 @@ def _quality_of_mode(letters: str) -> Quality:
     return next((quality for letter, quality in _MODES.items() if letter in letters), Quality.NONE)
 
 
-def _place(sentence: Any) -> tuple[float, float]:
+def _coordinates(sentence: Any) -> tuple[float, float]:
     # pynmea2 reads a missing field as 0 degrees.
     if not (sentence.lat and sentence.lon and sentence.lat_dir in ("N", "S") and sentence.lon_dir in ("E", "W")):
         raise ValueError("no position")
     try:
-        lat, lon = sentence.latitude, sentence.longitude
+        lat = sentence.latitude
+        lon = sentence.longitude
     except ValueError:
         raise ValueError("an unreadable position") from None
     if abs(lat) > 90 or abs(lon) > 180:
@@ -143,10 +146,12 @@ def _place(sentence: Any) -> tuple[float, float]:
 
 
 def _velocity(knots: str, course: str) -> Velocity | None:
-    if (speed := _number(knots)) is None:
+    speed = _number(knots)
+    if speed is None:
         return None
     speed *= KNOT
-    if (degrees := _number(course)) is None:  # Many receivers leave the course out at low speed.
+    degrees = _number(course)
+    if degrees is None:  # Many receivers leave the course out at low speed.
         return (0.0, 0.0) if speed < _STANDING else None
     direction = _from_east(degrees)
     return speed * math.cos(direction), speed * math.sin(direction)

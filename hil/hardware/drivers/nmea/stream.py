@@ -1,6 +1,6 @@
-"""Finds the sentences in a receiver's output, and passes over the UBX and RTCM 3 messages between them.
+"""Finds the sentences in a receiver's output, and skips the UBX and RTCM 3 messages between them.
 
-Sentences are looked for first, so noise that announces a long binary message cannot hold one up.
+The search for sentences comes first. So noise that looks like the header of a long binary message delays no sentence.
 """
 
 import itertools
@@ -31,22 +31,23 @@ class SentenceStream:
         sentences = []
         used = 0
         for found in _SENTENCE.finditer(buffer):
-            self._skip(buffer[used : found.start()], may_go_on=False)
+            self._skip(buffer[used : found.start()], may_continue=False)
             used = found.end()
             if NMEASentence.checksum(found[1].decode()) == int(found[2], 16):
                 sentences.append(found[0].decode())
             else:
                 self._reject(f"a wrong checksum in {found[0][:90].decode()!a}")
-        self._rest = self._skip(buffer[used:], may_go_on=True)
+        self._rest = self._skip(buffer[used:], may_continue=True)
         self.sentences += len(sentences)
         return sentences
 
-    def _skip(self, gap: bytes, may_go_on: bool) -> bytes:
-        """Count what lies between sentences. Returns the end of it, if more bytes could make sense of that."""
+    def _skip(self, gap: bytes, may_continue: bool) -> bytes:
+        """Count the binary messages and noise between sentences. Returns the last bytes if they may be unfinished."""
         used = searched = 0
         while header := _BINARY_HEADER.search(gap, searched):
-            start, end = header.start(), _end_of_message(header)
-            if end > len(gap) and may_go_on:
+            start = header.start()
+            end = _end_of_message(header)
+            if end > len(gap) and may_continue:
                 self._count_noise(gap[used:start])
                 return gap[start:]
             searched = start + 1
@@ -54,7 +55,7 @@ class SentenceStream:
                 self._count_noise(gap[used:start])
                 self.binary_messages += 1
                 used = searched = end
-        unfinished = _UNFINISHED.search(gap, used) if may_go_on else None
+        unfinished = _UNFINISHED.search(gap, used) if may_continue else None
         kept = unfinished.start() if unfinished else len(gap)
         self._count_noise(gap[used:kept])
         return gap[kept:]

@@ -40,9 +40,11 @@ from hil.ui.commands import (
     view,
     watch,
 )
-from hil.ui.supervisor import SUPERVISED, supervise, take_report_descriptor
+from hil.ui.supervisor import SUPERVISED, pop_status_pipe, supervise
 
-BAD_INPUT, INVALID = 2, 3
+# Exit statuses.
+BAD_INPUT = 2
+INVALID = 3
 
 app = typer.Typer(
     name="hil",
@@ -73,7 +75,7 @@ for command in (
     fake.fake,
     doctor.doctor,
 ):
-    # A negative coordinate is no option.
+    # `hil ctl place` must not mistake a negative coordinate for an option.
     app.command(context_settings={"ignore_unknown_options": command is ctl.ctl})(command)
 
 
@@ -92,17 +94,20 @@ def _options(
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and nothing here has large matrices.
+    # The idle threads of OpenBLAS use CPU, and nothing here has large matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     collect_rarely()
-    atexit.register(gc.freeze)  # The collection at the exit would take a noticeable time.
-    arguments, supervisor = sys.argv[1:], take_report_descriptor()
-    is_for_a_child = supervisor is None and not set(arguments[:1]).isdisjoint(SUPERVISED)
-    if "--json" in arguments and not is_for_a_child:  # What a C library prints must not get into the JSON.
+    atexit.register(gc.freeze)  # Garbage collection at exit would take a noticeable time.
+    arguments = sys.argv[1:]
+    status_pipe = pop_status_pipe()
+    needs_child = status_pipe is None and bool(arguments) and arguments[0] in SUPERVISED
+    if "--json" in arguments and not needs_child:  # What a C library prints must not get into the JSON.
         sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
         os.dup2(2, 1)
-    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for a name that the locale lacks
+    # A name may have characters that the locale cannot encode.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
-        status = execute(arguments, is_for_a_child)
+        status = execute(arguments, needs_child)
         sys.stdout.flush()
     except (Exception, SystemExit) as error:  # Python would exit with 1 or 0, which are verdicts here.
         with contextlib.suppress(OSError):
@@ -112,8 +117,8 @@ def main() -> None:
         for stream in (sys.stdout, sys.stderr):  # Python flushes them again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         status = INVALID
-    if supervisor is not None:
-        os.write(supervisor, bytes([status]))
+    if status_pipe is not None:
+        os.write(status_pipe, bytes([status]))
     if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
         os._exit(status)  # Python would wait for a thread that the user's code has left running.
     sys.exit(status)
@@ -153,7 +158,10 @@ def execute(arguments: list[str], in_a_child: bool = False) -> int:
 
 def _fail(message: str, status: int, arguments: list[str]) -> int:
     if "--json" in arguments:
-        print(json.dumps({"error": message} | ({"verdict": "invalid"} if status == INVALID else {})))
+        fields = {"error": message}
+        if status == INVALID:
+            fields["verdict"] = "invalid"
+        print(json.dumps(fields))
     for line in message.splitlines():
         print(f"error: {printable(line)}", file=sys.stderr)
     return status

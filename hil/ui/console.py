@@ -17,7 +17,7 @@ class Console(rich.console.Console):
         super().__init__(file=file, highlight=False)
 
     def say(self, text: str, style: str = "") -> None:
-        """It is not broken into lines, so that a path or a command can be copied."""
+        """Print text without wrapping it, so that a path or a command can be copied."""
         self.print(plain(text, style), soft_wrap=True)
 
     def label(self, label: str, style: str, text: str) -> None:

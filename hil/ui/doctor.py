@@ -1,6 +1,6 @@
 """Examines what a run needs of a machine: Mosquitto, brokers, serial ports and timers.
 
-No port is opened, since that resets many boards, and nothing is published outside a topic of its own.
+No port is opened, since that resets many boards, and messages are published only on a private topic.
 """
 
 import secrets
@@ -19,10 +19,9 @@ from hil.hardware.links.types import LinkType, check_access, link_type
 from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.mosquitto import Mosquitto, find_program
 
-_PERIOD = 0.02
+_ROBOT_PERIOD = 0.02  # seconds
 _TIMER_TICKS = 50
-_LATE = 0.005  # a quarter of a robot's period
-_SLOW = 0.02
+_MAX_LATENESS = _ROBOT_PERIOD / 4
 
 
 @dataclass(frozen=True)
@@ -33,23 +32,23 @@ class Finding:
 
 
 def examine(brokers: list[Broker], bench: Bench) -> Iterator[Finding]:
-    yield _mosquitto()
-    devices = [(agent, device) for agent, stanzas in bench.devices.items() for device in stanzas]
+    yield _examine_mosquitto()
+    devices = [(agent, device) for agent, settings in bench.devices.items() for device in settings]
     here = [(agent, device) for agent, device in devices if not device.host or bench.file.hosts[device.host].local]
-    of_devices = [device.broker for _, device in here if isinstance(device, MqttSettings)]
-    for broker in dict.fromkeys([*brokers, bench.file.broker, *bench.file.subnets.values(), *of_devices]):
+    device_brokers = [device.broker for _, device in here if isinstance(device, MqttSettings)]
+    for broker in dict.fromkeys([*brokers, bench.file.broker, *bench.file.subnets.values(), *device_brokers]):
         if broker is not None and broker.url not in (MANAGED, MEMORY):
-            yield _broker(broker)
-    yield from _ports()
+            yield _examine_broker(broker)
+    yield from _examine_ports()
     for agent, device in devices:
         if (agent, device) not in here:
             yield Finding("warning", agent, f"not examined, as it is on host '{device.host}'. Run `hil doctor` there.")
         elif (kind := link_type(device)).shows_presence:
-            yield _device(agent, kind)
-    yield _timers()
+            yield _examine_device(agent, kind)
+    yield _examine_timers()
 
 
-def _mosquitto() -> Finding:
+def _examine_mosquitto() -> Finding:
     try:
         with Mosquitto():
             return Finding("ok", "mosquitto", f"{find_program()} starts")
@@ -57,7 +56,7 @@ def _mosquitto() -> Finding:
         return Finding("warning", "mosquitto", str(error))
 
 
-def _broker(broker: Broker) -> Finding:
+def _examine_broker(broker: Broker) -> Finding:
     try:
         delays = probe_broker(broker, f"doctor-{secrets.token_hex(4)}")
     except InputError as error:
@@ -66,12 +65,12 @@ def _broker(broker: Broker) -> Finding:
     if delays.uses_nagle:
         cause = f"holds the next message back for {1000 * delays.held_back:.0f} ms, as Nagle's algorithm does"
         return Finding("warning", "broker", f"{detail}, but {cause}. {NAGLE_REMEDY}")
-    if delays.round_trip > _SLOW:
+    if delays.round_trip > _ROBOT_PERIOD:
         return Finding("warning", "broker", f"{detail}, which is more than a robot's period. Use a wired network.")
     return Finding("ok", "broker", detail)
 
 
-def _ports() -> Iterator[Finding]:
+def _examine_ports() -> Iterator[Finding]:
     if not (ports := present_ports()):
         yield Finding("ok", "port", "this machine has no serial ports")
     for port in ports:
@@ -82,7 +81,7 @@ def _ports() -> Iterator[Finding]:
             yield Finding("warning", "port", str(error))
 
 
-def _device(agent: str, kind: LinkType[Any]) -> Finding:
+def _examine_device(agent: str, kind: LinkType[Any]) -> Finding:
     try:
         detail = kind.diagnose()
     except InputError as error:
@@ -92,15 +91,15 @@ def _device(agent: str, kind: LinkType[Any]) -> Finding:
     return Finding("ok", agent, detail)
 
 
-def _timers() -> Finding:
+def _examine_timers() -> Finding:
     lateness = []
     for _ in range(_TIMER_TICKS):
-        deadline = time.monotonic() + _PERIOD
-        time.sleep(_PERIOD)
+        deadline = time.monotonic() + _ROBOT_PERIOD
+        time.sleep(_ROBOT_PERIOD)
         lateness.append(time.monotonic() - deadline)
     detail = (
         f"a 20 ms timer is {1000 * statistics.median(lateness):.2f} ms late, and {1000 * max(lateness):.2f} at worst"
     )
-    if max(lateness) > _LATE:
+    if max(lateness) > _MAX_LATENESS:
         return Finding("warning", "timers", f"{detail}. Paced runs may miss ticks: close busy programs.")
     return Finding("ok", "timers", detail)

@@ -1,7 +1,5 @@
 """A run's result as JUnit XML, with one test case for each check."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
@@ -13,13 +11,15 @@ from hil.ui.outputs import JUNIT, check_output
 
 
 class JUnitFile:
-    """As a context manager, it writes down the error that keeps a run from having a result."""
+    """Used as a context manager, this writes any `HilError` that keeps the run from having a result."""
 
     def __init__(self, path: Path, scenario: Path) -> None:
-        """Refuses, before the run, a path that could not or should not be written after it."""
-        self._path, self._scenario = path, scenario
+        """Raises `InputError` now, before the run, if the path cannot be written or must not be overwritten."""
+        self._path = path
+        self._scenario = scenario
         check_output(path, JUNIT)
-        self._write_error(HilError("the run did not end in order."))  # so that a killed run leaves no old pass behind
+        # If the run is killed, the file must not still show that an earlier run passed.
+        self._write_error(HilError("the run did not end in order."))
 
     def __enter__(self) -> None:
         pass
@@ -37,15 +37,15 @@ class JUnitFile:
         for name, texts in (("problem", result.problems), ("note", result.notes)):
             for text in texts:
                 SubElement(properties, "property", name=name, value=printable(text))
-        share = result.wall_seconds / max(len(result.checks), 1)  # CI servers add up the times of the cases.
+        case_seconds = result.wall_seconds / max(len(result.checks), 1)  # CI servers add up the times of the cases.
         for check in result.checks or [None]:
-            case = _case(suite, check.name if check else "run", share)
+            case = _add_case(suite, check.name if check else "run", case_seconds)
             if result.verdict == "invalid":
-                _finding(case, "error", "invalid", [*explain_problems(result), *particulars(result)])
+                _add_outcome(case, "error", "invalid", [*explain_problems(result), *particulars(result)])
             elif check is None:
-                _finding(case, "skipped", "unchecked", particulars(result))
+                _add_outcome(case, "skipped", "unchecked", particulars(result))
             elif not check.passed:
-                _finding(case, "failure", "check", [*explain_check(check), *particulars(result)])
+                _add_outcome(case, "failure", "check", [*explain_check(check), *particulars(result)])
             else:
                 lines = [*explain_check(check), *particulars(result)]
                 SubElement(case, "system-out").text = "\n".join(map(printable, lines))
@@ -54,30 +54,30 @@ class JUnitFile:
     def _write_error(self, error: HilError) -> None:
         suite = Element("testsuite", name=printable(self._scenario.stem), time="0.000")
         kind = "input" if isinstance(error, InputError) else "invalid"
-        _finding(_case(suite, "run", 0.0), "error", kind, str(error).split("\n"))
+        _add_outcome(_add_case(suite, "run", 0.0), "error", kind, str(error).split("\n"))
         self._save(suite)
 
     def _save(self, suite: Element) -> None:
-        counts = {"tests": "testcase", "failures": "testcase/failure", "errors": "testcase/error"}
-        counts["skipped"] = "testcase/skipped"
+        counts = {
+            "tests": "testcase",
+            "failures": "testcase/failure",
+            "errors": "testcase/error",
+            "skipped": "testcase/skipped",
+        }
         suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
-        (root := Element("testsuites")).append(suite)
+        root = Element("testsuites")
+        root.append(suite)
         indent(root)
-        with self._writing():
+        try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             ElementTree(root).write(self._path, encoding="utf-8", xml_declaration=True)
-
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
         except OSError as error:
             raise InputError(f"cannot write {self._path}: {error.strerror}. Choose another --junit.") from None
 
 
-def _case(suite: Element, name: str, seconds: float) -> Element:
+def _add_case(suite: Element, name: str, seconds: float) -> Element:
     return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name), time=f"{seconds:.3f}")
 
 
-def _finding(case: Element, tag: str, kind: str, lines: list[str]) -> None:
+def _add_outcome(case: Element, tag: str, kind: str, lines: list[str]) -> None:
     SubElement(case, tag, type=kind, message=printable(lines[0])).text = "\n".join(map(printable, lines))

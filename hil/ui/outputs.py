@@ -1,6 +1,6 @@
 """The files that commands write. An output replaces only an earlier output of its own kind.
 
-A file's kind is known by how it begins. When a format changes, its pattern must go on matching what earlier releases
+A file's first bytes identify its kind. When a format changes, its pattern must still match what earlier releases
 wrote.
 """
 
@@ -27,7 +27,7 @@ class OutputKind:
     name: str
     option: str
     beginning: bytes
-    """A regular expression."""
+    """A regular expression that matches the start of such a file."""
 
 
 POSES = OutputKind("a table of poses", "--csv", rb"t,agent,kind,x,y,z,heading,speed,source\n")
@@ -41,7 +41,7 @@ JUNIT = OutputKind("JUnit XML", "--junit", rb"(<\?xml[^>]*>)?\s*<testsuites?[\s/
 
 def check_output(path: Path, kind: OutputKind) -> None:
     """Raises `InputError` unless writing to the path would lose nothing but an earlier output of this kind."""
-    with _explained(path):
+    with _as_input_error(path):
         if not path.exists() or _is_stream(path):
             return
         with path.open("rb") as file:
@@ -52,22 +52,22 @@ def check_output(path: Path, kind: OutputKind) -> None:
 
 @contextlib.contextmanager
 def output_file(path: Path, kind: OutputKind) -> Iterator[BinaryIO]:
-    """A file to fill. It takes the place of an earlier one only once it is whole."""
+    """Open a temporary file, which replaces `path` only when the block ends without an error."""
     check_output(path, kind)
-    with _explained(path):
+    with _as_input_error(path):
         if _is_stream(path):
             with path.open("wb") as file:
                 yield file
             return
         target = path.resolve()
-        draft = target.with_name(f".hil-{secrets.token_hex(8)}.part")
+        temporary = target.with_name(f".hil-{secrets.token_hex(8)}.part")
         try:
-            with draft.open("xb") as file:
+            with temporary.open("xb") as file:
                 yield file
             check_output(path, kind)  # Another file may have been saved there during a long sweep.
-            draft.replace(target)
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 def _is_stream(path: Path) -> bool:
@@ -76,10 +76,10 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _as_input_error(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        raise  # The reader has stopped reading, which is no fault of the path.
+        raise  # The reader has stopped reading, and nothing is wrong with the path.
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from None

@@ -1,4 +1,4 @@
-"""Shows a run as it goes, and its result: in the dashboard on a terminal, and as plain lines anywhere else."""
+"""Shows a run's progress and result: in the dashboard on a terminal, and as plain lines anywhere else."""
 
 import contextlib
 import math
@@ -12,72 +12,82 @@ from hil.run.run import Run
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
 from hil.ui.dashboard.process import DashboardProcess
 from hil.ui.status import describe_wiring
+from hil.wire.broker import MANAGED, MEMORY
 
-_SLOW_START = 4.0
-_GLIMPSE = 1.0  # seconds; for a lockstep run that is over sooner, the dashboard would only flash
+_SLOW_START = 4.0  # seconds after which the user is told why the run has not started
+_LOCKSTEP_DASHBOARD_DELAY = 1.0  # seconds; for a lockstep run that is over sooner, the dashboard would only flash
+_POLL_INTERVAL = 0.05  # seconds
 
 
 def follow(run: Run, console: Console, with_dashboard: bool) -> Result:
-    """Run to the end, showing it. The run has its own thread, so a slow terminal does not delay it."""
+    """Start the run and show it until it ends. The run has its own thread, so a slow terminal cannot delay it."""
     with contextlib.ExitStack() as stack:
         dashboard = stack.enter_context(DashboardProcess(run.id)) if with_dashboard else None
         stack.enter_context(ending_signals(run.interrupt))
-        stack.push(run)  # A failure to print also ends the run in order.
+        stack.push(run)  # If printing fails, the run still shuts down cleanly.
         lines = _PlainLines(run, console)
+        dashboard_delay = _LOCKSTEP_DASHBOARD_DELAY if run.plan.clock == "lockstep" else 0
         run.launch()
-        while not run.has_ended(within=0.05):
+        while not run.has_ended(within=_POLL_INTERVAL):
             if dashboard is not None:
                 if dashboard.is_showing:
                     continue
-                if how := dashboard.take_back_the_terminal():
+                if how := dashboard.restore_terminal():
                     advice = "The run goes on: Ctrl-C stops it, and `hil watch` shows it."
                     console.say(f"The dashboard {how}. {advice}", "yellow")
-            lines.catch_up()
-            if dashboard is not None and lines.age > (_GLIMPSE if run.plan.clock == "lockstep" else 0):
+            lines.print_new()
+            if dashboard is not None and lines.age > dashboard_delay:
                 dashboard.show()
-    lines.catch_up()
+    lines.print_new()
     return run.wait()
 
 
 class _PlainLines:
     def __init__(self, run: Run, console: Console) -> None:
-        self._run, self._console = run, console
-        self._printed_at, self._started_at = time.monotonic(), math.inf
-        self._events = 0
-        self._has_explained = is_the_first_run_ever()
-        if self._has_explained:
+        self._run = run
+        self._console = console
+        self._printed_at = time.monotonic()
+        self._started_at = math.inf
+        self._events_printed = 0
+        self._has_explained_wait = is_the_first_run_ever()
+        if self._has_explained_wait:
             console.say("Compiling the simulation for this machine. Later runs start without this wait.", "dim")
 
     @property
     def age(self) -> float:
-        """Seconds since the run was seen to start; negative before."""
+        """Seconds since the run's start was noticed. Negative until then."""
         return time.monotonic() - self._started_at
 
-    def catch_up(self) -> None:
-        run, now = self._run, time.monotonic()
+    def print_new(self) -> None:
+        run = self._run
+        now = time.monotonic()
         if run.has_started and self.age < 0:
             self._printed_at = self._started_at = now
             for line in _introduction(run):
                 self._console.say(line)
-        elif not (run.has_started or self._has_explained) and now - self._printed_at > _SLOW_START:
-            self._has_explained = True
+        elif not (run.has_started or self._has_explained_wait) and now - self._printed_at > _SLOW_START:
+            self._has_explained_wait = True
             self._console.say("Waiting for hosts and devices, which also compile any model that is new to them.", "dim")
-        for event in run.events[self._events :]:
-            self._events += 1
+        for event in run.events[self._events_printed :]:
+            self._events_printed += 1
             self._console.say(f"{event.t:7.1f} s  {event.text}", STYLES[event.level])
         if self.age > 0 and not run.has_ended() and now - self._printed_at > PLAIN_INTERVAL:
-            self._printed_at, status = now, run.status()
+            self._printed_at = now
+            status = run.status()
             self._console.say(f"{status.t:7.1f} s  of {status.duration:g}, {status.state}")
 
 
 def _introduction(run: Run) -> list[str]:
-    plan, status = run.plan, run.status()
-    brokers = [
-        "the in-memory bus"
-        if broker.url == "memory"
-        else broker.url + " (managed)" * (plan.brokers[subnet].url == "managed")
-        for subnet, broker in run.brokers.items()
-    ]
+    plan = run.plan
+    status = run.status()
+    brokers = []
+    for subnet, broker in run.brokers.items():
+        if broker.url == MEMORY:
+            brokers.append("the in-memory bus")
+        elif plan.brokers[subnet].url == MANAGED:
+            brokers.append(f"{broker.url} (managed)")
+        else:
+            brokers.append(broker.url)
     summary = f"{len(plan.scenario.names)} agents, seed {plan.scenario.seed}, {plan.clock}, on {' and '.join(brokers)}"
     return [
         f"{status.scenario} (run {run.id}): {summary}",

@@ -1,4 +1,4 @@
-"""What the commands that read a recording share."""
+"""Opens a recording for a command."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def open_recording(path: Path) -> "Recording":
-    """Warns on standard error of what a damaged one lacks."""
+    """If the recording is damaged, a warning on standard error says what is missing."""
     from hil.record.reader import Recording
 
     recording = Recording(path)

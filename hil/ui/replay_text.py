@@ -1,4 +1,4 @@
-"""A replay as lines of text: each event as it happens and, once a second, where everyone is."""
+"""A replay as lines of text: each event as it happens and, once a second, the agents' positions."""
 
 import contextlib
 import itertools
@@ -27,14 +27,16 @@ async def show_replay(recording: Recording, start_ns: int, end_ns: int, speed: f
             print(f"publishing under {publisher.prefix}", flush=True)
             for item in sorted(scene_builder.essentials(), key=lambda item: item.stamp_ns):
                 await publisher.send(item, Origin(0, 0))
-        now_ns, shown_at = start_ns, -math.inf
+        now_ns = start_ns
+        shown_at = -math.inf
         async for stream, _, item, origin in play(recording, start_ns, end_ns, speed):
             if item.stamp_ns > now_ns:
                 if time.monotonic() > shown_at + _SCENE_INTERVAL:
                     _show_scene(scene_builder.scene(now_ns))
                     shown_at = time.monotonic()
                 now_ns = item.stamp_ns
-            if not (is_log := topics.is_log(stream)):
+            is_log = topics.is_log(stream)
+            if not is_log:
                 scene_builder.add(item)
                 if publisher:
                     await publisher.send(item, origin)
@@ -48,11 +50,13 @@ def _show_scene(scene: Scene) -> None:
 
 
 def _describe_agents(scene: Scene) -> str:
-    parts = [
-        f"{agent.name} ({agent.position[0]:.2f}, {agent.position[1]:.2f})"
-        + ("" if agent.source == "simulated" else f" {agent.source}, {agent.age:.2f} s old")
-        for agent in map(scene.__getitem__, itertools.islice(scene, _MOST_NAMED))
-    ]
+    parts = []
+    for name in itertools.islice(scene, _MOST_NAMED):
+        agent = scene[name]
+        text = f"{agent.name} ({agent.position[0]:.2f}, {agent.position[1]:.2f})"
+        if agent.source != "simulated":
+            text += f" {agent.source}, {agent.age:.2f} s old"
+        parts.append(text)
     return _listed(parts, len(scene)) or "nobody"
 
 

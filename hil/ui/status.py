@@ -21,7 +21,9 @@ def status_view(status: Status) -> RenderableType:
     rows.add_column(no_wrap=True)
     rows.add_column(no_wrap=True)
     for device in status.devices:
-        state = "ARMED" if device.armed else "disarmed" if device.actuator else "listening"
+        state = "disarmed" if device.actuator else "listening"
+        if device.armed:
+            state = "ARMED"
         detail = (
             device.problem
             or device.fault
@@ -33,8 +35,13 @@ def status_view(status: Status) -> RenderableType:
             plain(host.name), plain(host.state), plain(_describe_timing(host.timing) if host.timing else "", "dim")
         )
     for check in status.checks:
-        word, style = ("waiting", "dim") if check.waiting else ("holds", "green") if check.passed else ("FAILED", "red")
-        rows.add_row(plain(check.name), plain(word, style), plain(check.detail))
+        if check.waiting:
+            state_text = plain("waiting", "dim")
+        elif check.passed:
+            state_text = plain("holds", "green")
+        else:
+            state_text = plain("FAILED", "red")
+        rows.add_row(plain(check.name), state_text, plain(check.detail))
     for cause, count in status.dropped.items():
         rows.add_row(plain("dropped"), plain(str(count), "yellow"), plain(cause))
     return Group(top, rows)
@@ -56,4 +63,5 @@ def _describe_timing(timing: Timing) -> str:
 
 def describe_wiring(device: DeviceStatus) -> str:
     fake = "FAKE " if device.fake else ""
-    return f"{fake}{device.driver} on {'pseudo-terminal ' * (device.fake and '://' not in device.link)}{device.link}"
+    terminal = "pseudo-terminal " if device.fake and "://" not in device.link else ""
+    return f"{fake}{device.driver} on {terminal}{device.link}"

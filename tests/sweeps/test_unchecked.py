@@ -13,7 +13,7 @@ from hil.sweeps.statistics.summary import distributions, pass_rate
 from hil.sweeps.statistics.table import Table
 from hil.sweeps.sweep import Sweep
 from hil.ui.console import Console
-from hil.ui.sweeps import show_sweep
+from hil.ui.sweep_output import show_sweep
 from tests.record.support import command
 from tests.support import room
 

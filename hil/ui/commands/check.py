@@ -13,7 +13,7 @@ from hil.ui.recordings import open_recording
 def check(
     recording: RecordingArgument,
     checks: Annotated[
-        Path | None, Option(metavar="FILE", help="A file with `checks`, such as a scenario. Default: the run's own.")
+        Path | None, Option(metavar="FILE", help="A file with `checks`, such as a scenario. Default: as recorded.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -26,7 +26,7 @@ def check(
     from hil.ui.console import Console
     from hil.ui.progress import show_result
 
-    with contextlib.redirect_stdout(sys.stderr):  # for checks that print
+    with contextlib.redirect_stdout(sys.stderr):  # The user's checks may print.
         result = recheck(open_recording(recording), checks)
     if as_json:
         print(result.to_json())

@@ -11,6 +11,7 @@ Command = Literal[
     "inject",
 ]  # fmt: skip
 
+# The required arguments. Every other command has one optional argument, the agent.
 _ARGUMENTS = {
     "status": (),
     "speed": ("speed",),
@@ -32,19 +33,20 @@ def ctl(
     """Pause, resume, step, stop, arm or change a live run.
 
     \b
-    status                          time, hosts, devices and checks
+    status                          show time, hosts, devices and checks
     pause|resume|step|stop [AGENT]  the whole run, or one agent or entry
     arm|disarm [AGENT]              all devices, or one
-    place AGENT X Y HEADING         where a real robot stands
-    advance TIME                    a paused run goes on for this long
-    rewind TIME                     back to this time, without hardware
+    place AGENT X Y HEADING         tell the run where a real robot is
+    advance TIME                    run a paused run for this long
+    rewind TIME                     go back to this time (software only)
     inject FAULT                    as in 'jam: {agent: door, lasts: 5s}'
     speed X|auto                    simulated seconds per second
-    period AGENT TIME               within the bounds of its kind
+    period AGENT TIME               set the step period, within its bounds
     """
     from hil.run.connect import connect
 
-    names, values = _ARGUMENTS.get(command, ("agent",)), arguments or []
+    names = _ARGUMENTS.get(command, ("agent",))
+    values = arguments or []
     if len(values) > len(names) or (command in _ARGUMENTS and len(values) < len(names)):
         raise InputError(f"usage: hil ctl {command} {' '.join(names).upper()}")
     given: dict[str, object] = dict(zip(names, values, strict=False))

@@ -12,11 +12,11 @@ from hil.ui.recordings import open_recording
 
 
 def diff(
-    a: Annotated[Path, Argument(metavar="A", help="One recording.")],
-    b: Annotated[Path, Argument(metavar="B", help="The other.")],
+    a: Annotated[Path, Argument(metavar="A", help="The first recording.")],
+    b: Annotated[Path, Argument(metavar="B", help="The second recording.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Name the time, agent and field at which two recordings part.
+    """Show the time, agent and field at which two recordings first differ.
 
     Exit status: 0 they agree, 1 they differ, 2 bad input.
     """

@@ -15,18 +15,18 @@ def export(
     recording: RecordingArgument,
     csv: Annotated[Path | None, Option(metavar="FILE", help="CSV: one row per moving agent per step.")] = None,
     events: Annotated[Path | None, Option(metavar="FILE", help="CSV: door cycles, requests, lifts, the log.")] = None,
-    foxglove: Annotated[Path | None, Option(metavar="FILE", help="MCAP in Foxglove's well-known schemas.")] = None,
+    foxglove: Annotated[Path | None, Option(metavar="FILE", help="MCAP with Foxglove's standard schemas.")] = None,
 ) -> None:
-    """Write a recording as tables, or for Foxglove."""
+    """Export a recording as CSV tables, or as a file for Foxglove."""
     from hil.record.export.foxglove import write_foxglove
     from hil.record.export.tables import write_events, write_trajectories
 
-    forms = (
+    formats = (
         (csv, POSES, write_trajectories, "rows"),
         (events, EVENTS, write_events, "events"),
         (foxglove, FOXGLOVE, write_foxglove, "messages"),
     )
-    wanted = [(path, kind, write, unit) for path, kind, write, unit in forms if path is not None]
+    wanted = [(path, kind, write, unit) for path, kind, write, unit in formats if path is not None]
     if not wanted:
         raise InputError("say what to write: --csv FILE, --events FILE or --foxglove FILE.")
     if len({path.resolve() for path, *_ in wanted}) < len(wanted):

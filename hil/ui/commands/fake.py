@@ -10,15 +10,17 @@ from typer import Context, Option
 from hil.core.errors import InputError
 from hil.ui.commands.options import DeviceSetOption, DriverArgument, HowLongOption, seconds_of
 
+_POLL_INTERVAL = 0.1  # seconds
+
 
 def fake(
     context: Context,
     driver: DriverArgument,
-    broker: Annotated[str | None, Option(metavar="URL", help="For an MQTT device. Default: a private one.")] = None,
+    broker: Annotated[str | None, Option(metavar="URL", help="For an MQTT device. Default: a private broker.")] = None,
     assignments: DeviceSetOption = None,
     duration: HowLongOption = None,
 ) -> None:
-    """Serve a device's fake, and print a bench that reaches it."""
+    """Run a fake device, and print a bench file that connects to it."""
     from ruamel.yaml import YAML
 
     from hil.center.locks.announcements import Announcer
@@ -30,15 +32,16 @@ def fake(
     from hil.wire.broker import MANAGED
     from hil.wire.mosquitto import Mosquitto
 
-    context.with_resource(Project(Path.cwd()))  # for a driver of the user's own
-    seconds, options = seconds_of("--duration", duration), DeviceOptions(driver, assignments or [])
+    context.with_resource(Project(Path.cwd()))  # The driver may be in the user's project.
+    seconds = seconds_of("--duration", duration)
+    options = DeviceOptions(driver, assignments or [])
     if options.is_serial and broker:
         raise InputError(f"{driver} is a serial device, so it takes no --broker.")
     settings = options.wired_to(None if broker == MANAGED else broker)
     device = options.driver(settings)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as resources:
-        guard = None
+        conflict_check = None
         if not isinstance(settings, MqttSettings):
             server = FakeServer(settings)
         elif settings.broker is None:
@@ -49,9 +52,10 @@ def fake(
             announcer.hold()
         else:
             server = FakeServer(settings, settings.broker)
-            server.link = guard = resources.enter_context(
+            conflict_check = resources.enter_context(
                 FakeConflictCheck(device, server.fake, server.link, settings.broker)
             )
+            server.link = conflict_check
         resources.enter_context(server)
         keys = options.keys | {options.link_key: server.link.name}
         if isinstance(settings, MqttSettings):
@@ -63,6 +67,6 @@ def fake(
         began = time.monotonic()
         while (elapsed := time.monotonic() - began) < seconds:
             server.misbehave_up_to(elapsed)
-            time.sleep(min(seconds - elapsed, 0.1))
-            if guard is not None:
-                guard.check()
+            time.sleep(min(seconds - elapsed, _POLL_INTERVAL))
+            if conflict_check is not None:
+                conflict_check.check()

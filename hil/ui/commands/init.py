@@ -21,10 +21,10 @@ _NEXT = {
 }
 
 
-def init(folder: Annotated[Path, Argument(help="It is made if need be.")] = Path()) -> None:
-    """Write a starter: a scenario, a mind, tests and a bench. Nothing is overwritten."""
-    if taken := [str(folder / name) for name in _FILES if os.path.lexists(folder / name)]:
-        raise InputError(f"that would overwrite {', '.join(taken)}, so nothing was written. Name another folder.")
+def init(folder: Annotated[Path, Argument(help="The folder. It is created if necessary.")] = Path()) -> None:
+    """Write a starter project: a scenario, a mind, tests and a bench. Nothing is overwritten."""
+    if existing := [str(folder / name) for name in _FILES if os.path.lexists(folder / name)]:
+        raise InputError(f"that would overwrite {', '.join(existing)}, so nothing was written. Name another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name in _FILES:

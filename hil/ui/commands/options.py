@@ -11,17 +11,19 @@ from hil.core.time import parse_duration
 
 JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 SpeedOption = Annotated[str | None, Option(metavar="X|auto", help="Simulated seconds per second.")]
-BrokerOption = Annotated[str | None, Option(metavar="memory|managed|URL", help="Default: the bench's, or as needed.")]
+BrokerOption = Annotated[str | None, Option(metavar="memory|managed|URL", help="Default: the bench's, else automatic.")]
 HostsOption = Annotated[int, Option(metavar="N", help="Spread the simulated agents over N processes.")]
 ClusterOption = Annotated[str | None, Option(metavar="ADDRESS", help="Simulate on the workers of a Dask scheduler.")]
-SetOption = Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="As in agents.rover.max_speed=0.3.")]
+SetOption = Annotated[
+    list[str] | None, Option("--set", metavar="PATH=VALUE", help="Set a value: agents.rover.max_speed=0.3.")
+]
 RecordOption = Annotated[Path | None, Option(metavar="FILE", help="Default: a new file under runs/.")]
 NoRecordFlag = Annotated[bool, Option("--no-record", help="Keep no recording.")]
 RunIdOption = Annotated[str | None, Option(metavar="ID", help="The run's name in topics. Default: random.")]
 
 RecordingArgument = Annotated[Path, Argument(metavar="REC", help="The recording.")]
 CodeOption = Annotated[
-    list[Path] | None, Option(metavar="FOLDER", help="Where else than in this project its minds and drivers are.")
+    list[Path] | None, Option(metavar="FOLDER", help="Another folder in which to look for minds and drivers.")
 ]
 RecordingOrLive = Annotated[Path | None, Argument(metavar="[REC]", help="A recording. Default: a live run.")]
 LiveRunOption = Annotated[str | None, Option(metavar="ID", help="Default: the only live run.")]
@@ -29,7 +31,7 @@ LiveBrokerOption = Annotated[str | None, Option(metavar="URL", help="For a run o
 
 DriverArgument = Annotated[str, Argument(metavar="DRIVER", help="A driver's name, or module:Class.")]
 DeviceSetOption = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key of the device, as in a bench. Repeatable.")
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A device setting, as in a bench file. Repeatable.")
 ]
 HowLongOption = Annotated[str | None, Option(metavar="TIME", help="Default: until Ctrl-C.")]
 
@@ -41,7 +43,7 @@ def choose_recording(record: Path | None, no_record: bool) -> Path | bool:
 
 
 def seconds_of(option: str, time: str | None) -> float:
-    """Without a time, for ever."""
+    """The option's duration in seconds, or infinity if the option was not given."""
     try:
         return math.inf if time is None else parse_duration(time)
     except ValueError as error:

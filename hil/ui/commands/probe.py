@@ -17,18 +17,20 @@ def probe(
     file: Annotated[Path | None, Option(metavar="PATH", help="A capture: bytes, or `mosquitto_sub -v` lines.")] = None,
     assignments: DeviceSetOption = None,
     duration: HowLongOption = None,
-    as_json: Annotated[bool, Option("--json", help="Print one reading a line on standard output.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print each reading as one line of JSON.")] = False,
 ) -> None:
-    """Show a device's raw input beside the decoded readings. It neither moves nor stops the device."""
+    """Show a device's raw input beside the decoded readings. This neither moves nor stops the device."""
     from hil.config.device_options import DeviceOptions
     from hil.core.user_code.project import Project
     from hil.hardware.probe import Probe
-    from hil.ui.probing import print_json, print_row, summary
+    from hil.ui.probe_output import print_json, print_row, summary
 
-    context.with_resource(Project(Path.cwd()))  # for a driver of the user's own
-    seconds, options = seconds_of("--duration", duration), DeviceOptions(driver, assignments or [])
+    context.with_resource(Project(Path.cwd()))  # The driver may be in the user's project.
+    seconds = seconds_of("--duration", duration)
+    options = DeviceOptions(driver, assignments or [])
     option, address = ("--port", port) if options.is_serial else ("--broker", broker)
-    if [port, broker, file].count(None) != 2 or not (address or file):
+    given = [source for source in (port, broker, file) if source is not None]
+    if len(given) != 1 or not (address or file):
         raise InputError(f"give either {option} or --file for {driver}.")
     settings = options.wired_to(address).model_copy(update={"commanded": False})
     if options.borrowed:

@@ -14,10 +14,10 @@ _SLOWEST = 0.001
 
 def replay(
     recording: RecordingArgument,
-    at: Annotated[str, Option(metavar="TIME", help="Where to begin.")] = "0",
+    at: Annotated[str, Option(metavar="TIME", help="The time at which to begin.")] = "0",
     duration: Annotated[str | None, Option(metavar="TIME", help="How much to play. Default: the rest.")] = None,
     speed: Annotated[str, Option(metavar="X|max", help="Recorded seconds per second.")] = "1",
-    broker: Annotated[str | None, Option(metavar="URL", help="Also publish there, all but device commands.")] = None,
+    broker: Annotated[str | None, Option(metavar="URL", help="Also publish there, except device commands.")] = None,
 ) -> None:
     """Play a recording back."""
     import asyncio
@@ -25,9 +25,11 @@ def replay(
     from hil.ui.replay_text import show_replay
     from hil.wire.discovery import as_broker
 
-    factor, address = _parse_speed(speed), as_broker(broker) if broker is not None else None
+    factor = _parse_speed(speed)
+    address = as_broker(broker) if broker is not None else None
     source = open_recording(recording)
-    start_ns, seconds = source.time_ns(at), min(seconds_of("--duration", duration), source.duration)
+    start_ns = source.time_ns(at)
+    seconds = min(seconds_of("--duration", duration), source.duration)
     end_ns = min(start_ns + to_ns(seconds), to_ns(source.duration))
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(show_replay(source, start_ns, end_ns, factor, address))
@@ -35,7 +37,8 @@ def replay(
 
 def _parse_speed(text: str) -> float:
     try:
-        if (speed := math.inf if text == "max" else float(text)) >= _SLOWEST:
+        speed = math.inf if text == "max" else float(text)
+        if speed >= _SLOWEST:
             return speed
     except ValueError:
         pass

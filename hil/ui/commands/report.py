@@ -13,7 +13,7 @@ from hil.ui.recordings import open_recording
 def report(
     recording: RecordingArgument,
     output: Annotated[
-        Path | None, Option(metavar="FILE", help="The page. By default it lies beside the recording, as .html.")
+        Path | None, Option(metavar="FILE", help="The file to write. Default: the recording's path, with .html.")
     ] = None,
 ) -> None:
     """Write a run's report: one HTML file that needs no network."""

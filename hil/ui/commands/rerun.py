@@ -20,7 +20,7 @@ def rerun(
 ) -> None:
     """Run the software again against the devices' recorded input.
 
-    It imports the minds and drivers that the recording names from the current project, and opens no port or broker.
+    The recording's minds and drivers are imported from the current project. No port or broker is opened.
     Exit status: 0 the same and passed, 1 different or a check failed, 2 bad input, 3 invalid.
     """
     from hil.analysis.result import EXIT_STATUS
@@ -43,4 +43,7 @@ def rerun(
             console.say(f"DIFFERS {result.difference} (recorded, then now)", "bold red")
         if result.departure not in (None, result.difference):
             console.say(f"        commands first depart {result.departure}", "red")
-    raise typer.Exit(max(EXIT_STATUS[result.verdict], 0 if result.difference is None else EXIT_STATUS["fail"]))
+    status = EXIT_STATUS[result.verdict]
+    if result.difference is not None:
+        status = max(status, EXIT_STATUS["fail"])
+    raise typer.Exit(status)

@@ -23,7 +23,7 @@ from hil.ui.recordings import open_recording
 
 def resume(
     recording: RecordingArgument,
-    at: Annotated[str, Option(metavar="TIME", help="The time from which to run on.")],
+    at: Annotated[str, Option(metavar="TIME", help="The time from which to continue.")],
     assignments: SetOption = None,
     code: CodeOption = None,
     speed: SpeedOption = None,
@@ -34,9 +34,9 @@ def resume(
     run_id: RunIdOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Rewind a recording to any time and run on, in software.
+    """Continue a recorded run from any time, in software.
 
-    It imports the minds and drivers that the recording names. The exit statuses are those of `hil run`.
+    The recording's minds and drivers are imported. The exit statuses are those of `hil run`.
     """
     import hil
 

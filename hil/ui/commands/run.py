@@ -33,7 +33,7 @@ def run(
         Literal["lockstep", "paced"] | None, Option(help="Default: paced with a bench or --speed.")
     ] = None,
     speed: SpeedOption = None,
-    coarsen: Annotated[bool, Option("--coarsen", help="Under overload, lengthen periods within their bounds.")] = False,
+    coarsen: Annotated[bool, Option("--coarsen", help="Under overload, lengthen step periods where allowed.")] = False,
     broker: BrokerOption = None,
     hosts: HostsOption = 1,
     cluster: ClusterOption = None,
@@ -84,7 +84,7 @@ def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = N
 
     console = Console(sys.stderr if as_json else sys.stdout)
     with_dashboard = has_a_terminal() and not as_json
-    with junit or contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):  # for minds that print
+    with junit or contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):  # The user's minds may print.
         result = follow(prepared, console, with_dashboard)
     if junit:
         junit.write(result)

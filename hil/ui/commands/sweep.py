@@ -14,25 +14,30 @@ from hil.ui.outputs import SWEEP_REPORT, output_file
 
 def sweep(
     scenario: Annotated[Path, Argument(help="The scenario file.")],
-    seeds: Annotated[int, Option(metavar="N", help="Seeds 1 to N: at each point of a grid, or one per sample.")] = 10,
+    seeds: Annotated[
+        int, Option(metavar="N", help="Use seeds 1 to N: all at each grid point, or one per sample.")
+    ] = 10,
     vary: Annotated[
-        list[str] | None, Option(metavar="PATH=VALUES", help="A list A,B,C; N even steps LOW..HIGH:N; or LOW..HIGH.")
+        list[str] | None,
+        Option(metavar="PATH=VALUES", help="A list A,B,C, a range LOW..HIGH, or N evenly spaced values LOW..HIGH:N."),
     ] = None,
     sample: Annotated[
-        Literal["grid", "random", "lhs"] | None, Option(help="Default: a grid, or a Latin hypercube with LOW..HIGH.")
+        Literal["grid", "random", "lhs"] | None,
+        Option(help="Default: lhs (a Latin hypercube) if there is a range, else grid."),
     ] = None,
     assignments: SetOption = None,
     duration: Annotated[str | None, Option(metavar="TIME", help="Default: the scenario's.")] = None,
     csv: Annotated[
-        Path | None, Option(metavar="FILE", help="The rows. Runs that it has are not made again. Default: under runs/.")
+        Path | None,
+        Option(metavar="FILE", help="The results file. Runs already in it are skipped. Default: under runs/."),
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Also write a report, as one HTML file.")] = None,
     against: Annotated[Path | None, Option(metavar="FILE", help="Compare with the CSV file of another sweep.")] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Runs at once. Default: one per core.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Parallel runs. Default: one per core.")] = None,
     cluster: ClusterOption = None,
     timeout: Annotated[str, Option(metavar="TIME", help="The wall time after which a run counts as hung.")] = "10min",
 ) -> None:
-    """Run a scenario many times in software, over seeds and values.
+    """Run a scenario many times in software, with different seeds and parameter values.
 
     The exit status is that of the worst run: 0 passed or had no checks, 1 a check failed, 3 invalid. 2 is bad input.
     """
@@ -40,7 +45,7 @@ def sweep(
     from hil.record.paths import new_recording_path
     from hil.sweeps.sweep import sweep
     from hil.ui.console import Console
-    from hil.ui.sweeps import SweepProgress, show_sweep
+    from hil.ui.sweep_output import SweepProgress, show_sweep
 
     csv = csv or new_recording_path(scenario.stem).with_suffix(".csv")
     if report and report.resolve() == csv.resolve():

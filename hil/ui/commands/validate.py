@@ -11,14 +11,20 @@ _SCENARIO_KEYS = {"agents", "world", "duration"}
 
 
 def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches.")]) -> None:
-    """Check scenarios and benches without running them. Beside exactly one scenario, benches must also fit it."""
+    """Check scenarios and benches without running them.
+
+    If exactly one scenario is given, each bench is also checked against that scenario.
+    """
     from hil.config.bench import resolve_bench
     from hil.config.document import Document
     from hil.config.faults import refuse_if_ineffective
     from hil.config.scenario import resolve_scenario
     from hil.core.user_code.project import Project
 
-    errors, scenarios, benches, scenario_files = [], {}, {}, 0
+    errors = []
+    scenarios = {}
+    benches = {}
+    scenario_files = 0
     for file in files:
         try:
             document = Document(file)
@@ -29,18 +35,16 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
                 scenario_files += 1
                 with Project(document.folder).running():
                     scenarios[file] = scenario = resolve_scenario(document)
-                print(
-                    printable(
-                        f"{file}: a valid scenario, with {len(scenario.names)} agents and {len(scenario.checks)} checks"
-                    )
-                )
+                contents = f"{len(scenario.names)} agents and {len(scenario.checks)} checks"
+                print(printable(f"{file}: a valid scenario, with {contents}"))
                 for warning in scenario.warnings:
                     print(printable(f"{file}: warning: {warning}"))
         except InputError as error:
             errors.append(str(error))
+    to_fit = list(scenarios.values()) if scenario_files == 1 else []
     for file, bench in benches.items():
         try:
-            for scenario in scenarios.values() if scenario_files == 1 else ():
+            for scenario in to_fit:
                 bench.attach(scenario)
                 for fault in scenario.faults:
                     refuse_if_ineffective(fault, scenario, bench.devices)

@@ -15,7 +15,7 @@ def view(
     model: Annotated[
         list[str] | None, Option(metavar="NAME=FILE", help="A glTF model for an entry, a kind, a floor or the world.")
     ] = None,
-    listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 is any that is free.")] = "127.0.0.1:8080",
+    listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 picks any free port.")] = "127.0.0.1:8080",
 ) -> None:
     """Show a live run or a recording in 3D, in a browser."""
     if importlib.util.find_spec("viser") is None:

@@ -20,5 +20,5 @@ def watch(recording: RecordingOrLive = None, run_id: LiveRunOption = None, broke
     if isinstance(feed, RecordedFeed):
         feed.play()
     dashboard = Dashboard(feed)
-    dashboard.take_the_terminal()
+    dashboard.run_on_terminal()
     raise typer.Exit(dashboard.return_code or 0)

@@ -1,4 +1,7 @@
-"""The dashboard of `hil run`, as `DashboardProcess` starts it. It loads while the run starts, and waits for its cue."""
+"""The dashboard process of `hil run`, which `DashboardProcess` starts.
+
+It imports its modules while the run starts. It draws nothing until the parent sends a byte.
+"""
 
 import contextlib
 import os
@@ -13,10 +16,10 @@ from hil.ui.feeds import LiveFeed
 
 def _main(run: str, lifeline: int) -> None:
     if os.read(lifeline, 1):
-        with contextlib.suppress(HilError):  # The run is over, and says why itself.
-            dashboard = Dashboard(LiveFeed(connect(run)), is_the_runs_own=True)
+        with contextlib.suppress(HilError):  # The run is over, and `hil run` prints the reason.
+            dashboard = Dashboard(LiveFeed(connect(run)), started_by_run=True)
             on_parent_exit(lifeline, dashboard.close)
-            dashboard.take_the_terminal()
+            dashboard.run_on_terminal()
             sys.exit(dashboard.return_code)
 
 

@@ -7,8 +7,8 @@ from hil.core.scenario import Scenario
 from hil.core.scene import Scene
 
 
-class Roll:
-    """Real agents come first; then the single bodies, the crowds, and those that never move."""
+class AgentList:
+    """Real agents come first, then single bodies, then crowds, and last the agents that never move."""
 
     def __init__(self, scenario: Scenario) -> None:
         entries = sorted(scenario.entries, key=lambda entry: (not entry.real, not entry.moves, len(entry.names) > 1))
@@ -31,22 +31,22 @@ class Roll:
             is_listed[self.selected] = True
         self._present = self._order[is_listed[self._order]]
 
-    def move(self, places: int) -> None:
+    def move(self, rows: int) -> None:
         if len(self._present):
-            self.selected = int(self._present[(self._place + places) % len(self._present)])
+            self.selected = int(self._present[(self._selected_row + rows) % len(self._present)])
 
     def move_by_entry(self, direction: int) -> None:
-        """Select the first of the next entry, or of the one before."""
+        """Select the first agent of the next entry, or with -1 of the previous entry."""
         if len(self._present):
             firsts = np.flatnonzero(np.diff(self._scenario.entry_numbers[self._present], prepend=-1))
-            current = firsts.searchsorted(self._place, "right") - 1
+            current = firsts.searchsorted(self._selected_row, "right") - 1
             self.selected = int(self._present[firsts[(current + direction) % len(firsts)]])
 
     def page(self, rows: int) -> list[int]:
-        """As many agents as fit, scrolled no further than it takes to show the selected one."""
-        self._top = max(min(self._top, self._place, len(self._present) - rows), self._place - rows + 1, 0)
+        """The agents that fit in `rows`. The list scrolls only as far as needed to show the selected agent."""
+        self._top = max(min(self._top, self._selected_row, len(self._present) - rows), self._selected_row - rows + 1, 0)
         return [*self._present[self._top : self._top + rows].tolist()]
 
     @property
-    def _place(self) -> int:
+    def _selected_row(self) -> int:
         return int((self._present == self.selected).argmax()) if len(self._present) else 0

@@ -1,4 +1,4 @@
-"""The lines that frame the panels: the run's state, the map's title and the tabs."""
+"""The lines around the panels: the run's state, the map's title and the tabs."""
 
 import math
 from collections.abc import Sequence
@@ -25,22 +25,28 @@ def headline(status: Status, state: tuple[str, str], origin: str, failures: Sequ
         span(f" / {status.duration:g} s {pace} ", "dim"),
     ]
     failed = sum(not (check.passed or check.waiting) for check in status.checks)
-    right = [span(f" {origin} ", "dim")] * bool(origin)
-    right += [span(f" {failed} FAILED ", "bold reverse red")] * bool(failed)
-    right += [span(" ARMED ", "bold reverse yellow")] * any(device.armed for device in status.devices)
-    cells, duration = max(width - length(left) - length(right) - 1, 0), status.duration or 1.0
+    right = []
+    if origin:
+        right.append(span(f" {origin} ", "dim"))
+    if failed:
+        right.append(span(f" {failed} FAILED ", "bold reverse red"))
+    if any(device.armed for device in status.devices):
+        right.append(span(" ARMED ", "bold reverse yellow"))
+    cells = max(width - length(left) - length(right) - 1, 0)
+    duration = status.duration or 1.0
     done = min(round(cells * status.t / duration), cells)
     bar = [span("━", colour)] * done + [span("─", "dim")] * (cells - done)
-    for t in failures if cells else ():
-        bar[min(int(cells * t / duration), cells - 1)] = span("✗", "bold red")
+    if cells:
+        for t in failures:
+            bar[min(int(cells * t / duration), cells - 1)] = span("✗", "bold red")
     return justify([*left, *Segment.simplify(bar)], right, width)
 
 
 def map_title(camera: Camera, notes: Sequence[str], width: int) -> Line:
-    """With a ruler of a round length."""
+    """The title line, with a scale bar whose length is a round number of metres."""
     longest = _LONGEST_RULER * DOTS[0] / camera.scale
     power = 10.0 ** math.floor(math.log10(longest))
-    metres = max((round_ * power for round_ in (2, 5) if round_ * power <= longest), default=power)
+    metres = max((factor * power for factor in (2, 5) if factor * power <= longest), default=power)
     ruler = f" ├{'─' * (round(metres * camera.scale / DOTS[0]) - 1)}┤ {metres:g} m"
     return justify([span("Map ", "bold"), *(span(f"· {note} ") for note in notes)], [span(ruler)], width, "─")
 

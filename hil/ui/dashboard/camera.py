@@ -6,17 +6,19 @@ from hil.core.arrays import Floats
 from hil.core.scenario import World
 from hil.ui.dashboard.canvas import DOTS
 
-_ZOOM_STEP, _PAN_STEP = 1.5, 0.2
+_ZOOM_STEP = 1.5
+_PAN_STEP = 0.2  # of the map's width or height
 _MOST_DOTS_PER_METRE = 200
-_FLIP = np.array([1, -1])
+_FLIP = np.array([1, -1])  # The world's y points up, and the canvas's y points down.
 
 
 class Camera:
     def __init__(self, world: World) -> None:
         self.floor = world.floors.index(world.floor(None))
         self.cells = (1, 1)
-        """The width and the height of the map."""
-        self._world, self._bounds = world, np.array(world.bounds, float)
+        """The width and the height of the map, in character cells."""
+        self._world = world
+        self._bounds = np.array(world.bounds, float)
         self.fit()
 
     @property
@@ -25,7 +27,9 @@ class Camera:
         return self._zoom * float(((self._dots - 1) / (self._bounds[1] - self._bounds[0])).min())
 
     def fit(self) -> None:
-        self.is_following, self._zoom, self._centre = False, 1.0, self._bounds.mean(axis=0)
+        self.is_following = False
+        self._zoom = 1.0
+        self._centre = self._bounds.mean(axis=0)
 
     def zoom(self, steps: int) -> None:
         if steps < 0 or self.scale < _MOST_DOTS_PER_METRE:
@@ -35,12 +39,14 @@ class Camera:
         self.is_following = False
         self._centre = self._centre + np.array([east, north]) * _PAN_STEP * self._dots / self.scale
 
-    def climb(self, floors: int) -> None:
-        self.is_following, self.floor = False, min(max(self.floor + floors, 0), len(self._world.floors) - 1)
+    def change_floor(self, floors: int) -> None:
+        self.is_following = False
+        self.floor = min(max(self.floor + floors, 0), len(self._world.floors) - 1)
 
-    def keep_up_with(self, position: Floats) -> None:
-        """Centre on it, but show nothing beyond the world for that unless it has gone there."""
-        middle, half = self._bounds.mean(axis=0), (self._dots - 1) / 2 / self.scale
+    def follow(self, position: Floats) -> None:
+        """Centre on the position, but stop at the world's edge unless the position is outside the world."""
+        middle = self._bounds.mean(axis=0)
+        half = (self._dots - 1) / 2 / self.scale
         leeway = np.maximum(self._bounds[1] - middle, np.abs(position[:2] - middle)) - half
         self._centre = middle + np.clip(position[:2] - middle, -leeway.clip(min=0), leeway.clip(min=0))
         self.floor = int(self._world.floor_at(position[2]))

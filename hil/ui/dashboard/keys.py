@@ -1,4 +1,4 @@
-"""One list of keys decides what a press does, what the bottom line offers, and what the help says."""
+"""One list of keys decides what a press does, what the bottom line shows, and what the help says."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,21 +13,26 @@ class Key:
     label: str
     help: str
     actions: Mapping[str, Callable[[], object]]
-    """By character or, where there is none, by Textual's name for the key."""
+    """By the key's character, or by Textual's name for a key that has no character."""
     hint: str = ""
-    """Its word on the bottom line, if it has a place there."""
+    """The text beside the key on the bottom line. If this is empty, the key is not shown there."""
     is_stop: bool = False
 
 
-def hints(keys: Sequence[Key], width: int) -> Line:
-    """The first and the last key that have a hint are always there, and of the others those that fit."""
+def key_pair(action: Callable[[int], object], less: str, more: str) -> dict[str, Callable[[], object]]:
+    """The actions of two opposite keys: `less` calls `action(-1)`, and `more` calls `action(1)`."""
+    return {less: lambda: action(-1), more: lambda: action(1)}
 
-    def offer(key: Key) -> Line:
+
+def hints(keys: Sequence[Key], width: int) -> Line:
+    """The bottom line. It always shows the first and the last hint, and the other hints that fit."""
+
+    def render(key: Key) -> Line:
         if key.is_stop:
             return [span(f" {key.label} {key.hint} ", "bold reverse red")]
         return [span(f"  {key.label}", "bold cyan"), span(f" {key.hint}")]
 
-    first, *middle, last = [offer(key) for key in keys if key.hint]
+    first, *middle, last = [render(key) for key in keys if key.hint]
     for each in middle:
         if length(first) + length(each) + length(last) <= width:
             first += each

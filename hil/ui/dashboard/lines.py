@@ -1,4 +1,4 @@
-"""Text as lines of segments. Nothing here reads markup, and rich's own tables cost too much to draw at every frame."""
+"""Text as lines of segments. Nothing here reads markup. The tables of rich are too slow to draw at every refresh."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ Line = list[Segment]
 
 _BARS = "▁▂▃▄▅▆▇"  # A full block would run into the row above.
 _GAP = 2
-_WIDEST_COLUMN, _NARROWEST_LAST = 40, 12
+_WIDEST_COLUMN = 40
+_NARROWEST_LAST = 12
+_NARROWEST_FIRST = 4
 
 
 def span(text: str, style: str = "") -> Segment:
@@ -25,7 +27,7 @@ def length(line: Line) -> int:
 
 
 def justify(left: Line, right: Line, width: int, filler: str = " ") -> Line:
-    """Where both do not fit, the left gives way."""
+    """Align `left` and `right` at the two ends of a line. If both do not fit, `left` is cut."""
     room = max(width - length(right), 0)
     left = Segment.adjust_line_length(left, room, pad=False)
     return [*left, span(filler * (room - length(left)), "dim"), *right]
@@ -42,10 +44,15 @@ def boxed(lines: list[Line]) -> list[Line]:
 
 
 def sparkline(values: Sequence[float | None], top: float, width: int) -> str:
-    """The latest values, from 0 to `top`. Only what is 0 or less gets the lowest bar."""
+    """The latest values as bars, on a scale from 0 to `top`. Only values of 0 or less get the lowest bar."""
 
     def bar(value: float | None) -> str:
-        return " " if value is None else _BARS[0 if value <= 0 else min(1 + int(6 * value / top), 6)]
+        if value is None:
+            return " "
+        if value <= 0:
+            return _BARS[0]
+        highest = len(_BARS) - 1
+        return _BARS[min(1 + int(highest * value / top), highest)]
 
     return "".join(map(bar, values[-width:])).rjust(width)
 
@@ -54,13 +61,13 @@ def sparkline(values: Sequence[float | None], top: float, width: int) -> str:
 class Column:
     title: str
     rank: int = 0
-    """Where room is short, those of the highest rank are left out first. Those of rank 0 never are."""
+    """If the table is too wide, the columns of the highest rank are left out first. Rank 0 is always kept."""
     is_number: bool = False
     least_width: int = 0
 
 
 def table(columns: Sequence[Column], rows: Sequence[Line], width: int, height: int) -> list[Line]:
-    """A rule that holds the titles, and the rows that fit. The last column is cut to the room that is left."""
+    """A horizontal rule with the titles, and the rows that fit. The last column is cut to the room that is left."""
     hidden = len(rows) - (height - 2) if len(rows) >= height else 0
     rows = rows[: len(rows) - hidden]
     widths = _fit(columns, rows, width)
@@ -68,11 +75,12 @@ def table(columns: Sequence[Column], rows: Sequence[Line], width: int, height: i
     for number, room in widths.items():
         column = columns[number]
         title = [span(f"{column.title} " if column.title else "", "dim" if number else "bold")]
-        lead = [span(" ")] * bool(number and column.title)
+        lead = [span(" ")] if number and column.title else []
         if column.is_number:
             heading += justify([], [*lead, *title], room + _GAP, "─")
         else:
-            heading += justify([*lead, *title], [], room + _GAP - (not number), "─")
+            gap = _GAP if number else _GAP - 1
+            heading += justify([*lead, *title], [], room + gap, "─")
     lines = [justify(heading, [], width, "─")]
     lines += [
         [_cell(row[n], room, columns[n].is_number, n < max(widths)) for n, room in widths.items()] for row in rows
@@ -98,7 +106,7 @@ def _fit(columns: Sequence[Column], rows: Sequence[Line], width: int) -> dict[in
         if spare() < 0 and columns[number].rank:
             del widths[number]
     if spare() < 0:
-        widths[0] = max(widths[0] + spare(), 4)
+        widths[0] = max(widths[0] + spare(), _NARROWEST_FIRST)
     elif last in widths:
         widths[last] = min(widths[last] + spare(), needs[last])
     return widths
@@ -107,4 +115,7 @@ def _fit(columns: Sequence[Column], rows: Sequence[Line], width: int) -> dict[in
 def _cell(cell: Segment, width: int, is_number: bool, is_followed: bool) -> Segment:
     text = cell.text if cell.cell_length <= width else set_cell_size(cell.text, width - 1) + "…"
     padding = " " * (width - cell_len(text))
-    return Segment((padding + text if is_number else text + padding) + " " * _GAP * is_followed, cell.style)
+    text = padding + text if is_number else text + padding
+    if is_followed:
+        text += " " * _GAP
+    return Segment(text, cell.style)

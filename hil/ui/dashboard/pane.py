@@ -31,7 +31,7 @@ class Pane(Widget):
             self.refresh(*changed)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """Textual's own also lays CSS over each segment, which would be a third of the cost of a frame."""
+        """Textual's own method also applies CSS to each segment, which would be a third of the cost of a refresh."""
         lines = (self._lines[row] if row < len(self._lines) else [] for row in crop.line_range)
         strips = [Strip(line).crop_extend(crop.x, crop.right, Style()) for line in lines]
         for line_filter in self.get_line_filters():  # for NO_COLOR

@@ -1,4 +1,7 @@
-"""What each panel says. Its first line is a rule with its title. Lists that may not fit put the worst first."""
+"""The text of each panel.
+
+A panel's first line is a rule with its title. A list that may not fit shows its worst items first.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -20,8 +23,10 @@ from hil.wire.operator_protocol import CheckStatus, HostStatus, PoseFigures, Tre
 _NOTHING = span("–", "dim")
 _LEVELS = {"info": ("", ""), "warning": ("! ", "yellow"), "error": ("✗ ", "bold red")}
 _NO_TREND = Trend(utilisation=(), surplus_time=(), missed_ticks=(), missed_so_far=0)
-_BUSY = 0.8  # the utilisation from which a host is shown as tight
-_LONGEST_TEXT = 400
+_BUSY = 0.8  # the utilisation from which a host is shown in yellow
+_LONGEST_TEXT = 400  # characters
+_LONGEST_LIST = 20  # items
+_AHEAD = 0.4  # radians to either side
 
 
 def agents(snapshot: Snapshot, page: Sequence[int], selected: int | None, width: int, height: int) -> list[Line]:
@@ -33,30 +38,34 @@ def agents(snapshot: Snapshot, page: Sequence[int], selected: int | None, width:
         Column("speed", 2, is_number=True),
         Column("position", 4),
     ]
-    lines = table(columns, [_agent(snapshot, agent) for agent in page], width, height)
+    lines = table(columns, [_agent_row(snapshot, agent) for agent in page], width, height)
     if selected in page:
         row = 1 + page.index(selected)
         lines[row] = [span("".join(cell.text for cell in lines[row]), "reverse")]
     return lines
 
 
-def _agent(snapshot: Snapshot, agent: int) -> Line:
+def _agent_row(snapshot: Snapshot, agent: int) -> Line:
     scene = snapshot.scene
-    name, entry = scene.scenario.names[agent], scene.scenario.entry_of(agent)
+    name = scene.scenario.names[agent]
+    entry = scene.scenario.entry_of(agent)
     if name not in scene:
-        source = "absent" if entry.moves else "device" if entry.real else "simulated"
+        source = "device" if entry.real else "simulated"
+        if entry.moves:
+            source = "absent"
         title = span(f"{' ' if entry.moves else marks.FIXED} {name}", marks.style_of(entry))
         door = f"{scene.doors[name]:.0%} open" if name in scene.doors else ""
         return [title, span(entry.kind, "dim"), span(source), *[span("")] * 4, span(door, "dim")]
-    state, figures = scene[name], snapshot.figures.get(name, PoseFigures())
+    state = scene[name]
+    figures = snapshot.figures.get(name, PoseFigures())
     is_stale = state.source == Source.STALE.label
     [glyph] = marks.glyphs(np.array([state.heading]), np.array([entry.real]), np.array([is_stale]))
     return [
         span(f"{chr(glyph)} {name}", marks.style_of(entry, is_stale)),
         span(entry.kind, "dim"),
-        span("STALE", marks.STALE_STYLE) if is_stale else span(state.source, marks.REAL_STYLE * entry.real),
+        span("STALE", marks.STALE_STYLE) if is_stale else span(state.source, marks.REAL_STYLE if entry.real else ""),
         _NOTHING if figures.rate is None or is_stale else _rate(figures.rate),
-        span(_duration(state.age), marks.STALE_STYLE * is_stale),
+        span(_duration(state.age), marks.STALE_STYLE if is_stale else ""),
         _NOTHING if figures.error is None or is_stale else span(f"{1000 * figures.error:.1f} mm"),
         span(f"{state.speed:.2f} m/s"),
         span(f"{state.position[0]:6.2f} {state.position[1]:6.2f}", "dim"),
@@ -65,7 +74,12 @@ def _agent(snapshot: Snapshot, agent: int) -> Line:
 
 def checks(snapshot: Snapshot, title: str, width: int, height: int) -> list[Line]:
     def row(check: CheckStatus) -> Line:
-        mark, style = ("…", "") if check.waiting else ("✓", "green") if check.passed else ("✗", "bold red")
+        if check.waiting:
+            mark, style = "…", ""
+        elif check.passed:
+            mark, style = "✓", "green"
+        else:
+            mark, style = "✗", "bold red"
         margin = _NOTHING if check.margin is None else span(f"{check.margin:+.2f}", style)
         return [span(f"{mark} {check.name}", style), margin, span(check.detail, "dim")]
 
@@ -77,13 +91,18 @@ def checks(snapshot: Snapshot, title: str, width: int, height: int) -> list[Line
     if len(rows) + sum(map(len, details)) >= height:
         return table(columns, rows, width, height)
     heading, *lines = table(columns[:-1], rows, width, height)
-    return [heading, *(each for line, detail in zip(lines, details, strict=True) for each in (line, *detail))]
+    panel = [heading]
+    for line, detail in zip(lines, details, strict=True):
+        panel += [line, *detail]
+    return panel
 
 
 def devices(snapshot: Snapshot, width: int, height: int) -> list[Line]:
     def row(device: DeviceStatus) -> Line:
         trouble = device.problem or (device.fault and f"stopped because {device.fault}")
-        link = "DOWN" if not device.connected else "FAULT" if device.problem else "up"
+        link = "FAULT" if device.problem else "up"
+        if not device.connected:
+            link = "DOWN"
         return [
             span(device.agent, marks.REAL_STYLE),
             span(link, "green" if link == "up" else "bold red"),
@@ -116,20 +135,22 @@ def hosts(snapshot: Snapshot, width: int, height: int) -> list[Line]:
     def row(host: HostStatus) -> Line:
         trend = snapshot.trends.get(host.name, _NO_TREND)
         busy, surplus = (values[-1] if values else None for values in (trend.utilisation, trend.surplus_time))
-        is_tight, is_late, is_missing = (busy or 0) > _BUSY, (surplus or 0) < 0, any(trend.missed_ticks[-bars:])
+        is_busy = (busy or 0) > _BUSY
+        is_late = (surplus or 0) < 0
+        misses_ticks = any(trend.missed_ticks[-bars:])
         most_surplus = max(filter(None, trend.surplus_time[-bars:]), default=1.0)
-        is_well = host.state in ("ready", "done")
+        is_healthy = host.state in ("ready", "done")
         return [
-            span(host.name) if is_well else span(f"{host.name} {host.state.upper()}", "bold red"),
-            _NOTHING if busy is None else span(f"{busy:.0%}", "bold yellow" * is_tight),
-            span(sparkline(trend.utilisation, 1.0, bars), "yellow" if is_tight else "cyan"),
-            _NOTHING if surplus is None else span(_duration(surplus), "bold yellow" * is_late),
+            span(host.name) if is_healthy else span(f"{host.name} {host.state.upper()}", "bold red"),
+            _NOTHING if busy is None else span(f"{busy:.0%}", "bold yellow" if is_busy else ""),
+            span(sparkline(trend.utilisation, 1.0, bars), "yellow" if is_busy else "cyan"),
+            _NOTHING if surplus is None else span(_duration(surplus), "bold yellow" if is_late else ""),
             span(sparkline(trend.surplus_time, most_surplus, bars), "yellow" if is_late else "cyan"),
-            span(str(trend.missed_so_far), "bold red" if is_missing else ""),
-            span(sparkline(trend.missed_ticks, max((1, *trend.missed_ticks)), bars), "red" if is_missing else "dim"),
+            span(str(trend.missed_so_far), "bold red" if misses_ticks else ""),
+            span(sparkline(trend.missed_ticks, max((1, *trend.missed_ticks)), bars), "red" if misses_ticks else "dim"),
         ]
 
-    def concern(host: HostStatus) -> tuple[bool, bool]:
+    def worst_first(host: HostStatus) -> tuple[bool, bool]:
         return host.state == "ready", not snapshot.trends.get(host.name, _NO_TREND).missed_so_far
 
     columns = [
@@ -138,11 +159,11 @@ def hosts(snapshot: Snapshot, width: int, height: int) -> list[Line]:
         *(Column("surplus", 2, is_number=True), Column("", 4)),
         *(Column("missed", is_number=True), Column("", 3)),
     ]
-    return table(columns, [row(host) for host in sorted(snapshot.status.hosts, key=concern)], width, height)
+    return table(columns, [row(host) for host in sorted(snapshot.status.hosts, key=worst_first)], width, height)
 
 
 def events(snapshot: Snapshot, width: int, height: int) -> list[Line]:
-    """The latest that fit, each of them whole if one does."""
+    """The latest events that fit whole. The last event is always shown."""
     lines: list[Line] = []
     for event in reversed(snapshot.events):
         mark, style = _LEVELS[event.level]
@@ -154,10 +175,10 @@ def events(snapshot: Snapshot, width: int, height: int) -> list[Line]:
 
 
 def decision(snapshot: Snapshot, name: str | None, width: int, height: int) -> list[Line]:
-    """The stages of the latest step that logged any, in their order; then the earlier ones."""
+    """The agent's logged stages, latest step first. The stages of one step keep their order."""
     lines: list[Line] = []
     for each in sorted((each for each in snapshot.decisions if each.agent == name), key=lambda each: -each.t):
-        details = ", ".join(f"{key} {_spell(value)}" for key, value in each.details.items())
+        details = ", ".join(f"{key} {_format_value(value)}" for key, value in each.details.items())
         lines += _paragraph([span(f"{each.t:5.1f} ", "dim")], f"{each.stage}: {details}".rstrip(": "), "", width)
     return [rule(f"Decision of {name}", width), *(lines or [[span("it has logged none", "dim")]])][:height]
 
@@ -176,7 +197,7 @@ def person(name: str, outlook: Outlook, width: int, height: int) -> list[Line]:
 
 
 def legend(scene: Scene) -> Line:
-    """It also counts the bodies."""
+    """The map's legend, with the number of bodies of each sort."""
     stale = int((scene.sources == Source.STALE).sum())
     simulated = int((scene.sources == Source.SIMULATED).sum())
     return [
@@ -195,19 +216,22 @@ def _paragraph(lead: Line, text: str, style: str, width: int) -> list[Line]:
     return [[*([span(" " * indent)] if number else lead), span(row, style)] for number, row in enumerate(rows)]
 
 
-def _spell(value: object) -> str:
+def _format_value(value: object) -> str:
     match value:
         case float():
             return f"{round(value, 3):g}"
         case list():
-            return f"[{' '.join(map(_spell, value[:20]))}{' …' * (len(value) > 20)}]"
+            items = " ".join(map(_format_value, value[:_LONGEST_LIST]))
+            return f"[{items} …]" if len(value) > _LONGEST_LIST else f"[{items}]"
         case dict():
-            return f"({', '.join(f'{key} {_spell(each)}' for key, each in value.items())})"
+            return f"({', '.join(f'{key} {_format_value(each)}' for key, each in value.items())})"
     return str(value)
 
 
 def _side(bearing: float) -> str:
-    return "ahead" if abs(bearing) < 0.4 else "left" if bearing > 0 else "right"
+    if abs(bearing) < _AHEAD:
+        return "ahead"
+    return "left" if bearing > 0 else "right"
 
 
 def _rate(hertz: float) -> Segment:

@@ -1,4 +1,4 @@
-"""Keeps a run's dashboard in a process of its own: beside a busy thread, the center's beats would be late."""
+"""Runs the dashboard of `hil run` in its own process. As a busy thread, it would delay the center's heartbeats."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ _ENVIRONMENT = {"TEXTUAL_ALLOW_SIGNALS": "1", "TEXTUAL_DISABLE_KITTY_KEY": "1"}
 
 
 def has_a_terminal() -> bool:
-    """Whether a dashboard can be shown: there is a capable terminal, and this is its foreground job."""
+    """True if a dashboard can be shown: there is a capable terminal, and this process is its foreground job."""
     try:
         is_ours = sys.stdout.isatty() and os.tcgetpgrp(_STDIN) == os.getpgrp()
     except OSError:
@@ -28,21 +28,26 @@ def has_a_terminal() -> bool:
 
 
 class DashboardProcess:
-    """Enter it before the run starts, as the hosts must inherit the file in which it holds back what they print."""
+    """Enter this context before the run starts.
+
+    It redirects standard error to a file while the dashboard has the terminal, and the hosts must inherit that file.
+    """
 
     def __init__(self, run: str) -> None:
-        self._run, self._has_had_its_cue = run, False
+        self._run = run
+        self._was_shown = False
         self._is_showing = False
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            self._modes = termios.tcgetattr(_STDIN)
+            self._terminal_modes = termios.tcgetattr(_STDIN)
             self._start()
             stack.callback(self._end)
-            self._held, self._relayed = stack.enter_context(tempfile.TemporaryFile("ab+")), 0
+            self._stderr_buffer = stack.enter_context(tempfile.TemporaryFile("ab+"))
+            self._bytes_printed = 0
             self._stderr = stack.enter_context(os.fdopen(os.dup(_STDERR), "wb"))
             if self._stderr.isatty():
-                os.dup2(self._held.fileno(), _STDERR)
+                os.dup2(self._stderr_buffer.fileno(), _STDERR)
                 stack.callback(os.dup2, self._stderr.fileno(), _STDERR)
             stack.callback(self.close)
             self._stack = stack.pop_all()
@@ -52,9 +57,10 @@ class DashboardProcess:
         self._stack.close()
 
     def show(self) -> None:
-        """Hand it the terminal, unless it has had it."""
-        if not self._has_had_its_cue:
-            self._has_had_its_cue, self._modes = True, termios.tcgetattr(_STDIN)
+        """Give the dashboard the terminal, once."""
+        if not self._was_shown:
+            self._was_shown = True
+            self._terminal_modes = termios.tcgetattr(_STDIN)
             with contextlib.suppress(BrokenPipeError):
                 self._is_showing = bool(self._lifeline.write(b"!"))
 
@@ -62,37 +68,41 @@ class DashboardProcess:
     def is_showing(self) -> bool:
         return self._is_showing and self._process.poll() is None
 
-    def take_back_the_terminal(self) -> str | None:
-        """If the dashboard has gone since the last call, says how. Then prints what was held back."""
+    def restore_terminal(self) -> str | None:
+        """Print the buffered standard error. If the dashboard has ended since the last call, returns how it ended."""
         how = None
         with contextlib.suppress(OSError, termios.error):  # The terminal itself may have gone.
             if self._is_showing:
-                self._is_showing, how = False, "failed" if self._process.returncode else "is closed"
+                self._is_showing = False
+                how = "failed" if self._process.returncode else "is closed"
                 if self._process.returncode:
-                    termios.tcsetattr(_STDIN, termios.TCSAFLUSH, self._modes)
+                    termios.tcsetattr(_STDIN, termios.TCSAFLUSH, self._terminal_modes)
                     os.write(_STDOUT, _RESET)
-            while text := os.pread(self._held.fileno(), 1 << 16, self._relayed):
-                self._relayed += self._stderr.write(text)
+            while text := os.pread(self._stderr_buffer.fileno(), 1 << 16, self._bytes_printed):
+                self._bytes_printed += self._stderr.write(text)
             self._stderr.flush()
         return how
 
     def close(self) -> None:
         self._end()
         sys.stderr.flush()
-        self.take_back_the_terminal()
+        self.restore_terminal()
 
     def _start(self) -> None:
-        far_end, near_end = os.pipe()
-        self._lifeline = os.fdopen(near_end, "wb", buffering=0)
-        # Without -P, a user's module in the current folder could take the place of a library.
-        command = [sys.executable, "-P", "-m", __package__, self._run, str(far_end)]
-        # It inherits the mask, and so never sees the Ctrl-C that is meant for the run. Textual draws on standard error.
+        read_end, write_end = os.pipe()
+        self._lifeline = os.fdopen(write_end, "wb", buffering=0)
+        # Without -P, a user's module in the current folder could shadow a library.
+        command = [sys.executable, "-P", "-m", __package__, self._run, str(read_end)]
+        # The child inherits the signal mask, so it never gets the Ctrl-C that is meant for the run.
+        # Textual draws on standard error.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            self._process = subprocess.Popen(command, stderr=_STDOUT, pass_fds=[far_end], env=os.environ | _ENVIRONMENT)
+            self._process = subprocess.Popen(
+                command, stderr=_STDOUT, pass_fds=[read_end], env=os.environ | _ENVIRONMENT
+            )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            os.close(far_end)
+            os.close(read_end)
         os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
 
     def _end(self) -> None:

@@ -1,48 +1,30 @@
-"""The keys that steer a run or a recording, and what has come of them."""
+"""The keys that steer a run or a recording, and the notices and questions that they cause."""
 
-import asyncio
-import concurrent.futures
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from hil.core.errors import HilError
 from hil.run.controls import Controls
-from hil.ui.dashboard.keys import Key
+from hil.ui.dashboard.background import in_background
+from hil.ui.dashboard.keys import Key, key_pair
 from hil.ui.dashboard.lines import Line, span
 from hil.ui.feeds import RecordedFeed
 from hil.wire.host_protocol import DeviceStatus
 from hil.wire.operator_protocol import Status
 
-Answer = TypeVar("Answer")
-
 _SPEEDS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 _NOTICE_SECONDS = 6.0
-_SHORT_SEEK = 2.0
+_SHORT_SEEK = 2.0  # seconds
 _STATUS_LAG = 0.5  # seconds
-
-
-async def in_background(work: Callable[[], Answer]) -> Answer:
-    """On a thread of its own: in a pool a stop could wait behind other calls, and so could the exit."""
-    answer = concurrent.futures.Future[Answer]()
-    answer.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            answer.set_result(work())
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(answer)
+_STOPPED = ("STOPPED", "red")
 
 
 class Steering(ABC):
     def __init__(self) -> None:
         self.question: list[Line] = []
-        """While there is one, only the keys that answer it work, and the stop."""
+        """While a question is shown, only its answer keys and the stop key work."""
         self._notice: tuple[Line, float] = ([], 0.0)
 
     @property
@@ -50,11 +32,11 @@ class Steering(ABC):
         line, until = self._notice
         return line if time.monotonic() < until else []
 
-    def tell(self, text: str, style: str = "", seconds: float = _NOTICE_SECONDS) -> None:
+    def notify(self, text: str, style: str = "", seconds: float = _NOTICE_SECONDS) -> None:
         self._notice = ([span(f" {text}", style)], time.monotonic() + seconds)
 
     def close(self, status: Status, leave: Callable[[], object]) -> None:
-        """The user wants to close the dashboard, which `leave` does."""
+        """Handle the user's request to close the dashboard. Calling `leave` closes it."""
         leave()
 
     @abstractmethod
@@ -62,70 +44,73 @@ class Steering(ABC):
 
     @abstractmethod
     def state(self, status: Status) -> tuple[str, str]:
-        """In a word or two, with its style."""
+        """The run's state in a word or two, and the style to show it in."""
 
 
-class Operator(Steering):
+class LiveSteering(Steering):
     """For a live run. Nothing is shown as done before every host has confirmed it."""
 
-    def __init__(self, controls: Controls, start: Callable[[Coroutine[Any, Any, None]], object]) -> None:
+    def __init__(self, controls: Controls, start_task: Callable[[Coroutine[Any, Any, None]], object]) -> None:
         super().__init__()
-        self._controls, self._start = controls, start
-        self._stop: tuple[str, str] | None = None
-        self._pausing = 0
+        self._controls = controls
+        self._start_task = start_task
+        self._stop_state: tuple[str, str] | None = None
+        self._pending_pauses = 0
         self._answers: list[Key] = []
         self._arming_until = 0.0
-        """Until then the status may not yet show what this dashboard has armed."""
+        """Until this time, the status may not yet show that this dashboard has armed the devices."""
 
     def keys(self, status: Status) -> list[Key]:
-        controls, is_paused = self._controls, status.state == "paused"
+        controls = self._controls
+        is_paused = status.state == "paused"
         stops = dict.fromkeys(("x", "X"), self.stop)
         keys = [Key("x", "Stop the devices and end the run", stops, "STOP", is_stop=True)]
         if self.question:
-            return [*keys, *self._answers, Key("esc", "", {"escape": self.dismiss}, "cancel")]
+            return [*keys, *self._answers, Key("esc", "", {"escape": self._cancel_question}, "cancel")]
         pause = (lambda: self._command("resume", controls.resume)) if is_paused else self._pause
         step = {".": lambda: self._command("step", controls.step)}
-        speeds = {"<": lambda: self._change_speed(status, -1), ">": lambda: self._change_speed(status, 1)}
+        speeds = key_pair(lambda direction: self._change_speed(status, direction), "<", ">")
+        has_speed = status.speed is not None and not status.devices
         keys += [
             Key("space", "Pause, or go on", {" ": pause}, "go on" if is_paused else "pause"),
-            Key(".", "Take one step, when paused", step, "step" * is_paused),
-            Key("< >", "Go slower, or faster", speeds, "speed" * (status.speed is not None and not status.devices)),
+            Key(".", "Take one step, when paused", step, "step" if is_paused else ""),
+            Key("< >", "Go slower, or faster", speeds, "speed" if has_speed else ""),
         ]
         if actuators := [device for device in status.devices if device.actuator]:
-            arm, disarm = (
-                {"a": lambda: self._ask_to_arm(status)},
-                {"d": lambda: self._command("disarm", controls.disarm)},
-            )
+            arm = {"a": lambda: self._ask_to_arm(status)}
+            disarm = {"d": lambda: self._command("disarm", controls.disarm)}
+            armed = [device.armed for device in actuators]
             keys += [
-                Key("a", "Arm the devices, after a question", arm, "arm" * any(not each.armed for each in actuators)),
-                Key("d", "Disarm the devices", disarm, "disarm" * any(each.armed for each in actuators)),
+                Key("a", "Arm the devices, after a question", arm, "" if all(armed) else "arm"),
+                Key("d", "Disarm the devices", disarm, "disarm" if any(armed) else ""),
             ]
         return keys
 
     def state(self, status: Status) -> tuple[str, str]:
-        if self._stop is not None:
-            return self._stop
+        if self._stop_state is not None:
+            return self._stop_state
         if status.state == "paused" and not status.unconfirmed:
             return "PAUSED", "yellow"
-        if status.state == "paused" or self._pausing:
+        if status.state == "paused" or self._pending_pauses:
             return "PAUSING…", "yellow"
         return status.state.upper(), "green" if status.state == "running" else "blue"
 
     def stop(self) -> None:
-        async def see_through() -> None:
-            is_done = await self._carry_out("stop", self._controls.stop, seconds=float("inf"))
-            if self._stop != ("STOPPED", "red"):
-                self._stop = ("STOPPED" if is_done else "STOP NOT CONFIRMED", "red")
+        async def task() -> None:
+            is_done = await self._send("stop", self._controls.stop, seconds=float("inf"))
+            if self._stop_state != _STOPPED:
+                self._stop_state = _STOPPED if is_done else ("STOP NOT CONFIRMED", "red")
 
-        if self._stop != ("STOPPED", "red"):
-            self._stop, self.question = ("STOPPING…", "red"), []
-            self._start(see_through())
+        if self._stop_state != _STOPPED:
+            self._stop_state = ("STOPPING…", "red")
+            self.question = []
+            self._start_task(task())
 
     def close(self, status: Status, leave: Callable[[], object]) -> None:
-        """The stop key goes with the dashboard, so it asks first while anything is armed."""
+        """Closing the dashboard removes the stop key, so ask first if any device is armed."""
         is_arming = time.monotonic() < self._arming_until
         armed = [device for device in status.devices if device.actuator and (device.armed or is_arming)]
-        if not armed or status.state == "ended" or self._stop == ("STOPPED", "red"):
+        if not armed or status.state == "ended" or self._stop_state == _STOPPED:
             leave()
             return
         self._answers = [
@@ -141,16 +126,16 @@ class Operator(Steering):
             [span("y", "bold cyan"), span(" closes it, and its stop key. Any other key cancels.")],
         ]
 
-    def dismiss(self) -> None:
+    def _cancel_question(self) -> None:
         self.question = []
 
     def _pause(self) -> None:
-        async def see_through() -> None:
-            await self._carry_out("pause", self._controls.pause)
-            self._pausing -= 1
+        async def task() -> None:
+            await self._send("pause", self._controls.pause)
+            self._pending_pauses -= 1
 
-        self._pausing += 1
-        self._start(see_through())
+        self._pending_pauses += 1
+        self._start_task(task())
 
     def _ask_to_arm(self, status: Status) -> None:
         self._answers = [Key("y", "Arm", {"y": self._arm}, "arm")]
@@ -163,43 +148,43 @@ class Operator(Steering):
         ]
 
     def _arm(self) -> None:
-        async def see_through() -> None:
-            is_done = await self._carry_out("arm", self._controls.arm)
+        async def task() -> None:
+            is_done = await self._send("arm", self._controls.arm)
             self._arming_until = time.monotonic() + _STATUS_LAG if is_done else 0.0
 
-        self.dismiss()
+        self._cancel_question()
         self._arming_until = float("inf")
-        self._start(see_through())
+        self._start_task(task())
 
     def _disarm_and(self, leave: Callable[[], object]) -> None:
-        async def see_through() -> None:
-            if await self._carry_out("disarm", self._controls.disarm):
+        async def task() -> None:
+            if await self._send("disarm", self._controls.disarm):
                 leave()
 
-        self._start(see_through())
+        self._start_task(task())
 
     def _change_speed(self, status: Status, direction: int) -> None:
         speed = _next_speed(status.speed or 1.0, direction)
         self._command(f"speed {speed:g}", lambda: self._controls.set_speed(speed))
 
     def _command(self, name: str, command: Callable[[], float]) -> None:
-        async def see_through() -> None:
-            await self._carry_out(name, command)
+        async def task() -> None:
+            await self._send(name, command)
 
-        self._start(see_through())
+        self._start_task(task())
 
-    async def _carry_out(self, name: str, command: Callable[[], float], seconds: float = _NOTICE_SECONDS) -> bool:
-        self.tell(f"{name}: waiting for the run to confirm…", "yellow", float("inf"))
+    async def _send(self, name: str, command: Callable[[], float], seconds: float = _NOTICE_SECONDS) -> bool:
+        self.notify(f"{name}: waiting for the run to confirm…", "yellow", float("inf"))
         try:
             at = await in_background(command)
         except HilError as error:
-            self.tell(f"{name}: {error}", "bold red", seconds)
+            self.notify(f"{name}: {error}", "bold red", seconds)
             return False
-        self.tell(f"{name}: confirmed, at {at:.2f} s", "green", seconds)
+        self.notify(f"{name}: confirmed, at {at:.2f} s", "green", seconds)
         return True
 
 
-class Player(Steering):
+class RecordingSteering(Steering):
     """For a recording."""
 
     def __init__(self, feed: RecordedFeed) -> None:
@@ -207,23 +192,24 @@ class Player(Steering):
         self._feed = feed
 
     def keys(self, status: Status) -> list[Key]:
-        feed, tenth = self._feed, status.duration / 10
+        feed = self._feed
+        tenth = status.duration / 10
 
         def jump(seconds: float) -> Callable[[], None]:
             return lambda: feed.seek(feed.t + seconds)
 
-        def pace(direction: int) -> Callable[[], None]:
-            return lambda: feed.set_speed(_next_speed(feed.speed, direction))
+        def change_speed(direction: int) -> None:
+            feed.set_speed(_next_speed(feed.speed, direction))
 
         word, toggle = ("pause", feed.pause) if feed.is_playing else ("play", feed.play)
         return [
             Key("space", "Play, or pause", {" ": toggle}, word),
-            Key(", .", "Step back, or on", {",": lambda: feed.step(-1), ".": lambda: feed.step(1)}, "step"),
+            Key(", .", "Step back, or on", key_pair(feed.step, ",", "."), "step"),
             Key("[ ]", "Seek by 2 s", {"[": jump(-_SHORT_SEEK), "]": jump(_SHORT_SEEK)}, "seek"),
             Key("{ }", "Seek by a tenth of the run", {"{": jump(-tenth), "}": jump(tenth)}),
             Key("home end", "Go to the start, or the end", {"home": jump(-11 * tenth), "end": jump(11 * tenth)}),
-            Key("n", "Go to the next failure", {"n": self._find_failure}, "failure" * bool(feed.failures)),
-            Key("< >", "Play slower, or faster", {"<": pace(-1), ">": pace(1)}, "speed"),
+            Key("n", "Go to the next failure", {"n": self._find_failure}, "failure" if feed.failures else ""),
+            Key("< >", "Play slower, or faster", key_pair(change_speed, "<", ">"), "speed"),
         ]
 
     def state(self, status: Status) -> tuple[str, str]:
@@ -231,12 +217,13 @@ class Player(Steering):
 
     def _find_failure(self) -> None:
         if self._feed.next_failure() is None:
-            self.tell("Nothing failed in this recording.")
+            self.notify("Nothing failed in this recording.")
 
 
 def _device_lines(devices: Iterable[DeviceStatus]) -> list[Line]:
     return [
-        [span(f"  {device.agent}  ", "bold magenta"), span("fake " * device.fake + device.driver)] for device in devices
+        [span(f"  {device.agent}  ", "bold magenta"), span(f"fake {device.driver}" if device.fake else device.driver)]
+        for device in devices
     ]
 
 

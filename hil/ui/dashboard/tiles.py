@@ -14,20 +14,20 @@ from hil.ui.dashboard.canvas import DOTS
 class Tiles:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        self._read: dict[str, tuple[int, tuple[Tile, NDArray[np.uint8]] | None]] = {}
-        """By sender: the stamp of its latest message, and what that held."""
+        self._decoded: dict[str, tuple[int, tuple[Tile, NDArray[np.uint8]] | None]] = {}
+        """By sender: the stamp of its latest message, and that message's tile and pixels."""
 
     def image(self, scene: Scene, camera: Camera) -> NDArray[np.uint8] | None:
-        """RGBA with a pixel to each dot of the map, if the scene has any grid."""
+        """An RGBA image with one pixel per dot of the map, or None if the scene has no grid."""
         if not (messages := scene.latched.get(TILE)):
             return None
         width, height = DOTS * camera.cells
         image = np.zeros((height, width, 4), np.uint8)
         for sender, message in messages.items():
-            if sender not in self._read or self._read[sender][0] != message.stamp_ns:
+            if sender not in self._decoded or self._decoded[sender][0] != message.stamp_ns:
                 tile = Tile.read(message.body)
-                self._read[sender] = (message.stamp_ns, None if tile is None else (tile, tile.image()))
-            if (found := self._read[sender][1]) is not None and self._floor_of(sender) == camera.floor:
+                self._decoded[sender] = (message.stamp_ns, None if tile is None else (tile, tile.image()))
+            if (found := self._decoded[sender][1]) is not None and self._floor_of(sender) == camera.floor:
                 tile, pixels = found
                 (left, bottom), (right, top) = camera.project(np.array(tile.area))
                 rows = _resample(top, bottom, pixels.shape[0], height)
@@ -43,6 +43,6 @@ class Tiles:
 
 
 def _resample(start: float, end: float, pixels: int, dots: int) -> NDArray[np.int64]:
-    """For each dot along one axis, the pixel that covers it; or -1."""
+    """For each dot along one axis, the index of the pixel that covers it, or -1 if no pixel does."""
     covering = np.floor((np.arange(dots) + 0.5 - start) / (end - start) * pixels)
     return np.where((covering >= 0) & (covering < pixels), covering, -1).astype(np.int64)

@@ -1,4 +1,7 @@
-"""What the displays draw from: a live run or a recording. They pull, so a slow or dead one costs a run nothing."""
+"""A feed gives a display its data, from a live run or a recording.
+
+Displays ask for their data, so a slow or dead display costs a run nothing.
+"""
 
 from pathlib import Path
 

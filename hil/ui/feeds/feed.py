@@ -16,27 +16,27 @@ class Snapshot:
     status: Status
     scene: Scene
     events: list[Event]
-    """The recent ones, oldest first."""
+    """The recent events, oldest first."""
     trends: dict[str, Trend]
     """By host."""
     figures: dict[str, PoseFigures]
-    """By agent, for those that were listed."""
+    """By agent, for the agents in `listed`."""
     messages: list[Message]
-    """The latest on each subject from and to the agents in focus, oldest first."""
+    """The latest message on each subject from or to the agents in `focus`, oldest first."""
     decisions: list[Decided]
-    """The latest at each stage of the agents in focus, oldest first."""
+    """The latest decision at each stage of the agents in `focus`, oldest first."""
     lost: str | None = None
-    """If set, why nothing new can be had. All else is then as it was last seen."""
+    """If set, the reason why the feed has no new data. The other fields then keep their last values."""
 
 
 class Feed(ABC):
-    """Any thread may use it."""
+    """A feed may be used from any thread."""
 
     scenario: Scenario
 
     @abstractmethod
     def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
-        """The run now. It can take a second and a half to find that a run does not answer."""
+        """The run's current state. If a live run does not answer, this can block for 1.5 s."""
 
 
 def as_decisions(records: Iterable[Frame | Message]) -> list[Decided]:

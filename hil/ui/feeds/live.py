@@ -20,16 +20,15 @@ class LiveFeed(Feed):
         """Raises `HilError` if the run does not answer."""
         self.controls = controls
         reply = controls.request("scenario")
+        text = reply.display_data and reply.display_data.scenario
         try:
-            self.scenario = TypeAdapter(Scenario).validate_json(
-                (reply.display_data and reply.display_data.scenario) or ""
-            )
+            self.scenario = TypeAdapter(Scenario).validate_json(text or "")
         except ValidationError:
             raise InputError("the run's scenario cannot be read. It may be of another version of hil.") from None
         self._latest = self._unpack(reply)
 
     def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
-        if self._latest.status.state == "ended":  # Another run may have taken its id since.
+        if self._latest.status.state == "ended":  # Another run may have the same id by now.
             return self._latest
         try:
             reply = self.controls.request("look", focus=focus[:MOST_NAMED], listed=listed[:MOST_NAMED])

@@ -4,6 +4,7 @@ import bisect
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from hil.analysis.verdict import recorded_result
 from hil.center.agent_details import LatestMessages, PoseStatistics
@@ -17,32 +18,37 @@ from hil.wire import topics
 from hil.wire.operator_protocol import RECENT, CheckStatus, Event, HostStatus, Status
 from hil.wire.topics import Log
 
-_FAMILIES = ("move", "service", Log.DECISION)
-_SURVEYED = ("service", Log.DECISION, Log.TIMING, Log.EVENT, Log.ORDER)
+_PLAYED_STREAMS = ("move", "service", Log.DECISION)
+_INDEXED_STREAMS = ("service", Log.DECISION, Log.TIMING, Log.EVENT, Log.ORDER)
 _MOST_BOOKMARKS = 200
-_RUN_UP_NS = SECOND  # read before a time that is sought, so that rates and errors are known there
+_LEAD_IN_NS = SECOND  # A seek starts reading this much earlier, so that rates and errors are known at its target.
+_MOST_SPACINGS_READ = 3  # For a longer jump forward, reading starts again at a bookmark.
 
 
 class RecordedFeed(Feed):
-    """It starts at 0, paused."""
+    """The feed starts at time 0, paused."""
 
     def __init__(self, recording: Recording) -> None:
-        self.recording, self.scenario = recording, recording.scenario
-        self.speed, self.is_playing = 1.0, False
+        self.recording = recording
+        self.scenario = recording.scenario
+        self.speed = 1.0
+        self.is_playing = False
         self._end_ns = to_ns(recording.duration)
-        self._history, self._log = EventHistory(self.scenario, length=None), list[Event]()
+        self._history = EventHistory(self.scenario, length=None)
+        self._log: list[Event] = []
         self._spacing_ns = max(2 * SECOND, self._end_ns // _MOST_BOOKMARKS)
         self._bookmarks = [LatestMessages()]
-        """What had been said before each multiple of the spacing."""
+        """For each multiple of `_spacing_ns`, the latest messages before that time."""
         result = recorded_result(recording)
         self._checks = result.checks if result else ()
         self.problems = result.problems if result else ("the recording is cut short",)
-        """Why its checks prove nothing."""
-        self._survey()
+        """The reasons why the run is invalid, so that its checks prove nothing."""
+        self._build_index()
         self.failures = sorted({event.t for event in self._log if event.level == "error"})
         """The times of failed checks and of errors."""
         self._lock = threading.RLock()
-        self._t_ns, self._clock = 0, time.monotonic()
+        self._t_ns = 0
+        self._moved_at = time.monotonic()
         self._open_at(0)
 
     @property
@@ -50,7 +56,7 @@ class RecordedFeed(Feed):
         return to_seconds(self._t_ns)
 
     def play(self) -> None:
-        """From the end, it starts again."""
+        """At the end of the recording, this starts again from 0."""
         with self._lock:
             self.seek(0 if self._t_ns == self._end_ns else self.t)
             self.is_playing = True
@@ -62,19 +68,22 @@ class RecordedFeed(Feed):
         self.speed = speed
 
     def seek(self, t: float) -> None:
-        """A time beyond either end is that end."""
+        """The time is clamped to the recording."""
         with self._lock:
-            self._t_ns, self._clock = min(max(to_ns(t), 0), self._end_ns), time.monotonic()
+            self._t_ns = min(max(to_ns(t), 0), self._end_ns)
+            self._moved_at = time.monotonic()
 
     def step(self, direction: int = 1) -> None:
-        """Pause at the next time at which any agent is due to step or, with -1, at the one before."""
+        """Pause at the next tick of any agent. With a direction of -1, pause at the previous tick."""
         with self._lock:
             self.pause()
-            periods_ns, ahead_ns = {entry.period_ns for entry in self.scenario.entries}, direction * self._t_ns
-            self.seek(to_seconds(direction * min((ahead_ns // period + 1) * period for period in periods_ns)))
+            periods_ns = {entry.period_ns for entry in self.scenario.entries}
+            signed_ns = direction * self._t_ns  # With the sign reversed, the previous tick is the next one.
+            next_tick_ns = min((signed_ns // period + 1) * period for period in periods_ns)
+            self.seek(to_seconds(direction * next_tick_ns))
 
     def next_failure(self) -> float | None:
-        """Pause at the next failure, or after the last at the first. None if there is none."""
+        """Pause at the next failure, wrapping round to the first. Returns its time, or None if nothing failed."""
         if not self.failures:
             return None
         self.pause()
@@ -84,14 +93,16 @@ class RecordedFeed(Feed):
     def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
         with self._lock:
             if self.is_playing:
-                self.seek(self.t + (time.monotonic() - self._clock) * self.speed)
+                self.seek(self.t + (time.monotonic() - self._moved_at) * self.speed)
                 self.is_playing = self._t_ns < self._end_ns
             lost = None
             try:
                 self._read_up_to(self._t_ns)
             except InputError as error:
-                self.is_playing, lost = False, str(error)
-            t, logged = self.t, bisect.bisect_right(self._log, self.t, key=lambda event: event.t)
+                self.is_playing = False
+                lost = str(error)
+            t = self.t
+            logged = bisect.bisect_right(self._log, self.t, key=lambda event: event.t)
             return Snapshot(
                 status=self._status(t),
                 scene=self._scene_builder.scene(self._t_ns),
@@ -103,9 +114,10 @@ class RecordedFeed(Feed):
                 lost=lost,
             )
 
-    def _survey(self) -> None:
+    def _build_index(self) -> None:
+        """Read the whole recording once, to fill the bookmarks, the history and the log."""
         latest_messages = LatestMessages()
-        for stream, _, item, _ in self.recording.packets(*_SURVEYED):
+        for stream, _, item, _ in self.recording.packets(*_INDEXED_STREAMS):
             assert isinstance(item, Message)
             while len(self._bookmarks) * self._spacing_ns <= min(item.stamp_ns, self._end_ns):
                 self._bookmarks.append(latest_messages.copy())
@@ -124,35 +136,41 @@ class RecordedFeed(Feed):
         self._log = by_time(self._log)
 
     def _open_at(self, t_ns: int) -> None:
-        bookmark = max(t_ns - _RUN_UP_NS, 0) // self._spacing_ns
+        bookmark = max(t_ns - _LEAD_IN_NS, 0) // self._spacing_ns
         self._read_ns = start_ns = bookmark * self._spacing_ns
         self._latest_messages = self._bookmarks[min(bookmark, len(self._bookmarks) - 1)].copy()
-        self._scene_builder, self._pose_statistics = (
-            self.recording.scene_builder(start_ns - 1),
-            PoseStatistics(self.scenario),
-        )
-        self._packets: Iterator[Packet] = self.recording.packets(*_FAMILIES, start_ns=start_ns)
-        self._ahead = next(self._packets, None)
+        self._scene_builder = self.recording.scene_builder(start_ns - 1)
+        self._pose_statistics = PoseStatistics(self.scenario)
+        self._packets: Iterator[Packet] = self.recording.packets(*_PLAYED_STREAMS, start_ns=start_ns)
+        self._next_packet = next(self._packets, None)
 
     def _read_up_to(self, t_ns: int) -> None:
-        if not self._read_ns <= t_ns <= self._read_ns + 3 * self._spacing_ns:
+        if not self._read_ns <= t_ns <= self._read_ns + _MOST_SPACINGS_READ * self._spacing_ns:
             self._open_at(t_ns)
-        while self._ahead is not None and (item := self._ahead.item).stamp_ns <= t_ns:
-            self._pose_statistics.add(item) if isinstance(item, Frame) else self._latest_messages.add(
-                self._ahead.stream, item
-            )
-            if not topics.is_log(self._ahead.stream):
+        while self._next_packet is not None and self._next_packet.item.stamp_ns <= t_ns:
+            item = self._next_packet.item
+            if isinstance(item, Frame):
+                self._pose_statistics.add(item)
+            else:
+                self._latest_messages.add(self._next_packet.stream, item)
+            if not topics.is_log(self._next_packet.stream):
                 self._scene_builder.add(item)
-            self._ahead = next(self._packets, None)
+            self._next_packet = next(self._packets, None)
         self._read_ns = t_ns
 
+    def _state(self) -> Literal["running", "ended", "paused"]:
+        if self.is_playing:
+            return "running"
+        return "ended" if self._t_ns == self._end_ns else "paused"
+
     def _status(self, t: float) -> Status:
-        header, timings = self.recording.header, self._history.timings(t)
+        header = self.recording.header
+        timings = self._history.timings(t)
         return Status(
             run=header.run,
             scenario=self.scenario.name,
             clock=header.clock,
-            state="running" if self.is_playing else "ended" if self._t_ns == self._end_ns else "paused",
+            state=self._state(),
             t=t,
             duration=self.recording.duration,
             speed=self.speed,

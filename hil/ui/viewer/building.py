@@ -1,4 +1,4 @@
-"""What does not walk about: floors, walls, places, doors and lifts."""
+"""Draws the building: floors, walls, places, doors and lifts."""
 
 import numpy as np
 from viser import SceneApi
@@ -12,33 +12,44 @@ from hil.ui.viewer import shapes
 from hil.ui.viewer.models import WORLD
 from hil.ui.viewer.view import FLAT, ROOT, View
 
-_FLOOR, _WALL, _EDGE, _DOOR, _LIFT = (226, 228, 232), (176, 182, 192), (84, 92, 104), (0, 158, 115), (150, 120, 200)
-_GRID, _PLACE = (196, 200, 207), (84, 92, 104)
+# Colours, as RGB.
+_FLOOR = (226, 228, 232)
+_WALL = (176, 182, 192)
+_EDGE = (84, 92, 104)
+_DOOR = (0, 158, 115)
+_LIFT = (150, 120, 200)
+_GRID = (196, 200, 207)
+_PLACE = (84, 92, 104)
+
 _MOST_PLACES = 50
-_SEE_THROUGH = 0.25
+_SEE_THROUGH = 0.25  # opacity
+_POST_WIDTH = 0.08  # metres; this much of an open door is still drawn
 
 
 class Building:
     def __init__(self, api: SceneApi, world: World, models: dict[str, bytes]) -> None:
-        self._world, self._terrain = world, Terrain(world)
+        self._world = world
+        self._terrain = Terrain(world)
         self._floors = [api.add_frame(f"{ROOT}/floor-{n}", show_axes=False) for n in range(len(world.floors))]
-        self._panes, self._names = [], []
-        for number, (floor, frame) in enumerate(zip(world.floors, self._floors, strict=True)):
+        self._walls = []
+        self._place_labels = []
+        for number, (floor, node) in enumerate(zip(world.floors, self._floors, strict=True)):
             if floor.name in models:
-                api.add_glb(f"{frame.name}/model", models[floor.name], position=(0, 0, floor.z), **FLAT)
+                api.add_glb(f"{node.name}/model", models[floor.name], position=(0, 0, floor.z), **FLAT)
             if models.keys() & {floor.name, WORLD}:
                 continue
-            self._add_ground(api, frame.name, floor.z)
-            if len(walls := world.walls[world.floor_at(world.walls[:, BOTTOM]) == number]):
-                look = {"color": _WALL, "side": "double", "flat_shading": True, **FLAT}
-                self._panes.append(api.add_mesh_simple(f"{frame.name}/walls", *shapes.panes(walls), **look))
-                api.add_line_segments(f"{frame.name}/edges", shapes.edges(walls), _EDGE, thickness=0.03)
+            self._add_ground(api, node.name, floor.z)
+            walls = world.walls[world.floor_at(world.walls[:, BOTTOM]) == number]
+            if len(walls):
+                style = {"color": _WALL, "side": "double", "flat_shading": True, **FLAT}
+                self._walls.append(api.add_mesh_simple(f"{node.name}/walls", *shapes.wall_faces(walls), **style))
+                api.add_line_segments(f"{node.name}/edges", shapes.edges(walls), _EDGE, thickness=0.03)
         if WORLD in models:
             api.add_glb(f"{ROOT}/model", models[WORLD], **FLAT)
         for number, (name, point) in enumerate(list(world.places.items())[:_MOST_PLACES]):
             path = f"{self._floors[world.floor_at(point[2])].name}/place-{number}"
             api.add_cylinder(path, 0.15, 0.02, _PLACE, position=point, **FLAT)
-            self._names.append(api.add_label(f"{path}/name", name, position=(0, 0, 0.2), anchor="bottom-center"))
+            self._place_labels.append(api.add_label(f"{path}/name", name, position=(0, 0, 0.2), anchor="bottom-center"))
         self._leaves = api.add_batched_meshes_simple(
             f"{ROOT}/doors", *shapes.leaf(), np.empty((0, 4)), np.empty((0, 3)), batched_colors=_DOOR, lod="off", **FLAT
         )
@@ -55,12 +66,12 @@ class Building:
         ]
 
     def show(self, scene: Scene, view: View) -> None:
-        for number, frame in enumerate(self._floors):
-            frame.visible = view.floor in (None, number)
-        for pane in self._panes:
-            pane.opacity = None if view.is_first_person else _SEE_THROUGH
-        for name in self._names:
-            name.depth_test = view.is_first_person
+        for number, node in enumerate(self._floors):
+            node.visible = view.floor in (None, number)
+        for wall in self._walls:
+            wall.opacity = None if view.is_first_person else _SEE_THROUGH
+        for label in self._place_labels:
+            label.depth_test = view.is_first_person
         self._show_doors(scene, view)
         for shaft, car in zip(self._world.shafts, self._cars, strict=True):
             state = scene.latched.get(LIFT, {}).get(shaft.name)
@@ -75,8 +86,8 @@ class Building:
         handle = self._leaves
         handle.batched_positions = np.column_stack([leaves[:, 0] + dx / 2, leaves[:, 1] + dy / 2, leaves[:, BOTTOM]])
         handle.batched_wxyzs = shapes.about_z(np.arctan2(dy, dx)).astype(np.float32)
-        # An open door keeps its posts.
-        handle.batched_scales = np.column_stack([np.hypot(dx, dy).clip(0.08), np.ones((len(dx), 2))]).astype(np.float32)
+        widths = np.hypot(dx, dy).clip(_POST_WIDTH)
+        handle.batched_scales = np.column_stack([widths, np.ones((len(dx), 2))]).astype(np.float32)
 
     def _add_ground(self, api: SceneApi, parent: str, z: float) -> None:
         (left, bottom), (right, top) = self._world.bounds

@@ -1,7 +1,7 @@
-"""The three cameras.
+"""The three camera modes.
 
-To go with an agent, it is the world that is moved. So the agent never lags behind the camera, and the mouse can
-still orbit it, or look round from its eyes.
+To follow an agent, the world is moved and the camera stays still. So the agent never lags behind the camera, and the
+mouse can still orbit the agent, or look around from its eyes.
 """
 
 import math
@@ -18,13 +18,17 @@ from hil.ui.viewer.view import ROOT
 
 OVERVIEW, FOLLOW, FIRST_PERSON = MODES = ("overview", "follow", "first person")
 
-_FIELD_OF_VIEW, _WIDE = 0.8, 1.2  # radians, from bottom to top
+_FIELD_OF_VIEW = 0.8  # radians, from bottom to top
+_FIRST_PERSON_FIELD_OF_VIEW = 1.2
+_FOLLOW_DISTANCE = 10.0  # metres
 _FROM_THE_SOUTH = np.array([-0.15, -0.66, 0.74])
 
 
 class Camera:
     def __init__(self, client: ClientHandle, loop: AbstractEventLoop, scenario: Scenario) -> None:
-        self._camera, self._loop, self._scenario = client.camera, loop, scenario
+        self._camera = client.camera
+        self._loop = loop
+        self._scenario = scenario
         self._root = client.scene.add_frame(ROOT, show_axes=False)
         self._mode: str | None = None
         (left, bottom), (right, top) = scenario.world.bounds
@@ -34,16 +38,20 @@ class Camera:
         self._camera.far = max(10 * self._size, 1000)
 
     def show(self, mode: str, agent: AgentState | None) -> None:
-        """Without its agent it stays where it is, or begins as an overview."""
+        """If the agent is absent, the camera stays where it is, or shows the overview on the first call."""
         if mode == OVERVIEW or (agent is None and self._mode is None):
-            mode, centre, heading = OVERVIEW, self._centre, 0.0
+            mode = OVERVIEW
+            centre = self._centre
+            heading = 0.0
         elif agent is None:
             return
         else:
             eye = self._scenario.heights[self._scenario.numbers[agent.name]] * EYE_LEVEL
-            centre, heading = agent.position + np.array([0, 0, eye]), agent.heading if mode == FIRST_PERSON else 0.0
+            centre = agent.position + np.array([0, 0, eye])
+            heading = agent.heading if mode == FIRST_PERSON else 0.0
         cos, sin = math.cos(heading), math.sin(heading)
-        self._root.wxyz, self._root.position = about_z(-heading), -centre @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
+        self._root.wxyz = about_z(-heading)
+        self._root.position = -centre @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
         if mode != self._mode:
             self._mode = mode
             self.reset()
@@ -58,9 +66,13 @@ class Camera:
     def _place(self) -> None:
         camera = self._camera
         if self._mode == FIRST_PERSON:
-            camera.position, camera.fov, camera.near = (-0.02, 0, 0.003), _WIDE, 0.05
+            camera.position = (-0.02, 0, 0.003)
+            camera.fov = _FIRST_PERSON_FIELD_OF_VIEW
+            camera.near = 0.05
         else:
-            fits = 0.55 * self._size / math.tan(_FIELD_OF_VIEW / 2) / min(camera.aspect, 1.0)
-            distance = fits if self._mode == OVERVIEW else 10.0
-            camera.position, camera.fov, camera.near = _FROM_THE_SOUTH * distance, _FIELD_OF_VIEW, distance / 200
+            overview_distance = 0.55 * self._size / math.tan(_FIELD_OF_VIEW / 2) / min(camera.aspect, 1.0)
+            distance = overview_distance if self._mode == OVERVIEW else _FOLLOW_DISTANCE
+            camera.position = _FROM_THE_SOUTH * distance
+            camera.fov = _FIELD_OF_VIEW
+            camera.near = distance / 200
         camera.look_at = (0, 0, 0)

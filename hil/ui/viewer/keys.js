@@ -1,5 +1,5 @@
-// viser's hotkeys know only that a key went down, and a keyboard repeats only the last of them. So this keeps track of
-// the held keys itself, and sends their hotkeys on and on. It runs in a frame that exists only while steering.
+// viser's hotkeys know only that a key went down, and a keyboard repeats only the last key pressed. So this script
+// tracks the held keys, and sends their hotkeys repeatedly. It runs in an iframe that exists only while steering.
 const hotkeys = {
   KeyW: "w", ArrowUp: "w", KeyS: "s", ArrowDown: "s",
   KeyA: "a", ArrowLeft: "a", KeyD: "d", ArrowRight: "d",
@@ -33,4 +33,4 @@ parent.addEventListener("keyup", (event) => release([event.code]), { capture: tr
 parent.addEventListener("blur", () => release([...held]), { signal: end.signal });
 addEventListener("pagehide", () => end.abort());
 setInterval(repeat, 100);
-parent.document.activeElement.blur(); // The list in which the camera was chosen would keep the keys.
+parent.document.activeElement.blur(); // Otherwise the camera's dropdown would get the key presses.

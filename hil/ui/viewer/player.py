@@ -1,4 +1,4 @@
-"""The part of the panel that plays a recording. All tabs share the one playhead."""
+"""The part of the panel that plays a recording. All tabs share one playback position."""
 
 from viser import GuiApi, GuiEvent, GuiSliderHandle
 
@@ -14,15 +14,22 @@ class Player:
         self._slider.on_update(self._seek)
         self._shown: float | None = None
         self._button = gui.add_button("Play")
-        self._button.on_click(lambda _: feed.pause() if feed.is_playing else feed.play())
+        self._button.on_click(self._toggle_playing)
         speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value=f"{feed.speed:g}×")
         speed.on_update(lambda _: feed.set_speed(_SPEEDS[speed.value]))
         gui.add_button("Next failure", visible=bool(feed.failures)).on_click(self._go_to_a_failure)
 
     def show(self) -> None:
         self._button.label = "Pause" if self._feed.is_playing else "Play"
-        if (t := round(self._feed.t, 2)) != self._shown:  # Or it would be pulled from under the mouse.
+        t = round(self._feed.t, 2)
+        if t != self._shown:  # Setting the slider every time would disturb a user who is dragging it.
             self._slider.value = self._shown = t  # type: ignore[misc]
+
+    def _toggle_playing(self, _: object) -> None:
+        if self._feed.is_playing:
+            self._feed.pause()
+        else:
+            self._feed.play()
 
     def _go_to_a_failure(self, _: object) -> None:
         self._feed.next_failure()

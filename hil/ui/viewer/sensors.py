@@ -19,14 +19,18 @@ from hil.record.scans import scan_points
 from hil.ui.viewer import shapes
 from hil.ui.viewer.view import ROOT, View
 
-_ZONE, _HIT = (200, 160, 0), (220, 30, 90)
+_ZONE_COLOUR = (200, 160, 0)
+_HIT_COLOUR = (220, 30, 90)
 _MOST_CARRIERS = 30
 _OLDEST_SCAN = 2.0  # seconds
 _ABOVE_THE_FLOOR = 0.03  # metres
 
 
 def carriers(scenario: Scenario) -> list[str]:
-    """The agents whose sensors are drawn without being selected. Any single one may have a real lidar."""
+    """The agents whose sensors are drawn even when they are not selected.
+
+    These include every robot and sensor that is alone in its entry, because it may have a real lidar.
+    """
     equipped = [entry for entry in scenario.entries if any(part.model in SENSORS.values() for part in entry.parts)]
     singles = [entry for entry in scenario.entries if len(entry.names) == 1 and entry.kind in ("robot", "sensor")]
     return list(dict.fromkeys(name for entry in (*equipped, *singles) for name in entry.names))[:_MOST_CARRIERS]
@@ -34,25 +38,30 @@ def carriers(scenario: Scenario) -> list[str]:
 
 class Sensors:
     def __init__(self, api: SceneApi, scenario: Scenario) -> None:
-        self._scenario, self._carriers = scenario, carriers(scenario)
+        self._scenario = scenario
+        self._carriers = carriers(scenario)
         fixed = [entry for entry in scenario.entries if entry.body.model == KINDS["sensor"]]
         # The heading of a fixed sensor is that of the agent itself.
         zones = [_zone(start, entry.body.settings | {"heading": 0}) for entry in fixed for start in entry.starts]
         self._fixed_zones = np.concatenate([np.empty((0, 2, 3)), *map(self._on_the_floor, zones)])
-        self._zones = api.add_line_segments(f"{ROOT}/zones", self._fixed_zones, _ZONE, thickness=0.05)
+        self._zones = api.add_line_segments(f"{ROOT}/zones", self._fixed_zones, _ZONE_COLOUR, thickness=0.05)
         self._hits = api.add_point_cloud(
-            f"{ROOT}/lidar", np.empty((0, 3)), _HIT, point_size=0.09, point_shape="circle", precision="float32"
+            f"{ROOT}/lidar", np.empty((0, 3)), _HIT_COLOUR, point_size=0.09, point_shape="circle", precision="float32"
         )
 
     def show(self, scene: Scene, messages: list[Message], view: View) -> None:
         self._zones.visible = self._hits.visible = view.shows_sensors
         if not view.shows_sensors:
             return
-        world, latest = self._scenario.world, {(message.sender, message.subject): message for message in messages}
-        # In first person, another's sensors would show what is round the corner.
-        names = {*([] if view.is_first_person else self._carriers), *filter(None, [view.agent])}
+        world = self._scenario.world
+        latest = {(message.sender, message.subject): message for message in messages}
+        names = {view.agent} if view.agent else set()
+        fixed_zones = self._fixed_zones[:0]
+        if not view.is_first_person:  # In first person, other agents' sensors would show what is round the corner.
+            names.update(self._carriers)
+            fixed_zones = self._fixed_zones
         carried = (self._on_the_floor(zone) for name in sorted(names) for zone in self._zones_of(name, scene, latest))
-        zones = np.concatenate([self._fixed_zones[: 0 if view.is_first_person else None], *carried])
+        zones = np.concatenate([fixed_zones, *carried])
         self._zones.points = zones[view.includes(world, zones[:, 0, Z])].astype(np.float32)
         scans = (self._scan(message, scene) for message in messages if message.sender in names)
         hits = np.concatenate([np.empty((0, 3)), *(scan for scan in scans if scan is not None)])
@@ -62,11 +71,12 @@ class Sensors:
         for part in self._entry_of(name).parts:
             if part.model == SENSORS["detector"] and (pose := self._pose(name, scene, scene.t)) is not None:
                 reading = latest.get((name, part.settings.get("id", DETECTIONS)))
-                if (mode := part.settings.get("mode") if reading is None else reading.body.get("mode")) != OFF:
+                mode = part.settings.get("mode") if reading is None else reading.body.get("mode")
+                if mode != OFF:
                     yield _zone(pose, part.settings | part.settings.get("modes", {}).get(mode, {}))
 
     def _scan(self, message: Message, scene: Scene) -> Floats | None:
-        """[k, 3], in the world."""
+        """[k, 3]: the points of a recent lidar scan, in world coordinates. None for any other message."""
         if scene.t - message.t > _OLDEST_SCAN or (points := scan_points(message)) is None:
             return None
         if (pose := self._pose(message.sender, scene, message.t)) is None:
@@ -77,14 +87,16 @@ class Sensors:
         return hits
 
     def _pose(self, name: str, scene: Scene, t: float) -> Floats | None:
-        """x, y, z and heading, reckoned back to a recent time."""
-        entry, number = self._entry_of(name), self._scenario.numbers[name]
+        """The agent's x, y, z and heading, extrapolated to the recent time `t`."""
+        entry = self._entry_of(name)
+        number = self._scenario.numbers[name]
         if not entry.moves:
             return np.array(entry.starts[number - entry.first])
         if name not in scene:
             return None
         row = scene.agents.searchsorted(number)
-        motion, seconds = scene.motion[row], t - (scene.t - scene.ages[row])
+        motion = scene.motion[row]
+        seconds = t - (scene.t - scene.ages[row])
         return np.array(motion[: HEADING + 1] + motion[HEADING + 1 : TURN + 1] * seconds)
 
     def _on_the_floor(self, zone: Floats) -> Floats:

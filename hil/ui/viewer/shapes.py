@@ -12,21 +12,21 @@ Mesh = trimesh.Trimesh
 
 _SIDES = 8
 _MOST_LINES = 150  # of the floor's grid, each way
-_ARC = 48  # segments in the outline of a sensor's zone
+_ARC_SEGMENTS = 48  # segments in the outline of a sensor's zone
 
 
 def person() -> Mesh:
-    figure = _turned([0, 0], [0.6, 0], [1, 0.78], [0.3, 0.85], [0.55, 0.93], [0.3, 1], [0, 1])
+    figure = _revolved([0, 0], [0.6, 0], [1, 0.78], [0.3, 0.85], [0.55, 0.93], [0.3, 1], [0, 1])
     return _joined(figure, trimesh.creation.box(bounds=[[0.2, -0.3, 0.91], [0.85, 0.3, 0.95]]))
 
 
 def machine() -> Mesh:
     arrow = trimesh.creation.extrude_triangulation([[-0.4, -0.5], [0.95, 0], [-0.4, 0.5]], [[0, 1, 2]], 0.1)
-    return _joined(_turned([0, 0], [1, 0], [1, 0.9], [0, 0.9]), arrow.apply_translation([0, 0, 0.9]))
+    return _joined(_revolved([0, 0], [1, 0], [1, 0.9], [0, 0.9]), arrow.apply_translation([0, 0, 0.9]))
 
 
 def ring() -> Mesh:
-    return _turned([1.3, 0], [1.7, 0], [1.7, 0.05], [1.3, 0.05], [1.3, 0])
+    return _revolved([1.3, 0], [1.7, 0], [1.7, 0.05], [1.3, 0.05], [1.3, 0])
 
 
 def leaf() -> tuple[Floats, Ints]:
@@ -35,7 +35,7 @@ def leaf() -> tuple[Floats, Ints]:
     return box.vertices, box.faces
 
 
-def panes(walls: Floats) -> tuple[Floats, Ints]:
+def wall_faces(walls: Floats) -> tuple[Floats, Ints]:
     """The vertices and faces of walls [w, 6]."""
     corners = walls[:, [[0, 1, 4], [2, 3, 4], [2, 3, 5], [0, 1, 5]]]
     faces = 4 * np.arange(len(walls))[:, None, None] + np.array([[0, 1, 2], [0, 2, 3]])
@@ -43,7 +43,7 @@ def panes(walls: Floats) -> tuple[Floats, Ints]:
 
 
 def edges(walls: Floats) -> Floats:
-    """[2w, 2, 3]: the foot and the top of each wall. Without a thickness, it could not be seen from above."""
+    """[2w, 2, 3]: the foot and the top of each wall. A wall has no thickness, so from above only these show."""
     return walls[:, [[0, 1, 4], [2, 3, 4], [0, 1, 5], [2, 3, 5]]].reshape(-1, 2, 3)
 
 
@@ -55,15 +55,15 @@ def grid(bounds: Rectangle, z: float) -> Floats:
         np.arange(math.floor(low / pitch) * pitch, high + pitch, pitch).clip(low, high)
         for low, high in zip(*bounds, strict=True)
     )
-    # From crossing to crossing, as a long line that passes the camera shows through walls.
+    # Each segment joins two neighbouring crossings, because a long line that passes the camera shows through walls.
     points = np.stack(np.meshgrid(xs, ys, [z]), axis=-1)[:, :, 0]
     pairs = ((points[:-1], points[1:]), (points[:, :-1], points[:, 1:]))
     return np.concatenate([np.stack(pair, axis=2).reshape(-1, 2, 3) for pair in pairs])
 
 
 def sector(position: Floats, heading: float, reach: float, field_of_view: float) -> Floats:
-    """[k, 2, 3]: its outline."""
-    angles = heading + np.linspace(-0.5, 0.5, _ARC + 1) * field_of_view
+    """[k, 2, 3]: the line segments that outline a circular sector."""
+    angles = heading + np.linspace(-0.5, 0.5, _ARC_SEGMENTS + 1) * field_of_view
     outline = position + reach * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
     if field_of_view < math.tau - 0.01:
         outline = np.vstack([position, outline, position])
@@ -76,7 +76,7 @@ def about_z(angles: Floats | float) -> Floats:
     return np.stack([np.cos(halves), 0 * halves, 0 * halves, np.sin(halves)], axis=-1)
 
 
-def _turned(*profile: list[float]) -> Mesh:
+def _revolved(*profile: list[float]) -> Mesh:
     return trimesh.creation.revolve(profile, sections=_SIDES)
 
 

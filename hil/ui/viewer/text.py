@@ -1,4 +1,4 @@
-"""Text for the panel. Whatever a name or an app says, it stays text."""
+"""Text for the panel. Names and app texts are escaped, so that they are never read as HTML."""
 
 import html
 

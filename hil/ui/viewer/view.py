@@ -8,17 +8,17 @@ import numpy as np
 from hil.core.arrays import Flags, Floats
 from hil.core.scenario import World
 
-ROOT = "/world"  # the node under which all is drawn
+ROOT = "/world"  # the node under which everything is drawn
 FLAT: dict[str, Any] = {"cast_shadow": False, "receive_shadow": False}  # Shadows would draw a crowd several times.
 
 
 @dataclass(frozen=True)
 class View:
     agent: str | None
-    """The selected one."""
+    """The selected agent."""
     is_first_person: bool
     floor: int | None
-    """None is all of them."""
+    """The floor that is shown, or None for all floors."""
     shows_sensors: bool
     shows_names: bool
 

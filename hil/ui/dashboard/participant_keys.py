@@ -1,4 +1,4 @@
-"""Steers a participant by keys. A terminal tells of presses and not of releases, so each press holds for a moment."""
+"""Steers a participant by keys. A terminal reports presses but not releases, so each press holds for a moment."""
 
 import asyncio
 import functools
@@ -11,32 +11,35 @@ from hil.core.scene import Scene
 from hil.models.participant.outlook import outlook
 from hil.models.participant.protocol import participants
 from hil.run.controls import Controls
-from hil.ui.dashboard.keys import Key
-from hil.ui.dashboard.steering import in_background
+from hil.ui.dashboard.background import in_background
+from hil.ui.dashboard.keys import Key, key_pair
 
-# Seconds. Walking bridges the wait before a held key repeats; turning is brief, so that a tap is a small turn.
-_HOLDS = {"walk": 0.55, "sidestep": 0.25, "turn": 0.15}
-_INTERVAL = 0.05
+# The seconds for which a press holds. For walking, this covers the delay before a held key starts to repeat.
+# For turning it is short, so that one tap makes a small turn.
+_HOLD_SECONDS = {"walk": 0.55, "sidestep": 0.25, "turn": 0.15}
+_INTERVAL = 0.05  # seconds between steering commands
 
 
-class Walker:
+class ParticipantKeys:
     def __init__(
         self,
         controls: Controls,
         scene: Scene,
-        start: Callable[[Coroutine[Any, Any, None]], object],
-        complain: Callable[[str], None],
+        start_task: Callable[[Coroutine[Any, Any, None]], object],
+        show_error: Callable[[str], None],
     ) -> None:
-        self._controls, self._start, self._complain = controls, start, complain
+        self._controls = controls
+        self._start_task = start_task
+        self._show_error = show_error
         self._names = participants(scene.scenario)
         self._presses: dict[str, tuple[float, float]] = {}
-        """By motion: its share, and until when that holds."""
+        """By motion: its share of full speed, and the time until which the press holds."""
         self._is_sending = False
         self.name = self._names[0]
         self.update(scene)
 
     def update(self, scene: Scene) -> None:
-        """One who boards a bus leaves the world, and comes back as another participant."""
+        """A person who boards a bus leaves the world, and comes back as another participant."""
         if self.name not in scene:
             self.name = next((name for name in self._names if name in scene), self.name)
         self.outlook = outlook(scene, self.name)
@@ -46,8 +49,8 @@ class Walker:
             self.name = name
 
     def keys(self) -> list[Key]:
-        def press(motion: str, more: str, less: str) -> dict[str, Callable[[], None]]:
-            return {more: lambda: self._press(motion, 1), less: lambda: self._press(motion, -1)}
+        def press(motion: str, more: str, less: str) -> dict[str, Callable[[], object]]:
+            return key_pair(functools.partial(self._press, motion), less, more)
 
         prompts = enumerate(self.outlook.prompts[:9], start=1)
         answers = {str(number): functools.partial(self._answer, prompt) for number, prompt in prompts}
@@ -61,16 +64,16 @@ class Walker:
     def _press(self, motion: str, share: float) -> None:
         if motion != "walk" and (walk := self._shares().get("walk")):  # Only the latest key repeats.
             self._press("walk", walk)
-        self._presses[motion] = (share, time.monotonic() + _HOLDS[motion])
+        self._presses[motion] = (share, time.monotonic() + _HOLD_SECONDS[motion])
         if not self._is_sending:
             self._is_sending = True
-            self._start(self._send(self._shares()))
+            self._start_task(self._send(self._shares()))
 
     def _shares(self) -> dict[str, float]:
         return {motion: share for motion, (share, until) in self._presses.items() if time.monotonic() < until}
 
     async def _send(self, shares: dict[str, float]) -> None:
-        """Until it has said to stand. Then it is silent, as someone else may be steering."""
+        """Send commands until one of them says to stand still. Then send none, as someone else may be steering."""
         while await self._try(functools.partial(self._controls.steer, self.name, **shares)):
             if shares:
                 await asyncio.sleep(_INTERVAL)
@@ -80,15 +83,15 @@ class Walker:
         self._is_sending = False
 
     def _answer(self, prompt: str) -> None:
-        async def see_through() -> None:
+        async def task() -> None:
             await self._try(lambda: self._controls.answer(self.name, prompt))
 
-        self._start(see_through())
+        self._start_task(task())
 
     async def _try(self, command: Callable[[], float]) -> bool:
         try:
             await in_background(command)
         except HilError as error:
-            self._complain(str(error))
+            self._show_error(str(error))
             return False
         return True

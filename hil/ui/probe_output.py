@@ -1,4 +1,4 @@
-"""Shows what a probe hears."""
+"""Prints the packets and readings that `hil probe` receives."""
 
 import dataclasses
 import json
@@ -25,30 +25,38 @@ def print_json(heard: Heard) -> None:
 
 def print_row(heard: Heard) -> None:
     width = max(shutil.get_terminal_size((160, 0)).columns // 2 - 10, 20)
-    raw = _spell(heard.packet)
-    left = f"{heard.t:8.3f}  {raw if len(raw) <= width else raw[: width - 3] + '...':{width}}"
-    for meaning in [*map(_describe, heard.readings), *heard.remarks] or [""]:
+    raw = _format_packet(heard.packet)
+    if len(raw) > width:
+        raw = raw[: width - 3] + "..."
+    left = f"{heard.t:8.3f}  {raw:{width}}"
+    for meaning in [*map(_format_reading, heard.readings), *heard.remarks] or [""]:
         print(f"{left} | {printable(meaning)}".rstrip(), flush=True)
         left = " " * len(left)
 
 
-def _spell(packet: Packet) -> str:
-    """As text if it mostly is; otherwise in hexadecimal."""
+def _format_packet(packet: Packet) -> str:
+    """The packet as text if three quarters of its bytes are printable, and otherwise in hexadecimal."""
     data = packet.data
     is_text = 4 * sum(32 <= byte < 127 or byte in b"\r\n" for byte in data) >= 3 * len(data)
-    return printable(f"{packet.topic} {data.decode(errors='backslashreplace') if is_text else data.hex(' ')}").lstrip()
+    text = data.decode(errors="backslashreplace") if is_text else data.hex(" ")
+    return printable(f"{packet.topic} {text}").lstrip()
 
 
-def _describe(reading: Reading) -> str:
-    fields = (f"{name}={_brief(value, name)}" for name, value in vars(reading).items() if value is not None)
+def _format_reading(reading: Reading) -> str:
+    fields = (f"{name}={_format_value(value, name)}" for name, value in vars(reading).items() if value is not None)
     return " ".join([type(reading).__name__, *fields])
 
 
-def _brief(value: Any, name: str) -> str:
+def _format_value(value: Any, name: str) -> str:
     if isinstance(value, tuple):
-        items = f"{len(value)} values" if len(value) > _MOST_LISTED else ", ".join(_brief(v, name) for v in value)
+        items = (
+            f"{len(value)} values" if len(value) > _MOST_LISTED else ", ".join(_format_value(v, name) for v in value)
+        )
         return f"[{items}]"
-    return f"{value:.{7 if name in ('lat', 'lon') else 3}f}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        decimals = 7 if name in ("lat", "lon") else 3
+        return f"{value:.{decimals}f}"
+    return str(value)
 
 
 def summary(listener: Probe, is_live: bool) -> Iterator[str]:
@@ -59,6 +67,7 @@ def summary(listener: Probe, is_live: bool) -> Iterator[str]:
             line += f", {1 / cadence.interval:.1f} Hz, {gaps}"
         yield line
     driver = listener.driver
-    yield f"{listener.bytes} bytes, {driver.errors} errors" + f", the last: {driver.last_error}" * bool(driver.errors)
+    totals = f"{listener.bytes} bytes, {driver.errors} errors"
+    yield f"{totals}, the last: {driver.last_error}" if driver.errors else totals
     if hint := listener.hint():
         yield f"hint: {hint}"

@@ -1,4 +1,4 @@
-"""Shows a sweep as it goes, and its summary."""
+"""Shows a sweep's progress and summary."""
 
 import math
 import time
@@ -18,13 +18,13 @@ from hil.ui.console import PLAIN_INTERVAL, STYLES, Console, plain
 
 
 class SweepProgress:
-    """A bar on a terminal, and a line now and then anywhere else."""
+    """Shows a progress bar on a terminal. Anywhere else, it prints a line every few seconds."""
 
     def __init__(self, console: Console) -> None:
         columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}"))
         self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self._verdicts: Counter[Cell] = Counter()
-        self._printed = time.monotonic()
+        self._printed_at = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -34,15 +34,17 @@ class SweepProgress:
 
     def add(self, rows: list[Row], total: int) -> None:
         self._verdicts.update(row["verdict"] for row in rows)
-        done, tally, bar = self._verdicts.total(), _tally(self._verdicts), self._bar
+        done = self._verdicts.total()
+        tally = _tally(self._verdicts)
+        bar = self._bar
         if not bar.tasks:
             bar.add_task(tally, total=total, completed=done)
             bar.start()
             if done:
                 bar.console.print(plain(f"{done:,} of {total:,} runs are in the file already"))
         bar.update(bar.task_ids[0], completed=done, description=tally)
-        if bar.disable and time.monotonic() - self._printed > PLAIN_INTERVAL:
-            self._printed = time.monotonic()
+        if bar.disable and time.monotonic() - self._printed_at > PLAIN_INTERVAL:
+            self._printed_at = time.monotonic()
             bar.console.print(plain(f"{done:,} of {total:,} runs: {tally}"))
 
 
@@ -53,7 +55,8 @@ def show_sweep(sweep: Sweep, saved: list[Path], console: Console) -> None:
         _show_comparison(sweep.comparison, console)
     console.say("The worst runs:")
     for row in sweep.worst:
-        verdict, cause = str(row["verdict"]), row["problem"] or row["failed"]
+        verdict = str(row["verdict"])
+        cause = row["problem"] or row["failed"]
         console.label(verdict, STYLES[verdict], str(cause or sweep.command(row)))
         if cause:
             console.label("", "", sweep.command(row))

@@ -1,1 +1,1 @@
-"""Experiments over many runs: which to make, where they run, and the file that keeps their rows."""
+"""Sweeps: which runs to make, where they run, and the file that keeps their results."""

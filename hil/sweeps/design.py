@@ -19,7 +19,7 @@ from hil.sweeps.statistics.table import Cell, parse_cell
 
 Sampling = Literal["grid", "random", "lhs"]
 Variations = Mapping[str, str | Iterable[object]] | Iterable[str]
-"""By their paths, the values or a text such as `0.2..0.6`; or texts of the form `PATH=VALUES`."""
+"""A mapping from each path to its values or to a text such as `0.2..0.6`, or texts of the form `PATH=VALUES`."""
 
 MOST_RUNS = 1_000_000
 
@@ -40,17 +40,17 @@ class Range:
     is_whole: bool
 
     def at(self, share: float) -> Cell:
-        """For a share from 0 to just under 1."""
+        """The value at this share of the range, for a share from 0 to just under 1."""
         if self.is_whole:
             return int(self.low + math.floor(share * (self.high - self.low + 1)))
-        return self._short(self.low + share * (self.high - self.low))
+        return self._rounded(self.low + share * (self.high - self.low))
 
     def spaced(self, count: int) -> tuple[Cell, ...]:
         values = np.linspace(self.low, self.high, count).tolist()
-        return tuple(dict.fromkeys(round(value) if self.is_whole else self._short(value) for value in values))
+        return tuple(dict.fromkeys(round(value) if self.is_whole else self._rounded(value) for value in values))
 
-    def _short(self, value: float) -> float:
-        """Some six digits of the range: few enough to type, and to survive a spreadsheet."""
+    def _rounded(self, value: float) -> float:
+        """Round to about six digits of the range's width: few enough to type, and for a spreadsheet to keep."""
         return round(value, 6 - math.floor(math.log10(self.high - self.low))) + 0.0
 
 
@@ -61,7 +61,7 @@ class Design:
 
     @classmethod
     def make(cls, vary: Variations, seeds: int, sampling: Sampling | None, accepts: Callable[[str], bool]) -> Self:
-        """`accepts` says whether the scenario takes `PATH=VALUE`, which tells a range of whole numbers from others."""
+        """`accepts` says whether the scenario allows `PATH=VALUE`. It is used to find ranges that must be integers."""
         if not 1 <= seeds <= MOST_RUNS:
             raise InputError(f"--seeds must lie between 1 and {MOST_RUNS:,}.")
         if sampling not in (None, *get_args(Sampling)):
@@ -72,8 +72,10 @@ class Design:
             try:
                 if not (path and equals and values):
                     raise ValueError("expected PATH=A,B,C or PATH=LOW..HIGH, as in agents.rover.max_speed=0.3,0.5.")
-                if path == "seed" or path in parameters:
-                    raise ValueError("use --seeds for that." if path == "seed" else "this path is varied twice.")
+                if path == "seed":
+                    raise ValueError("use --seeds for that.")
+                if path in parameters:
+                    raise ValueError("this path is varied twice.")
                 parameters[path] = _parse_values(path, values, accepts)
             except ValueError as error:
                 raise InputError(f"--vary {text}: {error}") from None
@@ -85,17 +87,19 @@ class Design:
         return [f"{path}={value}" for path, value in zip(self.parameters, trial.values, strict=True)]
 
     def extremes(self) -> list[Trial]:
-        """A few trials that between them have every listed value, and the two ends of every range."""
+        """A few trials that together cover every listed value, and both ends of every range."""
         found = self.trials[:1]
         for index, values in enumerate(self.parameters.values()):
             firsts = {trial.values[index]: trial for trial in reversed(self.trials)}
-            wanted = sorted(firsts)[:: max(len(firsts) - 1, 1)] if isinstance(values, Range) else firsts  # type: ignore[type-var]
+            wanted = list(firsts)
+            if isinstance(values, Range):
+                wanted = [min(wanted), max(wanted)]  # type: ignore[type-var]
             found += [firsts[value] for value in wanted]
         return list(dict.fromkeys(found))
 
 
 def _as_texts(vary: Variations) -> list[str]:
-    def spell(value: object) -> str:
+    def as_text(value: object) -> str:
         is_plain = isinstance(value, str) and re.fullmatch(r"[^\W\d][\w.:-]*\w|\d+[a-z]+", value) and value != "null"
         return str(value) if is_plain else to_json(value, fallback=lambda array: array.tolist()).decode()
 
@@ -103,15 +107,13 @@ def _as_texts(vary: Variations) -> list[str]:
         return [vary] if isinstance(vary, str) else list(vary)
     if single := [path for path, values in vary.items() if not isinstance(values, Iterable)]:
         raise InputError(f"give a list of values for '{single[0]}', or use `set` for one.")
-    return [f"{path}={each if isinstance(each, str) else ','.join(map(spell, each))}" for path, each in vary.items()]
+    return [f"{path}={each if isinstance(each, str) else ','.join(map(as_text, each))}" for path, each in vary.items()]
 
 
 def _parse_values(path: str, text: str, accepts: Callable[[str], bool]) -> Range | tuple[Cell, ...]:
     if (match := _RANGE.fullmatch(text)) is None:
         return _parse_list(text)
-    low, high = (
-        end if isinstance(end := parse_cell(each), int | float) else parse_duration(each) for each in match.group(1, 2)
-    )
+    low, high = map(_parse_end, match.group(1, 2))
     if not 0 < high - low < math.inf:
         raise ValueError("a range goes from a lower number to a higher one.")
     is_whole = isinstance(low, int) and isinstance(high, int)
@@ -124,8 +126,14 @@ def _parse_values(path: str, text: str, accepts: Callable[[str], bool]) -> Range
     return Range(low, high, is_whole).spaced(int(match[3]))
 
 
+def _parse_end(text: str) -> float:
+    """One end of a range: a number, or a duration with a unit."""
+    end = parse_cell(text)
+    return end if isinstance(end, int | float) else parse_duration(text)
+
+
 def _parse_list(text: str) -> tuple[Cell, ...]:
-    """The items keep their spelling, for the scenario's reader to give them a meaning."""
+    """The items are kept as they were written. The scenario's parser interprets them later."""
     listed = f"[{text}]"
     try:
         nodes = YAML(typ="safe", pure=True).compose(listed).value
@@ -133,18 +141,19 @@ def _parse_list(text: str) -> tuple[Cell, ...]:
         raise ValueError("expected values with commas between them, or LOW..HIGH.") from None
     values = tuple(parse_cell(listed[node.start_mark.index : node.end_mark.index]) for node in nodes)
     if len(set(values)) < len(values):
-        raise ValueError("a value is given twice. Commas part the values, so write decimals with a point.")
+        raise ValueError("a value is given twice. Commas separate the values, so write decimals with a point.")
     return values
 
 
 def _grid(parameters: dict[str, Range | tuple[Cell, ...]], seeds: int) -> list[Trial]:
-    """Seed by seed, so that a sweep that is cut short has covered the grid evenly."""
+    """The trials are ordered by seed, so that a sweep that is cut short has covered the grid evenly."""
     axes = []
     for path, values in parameters.items():
         if isinstance(values, Range):
             raise InputError(f"--vary {path}: a grid needs a number of values, as in {values.low}..{values.high}:5.")
         axes.append(values)
-    if (count := seeds * math.prod(map(len, axes))) > MOST_RUNS:
+    count = seeds * math.prod(map(len, axes))
+    if count > MOST_RUNS:
         raise InputError(f"this grid has {count:,} runs, and the limit is {MOST_RUNS:,}. Try --sample lhs.")
     return [Trial(seed, values) for seed in range(1, seeds + 1) for values in itertools.product(*axes)]
 
@@ -155,10 +164,12 @@ def _sample(parameters: dict[str, Range | tuple[Cell, ...]], seeds: int, samplin
     def pick(values: Range | tuple[Cell, ...], share: float) -> Cell:
         return values.at(share) if isinstance(values, Range) else values[int(share * len(values))]
 
-    random, width = np.random.default_rng(0), len(parameters)
-    shares = (
-        random.random((seeds, width)) if sampling == "random" else qmc.LatinHypercube(width, seed=random).random(seeds)
-    )
+    random = np.random.default_rng(0)
+    width = len(parameters)
+    if sampling == "random":
+        shares = random.random((seeds, width))
+    else:
+        shares = qmc.LatinHypercube(width, seed=random).random(seeds)
     return [
         Trial(seed, tuple(map(pick, parameters.values(), point))) for seed, point in enumerate(shares.tolist(), start=1)
     ]

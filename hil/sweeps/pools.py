@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from hil.center.cluster import connected
 from hil.core.errors import HilError
 from hil.sweeps.statistics.table import Row
-from hil.sweeps.worker_process import invalid
-from hil.sweeps.workers import dismiss
+from hil.sweeps.worker_process import invalid_row
+from hil.sweeps.workers import stop_workers
 
 
 @dataclass(frozen=True)
 class Pool:
     executor: Executor
     size: Callable[[], int]
-    """How many runs it can make at once just now."""
+    """Returns how many runs the pool can make in parallel at the moment."""
     outcome: Callable[[Future[Row]], Row] = Future.result
 
 
@@ -28,28 +28,28 @@ def local_pool(sweep: str, jobs: int | None) -> Iterator[Pool]:
         try:
             yield Pool(executor, lambda: size)
         finally:
-            dismiss(sweep)
+            stop_workers(sweep)
 
 
 @contextlib.contextmanager
 def cluster_pool(sweep: str, address: str) -> Iterator[Pool]:
-    """Dask gives the runs of a worker that is lost to another."""
+    """If a Dask worker is lost, Dask gives its runs to another worker."""
 
     def size() -> int:
-        with watched():
+        with detecting_loss():
             return max(sum(client.nthreads().values()), 1)
 
     def outcome(future: Future[Row]) -> Row:
         from distributed import KilledWorker
 
-        with watched():
+        with detecting_loss():
             try:
                 return future.result()
             except KilledWorker:
-                return invalid("the run crashed: every Dask worker that tried it died")
+                return invalid_row("the run crashed: every Dask worker that tried it died")
 
     @contextlib.contextmanager
-    def watched() -> Iterator[None]:
+    def detecting_loss() -> Iterator[None]:
         try:
             yield
         except Exception as error:
@@ -61,5 +61,5 @@ def cluster_pool(sweep: str, address: str) -> Iterator[Pool]:
         try:
             yield Pool(client.get_executor(pure=False), size, outcome)
         finally:
-            with contextlib.suppress(HilError), watched():
-                client.run(dismiss, sweep, on_error="ignore")
+            with contextlib.suppress(HilError), detecting_loss():
+                client.run(stop_workers, sweep, on_error="ignore")

@@ -1,4 +1,4 @@
-"""The CSV file of a sweep that is under way. It is all that is needed to go on after an interruption."""
+"""The CSV file that a sweep writes as it runs. This file is enough to continue after an interruption."""
 
 import contextlib
 import fcntl
@@ -17,75 +17,81 @@ class ResultsFile:
 
     def __init__(self, path: Path | None, design: Design, setup: str) -> None:
         self.rows: dict[Trial, Row] = {}
-        self._path, self._design, self._setup = path, design, setup
+        self._path = path
+        self._design = design
+        self._setup = setup
         self._columns: list[str] = []
         self._file: BinaryIO | None = None
 
     def __enter__(self) -> Self:
         if self._path is not None:
-            with self._explained(), contextlib.ExitStack() as on_failure:
+            with self._as_input_error(), contextlib.ExitStack() as on_failure:
                 on_failure.callback(self._close)
                 if self._path.exists() and not self._path.is_file():
                     raise InputError(f"--csv: {self._path} is not a file.")
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 self._file = self._open_locked(self._path, "ab")
                 if self._file.tell():
-                    self._take_up(Table.read(self._path))
+                    self._load_rows(Table.read(self._path))
                 self._rewrite()
                 on_failure.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with self._explained(), contextlib.ExitStack() as stack:
+        with self._as_input_error(), contextlib.ExitStack() as stack:
             stack.callback(self._close)
             self._rewrite()
 
     def table(self) -> Table:
-        """In the order of the design, however the runs happened to end, and with every column in every row."""
+        """The rows in the design's order, whichever run ended first. Every row has every column."""
         parameters = tuple(self._design.parameters)
         sparse = Table(parameters, [self.rows[trial] for trial in self._design.trials if trial in self.rows])
         return Table(parameters, [{column: row.get(column) for column in sparse.columns} for row in sparse.rows])
 
     def add(self, trial: Trial, outcome: Row) -> None:
         values = dict(zip(self._design.parameters, trial.values, strict=True))
-        self.rows[trial] = row = {"seed": trial.seed, **values, **outcome, "setup": self._setup}
-        with self._explained():
-            if not row.keys() <= set(self._columns):  # Measures have no names until a run has given them.
+        row = {"seed": trial.seed, **values, **outcome, "setup": self._setup}
+        self.rows[trial] = row
+        with self._as_input_error():
+            if not row.keys() <= set(self._columns):  # A run can bring new columns, such as its measures.
                 self._rewrite()
             elif self._file is not None:
                 self._file.write(csv_line(map(row.get, self._columns)))
                 self._file.flush()
 
-    def _take_up(self, table: Table) -> None:
-        parameters, wanted = self._design.parameters, set(self._design.trials)
+    def _load_rows(self, table: Table) -> None:
+        parameters = self._design.parameters
+        wanted = set(self._design.trials)
         for row in table.rows:
             trial = Trial(row["seed"], tuple(map(row.get, parameters)))
             if row["setup"] != self._setup:
                 problem = "is from another scenario, or from before a change to it, its modules, --set or hil"
             elif set(table.parameters) != set(parameters) or trial not in wanted:
                 values = "".join(f", {path}={row[path]}" for path in table.parameters)
-                problem = f"has a run that this sweep has not (seed {trial.seed}{values})"
+                problem = f"has a run that is not in this sweep (seed {trial.seed}{values})"
             else:
                 self.rows[trial] = row
                 continue
             raise InputError(f"{self._path} {problem}. Give --csv another file, or remove that one.")
 
     def _rewrite(self) -> None:
-        """The new file takes the place of the old one only once it is whole."""
+        """Write all rows to a temporary file, and then replace the old file with it."""
         if self._path is None:
             return
-        table, target = self.table(), self._path.resolve()
-        draft = target.with_name(f".{target.name}.part")
+        table = self.table()
+        target = self._path.resolve()
+        temporary = target.with_name(f".{target.name}.part")
         with contextlib.ExitStack() as on_failure:
-            on_failure.callback(draft.unlink, missing_ok=True)
-            file = on_failure.enter_context(self._open_locked(draft, "wb"))
+            on_failure.callback(temporary.unlink, missing_ok=True)
+            file = on_failure.enter_context(self._open_locked(temporary, "wb"))
             file.writelines([csv_line(table.columns), *(csv_line(row.values()) for row in table.rows)])
             file.flush()
             os.fsync(file.fileno())
-            draft.replace(target)
+            temporary.replace(target)
             on_failure.pop_all()
         self._close()
-        self._file, self._columns = file, table.columns
+        self._file = file
+        self._columns = table.columns
 
     def _open_locked(self, path: Path, mode: Literal["ab", "wb"]) -> BinaryIO:
         file = path.open(mode)
@@ -101,7 +107,7 @@ class ResultsFile:
             self._file.close()
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_input_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

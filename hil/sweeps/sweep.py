@@ -1,4 +1,4 @@
-"""A sweep, as Python programs and the command line start it."""
+"""Runs a sweep, for `hil.sweep` and for the command line."""
 
 import hashlib
 import secrets
@@ -26,7 +26,7 @@ from hil.sweeps.statistics.comparison import Comparison, compare
 from hil.sweeps.statistics.report import render_sweep
 from hil.sweeps.statistics.summary import Distribution, Estimate, distributions, pass_rate, worst_runs
 from hil.sweeps.statistics.table import Row, Table
-from hil.sweeps.worker_process import invalid
+from hil.sweeps.worker_process import invalid_row
 from hil.sweeps.workers import Job, run_job
 
 
@@ -40,19 +40,19 @@ class Sweep:
 
     @property
     def rows(self) -> list[Row]:
-        """One for each run, with the columns of the CSV file as its keys."""
+        """One row for each run, with the columns of the CSV file as its keys."""
         return self._table.rows
 
     @property
     def verdict(self) -> str:
-        """That of the worst run."""
+        """The verdict of the worst run."""
         return max((str(row["verdict"]) for row in self.rows), key=VERDICTS.index)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the verdict should know."""
         scenario = self._source.scenario
-        return (*[NO_CHECKS] * (not scenario.checks), *scenario.warnings)
+        return tuple(scenario.warnings) if scenario.checks else (NO_CHECKS, *scenario.warnings)
 
     @property
     def pass_rate(self) -> Estimate:
@@ -70,7 +70,7 @@ class Sweep:
         """The command that makes this run again, and records it."""
         assignments = [*self._source.assignments, *(f"{path}={row[path]}" for path in self._table.parameters)]
         changes = [word for assignment in assignments for word in ("--set", assignment)]
-        clock = ["--clock", "lockstep"] * bool(participants(self._source.scenario))
+        clock = ["--clock", "lockstep"] if participants(self._source.scenario) else []
         return shlex.join(["hil", "run", str(self._source.path), "--seed", str(row["seed"]), *changes, *clock])
 
     def report(self) -> str:
@@ -96,19 +96,22 @@ def sweep(
 ) -> Sweep:
     """Make many runs in software. The arguments are the options of `hil sweep`; bad ones raise `InputError` at once.
 
-    `progress` is given the rows that are new, and the number of all: first those found in `csv`, then each as it comes.
+    `progress` is called with new rows and the total number of runs: first with the rows found in `csv`, and then with
+    each row as its run ends.
     """
     seconds = _parse_timeout(timeout)
     if jobs is not None and (jobs < 1 or cluster is not None):
         raise InputError("--jobs is a number of processes on this machine: 1 or more, and not with --cluster.")
-    assignments = [*as_assignments(set), *[f"duration={duration}"] * (duration is not None)]
+    assignments = list(as_assignments(set))
+    if duration is not None:
+        assignments.append(f"duration={duration}")
     if any(assignment.partition("=")[0].strip() == "seed" for assignment in assignments):
         raise InputError("a sweep sets the seed of each run. Use --seeds.")
     base = ScenarioSource.load(scenario, assignments)
     for fault in base.scenario.faults:
         refuse_if_ineffective(fault, base.scenario, with_devices=())
     design = Design.make(vary, seeds, sample, lambda assignment: _accepts(base, assignment))
-    _vet(base, design)
+    _validate_values(base, design)
     other = None if against is None else _read_other(Path(against))
     folder = base.path.resolve().parent
     listed = (value for values in design.parameters.values() if isinstance(values, tuple) for value in values)
@@ -121,9 +124,8 @@ def sweep(
         source = absolute.changed([*design.assignments(trial), f"seed={trial.seed}"])
         return Job(name, source, {} if cluster is None else modules, seconds)
 
-    with ResultsFile(
-        None if csv is None else Path(csv), design, _setup(base, fingerprint_modules(folder, text))
-    ) as results:
+    setup = _setup_hash(base, fingerprint_modules(folder, text))
+    with ResultsFile(None if csv is None else Path(csv), design, setup) as results:
         progress(list(results.rows.values()), len(design.trials))
         if remaining := [trial for trial in design.trials if trial not in results.rows]:
             with local_pool(name, jobs) if cluster is None else cluster_pool(name, cluster) as pool:
@@ -135,12 +137,12 @@ def sweep(
 
 
 def _outcomes(trials: Iterable[Trial], job: Callable[[Trial], Job], pool: Pool) -> Iterator[tuple[Trial, Row]]:
-    """A job holds the maps and the tables, so only enough are made ahead to keep the pool busy."""
+    """A job holds the maps and the tables, so only enough jobs to keep the pool busy are created in advance."""
     running: dict[Future[Row], Trial] = {}
 
-    def collect(leaving: int) -> Iterator[tuple[Trial, Row]]:
+    def collect(max_running: int) -> Iterator[tuple[Trial, Row]]:
         while running:
-            is_full = len(running) > leaving
+            is_full = len(running) > max_running
             for future in wait(running, None if is_full else 0, FIRST_COMPLETED).done:
                 yield running.pop(future), pool.outcome(future)
             if not is_full:
@@ -150,9 +152,9 @@ def _outcomes(trials: Iterable[Trial], job: Callable[[Trial], Job], pool: Pool) 
         try:
             running[pool.executor.submit(run_job, job(trial))] = trial
         except InputError as error:  # as when the agents find no room with this seed
-            yield trial, invalid(f"the scenario was refused: {error}")
-        yield from collect(leaving=2 * pool.size())
-    yield from collect(leaving=0)
+            yield trial, invalid_row(f"the scenario was refused: {error}")
+        yield from collect(max_running=2 * pool.size())
+    yield from collect(max_running=0)
 
 
 def _accepts(base: ScenarioSource, assignment: str) -> bool:
@@ -163,9 +165,11 @@ def _accepts(base: ScenarioSource, assignment: str) -> bool:
     return True
 
 
-def _vet(base: ScenarioSource, design: Design) -> None:
-    """From the file, so that a mistake is shown at its line."""
-    for trial in design.extremes() if design.parameters else ():
+def _validate_values(base: ScenarioSource, design: Design) -> None:
+    """Check that the scenario accepts the varied values. It is loaded from its file, so that errors have a line."""
+    if not design.parameters:
+        return
+    for trial in design.extremes():
         varied = design.assignments(trial)
         try:
             ScenarioSource.load(base.path, [*base.assignments, *varied, f"seed={trial.seed}"], project=base.project)
@@ -176,15 +180,16 @@ def _vet(base: ScenarioSource, design: Design) -> None:
             raise InputError(message if "--vary" in message else f"with {', '.join(varied)}: {message}") from None
 
 
-def _setup(base: ScenarioSource, modules: dict[str, str]) -> str:
-    """A hash of what all runs share. Its first letter keeps a spreadsheet from taking it for a number."""
+def _setup_hash(base: ScenarioSource, modules: dict[str, str]) -> str:
+    """A hash of what all runs share. Its first letter keeps a spreadsheet from reading it as a number."""
     digest = hashlib.sha256(TypeAdapter(Scenario).dump_json(base.scenario))
     digest.update(repr((software_version(), base.text, modules)).encode())
     return f"s{digest.hexdigest()[:12]}"
 
 
 def _read_other(path: Path) -> Table:
-    if not (table := Table.read(path)).rows:
+    table = Table.read(path)
+    if not table.rows:
         raise InputError(f"--against: {path} has no runs.")
     return table
 

@@ -22,16 +22,16 @@ from hil.host.garbage_collection import collect_rarely
 from hil.run.run import Run
 from hil.sweeps.statistics.table import LAST, MARGIN, MEAN, VALUE, Row
 
-_MOST_GROWTH = 1.5  # of its memory after the first run; beyond that a fresh process takes over
+_MOST_GROWTH = 1.5  # The process is replaced once its memory is this many times what it was after the first run.
 
 
-def invalid(problem: str) -> Row:
+def invalid_row(problem: str) -> Row:
     return {"verdict": "invalid", "problem": " ".join(problem.split())}
 
 
 def _outcome(result: Result, scenario: Scenario) -> Row:
     figures: dict[str, float | None] = {}
-    for check in result.checks[: len(scenario.checks)]:  # A breach of a barrier has no figures.
+    for check in result.checks[: len(scenario.checks)]:  # Any further checks are barrier breaches, without figures.
         figures |= {VALUE + check.name: check.value, MARGIN + check.name: check.margin}
     for name, summary in result.measures.items():
         figures |= {LAST + name: summary["last"], MEAN + name: summary["mean"]}
@@ -40,19 +40,19 @@ def _outcome(result: Result, scenario: Scenario) -> Row:
         "verdict": result.verdict,
         "digest": result.digest,
         "judged": result.judged_seconds,
-        **{" ".join(name.splitlines()): _plain(figure) for name, figure in figures.items()},
+        **{" ".join(name.splitlines()): _finite_or_none(figure) for name, figure in figures.items()},
         "failed": " ".join(failed.splitlines()) or None,
         "notes": " ".join("; ".join(result.notes).split()) or None,
-        **(invalid("; ".join(result.problems)) if result.problems else {}),
+        **(invalid_row("; ".join(result.problems)) if result.problems else {}),
     }
 
 
-def _plain(figure: float | None) -> float | None:
+def _finite_or_none(figure: float | None) -> float | None:
     return float(figure) if figure is not None and math.isfinite(figure) else None
 
 
 def _run(source: ScenarioSource, folder: str) -> Row:
-    # A new project for each run, so that no module keeps anything from the last. The crew supervises this process.
+    # A new project for each run, so that no module keeps state from the last run. `Workers` supervises this process.
     project = Project(folder, *source.project.folders, in_this_process=True)
     try:
         with project.running():
@@ -60,7 +60,7 @@ def _run(source: ScenarioSource, folder: str) -> Row:
         source = dataclasses.replace(source, project=project)
         result = Run(source, clock="lockstep", record=False).wait()  # With no bench, it has no devices.
     except Exception as error:
-        return invalid(str(error) if isinstance(error, HilError) else f"the run crashed: {describe(error)}")
+        return invalid_row(str(error) if isinstance(error, HilError) else f"the run crashed: {describe(error)}")
     return _outcome(result, source.scenario)
 
 
@@ -70,7 +70,7 @@ def _exit(folder: str) -> None:
 
 
 def _serve(connection: Connection, folder: str) -> None:
-    """Answers each script with its outcome, and with whether this process is fit for another."""
+    """Run each scenario source that arrives. Reply with its row, and with whether this process can be used again."""
     collect_rarely()
     connection.send("ready")
     most_memory = 0.0
@@ -82,7 +82,7 @@ def _serve(connection: Connection, folder: str) -> None:
         is_stuck = any(thread.name.startswith(("host ", "judge")) for thread in threading.enumerate())
         sys.stdout.flush()
         connection.send((outcome, memory <= most_memory and not is_stuck))
-        gc.collect()  # The next run would freeze what this one left, and so keep it for good.
+        gc.collect()  # The next run would freeze this run's garbage, which would then never be freed.
 
 
 def _main(folder: str) -> None:

@@ -1,4 +1,4 @@
-"""The runner processes of one machine. Whatever a run does to its process, the caller gets a row."""
+"""The worker processes of one machine. Whatever a run does to its process, the caller gets a row."""
 
 import contextlib
 import os
@@ -19,30 +19,34 @@ _START_TIMEOUT = 300.0
 @dataclass(frozen=True)
 class Job:
     sweep: str
-    """Jobs with the same may share a process."""
+    """The sweep's id. Only jobs of the same sweep share a process."""
     source: ScenarioSource
     modules: Modules
     timeout: float
 
 
-class _Runner:
+class _Worker:
     def __init__(self, job: Job) -> None:
-        self.sweep, self.is_fit, self._is_ready = job.sweep, True, False
+        self.sweep = job.sweep
+        self.is_reusable = True
+        self._is_ready = False
         self._folder = unpack_modules(job.modules)
-        # A runtime folder of its own hides its runs from `hil ctl`.
+        # The worker has its own runtime folder, which hides its runs from `hil ctl`.
         environment = {"XDG_RUNTIME_DIR": self._folder.name}
         self.process = ChildProcess(worker_process.__name__, self._folder.name, environment=environment)
         self._connection = self.process.connection
 
     def run(self, job: Job) -> Row:
         outcome = self._outcome(job)
-        if isinstance(problem := outcome.get("problem"), str):  # The row is the same wherever the modules lie.
-            for place in (os.path.realpath(self._folder.name), *job.source.project.folders):
-                outcome["problem"] = problem = problem.replace(f"({place}/", "(")
+        problem = outcome.get("problem")
+        if isinstance(problem, str):  # Remove folders from paths, so that the row is the same on every machine.
+            for folder in (os.path.realpath(self._folder.name), *job.source.project.folders):
+                problem = problem.replace(f"({folder}/", "(")
+            outcome["problem"] = problem
         return outcome
 
     def _outcome(self, job: Job) -> Row:
-        self.is_fit = False
+        self.is_reusable = False
         try:
             if not self._is_ready:
                 if not self._connection.poll(_START_TIMEOUT):
@@ -51,14 +55,14 @@ class _Runner:
             self._connection.send((sys.path, job.source))
             if not self._connection.poll(job.timeout):
                 line = self.process.users_line()
-                return worker_process.invalid(f"the run hung{line}, or needs a --timeout of over {job.timeout:g} s")
+                return worker_process.invalid_row(f"the run hung{line}, or needs a --timeout of over {job.timeout:g} s")
             answer: tuple[Row, bool] = self._connection.recv()
         except (EOFError, ConnectionError):
             ending = self.process.exited.result()
-            if not self._is_ready:  # That is no fault of this run, so it gets no row.
+            if not self._is_ready:  # The run did not cause this, so it gets no row.
                 raise HilError(f"a process for the runs {ending} as it started.") from None
-            return worker_process.invalid(f"the run crashed: its process {ending}{self.process.users_line()}")
-        outcome, self.is_fit = answer
+            return worker_process.invalid_row(f"the run crashed: its process {ending}{self.process.users_line()}")
+        outcome, self.is_reusable = answer
         return outcome
 
     def close(self) -> None:
@@ -67,30 +71,30 @@ class _Runner:
 
 
 class Workers:
-    """It has as many runners as there are threads that call it at once."""
+    """There is one worker process for each thread that calls `run` at the same time."""
 
     def __init__(self) -> None:
-        self._idle: list[_Runner] = []
-        self._busy: set[_Runner] = set()
-        self._dismissed: set[str] = set()
+        self._idle: list[_Worker] = []
+        self._busy: set[_Worker] = set()
+        self._stopped_sweeps: set[str] = set()
         self._lock = threading.Lock()
 
     def run(self, job: Job) -> Row:
-        taken = self._take(job)
+        worker = self._acquire(job)
         try:
-            return taken.run(job)
+            return worker.run(job)
         finally:
             with self._lock:
-                self._busy.remove(taken)
-                if taken.is_fit and job.sweep not in self._dismissed:
-                    self._idle.append(taken)
+                self._busy.remove(worker)
+                if worker.is_reusable and job.sweep not in self._stopped_sweeps:
+                    self._idle.append(worker)
                 else:
-                    taken.close()
+                    worker.close()
 
-    def dismiss(self, sweep: str) -> None:
+    def stop_workers(self, sweep: str) -> None:
         """End a sweep's processes, in mid-run if need be."""
         with self._lock:
-            self._dismissed.add(sweep)
+            self._stopped_sweeps.add(sweep)
             for busy in self._busy:
                 if busy.sweep == sweep:
                     busy.process.kill()
@@ -98,28 +102,30 @@ class Workers:
                 self._idle.remove(idle)
                 idle.close()
 
-    def _take(self, job: Job) -> _Runner:
+    def _acquire(self, job: Job) -> _Worker:
         with self._lock:
-            if job.sweep in self._dismissed:
+            if job.sweep in self._stopped_sweeps:
                 raise HilError("the sweep is over.")
-            taken = next(
+            worker = next(
                 (idle for idle in self._idle if idle.sweep == job.sweep and not idle.process.exited.done()), None
             )
-            if taken is not None:
-                self._idle.remove(taken)
-            elif self._idle:  # It is dead, or its sweep may have been killed without a chance to dismiss it.
+            if worker is not None:
+                self._idle.remove(worker)
+            elif self._idle:
+                # An idle worker that did not match is dead, or its sweep may have been killed before stopping it.
                 self._idle.pop(0).close()
-            self._busy.add(taken := taken or _Runner(job))
-            return taken
+            worker = worker or _Worker(job)
+            self._busy.add(worker)
+            return worker
 
 
-_CREW = Workers()
+_WORKERS = Workers()
 
 
 def run_job(job: Job) -> Row:
-    """This and `dismiss` travel to a Dask worker by name, and so reach the crew of its process."""
-    return _CREW.run(job)
+    """Dask sends this function and `stop_workers` by name, so they use the `_WORKERS` of the Dask worker's process."""
+    return _WORKERS.run(job)
 
 
-def dismiss(sweep: str) -> None:
-    _CREW.dismiss(sweep)
+def stop_workers(sweep: str) -> None:
+    _WORKERS.stop_workers(sweep)

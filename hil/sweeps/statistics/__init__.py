@@ -1,1 +1,1 @@
-"""What the rows of a sweep say: rates, distributions, sensitivity, and how two sweeps differ."""
+"""Statistics of a sweep's rows: rates, distributions, sensitivity, and how two sweeps differ."""

@@ -15,7 +15,7 @@ SIGNIFICANT = 0.05
 
 @dataclass(frozen=True)
 class Difference:
-    """Of the pairs in which both runs have the figure. A p-value is NaN where there are too few seeds."""
+    """One figure, compared over the pairs in which both runs have it. With too few seeds, a p-value is NaN."""
 
     before: Distribution
     after: Distribution
@@ -37,13 +37,13 @@ class Difference:
 @dataclass(frozen=True)
 class Comparison:
     seeds: int
-    """How many both sweeps have. The runs of other seeds are left out."""
+    """The number of seeds that both sweeps have. The runs of other seeds are left out."""
     before: Estimate
     after: Estimate
     p: float
-    """For these two pass rates. NaN if a sweep had no checks."""
+    """The p-value for the two pass rates. NaN if a sweep had no checks."""
     figures: dict[str, Difference]
-    """For each column that both have."""
+    """For each column that both sweeps have."""
 
 
 def compare(before: Table, after: Table) -> Comparison:
@@ -61,7 +61,7 @@ def compare(before: Table, after: Table) -> Comparison:
 
 
 def _test(pairs: Pairs) -> tuple[float, float, float, float]:
-    """In the order of the fields of `Difference`."""
+    """The p-values, in the order of the fields of `Difference`."""
     complete = _complete(pairs)
     lacking = Pairs(pairs.seeds, np.isnan(pairs.before).astype(float), np.isnan(pairs.after).astype(float))
     return mean_test(complete), spread_test(complete), distribution_test(complete), sign_test(lacking)

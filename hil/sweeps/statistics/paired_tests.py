@@ -51,7 +51,7 @@ def spread_test(pairs: Pairs) -> float:
 
 
 def distribution_test(pairs: Pairs) -> float:
-    """The Kolmogorov–Smirnov statistic, against its values when the two sweeps exchange the runs of random seeds."""
+    """A permutation test of the Kolmogorov–Smirnov statistic. Each permutation swaps the pairs of random seeds."""
     distinct, seeds = np.unique(pairs.seeds, return_inverse=True)
     if len(distinct) < 2:
         return math.nan
@@ -83,7 +83,10 @@ def holm(p_values: Floats) -> Floats:
 
 
 def _after_without_rounding(pairs: Pairs) -> Floats:
-    """A paired test would find even a difference in the last bit, if all seeds have it."""
+    """`pairs.after`, with differences as small as rounding errors removed.
+
+    A paired test would find even a difference in the last bit, if all seeds have it.
+    """
     tolerance = _ROUNDING * abs(pairs.before).max(initial=0)
     return np.where(abs(pairs.after - pairs.before) <= tolerance, pairs.before, pairs.after)
 

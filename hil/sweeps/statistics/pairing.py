@@ -36,7 +36,7 @@ class Pairing:
 
     @property
     def rows(self) -> tuple[list[Row], list[Row]]:
-        """Those of each sweep that have a partner."""
+        """The rows of each sweep that have a partner in the other sweep."""
         return [row for group in self._before for row in group], [row for group in self._after for row in group]
 
     def shares(self, verdict: str) -> Pairs:
@@ -47,7 +47,7 @@ class Pairing:
         return Pairs(self._seeds, before, after)
 
     def figures(self, column: str) -> Pairs:
-        """Of the pairs whose runs are all valid. NaN where a run has no such figure."""
+        """The column's values for the pairs whose runs are all valid. NaN where a run has no such figure."""
         before, after = (
             np.array([np.array([row.get(column) for row in group], np.float64).mean() for group in side])
             for side in (self._before, self._after)

@@ -1,4 +1,4 @@
-"""A sweep as one page."""
+"""The report of a sweep, as one HTML page."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -17,22 +17,23 @@ _MOST_BINS = 10
 @dataclass(frozen=True)
 class Sensitivity:
     share: float
-    """Of the figure's variance, how much the parameter explains beyond what chance would: epsilon squared."""
+    """Epsilon squared: the share of the figure's variance that the parameter explains, beyond what chance would."""
     correlation: float
-    """Spearman's. NaN for a parameter that is not a number."""
+    """Spearman's rank correlation. NaN for a parameter that is not a number."""
 
 
 class Response:
-    """The runs in groups: one for each value of the parameter or, where those hardly repeat, bins of equal count."""
+    """Groups the runs by the parameter's value. If the values hardly repeat, the groups are bins of equal count."""
 
     def __init__(self, table: Table, parameter: str) -> None:
         self._table = table
         cells = [row[parameter] for row in table.rows]
-        self._numbers = numbers = np.array([_as_number(cell) for cell in cells])
+        numbers = np.array([_as_number(cell) for cell in cells])
+        self._numbers = numbers
         self._is_valid = np.array([row["verdict"] != "invalid" for row in table.rows])
         self.is_numeric = bool(np.isfinite(numbers).all())
         self.levels: list[Cell]
-        """What the parameter is in each group."""
+        """The parameter's value in each group. For a bin, this is the mean."""
         self._groups: Ints
         if self.is_numeric:
             self._groups = _group(numbers)
@@ -46,14 +47,16 @@ class Response:
         return [pass_rate([self._table.rows[index] for index in indices]) for indices in members]
 
     def means(self, column: str) -> list[Estimate]:
-        figures, groups = self._table.figures(column), self._groups[self._is_valid]
+        figures = self._table.figures(column)
+        groups = self._groups[self._is_valid]
         seeds = seed_numbers(self._table.valid)
         return [mean_of(figures[groups == group], seeds[groups == group]) for group in range(len(self.levels))]
 
     def sensitivity(self, figures: Floats) -> Sensitivity:
-        """`figures` has one for each valid run."""
+        """`figures` has one value for each valid run."""
         is_known = np.isfinite(figures)
-        values, numbers = figures[is_known], self._numbers[self._is_valid][is_known]
+        values = figures[is_known]
+        numbers = self._numbers[self._is_valid][is_known]
         _, groups, sizes = np.unique(self._groups[self._is_valid][is_known], return_inverse=True, return_counts=True)
         if not 1 < len(sizes) < len(values) or not np.ptp(values):
             return Sensitivity(math.nan, math.nan)
@@ -65,7 +68,10 @@ class Response:
 
 def _group(numbers: Floats) -> Ints:
     distinct, groups = np.unique(numbers, return_inverse=True)
-    if len(distinct) <= 2 or np.ptp(np.bincount(groups)) == 0 < len(numbers) - len(distinct):  # a grid
+    if len(distinct) <= 2:
+        return groups
+    has_repeats = len(distinct) < len(numbers)
+    if has_repeats and np.ptp(np.bincount(groups)) == 0:  # In a grid, every value occurs equally often.
         return groups
     bins = min(max(math.isqrt(len(numbers)), 2), _MOST_BINS)
     if len(distinct) <= bins:

@@ -1,6 +1,6 @@
-"""A sweep in a few figures.
+"""The summary of a sweep: its pass rate, its distributions and its worst runs.
 
-Intervals are at 95%. The runs of a grid that share a seed are not independent, so an interval rests on the seeds.
+Intervals are at 95%. The runs of a grid that share a seed are not independent, so intervals count seeds, not runs.
 """
 
 import math
@@ -13,12 +13,12 @@ from scipy import stats
 from hil.core.arrays import Floats, Ints
 from hil.sweeps.statistics.table import MARGIN, VALUE, Row, Table, seed_numbers
 
-_WORST = 5
+_WORST = 5  # runs that are listed
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """With its confidence interval. What there were too few runs for is NaN."""
+    """A value with its confidence interval. A field is NaN if there were too few runs to compute it."""
 
     value: float
     low: float
@@ -28,7 +28,7 @@ class Estimate:
 @dataclass(frozen=True)
 class Distribution:
     values: Floats
-    """Of the valid runs that have one."""
+    """One value for each valid run that has this figure."""
     mean: Estimate
     deviation: float
     least: float
@@ -37,9 +37,9 @@ class Distribution:
 
 
 def pass_rate(rows: Sequence[Row]) -> Estimate:
-    """With the interval of Clopper and Pearson, which holds where no run fails, for as many trials as there are seeds.
+    """The share of runs that passed, with the Clopper–Pearson interval for as many trials as there are seeds.
 
-    An invalid or an unchecked run has not passed.
+    That interval is valid even if no run fails. An invalid or an unchecked run has not passed.
     """
     if not rows:
         return Estimate(math.nan, math.nan, math.nan)
@@ -52,7 +52,7 @@ def pass_rate(rows: Sequence[Row]) -> Estimate:
 
 
 def mean_of(figures: Floats, seeds: Ints) -> Estimate:
-    """With Student's interval. The standard error is the cluster-robust one, with a cluster for each seed."""
+    """The mean, with Student's t interval. The standard error is cluster-robust, with one cluster for each seed."""
     is_known = np.isfinite(figures)
     values = figures[is_known]
     mean = float(values.mean()) if len(values) else math.nan
@@ -62,8 +62,8 @@ def mean_of(figures: Floats, seeds: Ints) -> Estimate:
         return Estimate(mean, math.nan, math.nan)
     residuals = np.bincount(clusters, values - mean)
     error = math.sqrt(count / (count - 1) * (residuals**2).sum()) / len(values)
-    reach = float(stats.t.ppf(0.975, count - 1)) * error
-    return Estimate(mean, mean - reach, mean + reach)
+    half_width = float(stats.t.ppf(0.975, count - 1)) * error
+    return Estimate(mean, mean - half_width, mean + half_width)
 
 
 def distribution_of(figures: Floats, seeds: Ints) -> Distribution:
@@ -79,7 +79,7 @@ def distributions(table: Table) -> dict[str, Distribution]:
 
 
 def worst_runs(table: Table) -> list[Row]:
-    """The invalid ones, though not so many as to hide all failures; the failed ones; the nearest misses.
+    """First invalid runs (not so many that they hide all failures), then failed runs, then the nearest misses.
 
     A check that fails without a value waited for something that never happened, which is worse than any margin. Its
     margin can then be in another unit, such as metres for seconds, so it is compared only with others of that kind.
@@ -105,6 +105,6 @@ def _failed_without_value(row: Row, check: str) -> bool:
 
 
 def _in_deviations(margins: Floats) -> Floats:
-    """NaN for margins that are all the same, as they tell no run from another."""
+    """NaN for margins that are all the same, because they cannot rank the runs."""
     varies = len(np.unique(margins[np.isfinite(margins)])) > 1
     return margins / (float(np.nanstd(margins)) if varies else math.nan)

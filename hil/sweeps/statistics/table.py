@@ -20,8 +20,11 @@ Cell = int | float | str | None
 Row = dict[str, Cell]
 """One run: `seed`, the parameters, `verdict`, `digest`, `judged`, figures, `failed`, `problem`, `notes` and `setup`."""
 
-VALUE, MARGIN, LAST, MEAN = "value.", "margin.", "last.", "mean."
-"""What the column of a figure starts with. The name of a check or of a measure follows."""
+# The prefixes of the figures' columns. The name of a check or of a measure follows.
+VALUE = "value."
+MARGIN = "margin."
+LAST = "last."
+MEAN = "mean."
 
 _FIGURES = (VALUE, MARGIN, LAST, MEAN)
 _CLOSING = ("failed", "problem", "notes", "setup")
@@ -61,16 +64,16 @@ class Table:
     def columns(self) -> list[str]:
         opening = ["seed", *self.parameters, "verdict", "digest", "judged"]
         others = {column for row in self.rows for column in row}.difference(opening, _CLOSING)
-        return [*opening, *sorted(others, key=_by_name), *_CLOSING]
+        return [*opening, *sorted(others, key=_column_order), *_CLOSING]
 
     @cached_property
     def valid(self) -> list[Row]:
-        """The figures of the others prove nothing."""
+        """The rows of the valid runs. The figures of an invalid run prove nothing."""
         return [row for row in self.rows if row["verdict"] != "invalid"]
 
     @property
     def is_unchecked(self) -> bool:
-        """If no valid run had checks, a pass rate says nothing."""
+        """True if no valid run had checks. A pass rate then means nothing."""
         return {row["verdict"] for row in self.valid} == {"unchecked"}
 
     @property
@@ -79,12 +82,12 @@ class Table:
         return [column for column in self.columns if column.startswith((VALUE, LAST, MEAN))]
 
     def figures(self, column: str) -> Floats:
-        """One for each valid run; NaN where it has none."""
+        """The column's value for each valid run, or NaN where the run has none."""
         return np.array([row.get(column) for row in self.valid], np.float64)
 
 
 def seed_numbers(rows: Sequence[Row]) -> Ints:
-    """For each row a number, which is the same where the seed is."""
+    """One number for each row. Rows with the same seed get the same number."""
     numbers: dict[Cell, int] = {}
     return np.array([numbers.setdefault(row["seed"], len(numbers)) for row in rows], np.int64)
 
@@ -100,29 +103,29 @@ def parse_cell(text: str) -> Cell:
 
 def csv_line(cells: Iterable[Cell]) -> bytes:
     line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow(_guarded(cell) if isinstance(cell, str) else cell for cell in cells)
+    csv.writer(line, lineterminator="\n").writerow(_escaped(cell) if isinstance(cell, str) else cell for cell in cells)
     return line.getvalue().encode(errors="backslashreplace")
 
 
-def _guarded(text: str) -> str:
-    """A quote that is part of the text gets another, so that reading can always take one off."""
+def _escaped(text: str) -> str:
+    """Escape text for a spreadsheet. A leading quote is doubled, so that reading can always remove one quote."""
     return f"'{text}" if text.startswith("'") else as_text_cell(text)
 
 
-def _parse_row(columns: list[str], cells: list[str], place: str) -> Row:
+def _parse_row(columns: list[str], cells: list[str], location: str) -> Row:
     if len(cells) != len(columns):
-        raise InputError(f"{place}: this row has {len(cells)} cells, and the first line has {len(columns)}.")
+        raise InputError(f"{location}: this row has {len(cells)} cells, and the first line has {len(columns)}.")
     row: Row = {}
     for column, cell in zip(columns, cells, strict=True):
         text = cell.removeprefix("'")
         row[column] = (text or None) if column in _TEXTS else parse_cell(text)
         if column.startswith(_FIGURES) and isinstance(row[column], str):
-            raise InputError(f"{place}: '{text}' under {column} is not a number. Decimals are written with a point.")
+            raise InputError(f"{location}: '{text}' under {column} is not a number. Decimals are written with a point.")
     if row["verdict"] not in VERDICTS:
-        raise InputError(f"{place}: '{row['verdict'] or ''}' is not a verdict.")
+        raise InputError(f"{location}: '{row['verdict'] or ''}' is not a verdict.")
     return row
 
 
-def _by_name(column: str) -> tuple[bool, str, bool, str]:
+def _column_order(column: str) -> tuple[bool, str, bool, str]:
     """Checks come before measures, and each check's value before its margin."""
     return not column.startswith((VALUE, MARGIN)), column.partition(".")[2], column.startswith(MARGIN), column

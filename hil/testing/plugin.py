@@ -1,4 +1,4 @@
-"""The pytest plugin. Every pytest run in the environment loads this, so all else is imported only when it is needed."""
+"""The pytest plugin. Every pytest run in the environment loads this, so it imports the rest only when needed."""
 
 import re
 import textwrap
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from hil.testing.runs import Runs
+    from hil.testing.fixture import RunFixture
 
 _HOOKS = "hil.testing.hooks"
 
@@ -19,7 +19,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--hil-bench", metavar="FILE", help="Run the scenarios on the devices of this bench.")
     group.addoption("--hil-arm", action="store_true", help="Let the bench's devices move.")
     group.addoption("--hil-fake", action="store_true", help="Replace each of the bench's devices by its fake.")
-    group.addoption("--hil-skip-absent", action="store_true", help="Skip a test whose device is missing.")
+    group.addoption("--hil-skip-absent", action="store_true", help="Skip tests whose devices are missing.")
     parser.addini("hil_scenarios", "Patterns for scenario files", "args", ["test_*.yaml", "test_*.yml"])
 
 
@@ -40,11 +40,11 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     if not (is_named or any(map(file_path.match, parent.config.getini("hil_scenarios")))):
         return None
     if _is_a_scenario(file_path):
-        from hil.testing.files import ScenarioFile
+        from hil.testing.scenario_files import ScenarioFile
 
         return ScenarioFile.from_parent(parent, path=file_path)
     if is_named and file_path.name.endswith(".bench.yaml"):  # so that `pytest *.yaml` works
-        from hil.testing.files import BenchFile
+        from hil.testing.scenario_files import BenchFile
 
         return BenchFile.from_parent(parent, path=file_path)
     return None
@@ -53,15 +53,16 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 def pytest_runtest_setup(item: pytest.Item) -> None:
     for marker in item.iter_markers("hil_device"):
         item.config.pluginmanager.import_plugin(_HOOKS)
-        from hil.testing.lab import require_devices
+        from hil.testing.bench_setup import require_devices
 
         require_devices(item.config, *marker.args, **marker.kwargs)
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
-    """A test that passes shows nothing else of its runs: neither how much was judged, nor the notes."""
+    """List each run's time judged and notes. For a test that passes, they are shown nowhere else."""
     reports = [report for each in terminalreporter.stats.values() for report in each]
-    if summaries := [(report.nodeid, lines) for report in reports if (lines := getattr(report, "hil_summary", None))]:
+    summaries = [(report.nodeid, report.hil_summary) for report in reports if getattr(report, "hil_summary", None)]
+    if summaries:
         terminalreporter.section("hil runs")
     for test, lines in summaries:
         for line in lines:
@@ -69,19 +70,22 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
 
 
 @pytest.fixture
-def hil_run(request: pytest.FixtureRequest) -> Iterator["Runs"]:
-    """hil_run(scenario, **options) starts a run, paused at 0. When the test ends, so does the run, which is judged."""
+def hil_run(request: pytest.FixtureRequest) -> Iterator["RunFixture"]:
+    """hil_run(scenario, **options) starts a run, paused at 0. The run is ended and judged when the test ends."""
     request.config.pluginmanager.import_plugin(_HOOKS)
-    from hil.testing.runs import Runs
+    from hil.testing.fixture import RunFixture
 
-    with Runs(request.node) as runs:
-        yield runs
+    with RunFixture(request.node) as fixture:
+        yield fixture
 
 
 def _is_a_scenario(path: Path) -> bool:
-    """Whether it has three of the four keys that every scenario needs. It need not parse: a mistake must be seen."""
+    """True if the file has three of the four keys that every scenario needs.
+
+    The file is not parsed, because a scenario with a syntax error must be collected so that the error is shown.
+    """
     try:
-        text = path.read_bytes().decode("ascii", "ignore").replace("\0", "")  # UTF-16 and byte order marks too
+        text = path.read_bytes().decode("ascii", "ignore").replace("\0", "")  # This also handles UTF-16 and BOMs.
     except OSError:
         return False
     text = textwrap.dedent(re.sub(r"(?m)^[ \t]*(#|---).*", "", text))

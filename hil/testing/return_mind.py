@@ -1,4 +1,4 @@
-"""The mind that takes a robot back to its start. It has a module of its own, so that a host need not import pytest."""
+"""The mind that drives a robot back to its start. This is a separate module, so that a host need not import pytest."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _SLOWEST_TURN = 0.1  # radians per second
 
 
 class ReturnToStart(Agent):
-    """It aims at half of each tolerance, which leaves room for the body to roll on."""
+    """The mind aims for half of each tolerance, because the robot rolls a little after it is told to stop."""
 
     x: float
     y: float

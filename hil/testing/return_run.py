@@ -20,11 +20,11 @@ from hil.wire.host_protocol import DeviceStatus
 _BEHAVIOUR = {"mind", "params", "sensors", "hears", "perceives", "zones", "goal", "goal_floor", "exit"}
 _BUILDING = ("door", "lift")
 _LONGEST_RETURN = 600.0  # seconds
-_PATIENCE = 20.0  # seconds for which all may stand still, as for a door
-_SETTLING = 0.5
-_LONGEST_ROLL = 3.0
-_STILL = 0.01  # metres and radians
-_LOOK_INTERVAL = 0.05
+_LONGEST_WAIT = 20.0  # seconds for which all robots may stand still on the way, as for a door
+_SETTLING_TIME = 0.5  # seconds without motion after which a robot counts as at rest
+_LONGEST_ROLL = 3.0  # seconds
+_STILL = 0.01  # metres and radians; a smaller change of pose is not motion
+_POLL_INTERVAL = 0.05  # seconds
 
 
 def start_of(entry: Entry) -> Pose:
@@ -38,8 +38,8 @@ def is_near(pose: Pose | None, other: Pose, distance: float = NEAR, angle: float
     return math.dist(pose[:2], other[:2]) <= distance and abs(math.remainder(pose[2] - other[2], math.tau)) <= angle
 
 
-def return_script(plan: RunPlan, goals: Mapping[str, Pose]) -> ScenarioSource:
-    """The test's building and real bodies, with none of its minds, faults, checks or simulated bodies."""
+def return_scenario(plan: RunPlan, goals: Mapping[str, Pose]) -> ScenarioSource:
+    """The test's scenario with only its building and real bodies: no minds, faults, checks or simulated bodies."""
     data = json.loads(plan.source.text)
     entries = {entry.id: entry for entry in plan.scenario.entries}
     agents = []
@@ -53,35 +53,41 @@ def return_script(plan: RunPlan, goals: Mapping[str, Pose]) -> ScenarioSource:
     return ScenarioSource.load(plan.source.path, text=json.dumps(scenario), project=plan.source.project)
 
 
-def see_through(run: Run, goals: Mapping[str, Pose]) -> str:
-    """Wait until the robots stand at their goals, or cannot get there. Returns the reason to give if they do not."""
-    for devices, still_for in _looks(run):
+def wait_for_return(run: Run, goals: Mapping[str, Pose]) -> str:
+    """Wait until the robots stand at their goals, or cannot get there.
+
+    Returns the reason to show for any robot that turns out not to be at its goal.
+    """
+    for devices, still_for in _poll_devices(run):
         if stopped := next((device for device in devices if device.fault), None):
             return f"'{stopped.agent}' was stopped: {stopped.fault}"
         poses = {device.agent: device.pose for device in devices}
         has_arrived = all(is_near(poses[agent], goal) for agent, goal in goals.items())
-        if still_for > (_SETTLING if has_arrived else _PATIENCE):
+        if still_for > (_SETTLING_TIME if has_arrived else _LONGEST_WAIT):
             return "it came to rest elsewhere"
     return next(iter(run.wait().problems), f"it was not there after {_LONGEST_RETURN:g} s")
 
 
 def bring_to_rest(run: Run) -> None:
-    """Before a run is ended. A robot rolls on after a stop, and its odometry counts that only while the run lasts."""
+    """Pause the run and wait until its robots stand still. Call this before ending the run.
+
+    A robot rolls on after a stop, and its odometry is read only while the run lasts.
+    """
     with contextlib.suppress(HilError):  # The run is over.
         status = run.status()
         if status.state == "running" and any(device.odometry and device.armed for device in status.devices):
             run.pause()
             deadline = time.monotonic() + _LONGEST_ROLL
-            for _, still_for in _looks(run):
-                if still_for > _SETTLING or time.monotonic() > deadline:
+            for _, still_for in _poll_devices(run):
+                if still_for > _SETTLING_TIME or time.monotonic() > deadline:
                     return
 
 
-def _looks(run: Run) -> Iterator[tuple[Sequence[DeviceStatus], float]]:
-    """Until the run ends: its devices, and the seconds for which no robot that goes by odometry has moved."""
+def _poll_devices(run: Run) -> Iterator[tuple[Sequence[DeviceStatus], float]]:
+    """Until the run ends, yields its devices and the seconds since a robot that uses odometry last moved."""
     resting: dict[str, Pose] = {}
     moved_at = time.monotonic()
-    while not run.has_ended(within=_LOOK_INTERVAL):
+    while not run.has_ended(within=_POLL_INTERVAL):
         devices = run.status().devices
         poses = {device.agent: device.pose for device in devices if device.odometry and device.pose is not None}
         if not all(is_near(resting.get(agent), pose, _STILL, _STILL) for agent, pose in poses.items()):
@@ -91,7 +97,7 @@ def _looks(run: Run) -> Iterator[tuple[Sequence[DeviceStatus], float]]:
 
 
 def _built_in_robot(entry: Entry, goal: Pose | None) -> dict[str, Any]:
-    """Without a goal it stands still."""
+    """The scenario entry of a built-in robot that drives to the goal, or stands still if there is no goal."""
     kept = RobotSettings.model_fields.keys() - _BEHAVIOUR - {"area"}
     keys = {key: value for key, value in entry.body.settings.items() if key in kept}
     keys |= {"kind": "robot", "at": start_of(entry)[:2]}

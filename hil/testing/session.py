@@ -1,6 +1,7 @@
-"""What the processes of one pytest session share about its bench. Under xdist, the controller hands it to each worker.
+"""The state of the bench that the processes of one pytest session share, in a temporary folder.
 
-Only whoever has the turn on the bench reads or writes the poses.
+Under xdist, the controller passes the folder to each worker. Only the process whose turn it is on the bench reads or
+writes the poses.
 """
 
 import contextlib
@@ -27,7 +28,7 @@ _STDIN = 0
 class BenchSession:
     folder: str
     terminal: str | None
-    """The device on which the user can be asked. A worker's own input is no terminal."""
+    """The path of the terminal on which the user can be asked. An xdist worker's own input is not a terminal."""
 
     @classmethod
     @contextlib.contextmanager
@@ -40,7 +41,7 @@ class BenchSession:
         return Path(self.folder).name
 
     def poses(self) -> dict[str, Pose | None]:
-        """Where each odometry-only robot that has been in a run was left. None if that is not known."""
+        """The last pose of each odometry-only robot that has been in a run, or None if its pose is unknown."""
         file = Path(self.folder, "poses.json")
         stored = json.loads(file.read_text()) if file.exists() else {}
         return {agent: None if pose is None else (pose[0], pose[1], pose[2]) for agent, pose in stored.items()}
@@ -48,20 +49,20 @@ class BenchSession:
     def store_poses(self, poses: Mapping[str, Pose | None]) -> None:
         self._write("poses.json", json.dumps(poses))
 
-    def lose_the_bench(self, reason: str) -> None:
+    def mark_bench_lost(self, reason: str) -> None:
         self._write("lost", reason)
 
-    def require_the_bench(self) -> None:
+    def require_bench(self) -> None:
         if (file := Path(self.folder, "lost")).exists():
             raise InputError(f"this session no longer has its bench: {file.read_text()}. Start pytest again.")
 
     def confirm(self, question: str) -> bool:
-        """Whether the user answers yes. It needs a terminal."""
+        """Ask on the terminal, which must exist. True if the user answers yes."""
         assert self.terminal is not None
         try:
             with os.fdopen(os.open(self.terminal, os.O_RDWR | os.O_NOCTTY), "r+b", buffering=0) as terminal:
                 while True:
-                    termios.tcflush(terminal, termios.TCIFLUSH)  # What was typed earlier answers nothing.
+                    termios.tcflush(terminal, termios.TCIFLUSH)  # Discard what was typed before the question.
                     terminal.write(f"\n{question} [y/n] ".encode())
                     answer = terminal.readline().lower()
                     if not answer or answer.strip() in (b"y", b"yes", b"n", b"no"):
@@ -70,14 +71,14 @@ class BenchSession:
             return False
 
     def _write(self, name: str, text: str) -> None:
-        """In one step, as a worker can die at any moment."""
+        """Write atomically, because a worker can die at any moment."""
         draft = Path(self.folder, f"{name}.draft")
         draft.write_text(text)
         draft.replace(draft.with_name(name))
 
 
 def _find_terminal(config: pytest.Config) -> str | None:
-    """While pytest is being configured, it has given back the standard output but not the input."""
+    """While pytest is being configured, it still captures standard input, so this suspends the capture."""
     capture = config.pluginmanager.getplugin("capturemanager")
     if capture is not None:
         capture.suspend_global_capture(in_=True)

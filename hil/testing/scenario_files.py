@@ -16,14 +16,14 @@ class ScenarioFile(pytest.File):
 
 
 class ScenarioTest(pytest.Function):
-    """A function like any other, so that a project's autouse fixtures also apply to its scenarios."""
+    """This is an ordinary test function, so that a project's autouse fixtures also apply to its scenarios."""
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.path.name
 
 
 class BenchFile(pytest.File):
-    """Holds no test."""
+    """A bench file named on the command line. It holds no tests."""
 
     def collect(self) -> list[pytest.Item]:
         return []

@@ -1,4 +1,4 @@
-"""The bench of a pytest session, and the reasons for which a test cannot run on it."""
+"""The bench and the `--hil-` options of a pytest session, and whether a test can run on that bench."""
 
 import dataclasses
 import re
@@ -17,7 +17,7 @@ from hil.testing.session import BenchSession
 
 
 @dataclass
-class Lab:
+class BenchSetup:
     name: str
     bench: Bench
     session: BenchSession
@@ -25,37 +25,51 @@ class Lab:
     arm: bool
     skips_absent: bool
     absences: dict[frozenset[str], str] = field(default_factory=dict)
-    """Why a run with these devices could not start. To wait for them once in a session is enough."""
+    """By set of agents: why their devices could not be opened. Later tests do not wait for those devices again."""
 
     @classmethod
-    def from_options(cls, config: pytest.Config, session: BenchSession) -> "Lab":
+    def from_options(cls, config: pytest.Config, session: BenchSession) -> "BenchSetup":
         name = config.getoption("hil_bench")
         bench = dataclasses.replace(load_bench(config.invocation_params.dir / name), session=session.id)
-        return cls(name, bench, session, *map(config.getoption, ("hil_fake", "hil_arm", "hil_skip_absent")))
+        return cls(
+            name,
+            bench,
+            session,
+            fake=config.getoption("hil_fake"),
+            arm=config.getoption("hil_arm"),
+            skips_absent=config.getoption("hil_skip_absent"),
+        )
 
     def describe(self) -> str:
-        state = "as fakes" if self.fake else "ARMED" if self.arm else "disarmed: nothing moves without --hil-arm"
+        if self.fake:
+            state = "as fakes"
+        elif self.arm:
+            state = "ARMED"
+        else:
+            state = "disarmed: nothing moves without --hil-arm"
         return printable(f"{self.name} ({', '.join(self.bench.devices) or 'no devices'}), {state}")
 
     def require(self, agents: frozenset[str]) -> None:
-        """Raises `DeviceAbsent` unless each of these agents has its devices, as far as is known without opening any."""
+        """Raises `DeviceAbsent` if a device of these agents is known to be missing. No device is opened."""
         __tracebackhide__ = True
-        self.session.require_the_bench()
+        self.session.require_bench()
         if missing := agents - self.bench.devices.keys():
             hint = suggest(min(missing), self.bench.devices)
-            self.miss(f"the bench {self.name} has no device for '{min(missing)}'. {hint}")
+            self.report_absent(f"the bench {self.name} has no device for '{min(missing)}'. {hint}")
         if agents in self.absences:
-            self.miss(self.absences[agents])
-        for agent in () if self.fake else sorted(agents):
+            self.report_absent(self.absences[agents])
+        if self.fake:
+            return
+        for agent in sorted(agents):
             try:
                 self._look_for_ports(agent)
             except DeviceAbsent as absence:
-                self.miss(f"device '{agent}': {absence}")
+                self.report_absent(f"device '{agent}': {absence}")
             except InputError:
-                return  # It is not for want of a device, so the run is left to report it.
+                return  # This error is not a missing device, so the run will report it.
 
-    def miss(self, reason: str) -> NoReturn:
-        """The test lacks a device. That is an error, or a bench that is switched off would pass every test."""
+    def report_absent(self, reason: str) -> NoReturn:
+        """A missing device is an error by default. Otherwise a bench that is switched off would pass every test."""
         __tracebackhide__ = True
         if self.skips_absent:
             pytest.skip(for_pytest(reason))
@@ -71,7 +85,7 @@ class Lab:
                     raise port_error(device.port, error) from None
 
 
-LAB = pytest.StashKey[Lab]()
+BENCH_SETUP = pytest.StashKey[BenchSetup]()
 
 
 def for_pytest(message: str) -> str:
@@ -80,11 +94,11 @@ def for_pytest(message: str) -> str:
 
 
 def require_devices(config: pytest.Config, agent: str, *others: str) -> None:
-    """The marker `hil_device`."""
+    """Implements the marker `hil_device`."""
     __tracebackhide__ = True
-    if LAB not in config.stash:
+    if BENCH_SETUP not in config.stash:
         pytest.skip(printable(f"needs a device for '{agent}': name a bench with --hil-bench"))
     try:
-        config.stash[LAB].require(frozenset([agent, *others]))
+        config.stash[BENCH_SETUP].require(frozenset([agent, *others]))
     except InputError as error:
         raise pytest.fail.Exception("\n".join(map(for_pytest, str(error).split("\n"))), pytrace=False) from None

@@ -159,7 +159,7 @@ def test_a_person_walks_sees_answers_and_is_suspended(write):
 def test_the_app_shows_its_status_and_takes_an_order():
     with hil.Run(SCENARIOS / "participant.yaml", record=False) as run:
 
-        @watch(Dashboard(LiveFeed(hil.connect(run.id)), is_the_runs_own=True))
+        @watch(Dashboard(LiveFeed(hil.connect(run.id)), started_by_run=True))
         async def _(screen):
             await screen.shows(r"Order a ride from hall to station\?.*\n Press +1  order")
             await screen.press("1")

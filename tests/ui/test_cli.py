@@ -7,6 +7,7 @@ import sysconfig
 
 import pytest
 
+from hil import Run
 from tests.record.support import command
 from tests.support import HIL, LOBBY, ROOT, SCENARIOS, hil, room
 from tests.terminal import Terminal
@@ -101,6 +102,12 @@ def test_under_nohup_a_run_outlasts_its_terminal(write):
         assert command("run", scenario, "--duration", "10h").returncode == 3
     finally:
         signal.signal(signal.SIGHUP, before)
+
+
+def test_ctl_leaves_internal_fields_out_of_its_json():
+    with Run(LOBBY, paused=True, record=False) as run:
+        reply = json.loads(hil("ctl", "step", "--run-id", run.id, "--json").stdout)
+    assert reply.keys() == {"error", "at", "status", "challenge"}
 
 
 def test_help_imports_nothing_heavy():

@@ -55,7 +55,8 @@ def ctl(
     reply = connect(run_id, broker).request(command, **given)
     assert reply.status is not None
     if as_json:
-        print((reply.status if command == "status" else reply).model_dump_json(exclude={"id", "look"}))
+        shown = reply.status if command == "status" else reply
+        print(shown.model_dump_json(exclude={"id", "display_data"}))
     elif command == "status":
         from hil.ui.console import Console
         from hil.ui.status import status_view

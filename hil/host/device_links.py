@@ -17,7 +17,7 @@ from hil.hardware.localization.placement import Placement, compose, invert
 from hil.host import guard
 from hil.wire.broker import Broker
 
-_LONGEST_STALL = guard.TIMEOUT - 0.01  # After a longer one, the guard may have stopped the devices.
+_LONGEST_STALL = guard.TIMEOUT - 0.01  # After a longer stall of the host, the guard may have stopped the devices.
 
 
 class DeviceLinks:
@@ -33,7 +33,7 @@ class DeviceLinks:
         self._resources = contextlib.ExitStack()
         self._guard: guard.Guard | None = None
         self._guarded: list[Device] = []
-        self._watched_at: float | None = None
+        self._guard_updated_at: float | None = None
 
     async def serve_fakes(self, entry: Entry, devices: list[DeviceSettings]) -> list[DeviceSettings]:
         """Returns settings that name only the fakes, so that the bench's own ports and brokers cannot be opened."""
@@ -61,24 +61,25 @@ class DeviceLinks:
                 self._guard = self._resources.enter_context(contextlib.closing(guard.Guard()))
         link = link_type(device.settings, self._broker).link(device.driver.topics(), device.will)
         self.links.append(link)
-        await asyncio.to_thread(link.open, functools.partial(self._hand_over, device))
+        await asyncio.to_thread(link.open, functools.partial(self._pass_to_event_loop, device))
         self._resources.callback(link.close)
+        link.monitor_congestion()
 
     async def wait_for_guard(self) -> None:
         if self._guard is not None:
             await asyncio.to_thread(self._guard.wait_until_ready)
 
     def update_guard(self) -> None:
-        """Call it after the gates have decided, and before a device that has been armed can move."""
+        """Call this after the gates have decided, and before a device that has been armed can move."""
         if self._guard is not None:
-            self._watched_at = time.monotonic()
+            self._guard_updated_at = time.monotonic()
             self._guard.watch([device.number for device in self._guarded if device.may_be_moving])
 
     def hazard(self, now: float) -> str | None:
         if self._guard is not None and self._guard.has_failed:
             return "the guard process of its host has ended"
-        if self._watched_at is not None and now - self._watched_at > _LONGEST_STALL:
-            return f"its host stalled for {now - self._watched_at:.2f} s"
+        if self._guard_updated_at is not None and now - self._guard_updated_at > _LONGEST_STALL:
+            return f"its host stalled for {now - self._guard_updated_at:.2f} s"
         return None
 
     def congested(self, now: float) -> tuple[int, ...]:
@@ -89,7 +90,7 @@ class DeviceLinks:
         self._resources.close()
         self._guard = None
 
-    def _hand_over(self, device: Device, event: LinkEvent, at: float) -> None:
+    def _pass_to_event_loop(self, device: Device, event: LinkEvent, at: float) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has ended.
             self._loop.call_soon_threadsafe(self._on_event, device, event, at)
 

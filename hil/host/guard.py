@@ -12,7 +12,7 @@ import time
 from multiprocessing import reduction
 from multiprocessing.connection import Connection
 
-from hil.hardware.links.stop_routes import StopRoute, Write
+from hil.hardware.links import StopRoute, Write
 from hil.host.child_process import ChildProcess, connect_to_parent
 
 TIMEOUT = 0.25  # seconds without a message from the host
@@ -32,7 +32,7 @@ class Guard:
         self._connection = self._process.connection
 
     def set_route(self, device: int, route: StopRoute | None, stop: list[Write]) -> None:
-        """None takes the route away, so that the guard does not keep a lost port open."""
+        """None removes the route, so that the guard does not keep a lost port open."""
         self._send(("route", device, route, stop))
         if route is not None and route.descriptor is not None:
             with contextlib.suppress(OSError):
@@ -42,8 +42,10 @@ class Guard:
     def wait_until_ready(self) -> None:
         self._send(("ping",))
         try:
-            self.has_failed |= not (self._connection.poll(_START_TIMEOUT) and self._connection.recv())
+            has_answered = self._connection.poll(_START_TIMEOUT) and self._connection.recv()
         except (EOFError, OSError):
+            has_answered = False
+        if not has_answered:
             self.has_failed = True
         os.set_blocking(self._connection.fileno(), False)
 
@@ -87,11 +89,12 @@ class _GuardProcess:
         match message:
             case ("moving", list(devices)):
                 self._moving = devices
-                for route, stop in self._routes_of_the_moving():
-                    route.engage(stop)
+                for route, stop in self._routes_of_moving_devices():
+                    route.on_armed(stop)
             case ("route", int(device), route, list(stop)):
                 if device in self._routes:
-                    self._routes.pop(device)[0].close()
+                    old_route, _ = self._routes.pop(device)
+                    old_route.close()
                 if isinstance(route, StopRoute):
                     if route.descriptor is not None:
                         route.descriptor = reduction.recv_handle(self._host)
@@ -101,13 +104,15 @@ class _GuardProcess:
                 self._host.send(True)
 
     def _stop_all(self) -> None:
-        for _ in range(_REPEATS if self._moving else 0):
-            for route, stop in self._routes_of_the_moving():
+        if not self._moving:
+            return
+        for _ in range(_REPEATS):
+            for route, stop in self._routes_of_moving_devices():
                 route.write(stop)
             time.sleep(_REPEAT_INTERVAL)
         self._moving = []
 
-    def _routes_of_the_moving(self) -> list[tuple[StopRoute, list[Write]]]:
+    def _routes_of_moving_devices(self) -> list[tuple[StopRoute, list[Write]]]:
         return [self._routes[device] for device in self._moving if device in self._routes]
 
 

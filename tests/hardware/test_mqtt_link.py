@@ -55,6 +55,7 @@ def test_a_link_that_is_plugged_in_again_delivers_what_is_retained(broker):
 
 def test_a_frozen_broker_congests_the_link_although_its_system_acknowledges(broker):
     with opened(broker.address, "state") as (link, _):
+        link.monitor_congestion()
         assert not link.is_congested(time.monotonic())
         link.write(Packet(b"1", "cmd"))
         wait_for(lambda: not link.is_congested(time.monotonic() + 60))
@@ -87,7 +88,7 @@ def test_the_last_write_arrives_although_input_keeps_coming(broker):
     with Spy(broker, "cmd") as spy:
         for number in range(20):
             with opened(broker.address, "cmd") as (link, _):
-                link.is_congested(time.monotonic())
+                link.monitor_congestion()
                 for payload in (b"go", b"go", b"stop %d" % number):
                     link.write(Packet(payload, "cmd"))
         wait_for(lambda: len(spy.heard) == 60, timeout=10)

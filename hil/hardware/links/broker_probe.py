@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet
+from hil.hardware.links import LinkEvent
 from hil.hardware.links.mqtt import MqttLink
 from hil.wire import topics
 from hil.wire.broker import Broker
@@ -36,8 +37,8 @@ class BrokerDelays:
 def probe_broker(broker: Broker, run: str) -> BrokerDelays:
     """Sends echoes under the topics of this run. Raises `InputError` if they do not come back.
 
-    A client sends itself a message, and then another client sends it one. Under Nagle's algorithm the broker holds the
-    second back until the first is acknowledged, which a silent receiver does late.
+    A client sends itself a message, and then another client sends it one. Under Nagle's algorithm the broker delays the
+    second message until the first is acknowledged, and a receiver that sends nothing acknowledges late.
     """
     topic = topics.prefix(run) + topics.for_echo(secrets.token_hex(6), is_watcher=False)
     arrivals = queue.SimpleQueue[float]()
@@ -49,9 +50,13 @@ def probe_broker(broker: Broker, run: str) -> BrokerDelays:
         link.write(Packet(b"echo", topic))
         return arrivals.get(timeout=_ECHO_TIMEOUT) - sent
 
+    def on_event(event: LinkEvent, at: float) -> None:
+        if isinstance(event, Packet):
+            arrivals.put(at)
+
     with contextlib.ExitStack() as links:
         for link in (receiver, other):
-            link.open(lambda event, at: arrivals.put(at) if isinstance(event, Packet) else None)
+            link.open(on_event)
             links.callback(link.close)
         try:
             rounds = [(trip_from(receiver), trip_from(other)) for _ in range(_ROUNDS)]

@@ -23,9 +23,9 @@ class FakeServer:
         self.fake.set_date(time.time(), time.monotonic())
         self._misbehaviours = sorted((t, name) for name, t in settings.misbehave.items())
         self.link, self.settings = link_type(settings, broker).fake_end(self.fake)
-        """The settings are the device's, rewired to reach the fake."""
+        """`settings` are the device's settings, changed so that they lead to the fake."""
         self.lock = threading.Lock()
-        """Hold it to change the fake while it is being served."""
+        """Hold this lock to change the fake while it is being served."""
         self._closing = threading.Event()
         self._ticker = threading.Thread(target=self._tick, name=f"fake {settings.driver}", daemon=True)
 
@@ -43,7 +43,9 @@ class FakeServer:
         """Start the misbehaviours that the bench asks for up to this time."""
         while self._misbehaviours and self._misbehaviours[0][0] <= t:
             with self.lock:
-                self.fake.misbehaviours()[self._misbehaviours.pop(0)[1]](self.fake, time.monotonic())
+                _, name = self._misbehaviours.pop(0)
+                misbehave = self.fake.misbehaviours()[name]
+                misbehave(self.fake, time.monotonic())
 
     def _tick(self) -> None:
         while not self._closing.wait(_TICK):

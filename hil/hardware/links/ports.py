@@ -18,7 +18,7 @@ def present_ports() -> list[ListPortInfo]:
 
 
 def describe_port(port: ListPortInfo) -> str:
-    """Its path and, for a USB adapter, the id by which a bench can name it."""
+    """The port's path and, for a USB adapter, the id by which a bench can name it."""
     if port.vid is None:
         return port.device
     serial_number = f":{port.serial_number}" if port.serial_number else ""
@@ -26,7 +26,7 @@ def describe_port(port: ListPortInfo) -> str:
 
 
 def locate_port(port: str) -> str:
-    """The path that `usb:VID:PID[:SERIAL]` stands for at this moment. A path or a URL stands for itself."""
+    """The path that `usb:VID:PID[:SERIAL]` stands for at this moment. A path or a URL is returned unchanged."""
     if not port.startswith("usb:"):
         return port
     if (wanted := _USB_ID.fullmatch(port)) is None:

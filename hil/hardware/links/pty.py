@@ -10,10 +10,13 @@ import tty
 from hil.hardware.driver import Packet
 from hil.hardware.links import Link, Listener, Opened
 
+_POLL_MS = 50
+_READ_SIZE = 4096
+
 
 class PtyLink(Link):
     def __init__(self) -> None:
-        # The driver's end stays open here too, or reading would fail whenever no driver has it.
+        # The driver's end stays open here too, or reading would fail whenever no driver has it open.
         self._device_end, self._driver_end = os.openpty()
         tty.setraw(self._driver_end)
         os.set_blocking(self._device_end, False)
@@ -39,6 +42,6 @@ class PtyLink(Link):
         poller = select.poll()
         poller.register(self._device_end, select.POLLIN)
         while not self._closing.is_set():
-            if poller.poll(50):
+            if poller.poll(_POLL_MS):
                 with contextlib.suppress(BlockingIOError):
-                    listener(Packet(os.read(self._device_end, 4096)), time.monotonic())
+                    listener(Packet(os.read(self._device_end, _READ_SIZE)), time.monotonic())

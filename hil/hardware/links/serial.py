@@ -17,13 +17,14 @@ from serial.urlhandler import protocol_socket
 
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet, SerialSettings
-from hil.hardware.links import Closed, Link, Listener, Opened
+from hil.hardware.links import Closed, Link, Listener, Opened, StopRoute
 from hil.hardware.links.ports import locate_port, port_error
-from hil.hardware.links.stop_routes import DescriptorRoute, StopRoute
+from hil.hardware.links.stop_routes import DescriptorRoute
 
-_UNPLUGGED = (OSError, termios.error)  # SerialException is an OSError.
+_PORT_ERRORS = (OSError, termios.error)  # SerialException is an OSError.
 _PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}
 _READ_TIMEOUT = 0.05
+_READ_SIZE = 4096
 _WRITE_TIMEOUT = 0.05
 _RETRY_INTERVAL = 0.25
 
@@ -33,7 +34,7 @@ class SerialLink(Link):
         self.name = settings.port
         self._settings = settings
         self._port: serial.Serial | None = None
-        self._lock = threading.Lock()  # Keeps a write from meeting a port that is being closed.
+        self._lock = threading.Lock()  # Prevents a write to a port that is being closed.
         self._write_failure: str | None = None
         self._closing = threading.Event()
 
@@ -47,11 +48,11 @@ class SerialLink(Link):
             if self._port is not None and self._write_failure is None:
                 try:
                     _write_all(self._port, packet.data)
-                except _UNPLUGGED as error:
+                except _PORT_ERRORS as error:
                     self._write_failure = str(error)
 
     def stop_route(self) -> StopRoute | None:
-        with self._lock, contextlib.suppress(*_UNPLUGGED):
+        with self._lock, contextlib.suppress(*_PORT_ERRORS):
             if isinstance(self._port, rfc2217.Serial):  # pyserial has no public way to its socket.
                 return DescriptorRoute(os.dup(self._port._socket.fileno()), is_telnet=True)
             if self._port is not None:
@@ -67,17 +68,19 @@ class SerialLink(Link):
         address = locate_port(settings.port)  # Each time, as an adapter can return under another number.
         try:
             port = serial.serial_for_url(address, settings.baud, timeout=_READ_TIMEOUT, do_not_open=True)
-            port.exclusive, port.dtr, port.rts = True, settings.dtr, settings.rts
+            port.exclusive = True
+            port.dtr = settings.dtr
+            port.rts = settings.rts
             port.stopbits = settings.stop_bits
             if not os.path.realpath(address).startswith("/dev/pts/"):  # A pseudo-terminal may refuse a parity.
                 port.parity = _PARITIES[settings.parity]
-            if not address.startswith("rfc2217:"):  # which rejects it
+            if not address.startswith("rfc2217:"):  # RFC 2217 ports reject a write timeout.
                 port.write_timeout = _WRITE_TIMEOUT
             port.open()
             if isinstance(port, protocol_socket.Serial):  # pyserial leaves Nagle on, which would hold a stop back.
                 with socket.fromfd(port.fileno(), socket.AF_INET, socket.SOCK_STREAM) as connection:
                     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        except (*_UNPLUGGED, ValueError, OverflowError) as error:
+        except (*_PORT_ERRORS, ValueError, OverflowError) as error:
             raise port_error(address, error) from None
         return port
 
@@ -85,13 +88,15 @@ class SerialLink(Link):
         while self._port is not None:
             listener(Opened(), time.monotonic())
             reason = self._read_until_lost(self._port, listener)
-            with self._lock:  # Closing can take seconds, for which a write must not wait.
-                port, self._port, self._write_failure = self._port, None, None
+            with self._lock:  # The port is closed outside the lock, because that can take seconds.
+                port = self._port
+                self._port = None
+                self._write_failure = None
             if reason is not None:
                 listener(Closed(reason), time.monotonic())
-                with contextlib.suppress(*_UNPLUGGED):
+                with contextlib.suppress(*_PORT_ERRORS):
                     _discard_output(port)
-            with contextlib.suppress(*_UNPLUGGED):
+            with contextlib.suppress(*_PORT_ERRORS):
                 port.close()
             while self._port is None and not self._closing.wait(_RETRY_INTERVAL):
                 with contextlib.suppress(InputError):
@@ -104,24 +109,24 @@ class SerialLink(Link):
             while not self._closing.is_set() and self._write_failure is None:
                 if data := read():
                     listener(Packet(data), time.monotonic())
-        except _UNPLUGGED as error:
+        except _PORT_ERRORS as error:
             return str(error)
         return self._write_failure
 
 
 def _reader_of(port: serial.Serial) -> Callable[[], bytes]:
-    """Waits a little for whatever has come. pyserial needs six system calls for that, which a pose's latency feels."""
+    """A function that waits briefly for input. pyserial's `read` needs six system calls, which delay every pose."""
     try:
         descriptor = port.fileno()
     except io.UnsupportedOperation:  # RFC 2217, for one, has to decode the bytes.
         return lambda: port.read(1) + port.read(port.in_waiting)
-    arrivals = select.poll()
-    arrivals.register(descriptor, select.POLLIN)
+    readable = select.poll()
+    readable.register(descriptor, select.POLLIN)
 
     def read() -> bytes:
         with contextlib.suppress(BlockingIOError):
-            if arrivals.poll(1000 * _READ_TIMEOUT):
-                if data := os.read(descriptor, 4096):
+            if readable.poll(1000 * _READ_TIMEOUT):
+                if data := os.read(descriptor, _READ_SIZE):
                     return data
                 raise serial.SerialException("the device is disconnected, or another program reads its port")
         return b""
@@ -130,23 +135,24 @@ def _reader_of(port: serial.Serial) -> Callable[[], bytes]:
 
 
 def _write_all(port: serial.Serial, data: bytes) -> None:
-    """pyserial also reports a timeout when every byte was written but this process was delayed afterwards."""
+    """Avoids pyserial's `write`, which reports a timeout if this process is delayed after the last byte is written."""
     try:
         descriptor = port.fileno()
     except io.UnsupportedOperation:  # RFC 2217, for one, has to encode the bytes.
         port.write(data)
         return
     deadline = time.monotonic() + _WRITE_TIMEOUT
-    room = select.poll()
-    room.register(descriptor, select.POLLOUT)
+    writable = select.poll()
+    writable.register(descriptor, select.POLLOUT)
     while data:
         is_last_try = time.monotonic() >= deadline
         with contextlib.suppress(BlockingIOError):
-            data = data[os.write(descriptor, data) :]
+            written = os.write(descriptor, data)
+            data = data[written:]
         if data and is_last_try:
             raise serial.SerialTimeoutException("it takes no more bytes")
         if data:
-            room.poll(max(deadline - time.monotonic(), 0.0) * 1000)
+            writable.poll(max(deadline - time.monotonic(), 0.0) * 1000)
 
 
 def _discard_output(port: serial.Serial) -> None:

@@ -1,4 +1,4 @@
-"""The kinds of link. Each knows how to open, lock, diagnose and fake itself, so that no other code asks which it is."""
+"""The kinds of link. Each kind can open, lock, diagnose and fake its link, so no other code tests for the kind."""
 
 import contextlib
 import errno
@@ -21,7 +21,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class LinkType(ABC, Generic[Config]):
-    """The link of one device. `broker` is that of its host, for a device that names none of its own."""
+    """The link of one device. `broker` is the host's broker, which is used if the device names none of its own."""
 
     Settings: ClassVar[type[DeviceSettings]]
     keys_to_check: ClassVar[str]
@@ -30,7 +30,8 @@ class LinkType(ABC, Generic[Config]):
     """Whether a link that opens shows that the device is there."""
 
     def __init__(self, settings: Config, broker: Broker | None = None) -> None:
-        self.settings, self._host_broker = settings, broker
+        self.settings = settings
+        self._host_broker = broker
 
     @abstractmethod
     def link(self, topics: list[str], will: Packet | None) -> Link:
@@ -42,10 +43,10 @@ class LinkType(ABC, Generic[Config]):
 
     @abstractmethod
     def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
-        """What to lock: the same for one device in any bench. None if it has no address that outlasts a run."""
+        """The name to lock, which is the same for a device in any bench. None if the address lasts for only one run."""
 
     def diagnose(self) -> str | None:
-        """What can be told of it on this machine without opening it, or None. Raises `InputError` if it cannot work."""
+        """Check the link without opening it. Returns a result to show, or None. Raises `InputError` on a failure."""
         return None
 
 
@@ -67,14 +68,15 @@ class SerialType(LinkType[SerialSettings]):
             return port
         if remote_host is not None:
             return f"{remote_host} {port}"
-        with contextlib.suppress(InputError):  # The run will say that it is missing.
+        with contextlib.suppress(InputError):  # The run will report the missing port.
             return os.path.realpath(locate_port(port))
         return None
 
     def diagnose(self) -> str | None:
         if "://" in self.settings.port:
             return None
-        check_access(path := locate_port(self.settings.port))
+        path = locate_port(self.settings.port)
+        check_access(path)
         return f"{path} is there, and you may open it"
 
 
@@ -97,7 +99,8 @@ class MqttType(LinkType[MqttSettings]):
         broker = self.settings.broker or self._host_broker
         if broker is None or broker.url in (MANAGED, MEMORY):
             return None
-        return f"{'localhost' if broker.host in _LOOPBACK else broker.host}:{broker.port} {sorted(topics())}"
+        host = "localhost" if broker.host in _LOOPBACK else broker.host
+        return f"{host}:{broker.port} {sorted(topics())}"
 
 
 _TYPES: tuple[type[LinkType[Any]], ...] = (SerialType, MqttType)
@@ -118,6 +121,7 @@ def make_link(endpoint: Endpoint[Any], broker: Broker | None = None) -> Link:
 
 def check_access(path: str) -> None:
     if not os.access(path, os.R_OK | os.W_OK):
-        raise port_error(path, OSError(errno.ENOENT if not os.access(path, os.F_OK) else errno.EACCES, path))
+        code = errno.EACCES if os.access(path, os.F_OK) else errno.ENOENT
+        raise port_error(path, OSError(code, path))
     if not Path(path).is_char_device():
         raise InputError(f"{path} is not a serial port. Correct `port`.")

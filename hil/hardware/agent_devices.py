@@ -1,6 +1,6 @@
-"""All the devices of one agent: one safety state, and one account of the agent for the others. Free of I/O.
+"""All the devices of one agent. They share one safety state, and report as one agent to the others. Free of I/O.
 
-A problem with any of them stops every one that moves something.
+A hazard on any of the devices stops all of the agent's actuators.
 """
 
 import dataclasses
@@ -22,8 +22,8 @@ from hil.hardware.links import LinkEvent, Opened
 from hil.hardware.localization.bodies import MeasuredBodies
 from hil.hardware.localization.localizer import BodyState, Localizer
 from hil.hardware.localization.placement import Placement, compose, invert
-from hil.hardware.localization.sightings import Sightings
-from hil.hardware.outbox import Outbox
+from hil.hardware.localization.target_tracker import TargetTracker
+from hil.hardware.reading_messages import ReadingMessages
 from hil.hardware.readings import (
     Command,
     DoorPosition,
@@ -40,15 +40,15 @@ from hil.hardware.readings import (
 )
 from hil.hardware.safety.gate import Refused
 from hil.hardware.safety.motion_check import MotionCheck
-from hil.hardware.safety.obstacles import Obstacles, RealBodies, Sighting, top_speed_of
+from hil.hardware.safety.obstacles import BodyPosition, Obstacles, RealBodies, top_speed_of
 from hil.hardware.safety.stopping import StoppingCheck
 
-_EXAMINATION_INTERVAL = 0.075  # seconds
-_MOST_ALERTS = 10  # of one device at a time
+_MOTION_CHECK_INTERVAL = 0.075  # seconds
+_MAX_ALERTS = 10  # from one device in one call of `notices`
 
 
 class Notice(NamedTuple):
-    """For the operator."""
+    """A line of text for the operator."""
 
     level: Literal["info", "warning"]
     text: str
@@ -58,58 +58,66 @@ class AgentDevices:
     """Times are seconds on a monotonic clock."""
 
     def __init__(self, entry: Entry, devices: list[Device], obstacles: Obstacles) -> None:
-        self.entry, self.name, self.devices = entry, entry.id, devices
+        self.entry = entry
+        self.name = entry.id
+        self.devices = devices
         self.actuators = [device for device in devices if device.is_actuator]
         self.localizer = Localizer(tuple(entry.starts[0, [X, Y, HEADING]].tolist()))
         self.door = DoorState(entry, devices)
-        self.troubled_since: float | None = None
-        self.is_paused = self._is_stopped = False
+        self.stale_since: float | None = None
+        """Since when the agent has had a device hazard, as `notices` last found it."""
+        self.is_paused = False
+        self._is_stopped = False
         self._obstacles = obstacles
         self._stale_after = max((device.settings.stale_after for device in devices), default=0.0)
         self._measured_bodies = MeasuredBodies(obstacles.scenario.world, entry, self._stale_after)
         self._bodies: dict[int, BodyState] = {}
         self._measured_at = -math.inf
-        self._has_news = False
-        self._sightings = Sightings(len(entry.names))
-        self._outbox = Outbox(entry.names[0])
+        self._has_unsent_bodies = False
+        self._targets = TargetTracker(len(entry.names))
+        self._messages = ReadingMessages(entry.names[0])
         self._motion = MotionCheck()
         self._stopping = StoppingCheck(entry, obstacles)
         self._drives = [device for device in self.actuators if device.driver.accepts is Drive]
         self._waits_for: str | None = None
-        self._examined_at = -math.inf
+        """The name of a stale real body that could be in the way."""
+        self._motion_checked_at = -math.inf
         self._announced: set[str] = set()
 
     @property
-    def fault(self) -> str | None:
-        """Why it disarmed itself, until it is armed again."""
-        return next((device.gate.fault for device in self.actuators if device.gate.fault), None)
+    def disarm_reason(self) -> str | None:
+        """Why one of the gates disarmed itself. It is kept until that gate is armed again."""
+        return next((device.gate.disarm_reason for device in self.actuators if device.gate.disarm_reason), None)
 
     @property
     def has_lost_its_pose(self) -> bool:
         return self.localizer.is_lost or any(device.jumps.is_lost for device in self.devices)
 
-    def problem(self, now: float) -> str | None:
+    def device_hazard(self, now: float) -> str | None:
+        """A hazard of one of the devices, or of the pose that is computed from their readings."""
         for device in self.devices:
-            if problem := device.problem(now):
-                return f"{problem} ({device.settings.driver})" if len(self.devices) > 1 else problem
-        return self.localizer.problem
+            if hazard := device.hazard(now):
+                return f"{hazard} ({device.settings.driver})" if len(self.devices) > 1 else hazard
+        return self.localizer.hazard
 
     def hazard(self, now: float) -> str | None:
-        return "it was stopped for the rest of the run" if self._is_stopped else self.problem(now)
+        """Why the agent may not be armed or move now."""
+        return "it was stopped for the rest of the run" if self._is_stopped else self.device_hazard(now)
 
     def waits_to_be_placed(self, now: float) -> bool:
-        return self.localizer.is_lost and not any(device.problem(now) for device in self.devices)
+        return self.localizer.is_lost and not any(device.hazard(now) for device in self.devices)
 
-    def is_rolling(self, now: float) -> bool:
-        """Whether a body that it drives, and that only odometry locates, is seen to move."""
+    def is_moving_on_odometry(self, now: float) -> bool:
+        """True if the agent has a driven body that only odometry locates, and that odometry shows motion."""
         body = self.localizer.body
-        is_counted = bool(self._drives) and not self.localizer.has_fixes and self.problem(now) is None
-        return is_counted and body is not None and body.is_moving
+        relies_on_odometry = bool(self._drives) and not self.localizer.has_fixes and self.device_hazard(now) is None
+        return relies_on_odometry and body is not None and body.is_moving
 
-    def obey(self, action: Action, now: float) -> None:
+    def apply_order(self, action: Action, now: float) -> None:
         if action in ("pause", "resume"):
             self.is_paused = action == "pause"
-        self._is_stopped |= action == "stop"
+        elif action == "stop":
+            self._is_stopped = True
         for device in self.actuators:
             if action in ("disarm", "stop"):
                 device.gate.disarm()
@@ -119,85 +127,89 @@ class AgentDevices:
                 device.gate.arm()
 
     def place(self, pose: Placement) -> None:
-        """The user states where the body is. Its next reading is believed."""
+        """The user states where the body is. The next pose is accepted, wherever it is."""
         self.localizer.place(pose)
         self._motion.restart()
         for device in self.devices:
             device.jumps.restart()
 
-    def offer(self, command: Command, issued_at: float) -> None:
+    def submit(self, command: Command, issued_at: float) -> None:
         for device in self.actuators:
             if type(command) is device.driver.accepts:
-                device.gate.offer(command, issued_at)
+                device.gate.submit(command, issued_at)
 
     def act(self, now: float, hazard: str | None, is_paused: bool) -> None:
-        """Let every gate decide. `hazard` and `is_paused` are the run's own."""
-        hazard = self.hazard(now) or hazard or self.fault or self._motion.problem
+        """Let every gate decide. `hazard` and `is_paused` describe the run as a whole."""
+        # When one gate has disarmed itself, its reason disarms the agent's other gates too.
+        hazard = self.hazard(now) or hazard or self.disarm_reason or self._motion.hazard
         is_held = is_paused or self.is_paused
         commands = [
             device.act(now, hazard, is_held, functools.partial(self._check, device, now)) for device in self.devices
         ]
         if self._drives:
-            self._motion.told(next((each for each in commands if isinstance(each, Drive)), None), now)
-        self.door.note_commands([each for each in commands if isinstance(each, MoveDoor)], now)
+            drive = next((command for command in commands if isinstance(command, Drive)), None)
+            self._motion.add_command(drive, now)
+        self.door.note_commands([command for command in commands if isinstance(command, MoveDoor)], now)
         for device in self.devices:
-            if device.problem(now):
+            if device.hazard(now):
                 self.door.forget(device)
-                self._outbox.forget(device)
+                self._messages.forget(device)
 
-    def examine_motion(self) -> None:
-        """Compare the latest pose with the commands and the fences. No reading or command waits for this."""
+    def check_motion(self) -> None:
+        """Compare the latest pose with the commands and the fences. No reading or command has to wait for this."""
         body = self.localizer.body
-        if body is None or body.t < self._examined_at + _EXAMINATION_INTERVAL:
+        if body is None or body.t < self._motion_checked_at + _MOTION_CHECK_INTERVAL:
             return
-        self._examined_at = body.t
+        self._motion_checked_at = body.t
         armed = [device for device in self._drives if device.gate.armed]
         if any(not device.driver.steers_itself for device in armed):
-            self._motion.measured(body)
+            self._motion.add_pose(body)
         for device in armed:
-            if overrun := self._stopping.overrun(body, self._measured_bodies.z_of(0, body), device.settings.limits):
-                device.gate.disarm(str(overrun), overrun.kind)
+            z = self._measured_bodies.z_of(0, body)
+            if overrun := self._stopping.overrun(body, z, device.settings.limits):
+                device.gate.disarm(overrun.reason, overrun.kind)
 
     def receive(
         self, device: Device, event: LinkEvent, at: float, faults: Sequence[Fault], t_ns: int
     ) -> Iterator[float]:
-        """Take in an event of a device's link. After each reading it yields the time at which that was taken."""
+        """Process an event of a device's link. After each reading, yield the time at which the reading was taken."""
         if isinstance(event, Opened):
             self._restart_odometry(device)
         for reading, taken_at in device.handle(event, at, faults, t_ns):
-            self.take(reading, device, taken_at, faults)
+            self.add_reading(reading, device, taken_at, faults)
             yield taken_at
 
-    def take(self, reading: Reading, device: Device, taken_at: float, faults: Sequence[Fault] = ()) -> None:
+    def add_reading(self, reading: Reading, device: Device, taken_at: float, faults: Sequence[Fault] = ()) -> None:
         settings = device.settings
         if isinstance(reading, Pose):
             self._locate(reading, device, taken_at)
         elif isinstance(reading, Targets):
-            self._sightings.update([compose(settings.frame, (*point, 0.0))[:2] for point in reading.points], taken_at)
-            self._move_bodies(self._sightings.bodies, taken_at)
+            points = [compose(settings.frame, (*point, 0.0))[:2] for point in reading.points]
+            self._targets.update(points, taken_at)
+            self._move_bodies(self._targets.bodies, taken_at)
         elif isinstance(reading, Restarted):
             self._restart_odometry(device)
         elif isinstance(reading, DoorPosition):
-            self.door.take(reading, device, taken_at)
+            self.door.add_reading(reading, device, taken_at)
         else:
-            reading = _in_the_agents_terms(reading, settings.mount, settings.frame)
+            reading = _convert_coordinates(reading, settings.mount, settings.frame)
             if isinstance(reading, Range | Scan) or (isinstance(reading, Switch) and reading.name == "bumper"):
-                self._stopping.sense(device.number, reading, settings.mount, taken_at)
+                self._stopping.add_reading(device.number, reading, settings.mount, taken_at)
             elif isinstance(reading, Switch):
-                self.door.take(reading, device, taken_at)
-            self._outbox.put(device.faults.falsify(faults, reading), device)
+                self.door.add_reading(reading, device, taken_at)
+            self._messages.add(device.faults.falsify(faults, reading), device)
 
     def report(self, stamp_ns: int, now: float) -> list[Frame | Message]:
-        """What the other agents have yet to be told."""
+        """The frames and messages that have not yet been sent to the other agents."""
         if (position := self.door.position(now)) is not None:
-            self._outbox.put(position)
-        frames = self._measured_bodies.frames(self._bodies, stamp_ns) if self._has_news else []
-        self._has_news = False
-        states = self._outbox.take(stamp_ns, now)
-        outcomes = [self._outbox.message(DOOR_OUTCOME, each, stamp_ns) for each in self.door.take_outcomes()]
-        return [*frames, *states, *outcomes]
+            self._messages.add(position)
+        frames = self._measured_bodies.frames(self._bodies, stamp_ns) if self._has_unsent_bodies else []
+        self._has_unsent_bodies = False
+        readings = self._messages.pop_due(stamp_ns, now)
+        outcomes = [self._messages.make_message(DOOR_OUTCOME, each, stamp_ns) for each in self.door.pop_outcomes()]
+        return [*frames, *readings, *outcomes]
 
-    def inform(self, motion: Sequence[float], now: float) -> None:
+    def update_controller(self, motion: Sequence[float], now: float) -> None:
         """Tell a real controller the state of the simulated body that it drives."""
         speed = motion[VX] * math.cos(motion[HEADING]) + motion[VY] * math.sin(motion[HEADING])
         for device in self.devices:
@@ -207,53 +219,56 @@ class AgentDevices:
                 device.flush()
 
     def forward(self, message: Message) -> None:
-        """Pass on what the agent's virtual sensors say."""
+        """Send a message of one of the agent's virtual sensors to the devices that want it."""
         for device in self.devices:
             if topic := device.settings.forwarded().get(message.subject):
                 device.driver.write(message.json, topic)
                 device.flush()
 
     def notices(self, now: float) -> Iterator[Notice]:
-        """What has become of the devices since the last call."""
-        problem = self.problem(now)
-        if problem is None and self.troubled_since is not None:
-            self.troubled_since = None
+        """The changes since the last call that the operator should know of."""
+        hazard = self.device_hazard(now)
+        if hazard is None and self.stale_since is not None:
+            self.stale_since = None
             yield Notice("info", f"'{self.name}' is back")
-        elif problem is not None and self.troubled_since is None:
-            self.troubled_since = now
-            yield Notice("warning", f"'{self.name}' is stale: {problem}")
-        standing = set(self.door.warnings(now))
-        if self.fault:
-            standing.add(f"is stopped and disarmed because {self.fault}. `hil ctl arm` lets it move again.")
+        elif hazard is not None and self.stale_since is None:
+            self.stale_since = now
+            yield Notice("warning", f"'{self.name}' is stale: {hazard}")
+        warnings = set(self.door.warnings(now))
+        if self.disarm_reason:
+            warnings.add(f"is stopped and disarmed because {self.disarm_reason}. `hil ctl arm` lets it move again.")
         if self._waits_for:
-            standing.add(f"waits, because '{self._waits_for}' has gone stale and could be in its way")
-        yield from (Notice("warning", f"'{self.name}' {text}") for text in sorted(standing - self._announced))
-        self._announced = standing
+            warnings.add(f"waits, because '{self._waits_for}' has gone stale and could be in its way")
+        yield from (Notice("warning", f"'{self.name}' {text}") for text in sorted(warnings - self._announced))
+        self._announced = warnings
         for device in self.devices:
-            alerts, device.driver.alerts = device.driver.alerts, []
-            yield from (Notice("warning", f"'{self.name}': {alert}") for alert in alerts[:_MOST_ALERTS])
+            alerts = device.driver.alerts
+            device.driver.alerts = []
+            yield from (Notice("warning", f"'{self.name}': {alert}") for alert in alerts[:_MAX_ALERTS])
 
     def _check(self, device: Device, now: float, command: Command) -> Command | None:
+        """The `Check` of this device's gate."""
         if isinstance(command, MoveDoor):
             return self.door.check(command, device, now)
-        limits, body = device.settings.limits, self.localizer.body
+        limits = device.settings.limits
+        body = self.localizer.body
         if body is None:
             if command.v:
                 raise Refused("no device reports its pose")
             return command
-        self._waits_for = self._stopping.unseen_body(body, limits, now)
+        self._waits_for = self._stopping.stale_body_nearby(body, limits, now)
         if self._waits_for:
             return None
         z = self._measured_bodies.z_of(0, body)
         if device.driver.steers_itself:
             command = dataclasses.replace(command, top_speed=min(limits.speed, top_speed_of(self.entry)))
             return self._stopping.check_route(command, body, z, limits, now)
-        self._stopping.check(command, body, z, limits, self._motion.unexplained, now)
+        self._stopping.check(command, body, z, limits, self._motion.unmeasured_travel, now)
         return command
 
     def _locate(self, pose: Pose, device: Device, taken_at: float) -> None:
-        is_overtaken = pose.stamp is not None and taken_at <= self._measured_at and len(self.devices) == 1
-        if is_overtaken or not self.entry.moves:
+        is_out_of_order = pose.stamp is not None and taken_at <= self._measured_at and len(self.devices) == 1
+        if is_out_of_order or not self.entry.moves:
             return
         if self.localizer.update(pose, device.settings, max(taken_at, self._measured_at)):
             body = self.localizer.body
@@ -261,24 +276,28 @@ class AgentDevices:
             self._move_bodies({0: body}, body.t)
 
     def _move_bodies(self, bodies: dict[int, BodyState], t: float) -> None:
-        self._bodies, self._measured_at, self._has_news = bodies, t, True
-        positions = {
-            self.entry.first + member: Sighting(
-                body.x, body.y, self._measured_bodies.z_of(member, body), body.velocity.real, body.velocity.imag
+        self._bodies = bodies
+        self._measured_at = t
+        self._has_unsent_bodies = True
+        positions = {}
+        for member, body in bodies.items():
+            z = self._measured_bodies.z_of(member, body)
+            positions[self.entry.first + member] = BodyPosition(
+                body.x, body.y, z, body.velocity.real, body.velocity.imag
             )
-            for member, body in bodies.items()
-        }
         self._obstacles.bodies[self.entry.number] = RealBodies(self.entry, positions, t, self._stale_after)
 
     def _restart_odometry(self, device: Device) -> None:
         if (body := self.localizer.body) is not None:
-            self.localizer.restart_odometry(device.settings, body.is_moving or self._motion.may_be_moving(body.t))
+            may_have_moved = body.is_moving or self._motion.may_be_moving(body.t)
+            self.localizer.restart_odometry(device.settings, may_have_moved)
 
 
-def _in_the_agents_terms(reading: Reading, mount: Placement, frame: Placement) -> Reading:
-    """A scan as it is seen from the centre of the body, and a goal in the world."""
+def _convert_coordinates(reading: Reading, mount: Placement, frame: Placement) -> Reading:
+    """Converts a scan to the body's coordinates, and a goal to the world's. Other readings stay as they are."""
     if isinstance(reading, Scan):
-        points = complex(*mount[:2]) + np.array(reading.ranges) * np.exp(1j * (np.array(reading.angles) + mount[2]))
+        angles = np.array(reading.angles) + mount[2]
+        points = complex(*mount[:2]) + np.array(reading.ranges) * np.exp(1j * angles)
         points = points[np.argsort(np.angle(points), kind="stable")]
         return Scan(tuple(np.angle(points).round(4).tolist()), tuple(np.abs(points).round(4).tolist()))
     if isinstance(reading, Goal) and reading.point is not None:

@@ -1,6 +1,6 @@
-"""The calls that a loop makes on its host's devices. They are also the journal, from which a rerun makes them again.
+"""The calls that a host's loop makes on its devices. The journal records them, and a rerun makes them again.
 
-`now` is seconds on the host's monotonic clock, and `t_ns` is the run's time then. It is negative before the start.
+`now` is seconds on the host's monotonic clock, and `t_ns` is the run's time, which is negative before the start.
 """
 
 import functools
@@ -12,7 +12,7 @@ from hil.core.faults import Fault
 from hil.core.orders import Action
 from hil.hardware.localization.placement import Placement
 from hil.hardware.readings import Command
-from hil.hardware.safety.obstacles import Sighting
+from hil.hardware.safety.obstacles import BodyPosition
 
 
 class Attach(NamedTuple):
@@ -33,8 +33,8 @@ class Receive(NamedTuple):
     clock_runs: bool
 
 
-class Offer(NamedTuple):
-    """A mind's command."""
+class SubmitCommand(NamedTuple):
+    """Give a mind's command to the gates of its agent."""
 
     agent: str
     command: Command
@@ -42,7 +42,7 @@ class Offer(NamedTuple):
 
 
 class Decide(NamedTuple):
-    """Let the gates of one agent, or of all, decide. `hazard` and `is_paused` are the run's own."""
+    """Let the gates of one agent, or of all, decide. `hazard` and `is_paused` describe the run as a whole."""
 
     agent: str | None
     now: float
@@ -54,14 +54,16 @@ class Decide(NamedTuple):
 
 
 class Tick(NamedTuple):
-    """Time has passed in a run that has started. While its clock stands, nothing is reported."""
+    """Time has passed in a run that has started. While the run's clock is stopped, nothing is reported."""
 
     now: float
     t_ns: int
     clock_runs: bool
 
 
-class Obey(NamedTuple):
+class ApplyOrder(NamedTuple):
+    """Carry out an order of the center, such as to arm or to pause an agent."""
+
     agent: str
     action: Action
     now: float
@@ -75,11 +77,11 @@ class Place(NamedTuple):
     pose: Placement
 
 
-class Inject(NamedTuple):
+class InjectFault(NamedTuple):
     fault: Fault
 
 
-class Inform(NamedTuple):
+class UpdateController(NamedTuple):
     """The simulated body that a real controller drives has moved."""
 
     agent: str
@@ -87,18 +89,18 @@ class Inform(NamedTuple):
     now: float
 
 
-class SeeDoor(NamedTuple):
+class UpdateDoor(NamedTuple):
     """A door that is simulated, or on another host, has moved."""
 
     door: str
     openness: float
 
 
-class SeeBodies(NamedTuple):
+class UpdateBodies(NamedTuple):
     """Real bodies on another host were measured at `t`."""
 
     entry: int
-    positions: dict[int, Sighting]
+    positions: dict[int, BodyPosition]
     gone: list[int]
     t: float
     stale_after: float
@@ -109,21 +111,34 @@ class ShutDown(NamedTuple):
     now: float
 
 
-Call = Attach | Receive | Offer | Decide | Tick | Obey | Place | Inject | Inform | SeeDoor | SeeBodies | ShutDown
+Call = (
+    Attach
+    | Receive
+    | SubmitCommand
+    | Decide
+    | Tick
+    | ApplyOrder
+    | Place
+    | InjectFault
+    | UpdateController
+    | UpdateDoor
+    | UpdateBodies
+    | ShutDown
+)
 
-# Recordings hold these names, so they outlast those of the classes.
+# Recordings store these names, so they must not change when a class is renamed.
 _NAMES: dict[type, str] = {
     Attach: "attach",
     Receive: "receive",
-    Offer: "offer",
+    SubmitCommand: "offer",
     Decide: "decide",
     Tick: "tick",
-    Obey: "obey",
+    ApplyOrder: "obey",
     Place: "place",
-    Inject: "inject",
-    Inform: "inform",
-    SeeDoor: "see_door",
-    SeeBodies: "see_bodies",
+    InjectFault: "inject",
+    UpdateController: "inform",
+    UpdateDoor: "see_door",
+    UpdateBodies: "see_bodies",
     ShutDown: "shut_down",
 }
 

@@ -1,17 +1,19 @@
-"""What passes between a real controller and the simulated body that it drives, whatever the link."""
+"""The data that a real controller and its simulated body exchange, on any kind of link."""
 
 from hil.hardware.readings import Drive, Pose
 
-_FASTEST = 1000.0  # m/s or rad/s; beyond it the units are wrong
-_LONGEST_TTL = 60.0
+_MAX_RATE = 1000.0  # m/s or rad/s; a larger value must be in the wrong units
+_MAX_TTL = 60.0  # seconds
 
 
 def asked_drive(v: float | None, w: float | None, ttl: float | None) -> Drive | None:
-    if v is None or w is None or max(abs(v), abs(w)) > _FASTEST:
+    """The command that a controller has sent. None if a value is missing or impossible."""
+    if v is None or w is None or max(abs(v), abs(w)) > _MAX_RATE:
         return None
-    return Drive(v, w, Drive.ttl if ttl is None else min(max(ttl, 0.0), _LONGEST_TTL))
+    return Drive(v, w, Drive.ttl if ttl is None else min(max(ttl, 0.0), _MAX_TTL))
 
 
 def told_state(state: Pose, speed: float, turn_rate: float, now: float) -> dict[str, float]:
+    """The fields in which a controller gets the state of its body."""
     stamp = now if state.stamp is None else state.stamp
     return {"x": state.x, "y": state.y, "heading": state.heading or 0.0, "t": stamp, "v": speed, "w": turn_rate}

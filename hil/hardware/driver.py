@@ -36,7 +36,7 @@ def _port(port: str, info: ValidationInfo) -> str:
     return beside_the_document(port, info) if ":" not in port else port
 
 
-def _existing(broker: Broker) -> Broker:
+def _external_broker(broker: Broker) -> Broker:
     if broker.url in (MANAGED, MEMORY):
         raise ValueError("a device's own broker must be a URL, such as mqtt://HOST:PORT.")
     return broker
@@ -45,7 +45,7 @@ def _existing(broker: Broker) -> Broker:
 Topic = Annotated[str, AfterValidator(_topic)]
 
 DoorFeedback = Literal["nothing", "relay", "contact", "position"]
-"""A relay tells only its own state, and a contact only whether the door is at one end."""
+"""A relay reports only its own state, and a contact reports only whether the door is at one end."""
 
 
 class Limits(Settings):
@@ -69,23 +69,23 @@ class DeviceSettings(Settings):
     host: Name | None = None
     limits: Limits = Limits()
     commanded: bool = True
-    """False for a device that moves by itself: it is only listened to."""
+    """False for a device that moves by itself. The host then only reads from it."""
     stale_after: Period = 1.0
     jammed_after: Period = 10.0
     door_end: Literal["closed", "open"] = "closed"
-    """For a door's contact: the end of the travel at which it sits."""
+    """For a door's contact: the end of the door's travel at which the contact is mounted."""
     push_button: bool = False
-    """Its `open` presses a door's button, which may shut a door that is open."""
+    """True if the command to open presses a door's button. A press may shut a door that is open."""
     shuts_after: Period | None = None
     """How long a door that a button has opened stays fully open."""
     mount: tuple[Coordinate, Coordinate, Number] = (0.0, 0.0, 0.0)
-    """Its x, y and heading on the body."""
+    """The device's x, y and heading on the body."""
     frame: tuple[Coordinate, Coordinate, Number] = (0.0, 0.0, 0.0)
-    """The x, y and heading, in the world, of the origin of its own coordinates."""
+    """The x, y and heading, in the world, of the origin of the device's own coordinates."""
     accuracy: Positive = 0.1
-    """Of its position fixes, in metres, when they are fused with odometry."""
+    """The accuracy of the device's position fixes, in metres, for fusing them with odometry."""
     misbehave: dict[str, Duration] = Field(default_factory=dict)
-    """For its fake: each way in which it is to misbehave, and the time from which it does."""
+    """For the device's fake: the name of each misbehaviour, and the time at which that starts."""
 
     def unstated(self) -> dict[str, str]:
         """The keys that the bench leaves out and only the user can know, each with the harm of a wrong guess.
@@ -102,7 +102,7 @@ class DeviceSettings(Settings):
         return self.push_button
 
     def door_feedback(self) -> DoorFeedback | None:
-        """What it tells of a door. None if only its readings can show that."""
+        """What the device reports about a door. None if the settings do not show this, and only the readings will."""
         return None
 
 
@@ -116,11 +116,11 @@ class SerialSettings(DeviceSettings):
 
 
 class MqttSettings(DeviceSettings):
-    broker: Annotated[Broker, AfterValidator(_existing)] | None = None
+    broker: Annotated[Broker, AfterValidator(_external_broker)] | None = None
     """By default the broker of the host that the device is on."""
     forward: dict[Name, Topic] = Field(default_factory=dict)
     expect_fake: bool = False
-    """Whether `hil fake` may answer for it. Otherwise that makes a run invalid."""
+    """If false, a run is invalid when `hil fake` answers in place of the device."""
 
     def forwarded(self) -> dict[str, str]:
         return self.forward
@@ -131,7 +131,7 @@ Config = TypeVar("Config", bound=DeviceSettings)
 
 @dataclass(frozen=True)
 class Packet:
-    """Bytes on a serial line, in whatever pieces they came; or one MQTT message."""
+    """One MQTT message, or some bytes on a serial line. A serial message may be split over several packets."""
 
     data: bytes
     topic: str = ""
@@ -172,14 +172,15 @@ class Endpoint(Generic[Config]):
         self._outbox.append(Packet(data, topic, retained))
 
     def take_output(self) -> list[Packet]:
-        output, self._outbox = self._outbox, []
+        output = self._outbox
+        self._outbox = []
         return output
 
 
 Role = Literal["body", "controller", "presence", "sensor"]
 """What a device is to its agent.
 
-- body: it is the agent's body or locates it, and gives `Pose` or `DoorPosition`; or it works the body, as a relay does.
+- body: it is the agent's body or locates it, and gives `Pose` or `DoorPosition`; or it moves the body, as a relay does.
 - controller: it is the mind of a simulated body, gives `Drive` or `Goal`, and is told the body's state by `inform`.
 - presence: it gives `Targets`, which become the members of the entry.
 - sensor: its `Range`, `Scan` or `Switch` readings go out as the agent's service messages.
@@ -191,44 +192,44 @@ class Driver(Endpoint[Config], ABC):
     fake: ClassVar[str | None] = None
     """`module:Class` of its fake."""
     kinds: tuple[str, ...] = ()
-    """The kinds of agent that it can belong to; empty for any. This and the next five may depend on the settings."""
+    """The kinds of agent that it suits; empty for any. This and the next five attributes may depend on the settings."""
     role: Role = "body"
     accepts: type[Command] | None = None
     streams: bool = True
-    """A streaming device goes stale by silence. Any other is silent when nothing happens, and goes by `available`."""
+    """If true, silence makes the device stale. If false, silence is normal, and only `available` counts."""
     quiet: bool = False
-    """It may say nothing until something happens, so it is ready without a first reading."""
+    """If true, the device may send nothing until something happens, so it is ready without a first reading."""
     gives_odometry: bool = False
-    """Its poses count from wherever it started. An agent can have only one such device."""
+    """If true, the poses are relative to where the device started. An agent can have only one such device."""
     steers_itself: bool = False
-    """It follows the `route` of a command at its own pace, so its motion cannot be compared with `v` and `w`."""
+    """If true, the device follows a command's `route` at its own pace, so `v` and `w` do not predict its motion."""
     startup_time: float = 10.0
-    """The seconds that it may take to become ready."""
+    """The seconds that the device may take to become ready."""
 
     def __init__(self, settings: Config) -> None:
         super().__init__(settings)
         self.available = True
-        """False while the device itself says, or its broker says for it, that it cannot work."""
+        """False while the device, or its broker, reports that the device cannot work."""
         self.unavailable_because = "it is not online"
         self.errors = 0
         self.last_error = ""
         self.alerts: list[str] = []
-        """Append what the operator should hear of once, such as a rejected order. The host takes them."""
+        """Append a text to show it to the operator once, such as a rejected command. The host empties the list."""
 
     @abstractmethod
     def received(self, packet: Packet, now: float) -> list[Reading]:
         """Decode input. No input may raise, grow a buffer without bound, or hide the next good reading."""
 
     def command(self, command: Command, now: float) -> None:
-        """Carry out what the safety gate has let through. It is called again for as long as the command stands."""
+        """Carry out a command that has passed the safety gate. This is called repeatedly while the command is valid."""
 
     def stop(self, now: float) -> None:
-        """Write at once whatever makes the device stand still. For a door that is nothing."""
+        """Write at once whatever makes the device stand still. A door's driver writes nothing."""
 
     def emergency_stop(self) -> list[Packet]:
         """What the guard process writes if the host dies or hangs while the device is armed.
 
-        It is asked for once, before the link opens. By default it is what `stop` writes on a link that has just opened.
+        This is called once, before the link opens. The default is what `stop` writes on a link that has just opened.
         """
         spare = type(self)(self.settings)
         spare.opened(0.0)
@@ -237,14 +238,14 @@ class Driver(Endpoint[Config], ABC):
         return spare.take_output()
 
     def command_topics(self) -> set[str]:
-        """The MQTT topics on which the device takes commands. By default they are those of its stop."""
+        """The MQTT topics on which the device takes commands. The default is the topics of `emergency_stop`."""
         return {packet.topic for packet in self.emergency_stop()}
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
         """A controller is told each new state of the simulated body that it drives."""
 
     def closing(self, now: float) -> None:
-        """The link is about to close in order, and `stop` has been called. Write any farewell."""
+        """The link is about to close normally, and `stop` has been called. Write any last messages."""
 
     def reject(self, reason: str) -> list[Reading]:
         """Count input that cannot be used."""
@@ -257,7 +258,7 @@ Misbehaviour = TypeVar("Misbehaviour", bound=Callable[[Any, float], None])
 
 
 def misbehaviour(method: Misbehaviour) -> Misbehaviour:
-    """Lets a bench ask for this method of a fake by name, under `misbehave`. It takes the time."""
+    """Lets a bench ask for this method of a fake by name, under `misbehave`. The method's argument is `now`."""
     method.__dict__["is_misbehaviour"] = True
     return method
 
@@ -274,10 +275,10 @@ class Fake(Endpoint[Config], ABC):
         return dict(inspect.getmembers(cls, lambda member: hasattr(member, "is_misbehaviour")))
 
     def joins(self, other: "Fake[Any]") -> None:
-        """It belongs to the same agent as this other fake, which is being served already."""
+        """Called with each fake of the same agent that is already being served."""
 
     def carried_to(self, pose: tuple[float, float, float]) -> None:
-        """The agent's wheels have taken it here. One that reports its position should follow."""
+        """The agent's wheels have moved this device to `pose`. A fake that reports its position should follow."""
 
     @abstractmethod
     def received(self, packet: Packet, now: float) -> None: ...

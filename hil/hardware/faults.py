@@ -1,10 +1,10 @@
 """What injected faults do to one device's input. Free of I/O; times are seconds.
 
-Commands are never tampered with, since they move real motors. `bias` and `freeze` falsify only what minds are told:
-the gate and the checks go by the true readings.
+Commands are never changed, since they move real motors. `bias` and `freeze` falsify only what minds are told: the gate
+and the checks use the true readings.
 
-A fault explains a silence only while it keeps destroying input that does arrive. If nothing arrives for it to strike,
-the device would be silent without it too. An unplugging strikes all the time, and a little beyond its end.
+A fault explains a silence only while it keeps destroying input that does arrive. If no input arrives, the device would
+be silent without the fault too. An `unplug` fault explains a silence for as long as it lasts, and a little longer.
 """
 
 import math
@@ -20,13 +20,15 @@ RECOVERY = 3.0  # seconds that a device may take to be heard again after it has 
 
 
 class InputFaults:
-    """Its methods take the faults that are on the device's agent now."""
+    """The argument `faults` of each method holds the faults that are active on the device's agent now."""
 
     def __init__(self, name: str) -> None:
-        """`name` sets its random draws apart from those of other devices."""
+        """`name` makes the random draws differ from those for other devices."""
         self._name = name
-        self._packets = self._readings = 0
-        self._struck_at = self._unplugged_at = -math.inf
+        self._packets = 0
+        self._readings = 0
+        self._damaged_input_at = -math.inf
+        self._unplugged_at = -math.inf
         self._frozen: dict[type, Reading] = {}
 
     def corrupt(self, faults: Sequence[Fault], packet: Packet, now: float) -> Packet:
@@ -36,50 +38,54 @@ class InputFaults:
             if fault.type == "corrupt":
                 packet = _with_flipped_bits(packet, fault, f"{self._name}/{self._packets}")
         if packet != arrived:
-            self._struck_at = now
+            self._damaged_input_at = now
         return packet
 
     def disturb(self, faults: Sequence[Fault], reading: Reading, now: float, t_ns: int) -> Reading | None:
-        """What `dropout` and `clock_skew` leave of a reading."""
+        """Apply `dropout` and `clock_skew` to a reading. Returns None if the reading is dropped."""
         self._readings += 1
-        for fault in faults if faults and not isinstance(reading, Alive | Restarted) else ():
+        if not faults or isinstance(reading, Alive | Restarted):
+            return reading
+        for fault in faults:
             if fault.type == "clock_skew" and isinstance(reading, Pose) and reading.stamp is not None:
                 reading = replace(reading, stamp=reading.stamp + to_seconds(fault.skew_ns(t_ns)))
-                self._struck_at = now
+                self._damaged_input_at = now
             elif fault.type == "dropout" and fault.draw(str(self._readings)) < fault.probability:
-                self._struck_at = now
+                self._damaged_input_at = now
                 return None
         return reading
 
     def falsify(self, faults: Sequence[Fault], reading: Reading) -> Reading:
-        """What minds are told of a reading that no check judges. Each mind falsifies poses and doors for itself."""
+        """Apply `freeze` and `bias` to a reading that no check judges. Poses and doors are falsified in each mind."""
         held = self._frozen.pop(type(reading), None)
         for fault in faults:
             if fault.type == "freeze":
-                reading = self._frozen[type(reading)] = held or reading
+                reading = held or reading
+                self._frozen[type(reading)] = reading
             elif fault.type == "bias":
                 reading = _biased(reading, fault.bias["heading"], fault.bias["distance"])
         return reading
 
     def note_unplugged(self, now: float) -> None:
-        """Call it for as long as the fault lasts."""
+        """Call this repeatedly for as long as the fault lasts."""
         self._unplugged_at = now
 
     def is_recovering(self, now: float) -> bool:
         return now <= self._unplugged_at + RECOVERY
 
     def explained_until(self, stale_after: float) -> float:
-        """The time up to which what the faults have done so far explains a silence."""
-        return max(self._struck_at, self._unplugged_at + RECOVERY) + stale_after
+        """The time up to which the past effects of the faults explain a silence."""
+        return max(self._damaged_input_at, self._unplugged_at + RECOVERY) + stale_after
 
 
-def _with_flipped_bits(packet: Packet, fault: Fault, victim: str) -> Packet:
-    """One bit is flipped in each byte that the fault strikes."""
-    draws = (fault.draw(f"{victim}/{index}") / fault.probability for index in range(len(packet.data)))
-    data = bytes(
-        byte ^ (1 << int(8 * draw)) if draw < 1 else byte for byte, draw in zip(packet.data, draws, strict=True)
-    )
-    return replace(packet, data=data)
+def _with_flipped_bits(packet: Packet, fault: Fault, draw_key: str) -> Packet:
+    """Flips one bit in each byte that the fault hits. One draw decides both whether a byte is hit, and which bit."""
+    data = bytearray(packet.data)
+    for index in range(len(data)):
+        draw = fault.draw(f"{draw_key}/{index}") / fault.probability
+        if draw < 1:
+            data[index] ^= 1 << int(8 * draw)
+    return replace(packet, data=bytes(data))
 
 
 def _biased(reading: Reading, heading: float, distance: float) -> Reading:

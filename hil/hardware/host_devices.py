@@ -1,6 +1,6 @@
 """All the devices of one host. Free of I/O, so the same calls on the same input give the same output.
 
-A loop with a clock makes the calls. That may be the wall clock of a live run, or the journal of a recorded one.
+A loop with a clock makes the calls. In a live run the times come from the wall clock, and in a rerun from the journal.
 """
 
 import functools
@@ -22,27 +22,29 @@ from hil.hardware.safety.supervision import Supervision
 
 Output = Frame | Message | Notice
 
-_LOST_TIMEOUT = 15.0
+_LOST_TIMEOUT = 15.0  # seconds
 
 
-class Wiring(Protocol):
+class LinkWriter(Protocol):
     """The links of the devices, by their numbers."""
 
     def write(self, device: int, packet: Packet) -> None: ...
 
     def replugged(self, device: int) -> None:
-        """Its input has been thrown away for a while."""
+        """An injected `unplug` fault, during which the device's input was discarded, has ended."""
 
 
 class HostDevices:
-    def __init__(self, scenario: Scenario, settings: Mapping[str, Sequence[DeviceSettings]], wiring: Wiring) -> None:
+    def __init__(self, scenario: Scenario, settings: Mapping[str, Sequence[DeviceSettings]], links: LinkWriter) -> None:
         """`settings` has the devices of each agent that may be attached."""
         self.agents: dict[str, AgentDevices] = {}
         self.devices: list[Device] = []
         self.owners: list[AgentDevices] = []
-        """Of each device."""
+        """The agent of each device."""
         self.obstacles = Obstacles(scenario)
-        self._scenario, self._settings, self._wiring = scenario, settings, wiring
+        self._scenario = scenario
+        self._settings = settings
+        self._links = links
         self._faults = list(scenario.faults)
         self._supervisions: dict[str, Supervision] = {}
 
@@ -52,40 +54,40 @@ class HostDevices:
             case calls.Receive():
                 assert event is not None
                 return list(self._receive(call, event))
-            case calls.Offer(agent, command, issued_at):
-                self.agents[agent].offer(command, issued_at)
+            case calls.SubmitCommand(agent, command, issued_at):
+                self.agents[agent].submit(command, issued_at)
             case calls.Decide():
                 self._decide(call)
             case calls.Tick():
                 return list(self._tick(call))
             case calls.Attach():
                 self._attach(call)
-            case calls.Obey(agent, action, now, t_ns):
-                self.agents[agent].obey(action, now)
+            case calls.ApplyOrder(agent, action, now, t_ns):
+                self.agents[agent].apply_order(action, now)
                 self._supervise(agent, now, t_ns)
             case calls.Place(agent, pose):
                 self.agents[agent].place(pose)
-            case calls.Inject(fault):
+            case calls.InjectFault(fault):
                 self._faults.append(fault)
-            case calls.Inform(agent, motion, now):
-                self.agents[agent].inform(motion, now)
-            case calls.SeeDoor(door, openness):
-                self.obstacles.see_door(door, openness)
-            case calls.SeeBodies():
-                self._see_bodies(call)
+            case calls.UpdateController(agent, motion, now):
+                self.agents[agent].update_controller(motion, now)
+            case calls.UpdateDoor(door, openness):
+                self.obstacles.update_door(door, openness)
+            case calls.UpdateBodies():
+                self._update_bodies(call)
             case calls.ShutDown(device, now):
                 self.devices[device].shut_down(now)
             case _:
                 assert_never(call)
         return []
 
-    def lost(self, now: float) -> str | None:
-        """Why the run cannot go on, if a device has been away for too long."""
+    def lost_device(self, now: float) -> str | None:
+        """Why the run cannot go on, if a device has been stale for too long."""
         for name, agent in self.agents.items():
-            if agent.troubled_since is not None and not agent.waits_to_be_placed(now):
-                since = max(agent.troubled_since, self._supervisions[name].explained_at)
+            if agent.stale_since is not None and not agent.waits_to_be_placed(now):
+                since = max(agent.stale_since, self._supervisions[name].explained_at)
                 if now - since > _LOST_TIMEOUT:
-                    return f"device '{name}' has been lost for {_LOST_TIMEOUT:g} s: {agent.problem(now)}"
+                    return f"device '{name}' has been lost for {_LOST_TIMEOUT:g} s: {agent.device_hazard(now)}"
         return None
 
     def findings(self, end_ns: int) -> Iterator[Finding]:
@@ -97,7 +99,7 @@ class HostDevices:
         date = (call.unix_time, call.now)
         entry = self._scenario.entry_of(self._scenario.select(name).start)
         devices = [
-            Device(settings, functools.partial(self._wiring.write, number), number, top_speed_of(entry), date)
+            Device(settings, functools.partial(self._links.write, number), number, top_speed_of(entry), date)
             for number, settings in enumerate(self._settings[name], start=len(self.devices))
         ]
         agent = self.agents[name] = AgentDevices(entry, devices, self.obstacles)
@@ -107,21 +109,24 @@ class HostDevices:
 
     def _receive(self, call: calls.Receive, event: LinkEvent) -> Iterator[Output]:
         agent, device = self.owners[call.device], self.devices[call.device]
-        for taken_at in agent.receive(device, event, call.at, self._faults_on(agent, call.t_ns), call.t_ns):
+        faults = self._faults_on(agent, call.t_ns)
+        for taken_at in agent.receive(device, event, call.at, faults, call.t_ns):
             if call.clock_runs:
-                yield from self._report(agent, max(call.t_ns - to_ns(call.now - taken_at), 0), call.now)
+                stamp_ns = max(call.t_ns - to_ns(call.now - taken_at), 0)
+                yield from self._report(agent, stamp_ns, call.now)
 
     def _decide(self, call: calls.Decide) -> None:
         for device in self.devices:
             device.is_congested = device.number in call.congested
-        for name in self.agents if call.agent is None else [call.agent]:
+        names = self.agents if call.agent is None else [call.agent]
+        for name in names:
             self.agents[name].act(call.now, call.hazard, call.is_paused)
             self._supervise(name, call.now, call.t_ns)
 
     def _tick(self, call: calls.Tick) -> Iterator[Output]:
         for name, agent in self.agents.items():
             self._plug_or_unplug(agent, call)
-            agent.examine_motion()
+            agent.check_motion()
             self._supervise(name, call.now, call.t_ns)
             if call.clock_runs:
                 yield from self._report(agent, call.t_ns, call.now)
@@ -135,18 +140,19 @@ class HostDevices:
                 if is_unplugged:
                     device.act(call.now)
                 else:
-                    self._wiring.replugged(device.number)
+                    self._links.replugged(device.number)
 
     def _report(self, agent: AgentDevices, stamp_ns: int, now: float) -> Iterator[Output]:
         for item in agent.report(stamp_ns, now):
             if isinstance(item, Message) and item.subject == DOOR:
-                self.obstacles.see_door(item.sender, door_openness(item))
+                self.obstacles.update_door(item.sender, door_openness(item))
             yield item
 
-    def _see_bodies(self, call: calls.SeeBodies) -> None:
-        """An entry's bodies come in one frame for each zone."""
+    def _update_bodies(self, call: calls.UpdateBodies) -> None:
+        """An entry's bodies come in one frame for each zone, so the bodies of the other zones are kept."""
         known = self.obstacles.bodies.get(call.entry)
-        positions = {agent: at for agent, at in (known.positions if known else {}).items() if agent not in call.gone}
+        before = known.positions if known else {}
+        positions = {agent: position for agent, position in before.items() if agent not in call.gone}
         entry = self._scenario.entries[call.entry]
         self.obstacles.bodies[call.entry] = RealBodies(entry, positions | call.positions, call.t, call.stale_after)
 
@@ -154,5 +160,5 @@ class HostDevices:
         self._supervisions[name].update(now, to_seconds(max(t_ns, 0)))
 
     def _faults_on(self, agent: AgentDevices, t_ns: int) -> list[Fault]:
-        """Those that name no virtual sensor."""
+        """The active faults on the agent, without those on its virtual sensors."""
         return [fault for fault in self._faults if fault.sensor is None and fault.is_on(agent.entry.first, t_ns)]

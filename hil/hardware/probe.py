@@ -1,7 +1,7 @@
-"""Listens to one device through its driver, and keeps figures on what it hears.
+"""Listens to one device through its driver, and keeps statistics on the input.
 
-The driver may ask the device for readings. It gives no command, stop or change of mode: the device may be in other
-hands. For that, its settings must say `commanded: false`.
+The driver may ask the device for readings. It sends no command, stop or change of mode, because something else may be
+controlling the device. To ensure that, the device's settings must say `commanded: false`.
 """
 
 import contextlib
@@ -20,18 +20,19 @@ from hil.hardware.links.types import make_link
 from hil.hardware.readings import Reading
 
 _TICK = 0.02
-_PIECES = re.compile(rb"[^\n]{0,127}\n|[^\n]{1,32}")  # lines; or, in binary data, about a frame
+_PIECES = re.compile(rb"[^\n]{0,127}\n|[^\n]{1,32}")  # a line of text, or about one binary packet
 _LONGEST_ROW = 128  # bytes
-_ROW_WAIT = 0.5  # seconds for which bytes wait for the rest of their frame before they are shown
+_ROW_WAIT = 0.5  # seconds after which the bytes of an incomplete packet are shown
 _LONGEST_MESSAGE = 1_000_000
 _BITS_PER_BYTE = 10
-_PATIENCE = 3.0  # seconds before a hint; a board that opening has reset needs two
+_HINT_AFTER = 3.0  # seconds before a hint; a board that resets when its port is opened needs two
+_MAX_ERRORS_PER_READING = 10  # With as many errors as this, the input counts as unusable.
 _COMMON_BAUDS = (4800, 9600, 19200, 38400, 57600, 115200, 230400, 256000, 460800)
 
 
 @dataclass(frozen=True)
 class Heard:
-    """Input, beside what the driver made of it. `t` counts from the start of the probe."""
+    """Input, with the readings that the driver decoded from it. `t` counts from the start of the probe."""
 
     t: float
     packet: Packet
@@ -55,7 +56,8 @@ class Cadence:
             self._squares += (t - self._last) ** 2
         else:
             self._first = t
-        self.count, self._last = self.count + 1, t
+        self.count += 1
+        self._last = t
 
     @property
     def interval(self) -> float:
@@ -76,14 +78,17 @@ class Probe:
         """By the name of the reading's type."""
         self._show = show
         self._is_serial = isinstance(driver.settings, SerialSettings)
-        self._started = self._shown_at = 0.0
+        self._started = 0.0
+        self._shown_at = 0.0
         self._unshown = b""
         self._errors_shown = 0
 
     def listen(self, duration: float) -> None:
-        """Open the device's link, until the time is up or Ctrl-C is pressed."""
+        """Open the device's link, and listen until the time is up or Ctrl-C is pressed."""
         events = queue.SimpleQueue[tuple[LinkEvent, float]]()
-        link, is_open, has_hinted = make_link(self.driver), False, False
+        link = make_link(self.driver)
+        is_open = False
+        has_hinted = False
         self._started = time.monotonic()
         link.open(lambda event, at: events.put((event, at)))
         try:
@@ -96,7 +101,7 @@ class Probe:
                     self._tick(now)
                 for packet in self.driver.take_output():
                     link.write(packet)
-                if not has_hinted and now - self._started > _PATIENCE and (hint := self.hint()):
+                if not has_hinted and now - self._started > _HINT_AFTER and (hint := self.hint()):
                     has_hinted = True
                     self._report(now, remarks=[hint])
         except KeyboardInterrupt:
@@ -110,9 +115,11 @@ class Probe:
 
     def read(self, file: BinaryIO, duration: float) -> None:
         """Decode a capture: a serial line's bytes, or MQTT messages as `mosquitto_sub -v` prints them."""
-        self.driver.opened(now := 0.0)
+        now = 0.0
+        self.driver.opened(now)
         for packet, seconds in self._captured(file):
-            if (now := now + seconds) > duration:
+            now += seconds
+            if now > duration:
                 break
             self._handle(packet, now)
             self._tick(now)
@@ -121,7 +128,8 @@ class Probe:
 
     def hint(self) -> str | None:
         """The likeliest cause, if the input is missing or mostly unusable."""
-        if sum(cadence.count for cadence in self.cadences.values()) > self.driver.errors // 10:
+        readings = sum(cadence.count for cadence in self.cadences.values())
+        if readings > self.driver.errors // _MAX_ERRORS_PER_READING:
             return None
         if not self._is_serial:
             if self.bytes:
@@ -134,7 +142,7 @@ class Probe:
         return f"the bytes make no sense to this driver. Is the baud rate {baud}? Try --set baud=N with {others}."
 
     def _captured(self, file: BinaryIO) -> Iterator[tuple[Packet, float]]:
-        """Each packet, with the seconds that it is taken to have needed."""
+        """Each packet, with an estimate of the seconds that its transmission took."""
         while line := file.readline(_LONGEST_MESSAGE):
             if self._is_serial:
                 for piece in _PIECES.findall(line):
@@ -179,4 +187,6 @@ class Probe:
         if self._unshown or readings or remarks:
             self._show(Heard(now - self._started, Packet(self._unshown, topic), readings or [], remarks))
         driver.alerts.clear()
-        self._unshown, self._shown_at, self._errors_shown = b"", now, driver.errors
+        self._unshown = b""
+        self._shown_at = now
+        self._errors_shown = driver.errors

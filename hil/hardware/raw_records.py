@@ -6,7 +6,9 @@ from typing import Any
 from hil.hardware.driver import Packet
 from hil.hardware.links import Closed, LinkEvent, Opened
 
-LARGEST_RAW_RECORD = 100_000
+LARGEST_RAW_RECORD = 100_000  # bytes
+
+_EVENT_NAMES = {Packet: "in", Opened: "opened", Closed: "closed"}
 
 
 def raw_record(agent: str, driver: str, event: LinkEvent, at: float, is_output: bool = False) -> dict[str, Any]:
@@ -14,7 +16,7 @@ def raw_record(agent: str, driver: str, event: LinkEvent, at: float, is_output: 
     return {
         "agent": agent,
         "driver": driver,
-        "what": "out" if is_output else {Packet: "in", Opened: "opened", Closed: "closed"}[type(event)],
+        "what": "out" if is_output else _EVENT_NAMES[type(event)],
         "at": at,
         "topic": packet.topic,
         "retained": packet.retained,
@@ -24,8 +26,10 @@ def raw_record(agent: str, driver: str, event: LinkEvent, at: float, is_output: 
 
 def recorded_event(record: dict[str, Any]) -> LinkEvent:
     """The inverse of `raw_record`."""
-    if record["what"] in ("opened", "closed"):
-        return Opened() if record["what"] == "opened" else Closed("as recorded")
+    if record["what"] == "opened":
+        return Opened()
+    if record["what"] == "closed":
+        return Closed("as recorded")
     return recorded_packet(record)
 
 

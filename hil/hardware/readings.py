@@ -1,7 +1,7 @@
 """What drivers understand: readings from devices, and commands to them. SI units throughout.
 
-Positions and angles are in the device's own frame: x ahead, y to the left, angles counter-clockwise. The bench's
-`mount` and `frame` put them into the world.
+Positions and angles are in the device's own coordinates: x ahead, y to the left, angles counter-clockwise. The bench's
+`mount` and `frame` convert them to the world's coordinates.
 """
 
 import math
@@ -24,9 +24,9 @@ class Pose:
     stamp: float | None = None
     """Seconds on the device's own clock, if it has one."""
     accuracy: float | None = None
-    """The standard deviation of x and of y, if the device says. It takes the place of the bench's `accuracy`."""
+    """The standard deviation of x and of y, if the device reports it. It replaces the bench's `accuracy`."""
     velocity: tuple[float, float] | None = None
-    """Along x and y of the same frame, if the device measures it."""
+    """Along x and y of the same coordinate frame, if the device measures it."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Alive:
 
 @dataclass(frozen=True)
 class Restarted:
-    """The device has restarted. That disarms it, and its odometry has missed whatever the body did meanwhile."""
+    """The device has restarted. Its gate is disarmed, and its odometry has missed any motion during the restart."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class DoorPosition:
     open: float
     """The share of the doorway that is known to be free, from 0 to 1."""
     estimated: bool = False
-    """It follows from a travel time, and nothing has measured it."""
+    """True if the position was computed from a travel time, and not measured."""
     unknown_after: float | None = None
     """The device contradicts itself. Unless another reading comes within these seconds, the door is `unknown`."""
 
@@ -98,7 +98,7 @@ class Drive:
     v: float
     w: float
     ttl: float = 0.3
-    """Seconds after which whoever can do so should stop unasked."""
+    """The seconds after which a device that has a timeout should stop by itself."""
     route: tuple[tuple[float, float], ...] = ()
     """The mind's next waypoints in the world, for a vehicle that steers itself."""
     top_speed: float | None = None
@@ -107,20 +107,21 @@ class Drive:
 
 @dataclass(frozen=True)
 class Goal:
-    """Where a real controller sends a simulated body, which finds its own way. None stops it. It does not expire."""
+    """Where a real controller sends a simulated body, which finds its own way. A goal does not expire."""
 
     point: tuple[float, float] | None
+    """None stops the body."""
     speed: float | None = None
-    """The most that it may drive at on the way."""
+    """The top speed on the way."""
     heading: float | None = None
-    """The way that it turns to face once it is there."""
+    """The heading that the body turns to when it has arrived."""
 
 
 @dataclass(frozen=True)
 class MoveDoor:
     open: bool
     withheld: bool = False
-    """The door is wanted, but an injected jam keeps it from being told. Drivers never see this set."""
+    """An agent wants the door open, but an injected jam blocks the command. Drivers never see this set."""
 
 
 Reading = Pose | Alive | Restarted | DoorPosition | Switch | Range | Scan | Targets | Drive | Goal
@@ -130,7 +131,7 @@ _COMMAND = TypeAdapter[Command](Command, config=ConfigDict(allow_inf_nan=False, 
 
 
 def is_finite(reading: Reading) -> bool:
-    """Whether it holds no NaN and no infinity."""
+    """True if the reading holds no NaN and no infinity."""
     return _are_finite(vars(reading).values())
 
 
@@ -148,5 +149,5 @@ def parse_command(body: bytes) -> Command:
     """A command from the JSON that a mind sent. Raises ValueError for anything else."""
     command = _COMMAND.validate_json(body)
     if isinstance(command, Drive) and command.ttl != Drive.ttl:
-        return replace(command, ttl=Drive.ttl)  # No mind chooses its own.
+        return replace(command, ttl=Drive.ttl)  # A mind may not choose the `ttl`.
     return command

@@ -23,7 +23,7 @@ from hil.hardware.links import LinkEvent
 from hil.hardware.links.types import link_type
 from hil.hardware.raw_records import raw_record
 from hil.hardware.readings import parse_command
-from hil.hardware.safety.obstacles import Sighting
+from hil.hardware.safety.obstacles import BodyPosition
 from hil.host.connection import CenterConnection
 from hil.host.device_links import DeviceLinks
 from hil.host.priority import use_realtime_priority
@@ -38,9 +38,10 @@ from hil.wire.topics import Log, for_finding
 _TICK = 0.02
 _CENTER_TIMEOUT = 0.25
 _DRIVER_FAILED = "a driver failed: "
-_ORDER_LIFE_NS = SECOND // 2  # An order to arm or to place that was held up for longer is not carried out.
+_ORDER_TIMEOUT_NS = SECOND // 2  # An order to arm or to place that was held up for longer is not carried out.
 _LONGEST_COAST = 1.5  # seconds
-_MOST_CALLS = 100  # in one record of the journal
+_MAX_CALLS = 100  # in one record of the journal
+_SHOWN_BYTES = 60  # of a device's input, in a status or an error message
 
 
 class PacedDevices(Work):
@@ -64,12 +65,11 @@ class PacedDevices(Work):
                 with blaming_user_code(InputError):
                     await self._attach(name)
             except InputError as error:
-                raise (DeviceAbsent if isinstance(error, DeviceAbsent) else InputError)(
-                    f"device '{name}': {error}"
-                ) from None
+                error_type = DeviceAbsent if isinstance(error, DeviceAbsent) else InputError
+                raise error_type(f"device '{name}': {error}") from None
         began = time.monotonic()
         timeout = max(device.driver.startup_time for device in self._host.devices)
-        while unready := [device for device in self._host.devices if device.problem(time.monotonic())]:
+        while unready := [device for device in self._host.devices if device.hazard(time.monotonic())]:
             if time.monotonic() - began > timeout:
                 raise self._not_ready(unready[0], timeout)
             self._decide()
@@ -119,8 +119,8 @@ class PacedDevices(Work):
         if isinstance(item, Frame):
             self._on_frame(item)
         elif item.subject == DOOR and item.sender not in self._host.agents:
-            if self._host.obstacles.is_news(item.sender, door_openness(item)):
-                self._call(calls.SeeDoor(item.sender, door_openness(item)))
+            if self._host.obstacles.has_door_moved(item.sender, door_openness(item)):
+                self._call(calls.UpdateDoor(item.sender, door_openness(item)))
         elif item.sender not in self._host.agents:
             raise BadPacket("a packet about another agent")
         elif item.subject == COMMAND:
@@ -138,17 +138,21 @@ class PacedDevices(Work):
     def on_order(self, order: Order) -> None:
         now = time.monotonic()
         t_ns = self._t_ns()
-        is_late = self._connection.clock.to_center(time.monotonic_ns()) - order.wall_ns > _ORDER_LIFE_NS
+        is_late = self._connection.clock.to_center(time.monotonic_ns()) - order.wall_ns > _ORDER_TIMEOUT_NS
         if order.fault is not None:
-            self._call(calls.Inject(order.fault))
-        elif self._is_open and not (order.action in OWNERS_ONLY and (is_late or self._hazard(now))):
-            for agent in self._addressees(order):
-                if order.action == "place":
-                    self._place(agent.name, order)
-                else:
-                    self._call(calls.Obey(agent.name, order.action, now, t_ns))
-            if order.action == "arm":
-                self._links.update_guard()
+            self._call(calls.InjectFault(order.fault))
+            return
+        if not self._is_open:
+            return
+        if order.action in OWNERS_ONLY and (is_late or self._hazard(now)):
+            return
+        for agent in self._addressees(order):
+            if order.action == "place":
+                self._place(agent.name, order)
+            else:
+                self._call(calls.ApplyOrder(agent.name, order.action, now, t_ns))
+        if order.action == "arm":
+            self._links.update_guard()
 
     def on_center_heartbeat(self) -> None:
         center = self._connection.center
@@ -159,7 +163,8 @@ class PacedDevices(Work):
         self._log_journal()
 
     def heartbeat_fields(self) -> dict[str, Any]:
-        return {"devices": tuple(map(self._status, self._host.devices[: len(self._links.links)]))}
+        linked = self._host.devices[: len(self._links.links)]
+        return {"devices": tuple(map(self._status, linked))}
 
     def write(self, device: int, packet: Packet) -> None:
         self._links.links[device].write(packet)
@@ -185,9 +190,9 @@ class PacedDevices(Work):
     async def _wait_for_standstill(self) -> None:
         """Odometry must count how far a robot coasts, because the next test starts where the robot stops."""
         deadline = time.monotonic() + (0.0 if self._links.fakes else _LONGEST_COAST)
-        while (now := time.monotonic()) < deadline and any(
-            agent.is_rolling(now) for agent in self._host.agents.values()
-        ):
+        while (now := time.monotonic()) < deadline:
+            if not any(agent.is_moving_on_odometry(now) for agent in self._host.agents.values()):
+                return
             self._call(calls.Decide(None, now, self._t_ns(), None, is_paused=True))
             self._links.update_guard()
             await asyncio.sleep(_TICK)
@@ -197,11 +202,11 @@ class PacedDevices(Work):
         now = time.monotonic()
         if frame.source == Source.MEASURED and entry.id not in self._host.agents:
             rows = frame.motion[:, [X, Y, Z, VX, VY]].tolist()
-            positions = {agent: Sighting(*row) for agent, row in zip(frame.agents.tolist(), rows, strict=True)}
+            positions = {agent: BodyPosition(*row) for agent, row in zip(frame.agents.tolist(), rows, strict=True)}
             t = now - to_seconds(self._t_ns() - frame.stamp_ns)
-            self._call(calls.SeeBodies(frame.entry, positions, frame.gone.tolist(), t, to_seconds(frame.period_ns)))
+            self._call(calls.UpdateBodies(frame.entry, positions, frame.gone.tolist(), t, to_seconds(frame.period_ns)))
         elif entry.id in self._host.agents and not entry.real and len(frame.agents):
-            self._call(calls.Inform(entry.id, frame.motion[0].tolist(), now))
+            self._call(calls.UpdateController(entry.id, frame.motion[0].tolist(), now))
 
     def _on_command(self, message: Message) -> None:
         now = time.monotonic()
@@ -212,7 +217,7 @@ class PacedDevices(Work):
             command = parse_command(message.json)
         except ValueError:
             raise BadPacket("an unreadable command") from None
-        self._call(calls.Offer(message.sender, command, now - max(age, 0.0)))
+        self._call(calls.SubmitCommand(message.sender, command, now - max(age, 0.0)))
         self._decide(message.sender)
 
     def _on_link_event(self, device: int, event: LinkEvent, at: float) -> None:
@@ -222,7 +227,7 @@ class PacedDevices(Work):
         try:
             self._call(calls.Receive(device, at, time.monotonic(), t_ns, self._clock_runs(t_ns)), event)
         except Exception as error:
-            what = repr(event.data[:60]) if isinstance(event, Packet) else "a change of its link"
+            what = repr(event.data[:_SHOWN_BYTES]) if isinstance(event, Packet) else "a change of its link"
             name = self._host.owners[device].name
             raise HilError(f"the driver of '{name}' crashed on {what}: {_cause(error)}") from error
         finally:  # The driver's author needs the input that crashed the decoder, so that is recorded too.
@@ -239,7 +244,7 @@ class PacedDevices(Work):
         now = time.monotonic()
         t_ns = self._t_ns()
         self._call(calls.Tick(now, t_ns, self._clock_runs(t_ns)))
-        if reason := self._host.lost(now):
+        if reason := self._host.lost_device(now):
             raise HilError(reason)
 
     def _place(self, agent: str, order: Order) -> None:
@@ -248,8 +253,10 @@ class PacedDevices(Work):
         was_lost = self._host.agents[agent].has_lost_its_pose
         self._call(calls.Place(agent, (x, y, heading)))
         text = f"an operator stated at {t:.2f} s that '{agent}' was at ({x:g}, {y:g})"
-        unproven = Problem("placed", t, f"{text}, which the checks cannot tell from driving there", agent)
-        self._log_finding(Note(t, text) if was_lost else unproven)
+        if was_lost:
+            self._log_finding(Note(t, text))
+        else:
+            self._log_finding(Problem("placed", t, f"{text}, which the checks cannot tell from driving there", agent))
 
     def _call(self, call: calls.Call, event: LinkEvent | None = None) -> None:
         """Write a call to the journal, make the call, and send its output."""
@@ -263,7 +270,7 @@ class PacedDevices(Work):
                 self._connection.log_event(self._t_ns(), *output)
             else:
                 self._connection.send(output)
-        if len(self._journal) >= _MOST_CALLS:
+        if len(self._journal) >= _MAX_CALLS:
             self._log_journal()
 
     def _log_journal(self) -> None:
@@ -272,8 +279,9 @@ class PacedDevices(Work):
             self._connection.log(Log.JOURNAL, self._t_ns(), to_json(entries))
 
     def _log_raw(self, device: int, event: LinkEvent, at: float, is_output: bool = False) -> None:
-        names = (self._host.owners[device].name, self._host.devices[device].settings.driver)
-        self._connection.log(Log.RAW, self._t_ns(), to_json(raw_record(*names, event, at, is_output)))
+        agent = self._host.owners[device].name
+        driver = self._host.devices[device].settings.driver
+        self._connection.log(Log.RAW, self._t_ns(), to_json(raw_record(agent, driver, event, at, is_output)))
 
     def _log_finding(self, finding: Finding) -> None:
         self._connection.log(for_finding(finding), self._t_ns(), to_json(finding))
@@ -282,6 +290,7 @@ class PacedDevices(Work):
         return [agent for agent in self._host.agents.values() if order.first <= agent.entry.first < order.end]
 
     def _hazard(self, now: float) -> str | None:
+        """A hazard for all devices of this host."""
         is_center_silent = self._connection.center_silence() > _CENTER_TIMEOUT
         return self._links.hazard(now) or ("the center could not be heard" if is_center_silent else None)
 
@@ -306,12 +315,12 @@ class PacedDevices(Work):
             actuator=device.is_actuator,
             armed=device.gate.armed,
             problem=agent.hazard(now) or self._hazard(now),
-            fault=device.gate.fault,
+            fault=device.gate.disarm_reason,
             readings=device.readings,
             errors=device.driver.errors,
             rate=round(self._rates[device.number].rate, 1),
             connected=device.is_connected,
-            last_input=repr(device.last_input[:60])[2:-1],
+            last_input=repr(device.last_input[:_SHOWN_BYTES])[2:-1],  # without b''
             odometry=localizer.has_odometry and not localizer.has_fixes,
             pose=None if localizer.body is None else localizer.pose,
             skew=None if offset is None else now - offset - to_seconds(self._t_ns()),
@@ -336,7 +345,7 @@ class PacedDevices(Work):
         name = self._host.owners[device.number].name
         is_there = kind.shows_presence or self._links.fakes or (device.last_input and device.driver.available)
         where = f"device '{name}' on {self._links.links[device.number].name} is not ready after {waited:g} s"
-        message = f"{where}: {device.problem(time.monotonic())}. Check that it is on, and check {kind.keys_to_check}."
+        message = f"{where}: {device.hazard(time.monotonic())}. Check that it is on, and check {kind.keys_to_check}."
         return InputError(message) if is_there else DeviceAbsent(message)
 
 

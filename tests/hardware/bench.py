@@ -38,7 +38,7 @@ class Wired:
 
     @property
     def problem(self):
-        return self.device.problem(time.monotonic())
+        return self.device.hazard(time.monotonic())
 
     def until(self, condition, command=None, timeout=20.0):
         """Serve the device, giving it `command` as a mind would, until the condition holds."""
@@ -48,7 +48,7 @@ class Wired:
             with contextlib.suppress(queue.Empty):
                 self.readings += [reading for reading, _ in self.device.handle(*self._events.get(timeout=0.01))]
             if command is not None:
-                self.device.gate.offer(command, time.monotonic())
+                self.device.gate.submit(command, time.monotonic())
             self.device.act(time.monotonic())
 
     def arm(self):

@@ -19,7 +19,7 @@ class DeviceLoop:
 
     @property
     def problem(self):
-        return self.device.problem(self.now)
+        return self.device.hazard(self.now)
 
     @property
     def poses(self):
@@ -31,7 +31,7 @@ class DeviceLoop:
             if data := self.model.step(self.now):
                 self.readings += [reading for reading, _ in self.device.handle(Packet(data), self.now)]
             if command is not None:
-                self.device.gate.offer(command, self.now)
+                self.device.gate.submit(command, self.now)
             self.device.act(self.now)
 
     def until_ready(self):

@@ -63,7 +63,7 @@ class Loop:
         self.call(calls.Receive(device, self.now, self.now, self.t_ns, True), event)
 
     def arm(self, agent=None):
-        self.call(calls.Obey(agent or self.agent.name, "arm", self.now, self.t_ns))
+        self.call(calls.ApplyOrder(agent or self.agent.name, "arm", self.now, self.t_ns))
 
     def steps(self, *peers):
         """Yields the time after every tick. The peers are in the order of the devices."""
@@ -119,8 +119,8 @@ class Loop:
         if isinstance(item, Frame):
             entry = self.scenario.entries[item.entry]
             if entry.id in self.host.agents and not entry.real and len(item.agents):
-                self.call(calls.Inform(entry.id, item.motion[0].tolist(), self.now))
+                self.call(calls.UpdateController(entry.id, item.motion[0].tolist(), self.now))
         elif item.subject == COMMAND:
-            self.call(calls.Offer(item.sender, parse_command(item.json), self.now))
+            self.call(calls.SubmitCommand(item.sender, parse_command(item.json), self.now))
         elif item.subject == DOOR:
-            self.call(calls.SeeDoor(item.sender, door_openness(item)))
+            self.call(calls.UpdateDoor(item.sender, door_openness(item)))

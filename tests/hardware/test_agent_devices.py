@@ -51,9 +51,9 @@ def test_odometry_starts_at_the_scenarios_pose():
 def test_odometry_from_a_second_device_moves_nothing_and_is_a_problem():
     localizer = Localizer((2, 6, 0))
     localizer.update(Pose(0, 0, 0, frame="odometry"), PLAIN, 0)
-    assert localizer.problem is None
+    assert localizer.hazard is None
     localizer.update(Pose(50, 0, 0, frame="odometry"), DeviceSettings(driver="other"), 0)
-    assert (localizer.pose, localizer.problem) == ((2, 6, 0), "two of its devices report odometry, and only one may")
+    assert (localizer.pose, localizer.hazard) == ((2, 6, 0), "two of its devices report odometry, and only one may")
 
 
 def test_a_mount_and_a_frame_line_a_device_up_with_the_map():
@@ -72,7 +72,7 @@ def test_a_tag_without_heading_corrects_the_drift_and_the_heading_of_odometry():
         if step % 3 == 0:
             x, y, _ = compose(true, tag.mount)
             localizer.update(Pose(draw.gauss(x, 0.05), draw.gauss(y, 0.05)), tag, step / 30)
-        assert localizer.problem is None
+        assert localizer.hazard is None
     assert localizer.pose == pytest.approx(true, abs=0.08)
     assert math.dist(localizer.dead_reckoned[:2], true[:2]) > 0.5
 
@@ -87,8 +87,8 @@ def test_a_pose_that_is_repeated_with_its_old_stamp_goes_stale():
 def test_a_tag_that_freezes_while_the_wheels_turn_is_a_hazard():
     agent, base, tag = agent_with("rover"), source(), source(commanded=False)
     for step in range(40):
-        agent.take(Pose(0.05 * step, 0, 0, frame="odometry"), base, step / 10)
-        agent.take(Pose(2, 6), tag, step / 10)
+        agent.add_reading(Pose(0.05 * step, 0, 0, frame="odometry"), base, step / 10)
+        agent.add_reading(Pose(2, 6), tag, step / 10)
     assert agent.hazard(4) == "its odometry and its position fixes disagree"
 
 
@@ -100,23 +100,23 @@ def test_the_loss_of_one_device_stops_the_other_and_only_a_commanded_one_is_writ
     )
     for device in range(2):
         feed(agent, device, 0, b'{"x": 2, "y": 6, "heading": 0}')
-    agent.obey("arm", 0)
-    agent.offer(Drive(0.1, 0), 0)
+    agent.apply_order("arm", 0)
+    agent.submit(Drive(0.1, 0), 0)
     agent.act(0, None, False)
     agent.devices[1].handle(Closed("unplugged"), 0.01)
     agent.act(0.02, None, False)
     assert [(packet.topic, packet.data[:9]) for packet in agent.sent] == [("c", b'{"v": 0.1'), ("c", b'{"v": 0.0')]
-    assert agent.devices[0].gate.fault == "its link failed: unplugged (mqtt-robot)"
+    assert agent.devices[0].gate.disarm_reason == "its link failed: unplugged (mqtt-robot)"
 
 
 def test_a_door_that_stops_part_way_is_not_passable_and_is_reported_as_jammed():
     agent = agent_with("entrance", settings_of("esphome-cover", prefix="d", cover="c", jammed_after=3))
     for topic, data in (("status", b"online"), ("cover/c/position/state", b"12"), ("cover/c/state", b"open")):
         feed(agent, 0, 0, data, f"d/{topic}")
-    agent.obey("arm", 0)
+    agent.apply_order("arm", 0)
     notices = []
     for now in range(6):
-        agent.offer(MoveDoor(True), now)
+        agent.submit(MoveDoor(True), now)
         agent.act(now, None, False)
         notices += [(now, text) for _, text in agent.notices(now)]
     assert notices == [(4, "'entrance' is jammed: it is not open 3 s after being told to open")]
@@ -156,7 +156,7 @@ def test_what_a_device_said_before_it_was_lost_is_not_repeated_when_it_is_back(p
 
 def test_a_scan_gets_its_whole_mount_and_its_angles_wrap():
     agent = agent_with("rover")
-    agent.take(Scan((0.0, math.pi / 2), (1.0, 2.0)), source(mount=(-0.5, 0.0, math.pi)), 0)
+    agent.add_reading(Scan((0.0, math.pi / 2), (1.0, 2.0)), source(mount=(-0.5, 0.0, math.pi)), 0)
     [message] = agent.report(0, 0)
     assert message.body["angles"] == pytest.approx([math.atan2(-2, -0.5), math.pi], abs=1e-4)
     assert message.body["ranges"] == pytest.approx([math.hypot(2, 0.5), 1.5], abs=1e-4)
@@ -174,7 +174,7 @@ def test_people_keep_their_identity_whatever_slot_the_radar_puts_them_in():
     agent, radar = agent_with("visitors"), source(frame=(5, 0, math.pi / 2))
 
     def seen(now, *points):
-        agent.take(Targets(points), radar, now)
+        agent.add_reading(Targets(points), radar, now)
         [frame] = agent.report(0, now)
         return dict(zip(frame.agents.tolist(), frame.motion[:, :2].round(6).tolist(), strict=True)), frame.gone.tolist()
 

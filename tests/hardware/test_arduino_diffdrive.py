@@ -105,7 +105,7 @@ def test_it_drives_the_fake_through_a_pseudo_terminal_and_stops_it():
         wired.arm()
         wired.until(lambda: wired.readings[-1].x > 0.1, Drive(0.4, 0))
         wired.until(lambda: server.fake.targets == [0, 0])
-        assert wired.device.gate.fault == "its commands stopped coming"
+        assert wired.device.gate.disarm_reason == "its commands stopped coming"
 
 
 def test_a_missing_and_a_busy_port_are_named_with_the_remedy(tmp_path):

@@ -88,7 +88,7 @@ def test_it_drives_the_fake_across_the_wrap_and_leaves_it_stopped_and_passive():
             wired.arm()
             wired.until(lambda: wired.readings[-1].x > 0.1, Drive(0.4, 0))
             wired.until(lambda: server.fake.speeds == [0, 0])
-            assert wired.device.gate.fault == "its commands stopped coming"
+            assert wired.device.gate.disarm_reason == "its commands stopped coming"
             travelled = (server.fake.counts[0] - 65500) * METRES_PER_COUNT
             wired.until(lambda: abs(wired.readings[-1].x - travelled) < 0.001)
             assert abs(wired.readings[-1].heading) < 0.005
@@ -120,5 +120,5 @@ def test_a_reboot_does_not_move_the_pose():
                 server.fake.reboot()
             wired.until(lambda: wired.problem)
             wired.until(lambda: wired.problem is None)
-            assert wired.device.gate.fault
+            assert wired.device.gate.disarm_reason
             assert {math.hypot(pose.x, pose.y) for pose in wired.readings if isinstance(pose, Pose)} == {0}

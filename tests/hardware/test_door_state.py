@@ -164,8 +164,8 @@ class Bench:
             for topic, payload in (self.model.says() | self.extra).items():
                 if self._said.get(topic) != payload:
                     self._publish(topic, payload)
-            self.agent.obey("arm", self.now)
-            self.agent.offer(MoveDoor(wanted, withheld), self.now)
+            self.agent.apply_order("arm", self.now)
+            self.agent.submit(MoveDoor(wanted, withheld), self.now)
             self.agent.act(self.now, None, paused)
             while self._written:
                 packet = self._written.pop(0)
@@ -249,7 +249,7 @@ def test_no_pulse_goes_to_a_gate_that_is_open(bench, model, relay):
     door = bench(model(), relay, SHUT_END)
     for wanted, paused in [(True, False), (True, True), (True, False), (False, False), (True, False)]:
         door.run(3, wanted, paused)
-    door.agent.obey("disarm", door.now)
+    door.agent.apply_order("disarm", door.now)
     door.agent.act(door.now, None, False)
     assert door.run(3, True) == {"state": "open", "open": 1, "estimated": True}
     assert door.model.orders == ["1"]

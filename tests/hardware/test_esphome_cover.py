@@ -38,7 +38,7 @@ def test_it_opens_the_fake_with_one_command_and_a_stop_does_not_close_it(broker)
 def test_it_goes_stale_by_its_availability(broker):
     with against_fake(SETTINGS, broker) as (wired, _), Spy(broker) as spy:
         wired.arm()
-        assert wired.device.problem(1e12) is None
+        assert wired.device.hazard(1e12) is None
         spy.publish("lab-door/status", b"offline")
         wired.until(lambda: wired.problem)
-        assert wired.device.gate.fault == "it is not online"
+        assert wired.device.gate.disarm_reason == "it is not online"

@@ -16,7 +16,7 @@ def armed(**limits):
 
 
 def let_through(gate, v, w=0.0, now=0.0, **conditions):
-    gate.offer(Drive(v, w), now)
+    gate.submit(Drive(v, w), now)
     command = gate.decide(now, **conditions)
     return command and (command.v, command.w)
 
@@ -32,24 +32,24 @@ def test_it_starts_disarmed_and_arming_forgets_earlier_commands():
 @pytest.mark.parametrize(("age", "moves"), [(0.249, True), (0.251, False)])
 def test_a_command_expires_and_that_latches(age, moves):
     gate = armed()
-    gate.offer(Drive(0.5, 0), 0.0)
+    gate.submit(Drive(0.5, 0), 0.0)
     assert (gate.decide(age) is not None) is moves
     assert (let_through(gate, 0.5, now=age) is not None) is moves
 
 
 def test_an_overtaken_command_changes_nothing():
     gate = armed()
-    gate.offer(Drive(0, 0), 1.0)
-    gate.offer(Drive(0.5, 0), 0.9)
+    gate.submit(Drive(0, 0), 1.0)
+    gate.submit(Drive(0.5, 0), 0.9)
     assert gate.decide(1.0).v == 0
 
 
 def test_a_hazard_latches_until_it_is_armed_again():
     gate = armed()
     assert let_through(gate, 0.5, hazard="its link failed") is None
-    assert (let_through(gate, 0.5, now=0.1), gate.fault) == (None, "its link failed")
+    assert (let_through(gate, 0.5, now=0.1), gate.disarm_reason) == (None, "its link failed")
     gate.arm()
-    assert (let_through(gate, 0.5, now=0.2), gate.fault) == ((0.5, 0), None)
+    assert (let_through(gate, 0.5, now=0.2), gate.disarm_reason) == ((0.5, 0), None)
 
 
 def test_a_pause_stops_without_latching():
@@ -82,7 +82,7 @@ def test_a_refusal_of_its_check_latches_and_keeps_its_kind():
     gate = armed()
     assert let_through(gate, 0.5, check=check) == (0.5, 0)
     assert let_through(gate, 0.6, now=0.02, check=check) is None
-    assert (gate.armed, gate.fault, gate.fault_kind) == (False, "too near", "obstacle")
+    assert (gate.armed, gate.disarm_reason, gate.disarm_kind) == (False, "too near", "obstacle")
 
 
 def test_a_command_without_a_limiter_cannot_pass():

@@ -28,7 +28,7 @@ FENCED = JSON_ROBOT | {"limits": {"geofence": [[0, 0], [4, 10]]}}
 
 def stop_time(loop, *peers):
     """When the gate stopped the robot. The run goes on to its end."""
-    return min([now for now in loop.steps(*peers) if loop.agent.fault], default=None)
+    return min([now for now in loop.steps(*peers) if loop.agent.disarm_reason], default=None)
 
 
 def frozen_from(t):
@@ -44,7 +44,7 @@ def test_a_sluggish_noisy_robot_runs_untroubled(loop_of, seed):
     checks = [{"reaches": {"agent": "rover", "point": [9, 5]}}]
     loop = loop_of({"rover": JSON_ROBOT}, rover(goal=[9, 5]), checks=checks, **ROUND_A_WALL)
     result = loop.run(JsonRobot(Body(1, 5, **SLUGGISH), seed=seed, **IRREGULAR))
-    assert (result.verdict, loop.agent.fault, loop.agent.devices[0].driver.errors) == ("pass", None, 0)
+    assert (result.verdict, loop.agent.disarm_reason, loop.agent.devices[0].driver.errors) == ("pass", None, 0)
 
 
 @pytest.mark.parametrize("seed", [0, 1, *thorough(range(2, 20))])
@@ -57,7 +57,7 @@ def test_no_way_of_driving_an_honest_robot_is_taken_for_a_lie(loop_of, body, see
     ]
     loop = loop_of({"rover": JSON_ROBOT}, blind(*legs, x=50, y=50), size=(100, 100), duration="40s")
     loop.run(JsonRobot(Body(50, 50, **body), seed=seed, **(IRREGULAR if seed % 2 else {})))
-    assert loop.agent.fault is None
+    assert loop.agent.disarm_reason is None
 
 
 @pytest.mark.parametrize("options", [{}, IRREGULAR], ids=["exact", "noisy"])
@@ -92,18 +92,18 @@ def test_poses_that_lag_ever_more_do_not_take_it_far_out_of_its_fence(loop_of, r
 def test_encoders_that_are_miswired(loop_of, errors, drive, cause):
     loop = loop_of({"rover": ODOMETRY_ROBOT}, blind((0, drive), x=5), duration="6s")
     assert stop_time(loop, OdometryRobot(Body(5, 5), **errors)) < (2.5 if drive[0] else 4)
-    assert cause in loop.agent.fault
+    assert cause in loop.agent.disarm_reason
 
 
 def test_a_robot_that_is_moved_while_disarmed_can_be_armed_again(loop_of):
     loop = loop_of({"rover": JSON_ROBOT}, blind(), duration="8s")
     for now in loop.steps(robot := JsonRobot(Body(1, 5))):
         if now == 2:
-            loop.call(calls.Obey("rover", "disarm", now, loop.t_ns))
+            loop.call(calls.ApplyOrder("rover", "disarm", now, loop.t_ns))
         robot.body.y += 0.02 * (3 < now < 4)
         if now == 4.2:
             loop.arm()
-    assert (loop.agent.fault, robot.body.x > 3) == (None, True)
+    assert (loop.agent.disarm_reason, robot.body.x > 3) == (None, True)
 
 
 @pytest.mark.parametrize("glitch", [(9, 5, 0), (0, 0, 0)])
@@ -112,7 +112,7 @@ def test_one_impossible_pose_is_dropped_and_counted(loop_of, glitch):
     loop = loop_of({"rover": JSON_ROBOT}, blind(), duration="4s", checks=checks)
     result = loop.run(JsonRobot(Body(1, 5), lambda body, now: glitch if 2 <= now < 2.04 else None))
     assert (result.verdict, [check.passed for check in result.checks]) == ("fail", [False, True])
-    assert (loop.agent.fault, loop.agent.devices[0].driver.errors) == (None, 1)
+    assert (loop.agent.disarm_reason, loop.agent.devices[0].driver.errors) == (None, 1)
 
 
 @pytest.mark.parametrize("wrong", [(0, 0, 0), (6, 6, 0)])
@@ -122,7 +122,7 @@ def test_a_run_of_impossible_poses_is_a_loss_however_long_it_lasts(loop_of, comm
     loop = loop_of({"rover": JSON_ROBOT | {"commanded": commanded}}, rover(goal=[1, 9]), checks=checks)
     result = loop.run(JsonRobot(Body(1, 5), lambda body, now: wrong if now > 1 else None))
     assert (result.verdict, result.checks[0].passed) == ("invalid", False)
-    assert "its poses have jumped" in loop.agent.problem(loop.now)
+    assert "its poses have jumped" in loop.agent.device_hazard(loop.now)
 
 
 def test_a_tracked_body_that_really_is_fast_is_believed(loop_of):
@@ -154,11 +154,11 @@ def test_a_pose_that_is_lost_stays_lost_until_the_user_states_it(loop_of):
             assert not loop.agent.devices[0].gate.armed
             assert "its pose is lost" in loop.agent.hazard(now)
             assert loop.measured()[-1].stamp_ns <= 2e9
-            assert loop.host.lost(now) is None
+            assert loop.host.lost_device(now) is None
             loop.call(calls.Place("rover", (base.body.x, base.body.y, 0.0)))
         elif now == 20.2:
             loop.arm()
-    assert loop.agent.fault is None
+    assert loop.agent.disarm_reason is None
     assert loop.agent.localizer.pose[0] == pytest.approx(base.body.x, abs=0.03)
 
 

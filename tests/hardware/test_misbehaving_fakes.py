@@ -36,10 +36,10 @@ def test_what_the_gate_makes_of_it(loop_of, device, name, fault):
     fake.opened(0)
     for now in loop.steps(fake):
         if now == 5:
-            assert loop.agent.fault is None
+            assert loop.agent.disarm_reason is None
             assert loop.agent.localizer.body.is_moving
             fake.misbehaviours()[name](fake, now)
-    assert loop.agent.fault is None if fault is None else fault in loop.agent.fault
+    assert loop.agent.disarm_reason is None if fault is None else fault in loop.agent.disarm_reason
 
 
 def test_an_unknown_one_is_refused(write):

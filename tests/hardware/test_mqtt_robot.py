@@ -81,7 +81,7 @@ def test_a_controller_is_told_the_state_and_its_retained_command_is_ignored(brok
     with against_fake(CONTROLLER, broker) as (wired, _):
         driver = wired.device.driver
         wired.until(lambda: driver.errors)
-        assert (wired.device.problem(1e12), wired.readings, wired.sent) == (None, [], [])
+        assert (wired.device.hazard(1e12), wired.readings, wired.sent) == (None, [], [])
         driver.inform(Pose(1, 2, 0.5, stamp=3), 0.2, 0.1, 0)
         wired.until(lambda: wired.readings)
     assert wired.readings == [Drive(0.3, 0)]

@@ -65,7 +65,7 @@ def test_a_clock_that_is_hours_off_and_steps_changes_neither_poses_nor_watchdogs
     device.handle(Opened(), 0)
     for now, at in enumerate(["170000", "170001", "110002", "110003", "190004", "190005"]):
         [(fix, taken_at)] = device.handle(Packet(gga(at)), now)
-        assert (fix.x, taken_at, device.problem(now + 1)) == (0, now, None)
+        assert (fix.x, taken_at, device.hazard(now + 1)) == (0, now, None)
 
 
 @pytest.mark.parametrize(

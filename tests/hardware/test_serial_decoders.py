@@ -175,5 +175,5 @@ def test_its_profile_works_on_a_line_that_is_deaf_noisy_and_then_silent(protocol
             wired.arm()
             assert wired.device.driver.errors
             unplug()
-            wired.until(lambda: wired.device.gate.fault)
-            assert wired.device.gate.fault == "it has sent no reading for 0.4 s"
+            wired.until(lambda: wired.device.gate.disarm_reason)
+            assert wired.device.gate.disarm_reason == "it has sent no reading for 0.4 s"

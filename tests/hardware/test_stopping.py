@@ -14,7 +14,7 @@ from hil.hardware.driver import Limits
 from hil.hardware.localization.localizer import BodyState
 from hil.hardware.readings import Drive, Range, Scan, Switch
 from hil.hardware.safety.gate import Refused
-from hil.hardware.safety.obstacles import Obstacles, Sighting
+from hil.hardware.safety.obstacles import BodyPosition, Obstacles
 from hil.hardware.safety.stopping import StoppingCheck
 from tests.hardware.robots import JSON_ROBOT, ODOMETRY_ROBOT, SLUGGISH, TAG, Body, JsonRobot, Tag, blind, rover
 from tests.support import room
@@ -58,13 +58,13 @@ def test_it_stops_short_and_that_fails_the_run(loop_of, scenario, others, check,
 def test_it_is_not_stopped_by(loop_of, scenario, others):
     loop = loop_of({"rover": JSON_ROBOT}, blind(), *others, **scenario)
     loop.run(robot := JsonRobot(Body(1, 5)))
-    assert (loop.agent.fault, robot.body.x > 5.5) == (None, True)
+    assert (loop.agent.disarm_reason, robot.body.x > 5.5) == (None, True)
 
 
 def test_it_stops_short_of_a_real_person(loop_of):
     loop = loop_of({"rover": JSON_ROBOT, "person": TAG}, blind(), PERSON)
     result = loop.run(robot := JsonRobot(Body(1, 5)), Tag(Body(4.25, 5)))
-    assert (failed(result), loop.agent.fault) == (["obstacle:rover"], "it was about to drive into 'person'")
+    assert (failed(result), loop.agent.disarm_reason) == (["obstacle:rover"], "it was about to drive into 'person'")
     assert 3.4 < robot.body.x < 3.75
 
 
@@ -74,13 +74,13 @@ def test_a_robot_that_coasts_past_its_fence_fails(loop_of, stops_at, failures):
     loop = loop_of({"rover": fenced}, blind((0, (0.5, 0)), (stops_at - 0.3, (0, 0))))
     result = loop.run(robot := JsonRobot(Body(1, 5, delay=0.3, lag=0.65)))
     assert (failed(result), robot.body.x + 0.25 > 3.62) == (failures, bool(failures))
-    assert loop.agent.fault == ("it has run past its fence" if failures else None)
+    assert loop.agent.disarm_reason == ("it has run past its fence" if failures else None)
 
 
 def test_a_robot_that_is_armed_outside_its_fence_may_come_back_in(loop_of):
     loop = loop_of({"rover": JSON_ROBOT | {"limits": {"geofence": [[2, 0], [10, 10]]}}}, blind(), duration="5s")
     loop.run(robot := JsonRobot(Body(1, 5), noise=0.06))
-    assert (loop.agent.fault, robot.body.x > 3) == (None, True)
+    assert (loop.agent.disarm_reason, robot.body.x > 3) == (None, True)
 
 
 def test_two_real_robots_that_meet_head_on_stop_apart(loop_of):
@@ -108,8 +108,8 @@ def test_a_noisy_robot_that_stands_by_a_wall_has_not_driven_into_it(loop_of, gap
 def test_it_stops_short_of_a_real_body_on_another_host(loop_of):
     loop = loop_of({"rover": JSON_ROBOT}, blind(), PERSON)
     for now in loop.steps(JsonRobot(Body(1, 5))):
-        loop.call(calls.SeeBodies(1, {1: Sighting(4.25, 5.0, 0.0)}, [], now, 1.0))
-    assert loop.agent.fault == "it was about to drive into 'person'"
+        loop.call(calls.UpdateBodies(1, {1: BodyPosition(4.25, 5.0, 0.0)}, [], now, 1.0))
+    assert loop.agent.disarm_reason == "it was about to drive into 'person'"
 
 
 @pytest.mark.parametrize(("y", "waits"), [(8, True), (40, False)])
@@ -120,7 +120,7 @@ def test_it_waits_while_a_real_body_that_has_gone_stale_could_reach_it(loop_of, 
         tag.is_silent = 1 < now < 6
         if 2.5 < now < 6:
             assert (robot.body.v == 0) is waits
-    assert (loop.agent.fault, robot.body.v) == (None, 0.5)
+    assert (loop.agent.disarm_reason, robot.body.v) == (None, 0.5)
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def refusal(write):
     def ask(v, w=0.0, x=2.0, heading=0.0, age=0.0, sensed=None, mount=(0, 0, 0), **limits):
         stopping = StoppingCheck(scenario.entries[0], Obstacles(scenario))
         if sensed is not None:
-            stopping.sense(0, sensed, mount, 0.0)
+            stopping.add_reading(0, sensed, mount, 0.0)
         body = BodyState(-age, x, 5.0, heading or 0.0, knows_heading=heading is not None)
         try:
             stopping.check(Drive(v, w), body, 0.0, Limits(**limits), 0.0, 0.0)
@@ -198,7 +198,7 @@ def test_a_real_range_sensor_stops_it_before_what_no_map_shows(loop_of):
 def test_a_route_ends_where_a_vehicle_may_stand(write, openness, end):
     scenario = load_scenario(write("s.yaml", room(rover(), DOOR, walls=DOORWAY)))
     obstacles = Obstacles(scenario)
-    obstacles.see_door("gate", openness)
+    obstacles.update_door("gate", openness)
     drive = Drive(0.5, 0, route=((2.0, 5.0), (8.0, 5.0)))
     trimmed = StoppingCheck(scenario.entries[0], obstacles).check_route(drive, BodyState(0, 1, 5), 0, Limits(), 0)
     assert trimmed.route[0] == (2, 5)
@@ -215,7 +215,7 @@ def test_while_its_link_is_stalled_a_robot_is_sent_only_a_few_stops(loop_of):
         elif now == 4:
             assert [command["v"] for command in robot.commands] == [0] * 5
             loop.congested = ()
-    assert (loop.agent.fault, robot.body.v) == (None, 0.5)
+    assert (loop.agent.disarm_reason, robot.body.v) == (None, 0.5)
 
 
 def test_a_command_carries_a_deadline_on_the_robots_own_clock(loop_of):

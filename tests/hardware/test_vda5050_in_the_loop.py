@@ -79,7 +79,7 @@ def play(scenario_file, profile):
     fake = load_class(find_driver(settings.driver).fake, Fake)(settings, loop.agent.localizer.pose)
     fake.opened(0)
     for _ in loop.steps(fake):
-        assert (loop.agent.devices[0].driver.last_error, loop.agent.fault) == ("", None)
+        assert (loop.agent.devices[0].driver.last_error, loop.agent.disarm_reason) == ("", None)
         yield fake
 
 
@@ -116,7 +116,7 @@ def test_a_vehicle_that_lags_stops_short_of_a_shut_door_and_passes_an_open_one(w
     vehicle = StandIn(5.5, 5.0, **habits)
     farthest = max(max([vehicle.x, *(node["x"] for node in vehicle.nodes)]) for _ in loop.steps(Connected(vehicle)))
     assert 7 < farthest < 7.5 if is_jammed else vehicle.x > 8.5
-    assert (loop.result().verdict, loop.agent.fault) == ("pass", None)
+    assert (loop.result().verdict, loop.agent.disarm_reason) == ("pass", None)
 
 
 def test_a_vehicle_drives_no_faster_than_the_scenario_says(write):

@@ -53,7 +53,7 @@ def test_the_master_drives_an_independent_vehicle(broker):
             wired.until(lambda: wired.readings[-1].x > 3.1, east)
             wired.until(lambda: state()["paused"])
             assert state()["nodeStates"]
-            assert (wired.device.gate.fault, wired.device.driver.errors) == ("its commands stopped coming", 0)
+            assert (wired.device.gate.disarm_reason, wired.device.driver.errors) == ("its commands stopped coming", 0)
         wait_for(lambda: not state()["nodeStates"])
         states = spy.bodies(ROOT + "state")
         ended = {each["actionType"] for s in states for each in s["actionStates"] if each["actionStatus"] == "FINISHED"}
@@ -67,7 +67,7 @@ def test_the_master_drives_an_independent_vehicle(broker):
             wired.until(lambda: wired.readings[-1].x > left_at + 0.2, east)
             vehicle.kill()
             wired.until(lambda: not wired.device.gate.armed, east)
-            assert wired.device.gate.fault == "it is not online"
+            assert wired.device.gate.disarm_reason == "it is not online"
 
 
 def test_an_independent_fleet_manager_drives_the_vehicle(broker):

@@ -1,4 +1,4 @@
-"""What a scenario and a bench say of a real door, before any of its devices has been heard."""
+"""What a scenario and a bench say of a real door, before any of its devices has reported."""
 
 from collections.abc import Sequence
 
@@ -18,14 +18,16 @@ class DoorSetup:
         self.opens_in = float(stated.get("opens_in", OPENS_IN))
         self.shuts_after = min((device.shuts_after for device in devices if device.shuts_after), default=None)
         self.limit = min((device.jammed_after for device in actuators), default=0.0)
-        """The wait after which a request is late."""
+        """The seconds of waiting after which a request is late."""
         if self.has_opens_in and self.limit <= self.opens_in:
             self.limit += self.opens_in
         feedback = {device.door_feedback() for device in devices}
         has_open_end = any(device.door_end == "open" for device in devices)
         self.has_relay_readings = "relay" in feedback
         self.has_relay_alone = bool(actuators) and feedback <= {"nothing", "relay"}
+        """True if the door can be commanded, but no device senses where it is."""
         self.is_estimated = bool(actuators) and feedback <= {"nothing", "relay", "contact"} and not has_open_end
+        """True if the door can be commanded, but no device senses that it is fully open."""
         self._has_open_end_alone = has_open_end and all(
             device.door_end == "open" or device.door_feedback() in ("nothing", "relay") for device in devices
         )

@@ -12,9 +12,11 @@ from hil.hardware.localization.localizer import BodyState
 
 class MeasuredBodies:
     def __init__(self, world: World, entry: Entry, stale_after: float) -> None:
-        self._world, self._entry, self._stale_after_ns = world, entry, to_ns(stale_after)
+        self._world = world
+        self._entry = entry
+        self._stale_after_ns = to_ns(stale_after)
         self._floor: float = world.floors[world.floor_at(entry.starts[0, Z])].z
-        # The height of a tag on a cart, or a satellite's guess at it, must not lift the cart over what it hits.
+        # A ground vehicle ignores measured heights, as of its tag or from satellites. They would hide its collisions.
         self._flies = entry.body.settings.get("body") == "drone" or entry.kind not in ("robot", "pedestrian")
         self._heights: list[float] = entry.starts[:, Z].tolist()
         self._zones: dict[int, int] = {}
@@ -25,16 +27,18 @@ class MeasuredBodies:
         return self._heights[member]
 
     def frames(self, bodies: Mapping[int, BodyState], stamp_ns: int) -> list[Frame]:
-        """One for each zone that a body is in or has left. With no body, an empty one shows that the device works.
+        """One frame for each zone that a body is in or has left. With no body, an empty frame shows the device works.
 
         `bodies` are the members that are present, by their index in the entry.
         """
         motions = {self._entry.first + member: self._motion(member, bodies[member]) for member in sorted(bodies)}
-        before, self._zones = self._zones, dict(zip(motions, self._zones_of(motions.values()), strict=True))
+        before = self._zones
+        self._zones = dict(zip(motions, self._zones_of(motions.values()), strict=True))
         frames = []
-        for zone in sorted({*before.values(), *self._zones.values()} or {0}):
+        zones = {*before.values(), *self._zones.values()} or {0}
+        for zone in sorted(zones):
             here = [agent for agent in motions if self._zones[agent] == zone]
-            gone = [agent for agent in before if before[agent] == zone != self._zones.get(agent)]
+            gone = [agent for agent in before if before[agent] == zone and self._zones.get(agent) != zone]
             motion = np.array([motions[agent] for agent in here], np.float64).reshape(-1, COLUMNS)
             content = (stamp_ns, self._stale_after_ns, np.array(here, np.int64), motion)
             left = np.array(gone, np.int64) if gone else NOBODY
@@ -42,7 +46,7 @@ class MeasuredBodies:
         return frames
 
     def _motion(self, member: int, body: BodyState) -> tuple[float, ...]:
-        """One row of a motion array. Plain tuples cost a device's latency far less than numpy does."""
+        """One row of a motion array. A plain tuple adds far less to a device's latency than numpy does."""
         velocity = (body.velocity.real, body.velocity.imag, body.climb if self._flies else 0.0)
         return (body.x, body.y, self.z_of(member, body), body.heading, *velocity, body.turn_rate, 0.0, 0.0, 0.0)
 

@@ -1,4 +1,4 @@
-"""A placement is the x, y and heading of one frame within another.
+"""A placement is the x, y and heading of one coordinate frame within another.
 
 A device's `mount` places it on the body, and its `frame` places its own coordinates in the world.
 """

@@ -1,22 +1,21 @@
-"""Carries on the pose that a board works out for itself, across the board's restarts."""
+"""Keeps the odometry that a board computes continuous when the board restarts, and so resets its pose to zero."""
 
 import math
 from collections.abc import Callable
 
-from hil.hardware.localization.placement import compose, invert
+from hil.hardware.localization.placement import Placement, compose, invert
 from hil.hardware.readings import Pose, Reading, Restarted
-
-_Placement = tuple[float, float, float]
 
 _ORIGIN = Pose(0.0, 0.0, 0.0)
 _NEAR_ORIGIN = 0.3  # metres that a robot may coast between a restart and its first report
-_SLACK = 0.05  # metres, or radians
+_TOLERANCE = 0.05  # metres, or radians
 _FASTEST = 5.0  # m/s
 _FASTEST_TURN = 20.0  # rad/s
 _SHORTEST_INTERVAL = 0.05  # seconds; reports that arrive closer together may have been held up on the way
 _SHORTEST_RESTART = 0.2  # seconds
+_SILENT_INTERVALS = 2.5  # times the previous interval between reports, from which a gap is a silence
 _LONGEST_SETUP = 5.0  # seconds on a board's clock before its first report
-_LONGEST_RUN = 1.0  # seconds for which a robot is taken to keep its speed in a silence
+_LONGEST_COAST = 1.0  # seconds for which a robot is assumed to keep its speed in a silence
 
 
 class ReportedOdometry:
@@ -24,63 +23,70 @@ class ReportedOdometry:
         """`clock_unit` is the seconds in one count of the board's clock."""
         self._clock_unit = abs(clock_unit)
         self._reject = reject
-        self._travelled: _Placement = (0.0, 0.0, 0.0)
+        self._travelled: Placement = (0.0, 0.0, 0.0)
         self.forget()
 
     def forget(self) -> None:
         """The next report is only a baseline."""
-        self._origin: _Placement = (0.0, 0.0, 0.0)
+        self._origin: Placement = (0.0, 0.0, 0.0)
         self._last: Pose | None = None
-        self._doubted: Pose | None = None
+        self._suspect: Pose | None = None
+        """A pose that jumped to the origin. The next report shows whether the board restarted."""
         self._heard_at = -math.inf
         self._interval = _SHORTEST_INTERVAL
-        self._speed = self._turn_rate = 0.0
+        self._speed = 0.0
+        self._turn_rate = 0.0
 
     def add(self, pose: Pose, now: float) -> list[Reading]:
-        last, doubted = self._last, self._doubted
-        self._doubted = None
+        last = self._last
+        suspect = self._suspect
+        self._suspect = None
         if last is None:
-            return [self._begin(pose, now)]
-        if doubted and sum(_step(doubted, pose)) < sum(_step(last, pose)):
-            return [Restarted(), self._begin(doubted, now), self._carry(pose, now)]
-        if doubted:
+            return [self._set_baseline(pose, now)]
+        if suspect and sum(_step(suspect, pose)) < sum(_step(last, pose)):
+            return [Restarted(), self._set_baseline(suspect, now), self._accept(pose, now)]
+        if suspect:
             self._reject("one pose jumped to the origin")
         gap = max(now - self._heard_at, _SHORTEST_INTERVAL)
         if math.hypot(pose.x, pose.y) <= _NEAR_ORIGIN:
             if self._has_clock_restarted(last, pose, gap) or self._is_displaced_after_silence(last, pose, gap):
-                return [Restarted(), self._begin(pose, now)]
+                return [Restarted(), self._set_baseline(pose, now)]
             if _has_jumped(last, pose, gap):  # A lost digit looks the same, so the next report decides.
-                self._doubted = pose
+                self._suspect = pose
                 return []
         distance, turn = _step(last, pose)
-        self._speed, self._turn_rate = distance / gap, turn / gap
+        self._speed = distance / gap
+        self._turn_rate = turn / gap
         self._interval = gap
-        return [self._carry(pose, now)]
+        return [self._accept(pose, now)]
 
-    def _begin(self, pose: Pose, now: float) -> Pose:
+    def _set_baseline(self, pose: Pose, now: float) -> Pose:
         self.forget()
         self._origin = compose(self._travelled, invert((pose.x, pose.y, pose.heading or 0.0)))
-        return self._carry(pose, now)
+        return self._accept(pose, now)
 
-    def _carry(self, pose: Pose, now: float) -> Pose:
-        self._last, self._heard_at = pose, now
-        self._travelled = x, y, heading = compose(self._origin, (pose.x, pose.y, pose.heading or 0.0))
+    def _accept(self, pose: Pose, now: float) -> Pose:
+        self._last = pose
+        self._heard_at = now
+        self._travelled = compose(self._origin, (pose.x, pose.y, pose.heading or 0.0))
+        x, y, heading = self._travelled
         return Pose(x, y, heading, pose.z, "odometry", pose.stamp)
 
     def _is_displaced_after_silence(self, last: Pose, pose: Pose, gap: float) -> bool:
-        """Whether it is nearer to its origin than to anywhere that its speed could have taken it."""
-        if (pose.stamp or 0.0) > gap + _LONGEST_SETUP and (pose.stamp or 0.0) > (last.stamp or 0.0):
-            return False  # Its clock has run on.
-        if gap < max(_SHORTEST_RESTART, 2.5 * self._interval):
+        """True if the pose is nearer to the origin than to any pose that the robot could have reached at its speed."""
+        stamp = pose.stamp or 0.0
+        if stamp > gap + _LONGEST_SETUP and stamp > (last.stamp or 0.0):
+            return False  # The board's clock has kept running.
+        if gap < max(_SHORTEST_RESTART, _SILENT_INTERVALS * self._interval):
             return False
         from_origin, turned = _step(_ORIGIN, pose)
         distance, turn = _step(last, pose)
-        run = min(gap, _LONGEST_RUN) if from_origin or turned else 0.0
-        is_displaced = distance - self._speed * run > max(from_origin, _SLACK)
-        return is_displaced or turn - self._turn_rate * run > max(turned, from_origin, _SLACK)
+        coast_time = min(gap, _LONGEST_COAST) if from_origin or turned else 0.0
+        is_displaced = distance - self._speed * coast_time > max(from_origin, _TOLERANCE)
+        return is_displaced or turn - self._turn_rate * coast_time > max(turned, from_origin, _TOLERANCE)
 
     def _has_clock_restarted(self, last: Pose, pose: Pose, gap: float) -> bool:
-        """A clock may also wrap, or be set."""
+        """A clock that steps back may also have wrapped, or have been set."""
         if last.stamp is None or pose.stamp is None:
             return False
         step = pose.stamp - last.stamp
@@ -89,7 +95,7 @@ class ReportedOdometry:
 
 
 def _has_jumped(last: Pose, pose: Pose, gap: float) -> bool:
-    """Whether it has come to its origin faster than a robot can."""
+    """True if the pose has moved to the origin faster than a robot can."""
     seconds = max(gap, min((pose.stamp or 0.0) - (last.stamp or 0.0), _SHORTEST_RESTART))
     from_origin, turned = _step(_ORIGIN, pose)
     distance, turn = _step(last, pose)

@@ -7,15 +7,16 @@ _LARGEST_DELAY = 0.5  # A reading that seems later than this shows that the devi
 
 
 class DeviceClock:
-    """The reading that came quickest was delayed least, so the least of (arrival - stamp) is the offset."""
+    """The offset between the clocks is the smallest recent (arrival - stamp), as that reading had the least delay."""
 
     def __init__(self) -> None:
         self.offset: float | None = None
         self._candidates: deque[tuple[float, float]] = deque()  # (arrival, offset), with rising offsets
 
     def place(self, stamp: float, arrival: float) -> float:
-        """When the reading was taken, on the clock of `arrival`. Never later than that."""
-        offset, candidates = arrival - stamp, self._candidates
+        """When the reading was taken, on the host's clock. The result is never later than `arrival`."""
+        offset = arrival - stamp
+        candidates = self._candidates
         if candidates and offset - candidates[0][1] > _LARGEST_DELAY:
             candidates.clear()
         while candidates and candidates[-1][1] >= offset:

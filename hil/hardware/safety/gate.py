@@ -1,10 +1,11 @@
 """The safety gate, through which every command to a device passes. It is free of I/O; times are seconds.
 
-- It starts disarmed, and only `arm` arms it.
-- Any hazard while it is armed means "stop now", and disarms it. So does a command that expires with no successor,
-  and one that its check refuses.
-- A hold stops without disarming. What was asked before or during it is forgotten.
-- Whatever passes has been through the limiter of its type.
+- The gate starts disarmed, and only `arm` arms it.
+- A hazard is a present reason why the device may not move. Any hazard stops the device and disarms the gate.
+- The same happens when a command expires before the next one arrives, and when the check refuses a command.
+- The gate keeps the reason for which it disarmed itself, until it is armed again.
+- A hold stops the device without disarming the gate. Commands from before or during the hold are dropped.
+- Every command that passes has been through the limiter for its type.
 
 This is a software stop, not a safety-rated one.
 """
@@ -26,16 +27,17 @@ class Refused(Exception):
 
 
 Check = Callable[[Command], Command | None]
-"""Gets a command that has been limited. It may trim it, hold it back by returning None, or raise `Refused`."""
+"""Gets a limited command. It returns the command, a reduced command, or None to stop for now; or raises `Refused`."""
 
 
 class Gate:
     def __init__(self, limiter: Limiter | None) -> None:
-        """Without a limiter nothing passes."""
+        """Without a limiter, no command passes."""
         self.armed = False
-        self.fault: str | None = None
-        """Why it disarmed itself, until it is armed again."""
-        self.fault_kind: ProblemKind = "device_stopped"
+        self.disarm_reason: str | None = None
+        """Why the gate disarmed itself. None while it is armed, and after it was disarmed on request."""
+        self.disarm_kind: ProblemKind = "device_stopped"
+        """The kind of problem that `disarm_reason` is for the verdict."""
         self.limiter = limiter
         self._command: Command | None = None
         self._expires_at = -math.inf
@@ -43,25 +45,29 @@ class Gate:
     def arm(self) -> None:
         if not self.armed:
             self.armed = True
-            self.fault = self._command = None
+            self.disarm_reason = None
+            self._command = None
 
-    def disarm(self, fault: str | None = None, kind: ProblemKind = "device_stopped") -> None:
+    def disarm(self, reason: str | None = None, kind: ProblemKind = "device_stopped") -> None:
+        """A gate that is already disarmed keeps its first reason."""
         if self.armed:
             self.armed = False
-            self.fault, self.fault_kind = fault, kind
+            self.disarm_reason = reason
+            self.disarm_kind = kind
 
-    def offer(self, command: Command, issued_at: float) -> None:
-        """Take the mind's latest command. One that is older than the one in force changes nothing."""
+    def submit(self, command: Command, issued_at: float) -> None:
+        """Store the mind's latest command. A command that is older than the stored one is ignored."""
         if self.limiter is None:
             return
-        expires_at = issued_at + self.limiter.life
+        expires_at = issued_at + self.limiter.command_timeout
         if self._command is None or expires_at >= self._expires_at:
-            self._command, self._expires_at = command, expires_at
+            self._command = command
+            self._expires_at = expires_at
 
     def decide(
         self, now: float, hazard: str | None = None, is_held: bool = False, check: Check | None = None
     ) -> Command | None:
-        """What the device may do now. None is "stop"."""
+        """The command that the device may carry out now. None means "stop"."""
         if is_held:
             self._command = None
         if hazard is not None:
@@ -70,12 +76,16 @@ class Gate:
             self.disarm("its commands stopped coming")
         if self.limiter is None:
             return None
-        command = self.limiter.limit(self._command, now) if self.armed and self._command is not None else None
-        try:
-            command = command if command is None or check is None else check(command)
-        except Refused as refusal:
-            self.disarm(str(refusal), refusal.kind)
-            command = None
+
+        command = None
+        if self.armed and self._command is not None:
+            command = self.limiter.limit(self._command, now)
+        if command is not None and check is not None:
+            try:
+                command = check(command)
+            except Refused as refusal:
+                self.disarm(str(refusal), refusal.kind)
+                command = None
         if command is None:
-            self.limiter.stopped(now)
+            self.limiter.note_stop(now)
         return command

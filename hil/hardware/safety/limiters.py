@@ -1,4 +1,4 @@
-"""What the gate does to each type of command. A type without a limiter cannot pass it."""
+"""The limits that the gate puts on each type of command. A type of command without a limiter cannot pass the gate."""
 
 import math
 from typing import ClassVar
@@ -7,14 +7,14 @@ from hil.core.errors import InputError
 from hil.hardware.driver import Limits
 from hil.hardware.readings import Command, Drive, MoveDoor
 
-_LONGEST_RAMP = 0.1  # seconds; a longer wait between decisions earns no larger jump in speed
+_MAX_RAMP_TIME = 0.1  # seconds; a longer time between two decisions does not allow a larger change of speed
 
 
 class Limiter:
-    life: ClassVar[float]
-    """The seconds for which a command stands without a successor."""
+    command_timeout: ClassVar[float]
+    """The seconds after which a command expires, unless a newer command arrives."""
     is_streamed: ClassVar[bool]
-    """Whether the device is told again and again, so that commands can pile up in a link that stalls."""
+    """True if the command is sent repeatedly, so that commands can pile up in a link that stalls."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -22,14 +22,14 @@ class Limiter:
     def limit(self, command: Command, now: float) -> Command:
         return command
 
-    def stopped(self, now: float) -> None:
-        """Nothing was let through."""
+    def note_stop(self, now: float) -> None:
+        """The gate calls this when a decision passes no command."""
 
 
 class DriveLimiter(Limiter):
     """Caps speed, turn rate and acceleration. Slowing down is never delayed."""
 
-    life = 0.25
+    command_timeout = 0.25
     is_streamed = True
     _speed = 0.0
     _decided_at = -math.inf
@@ -37,22 +37,22 @@ class DriveLimiter(Limiter):
     def limit(self, command: Command, now: float) -> Command:
         assert isinstance(command, Drive)
         limits = self._limits
-        # Both are scaled alike, so that the robot keeps to the curve that the mind chose.
+        # Speed and turn rate are scaled alike, so that the robot stays on the curve that the mind chose.
         scale = 1 / max(1.0, abs(command.v) / limits.speed, abs(command.w) / limits.turn_rate)
-        gain = limits.acceleration * min(now - self._decided_at, _LONGEST_RAMP)
-        lowest = max(min(self._speed, 0.0) - gain, -limits.speed)
-        highest = min(max(self._speed, 0.0) + gain, limits.speed)
+        max_change = limits.acceleration * min(now - self._decided_at, _MAX_RAMP_TIME)
+        lowest = max(min(self._speed, 0.0) - max_change, -limits.speed)
+        highest = min(max(self._speed, 0.0) + max_change, limits.speed)
         self._speed = min(max(command.v * scale, lowest), highest)
         self._decided_at = now
-        return Drive(self._speed, command.w * scale, command.ttl, command.route, limits.speed)
+        return Drive(self._speed, command.w * scale, command.ttl, command.route, top_speed=limits.speed)
 
-    def stopped(self, now: float) -> None:
+    def note_stop(self, now: float) -> None:
         self._speed = 0.0
         self._decided_at = now
 
 
 class DoorLimiter(Limiter):
-    life = 1.0
+    command_timeout = 1.0
     is_streamed = False
 
 

@@ -1,23 +1,22 @@
-"""All that came into a recorded run from outside: the devices' bytes, decoded anew, and the rest as it was."""
+"""The input of a recorded run, for a rerun. The devices' bytes are decoded again, and other input is used as it was."""
 
 import heapq
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hil.core.door_requests import DOOR_OUTCOME
 from hil.core.errors import InputError
 from hil.core.findings import Problem
-from hil.core.messages import DOOR, Frame, Message
+from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.user_code.classes import USER_FAILURES, describe
-from hil.from_recording import format_1_devices
 from hil.from_recording.departure import WrittenBytes
+from hil.from_recording.format_1_devices import adapter_for
 from hil.hardware.agent_devices import Notice
 from hil.hardware.calls import Call, Receive, ShutDown, parse_call
-from hil.hardware.driver import Packet
+from hil.hardware.driver import DeviceSettings, Packet
 from hil.hardware.drivers import find_driver
-from hil.hardware.host_devices import HostDevices
+from hil.hardware.host_devices import HostDevices, Output
 from hil.hardware.raw_records import recorded_event
 from hil.record.findings import FINDING_STREAMS
 from hil.record.reader import Recording
@@ -25,7 +24,8 @@ from hil.wire import codec, topics
 from hil.wire.codec import Origin
 from hil.wire.topics import Log
 
-_MADE_ANEW = (Log.DECISION, Log.CHECKPOINT, *FINDING_STREAMS)
+_REGENERATED_LOGS = (Log.DECISION, Log.CHECKPOINT, *FINDING_STREAMS)
+_CENTER = 0  # its number in an `Origin`
 
 
 class Sent(NamedTuple):
@@ -39,6 +39,10 @@ class Sent(NamedTuple):
         return codec.encode_message(self.item, self.origin)
 
 
+Batch = tuple[int, list[Sent]]
+"""The time at which some items came into the run, and those items. A reading's own stamp can be earlier."""
+
+
 def recorded_input(
     recording: Recording,
     scenario: Scenario,
@@ -46,111 +50,111 @@ def recorded_input(
     start_ns: int,
     written: list[WrittenBytes],
     failures: list[Problem],
-) -> Iterator[tuple[int, list[Sent]]]:
-    """In batches, each with the time at which it came in. A reading's own stamp can be earlier.
+) -> Iterator[Batch]:
+    """The input in the order of time.
 
-    `written` gets, for each host with devices, the comparison of what its drivers write. A driver that fails ends
-    its host's input, and adds to `failures`.
+    For each host with devices, `written` gets the comparison of what its drivers write now with what they wrote then.
+    If a driver fails, the input from its host ends there, and `failures` gets a problem.
     """
-    hosts = sorted({packet.origin.host for packet in recording.packets(Log.JOURNAL)}) if devices else []
-    written += [WrittenBytes(recording, _in_order(recording, Log.RAW, host)) for host in hosts]
-    racks = (_decoded_anew(recording, scenario, devices, *pair, failures) for pair in zip(hosts, written, strict=True))
-    doors = _doors_as_recorded(recording, hosts if recording.header.format == 1 else [])
-    return heapq.merge(_as_recorded(recording, start_ns), doors, *racks, key=lambda batch: batch[0])
+    numbers = sorted({packet.origin.host for packet in recording.packets(Log.JOURNAL)}) if devices else []
+    hosts = [_DeviceHost(recording, scenario, devices, number) for number in numbers]
+    written += [host.written for host in hosts]
+    return heapq.merge(
+        _logs_and_center_messages(recording, start_ns),
+        _replayed_device_messages(recording, numbers),
+        *(host.decode_again(failures) for host in hosts),
+        key=lambda batch: batch[0],
+    )
 
 
-def _as_recorded(recording: Recording, start_ns: int) -> Iterator[tuple[int, list[Sent]]]:
+def _logs_and_center_messages(recording: Recording, start_ns: int) -> Iterator[Batch]:
     for stream, _, item, origin in recording.packets("service", "log", start_ns=start_ns):
-        if stream not in _MADE_ANEW if topics.is_log(stream) else origin.host == 0:
+        is_input = stream not in _REGENERATED_LOGS if topics.is_log(stream) else origin.host == _CENTER
+        if is_input:
             yield item.stamp_ns, [Sent(stream, item, origin)]
 
 
-def _doors_as_recorded(recording: Recording, hosts: list[int]) -> Iterator[tuple[int, list[Sent]]]:
-    """Release 0.1.0 believed a moving door's position. The recorded minds acted on that, so a rerun must too."""
-    for stream, _, item, origin in recording.packets(f"service/{DOOR}") if hosts else ():
+def _replayed_device_messages(recording: Recording, hosts: list[int]) -> Iterator[Batch]:
+    streams = adapter_for(recording).replayed_streams
+    if not hosts or not streams:
+        return
+    for stream, _, item, origin in recording.packets(*streams):
         if origin.host in hosts:
             yield item.stamp_ns, [Sent(stream, item, origin)]
 
 
-def _decoded_anew(
-    recording: Recording,
-    scenario: Scenario,
-    devices: dict[str, list[dict[str, Any]]],
-    host: int,
-    written: WrittenBytes,
-    failures: list[Problem],
-) -> Iterator[tuple[int, list[Sent]]]:
-    """Make the calls of one host's journal on devices whose output is only compared."""
-    is_format_1 = recording.header.format == 1
-    velocities = format_1_devices.RecordedVelocities(recording) if is_format_1 else None
-    settings = {
-        agent: [find_driver(stanza["driver"]).Settings.model_validate(stanza) for stanza in stanzas]
-        for agent, stanzas in devices.items()
-    }
-    wiring = _Comparing(written)
-    faulted = format_1_devices.without_link_faults(scenario) if is_format_1 else scenario
-    host_devices = wiring.host_devices = HostDevices(faulted, settings, wiring)
-    serials, shut_down = Counter[str](), 0
-    raws = (record.body for record in _in_order(recording, Log.RAW, host))
-    events = (recorded_event(raw) for raw in raws if raw["what"] != "out")
-    for record, calls in _journal(recording, host):
-        wiring.stamp_ns = record.stamp_ns
-        sent: list[Sent] = []
-        for call in calls:
-            event = next(events, None) if isinstance(call, Receive) else None
-            if isinstance(call, Receive) and event is None:
-                return  # The recording was cut short.
-            try:
-                items = [output for output in host_devices.call(call, event) if not isinstance(output, Notice)]
-            except USER_FAILURES as error:
-                failures.append(Problem("crash", record.t, f"a driver failed at {record.t:g} s: {describe(error)}"))
-                yield record.stamp_ns, sent
-                return
-            shut_down += isinstance(call, ShutDown)
-            for item in items:
-                if is_format_1 and isinstance(item, Message) and item.subject in (DOOR, DOOR_OUTCOME):
-                    continue
-                if velocities is not None and isinstance(item, Frame):
-                    item = velocities.restore(item)
-                stream = topics.stream_for(item, scenario)
-                sent.append(Sent(stream, item, Origin(host, serials[stream])))
-                serials[stream] += 1
-        if shut_down == len(host_devices.devices) > 0 and recording.result is not None:
-            written.finish()
-        yield record.stamp_ns, sent
+class _DeviceHost:
+    """Repeats the calls in one host's journal. It replaces the links: what the drivers write is only compared."""
 
+    def __init__(
+        self, recording: Recording, scenario: Scenario, devices: dict[str, list[dict[str, Any]]], number: int
+    ) -> None:
+        self.written = WrittenBytes(recording, _in_order(recording, Log.RAW, number))
+        self._recording = recording
+        self._scenario = scenario
+        self._number = number
+        self._adapter = adapter_for(recording)
+        settings = {agent: list(map(_parse_settings, stored)) for agent, stored in devices.items()}
+        self._host = HostDevices(self._adapter.scenario(scenario), settings, self)
+        self._serials = Counter[str]()
+        self._stamp_ns = 0
 
-class _Comparing:
-    """Takes the place of a host's links."""
-
-    host_devices: HostDevices
-    stamp_ns = 0
-
-    def __init__(self, written: WrittenBytes) -> None:
-        self._written = written
+    def decode_again(self, failures: list[Problem]) -> Iterator[Batch]:
+        """Yields one batch for each record of the journal."""
+        raws = (record.body for record in _in_order(self._recording, Log.RAW, self._number))
+        events = (recorded_event(raw) for raw in raws if raw["what"] != "out")
+        devices_shut_down = 0
+        for record in _in_order(self._recording, Log.JOURNAL, self._number):
+            self._stamp_ns = record.stamp_ns
+            sent: list[Sent] = []
+            for call in self._calls_in(record):
+                event = None
+                if isinstance(call, Receive):
+                    event = next(events, None)
+                    if event is None:
+                        return  # The recording was cut short.
+                try:
+                    outputs = self._host.call(call, event)
+                except USER_FAILURES as error:
+                    text = f"a driver failed at {record.t:g} s: {describe(error)}"
+                    failures.append(Problem("crash", record.t, text))
+                    yield record.stamp_ns, sent
+                    return
+                if isinstance(call, ShutDown):
+                    devices_shut_down += 1
+                sent += self._as_sent(outputs)
+            has_shut_down = devices_shut_down > 0 and devices_shut_down == len(self._host.devices)
+            if has_shut_down and self._recording.result is not None:
+                self.written.finish()
+            yield record.stamp_ns, sent
 
     def write(self, device: int, packet: Packet) -> None:
-        self._written.add(self.host_devices.owners[device].name, packet, self.stamp_ns)
+        self.written.add(self._host.owners[device].name, packet, self._stamp_ns)
 
     def replugged(self, device: int) -> None:
-        """What the link delivered then is in the recording."""
+        """The recording already holds what the link delivered again."""
 
-
-def _journal(recording: Recording, host: int) -> Iterator[tuple[Message, list[Call]]]:
-    attached: set[str] = set()
-    for record in _in_order(recording, Log.JOURNAL, host):
-        entries = record.body
-        if recording.header.format == 1:
-            entries = format_1_devices.translate(entries, record.stamp_ns, attached)
+    def _calls_in(self, record: Message) -> list[Call]:
         try:
-            calls = [parse_call(entry) for entry in entries]
+            return [parse_call(entry) for entry in self._adapter.journal_entries(record)]
         except ValueError:
-            raise InputError(f"{recording.path} is corrupt: its journal holds an unknown call.") from None
-        yield record, calls
+            raise InputError(f"{self._recording.path} is corrupt: its journal holds an unknown call.") from None
+
+    def _as_sent(self, outputs: list[Output]) -> Iterator[Sent]:
+        for output in outputs:
+            item = None if isinstance(output, Notice) else self._adapter.output(output)
+            if item is not None:
+                stream = topics.stream_for(item, self._scenario)
+                yield Sent(stream, item, Origin(self._number, self._serials[stream]))
+                self._serials[stream] += 1
+
+
+def _parse_settings(stored: dict[str, Any]) -> DeviceSettings:
+    return find_driver(stored["driver"]).Settings.model_validate(stored)
 
 
 def _in_order(recording: Recording, stream: str, host: int) -> Iterator[Message]:
-    """A host's records as it sent them. The file has them by stamp, and a corrected clock can step back."""
+    """A host's records in the order of sending. The file sorts them by stamp, and a corrected clock can step back."""
     early: dict[int, Message] = {}
     serial = 0
     for _, _, record, origin in recording.packets(stream):

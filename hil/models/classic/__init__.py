@@ -1,1 +1,1 @@
-"""Textbook models with known answers, on the same interface and engine as any other."""
+"""Textbook models with known results. They use the same interface and engine as all other models."""

@@ -1,4 +1,4 @@
-"""Ways to improve by trial, for any mind. A higher score is better."""
+"""Methods with which any mind can improve by trial and error. A higher score is better."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ Trait = TypeVar("Trait")
 
 @dataclass
 class Tuner:
-    """Gradient steps on one parameter. It has a value tried on either side, and steps along the slope between them."""
+    """Gradient ascent on one parameter. A value on each side is tried, and their scores give the gradient."""
 
     value: float
     rate: float = 0.1
@@ -34,26 +34,27 @@ class Tuner:
 
 
 def imitate(own: Trait, score: float, others: Iterable[tuple[Trait, float]], random: Draw, noise: float = 0.0) -> Trait:
-    """Compare with one of the others, each a trait and its score, and take its trait if it does better.
+    """Compare with a random one of `others`, each a trait and its score. Adopt that trait if its score is higher.
 
-    With `noise`, in the units of the score, the chance is the logistic function of its lead over that.
+    With `noise`, in the units of the score, the chance to adopt is the logistic function of score difference / noise.
     """
-    if not (models := list(others)):
+    candidates = list(others)
+    if not candidates:
         return own
-    trait, its_score = models[int(random() * len(models))]
-    chance = (1 + math.tanh((its_score - score) / (2 * noise))) / 2 if noise else its_score > score
-    return trait if random() < chance else own
+    other_trait, other_score = candidates[int(random() * len(candidates))]
+    chance = (1 + math.tanh((other_score - score) / (2 * noise))) / 2 if noise else other_score > score
+    return other_trait if random() < chance else own
 
 
 @dataclass
 class Evolution:
-    """A genetic algorithm: tournaments of two, uniform crossover and normal mutation. The best lives on."""
+    """A genetic algorithm: tournaments of two, uniform crossover and normal mutation. The best genome is kept."""
 
     genomes: list[list[float]]
     mutation_chance: float = 0.2
     mutation_size: float = 0.1
     scores: list[float] = field(default_factory=list)
-    """Of those of this generation that have been tried."""
+    """The scores of the genomes of this generation that have been tried so far."""
     generation: int = 0
 
     @property
@@ -63,26 +64,28 @@ class Evolution:
 
     @property
     def best(self) -> list[float]:
-        """Of the previous generation."""
+        """The best genome of the previous generation."""
         return self.genomes[0]
 
     def report(self, score: float, random: Draw) -> None:
-        """After the last of a generation it breeds the next."""
+        """Record the score of `trial`. After the last score of a generation, the next generation is bred."""
         self.scores.append(score)
         if len(self.scores) == len(self.genomes):
             best = self.genomes[self.scores.index(max(self.scores))]
             children = [self._child(self._parent(random), self._parent(random), random) for _ in self.genomes[1:]]
-            self.genomes, self.scores, self.generation = [best, *children], [], self.generation + 1
+            self.genomes = [best, *children]
+            self.scores = []
+            self.generation += 1
 
     def _parent(self, random: Draw) -> list[float]:
         rivals = (int(random() * len(self.genomes)) for _ in range(2))
         return self.genomes[max(rivals, key=self.scores.__getitem__)]
 
     def _child(self, mother: Sequence[float], father: Sequence[float], random: Draw) -> list[float]:
-        genes = [pair[random() < 0.5] for pair in zip(mother, father, strict=True)]
-        return [
-            gene + self.mutation_size * NormalDist().inv_cdf(random() or 0.5)
-            if random() < self.mutation_chance
-            else gene
-            for gene in genes
-        ]
+        genes = [fathers if random() < 0.5 else mothers for mothers, fathers in zip(mother, father, strict=True)]
+        return [self._mutated(gene, random) for gene in genes]
+
+    def _mutated(self, gene: float, random: Draw) -> float:
+        if random() < self.mutation_chance:
+            return gene + self.mutation_size * NormalDist().inv_cdf(random() or 0.5)  # `inv_cdf` refuses 0.
+        return gene

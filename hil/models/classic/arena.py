@@ -1,4 +1,4 @@
-"""The world's bounds as an arena whose edges wrap, reflect or absorb, and who is near whom within it."""
+"""The world's bounds as an arena whose edges wrap, reflect or absorb, and the search for neighbours in that arena."""
 
 import math
 from typing import Literal, NamedTuple
@@ -33,25 +33,31 @@ class Arena(NamedTuple):
     def of(cls, world: World, settings: ArenaSettings) -> "Arena":
         (left, bottom), (right, top) = world.bounds
         is_periodic = settings.edges == "periodic"
-        if is_periodic and settings.range >= (most := min(right - left, top - bottom) / 2):
-            problem = f"with periodic edges the range must be under half of the world's shorter side, {most:g} m"
+        range_limit = min(right - left, top - bottom) / 2
+        if is_periodic and settings.range >= range_limit:
+            problem = f"with periodic edges the range must be under half of the world's shorter side, {range_limit:g} m"
             raise SettingError(f"{problem}, or one neighbour would count twice.", "range")
         return cls(float(left), float(bottom), float(right), float(top), is_periodic, settings.range)
 
 
-def launch(motion: Floats, random: Random, settings: ArenaSettings, speed: float) -> None:
-    """Set newcomers off along the entry's `heading` or, if it gives none, each along one of its own."""
+def set_start_velocity(motion: Floats, random: Random, settings: ArenaSettings, speed: float) -> None:
+    """Start new members along the entry's `heading`. If the entry gives none, each member gets a random heading."""
     if "heading" not in settings.model_fields_set:
         motion[:, HEADING] = math.tau * random.uniform("heading") - math.pi
-    motion[:, VX], motion[:, VY] = speed * np.cos(motion[:, HEADING]), speed * np.sin(motion[:, HEADING])
+    motion[:, VX] = speed * np.cos(motion[:, HEADING])
+    motion[:, VY] = speed * np.sin(motion[:, HEADING])
 
 
-def confine(step: Step, arena: Arena, settings: ArenaSettings) -> None:
-    """Deal with the members whose move has taken them over an edge."""
-    motion, inset = step.motion, settings.radius if settings.edges == "reflecting" else 0.0
+def apply_edge_rule(step: Step, arena: Arena, settings: ArenaSettings) -> None:
+    """Remove, wrap or reflect the members that have moved over an edge."""
+    motion = step.motion
+    inset = settings.radius if settings.edges == "reflecting" else 0.0
     for axis, speed, low, high in ((X, VX, arena.left, arena.right), (Y, VY, arena.bottom, arena.top)):
-        low, high, along = low + inset, high - inset, motion[:, axis]
-        if not len(rows := np.flatnonzero((along < low) | (along > high))):
+        low += inset
+        high -= inset
+        along = motion[:, axis]
+        rows = np.flatnonzero((along < low) | (along > high))
+        if not len(rows):
             continue
         if settings.edges == "absorbing":
             step.leave(rows)
@@ -63,8 +69,8 @@ def confine(step: Step, arena: Arena, settings: ArenaSettings) -> None:
             motion[rows, HEADING] = np.arctan2(motion[rows, VY], motion[rows, VX])
 
 
-class Crowd(NamedTuple):
-    """The perceived bodies, indexed, and the scratch space that `look_around` fills."""
+class NeighbourSearch(NamedTuple):
+    """The perceived bodies with their spatial index. `find_neighbours` writes its result to `rows` and `offsets`."""
 
     agents: Ints
     motion: Floats
@@ -74,17 +80,23 @@ class Crowd(NamedTuple):
     offsets: Floats
 
     @classmethod
-    def around(cls, step: Step, arena: Arena) -> "Crowd":
-        others, count = step.neighbours, len(step.neighbours.agents)
-        scratch = np.empty(count + 1, np.int64), np.empty((count + 1, 2))
-        return cls(others.agents, others.motion, others.heights, others.grid(arena.range), *scratch)
+    def around(cls, step: Step, arena: Arena) -> "NeighbourSearch":
+        others = step.neighbours
+        capacity = len(others.agents) + 1
+        rows = np.empty(capacity, np.int64)
+        offsets = np.empty((capacity, 2))
+        return cls(others.agents, others.motion, others.heights, others.grid(arena.range), rows, offsets)
 
 
 @subroutine
-def look_around(crowd: Crowd, arena: Arena, me: int, pose: Floats, height: float) -> int:
-    """List the rows of the others within range at this height, and the offset to each. Returns how many there are."""
-    count, width, depth, reach = 0, arena.right - arena.left, arena.top - arena.bottom, arena.range
-    images, grid, bodies = int(arena.is_periodic), crowd.grid, crowd.motion
+def find_neighbours(search: NeighbourSearch, arena: Arena, me: int, pose: Floats, height: float) -> int:
+    """Write the row and the offset of each other body in range at this height to `search`. Returns their number."""
+    count = 0
+    width, depth = arena.right - arena.left, arena.top - arena.bottom
+    reach = arena.range
+    images = int(arena.is_periodic)  # the copies of the arena to search on each side
+    grid = search.grid
+    bodies = search.motion
     for across in range(-images, images + 1):
         for up in range(-images, images + 1):
             x, y = pose[X] + across * width, pose[Y] + up * depth
@@ -96,8 +108,10 @@ def look_around(crowd: Crowd, arena: Arena, me: int, pose: Floats, height: float
                 for slot in range(grid.starts[cell + first_column], grid.starts[cell + last_column + 1]):
                     other = grid.items[slot]
                     dx, dy, dz = bodies[other, X] - x, bodies[other, Y] - y, bodies[other, Z] - pose[Z]
-                    # Each is written down and perhaps overwritten, as no branch here could be predicted.
-                    crowd.rows[count], crowd.offsets[count, 0], crowd.offsets[count, 1] = other, dx, dy
-                    is_level = (-crowd.heights[other] < dz) & (dz < height)
-                    count += (dx * dx + dy * dy < reach * reach) & is_level & (crowd.agents[other] != me)
+                    # Every body is written, and the next overwrites one that does not count. A branch would be slower,
+                    # because the processor cannot predict it.
+                    search.rows[count] = other
+                    search.offsets[count, 0], search.offsets[count, 1] = dx, dy
+                    is_level = (-search.heights[other] < dz) & (dz < height)
+                    count += (dx * dx + dy * dy < reach * reach) & is_level & (search.agents[other] != me)
     return count

@@ -9,26 +9,28 @@ from pydantic import BeforeValidator, Field, model_validator
 from hil.core.settings import Fraction, Whole
 from hil.core.step import Step
 from hil.core.tile import Cells
-from hil.models.classic.tiles import Extent, GridSettings, Lots, Tiled, inner, sum_of_neighbours
+from hil.models.classic.tiles import CellRandom, Extent, GridSettings, Tiled, inner, sum_of_neighbours
 
-Count = Annotated[Whole, Field(ge=0, le=26)]
+Count = Annotated[Whole, Field(ge=0, le=26)]  # A cell of a 3D grid has 26 neighbours.
+
+_TABLE_WIDTH = 32  # of Life's table of next states, which has a column for each count of living neighbours
 
 
-def _text(value: object) -> object:
+def _refuse_numbers(value: object) -> object:
     if isinstance(value, int | float):
         raise ValueError("this reads as a number, which can lose cells. Put the pattern in quotes.")
     return value
 
 
 class AutomatonSettings(GridSettings):
-    pattern: Annotated[str, BeforeValidator(_text)] = ""
+    pattern: Annotated[str, BeforeValidator(_refuse_numbers)] = ""
     density: Fraction = 0.0
 
     @model_validator(mode="after")
     def _pattern_fits(self) -> Self:
         if stray := re.search(r"[^.O0-9\s]", self.pattern):
             raise ValueError(f"a pattern cannot hold '{stray[0]}'. Write . for 0, O for 1, or the digit of a state.")
-        cells = self.drawn()
+        cells = self.pattern_cells()
         if any(needed > given for needed, given in zip(cells.shape, (*self.size, 1, 1), strict=False)):
             raise ValueError(
                 f"the pattern is {' × '.join(map(str, cells.shape))} cells, which is more than the `size`."
@@ -40,7 +42,7 @@ class AutomatonSettings(GridSettings):
     def state_count(self) -> int:
         return 2
 
-    def drawn(self) -> Cells:
+    def pattern_cells(self) -> Cells:
         """The pattern as [x, y, z]. Its rows go from north to south, and an empty line starts the layer above."""
         layers = [layer.split() for layer in re.split(r"\n\s*\n", self.pattern.strip())]
         width = max((len(row) for layer in layers for row in layer), default=0)
@@ -55,13 +57,15 @@ Config = TypeVar("Config", bound=AutomatonSettings)
 
 
 class Automaton(Tiled[Config]):
-    def first(self, columns: range, lots: Lots) -> Cells:
-        """Random cells in state 1, and over them the pattern, in the middle of the grid."""
-        cells, drawn = (lots("density") < self.settings.density).astype(np.uint8), self.settings.drawn()
-        places = np.argwhere(drawn) + (np.array([*self.settings.size, 1, 1][:3]) - drawn.shape) // 2
-        is_here = (columns.start <= places[:, 0]) & (places[:, 0] < columns.stop)
-        places[:, 0] -= columns.start
-        cells[tuple(places[is_here].T[: cells.ndim])] = drawn[drawn > 0][is_here]
+    def initial_cells(self, columns: range, draw: CellRandom) -> Cells:
+        """Random cells are in state 1. The pattern is drawn over them, in the middle of the grid."""
+        cells = (draw("density") < self.settings.density).astype(np.uint8)
+        pattern = self.settings.pattern_cells()
+        grid_shape = np.array([*self.settings.size, 1, 1][:3])
+        indices = np.argwhere(pattern) + (grid_shape - pattern.shape) // 2
+        is_in_tile = (columns.start <= indices[:, 0]) & (indices[:, 0] < columns.stop)
+        indices[:, 0] -= columns.start
+        cells[tuple(indices[is_in_tile].T[: cells.ndim])] = pattern[pattern > 0][is_in_tile]
         return cells
 
     def measure(self, cells: Cells, step: Step) -> None:
@@ -77,12 +81,12 @@ class ElementarySettings(AutomatonSettings):
 
 
 class Elementary(Automaton[ElementarySettings]):
-    """Read as a binary number, a cell and its two neighbours say which bit of the rule is its next state."""
+    """A cell and its two neighbours form a binary number. That bit of the rule is the cell's next state."""
 
     kind = "elementary"
     Settings = ElementarySettings
 
-    def following(self, bordered: Cells, columns: range, lots: Lots, step: Step) -> Cells:
+    def next_cells(self, bordered: Cells, columns: range, draw: CellRandom, step: Step) -> Cells:
         cells: Cells = self.settings.rule >> (4 * bordered[:-2] + 2 * bordered[1:-1] + bordered[2:]) & 1
         return cells
 
@@ -106,17 +110,21 @@ class LifeSettings(SpatialSettings):
 
 
 class Life(Automaton[LifeSettings]):
-    """State 1 is alive. With more than two states, a cell that dies goes through the others before it is empty."""
+    """State 1 is alive. With more than two states, a dying cell passes through the higher states to state 0."""
 
     kind = "life"
     Settings = LifeSettings
 
-    def following(self, bordered: Cells, columns: range, lots: Lots, step: Step) -> Cells:
-        settings, cells = self.settings, inner(bordered)
-        outcomes = np.repeat((np.arange(settings.states, dtype=np.uint8)[:, None] + 1) % settings.states, 32, axis=1)
-        outcomes[0], outcomes[0, settings.born], outcomes[1, settings.survives] = 0, 1, 1
-        after: Cells = outcomes.take(cells * np.uint16(32) + settings.count_around(bordered, 1))
-        return after if settings.chance == 1 else np.where(lots("chance") < settings.chance, after, cells)
+    def next_cells(self, bordered: Cells, columns: range, draw: CellRandom, step: Step) -> Cells:
+        settings = self.settings
+        cells = inner(bordered)
+        successors = (np.arange(settings.states, dtype=np.uint8) + 1) % settings.states
+        next_states = np.repeat(successors[:, None], _TABLE_WIDTH, axis=1)  # [state, living neighbours]
+        next_states[0] = 0
+        next_states[0, settings.born] = 1
+        next_states[1, settings.survives] = 1
+        after: Cells = next_states.take(cells * np.uint16(_TABLE_WIDTH) + settings.count_around(bordered, 1))
+        return after if settings.chance == 1 else np.where(draw("chance") < settings.chance, after, cells)
 
 
 _EMPTY, _TREE, _FIRE = range(3)
@@ -138,12 +146,16 @@ class ForestFire(Automaton[ForestSettings]):
     kind = "forest_fire"
     Settings = ForestSettings
 
-    def following(self, bordered: Cells, columns: range, lots: Lots, step: Step) -> Cells:
-        settings, cells, lot = self.settings, inner(bordered), lots("fate")
-        safety = (1 - settings.lightning) * (1 - settings.spread) ** np.arange(27)
-        catches = lot >= safety[settings.count_around(bordered, _FIRE)]
+    def next_cells(self, bordered: Cells, columns: range, draw: CellRandom, step: Step) -> Cells:
+        settings = self.settings
+        cells = inner(bordered)
+        draws = draw("fate")
+        # The chance that a tree does not catch fire, for 0 to 26 burning neighbours.
+        safe_chance = (1 - settings.lightning) * (1 - settings.spread) ** np.arange(27)
         is_tree = cells == _TREE
-        return np.select([is_tree & catches, is_tree | ((cells == _EMPTY) & (lot < settings.growth))], [_FIRE, _TREE])
+        catches_fire = is_tree & (draws >= safe_chance[settings.count_around(bordered, _FIRE)])
+        grows = (cells == _EMPTY) & (draws < settings.growth)
+        return np.select([catches_fire, is_tree | grows], [_FIRE, _TREE])
 
     def measure(self, cells: Cells, step: Step) -> None:
         step.measure("trees", np.count_nonzero(cells == _TREE))

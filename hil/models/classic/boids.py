@@ -1,4 +1,4 @@
-"""Boids, after Reynolds: each bird keeps apart from those that it sees, matches their velocity, and joins them."""
+"""Boids, after Reynolds: each bird avoids the birds that it sees, matches their velocity, and flies to their centre."""
 
 import math
 from typing import Annotated, NamedTuple, Self
@@ -18,9 +18,16 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario, World
 from hil.core.settings import Name, NonNegative, Positive
 from hil.core.step import Step
-from hil.models.classic.arena import Arena, ArenaSettings, Crowd, confine, launch, look_around
+from hil.models.classic.arena import (
+    Arena,
+    ArenaSettings,
+    NeighbourSearch,
+    apply_edge_rule,
+    find_neighbours,
+    set_start_velocity,
+)
 
-_NEAREST = 0.01  # metres; anything nearer pushes no harder
+_NEAREST = 0.01  # metres; the repulsion does not grow below this distance
 
 
 class BoidSettings(ArenaSettings):
@@ -61,7 +68,7 @@ class _Bird(NamedTuple):
 class Boids(Model[BoidSettings, None]):
     kind = "boid"
     Settings = BoidSettings
-    estimator = "hold"  # A line through a bird's jump across a periodic edge would lead far outside.
+    estimator = "hold"  # Extrapolating a bird's jump across a periodic edge would put it far outside the world.
     synchronous = True
 
     def __init__(self, settings: BoidSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
@@ -87,24 +94,27 @@ class Boids(Model[BoidSettings, None]):
         return {"alignment": -2 * settings.alignment - (settings.following if settings.leader else 0)}
 
     def start(self, motion: Floats, random: Random) -> None:
-        launch(motion, random, self.settings, min(self.settings.speed, self.settings.max_speed))
+        set_start_velocity(motion, random, self.settings, min(self.settings.speed, self.settings.max_speed))
 
     def step(self, state: None, step: Step) -> None:
         others = step.neighbours
         is_boid = self._is_boid[others.agents]
-        scene = (Crowd.around(step, self._arena), is_boid, others.radii, self._arena, self._walls)
+        scene = (NeighbourSearch.around(step, self._arena), is_boid, others.radii, self._arena, self._walls)
         velocities = np.zeros((len(step.agents), 3))
-        _fly(step.agents, step.motion, self._pull_of_leader(step), self._bird, *scene, step.dt, velocities)
+        _compute_velocities(
+            step.agents, step.motion, self._pull_of_leader(step), self._bird, *scene, step.dt, velocities
+        )
         step.move(velocities)
-        confine(step, self._arena, self.settings)
+        apply_edge_rule(step, self._arena, self.settings)
         alignment = _alignment(others.motion, is_boid)
         if is_boid.any():
             step.measure("alignment", np.full(len(step.agents), alignment), mean=True)
 
     def _pull_of_leader(self, step: Step) -> Floats:
-        """[n, 2]: towards its place and its velocity, from any distance."""
+        """[n, 2]: the acceleration towards the leader's position and velocity. It acts at any distance."""
         number = self.scenario.numbers.get(self.settings.leader or "", -1)
-        if not len(leader := step.neighbours.motion[step.neighbours.agents == number]):
+        leader = step.neighbours.motion[step.neighbours.agents == number]
+        if not len(leader):
             return np.zeros((len(step.agents), 2))
         ahead = leader[0] - step.motion
         offsets = ahead[:, :Z]
@@ -116,19 +126,19 @@ class Boids(Model[BoidSettings, None]):
 
 
 def _inner_walls(world: World) -> Floats:
-    """Without those along the bounds, where the rule for edges holds instead."""
+    """The walls that do not lie along the bounds. At the bounds, the setting `edges` applies instead."""
     ends = world.walls[:, :4].reshape(-1, 2, 1, 2)
     inner: Floats = world.walls[~(ends == np.array(world.bounds)).all(axis=1).any(axis=(1, 2))]
     return inner
 
 
 @kernel
-def _fly(
+def _compute_velocities(
     agents: Ints,
     motion: Floats,
     pulls: Floats,
     bird: _Bird,
-    crowd: Crowd,
+    search: NeighbourSearch,
     is_boid: Flags,
     radii: Floats,
     arena: Arena,
@@ -136,31 +146,35 @@ def _fly(
     dt: float,
     velocities: Floats,
 ) -> None:
-    """Fill in the new `velocities` [n, 3] of those that can move."""
-    widest = math.cos(bird.field_of_view / 2) if bird.field_of_view < math.tau else -2.0
+    """Fill in the new `velocities` [n, 3]. The row of a bird that would hit a wall is left as it is."""
+    # A bird sees another if the cosine of its bearing is at least this. Every cosine is over -2.
+    least_cosine = math.cos(bird.field_of_view / 2) if bird.field_of_view < math.tau else -2.0
     for row in range(len(agents)):
         pose = motion[row]
         ahead_x, ahead_y = _facing(pose)
         ax, ay = _push_of_walls(walls, pose, bird)
-        seen, join_x, join_y = 0, 0.0, 0.0
-        for near in range(look_around(crowd, arena, agents[row], pose, bird.height)):
-            other, dx, dy = crowd.rows[near], crowd.offsets[near, 0], crowd.offsets[near, 1]
+        seen = 0
+        join_x, join_y = 0.0, 0.0
+        for near in range(find_neighbours(search, arena, agents[row], pose, bird.height)):
+            other = search.rows[near]
+            dx, dy = search.offsets[near, 0], search.offsets[near, 1]
             distance = max(norm(dx, dy), _NEAREST)
             push = 0.0
             if not is_boid[other]:
                 push = _avoidance(bird, distance - radii[other], arena.range) / distance
-            elif dx * ahead_x + dy * ahead_y >= widest * distance:
-                push, seen = bird.separation / (distance * distance), seen + 1
-                join_x += bird.cohesion * dx + bird.alignment * (crowd.motion[other, VX] - pose[VX])
-                join_y += bird.cohesion * dy + bird.alignment * (crowd.motion[other, VY] - pose[VY])
+            elif dx * ahead_x + dy * ahead_y >= least_cosine * distance:
+                push = bird.separation / (distance * distance)
+                seen += 1
+                join_x += bird.cohesion * dx + bird.alignment * (search.motion[other, VX] - pose[VX])
+                join_y += bird.cohesion * dy + bird.alignment * (search.motion[other, VY] - pose[VY])
             ax, ay = ax - push * dx, ay - push * dy
         vx = pose[VX] + dt * (ax + join_x / max(seen, 1) + pulls[row, 0])
         vy = pose[VY] + dt * (ay + join_y / max(seen, 1) + pulls[row, 1])
-        wished = norm(vx, vy)
-        if wished > 0:
-            ahead_x, ahead_y = vx / wished, vy / wished
-        speed = min(max(wished, bird.min_speed), bird.max_speed)
-        # Held within the bounds, or it could slip round the end of a wall that meets them.
+        desired_speed = norm(vx, vy)
+        if desired_speed > 0:
+            ahead_x, ahead_y = vx / desired_speed, vy / desired_speed
+        speed = min(max(desired_speed, bird.min_speed), bird.max_speed)
+        # The target is kept within the bounds. Otherwise a bird could pass round the end of a wall that meets them.
         x = min(max(pose[X] + ahead_x * speed * dt, arena.left), arena.right)
         y = min(max(pose[Y] + ahead_y * speed * dt, arena.bottom), arena.top)
         if not _hits_a_wall(walls, pose, bird, x, y):
@@ -169,12 +183,15 @@ def _fly(
 
 @kernel
 def _alignment(motion: Floats, is_boid: Flags) -> float:
-    """The length of the mean heading: 1 if all fly one way."""
-    east, north, count = 0.0, 0.0, 0
+    """The length of the mean of the unit headings. It is 1 if all birds fly in the same direction."""
+    east, north = 0.0, 0.0
+    count = 0
     for row in range(len(motion)):
         if is_boid[row]:
             x, y = _facing(motion[row])
-            east, north, count = east + x, north + y, count + 1
+            east += x
+            north += y
+            count += 1
     return norm(east, north) / max(count, 1)
 
 
@@ -186,18 +203,20 @@ def _facing(pose: Floats) -> tuple[float, float]:
 
 @subroutine
 def _avoidance(bird: _Bird, to_edge: float, reach: float) -> float:
-    """It fades to nothing at the end of the range."""
+    """The repulsion of an obstacle whose edge is `to_edge` metres away. It falls to 0 at the end of the range."""
     return bird.avoidance * max(1 / max(to_edge - bird.radius, _NEAREST) - 1 / reach, 0.0)
 
 
 @subroutine
 def _push_of_walls(walls: Walls, pose: Floats, bird: _Bird) -> tuple[float, float]:
-    """Only the nearest pushes, however many segments it is drawn with."""
-    least, to_x, to_y = walls.reach, 0.0, 0.0
+    """Only the nearest wall repels, so the force does not depend on how many segments a wall is drawn with."""
+    least = walls.reach
+    to_x, to_y = 0.0, 0.0
     for slot in slots_at(walls.grid, pose[X], pose[Y]):
         dx, dy = offset_to_wall(pose[X], pose[Y], walls.segments, walls.grid.items[slot])
         if norm(dx, dy) < least and in_the_way(walls.segments, walls.grid.items[slot], pose[Z], bird.height):
-            least, to_x, to_y = max(norm(dx, dy), _NEAREST), dx, dy
+            least = max(norm(dx, dy), _NEAREST)
+            to_x, to_y = dx, dy
     push = _avoidance(bird, least, walls.reach) / least
     return -push * to_x, -push * to_y
 

@@ -1,4 +1,4 @@
-"""Ways to decide, for any mind. What has state is a dataclass of plain data, to be kept in the mind's `State`."""
+"""Decision methods for any mind. A method with state is a dataclass of plain data, to keep in the mind's `State`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ def follow_rules(rules: Iterable[Rule], state: Any, me: Me) -> str | None:
 @dataclass
 class Belief:
     chances: dict[str, float]
-    """Of each hypothesis. They are scaled to add up to 1."""
+    """The probability of each hypothesis. The values are scaled to add up to 1."""
 
     def __post_init__(self) -> None:
         self.update(dict.fromkeys(self.chances, 1.0))
@@ -41,7 +41,8 @@ class Belief:
     def update(self, likelihoods: Mapping[str, float]) -> None:
         """Bayes' rule, given how likely the evidence is under each hypothesis."""
         weights = {name: chance * likelihoods[name] for name, chance in self.chances.items()}
-        if not (total := sum(weights.values())) > 0 or min(weights.values()) < 0:
+        total = sum(weights.values())
+        if not total > 0 or min(weights.values()) < 0:
             raise ValueError(f"a belief needs weights that are not negative, nor all 0, and these are {weights}")
         self.chances = {name: weight / total for name, weight in weights.items()}
 
@@ -49,7 +50,7 @@ class Belief:
         return sum(chance * utilities[name] for name, chance in self.chances.items())
 
     def best_action(self, utilities: Mapping[str, Mapping[str, float]]) -> str:
-        """`utilities` go by action, then hypothesis. The first wins a tie."""
+        """`utilities` is indexed by action, then by hypothesis. The first action wins a tie."""
         return max(utilities, key=lambda action: self.expected(utilities[action]))
 
 
@@ -59,24 +60,24 @@ class QLearner:
     discount: float = 0.9
     exploration: float = 0.1
     values: dict[str, dict[str, float]] = field(default_factory=dict)
-    """By situation, then action. What it has not tried is worth 0."""
+    """Indexed by situation, then by action. An action that has not been tried has the value 0."""
 
     def value(self, situation: str, action: str) -> float:
         return self.values.get(situation, {}).get(action, 0.0)
 
     def choose(self, situation: str, actions: Sequence[str], random: Draw) -> str:
-        """One of the best actions or, with the chance `exploration`, any."""
+        """One of the best actions or, with the chance `exploration`, a random action."""
         if random() >= self.exploration:
             best = max(self.value(situation, action) for action in actions)
             actions = [action for action in actions if self.value(situation, action) == best]
         return actions[int(random() * len(actions))]
 
     def learn(self, situation: str, action: str, reward: float, outcome: str, actions: Iterable[str]) -> None:
-        """`actions` are those that are open in the `outcome`: none if it ends an episode."""
-        prospect = max((self.value(outcome, each) for each in actions), default=0.0)
+        """`actions` lists what is possible in the situation `outcome`. Give none if the episode has ended."""
+        best_next = max((self.value(outcome, each) for each in actions), default=0.0)
         before = self.value(situation, action)
-        surprise = reward + self.discount * prospect - before
-        self.values.setdefault(situation, {})[action] = before + self.rate * surprise
+        td_error = reward + self.discount * best_next - before
+        self.values.setdefault(situation, {})[action] = before + self.rate * td_error
 
 
 def best_response(payoffs: ArrayLike, shares: ArrayLike) -> int:
@@ -85,7 +86,7 @@ def best_response(payoffs: ArrayLike, shares: ArrayLike) -> int:
 
 
 def replicate(payoffs: ArrayLike, shares: ArrayLike, dt: float) -> Floats:
-    """The shares after a step of replicator dynamics, taken as exponential growth so that none can turn negative."""
+    """The shares after a step of replicator dynamics. Growth is exponential, so that no share can become negative."""
     fitness = np.asarray(payoffs) @ np.asarray(shares, np.float64)
     grown: Floats = np.asarray(shares) * np.exp(dt * (fitness - fitness.max()))
     return grown / float(grown.sum())

@@ -17,14 +17,21 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Name, NonNegative, Positive, Whole
 from hil.core.step import Step
-from hil.models.classic.arena import Arena, ArenaSettings, Crowd, confine, launch, look_around
+from hil.models.classic.arena import (
+    Arena,
+    ArenaSettings,
+    NeighbourSearch,
+    apply_edge_rule,
+    find_neighbours,
+    set_start_velocity,
+)
 
 HEALTH = "health"
 
 _STAGES = ("susceptible", "infected", "recovered")
 _NEW, _SUSCEPTIBLE, _INFECTED, _RECOVERED = range(-1, 3)
-_SAYS_INFECTED = to_json(_STAGES[_INFECTED])
-_NEAREST = 0.01  # metres; anybody nearer is no more infectious
+_INFECTED_JSON = to_json(_STAGES[_INFECTED])
+_NEAREST = 0.01  # metres; the rate of infection does not grow below this distance
 
 
 class EpidemicSettings(AgentSettings):
@@ -35,7 +42,7 @@ class EpidemicSettings(AgentSettings):
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         if self.infected > (self.count or 1):
-            raise ValueError(f"{self.infected} cannot be infected out of {self.count or 1}.")
+            raise ValueError(f"`infected` is {self.infected}, which is more than the `count` of {self.count or 1}.")
         if self.recovery * self.period > 1:
             raise ValueError(
                 f"an illness would last less than a step. Make the period {1 / self.recovery:g} s or less."
@@ -56,27 +63,26 @@ class Epidemic(Model[Config, Health]):
 
     @abstractmethod
     def exposure(self, is_infected: Flags, step: Step) -> Floats | float:
-        """What multiplies the rate of infection, for each member. `is_infected` is indexed by agent number."""
+        """Each member's factor on the rate of infection. `is_infected` is indexed by agent number."""
 
     def start(self, motion: Floats, random: Random) -> Health:
         return Health(np.full(len(motion), _NEW))
 
     def step(self, state: Health, step: Step) -> None:
-        settings, before, lots, numbers = (
-            self.settings,
-            state.stages,
-            step.random.uniform(HEALTH),
-            self.scenario.numbers,
-        )
+        settings = self.settings
+        before = state.stages
+        draws = step.random.uniform(HEALTH)
+        numbers = self.scenario.numbers
         is_infected = np.zeros(len(numbers), np.bool_)
-        ill = [name for name, message in step.latest(HEALTH).items() if message.json == _SAYS_INFECTED]
+        ill = [name for name, message in step.latest(HEALTH).items() if message.json == _INFECTED_JSON]
         is_infected[[numbers[name] for name in ill if name in numbers]] = True
-        falls_ill = lots < -np.expm1(-settings.infection * step.dt * self.exposure(is_infected, step))
+        falls_ill = draws < -np.expm1(-settings.infection * step.dt * self.exposure(is_infected, step))
         # Unlike the exponential, this chance makes an illness last 1 / recovery on average at any period.
-        recovers = lots < settings.recovery * step.dt
-        is_seed = step.agents - self.entry.first < settings.infected
-        moves_on = np.select([before == _SUSCEPTIBLE, before == _INFECTED], [falls_ill, recovers], False)
-        state.stages = np.where(before == _NEW, np.where(is_seed, _INFECTED, _SUSCEPTIBLE), before + moves_on)
+        recovers = draws < settings.recovery * step.dt
+        starts_infected = step.agents - self.entry.first < settings.infected
+        first_stages = np.where(starts_infected, _INFECTED, _SUSCEPTIBLE)
+        advances = np.select([before == _SUSCEPTIBLE, before == _INFECTED], [falls_ill, recovers], False)
+        state.stages = np.where(before == _NEW, first_stages, before + advances)
         for row in np.flatnonzero((state.stages != before) & (state.stages != _SUSCEPTIBLE)).tolist():
             step.send(row, HEALTH, _STAGES[state.stages[row]], latched=True)
         for stage, name in enumerate(_STAGES):
@@ -88,7 +94,7 @@ class MixedSettings(EpidemicSettings):
 
 
 class Mixed(Epidemic[MixedSettings]):
-    """Everybody of this kind meets everybody else equally often, so nobody needs a body."""
+    """A well-mixed population: all agents of this kind meet each other equally often, so they need no bodies."""
 
     kind = "sir"
     Settings = MixedSettings
@@ -107,7 +113,7 @@ class WalkerSettings(EpidemicSettings, ArenaSettings):
 
 
 class Walkers(Epidemic[WalkerSettings]):
-    """They wander at random, and catch it from each infected body in range, by the inverse square of its distance."""
+    """Agents that wander at random. Each infected body in range infects them by the inverse square of its distance."""
 
     kind = "sir_walker"
     Settings = WalkerSettings
@@ -119,12 +125,13 @@ class Walkers(Epidemic[WalkerSettings]):
         self._arena = Arena.of(scenario.world, settings)
 
     def start(self, motion: Floats, random: Random) -> Health:
-        launch(motion, random, self.settings, self.settings.speed)
+        set_start_velocity(motion, random, self.settings, self.settings.speed)
         return super().start(motion, random)
 
     def exposure(self, is_infected: Flags, step: Step) -> Floats:
-        crowd, sums = Crowd.around(step, self._arena), np.zeros(len(step.agents))
-        _add_closeness(step.agents, step.motion, self.settings.height, crowd, self._arena, is_infected, sums)
+        search = NeighbourSearch.around(step, self._arena)
+        sums = np.zeros(len(step.agents))
+        _add_inverse_squares(step.agents, step.motion, self.settings.height, search, self._arena, is_infected, sums)
         return sums
 
     def step(self, state: Health, step: Step) -> None:
@@ -132,14 +139,14 @@ class Walkers(Epidemic[WalkerSettings]):
         turns = self.settings.wander * math.sqrt(step.dt) * step.random.normal("wander")
         headings = step.motion[:, HEADING] + turns
         step.move(self.settings.speed * np.column_stack([np.cos(headings), np.sin(headings), np.zeros_like(headings)]))
-        confine(step, self._arena, self.settings)
+        apply_edge_rule(step, self._arena, self.settings)
 
 
 @kernel
-def _add_closeness(
-    agents: Ints, motion: Floats, height: float, crowd: Crowd, arena: Arena, is_infected: Flags, sums: Floats
+def _add_inverse_squares(
+    agents: Ints, motion: Floats, height: float, search: NeighbourSearch, arena: Arena, is_infected: Flags, sums: Floats
 ) -> None:
     for row in range(len(agents)):
-        for near in range(look_around(crowd, arena, agents[row], motion[row], height)):
-            if is_infected[crowd.agents[crowd.rows[near]]]:
-                sums[row] += 1 / max(crowd.offsets[near, 0] ** 2 + crowd.offsets[near, 1] ** 2, _NEAREST**2)
+        for near in range(find_neighbours(search, arena, agents[row], motion[row], height)):
+            if is_infected[search.agents[search.rows[near]]]:
+                sums[row] += 1 / max(search.offsets[near, 0] ** 2 + search.offsets[near, 1] ** 2, _NEAREST**2)

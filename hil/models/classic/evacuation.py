@@ -1,4 +1,4 @@
-"""Pedestrians who make for the nearest exit, but are apt to switch to the one that most of those around them chose."""
+"""Pedestrians who walk to the nearest exit, but may switch to the exit that most of their neighbours have chosen."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -17,7 +17,7 @@ from hil.core.settings import NonNegative, Positive, Rectangle
 from hil.core.step import Intent, Step
 from hil.models.pedestrian import Pedestrians, PedestrianSettings, PedestrianState
 
-EXIT = "exit"  # the subject on which each says which exit it has chosen
+EXIT = "exit"  # the subject on which each evacuee announces its chosen exit
 
 _UNDECIDED = -1
 
@@ -28,9 +28,9 @@ class EvacueeSettings(PedestrianSettings):
     range: Positive = 3.0
 
     @model_validator(mode="after")
-    def _has_no_other_aim(self) -> Self:
+    def _has_no_other_goal(self) -> Self:
         if given := sorted(self.model_fields_set & {"goal", "goal_floor", "exit", "itinerary", "mind"}):
-            raise ValueError(f"an evacuee makes for one of its `exits`, so remove `{given[0]}`.")
+            raise ValueError(f"an evacuee walks to one of its `exits`, so remove `{given[0]}`.")
         return self
 
 
@@ -58,17 +58,19 @@ class Evacuees(Model[EvacueeSettings, EvacueeState]):
             try:
                 Pedestrians(as_goal, self.entry, self.scenario, self.terrain).validate()
             except SettingError as error:
-                raise SettingError(f"the middle of an exit is its goal, and {error}", "exits", index) from None
+                raise SettingError(f"evacuees walk to the middle of an exit, and {error}", "exits", index) from None
 
     def start(self, motion: Floats, random: Random) -> EvacueeState:
         return EvacueeState(self._pedestrians.start(motion, random), np.full(len(motion), _UNDECIDED))
 
     def step(self, state: EvacueeState, step: Step) -> None:
         step.intent = step.intent or Intent.none(len(step.agents))
-        looks_round = step.random.uniform("herding") < -np.expm1(-self.settings.herding * step.dt)
-        for row in np.flatnonzero(looks_round | (state.choices == _UNDECIDED)).tolist():
-            if (choice := self._choose(row, int(state.choices[row]), step)) != state.choices[row]:
-                state.choices[row], step.intent.goal[row, :Z] = choice, self._middles[choice]
+        reconsiders = step.random.uniform("herding") < -np.expm1(-self.settings.herding * step.dt)
+        for row in np.flatnonzero(reconsiders | (state.choices == _UNDECIDED)).tolist():
+            choice = self._choose(row, int(state.choices[row]), step)
+            if choice != state.choices[row]:
+                state.choices[row] = choice
+                step.intent.goal[row, :Z] = self._middles[choice]
                 step.send(row, EXIT, self.settings.exits[choice], latched=True)
         self._pedestrians.step(state.walking, step)
         is_out = np.any([inside(step.motion, area) for area in self.settings.exits], axis=0)
@@ -76,10 +78,13 @@ class Evacuees(Model[EvacueeSettings, EvacueeState]):
         step.measure("inside", ~is_out)
 
     def _choose(self, row: int, chosen: int, step: Step) -> int:
-        here, others, said = step.motion[row, POSITION], step.neighbours, step.latest(EXIT)
+        here = step.motion[row, POSITION]
+        others = step.neighbours
+        announced = step.latest(EXIT)
         if chosen == _UNDECIDED:
             return int(np.linalg.norm(self._middles - here[:Z], axis=1).argmin())
         near = others.agents[np.linalg.norm(others.motion[:, POSITION] - here, axis=1) <= self.settings.range]
-        taken = [said[name].body for agent in near if (name := self.scenario.names[agent]) in said]
-        followers = [taken.count(area) for area in np.array(self.settings.exits).tolist()]
+        names = [self.scenario.names[agent] for agent in near]
+        their_exits = [announced[name].body for name in names if name in announced]
+        followers = [their_exits.count(area) for area in np.array(self.settings.exits).tolist()]
         return chosen if followers[chosen] == max(followers) else followers.index(max(followers))

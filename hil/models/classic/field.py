@@ -12,7 +12,7 @@ from hil.core.scenario import Rectangle
 from hil.core.settings import NonNegative, Number, Point, Positive, Settings
 from hil.core.step import Step
 from hil.core.tile import TILE, Cells, Tile
-from hil.models.classic.tiles import EDGES, Edges, Extent, GridSettings, Lots, Tiled, inner, sum_of_neighbours
+from hil.models.classic.tiles import EDGES, CellRandom, Edges, Extent, GridSettings, Tiled, inner, sum_of_neighbours
 
 DEPOSIT = "deposit"
 
@@ -40,15 +40,17 @@ class Field(Tiled[FieldSettings]):
     dtype = np.float64
 
     def rates(self) -> dict[str, complex]:
-        # A chequerboard is the pattern that fades fastest, and so the first to blow up.
+        # A chequerboard pattern fades fastest, so it is the first to become unstable when the step is too long.
         fading = 8 * self.settings.diffusion / self.settings.cell_length**2
         return {"diffusion" if fading > self.settings.decay else "decay": -fading - self.settings.decay}
 
-    def first(self, columns: range, lots: Lots) -> Cells:
+    def initial_cells(self, columns: range, draw: CellRandom) -> Cells:
         return np.zeros((len(columns), self.settings.size[1]))
 
-    def following(self, bordered: Cells, columns: range, lots: Lots, step: Step) -> Cells:
-        settings, before, cell_area = self.settings, inner(bordered), self.settings.cell_length**2
+    def next_cells(self, bordered: Cells, columns: range, draw: CellRandom, step: Step) -> Cells:
+        settings = self.settings
+        before = inner(bordered)
+        cell_area = settings.cell_length**2
         inflow = settings.diffusion * (sum_of_neighbours(bordered, diagonals=False) - 4 * before) / cell_area
         cells: Cells = before + step.dt * (inflow - settings.decay * before)
         for message in step.inbox:
@@ -73,12 +75,13 @@ def deposit(me: Me, field: str, amount: float) -> None:
 
 
 def sense(me: Me, field: str, points: Sequence[Sequence[float] | Floats]) -> list[float | None]:
-    """What a field last published for each point; None off the grid, or before it has."""
+    """The value that a field last published for each point. It is None off the grid, and until the field publishes."""
     if not me.hears(TILE):
         raise ValueError(f"to sense a field, put '{TILE}' among the mind's `hears`")
-    in_tiles = itertools.takewhile(bool, (me.latest(TILE, f"{field}-{index}") for index in itertools.count()))
+    tile_names = (f"{field}-{index}" for index in itertools.count())
+    tile_messages = itertools.takewhile(bool, (me.latest(TILE, name) for name in tile_names))
     values: list[float | None] = [None] * len(points)
-    for tile in filter(None, map(Tile.read, [me.latest(TILE, field), *in_tiles])):
+    for tile in filter(None, map(Tile.read, [me.latest(TILE, field), *tile_messages])):
         for index, point in enumerate(points):
             x, y = _cell_at(point, tile.area, tile.cells.shape)
             if 0 <= x < tile.cells.shape[0] and 0 <= y < tile.cells.shape[1]:

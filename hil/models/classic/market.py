@@ -1,7 +1,7 @@
 """A market in one share. Each step of the exchange is a round: it fills the orders, moves the price, and quotes.
 
-A quote carries all that each trader has bought and paid so far, and an order counts only in the round of its quote. So
-a lost or late message costs a trader a turn, but makes or destroys nothing, and nobody spends what they do not have.
+A quote carries each trader's total purchases and payments, and an order counts only in the round of its quote. So a
+lost or late message makes a trader miss a round, but creates or destroys no shares or money, and nobody overspends.
 """
 
 import contextlib
@@ -20,10 +20,11 @@ from hil.core.settings import AgentSettings, Name, NonNegative, Number, Period, 
 from hil.core.step import Step
 from hil.core.time import to_seconds
 
-ORDER, QUOTE = "trade", "quote"
+ORDER = "trade"
+QUOTE = "quote"
 
 _LOWEST_PRICE = 1e-6
-_MOST_TRADERS = 1500  # whose accounts fit one message
+_MOST_TRADERS = 1500  # so that all accounts fit in one message
 
 
 class _Order(Settings):
@@ -52,7 +53,7 @@ class TraderSettings(AgentSettings):
     @model_validator(mode="after")
     def _knows_its_value(self) -> Self:
         if (self.strategy == "value") != (self.value is not None):
-            raise ValueError("the strategy `value`, and no other, needs a `value`: what a share is worth to it.")
+            raise ValueError("the strategy `value` needs a `value`, the worth of a share. Other strategies take none.")
         return self
 
 
@@ -62,7 +63,7 @@ class Quote:
     price: float
     change: float = 0.0
     accounts: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """By trader, the shares and the money that it has gained."""
+    """The shares and the money that each trader has gained."""
 
 
 class Exchange(Model[ExchangeSettings, list[Quote]]):
@@ -82,22 +83,20 @@ class Exchange(Model[ExchangeSettings, list[Quote]]):
         return [Quote(0, self.settings.price) for _ in motion]
 
     def step(self, state: list[Quote], step: Step) -> None:
-        [quote], orders = state, {}
-        for message in step.inbox:
-            with contextlib.suppress(ValueError):  # Any program on the broker can send on this subject.
-                if (
-                    message.subject == ORDER
-                    and (order := _Order.model_validate_json(message.json)).round == quote.round
-                ):
-                    orders[message.sender] = order.shares
-        demand, supply = (sum(max(side * shares, 0.0) for shares in orders.values()) for side in (1, -1))
+        [quote] = state
+        orders = _orders_of_round(quote.round, step)
+        demand = sum(max(shares, 0.0) for shares in orders.values())
+        supply = sum(max(-shares, 0.0) for shares in orders.values())
         volume = min(demand, supply)
-        for trader, wanted in orders.items() if volume else ():
-            filled = wanted * volume / (demand if wanted > 0 else supply)
-            shares, money = quote.accounts.get(trader, (0.0, 0.0))
-            quote.accounts[trader] = (shares + filled, money - filled * quote.price)
+        if volume:
+            for trader, wanted in orders.items():
+                filled = wanted * volume / (demand if wanted > 0 else supply)
+                shares, money = quote.accounts.get(trader, (0.0, 0.0))
+                quote.accounts[trader] = (shares + filled, money - filled * quote.price)
         price = max(quote.price + self.settings.adjustment * step.dt * (demand - supply), _LOWEST_PRICE)
-        quote.round, quote.price, quote.change = quote.round + 1, price, price - quote.price
+        quote.round += 1
+        quote.change = price - quote.price
+        quote.price = price
         step.send(0, QUOTE, quote, latched=True)
         step.measure("price", price, mean=True)
         step.measure("volume", volume)
@@ -108,12 +107,25 @@ class Exchange(Model[ExchangeSettings, list[Quote]]):
         return [(entry, keys) for entry, keys in traders if keys.exchange == self.entry.id]
 
 
+def _orders_of_round(number: int, step: Step) -> dict[str, float]:
+    """The shares that each trader has ordered in this round."""
+    orders = {}
+    for message in step.inbox:
+        if message.subject != ORDER:
+            continue
+        with contextlib.suppress(ValueError):  # Any program on the broker can send on this subject.
+            order = _Order.model_validate_json(message.json)
+            if order.round == number:
+                orders[message.sender] = order.shares
+    return orders
+
+
 @dataclass
 class Holdings:
     shares: Floats
     money: Floats
     rounds: Ints
-    """The latest in which each has placed an order."""
+    """The latest round in which each trader has placed an order."""
 
 
 class Traders(Model[TraderSettings, Holdings]):
@@ -126,7 +138,8 @@ class Traders(Model[TraderSettings, Holdings]):
         exchanges = {entry.id: entry for entry in self.scenario.entries if entry.kind == Exchange.kind}
         if name not in exchanges:
             raise SettingError(f"there is no exchange '{name}'. {suggest(name, exchanges)}", "exchange")
-        if self.entry.period_ns >= (round_ns := exchanges[name].period_ns):
+        round_ns = exchanges[name].period_ns
+        if self.entry.period_ns >= round_ns:
             raise SettingError(
                 f"to answer within a round, the period must be under {to_seconds(round_ns):g} s.", "period"
             )
@@ -141,7 +154,8 @@ class Traders(Model[TraderSettings, Holdings]):
             quote = Quote(**message.body)
             for row in np.flatnonzero(state.rounds < quote.round).tolist():
                 shares, money = quote.accounts.get(step.name(row), (0.0, 0.0))
-                state.shares[row], state.money[row] = settings.shares + shares, settings.money + money
+                state.shares[row] = settings.shares + shares
+                state.money[row] = settings.money + money
                 wanted = settings.slope * self._signal(quote, step.random.of(row))
                 order = min(max(wanted, -state.shares[row]), state.money[row] / quote.price)
                 step.send(row, ORDER, {"round": quote.round, "shares": order}, to=settings.exchange)

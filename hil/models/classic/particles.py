@@ -1,6 +1,6 @@
-"""Particles of unit mass, under a force along the line between each two. A positive force attracts.
+"""Particles of unit mass, with a force along the line between each pair. A positive force attracts.
 
-The distance r is softened to √(r² + δ²), in the force and in its direction, so that two at one point feel nothing.
+The distance r is softened to √(r² + δ²) in the force and its direction, so two particles at one point feel no force.
 The velocity is updated first and the position with the new velocity, which keeps the energy of an orbit bounded.
 """
 
@@ -19,7 +19,14 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import NonNegative, Period, Positive
 from hil.core.step import Step
-from hil.models.classic.arena import Arena, ArenaSettings, Crowd, confine, launch, look_around
+from hil.models.classic.arena import (
+    Arena,
+    ArenaSettings,
+    NeighbourSearch,
+    apply_edge_rule,
+    find_neighbours,
+    set_start_velocity,
+)
 
 Force = Literal["repulsion", "attraction", "lennard-jones"]
 _REPULSION, _ATTRACTION, _LENNARD_JONES = range(3)
@@ -53,19 +60,20 @@ class Particles(Model[ParticleSettings, None]):
         settings = self.settings
         rates: dict[str, complex] = {"drag": -settings.drag}
         if settings.force == "lennard-jones":
-            # This order of updates keeps a swing of frequency ω while ωΔt < 2, which is the limit for the rate −ω.
+            # This integrator is stable for an oscillation of frequency ω while ωΔt < 2. The rate −ω has the same limit.
             rates["strength"] = -math.sqrt(2 * _WELL_STIFFNESS * settings.strength) / settings.size
         return rates
 
     def start(self, motion: Floats, random: Random) -> None:
-        launch(motion, random, self.settings, self.settings.speed)
+        set_start_velocity(motion, random, self.settings, self.settings.speed)
 
     def step(self, state: None, step: Step) -> None:
-        crowd, velocity = Crowd.around(step, self._arena), step.motion[:, VELOCITY]
+        search = NeighbourSearch.around(step, self._arena)
+        velocity = step.motion[:, VELOCITY]
         forces = np.zeros_like(velocity)
-        _add_forces(step.agents, step.motion, self.settings.height, crowd, self._arena, *self._law, forces)
+        _add_forces(step.agents, step.motion, self.settings.height, search, self._arena, *self._law, forces)
         step.move(velocity + step.dt * (forces - self.settings.drag * velocity))
-        confine(step, self._arena, self.settings)
+        apply_edge_rule(step, self._arena, self.settings)
         step.measure("kinetic_energy", (step.motion[:, VELOCITY] ** 2).sum(axis=1) / 2)
 
 
@@ -74,7 +82,7 @@ def _add_forces(
     agents: Ints,
     motion: Floats,
     height: float,
-    crowd: Crowd,
+    search: NeighbourSearch,
     arena: Arena,
     law: int,
     strength: float,
@@ -83,8 +91,8 @@ def _add_forces(
     forces: Floats,
 ) -> None:
     for row in range(len(agents)):
-        for near in range(look_around(crowd, arena, agents[row], motion[row], height)):
-            dx, dy = crowd.offsets[near, 0], crowd.offsets[near, 1]
+        for near in range(find_neighbours(search, arena, agents[row], motion[row], height)):
+            dx, dy = search.offsets[near, 0], search.offsets[near, 1]
             r = math.sqrt(dx * dx + dy * dy + softening * softening)
             if law == _REPULSION:
                 force = -strength / (r * r)

@@ -1,7 +1,7 @@
 """A grid as arrays in tiles. Each tile is one agent, a strip from south to north, so a grid can be spread over hosts.
 
-After each step a tile tells its entry what its west and east edges hold. The next step borders it with those, so the
-result does not depend on how the grid is cut.
+After each step, a tile sends the cells of its west and east edges to its entry. In the next step its neighbours use
+those cells as their border, so the result does not depend on how the grid is cut.
 """
 
 import itertools
@@ -33,8 +33,8 @@ _MOST_BYTES = LARGEST_BODY * 0.7  # of one array, so that it fits a message even
 
 Edges = Literal["fixed", "periodic", "reflecting"]
 Extent = Annotated[Whole, Field(ge=1, le=1_000_000)]
-Lots = Callable[[str], Floats]
-"""Given a purpose, a number in [0, 1) for each cell of a tile."""
+CellRandom = Callable[[str], Floats]
+"""Given a purpose, returns a random number in [0, 1) for each cell of a tile."""
 
 
 class GridSettings(AgentSettings):
@@ -48,19 +48,22 @@ class GridSettings(AgentSettings):
     @model_validator(mode="after")
     def _can_be_tiled(self) -> Self:
         if given := sorted(self.model_fields_set & {"heading", "every", "heartbeat"}):
-            raise ValueError(f"a grid lies square to the world and its tiles step together, so remove `{given[0]}`.")
+            raise ValueError(f"a grid cannot be rotated, and its tiles step together, so remove `{given[0]}`.")
         if (self.count or 1) > self.size[0]:
             raise ValueError(f"{self.size[0]} columns cannot be cut into {self.count} tiles. Lower the `count`.")
         return self
 
     def columns(self) -> list[range]:
-        """Those of each tile."""
+        """The columns of each tile."""
         tiles = self.count or 1
-        return [range(*ends) for ends in itertools.pairwise(k * self.size[0] // tiles for k in range(tiles + 1))]
+        boundaries = [tile * self.size[0] // tiles for tile in range(tiles + 1)]
+        return [range(start, stop) for start, stop in itertools.pairwise(boundaries)]
 
     def area_of(self, columns: range) -> Rectangle:
-        (left, bottom), length = self.at or (0.0, 0.0), self.cell_length
-        top = bottom + (*self.size, 1)[1] * length
+        left, bottom = self.at or (0.0, 0.0)
+        length = self.cell_length
+        rows = self.size[1] if len(self.size) > 1 else 1
+        top = bottom + rows * length
         return (left + columns.start * length, bottom), (left + columns.stop * length, top)
 
     def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
@@ -89,12 +92,12 @@ class Tiled(Model[Config, list[Strip]]):
         self._keys = agent_keys(scenario.seed, (f"{entry.id}/{column}" for column in range(settings.size[0])))
 
     @abstractmethod
-    def first(self, columns: range, lots: Lots) -> Cells:
-        """What these columns hold at the start."""
+    def initial_cells(self, columns: range, draw: CellRandom) -> Cells:
+        """The cells of these columns at the start."""
 
     @abstractmethod
-    def following(self, bordered: Cells, columns: range, lots: Lots, step: Step) -> Cells:
-        """What they hold after this step, given what they held with one more cell on every side."""
+    def next_cells(self, bordered: Cells, columns: range, draw: CellRandom, step: Step) -> Cells:
+        """The cells of these columns after this step. `bordered` is their cells before, plus one on every side."""
 
     @abstractmethod
     def measure(self, cells: Cells, step: Step) -> None:
@@ -102,7 +105,7 @@ class Tiled(Model[Config, list[Strip]]):
 
     @abstractmethod
     def colours(self) -> tuple[tuple[float, str], ...]:
-        """As in a `Tile`."""
+        """The colour scale, in the form that a `Tile` has."""
 
     def validate(self) -> None:
         settings = self.settings
@@ -120,7 +123,7 @@ class Tiled(Model[Config, list[Strip]]):
         if max(map(len, self._columns)) > widest:
             least = math.ceil(settings.size[0] / widest)
             raise SettingError(
-                f"a tile this large does not fit a message. Cut the grid up with `count: {least}`.", "size"
+                f"a tile this large does not fit a message. Split the grid with `count: {least}`.", "size"
             )
 
     def start(self, motion: Floats, random: Random) -> list[Strip]:
@@ -129,13 +132,15 @@ class Tiled(Model[Config, list[Strip]]):
     def step(self, state: list[Strip], step: Step) -> None:
         for row, strip in enumerate(state):
             tile = int(step.agents[row]) - self.entry.first
-            columns, is_new = self._columns[tile], strip.cells is None
-            lots = self._lots(columns, step)
+            columns = self._columns[tile]
+            is_new = strip.cells is None
+            draw = self._cell_random(columns, step)
             if strip.cells is None:
-                cells = self.first(columns, lots)
+                cells = self.initial_cells(columns, draw)
             else:
-                cells = self.following(self._bordered(strip.cells, tile, step), columns, lots, step)
-            strip.cells = cells = cells.astype(self.dtype)
+                cells = self.next_cells(self._bordered(strip.cells, tile, step), columns, draw, step)
+            cells = cells.astype(self.dtype)
+            strip.cells = cells
             self.measure(cells, step)
             if len(self._columns) > 1:
                 step.send(row, EDGES, pack(cells[[0, -1]]), to=self.entry.id, latched=True)
@@ -144,25 +149,27 @@ class Tiled(Model[Config, list[Strip]]):
                 step.send(row, TILE, picture.body(), latched=True)
                 strip.published_ns = step.t_ns
 
-    def _lots(self, columns: range, step: Step) -> Lots:
+    def _cell_random(self, columns: range, step: Step) -> CellRandom:
         random = Random(self._keys[columns.start : columns.stop], step.t_ns)
         return lambda purpose: random.uniform(purpose, *self.settings.size[1:])
 
     def _bordered(self, cells: Cells, tile: int, step: Step) -> Cells:
-        names, mode = self.entry.names, _PADDING[self.settings.edges]
+        names = self.entry.names
+        mode = _PADDING[self.settings.edges]
         wide = np.pad(cells, [(1, 1)] + [(0, 0)] * (cells.ndim - 1), mode)
-        for side, other in ((0, tile - 1), (-1, tile + 1)):
+        for side, other, facing_side in ((0, tile - 1, -1), (-1, tile + 1, 0)):
             is_tile = mode == "wrap" or 0 <= other < len(names)
             if is_tile and (message := step.latest(EDGES).get(names[other % len(names)])):
-                wide[side] = unpack(message.body)[~side]
+                wide[side] = unpack(message.body)[facing_side]
         return np.pad(wide, [(0, 0)] + [(1, 1)] * (cells.ndim - 1), mode)
 
 
 def sum_of_neighbours(bordered: Cells, diagonals: bool) -> Cells:
-    """For each cell inside the border: over its Moore neighbourhood, or without diagonals its von Neumann one."""
+    """The sum over each inner cell's Moore neighbourhood or, without `diagonals`, its von Neumann neighbourhood."""
     total = np.zeros_like(inner(bordered))
     for offset in itertools.product((-1, 0, 1), repeat=bordered.ndim):
-        if (axes := np.count_nonzero(offset)) == 1 or (axes and diagonals):
+        axes = np.count_nonzero(offset)
+        if axes == 1 or (axes > 1 and diagonals):
             total += bordered[tuple(slice(1 + k, n - 1 + k) for k, n in zip(offset, bordered.shape, strict=True))]
     return total
 

@@ -25,8 +25,10 @@ from hil.core.step import Step
 
 Cell = Annotated[Whole, Field(ge=0)]
 
-_FAST, _SLOW = 3, 1  # an onlooker's speeds
-_SLOW_STEPS = 2
+# The speeds of the kind `onlooker`, in cells per step.
+_FAST = 3
+_SLOW = 1
+_SLOW_STEPS = 2  # the least number of steps for which an onlooker stays slow
 
 
 class Road(Settings):
@@ -41,7 +43,8 @@ class Road(Settings):
     def poses(self) -> Floats:
         """[cells, 4]: x, y, z, heading. Cell 0 is due south of the centre, and leads east."""
         headings = math.tau * np.arange(self.cells) / self.cells
-        x, y = self.centre[0] + self.radius * np.sin(headings), self.centre[1] - self.radius * np.cos(headings)
+        x = self.centre[0] + self.radius * np.sin(headings)
+        y = self.centre[1] - self.radius * np.cos(headings)
         return np.column_stack([x, y, np.zeros(self.cells), (headings + math.pi) % math.tau - math.pi])
 
     def locate(self, points: Floats) -> tuple[Floats, Floats]:
@@ -60,16 +63,19 @@ class TrafficSettings(BodySettings):
 
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:
+        """Overrides the validator of this name in `BodySettings`, which requires `at` or `area`."""
         if given := sorted(self.model_fields_set & {"at", "area", "heading", "every", "enters"}):
-            raise ValueError(f"all start at once on the `road`, from `first_cell` on, so remove `{given[0]}`.")
+            raise ValueError(f"all vehicles start at once on the `road`, from `first_cell` on, so remove `{given[0]}`.")
         if 2 * self.radius >= self.road.cell_length:
             raise ValueError(f"a `radius` of {self.radius:g} m needs a `cell_length` over {2 * self.radius:g} m.")
-        if (needed := ((self.count or 1) - 1) * (self.spacing or 1) + 1) > self.road.cells:
-            raise ValueError(f"they take up {needed} cells, and the road has {self.road.cells}.")
+        needed = ((self.count or 1) - 1) * (self.spacing or 1) + 1
+        if needed > self.road.cells:
+            raise ValueError(f"the vehicles take up {needed} cells, and the road has {self.road.cells}.")
         return self
 
     def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
-        order, cells = np.arange(self.count or 1), self.road.cells
+        order = np.arange(self.count or 1)
+        cells = self.road.cells
         ahead = order * self.spacing if self.spacing else order * cells // len(order)
         return self.names(), self.road.poses()[(self.first_cell % cells + ahead) % cells], np.zeros(len(order))
 
@@ -96,7 +102,7 @@ class Traffic(Model[Config, Drivers]):
 
     @abstractmethod
     def speeds(self, drivers: Drivers, gaps: Ints, step: Step) -> Ints:
-        """How many cells each moves now, given the free cells ahead of it."""
+        """How many cells each vehicle moves in this step. `gaps` is the number of free cells ahead of each."""
 
     def validate(self) -> None:
         road = self.settings.road
@@ -105,7 +111,9 @@ class Traffic(Model[Config, Drivers]):
         taken = {tuple(start) for start in self.entry.starts.tolist()}
         for other in self.scenario.entries[: self.entry.number]:
             if other.kind == self.kind and not taken.isdisjoint(map(tuple, other.starts.tolist())):
-                raise SettingError(f"one of them starts in the same cell as one of '{other.id}'.", "first_cell")
+                raise SettingError(
+                    f"one of these vehicles starts in the same cell as one of '{other.id}'.", "first_cell"
+                )
 
     def start(self, motion: Floats, random: Random) -> Drivers:
         road = self.settings.road
@@ -115,25 +123,33 @@ class Traffic(Model[Config, Drivers]):
     def step(self, state: Drivers, step: Step) -> None:
         if not step.dt:
             return
-        road, motion = self.settings.road, step.motion
+        road = self.settings.road
+        motion = step.motion
         moves = self.speeds(state, self._gaps(state.cells, step), step)
         state.cells = (state.cells + moves) % road.cells
         motion[:, [X, Y, HEADING]] = self._poses[state.cells][:, [X, Y, HEADING]]
         speeds = moves * road.cell_length / step.dt
-        motion[:, VX], motion[:, VY] = speeds * np.cos(motion[:, HEADING]), speeds * np.sin(motion[:, HEADING])
+        motion[:, VX] = speeds * np.cos(motion[:, HEADING])
+        motion[:, VY] = speeds * np.sin(motion[:, HEADING])
         motion[:, TURN] = speeds / road.radius
         step.measure("flow", moves / road.cells)
         step.measure("stopped", moves == 0)
 
     def _gaps(self, cells: Ints, step: Step) -> Ints:
-        """A body blocks its nearest cell, and any other in which a vehicle would touch it."""
-        settings, road, others = self.settings, self.settings.road, step.neighbours
+        """The free cells ahead. A body blocks its nearest cell, and every cell in which a vehicle would touch it."""
+        settings = self.settings
+        road = settings.road
+        others = step.neighbours
         along, beside = road.locate(others.motion)
-        above, reach = others.motion[:, Z] - self.entry.starts[0, Z], others.radii + settings.radius
+        above = others.motion[:, Z] - self.entry.starts[0, Z]
+        reach = others.radii + settings.radius
         is_on_road = (beside < reach) & (-others.heights < above) & (above < settings.height)
-        along, span = along[is_on_road], np.maximum(reach[is_on_road] / road.cell_length, 0.5)
-        first, last = np.ceil(along - span).astype(np.int64), np.floor(along + span).astype(np.int64)
-        blocked = np.unique((np.repeat(first, last - first + 1) + ranks(last - first + 1)) % road.cells)
+        along = along[is_on_road]
+        span = np.maximum(reach[is_on_road] / road.cell_length, 0.5)
+        first = np.ceil(along - span).astype(np.int64)
+        last = np.floor(along + span).astype(np.int64)
+        counts = last - first + 1
+        blocked = np.unique((np.repeat(first, counts) + ranks(counts)) % road.cells)
         if not len(blocked):
             return np.full(len(cells), road.cells - 1)
         ahead = blocked[np.searchsorted(blocked, cells, side="right") % len(blocked)]
@@ -174,7 +190,7 @@ class OnlookerSettings(TrafficSettings):
 
 
 class Onlookers(Traffic[OnlookerSettings]):
-    """Drivers who slow down to look at something by the road, or for the one ahead, and are slow to speed up again."""
+    """Drivers who slow down for a distraction by the road or for the vehicle ahead, and speed up again late."""
 
     Settings = OnlookerSettings
 
@@ -185,9 +201,7 @@ class Onlookers(Traffic[OnlookerSettings]):
             must_slow |= (distraction.cell - drivers.cells) % self.settings.road.cells < _FAST
         is_recovering = (drivers.speeds == _SLOW) & (drivers.steps_at_speed < _SLOW_STEPS)
         speeds = np.where(must_slow | is_recovering, _SLOW, _FAST)
-        drivers.speeds, drivers.steps_at_speed = (
-            speeds,
-            np.where(speeds == drivers.speeds, drivers.steps_at_speed, 0) + 1,
-        )
+        drivers.steps_at_speed = np.where(speeds == drivers.speeds, drivers.steps_at_speed, 0) + 1
+        drivers.speeds = speeds
         moves: Ints = np.minimum(speeds, gaps)
         return moves

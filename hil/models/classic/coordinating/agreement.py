@@ -1,4 +1,4 @@
-"""Coming to one view: by a vote, on the mean of a number, or through a blackboard that all keep a copy of."""
+"""Ways to agree: by a vote, on the mean of a number, or through a blackboard of which each agent keeps a copy."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -11,7 +11,7 @@ from hil.models.classic.coordinating.requests import Answerer, Asker
 
 @dataclass
 class Poll:
-    """One vote at a time. It closes when all have voted or the time is up."""
+    """Holds one vote at a time. The vote closes when all have voted or the time is up."""
 
     voting_time: float = 5.0
     options: list[str] = field(default_factory=list)
@@ -20,20 +20,25 @@ class Poll:
     ballots: Asker = field(default_factory=Asker)
 
     def open(self, options: Iterable[str], voters: Iterable[str]) -> None:
-        self.options, self.votes, self.opened = list(options), {}, None
+        self.options = list(options)
+        self.votes = {}
+        self.opened = None
         self.ballots.pending.clear()
         for voter in voters:
             self.ballots.ask(voter, self.options)
 
     def step(self, link: Link) -> str | None:
-        """Returns the option with the most votes, in the step in which it closes. The first wins a tie."""
+        """Returns the option with the most votes, in the step in which the vote closes. The first option wins a tie."""
         if not self.options:
             return None
-        self.opened = link.me.t if self.opened is None else self.opened
+        if self.opened is None:
+            self.opened = link.me.t
         self.votes |= {voter: vote for voter, _, vote in self.ballots.step(link.within("vote"))}
         if self.ballots.pending and link.me.t - self.opened < self.voting_time:
             return None
-        winner, self.options = max(self.options, key=Counter(self.votes.values()).__getitem__), []
+        counts = Counter(self.votes.values())
+        winner = max(self.options, key=lambda option: counts[option])
+        self.options = []
         link.me.log("elected", winner=winner, votes=self.votes)
         return winner
 
@@ -48,10 +53,10 @@ class Voter:
 
 @dataclass
 class Consensus:
-    """Brings `value` to the mean of what all started with, among those joined by links that work both ways.
+    """Brings `value` to the mean of the starting values of all agents that are joined by two-way links.
 
-    Plain averaging drifts when a message is lost. Here each hands a part of its lead to those below it, and announces
-    the running totals, so a lost message is made good by the next and the sum is kept.
+    Plain averaging drifts when a message is lost. Here each agent transfers a part of the difference to each agent with
+    a lower value, and announces its running totals. The next message thus replaces a lost one, and the sum is kept.
     """
 
     value: float
@@ -59,15 +64,20 @@ class Consensus:
     received: dict[str, float] = field(default_factory=dict)
 
     def step(self, link: Link) -> None:
-        link, me = link.within("consensus"), link.me.id
-        news = dict(link.heard)
-        for other, (_, given, _) in news.items():
-            total = max(given.get(me, 0.0), before := self.received.get(other, 0.0))
-            self.value, self.received[other] = self.value + total - before, total
-        for other, (value, _, received) in news.items():
-            on_its_way = self.given.get(other, 0.0) - received.get(me, 0.0)
-            gift = max(self.value - value - on_its_way, 0.0) / (len(self.received) + 1)
-            self.value, self.given[other] = self.value - gift, self.given.get(other, 0.0) + gift
+        link = link.within("consensus")
+        me = link.me.id
+        reports = dict(link.heard)
+        for other, (_, given, _) in reports.items():
+            before = self.received.get(other, 0.0)
+            total = max(given.get(me, 0.0), before)
+            self.value = self.value + total - before
+            self.received[other] = total
+        for other, (value, _, received) in reports.items():
+            given_so_far = self.given.get(other, 0.0)
+            in_transit = given_so_far - received.get(me, 0.0)
+            transfer = max(self.value - value - in_transit, 0.0) / (len(self.received) + 1)
+            self.value = self.value - transfer
+            self.given[other] = given_so_far + transfer
         if link.is_time_to_repeat:
             link.send([self.value, self.given, self.received])
 
@@ -92,13 +102,13 @@ class Blackboard:
         self.notes.setdefault(key, {})[link.me.id] = Note(value, link.me.id, link.me.t, trust)
 
     def read(self, key: str) -> Note | None:
-        """The note of most weight."""
+        """The note with the highest weight."""
         notes = sorted(self.notes.get(key, {}).values(), key=lambda note: note.author)
         latest = max((note.t for note in notes), default=0.0)
         return max(notes, key=lambda note: note.trust * 0.5 ** ((latest - note.t) / self.half_life), default=None)
 
     def step(self, link: Link) -> None:
-        """Others' notes are passed on too, so they spread beyond their author's range."""
+        """The notes of other agents are passed on too, so that a note spreads beyond its author's range."""
         link = link.within("blackboard")
         known = [(key, note) for key, notes in self.notes.items() for note in notes.values()]
         heard = [(key, Note(**note)) for _, board in link.heard for key, note in board]

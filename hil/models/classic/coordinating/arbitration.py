@@ -1,7 +1,7 @@
-"""Taking turns at something that only one may use, such as a doorway or a charger.
+"""Taking turns at something that only one agent may use at a time, such as a doorway or a charger.
 
-A claimant takes a new ticket whenever it claims or releases, and holds the turn only by a grant for its present ticket.
-The arbiter grants again only once it has heard of a later ticket from the holder. So two never hold it at once.
+A claimant takes a new ticket whenever it claims or releases. It has the turn only if its present ticket was granted.
+The arbiter grants again only after it has received a later ticket from the holder. So two never have the turn at once.
 """
 
 from dataclasses import dataclass, field
@@ -14,24 +14,28 @@ from hil.models.classic.coordinating.link import Link
 class Claimant:
     ticket: int = 0
     priority: float | None = None
-    """None while it claims nothing."""
+    """None while there is no claim."""
     has_turn: bool = False
     announced: int = 0
 
     def claim(self, priority: float = 0.0) -> None:
-        """Does nothing while a claim stands."""
+        """Does nothing if there is a claim already."""
         if self.priority is None:
-            self.ticket, self.priority = self.ticket + 1, priority
+            self.ticket += 1
+            self.priority = priority
 
     def release(self) -> None:
         if self.priority is not None:
-            self.ticket, self.priority, self.has_turn = self.ticket + 1, None, False
+            self.ticket += 1
+            self.priority = None
+            self.has_turn = False
 
     def step(self, link: Link) -> None:
-        tickets = [ticket for _, ticket in link.within("grant").heard]
-        self.has_turn |= self.ticket in tickets
-        is_waiting, missed_release = self.priority is not None and not self.has_turn, self.ticket not in tickets
-        if self.announced != self.ticket or (is_waiting and link.is_time_to_repeat) or (tickets and missed_release):
+        granted = [ticket for _, ticket in link.within("grant").heard]
+        self.has_turn |= self.ticket in granted
+        is_waiting = self.priority is not None and not self.has_turn
+        arbiter_missed_release = bool(granted) and self.ticket not in granted
+        if self.announced != self.ticket or (is_waiting and link.is_time_to_repeat) or arbiter_missed_release:
             link.within("claim").send([self.ticket, self.priority])
             self.announced = self.ticket
 
@@ -41,7 +45,7 @@ class Arbiter:
     policy: Literal["first-come", "priority", "random"] = "first-come"
     tickets: dict[str, int] = field(default_factory=dict)
     queue: dict[str, float] = field(default_factory=dict)
-    """The priority of each who waits, in the order in which their claims were heard."""
+    """The priority of each waiting claimant, in the order in which the claims arrived."""
     holder: str | None = None
 
     def __post_init__(self) -> None:
@@ -51,11 +55,14 @@ class Arbiter:
     def step(self, link: Link) -> None:
         for name, (ticket, priority) in link.within("claim").heard:
             if ticket > self.tickets.get(name, 0):
-                self.tickets[name], self.holder = ticket, None if name == self.holder else self.holder
+                self.tickets[name] = ticket
+                if name == self.holder:
+                    self.holder = None
                 self.queue.pop(name, None)
                 if priority is not None:
                     self.queue[name] = priority
-        if is_new := self.holder is None and bool(self.queue):
+        is_new = self.holder is None and bool(self.queue)
+        if is_new:
             self.holder = self._next(link)
             del self.queue[self.holder]
             link.me.log("granted", to=self.holder, waiting=list(self.queue))
@@ -65,4 +72,5 @@ class Arbiter:
     def _next(self, link: Link) -> str:
         if self.policy == "priority":
             return max(self.queue, key=self.queue.__getitem__)
-        return list(self.queue)[int(link.me.random() * len(self.queue)) if self.policy == "random" else 0]
+        index = int(link.me.random() * len(self.queue)) if self.policy == "random" else 0
+        return list(self.queue)[index]

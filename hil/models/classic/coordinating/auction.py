@@ -1,7 +1,8 @@
 """An auction by sealed bids or, where the lowest bid wins, a contract net.
 
-An award is a request, which the winner accepts or declines. Only a refusal puts the lot up again: silence may be a lost
-acceptance. So no lot has two winners, and one whose winner is out of reach waits for it.
+An award is a request, which the winner accepts or declines. A lot is offered again only if the winner declines, because
+no reply may mean that the acceptance was lost. So no lot has two winners, and a lot waits while its winner is out of
+range.
 """
 
 from collections.abc import Callable
@@ -30,7 +31,7 @@ class _Call:
 class Auctioneer:
     lowest_wins: bool = False
     bidding_time: float = 2.0
-    """Seconds for which a call stays open. One without a bid is made anew."""
+    """Seconds for which a call stays open. A call that gets no bid is repeated."""
     calls: dict[int, _Call] = field(default_factory=dict)
     called: int = 0
     awards: Asker = field(default_factory=Asker)
@@ -41,7 +42,8 @@ class Auctioneer:
 
     def step(self, link: Link) -> list[Sale]:
         """Returns the sales that have just been confirmed."""
-        link, now = link.within("auction"), link.me.t
+        link = link.within("auction")
+        now = link.me.t
         for bidder, (number, bid) in link.within("bid").heard:
             if number in self.calls:
                 self.calls[number].bids[bidder] = bid
@@ -49,7 +51,8 @@ class Auctioneer:
             if call.opened is not None and now - call.opened >= self.bidding_time:
                 self._close(self.calls.pop(number))
             elif call.opened is None or link.is_time_to_repeat:
-                call.opened = now if call.opened is None else call.opened
+                if call.opened is None:
+                    call.opened = now
                 link.within("call").send([number, call.lot])
         sales = []
         for winner, (lot, price), has_accepted in self.awards.step(link):
@@ -62,7 +65,8 @@ class Auctioneer:
 
     def _close(self, call: _Call) -> None:
         if ranking := sorted(sorted(call.bids), key=call.bids.__getitem__, reverse=not self.lowest_wins):
-            self.awards.ask(ranking[0], [call.lot, call.bids[ranking[:2][-1]]])
+            price_setter = ranking[1] if len(ranking) > 1 else ranking[0]
+            self.awards.ask(ranking[0], [call.lot, call.bids[price_setter]])
         else:
             self.offer(call.lot)
 
@@ -72,7 +76,7 @@ class Bidder:
     awards: Answerer = field(default_factory=Answerer)
 
     def step(self, link: Link, bid: Callable[[Any], float | None], accept: Callable[[Any, float], bool]) -> None:
-        """`bid` gives its bid for a lot, or None. `accept` is given a lot that it has won, with the price."""
+        """`bid` returns the bid for a lot, or None. `accept` is called with a lot that was won, and its price."""
         link = link.within("auction")
         self.awards.step(link, lambda _, award: bool(accept(*award)))
         for auctioneer, (number, lot) in link.within("call").heard:

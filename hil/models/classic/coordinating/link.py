@@ -1,4 +1,4 @@
-"""What the coordinating parts talk over: service messages or the radio, divided into groups."""
+"""The link over which the coordinating parts talk: service messages or the radio, divided into groups."""
 
 import copy
 from typing import Any, NamedTuple
@@ -13,15 +13,18 @@ class Letter(NamedTuple):
 
 
 class Link:
-    """Make one in each step. `name` is a subject that the mind hears or, with `radio`, a channel that needs no `to`.
+    """Make a link in each step. `name` is a subject that the mind hears or, with `radio`, a channel that needs no `to`.
 
-    What must get through is sent again every `repeat` seconds.
+    Messages that must arrive are sent again every `repeat` seconds.
     """
 
     def __init__(self, me: Me, name: str, *, radio: bool = False, repeat: float = 0.5) -> None:
-        self.me, self._name, self._is_radio = me, name, radio
+        self.me = me
+        self._name = name
+        self._is_radio = radio
         self._groups: list[str] = []
-        now_ns, repeat_ns = to_ns(me.t), max(to_ns(repeat), 1)
+        now_ns = to_ns(me.t)
+        repeat_ns = max(to_ns(repeat), 1)
         self.is_time_to_repeat = not me.dt or now_ns // repeat_ns != (now_ns - to_ns(me.dt)) // repeat_ns
         if radio:
             received = (me.read("radio") or {}).get("messages", ())
@@ -32,7 +35,7 @@ class Link:
             raise ValueError(f"a link on '{name}' needs that subject among the mind's `hears`")
 
     def within(self, group: str) -> "Link":
-        """A link among those who use the same group. An agent can be in any number, and change them at any time."""
+        """A link among the agents that use this group. An agent can be in many groups, and change them at any time."""
         narrower = copy.copy(self)
         narrower._groups = [*self._groups, group]
         return narrower
@@ -47,7 +50,7 @@ class Link:
         return letters
 
     def send(self, body: object, to: str | None = None) -> None:
-        """Once, to one agent or to all."""
+        """Send once, to one agent or to all."""
         envelope = {"in": self._groups, "to": to, "body": body}
         if self._is_radio:
             self.me.transmit(self._name, envelope)

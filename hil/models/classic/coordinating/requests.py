@@ -16,7 +16,7 @@ class Reply(NamedTuple):
 @dataclass
 class Asker:
     pending: dict[int, tuple[str, Any]] = field(default_factory=dict)
-    """By number: whom it asks, and what."""
+    """The receiver and the body of each unanswered request, by its number."""
     asked: int = 0
     sent: int = 0
 
@@ -41,16 +41,19 @@ class Asker:
 @dataclass
 class Answerer:
     answers: dict[str, dict[int, Any]] = field(default_factory=dict)
-    """By asker and number, those that may be asked for again."""
+    """The answers that may be requested again, by asker and number."""
     oldest: dict[str, int] = field(default_factory=dict)
-    """By asker, the number below which it wants no more answers."""
+    """By asker, the number below which that asker needs no more answers."""
 
     def step(self, link: Link, answer: Callable[[str, Any], object]) -> None:
-        """`answer` is given the sender and the request."""
+        """`answer` is called with the sender and the request."""
         for sender, request in link.within("request").heard:
-            oldest = self.oldest[sender] = max(self.oldest.get(sender, 0), request["oldest"])
-            kept = self.answers[sender] = {n: body for n, body in self.answers.get(sender, {}).items() if n >= oldest}
-            if (number := request["number"]) >= oldest:
+            oldest = max(self.oldest.get(sender, 0), request["oldest"])
+            kept = {number: body for number, body in self.answers.get(sender, {}).items() if number >= oldest}
+            self.oldest[sender] = oldest
+            self.answers[sender] = kept
+            number = request["number"]
+            if number >= oldest:
                 if number not in kept:
                     kept[number] = answer(sender, request["body"])
                 link.within("reply").send({"number": number, "body": kept[number]}, sender)

@@ -1,4 +1,4 @@
-"""A leader, followers and roles, which follow from who has been heard lately."""
+"""A team with a leader, followers and roles. Each member works these out from the members that it heard recently."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,17 +8,17 @@ from hil.models.classic.coordinating.link import Link
 
 @dataclass
 class Team:
-    """Members agree once each hears all the others. Until then, or when cut in two, a team can have two leaders."""
+    """The members agree once each hears all the others. Until then, or while split, a team can have two leaders."""
 
     rank: float = 0.0
-    """Its own claim to lead. Between equals the first name wins."""
+    """This member's rank. The highest rank leads, and between equal ranks the first name does."""
     timeout: float = 5.0
     heard: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """By member, itself included: its rank, and when it was last heard."""
+    """The rank of each member, including this one, and the time at which it was last heard."""
 
     @property
     def members(self) -> list[str]:
-        """The leader first."""
+        """The members by rank, with the leader first."""
         return sorted(self.heard, key=lambda name: (-self.heard[name][0], name))
 
     @property
@@ -26,11 +26,12 @@ class Team:
         return next(iter(self.members), None)
 
     def roles(self, names: Sequence[str]) -> dict[str, str]:
-        """By member. They are handed out by rank, and the last goes to all who are left."""
-        return {member: names[min(place, len(names) - 1)] for place, member in enumerate(self.members)}
+        """The role of each member. Roles are given in order of rank, and all remaining members get the last role."""
+        return {member: names[min(index, len(names) - 1)] for index, member in enumerate(self.members)}
 
     def step(self, link: Link) -> None:
-        link, now = link.within("team"), link.me.t
+        link = link.within("team")
+        now = link.me.t
         self.heard |= {name: (rank, now) for name, rank in [*link.heard, (link.me.id, self.rank)]}
         self.heard = {name: (rank, t) for name, (rank, t) in self.heard.items() if now - t <= self.timeout}
         if link.is_time_to_repeat:

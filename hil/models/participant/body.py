@@ -1,4 +1,4 @@
-"""The participant's body. It goes where the person says, as far as walls and other bodies let it."""
+"""The participant's body. It moves as the person commands, as far as walls and other bodies allow."""
 
 import math
 from dataclasses import dataclass, field
@@ -28,8 +28,8 @@ from hil.models.pedestrian.view import View, Walker, look
 from hil.models.sensors.detector import Detector, DetectorSettings
 
 _TURN_RATE = 2.0  # rad/s
-_FASTEST = 3.0  # m/s at which the body makes for a tracked pose
-_SMOOTHING = 0.1  # seconds; without it, a tracker slower than the body would make it dash and stand by turns
+_FASTEST = 3.0  # m/s at which the body moves towards a tracked pose
+_SMOOTHING = 0.1  # seconds; without it, the body would move in jerks if the tracker's period is longer than its own
 _REPORT_NS = 100 * MILLISECOND
 
 
@@ -48,7 +48,7 @@ class ParticipantSettings(BodySettings):
 
 @dataclass
 class Person:
-    """What has been heard of one person, and until when each part of it holds."""
+    """The latest input of one person and the run's speed, each with the time until which it is valid."""
 
     speed: float | None = None
     speed_until: float = 0.0
@@ -56,7 +56,7 @@ class Person:
     pose: tuple[float, float, float | None] | None = None
     input_until: float = 0.0
     pressed: Pressed = field(default_factory=Pressed)
-    report_ns: int = 1  # The step at 0 sees nobody, and has not heard of the speed.
+    report_ns: int = 1  # There is no report at time 0, when the body perceives nobody and has no speed notice.
 
 
 class Participants(Model[ParticipantSettings, list[Person]]):
@@ -68,7 +68,8 @@ class Participants(Model[ParticipantSettings, list[Person]]):
     def __init__(self, settings: ParticipantSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
         self._walker = Walker(settings.radius, settings.height, settings.radius + float(scenario.radii.max()) + 1.0)
-        self._walls, self._berths = terrain.walls(math.ceil(self._walker.sight)), np.zeros(len(scenario.names))
+        self._walls = terrain.walls(math.ceil(self._walker.sight))
+        self._extra_clearances = np.zeros(len(scenario.names))
         self._buttons = Buttons(terrain, settings)
         view = settings.model_dump(include={"range", "field_of_view"})
         eyes = DetectorSettings(type=Detector.kind, height=settings.height * EYE_LEVEL, **view)
@@ -80,60 +81,69 @@ class Participants(Model[ParticipantSettings, list[Person]]):
     def step(self, state: list[Person], step: Step) -> None:
         if not step.dt:
             return
-        wishes = np.zeros((len(state), 3))
+        desired = np.zeros((len(state), 3))
         for row, person in enumerate(state):
-            self._listen(person, row, step)
-            wishes[row] = self._wish(person, step.motion[row], step.dt)
+            self._read_input(person, row, step)
+            desired[row] = self._desired_motion(person, step.motion[row], step.dt)
             self._buttons.operate(person.pressed, row, step)
         around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
-        _walk(step.agents, step.motion, wishes, self._walker, around, View.of(around), self._berths, step.dt)
+        _walk(step.agents, step.motion, desired, self._walker, around, View.of(around), self._extra_clearances, step.dt)
         for row, person in enumerate(state):
             if step.t_ns >= person.report_ns:
                 person.report_ns = next_multiple(step.t_ns + 1, _REPORT_NS)
                 self._report(person, row, step)
 
-    def _listen(self, person: Person, row: int, step: Step) -> None:
-        for t, said in protocol.steering(step.inbox_of(row)):
-            match said:
+    def _read_input(self, person: Person, row: int, step: Step) -> None:
+        for t, content in protocol.steering(step.inbox_of(row)):
+            match content:
                 case SpeedNotice():
-                    person.speed, person.speed_until = said.speed, t + said.speed * protocol.NOTICE_LIFETIME
+                    person.speed = content.speed
+                    person.speed_until = t + content.speed * protocol.NOTICE_LIFETIME
                 case Answer():
-                    self._buttons.press(person.pressed, said.answer, step.motion[row])
+                    self._buttons.press(person.pressed, content.answer, step.motion[row])
                 case Stride():
-                    person.stride, person.pose = (said.walk, said.sidestep, said.turn), None
+                    person.stride = (content.walk, content.sidestep, content.turn)
+                    person.pose = None
                     person.input_until = t + protocol.INPUT_LIFETIME
                 case Pose():
-                    person.stride, person.pose = None, self._in_the_world(said)
+                    person.stride = None
+                    person.pose = self._to_world_coordinates(content)
                     person.input_until = t + protocol.INPUT_LIFETIME
-        # A lockstep run has no notices, not even one that was resumed from a paced run.
+        # A notice expires, because a lockstep run sends none, even if it was resumed from a paced run.
         if step.t - step.dt > person.speed_until:
             person.speed = None
         if step.t > person.input_until or person.speed != 1:
             person.stride = person.pose = None
 
-    def _in_the_world(self, pose: Pose) -> tuple[float, float, float | None]:
+    def _to_world_coordinates(self, pose: Pose) -> tuple[float, float, float | None]:
         x, y, angle = self.settings.tracker_origin
-        dx, dy = _turned(pose.x, pose.y, angle)
+        dx, dy = _rotated(pose.x, pose.y, angle)
         return x + dx, y + dy, None if pose.heading is None else pose.heading + angle
 
-    def _wish(self, person: Person, motion: Floats, dt: float) -> tuple[float, float, float]:
-        """The velocity, and the heading after this step."""
+    def _desired_motion(self, person: Person, motion: Floats, dt: float) -> tuple[float, float, float]:
+        """The velocity (x, y) that the person asks for, and the heading after this step."""
         if person.stride is not None:
             walk, sidestep, turn = person.stride
             heading = motion[HEADING] + turn * _TURN_RATE * dt
             speed = self.settings.speed / max(math.hypot(walk, sidestep), 1.0)
-            return *_turned(walk * speed, sidestep * speed, heading), heading
+            return *_rotated(walk * speed, sidestep * speed, heading), heading
         if person.pose is not None:
-            x, y, faces = person.pose
+            x, y, tracked_heading = person.pose
             dx, dy = x - motion[X], y - motion[Y]
-            seconds = max(math.hypot(dx, dy) / _FASTEST, _SMOOTHING, dt)
-            if faces is None:
-                faces = math.atan2(dy, dx) if math.hypot(dx, dy) > self.settings.radius / 4 else motion[HEADING]
-            return dx / seconds, dy / seconds, faces
+            distance = math.hypot(dx, dy)
+            seconds = max(distance / _FASTEST, _SMOOTHING, dt)
+            if tracked_heading is not None:
+                heading = tracked_heading
+            elif distance > self.settings.radius / 4:
+                heading = math.atan2(dy, dx)
+            else:
+                heading = motion[HEADING]
+            return dx / seconds, dy / seconds, heading
         return 0.0, 0.0, motion[HEADING]
 
     def _report(self, person: Person, row: int, step: Step) -> None:
-        eyes, motion = self._eyes, step.motion[row]
+        eyes = self._eyes
+        motion = step.motion[row]
         report = {
             "suspended": protocol.why_suspended(person.speed),
             **dict(zip(("x", "y", "z", "heading"), motion[: HEADING + 1].round(3).tolist(), strict=True)),
@@ -143,7 +153,7 @@ class Participants(Model[ParticipantSettings, list[Person]]):
         step.send(row, protocol.PARTICIPANT, report, latched=True)
 
 
-def _turned(x: float, y: float, angle: float) -> tuple[float, float]:
+def _rotated(x: float, y: float, angle: float) -> tuple[float, float]:
     cos, sin = math.cos(angle), math.sin(angle)
     return x * cos - y * sin, x * sin + y * cos
 
@@ -152,18 +162,19 @@ def _turned(x: float, y: float, angle: float) -> tuple[float, float]:
 def _walk(
     agents: Ints,
     motion: Floats,
-    wishes: Floats,
+    desired: Floats,
     walker: Walker,
     around: Surroundings,
     view: View,
-    berths: Floats,
+    extra_clearances: Floats,
     dt: float,
 ) -> None:
     for row in range(len(agents)):
         pose = motion[row]
-        _, near, walls = look(view, around, berths, agents[row], pose, walker)
-        vx, vy = keep_clear(view, near, walls, walker, wishes[row, 0], wishes[row, 1], dt)
-        pose[TURN], pose[HEADING] = wrap(wishes[row, 2] - pose[HEADING]) / dt, wrap(wishes[row, 2])
+        _, near, walls = look(view, around, extra_clearances, agents[row], pose, walker)
+        vx, vy = keep_clear(view, near, walls, walker, desired[row, 0], desired[row, 1], dt)
+        pose[TURN] = wrap(desired[row, 2] - pose[HEADING]) / dt
+        pose[HEADING] = wrap(desired[row, 2])
         pose[AX], pose[AY] = (vx - pose[VX]) / dt, (vy - pose[VY]) / dt
         pose[VX], pose[VY] = vx, vy
         pose[X] += vx * dt

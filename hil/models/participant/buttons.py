@@ -21,21 +21,23 @@ _REPEAT = 1.0  # seconds between calls to a lift
 class Pressed:
     door: str | None = None
     trip: tuple[str, str] | None = None
-    """The lift, and the floor that it is to go to."""
+    """The lift, and the floor to which the person wants to go."""
     next_call: float = 0.0
 
 
 class Buttons:
     def __init__(self, terrain: Terrain, body: BodySettings) -> None:
-        self._terrain, self._world, self._body = terrain, terrain.world, body
+        self._terrain = terrain
+        self._world = terrain.world
+        self._body = body
 
     def within_reach(self, pose: Floats) -> dict[str, tuple[str, str | None]]:
-        """By its prompt: the door, or the lift and the floor."""
-        world, doorways = self._world, self._terrain.doorways
+        """For each button's prompt: the door and None, or the lift and the floor."""
+        world = self._world
+        doorways = self._terrain.doorways
         is_near = np.hypot(*offsets_to(pose, doorways).T) < _REACH
-        near = [
-            world.doorways[door] for door in np.flatnonzero(is_near & at_height(doorways, pose[Z], self._body.height))
-        ]
+        is_level = at_height(doorways, pose[Z], self._body.height)
+        near = [world.doorways[door] for door in np.flatnonzero(is_near & is_level)]
         buttons: dict[str, tuple[str, str | None]] = {
             f"open {door.name}": (door.name, None) for door in near if door.on_request and not door.lift
         }
@@ -51,25 +53,30 @@ class Buttons:
             case (str(door), None):
                 pressed.door = door
             case (str(lift), str(floor)):
-                pressed.trip, pressed.next_call = (lift, floor), 0.0
+                pressed.trip = (lift, floor)
+                pressed.next_call = 0.0
 
     def operate(self, pressed: Pressed, row: int, step: Step) -> None:
-        """Send what the pressed buttons ask for. One who stands in a car goes up and down with it."""
-        pose, inside = step.motion[row], None
+        """Send the requests of the pressed buttons. A participant in a lift's car moves up and down with the car."""
+        pose = step.motion[row]
+        inside = None
         for shaft in self._world.shafts:
             if shaft.holds(pose) and (car := step.latest(LIFT).get(shaft.name)):
-                pose[Z], inside = car.body["z"] + self._body.z, shaft.name
+                pose[Z] = car.body["z"] + self._body.z
+                inside = shaft.name
         if pressed.door is not None:
             step.send(row, DOOR_REQUEST, {}, to=pressed.door)
             pressed.door = None
         if pressed.trip is None or step.t < pressed.next_call:
             return
-        (lift, floor), pressed.next_call = pressed.trip, step.t + _REPEAT
+        lift, floor = pressed.trip
+        pressed.next_call = step.t + _REPEAT
         if pressed.trip in self.within_reach(pose).values():
             start = None if inside == lift else self._floor(pose)
             request = {"request_type": "human", "destination_floor": floor, "from_floor": start}
-        else:  # They have stepped out at their floor, or walked off.
-            request, pressed.trip = {"request_type": "end_session"}, None
+        else:  # The person has stepped out at their floor, or has walked away.
+            request = {"request_type": "end_session"}
+            pressed.trip = None
         step.send(row, LIFT_REQUEST, request, to=lift)
 
     def _floor(self, pose: Floats) -> str:

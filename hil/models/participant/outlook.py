@@ -13,7 +13,7 @@ class Outlook:
     suspended: str | None
     """Why the person cannot act now."""
     sees: list[dict[str, Any]]
-    """Nearest first, as a detector reports them: id, kind, x, y, z, distance, bearing."""
+    """The bodies in view, nearest first, as a detector reports them: id, kind, x, y, z, distance, bearing."""
     app: str
     prompts: list[str]
     """The answers that can be given now."""
@@ -21,7 +21,8 @@ class Outlook:
 
 def outlook(scene: Scene, name: str) -> Outlook:
     is_here = name in scene
-    body, app = _latest(scene, PARTICIPANT, name) if is_here else {}, _latest(scene, APP, name)
+    body = _latest(scene, PARTICIPANT, name) if is_here else {}
+    app = _latest(scene, APP, name)
     # The app can be a user's own mind, which may send anything.
     offered = app["prompts"] if isinstance(app.get("prompts"), list) else []
     prompts = [*map(str, offered), *body.get("prompts", ())] if is_here and not body.get("suspended") else []
@@ -30,4 +31,5 @@ def outlook(scene: Scene, name: str) -> Outlook:
 
 def _latest(scene: Scene, subject: str, sender: str) -> dict[str, Any]:
     message = scene.latched.get(subject, {}).get(sender)
-    return body if message is not None and isinstance(body := message.body, dict) else {}
+    body = None if message is None else message.body
+    return body if isinstance(body, dict) else {}

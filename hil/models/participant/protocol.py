@@ -1,4 +1,4 @@
-"""What passes between a person and their participant. The center and the displays use it too, so it loads no kernel."""
+"""The messages between a person and their participant. The center and the displays import this: it loads no kernel."""
 
 from collections.abc import Iterable, Iterator
 from typing import Annotated
@@ -10,7 +10,7 @@ from hil.core.scenario import Scenario
 from hil.core.settings import Coordinate
 from hil.models import KINDS
 
-STEER = "steer"  # the person's input, and the run's speed, as the center sends them on
+STEER = "steer"  # the person's input, and the run's speed, as the center forwards them
 PARTICIPANT = "participant"  # what the body sees, and whether it is suspended
 APP = "app"  # what a mind shows the person
 PERSON = "outside"  # the sender on `STEER`
@@ -27,7 +27,7 @@ class _Body(BaseModel):
 
 
 class Stride(_Body):
-    """Shares of the full speed ahead, of that to the left, and of the full rate of turning left."""
+    """The forward speed, the speed to the left and the rate of turning left, each as a share of its maximum."""
 
     walk: Deflection = 0.0
     sidestep: Deflection = 0.0
@@ -35,7 +35,7 @@ class Stride(_Body):
 
 
 class Pose(_Body):
-    model_config = ConfigDict(extra="ignore")  # A headset knows more than a body can use.
+    model_config = ConfigDict(extra="ignore")  # A headset sends more fields than a body uses.
 
     x: Coordinate
     y: Coordinate
@@ -56,7 +56,7 @@ _STEERING: TypeAdapter[Input | SpeedNotice] = TypeAdapter(Input | SpeedNotice, c
 
 
 def steering(inbox: Iterable[Message]) -> Iterator[tuple[float, Input | SpeedNotice]]:
-    """The stamp and the content of what the center has sent on. No agent can steer a participant."""
+    """The time and the content of each message that the center has forwarded. No agent can steer a participant."""
     for message in inbox:
         if (message.subject, message.sender) == (STEER, PERSON):
             yield message.t, _STEERING.validate_json(message.json)
@@ -70,4 +70,5 @@ def why_suspended(speed: float | None) -> str | None:
 
 
 def participants(scenario: Scenario) -> list[str]:
-    return [name for e in scenario.entries if e.body.model == KINDS["participant"] for name in e.names]
+    entries = [entry for entry in scenario.entries if entry.body.model == KINDS["participant"]]
+    return [name for entry in entries for name in entry.names]

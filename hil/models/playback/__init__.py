@@ -1,4 +1,4 @@
-"""Recorded trajectories, played as people who react to nothing. Everybody else takes them for pedestrians."""
+"""Recorded trajectories, played as people who react to nothing. Other agents perceive them as pedestrians."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +17,8 @@ from hil.core.scenario import VISIT_MARK, Entry, Scenario, inside
 from hil.core.settings import BodySettings, LocalFile, Name, Point, Positive, check_name
 from hil.core.step import Step
 from hil.core.time import SECOND, to_ns
-from hil.models.playback.formats import read_trajectories
 from hil.models.playback.options import ReadOptions
+from hil.models.playback.reader import read_trajectories
 from hil.models.playback.trajectories import Trajectories
 
 _WALKING = 0.2  # m/s, below which the direction of travel is mostly the tracker's noise
@@ -30,7 +30,7 @@ class PlaybackSettings(ReadOptions, BodySettings):
     perceives: tuple[Name, ...] | None = ()
     offset: Point = (0.0, 0.0)
     file: Trajectories
-    """Users write a path. From there on it is what the file holds, as other hosts do not have the file."""
+    """Users write a path. Validation replaces the path with the file's content, because other hosts lack the file."""
 
     @field_validator("file", mode="before")
     @classmethod
@@ -43,11 +43,12 @@ class PlaybackSettings(ReadOptions, BodySettings):
 
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:
+        """Overrides the validator of this name in `BodySettings`, which requires `at` or `area`."""
         if given := sorted(self.model_fields_set & {"at", "area", "heading", "count", "every"}):
             raise ValueError(f"the file says who is where and when, so remove `{given[0]}`. `offset` moves them all.")
         if self.enters == "on_request":
             raise ValueError("recorded people cannot enter on request. Give `enters` a time.")
-        self.names()  # It refuses a name that no topic can hold.
+        self.names()  # This raises an error for a name that cannot be part of a topic.
         return self
 
     def names(self) -> tuple[str, ...]:
@@ -55,23 +56,26 @@ class PlaybackSettings(ReadOptions, BodySettings):
         return tuple(check_name(self.id + name if is_unnamed else f"{self.id}-{name}") for name in self.file.names)
 
     def first_steps_ns(self) -> Ints:
-        """For each, the time in the file at the first step that it takes part in."""
+        """For each person, the time in the file at the first step in which that person takes part."""
         assert self.enters != "on_request"
-        period_ns, enters_ns = to_ns(self.period), to_ns(self.enters)
+        period_ns = to_ns(self.period)
+        enters_ns = to_ns(self.enters)
         due_ns = np.rint(self.file.spans[:, 0] * SECOND).astype(np.int64) + enters_ns
-        return -(-due_ns // period_ns) * period_ns - enters_ns
+        first_steps = -(-due_ns // period_ns)  # rounded up
+        return first_steps * period_ns - enters_ns
 
     def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
-        everyone, times = np.arange(len(self.file.names)), self.first_steps_ns() / SECOND
-        places = self.file.at(everyone, times)
-        dx, dy, _ = (self.file.at(everyone, times + 1.0) - places).T
-        return self.names(), np.column_stack([places + np.array([*self.offset, 0]), np.arctan2(dy, dx)]), times
+        everyone = np.arange(len(self.file.names))
+        times = self.first_steps_ns() / SECOND
+        positions = self.file.at(everyone, times)
+        dx, dy, _ = (self.file.at(everyone, times + 1.0) - positions).T
+        return self.names(), np.column_stack([positions + np.array([*self.offset, 0]), np.arctan2(dy, dx)]), times
 
 
 @dataclass
 class PlaybackState:
     played_ns: Ints
-    """Counted rather than read off the clock, so that one who is paused goes on from the same place."""
+    """The time played so far. It is counted, not read from the clock, so a paused person continues where they were."""
 
 
 class Playback(Model[PlaybackSettings, PlaybackState]):
@@ -85,9 +89,9 @@ class Playback(Model[PlaybackSettings, PlaybackState]):
         self._offset = np.array([*settings.offset, scenario.world.floor(settings.floor).z + settings.z])
 
     def validate(self) -> None:
-        places = self.settings.file.places + self._offset
-        if not inside(places, self.scenario.world.bounds).all():
-            (left, bottom, _), (right, top, _) = places.min(axis=0), places.max(axis=0)
+        positions = self.settings.file.positions + self._offset
+        if not inside(positions, self.scenario.world.bounds).all():
+            (left, bottom, _), (right, top, _) = positions.min(axis=0), positions.max(axis=0)
             problem = f"the trajectories span [[{left:g}, {bottom:g}], [{right:g}, {top:g}]], beyond the world's bounds"
             remedy = "Check their `unit` and `up`, move them with `offset`, or widen the bounds."
             raise SettingError(" ".join([f"{problem}. {remedy}", *(f"{note}." for note in self.notes())]), "file")
@@ -102,10 +106,13 @@ class Playback(Model[PlaybackSettings, PlaybackState]):
         if not step.dt:
             return
         state.played_ns += to_ns(step.dt)
-        people, motion = step.agents - self.entry.first, step.motion
+        people = step.agents - self.entry.first
+        motion = step.motion
         times = (self._first_steps_ns[people] + state.played_ns) / SECOND
-        places, headings = self.settings.file.at(people, times) + self._offset, motion[:, HEADING].copy()
-        step.move((places - motion[:, POSITION]) / step.dt)
+        positions = self.settings.file.at(people, times) + self._offset
+        headings = motion[:, HEADING].copy()
+        step.move((positions - motion[:, POSITION]) / step.dt)
         standing = np.linalg.norm(motion[:, VELOCITY], axis=1) < _WALKING
-        motion[standing, HEADING], motion[standing, TURN] = headings[standing], 0.0
+        motion[standing, HEADING] = headings[standing]
+        motion[standing, TURN] = 0.0
         step.leave(times > self.settings.file.spans[people, 1] + 1e-9)

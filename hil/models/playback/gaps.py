@@ -7,8 +7,8 @@ import numpy as np
 from hil.core.scenario import VISIT_MARK
 from hil.models.playback.samples import Samples, lower_median
 
-_SHORTEST_GAP = 2.0  # seconds; over less, a straight line is near to where the person was
-_MISSED_SAMPLES = 5  # Someone who is sampled rarely throughout has no gaps.
+_SHORTEST_GAP = 2.0  # seconds; over a shorter time, a straight line is close to the person's true path
+_MISSED_SAMPLES = 5  # A gap must also last this many usual intervals, so that a low sample rate makes no gaps.
 
 
 def split_at_gaps(samples: Samples, names: list[str], max_gap: float | None) -> tuple[Samples, list[str]]:
@@ -23,5 +23,8 @@ def split_at_gaps(samples: Samples, names: list[str], max_gap: float | None) -> 
         is_first[first] = True
         is_first[first + returns] = True
         name = names[samples.people[first]]
-        parts += [f"{name}{VISIT_MARK}{number + 1}" for number in range(len(returns) + 1)] if len(returns) else [name]
+        if len(returns):
+            parts += [f"{name}{VISIT_MARK}{number + 1}" for number in range(len(returns) + 1)]
+        else:
+            parts.append(name)
     return replace(samples, people=np.cumsum(is_first) - 1), parts

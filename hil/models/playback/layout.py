@@ -18,7 +18,7 @@ from hil.models.playback.titles import METRES, find_columns, unit_in, unit_symbo
 LARGEST_FILE = 20_000_000  # bytes
 _PREAMBLE = 200  # lines within which the table must begin
 
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's error, such as #DIV/0!, is none.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's error value, such as #DIV/0!, is not a comment.
 _BLANKS = re.compile(r"\s+(?![\s(\[])")  # A unit in brackets belongs to the title before it.
 _FRAME_RATE = re.compile(r"frame[ _]?rate\W*?(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?: */ *(\d+))?", re.IGNORECASE)
 _WITHOUT_HEADER: dict[int, tuple[Literal["Jülich text", "TUM"], list[str]]] = {
@@ -55,7 +55,8 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     rows = [cells for _, cells in numbered]
     table = Table(path.name, above, layout.titles, columns, numbers, rows, format=layout.format)
     if stated := _FRAME_RATE.search("\n".join(lines[: layout.start])):
-        table.frame_rate = to_number(stated[1]) / (int(stated[2] or 1) or 1) or None
+        divisor = int(stated[2] or 1) or 1  # as in 30000/1001
+        table.frame_rate = to_number(stated[1]) / divisor or None
     _read_units(table)
     if not table.rows:
         raise ValueError(f"{path.name} has no rows below its header.")
@@ -71,7 +72,7 @@ def read_table(path: Path, options: ReadOptions) -> Table:
 
 
 def _read_units(table: Table) -> None:
-    """They stand in the titles, or in a row of their own below them."""
+    """Units are given in the titles, or in a row of their own below the titles."""
     measured = {meaning: table.columns[meaning] for meaning in "txyz" if meaning in table.columns}
     for meaning, index in measured.items():
         if index < len(table.titles) and (unit := unit_in(table.titles[index])):
@@ -83,7 +84,7 @@ def _read_units(table: Table) -> None:
 
 
 def _refuse_shifted_columns(table: Table, separator: str) -> None:
-    """A decimal comma between commas, or a gap between spaces, would still give numbers."""
+    """A decimal comma between commas, or an empty cell between spaces, would shift numbers into the wrong column."""
     width = len(table.rows[0])
     for row, cells in enumerate(table.rows):
         if separator != " " and table.titles and any(cells[len(table.titles) :]):
@@ -101,7 +102,7 @@ def _lines_of(path: Path) -> list[str]:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
-            raise ValueError(f"{path.name} is over the limit of {LARGEST_FILE:,} bytes. Cut it, or thin it out.")
+            raise ValueError(f"{path.name} is over the limit of {LARGEST_FILE:,} bytes. Shorten it, or downsample it.")
         encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
         return unicodedata.normalize("NFC", content.decode(encoding)).splitlines()  # as the scenario's names are
     except OSError as error:
@@ -113,7 +114,8 @@ def _lines_of(path: Path) -> list[str]:
 def _find_layout(lines: list[str], file: str, options: ReadOptions) -> _Layout:
     numbered = find_columns([], options.columns)
     find = _find_first_row if _is_enough(numbered) else _find_header
-    if not (layout := find(lines[:_PREAMBLE], options)):
+    layout = find(lines[:_PREAMBLE], options)
+    if not layout:
         raise ValueError(
             f"{file} has no header that names the columns x, y, and t or frame. Add one, or give their titles or "
             "numbers, as in `columns: {t: stamp, x: east, y: north}` or `columns: {frame: 1, agent: 2, x: 3, y: 4}`."
@@ -125,14 +127,15 @@ def _find_layout(lines: list[str], file: str, options: ReadOptions) -> _Layout:
 
 
 def _find_header(lines: list[str], options: ReadOptions) -> _Layout | None:
-    """Without one, the number of columns suggests a format."""
+    """If there is no header, the format is guessed from the number of columns."""
     for index, line in enumerate(lines):
         for separator in ",;\t| ":
             titles = _titles_in(line, separator)
             columns = find_columns(titles, options.columns)
             if _is_enough(columns) and len(titles) > max(columns["x"] + columns["y"]):
-                # In Jülich's files the rows below such a comment are separated by tabs or by spaces.
-                return _Layout(index + 1, " " if line[0] == "#" and separator == "\t" else separator, titles, columns)
+                # In Jülich's files the header is a comment, and the rows below it may use tabs or spaces.
+                is_tabbed_comment = line[0] == "#" and separator == "\t"
+                return _Layout(index + 1, " " if is_tabbed_comment else separator, titles, columns)
         cells = line.split()
         if len(cells) in _WITHOUT_HEADER and all(map(NUMBER.fullmatch, cells)):
             name, titles = _WITHOUT_HEADER[len(cells)]
@@ -142,13 +145,13 @@ def _find_header(lines: list[str], options: ReadOptions) -> _Layout | None:
 
 
 def _find_first_row(lines: list[str], options: ReadOptions) -> _Layout | None:
-    """For columns that are given by number. The line above it is the header if it has as many cells."""
+    """For columns that are given by number. The line above the first row is the header if it has as many cells."""
     columns = find_columns([], options.columns)
     for index, line in enumerate(lines):
         for separator in ";\t|, ":
             cells = next(_split([line], separator, strict=False))
-            places = [cells[column] if column < len(cells) else "" for column in columns["x"] + columns["y"]]
-            if all(map(NUMBER.fullmatch, places)) and not _COMMENT.match(line):
+            positions = [cells[column] if column < len(cells) else "" for column in columns["x"] + columns["y"]]
+            if all(map(NUMBER.fullmatch, positions)) and not _COMMENT.match(line):
                 titles = _titles_in(lines[index - 1], separator) if index else []
                 titles = titles if len(titles) == len(cells) else []
                 return _Layout(index, separator, titles, find_columns(titles, options.columns))
@@ -167,7 +170,7 @@ def _titles_in(line: str, separator: str) -> list[str]:
 def _split(lines: list[str], separator: str, *, strict: bool = True) -> Iterator[list[str]]:
     """The cells of each line. A space as the separator stands for any run of blanks.
 
-    Unless it is `strict`, a quotation mark that is never closed swallows all the lines below.
+    Without `strict`, a quotation mark that is never closed makes all the lines below it part of one cell.
     """
     if separator == " ":
         return (line.split() for line in lines)

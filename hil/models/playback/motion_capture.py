@@ -19,13 +19,13 @@ _Object = tuple[str, _Axes]
 
 
 def one_row_per_sample(table: Table, candidates: dict[str, list[int]], options: ReadOptions) -> Table | None:
-    """The table with the columns agent, time, x, y and z; None if it has no named objects."""
+    """Convert the table to the columns agent, time, x, y and z. Returns None if it has no named objects."""
     above = [cells for cells in table.preamble if any(cells)]
     _read_preamble(table, above)
     if table.format not in ("Motive", "Vicon") or "x" in options.columns or "agent" in table.columns or not above:
         return None
     xs, ys, zs = (candidates.get(axis, []) for axis in "xyz")
-    if not len(xs) == len(ys) == len(zs):
+    if len(xs) != len(ys) or len(xs) != len(zs):
         return None
     find_objects = _motive_objects if table.format == "Motive" else _vicon_objects
     objects, whole = find_objects(above, list(zip(xs, ys, zs, strict=True)))
@@ -34,11 +34,10 @@ def one_row_per_sample(table: Table, candidates: dict[str, list[int]], options: 
     chosen = _choose(table, objects, whole, options)
     clock = "t" if "t" in table.columns else "frame"
     ticks = table.texts(clock)
-    rows = [
-        [tick, *place, name]
-        for name, axes in chosen
-        for tick, *place in zip(ticks, *map(table.cells, axes), strict=True)
-    ]
+    rows = []
+    for name, axes in chosen:
+        for tick, x, y, z in zip(ticks, *map(table.cells, axes), strict=True):
+            rows.append([tick, x, y, z, name])
     titles = [clock, "x", "y", "z", "agent"]
     columns = {title: index for index, title in enumerate(titles)}
     if len(chosen) == 1 and options.only is None:
@@ -66,7 +65,7 @@ def _read_preamble(table: Table, above: list[list[str]]) -> None:
 
 
 def _motive_objects(above: list[list[str]], triples: list[_Axes]) -> tuple[list[_Object], list[_Object]]:
-    """All that have a position, and the rigid bodies among them."""
+    """Returns all objects that have a position, and the rigid bodies among them."""
     # Older versions do not label these rows. The types and the names come first, and the quantities last.
     rows = [dict(enumerate(cells)) for cells in above if cells[0].lower() != "format version" and any(cells[2:])]
     if len(rows) < 3:
@@ -78,7 +77,7 @@ def _motive_objects(above: list[list[str]], triples: list[_Axes]) -> tuple[list[
 
 
 def _vicon_objects(above: list[list[str]], triples: list[_Axes]) -> tuple[list[_Object], list[_Object]]:
-    """All that have a position, and those that are whole objects rather than markers or segments."""
+    """Returns all objects that have a position, and the whole objects among them, without markers or segments."""
     objects = []
     for axes in triples:
         names = [name for name in above[-1][2 : axes[0] + 1] if name]
@@ -87,7 +86,7 @@ def _vicon_objects(above: list[list[str]], triples: list[_Axes]) -> tuple[list[_
 
 
 def _choose(table: Table, objects: list[_Object], whole: list[_Object], options: ReadOptions) -> list[_Object]:
-    """Markers and bones are parts of a body, so playing them all would make a crowd of one person."""
+    """Choose the objects to play. Markers and bones are parts of one body, and must not become several people."""
     known = dict([*objects, *whole])
     if options.only is not None:
         for name in options.only:

@@ -1,4 +1,4 @@
-"""Refuses samples that no person could have given, which is how a wrong unit or a lost marker shows."""
+"""Refuses samples of a motion that no person could make. A wrong unit or a lost marker shows in this way."""
 
 import numpy as np
 
@@ -9,18 +9,18 @@ from hil.models.playback.samples import Samples
 from hil.models.playback.table import Table
 from hil.models.playback.titles import SECONDS
 
-REPEATED = 2e-6  # seconds within which two samples have one time
+REPEATED = 2e-6  # seconds; two samples that are closer in time count as simultaneous
 
 _UNIX_SECONDS = (1e9, 4e9)  # from 2001 to 2096
 _SHORTEST_INTERVAL = 2e-4  # seconds; motion capture samples at up to 2 kHz
-_SAME_PLACE = 0.05  # metres; trackers do repeat a stamp
+_SAME_POSITION = 0.05  # metres allowed between simultaneous samples, because trackers sometimes repeat a timestamp
 _NOISE = 0.5  # metres by which a tracker may misplace a sample
 _WINDOW = 0.5  # seconds over which a speed is measured, so that noise does not count as speed
-_CRAWL = 0.03  # m/s; a walk that is read a hundred times too slow is below this
-_SHUFFLE = 0.1  # m/s; a walk whose frame numbers are read as seconds is below this
-_BRISK = 2.0  # m/s
-_ASIDE = 0.2  # metres from zero, within which a position or a height may well become zero
-_IF_TRUE = "If that speed is true, raise `max_speed`."
+_TOO_SLOW = 0.03  # m/s; a walk that is read a hundred times too slow is below this
+_TOO_SLOW_IF_SPARSE = 0.1  # m/s; a walk whose frame numbers are read as seconds is below this
+_FAST_WALK = 2.0  # m/s
+_NEAR_ZERO = 0.2  # metres; a position or a height this close to zero may really become zero in the next sample
+_MAX_SPEED_REMEDY = "If that speed is true, raise `max_speed`."
 
 
 def check_clock(table: Table, samples: Samples, first_tick: float, unit: str) -> None:
@@ -35,33 +35,33 @@ def check_clock(table: Table, samples: Samples, first_tick: float, unit: str) ->
         raise ValueError(f"{problem}. Give their `time_unit`: s, ms, us or ns.")
 
 
-def check_one_place_at_a_time(table: Table, samples: Samples) -> None:
-    clashes = np.flatnonzero(samples.is_step & (samples.intervals < REPEATED) & (samples.strides > _SAME_PLACE))
+def check_one_position_at_a_time(table: Table, samples: Samples) -> None:
+    clashes = np.flatnonzero(samples.has_next & (samples.intervals < REPEATED) & (samples.distances > _SAME_POSITION))
     if len(clashes):
         problem = f"line {table.lines[samples.rows[clashes[0]]]} puts the same agent somewhere else at this time"
         raise table.error(samples.rows[clashes[0] + 1], f"{problem}. {agents_remedy(table)}")
 
 
 def at_the_origin(samples: Samples) -> Flags:
-    flags: Flags = (samples.places[:, :2] == 0).all(axis=1)
+    flags: Flags = (samples.positions[:, :2] == 0).all(axis=1)
     return flags
 
 
 def check_zeros(table: Table, samples: Samples) -> None:
-    """Trackers write zeros for a marker that they have lost. A walk through the origin is like its other steps."""
+    """Refuse the zeros that trackers write for a lost marker. A real walk through the origin keeps its usual speed."""
     is_zero = at_the_origin(samples)
     if is_zero.all() or not is_zero.any():
         return
-    speeds = samples.strides / np.maximum(samples.intervals, REPEATED)
-    others = speeds[samples.is_step & ~is_zero[:-1] & ~is_zero[1:]]
+    speeds = samples.distances / np.maximum(samples.intervals, REPEATED)
+    others = speeds[samples.has_next & ~is_zero[:-1] & ~is_zero[1:]]
     usual = np.quantile(others, 0.9) if len(others) else np.inf
-    speeds[~samples.is_step | (samples.strides < _ASIDE)] = 0
+    speeds[~samples.has_next | (samples.distances < _NEAR_ZERO)] = 0
     arriving = np.append(0, speeds)
     leaving = np.append(speeds, 0)
-    is_lost = np.maximum(arriving, leaving) > max(_BRISK, 2 * usual)
+    is_lost = np.maximum(arriving, leaving) > max(_FAST_WALK, 2 * usual)
     is_lost |= np.minimum(arriving, leaving) > 1.5 * usual
-    heights = samples.places[:, 2]
-    if (np.abs(heights[~is_zero]) > _ASIDE).all():
+    heights = samples.positions[:, 2]
+    if (np.abs(heights[~is_zero]) > _NEAR_ZERO).all():
         is_lost |= heights == 0
     is_lost &= is_zero
     if is_lost.any():
@@ -71,36 +71,39 @@ def check_zeros(table: Table, samples: Samples) -> None:
 
 
 def check_usual_speed(table: Table, samples: Samples, options: ReadOptions, unit: str) -> None:
-    """`unit` is that of the lengths. Someone who stands is slow too, so slowness alone is no reason to refuse."""
-    if not len(speeds := _moving_speeds(samples)):
+    """`unit` is the unit of the lengths. A person who stands is slow too, so a low speed alone is not refused."""
+    speeds = _moving_speeds(samples)
+    if not len(speeds):
         return
     clock = "`time_unit`" if "t" in table.columns else "`frame_rate`"
-    if (speed := np.median(speeds)) > options.max_speed:
-        problem = f"with lengths in {unit}, {table.file} has people move at {speed:.0f} m/s"
-        raise ValueError(f"{problem}. Give its `unit` (m, cm or mm) or its {clock}. {_IF_TRUE}")
-    reach = np.abs(samples.places[:, :2]).max()
+    median_speed = np.median(speeds)
+    if median_speed > options.max_speed:
+        problem = f"with lengths in {unit}, {table.file} has people move at {median_speed:.0f} m/s"
+        raise ValueError(f"{problem}. Give its `unit` (m, cm or mm) or its {clock}. {_MAX_SPEED_REMEDY}")
+    reach = np.abs(samples.positions[:, :2]).max()
     may_be_metres = options.unit is None and unit != "m"
-    if may_be_metres and reach < _SAME_PLACE:
+    if may_be_metres and reach < _SAME_POSITION:
         problem = f"with lengths in {unit}, all of {table.file} lies within {reach:.2g} m of the origin"
         raise ValueError(f"{problem}. Give its `unit`, and write numbers with no thousands separator.")
-    if (speed := np.quantile(speeds, 0.9)) > (_SHUFFLE if samples.usual_interval >= 1 else _CRAWL):
+    speed = np.quantile(speeds, 0.9)
+    if speed > (_TOO_SLOW_IF_SPARSE if samples.usual_interval >= 1 else _TOO_SLOW):
         return
     problem = f"{table.file} has people move at only {speed:.2g} m/s"
     if may_be_metres and reach < 1:
         raise ValueError(f"with lengths in {unit}, {problem}, all within 1 m of the origin. Give its `unit`.")
-    is_drawn_out = samples.usual_interval > 2 or samples.spreads()[:, :2].max() > _NOISE
-    if "t" in table.columns and options.time_unit is None and is_drawn_out:
+    may_be_stretched_in_time = samples.usual_interval > 2 or samples.spreads()[:, :2].max() > _NOISE
+    if "t" in table.columns and options.time_unit is None and may_be_stretched_in_time:
         problem += f", with a sample every {samples.usual_interval:g} s"
         raise ValueError(f"{problem}. Give its `time_unit`: s, ms, us or ns.")
 
 
 def check_jumps(table: Table, samples: Samples, max_speed: float) -> None:
-    jumps = np.flatnonzero(samples.is_step & (samples.strides > max_speed * samples.intervals + _NOISE))
+    jumps = np.flatnonzero(samples.has_next & (samples.distances > max_speed * samples.intervals + _NOISE))
     if len(jumps):
         step = jumps[0]
         problem = (
-            f"this is {samples.strides[step]:.3g} m from line {table.lines[samples.rows[step]]}, which takes "
-            f"{samples.strides[step] / samples.intervals[step]:.0f} m/s. Remove the wrong row. {_IF_TRUE}"
+            f"this is {samples.distances[step]:.3g} m from line {table.lines[samples.rows[step]]}, which takes "
+            f"{samples.distances[step] / samples.intervals[step]:.0f} m/s. Remove the wrong row. {_MAX_SPEED_REMEDY}"
         )
         if "agent" not in table.columns and table.ignored():
             problem += f" {agents_remedy(table)}"
@@ -108,11 +111,11 @@ def check_jumps(table: Table, samples: Samples, max_speed: float) -> None:
 
 
 def _moving_speeds(samples: Samples) -> Floats:
-    """From each sample to the first that is a window later, or to the person's last. Standing still is left out."""
+    """The speed from each sample to the first that is `_WINDOW` later, or to the person's last. Zeros are left out."""
     # Complex numbers sort by their real part first, so one search finds both the person and the time.
     keys = samples.people + 1j * samples.times
     lasts = np.searchsorted(samples.people, samples.people, side="right") - 1
     later = np.minimum(np.searchsorted(keys, keys + 1j * _WINDOW), lasts)
-    distances = np.hypot(*(samples.places[later, :2] - samples.places[:, :2]).T)
+    distances = np.hypot(*(samples.positions[later, :2] - samples.positions[:, :2]).T)
     speeds: Floats = distances[distances > 0] / (samples.times[later] - samples.times)[distances > 0]
     return speeds

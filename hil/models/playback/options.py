@@ -1,4 +1,4 @@
-"""The keys that say how a file of trajectories is read. Each overrides what the file says, or settles what it omits."""
+"""The keys that say how a file of trajectories is read. Each overrides what the file states, or adds what it omits."""
 
 from typing import Annotated, Literal
 

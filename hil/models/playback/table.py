@@ -19,14 +19,14 @@ class Table:
     titles: list[str]
     """Empty if there is no header."""
     columns: dict[str, int]
-    """By meaning."""
+    """The index of the column for each meaning, such as `t` or `x`."""
     lines: list[int]
     rows: list[list[str]]
     units: dict[str, str] = field(default_factory=dict)
-    """By meaning, where the file names one."""
+    """The unit for each meaning, where the file names one."""
     frame_rate: float | None = None
     format: Literal["Jülich text", "TUM", "Motive", "Vicon"] | None = None
-    """For the first two, the number of columns is all that says so."""
+    """Jülich text and TUM are guessed from the number of columns alone."""
 
     @property
     def is_an_export(self) -> bool:
@@ -38,7 +38,7 @@ class Table:
         return [index for index in range(len(self.titles or self.rows[0])) if index not in self.columns.values()]
 
     def title(self, index: int) -> str:
-        """As `columns` takes it."""
+        """The column's title or, without one, its number, as the key `columns` accepts them."""
         return self.titles[index] if index < len(self.titles) and self.titles[index] else str(index + 1)
 
     def error(self, row: int, problem: str) -> ValueError:
@@ -63,7 +63,7 @@ class Table:
         return np.array([to_number(cell) for cell in cells])
 
     def numbers_or_nan(self, index: int) -> Floats:
-        """For a column that is only looked at, and not played."""
+        """For a column that is only checked, and not played."""
         return np.array([to_number(cell) if NUMBER.fullmatch(cell) else np.nan for cell in self.cells(index)])
 
 

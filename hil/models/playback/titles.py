@@ -35,7 +35,7 @@ _TITLE = re.compile(r"(.*?)\s*[/_(\[\uff08]\s*(\w+)[)\]\uff09]?")  # with the fu
 
 
 def find_columns(titles: list[str], given: Mapping[Meaning, Column]) -> dict[str, list[int]]:
-    """By meaning, the indices of the columns that could have it. `given` overrides the titles."""
+    """For each meaning, the indices of the columns that could have that meaning. `given` overrides the titles."""
     chosen: dict[str, list[int]] = {}
     for key, column in given.items():
         if isinstance(column, str):
@@ -49,35 +49,35 @@ def find_columns(titles: list[str], given: Mapping[Meaning, Column]) -> dict[str
     for index, title in enumerate(titles):
         if index not in taken and (meaning := _meaning_of(title)):
             found.setdefault(meaning, []).append(index)
-    for meaning in found.keys() & _WITH_A_UNIT:  # Beside x, a column x_error is no position.
+    for meaning in found.keys() & _WITH_A_UNIT:  # If there is a column x, a column x_error is not a position.
         usable = [index for index in found[meaning] if unit_in(titles[index]) in (None, *METRES, *SECONDS)]
         found[meaning] = usable or found[meaning]
     return {meaning: indices for meaning, indices in (found | chosen).items() if indices}
 
 
 def unit_in(title: str) -> str | None:
-    """What follows the name, as in `x [cm]` or `time_ms`. It may be no known unit."""
-    if _squeezed(title) in _MEANINGS or not (match := _TITLE.fullmatch(title)):
+    """The unit that follows the name, as in `x [cm]` or `time_ms`. It may be an unknown unit."""
+    if _normalized(title) in _MEANINGS or not (match := _TITLE.fullmatch(title)):
         return None
     unit = unit_symbol(match[2])
-    is_part_of_the_name = title.endswith(f"_{match[2]}") and _squeezed(match[1]) not in _MEANINGS
+    is_part_of_the_name = title.endswith(f"_{match[2]}") and _normalized(match[1]) not in _MEANINGS
     return None if is_part_of_the_name and unit not in METRES | SECONDS else unit
 
 
 def unit_symbol(word: str) -> str:
-    """The symbol of a unit that is written out. Any other word comes back in lower case."""
+    """The symbol of a unit that is written out. Any other word is returned in lower case."""
     word = word.lower().strip("()[] ")
     return next((symbol for symbol, spellings in _UNIT_SPELLINGS.items() if re.fullmatch(spellings, word)), word)
 
 
 def _meaning_of(title: str) -> str | None:
-    if meaning := _MEANINGS.get(_squeezed(title)):
+    if meaning := _MEANINGS.get(_normalized(title)):
         return meaning
     if not (match := _TITLE.fullmatch(title)):
         return None
-    meaning = _MEANINGS.get(_squeezed(match[1]))
+    meaning = _MEANINGS.get(_normalized(match[1]))
     return meaning if meaning in _WITH_A_UNIT or match[2].lower() in _COUNTING else None
 
 
-def _squeezed(title: str) -> str:
+def _normalized(title: str) -> str:
     return re.sub(r"[\s_-]", "", title.lower())

@@ -1,4 +1,4 @@
-"""Sensors and radios, which any agent can carry. Each is a model that is stepped ahead of the agent's mind."""
+"""Sensors and radios, which any agent can carry. Each is a model that is stepped before the agent's mind."""
 
 from hil.core.errors import InputError, suggest
 

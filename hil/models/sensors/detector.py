@@ -22,8 +22,8 @@ from hil.models.sensors.view import Eye, View
 
 DETECTIONS = "detections"
 
-_MOST_DETECTIONS = 1000  # the nearest ones, so that a message stays within its limit
-_MOUNTING = 1e-3  # the share of a line of sight that is ignored, so that a sensor on a wall is not blinded by it
+_MOST_DETECTIONS = 1000  # Only the nearest are reported, so that a message stays within its size limit.
+_IGNORED_SHARE = 1e-3  # of a line of sight, at its start, so that a wall does not blind a sensor that is mounted on it
 
 Line = tuple[float, float, float, float, float, float]  # x, y, z of the eye, then the offset to the target
 
@@ -68,10 +68,12 @@ class Detector(Carried[DetectorSettings, Unit]):
 
     def locate(self, mode: DetectorSettings, row: int, step: Step) -> tuple[Ints, Floats]:
         """The agents that one member sees, nearest first, and their measured positions [k, 3]."""
-        others, eye = step.neighbours, mode.eye(self.entry, row, step)
+        others = step.neighbours
+        eye = mode.eye(self.entry, row, step)
         distances = np.hypot(others.motion[:, X] - eye[X], others.motion[:, Y] - eye[Y])
         near = np.flatnonzero((distances <= mode.range) & (others.agents != step.agents[row]))
-        if len((world := self.scenario.world).floors) > 1:
+        world = self.scenario.world
+        if len(world.floors) > 1:
             near = near[world.floor_at(others.motion[near, Z]) == world.floor_at(step.motion[row : row + 1, Z])]
         near = near[np.argsort(distances[near], kind="stable")]
         kinds = self.entry.perceives if mode.detects is None else mode.detects
@@ -86,18 +88,18 @@ class Detector(Carried[DetectorSettings, Unit]):
         return others.agents[rows], positions
 
     def describe(self, agents: Ints, keys: tuple[str, ...], columns: Floats) -> list[Reading]:
-        names, entry_of = self.scenario.names, self.scenario.entry_of
-        return [
-            {"id": names[agent], "kind": entry_of(agent).kind, **dict(zip(keys, values, strict=True))}
-            for agent, values in zip(agents.tolist(), columns.round(3).tolist(), strict=True)
-        ]
+        objects = []
+        for agent, values in zip(agents.tolist(), columns.round(3).tolist(), strict=True):
+            identity = {"id": self.scenario.names[agent], "kind": self.scenario.entry_of(agent).kind}
+            objects.append(identity | dict(zip(keys, values, strict=True)))
+        return objects
 
 
 @kernel
 def _keep_visible(
     seen: Flags, eye: Eye, view: float, walls: Walls, leaves: Floats, motion: Floats, radii: Floats, heights: Floats
 ) -> None:
-    """Clear the flag of each body that is out of view or hidden. They come nearest first, and hide those after."""
+    """Clear the flag of each body that is out of view or hidden. Bodies come nearest first, and hide later ones."""
     x, y, z, heading = eye
     for body in range(len(seen)):
         dx, dy = motion[body, X] - x, motion[body, Y] - y
@@ -105,45 +107,49 @@ def _keep_visible(
         seen[body] = (
             seen[body]
             and abs(wrap(math.atan2(dy, dx) - heading)) <= view / 2
-            and not _meets_a_barrier(line, walls, leaves)
-            and not _meets_a_body(line, body, motion, radii, heights)
+            and not _hits_wall_or_door(line, walls, leaves)
+            and not _hits_body(line, body, motion, radii, heights)
         )
 
 
 @subroutine
-def _meets_a_barrier(line: Line, walls: Walls, leaves: Floats) -> bool:
+def _hits_wall_or_door(line: Line, walls: Walls, leaves: Floats) -> bool:
     x, y, _, dx, dy, _ = line
     probes = int(norm(dx, dy) / (2 * walls.reach)) + 1
     for probe in range(probes):
         share = (probe + 0.5) / probes
         for slot in slots_at(walls.grid, x + share * dx, y + share * dy):
-            if _meets(line, walls.segments, walls.grid.items[slot]):
+            if _hits_segment(line, walls.segments, walls.grid.items[slot]):
                 return True
     for leaf in range(len(leaves)):  # noqa: SIM110 (numba compiles no generator expression)
-        if _meets(line, leaves, leaf):
+        if _hits_segment(line, leaves, leaf):
             return True
     return False
 
 
 @subroutine
-def _meets(line: Line, walls: Floats, wall: int) -> bool:
+def _hits_segment(line: Line, walls: Floats, wall: int) -> bool:
     x, y, z, dx, dy, dz = line
     share = crossing(x, y, x + dx, y + dy, walls, wall)
-    return bool(_MOUNTING <= share <= 1 and walls[wall, BOTTOM] <= z + share * dz <= walls[wall, TOP])
+    return bool(_IGNORED_SHARE <= share <= 1 and walls[wall, BOTTOM] <= z + share * dz <= walls[wall, TOP])
 
 
 @subroutine
-def _meets_a_body(line: Line, count: int, motion: Floats, radii: Floats, heights: Floats) -> bool:
-    """Whether the line passes through one of the first `count` cylinders. One that holds the eye hides nothing."""
+def _hits_body(line: Line, count: int, motion: Floats, radii: Floats, heights: Floats) -> bool:
+    """Whether the line passes through one of the first `count` cylinders. A cylinder around the eye hides nothing."""
     x, y, z, dx, dy, dz = line
     length = norm(dx, dy)
     for body in range(count):
-        bx, by, bottom, top = motion[body, X] - x, motion[body, Y] - y, motion[body, Z], motion[body, Z] + heights[body]
+        bx, by = motion[body, X] - x, motion[body, Y] - y
+        bottom = motion[body, Z]
+        top = motion[body, Z] + heights[body]
         if abs(bx * dy - by * dx) >= radii[body] * length or (norm(bx, by) < radii[body] and bottom <= z <= top):
             continue
-        ahead, aside = (bx * dx + by * dy) / length, (bx * dy - by * dx) / length
+        ahead = (bx * dx + by * dy) / length
+        aside = (bx * dy - by * dx) / length
         half = math.sqrt(max(radii[body] ** 2 - aside**2, 0.0))
-        enters, leaves = max(ahead - half, 0.0) / length, min(ahead + half, length) / length
+        enters = max(ahead - half, 0.0) / length
+        leaves = min(ahead + half, length) / length
         if enters < leaves and z + min(enters * dz, leaves * dz) < top and z + max(enters * dz, leaves * dz) > bottom:
             return True
     return False

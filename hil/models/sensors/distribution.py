@@ -21,11 +21,11 @@ class Distribution(Settings, Generic[Value]):
 
     @model_validator(mode="before")
     @classmethod
-    def _fixed(cls, value: object) -> object:
+    def _accept_a_number(cls, value: object) -> object:
         return value if isinstance(value, dict | Distribution) else {"uniform": (value, value)}
 
     @model_validator(mode="after")
-    def _is_one(self) -> Self:
+    def _has_one_form(self) -> Self:
         if [self.uniform, self.normal, self.exponential].count(None) != 2:
             choices = "{uniform: [least, greatest]}, {normal: [mean, deviation]} or {exponential: mean}"
             raise ValueError(f"give a number, or one of {choices}.")

@@ -1,4 +1,4 @@
-"""The kind `sensor`: a detector that stands by itself, and reports the agents in its view as service messages."""
+"""The kind `sensor`: a fixed detector that no agent carries. It reports the agents in its view as service messages."""
 
 from hil.core.arrays import Floats
 from hil.core.geometry.terrain import Terrain

@@ -39,7 +39,7 @@ class Ranging(Noisy):
 
 @dataclass(frozen=True)
 class Jamming:
-    """What a jammer says. It holds for `lasts` seconds, so that one which has left or is off falls silent."""
+    """A jammer's message. It is valid for `lasts` seconds, so jamming ends when the jammer leaves or is turned off."""
 
     position: tuple[Coordinate, Coordinate, Coordinate]
     range: Positive
@@ -52,7 +52,7 @@ _JAMMING = pydantic.TypeAdapter(Jamming)
 
 
 def interference_at(step: Step, row: int, sensor_type: str, ambient: float) -> float:
-    """Each source spoils its share of what the others leave. A jammer's falls evenly to nothing at its range."""
+    """Each source removes a share of the remaining signal. A jammer's share falls linearly to 0 at its range."""
     clear = 1 - ambient
     for _, message in sorted(step.latest(JAMMING).items()):
         try:

@@ -1,4 +1,4 @@
-"""A jammer. It only says where it is and how strong: each sensor works out what that does to it."""
+"""A jammer. It only announces its position and strength, and each sensor computes the effect on its own readings."""
 
 from typing import Literal
 

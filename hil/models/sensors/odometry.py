@@ -43,23 +43,29 @@ class Odometry(Carried[OdometrySettings, OdometryUnit]):
     def measure(self, unit: OdometryUnit, mode: OdometrySettings, row: int, step: Step) -> Reading:
         x, y, heading = step.motion[row, [X, Y, HEADING]].tolist()
         if unit.true is None:
-            unit.believed, speed, turn_rate = (x, y, heading), 0.0, 0.0
+            unit.believed = (x, y, heading)
+            speed = 0.0
+            turn_rate = 0.0
         else:
-            dx, dy, turn = x - unit.true[0], y - unit.true[1], math.remainder(heading - unit.true[2], math.tau)
-            # Variances grow with the way travelled, so the drift is the same at any period, and none at rest.
-            way, (along, aside, twist) = math.hypot(dx, dy), step.random.of(row).normal(mode.id, 3)[0].tolist()
-            slip = mode.drift * math.sqrt(way) * complex(along, aside)
-            move = complex(dx, dy) * (1 + mode.scale_error) * _facing(-unit.true[2]) + slip
-            turn += mode.veer * way + mode.heading_drift * math.sqrt(way + abs(turn)) * twist
-            place = complex(*unit.believed[:2]) + move * _facing(unit.believed[2])
-            unit.believed = (place.real, place.imag, math.remainder(unit.believed[2] + turn, math.tau))
+            dx, dy = x - unit.true[0], y - unit.true[1]
+            turn = math.remainder(heading - unit.true[2], math.tau)
+            # Variances grow with the distance travelled, so the drift is the same at any period, and zero at rest.
+            distance = math.hypot(dx, dy)
+            along, aside, twist = step.random.of(row).normal(mode.id, 3)[0].tolist()
+            slip = mode.drift * math.sqrt(distance) * complex(along, aside)
+            move = complex(dx, dy) * (1 + mode.scale_error) * _rotation(-unit.true[2]) + slip
+            turn += mode.veer * distance + mode.heading_drift * math.sqrt(distance + abs(turn)) * twist
+            position = complex(*unit.believed[:2]) + move * _rotation(unit.believed[2])
+            unit.believed = (position.real, position.imag, math.remainder(unit.believed[2] + turn, math.tau))
             elapsed = step.t - unit.read_at
-            speed, turn_rate = (move * _facing(-turn / 2)).real / elapsed, turn / elapsed
-        unit.true, unit.read_at = (x, y, heading), step.t
+            speed = (move * _rotation(-turn / 2)).real / elapsed
+            turn_rate = turn / elapsed
+        unit.true = (x, y, heading)
+        unit.read_at = step.t
         values = zip(("x", "y", "heading", "v", "w"), (*unit.believed, speed, turn_rate), strict=True)
         return {"mode": unit.mode} | {key: round(value, 4) for key, value in values}
 
 
-def _facing(angle: float) -> complex:
-    """What turns a vector by this angle, when multiplied with it."""
+def _rotation(angle: float) -> complex:
+    """The factor that rotates a complex number by this angle."""
     return complex(math.cos(angle), math.sin(angle))

@@ -41,7 +41,8 @@ class PositionFix(Carried[FixSettings, FixUnit]):
         # A first-order Gauss-Markov process, stepped exactly, so that its spread is the same at any period.
         kept = 0.0 if unit.read_at is None else math.exp((unit.read_at - step.t) / mode.drift_time)
         offset = kept * np.array(unit.offset) + math.sqrt(1 - kept**2) * wander
-        unit.offset, unit.read_at = tuple(offset.tolist()), step.t
+        unit.offset = tuple(offset.tolist())
+        unit.read_at = step.t
         noise = mode.deviation(interference_at(step, row, self.kind, mode.interference))
         x, y, z = (step.motion[row, POSITION] + mode.drift * offset + noise * scatter).round(3).tolist()
         return {"mode": unit.mode, "x": x, "y": y, "z": z, "deviation": round(math.hypot(noise, mode.drift), 3)}

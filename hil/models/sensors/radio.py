@@ -1,7 +1,7 @@
 """A radio, with named channels.
 
-The sender spends its byte budget, draws the range, the chance of delivery and the latency of a transmission, and puts
-it on the subject `airwaves`. Each receiver then decides by itself whether it heard it, so no host needs another's rows.
+The sender spends its byte budget, draws the range, the chance of delivery and the latency of a transmission, and sends
+it on the subject `airwaves`. Each receiver decides by itself what it receives, so no host needs another host's state.
 """
 
 import functools
@@ -21,7 +21,7 @@ from hil.models.sensors.carried import AIRWAVES, JAMMING, OFF, Carried, CarriedS
 from hil.models.sensors.distribution import Distribution
 from hil.models.sensors.interference import Deviation, Ranging, interference_at
 
-_MOST_BYTES = 200_000  # in one reading, so that it fits a service message; the rest wait for the next
+_MOST_BYTES = 200_000  # in one reading, so that it fits a service message; further messages wait for the next reading
 _ENVELOPE = 1000  # bytes allowed for the keys that a reading adds to each body
 _LARGEST_BODY = 65_536
 
@@ -53,8 +53,8 @@ class RadioSettings(CarriedSettings, RadioMode):
     modes: dict[Name, RadioMode] = Field(default_factory=dict)
 
 
-class Wave(Settings):
-    """One transmission, as it travels."""
+class Transmission(Settings):
+    """One transmission, as it is sent on `airwaves`."""
 
     channel: str
     group: str | None
@@ -76,7 +76,7 @@ class Arrival:
 class RadioUnit(Unit):
     arrivals: list[Arrival] = field(default_factory=list)
     budgets: dict[str, tuple[int, float]] = field(default_factory=dict)
-    """By channel: the second in which it last sent, and the bytes left of that second."""
+    """For each channel: the second in which the radio last sent on it, and the bytes left for that second."""
     transmissions: int = 0
 
 
@@ -88,78 +88,96 @@ class Radio(Carried[RadioSettings, RadioUnit]):
     hears = (AIRWAVES, JAMMING)
 
     def step(self, state: list[RadioUnit], step: Step) -> None:
-        if waves := list(filter(None, map(self._tune_in, step.inbox))):
+        if transmissions := list(filter(None, map(self._decode, step.inbox))):
             for row, unit in enumerate(state):
                 if unit.mode != OFF and not step.pose_is_stale:
-                    self._receive(unit, row, [each for each in waves if step.is_for(row, each[0])], step)
+                    addressed = [(message, sent) for message, sent in transmissions if step.is_for(row, message)]
+                    self._receive(unit, row, addressed, step)
         step.channels = {name: functools.partial(self._transmit, state, step, name) for name in self.settings.channels}
         super().step(state, step)
 
     def measure(self, unit: RadioUnit, mode: RadioSettings, row: int, step: Step) -> Reading:
         unit.arrivals.sort(key=lambda arrival: arrival.due_ns)
-        count, size = 0, 0
+        count = 0
+        size = 0
         for arrival in unit.arrivals:
             if arrival.due_ns >= step.t_ns or (count and size + arrival.size > _MOST_BYTES):
                 break
-            count, size = count + 1, size + arrival.size
-        arrived, unit.arrivals = unit.arrivals[:count], unit.arrivals[count:]
+            count += 1
+            size += arrival.size
+        arrived = unit.arrivals[:count]
+        unit.arrivals = unit.arrivals[count:]
         return {"mode": unit.mode, "messages": [arrival.message for arrival in arrived]}
 
     def publish(self, reading: Reading, row: int, step: Step) -> None:
         if reading["messages"]:
             super().publish(reading, row, step)
 
-    def _tune_in(self, message: Message) -> tuple[Message, Wave] | None:
+    def _decode(self, message: Message) -> tuple[Message, Transmission] | None:
+        """None unless the message is a transmission on one of this radio's channels."""
         if message.subject != AIRWAVES or len(message.json) > _MOST_BYTES:
             return None
         try:
-            wave = Wave.model_validate_json(message.json)
+            transmission = Transmission.model_validate_json(message.json)
         except pydantic.ValidationError:
             return None  # Any program on the broker can send on this subject.
-        channel = self.settings.channels.get(wave.channel)
-        return (message, wave) if channel is not None and channel.group == wave.group else None
+        channel = self.settings.channels.get(transmission.channel)
+        return (message, transmission) if channel is not None and channel.group == transmission.group else None
 
-    def _receive(self, unit: RadioUnit, row: int, waves: list[tuple[Message, Wave]], step: Step) -> None:
-        mode, random, here = self.modes[unit.mode], step.random.of(row), step.motion[row, POSITION].tolist()
+    def _receive(
+        self, unit: RadioUnit, row: int, transmissions: list[tuple[Message, Transmission]], step: Step
+    ) -> None:
+        mode = self.modes[unit.mode]
+        random = step.random.of(row)
+        here = step.motion[row, POSITION].tolist()
         interference = interference_at(step, row, self.kind, mode.interference)
-        lots = random.uniform("radio loss", len(waves))[0].tolist()
-        errors = random.normal("radio noise", len(waves), 2)[0].tolist()
-        for (message, wave), lot, (along, aside) in zip(waves, lots, errors, strict=True):
-            distance = math.dist(wave.position, here)
-            if distance > wave.range or lot >= wave.delivery * (1 - interference):
+        draws = random.uniform("radio loss", len(transmissions))[0].tolist()
+        errors = random.normal("radio noise", len(transmissions), 2)[0].tolist()
+        for (message, transmission), draw, (along, aside) in zip(transmissions, draws, errors, strict=True):
+            distance = math.dist(transmission.position, here)
+            if distance > transmission.range or draw >= transmission.delivery * (1 - interference):
                 continue
             deviation = mode.deviation(interference) + mode.noise_per_metre * distance
-            bearing = math.atan2(wave.position[1] - here[1], wave.position[0] - here[0]) - step.motion[row, HEADING]
+            bearing = (
+                math.atan2(transmission.position[1] - here[1], transmission.position[0] - here[0])
+                - step.motion[row, HEADING]
+            )
             bearing += math.hypot(mode.bearing_noise, math.atan2(deviation, distance)) * aside
             heard = {
-                "channel": wave.channel,
+                "channel": transmission.channel,
                 "sender": message.sender,
                 "sent": to_seconds(message.stamp_ns),
                 "distance": round(max(0.0, distance + deviation * along), 3),
                 "bearing": round(math.remainder(bearing, math.tau), 3),
-                "body": message.body["body"],  # A copy of its own, which its mind may change.
+                "body": message.body["body"],  # Each receiver gets its own copy, because its mind may change it.
             }
-            unit.arrivals.append(Arrival(message.stamp_ns + to_ns(wave.latency), len(message.json) + _ENVELOPE, heard))
+            unit.arrivals.append(
+                Arrival(message.stamp_ns + to_ns(transmission.latency), len(message.json) + _ENVELOPE, heard)
+            )
 
     def _transmit(self, state: list[RadioUnit], step: Step, name: str, row: int, body: object, to: str | None) -> bool:
-        unit, channel, random = state[row], self.settings.channels[name], step.random.of(row)
+        unit = state[row]
+        channel = self.settings.channels[name]
+        random = step.random.of(row)
         self._refuse_wrong_address(name, to)
-        if (size := len(to_json(body))) > _LARGEST_BODY:
+        size = len(to_json(body))
+        if size > _LARGEST_BODY:
             raise ValueError(f"a radio message of {size:,} bytes is over the limit of {_LARGEST_BODY:,}")
         if unit.mode == OFF or step.pose_is_stale:
             return False
         if channel.bytes_per_second is not None:
             second, left = unit.budgets.get(name, (-1, 0.0))
             if second != step.t_ns // SECOND:
-                second, left = step.t_ns // SECOND, channel.bytes_per_second.draw(random, f"radio budget {name}")
+                second = step.t_ns // SECOND
+                left = channel.bytes_per_second.draw(random, f"radio budget {name}")
             unit.budgets[name] = (second, left - size if size <= left else left)
             if size > left:
                 return False
         unit.transmissions += 1
-        wave = {"channel": name, "group": channel.group, "position": step.motion[row, POSITION], "body": body}
+        transmission = {"channel": name, "group": channel.group, "position": step.motion[row, POSITION], "body": body}
         for key in ("range", "delivery", "latency"):
-            wave[key] = getattr(channel, key).draw(random, f"radio {key} {unit.transmissions}")
-        step.send(row, AIRWAVES, wave, to=to)
+            transmission[key] = getattr(channel, key).draw(random, f"radio {key} {unit.transmissions}")
+        step.send(row, AIRWAVES, transmission, to=to)
         return True
 
     def _refuse_wrong_address(self, name: str, to: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Where a sensor that looks is mounted, and the zone that it covers."""
+"""Where a detector or a lidar is mounted, and the area that it covers."""
 
 import math
 from typing import Annotated

@@ -1,1 +1,1 @@
-"""Parcel delivery, buses and a hand-over. These are minds like a user's own, and know each other only by messages."""
+"""Parcel delivery, buses and a hand-over. These minds use the same interface as a user's, and share only messages."""

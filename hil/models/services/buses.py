@@ -13,17 +13,17 @@ from pydantic import Field
 from hil.core.agent import Agent, Me
 from hil.core.messages import ENTER
 from hil.core.settings import Duration, Place, Positive, Settings
-from hil.models.services.moving import stands_at
+from hil.models.services.arrival import stands_at
 from hil.models.services.protocol import BusReport, Ride, is_time_to_repeat, read
 
-_PULLING_AWAY = 3.0  # seconds of a leg that say nothing about its pace
-_SLOWEST_PACE = 0.25  # of the average speed, so that a bus that stands still has a forecast too
+_STARTING_TIME = 3.0  # seconds at the start of a leg, in which the measured speed is not yet typical
+_LOWEST_SPEED_SHARE = 0.25  # of the average speed, so that a bus that stands still has a forecast too
 
 
 class Call(Settings):
     stop: Place
     departs: Duration = 0.0
-    """It does not leave before this time."""
+    """The bus does not leave before this time."""
 
 
 @dataclass
@@ -40,11 +40,11 @@ class BusState:
     bookings: dict[str, Booking] = field(default_factory=dict)
     """By the ride's id, the oldest first."""
     stop: str | None = None
-    """Where it stands with its doors open."""
+    """The stop at which the bus stands with its doors open."""
     arrived: float = 0.0
     calls_made: int = 0
     set_out: tuple[float, float, float] | None = None
-    """The time, x and y at which the leg that it is driving began."""
+    """The time, x and y at which the present leg began."""
 
     def rides(self, status: str) -> dict[str, Booking]:
         return {ride: booking for ride, booking in self.bookings.items() if booking.status == status}
@@ -59,24 +59,25 @@ class Bus(Agent):
 
     @abstractmethod
     def calls_ahead(self, state: BusState) -> list[Call]:
-        """Where it has yet to stop, in order. The stop at which it stands comes first."""
+        """The stops that the bus has yet to make, in order. If it stands at a stop, that stop comes first."""
 
     @abstractmethod
     def serves(self, origin: str, destination: str, state: BusState) -> bool:
-        """Whether it can still take somebody from the one stop to the other."""
+        """Whether the bus can still take a rider from `origin` to `destination`."""
 
     def comes_back_for(self, booking: Booking, state: BusState) -> bool:
-        """Whether a booking stands after the bus has left without its rider."""
+        """Whether a booking stays valid after the bus has left without its rider."""
         return False
 
     def is_held(self, state: BusState, me: Me) -> bool:
-        """Whether it stays at its stop, although it is time to leave."""
+        """Whether the bus stays at its stop, although it is time to leave."""
         return False
 
     def step(self, state: BusState, me: Me) -> None:
-        for rider, news in read(me, Ride):
-            self._answer(rider, news, state, me)
-        stop, calls = state.stop, self.calls_ahead(state)
+        for rider, update in read(me, Ride):
+            self._answer(rider, update, state, me)
+        stop = state.stop
+        calls = self.calls_ahead(state)
         if calls and stop is None:
             self._approach(calls[0].stop, state, me)
         else:
@@ -88,23 +89,26 @@ class Bus(Agent):
             BusReport(stop=state.stop, arrivals=self._forecast(state, me)).send(me)
             self._let_out(state, me)
 
-    def _answer(self, rider: str, news: Ride, state: BusState, me: Me) -> None:
-        booking, origin, destination = state.bookings.get(news.id), news.origin, news.destination
+    def _answer(self, rider: str, update: Ride, state: BusState, me: Me) -> None:
+        booking = state.bookings.get(update.id)
+        origin, destination = update.origin, update.destination
         if booking is None:
-            if news.status == "requested" and origin and destination and self.serves(origin, destination, state):
-                booking = state.bookings[news.id] = Booking(rider, origin, destination, news.alights_as)
-        elif booking.status == "accepted" and news.status == "cancelled":
+            if update.status == "requested" and origin and destination and self.serves(origin, destination, state):
+                booking = Booking(rider, origin, destination, update.alights_as)
+                state.bookings[update.id] = booking
+        elif booking.status == "accepted" and update.status == "cancelled":
             booking.status = "cancelled"
-        elif booking.status == "accepted" and news.status == "boarding" and state.stop == booking.origin:
+        elif booking.status == "accepted" and update.status == "boarding" and state.stop == booking.origin:
             booking.status = "aboard"
-        Ride(id=news.id, status=booking.status if booking else "refused").send(me, rider)
+        Ride(id=update.id, status=booking.status if booking else "refused").send(me, rider)
 
     def _approach(self, stop: str, state: BusState, me: Me) -> None:
         me.go_to(stop)
         state.set_out = state.set_out or (me.t, float(me.position[0]), float(me.position[1]))
         if stands_at(me, me.locate(stop), self.reach):
             me.log("arrival", stop=stop)
-            state.stop, state.arrived = stop, me.t
+            state.stop = stop
+            state.arrived = me.t
             for booking in state.rides("aboard").values():
                 if booking.destination == stop:
                     booking.status = "alighting"
@@ -114,7 +118,9 @@ class Bus(Agent):
 
     def _depart(self, state: BusState, me: Me) -> None:
         me.log("departure", stop=state.stop)
-        stop, state.stop, state.calls_made = state.stop, None, state.calls_made + 1
+        stop = state.stop
+        state.stop = None
+        state.calls_made += 1
         for ride, booking in state.rides("accepted").items():
             if booking.origin == stop and not self.comes_back_for(booking, state):
                 booking.status = "missed"
@@ -130,26 +136,34 @@ class Bus(Agent):
                 Ride(id=ride, status="completed").send(me, booking.rider)
 
     def _forecast(self, state: BusState, me: Me) -> dict[str, float]:
-        """Reckoned in straight lines from where it is now, so that a hold-up shows as it happens."""
+        """The arrival time at each stop, by straight lines from the present position, so that a delay shows at once."""
         arrivals: dict[str, float] = {}
-        t, here, speed = me.t, me.position, self._pace(state, me)
+        t = me.t
+        here = me.position
+        speed = self._expected_speed(state, me)
         for number, call in enumerate(self.calls_ahead(state)):
             there = me.locate(call.stop)
-            t = state.arrived if state.stop and not number else t + math.dist(here, there) / speed
+            is_there_now = state.stop and number == 0
+            t = state.arrived if is_there_now else t + math.dist(here, there) / speed
             arrivals.setdefault(call.stop, round(t, 1))
-            t, here, speed = max(self._departure(call, t), me.t), there, self.average_speed
+            t = max(self._departure(call, t), me.t)
+            here = there
+            speed = self.average_speed
         return arrivals
 
-    def _pace(self, state: BusState, me: Me) -> float:
-        """The speed to reckon with for the rest of this leg: what it has made so far, if that is below average."""
-        if state.set_out is None or (elapsed := me.t - state.set_out[0]) < _PULLING_AWAY:
+    def _expected_speed(self, state: BusState, me: Me) -> float:
+        """The speed for the rest of this leg: the mean speed on the leg so far, but at most `average_speed`."""
+        if state.set_out is None:
             return self.average_speed
-        made = math.dist(state.set_out[1:], me.position[:2]) / elapsed
-        return min(max(made, _SLOWEST_PACE * self.average_speed), self.average_speed)
+        elapsed = me.t - state.set_out[0]
+        if elapsed < _STARTING_TIME:
+            return self.average_speed
+        so_far = math.dist(state.set_out[1:], me.position[:2]) / elapsed
+        return min(max(so_far, _LOWEST_SPEED_SHARE * self.average_speed), self.average_speed)
 
 
 class TimetabledBus(Bus):
-    """Makes each call of its timetable in turn, and waits for nobody."""
+    """Serves the stops of its timetable in order, and waits for nobody."""
 
     timetable: Annotated[tuple[Call, ...], Field(min_length=1)]
 
@@ -165,7 +179,7 @@ class TimetabledBus(Bus):
 
 
 class OnDemandBus(Bus):
-    """Goes where its oldest booking needs it. Whoever else has booked from or to a stop gets on or off there too."""
+    """Drives to the next stop of its oldest booking. Other riders who booked from or to that stop get on or off too."""
 
     stops: Annotated[tuple[Place, ...], Field(min_length=2)]
     longest_wait: Duration = 30.0

@@ -7,10 +7,10 @@ from typing import ClassVar
 from hil.core.agent import Agent, Me
 from hil.core.settings import Duration, Name, Place, Positive, Settings
 from hil.models.minds import StateMachine
-from hil.models.services.moving import stands_at
+from hil.models.services.arrival import stands_at
 from hil.models.services.protocol import CourierReport, Delivery, Detections, Location, is_time_to_repeat, read
 
-_SILENCE = 3.0  # seconds without a report, after which a courier gets no new order
+_REPORT_TIMEOUT = 3.0  # seconds without a report, after which a courier gets no new order
 
 
 class Order(Settings):
@@ -31,11 +31,12 @@ class Customer(Agent):
         answered: list[str] = field(default_factory=list)
 
     def step(self, state: State, me: Me) -> None:
-        state.answered += [news.id for sender, news in read(me, Delivery) if sender == self.dispatcher]
+        state.answered += [update.id for sender, update in read(me, Delivery) if sender == self.dispatcher]
         if not is_time_to_repeat(me):
             return
         for number, order in enumerate(self.orders):
-            if order.time <= me.t and (name := f"{me.id}/{number}") not in state.answered:
+            name = f"{me.id}/{number}"
+            if order.time <= me.t and name not in state.answered:
                 pickup, dropoff = (tuple(me.locate(place)) for place in (order.pickup, order.dropoff))
                 Delivery(id=name, status="requested", pickup=pickup, dropoff=dropoff).send(me, self.dispatcher)
 
@@ -60,7 +61,7 @@ class Dispatcher(Agent):
         accepted: list[str] = field(default_factory=list)
         queue: list[Job] = field(default_factory=list)
         jobs: dict[str, Job] = field(default_factory=dict)
-        """By courier."""
+        """The present job of each courier."""
         free_at: dict[str, float] = field(default_factory=dict)
         """When each courier last said that it was free."""
         seen: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -68,25 +69,27 @@ class Dispatcher(Agent):
     def step(self, state: State, me: Me) -> None:
         for _, detections in read(me, Detections):
             state.seen |= {body.id: (body.x, body.y) for body in detections.objects}
-        for sender, news in read(me, Delivery):
-            if news.status == "requested":
-                self._take(news, sender, state, me)
-            elif news.status == "completed" and sender in state.jobs and state.jobs[sender].id == news.id:
+        for sender, update in read(me, Delivery):
+            if update.status == "requested":
+                self._accept_order(update, sender, state, me)
+            elif update.status == "completed" and sender in state.jobs and state.jobs[sender].id == update.id:
                 del state.jobs[sender]
         for courier, report in read(me, CourierReport):
-            state.free_at[courier] = me.t if report.free else -_SILENCE
-            if report.free and courier in state.jobs:  # Either the job or the word of its completion was lost.
+            state.free_at[courier] = me.t if report.free else -_REPORT_TIMEOUT
+            if report.free and courier in state.jobs:  # Either the assignment or the `completed` message was lost.
                 state.jobs[courier].give_to(courier, me)
         self._assign(state, me)
 
-    def _take(self, order: Delivery, customer: str, state: State, me: Me) -> None:
+    def _accept_order(self, order: Delivery, customer: str, state: State, me: Me) -> None:
         if order.pickup and order.dropoff and order.id not in state.accepted:
             state.accepted.append(order.id)
             state.queue.append(Job(order.id, order.pickup, order.dropoff))
         Delivery(id=order.id, status="accepted" if order.id in state.accepted else "refused").send(me, customer)
 
     def _assign(self, state: State, me: Me) -> None:
-        free = sorted(name for name, t in state.free_at.items() if me.t - t < _SILENCE and name not in state.jobs)
+        free = sorted(
+            name for name, t in state.free_at.items() if me.t - t < _REPORT_TIMEOUT and name not in state.jobs
+        )
         while free and state.queue:
             job = state.queue.pop(0)
             distances = {name: math.dist(state.seen[name], job.pickup[:2]) for name in free if name in state.seen}
@@ -98,7 +101,7 @@ class Dispatcher(Agent):
 
 
 class Courier(StateMachine):
-    """Carries one parcel at a time, and goes back to where it started when it has none."""
+    """Carries one parcel at a time, and returns to its starting position when it has no job."""
 
     hears = (Delivery.subject,)
     transitions: ClassVar = {
@@ -121,13 +124,15 @@ class Courier(StateMachine):
         completed: list[str] = field(default_factory=list)
 
     def step(self, state: State, me: Me) -> None:  # type: ignore[override]
-        for sender, news in read(me, Delivery):
-            if sender != self.dispatcher or news.status != "assigned":
+        for sender, update in read(me, Delivery):
+            if sender != self.dispatcher or update.status != "assigned":
                 continue
-            if news.id in state.completed:
-                Delivery(id=news.id, status="completed").send(me, sender)
-            elif state.job is None and news.pickup and news.dropoff:
-                state.job, state.pickup, state.dropoff = news.id, news.pickup, news.dropoff
+            if update.id in state.completed:
+                Delivery(id=update.id, status="completed").send(me, sender)
+            elif state.job is None and update.pickup and update.dropoff:
+                state.job = update.id
+                state.pickup = update.pickup
+                state.dropoff = update.dropoff
         if is_time_to_repeat(me):
             CourierReport(free=state.job is None).send(me, self.dispatcher)
         super().step(state, me)

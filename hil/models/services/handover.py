@@ -1,4 +1,4 @@
-"""A robot meets a passenger at a stop with a parcel. It sets out by the bus's forecast, not by the timetable."""
+"""A robot meets a passenger at a stop with a parcel. The robot leaves by the bus's forecast, not by the timetable."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -6,7 +6,7 @@ from typing import ClassVar
 from hil.core.agent import Agent, Me
 from hil.core.settings import Duration, Name, Place, Positive
 from hil.models.minds import StateMachine
-from hil.models.services.moving import is_near
+from hil.models.services.arrival import is_near
 from hil.models.services.protocol import BusReport, Handover, Location, is_time_to_repeat, read
 
 _ARRIVED = 0.5  # metres
@@ -49,7 +49,9 @@ class Greeter(StateMachine):
         self._confirm(me)
 
     def _requests(self, me: Me) -> list[str]:
-        return [news.id for sender, news in read(me, Handover) if (sender, news.status) == (self.guest, "requested")]
+        return [
+            update.id for sender, update in read(me, Handover) if (sender, update.status) == (self.guest, "requested")
+        ]
 
     def _confirm(self, me: Me) -> None:
         for request in self._requests(me):
@@ -57,7 +59,7 @@ class Greeter(StateMachine):
 
 
 class Guest(Agent):
-    """Stands and asks for its parcel from the moment that it enters. Then it walks on, and leaves the world."""
+    """Stands and asks for its parcel as soon as it enters. With the parcel, it walks to `destination` and leaves."""
 
     hears = (Handover.subject,)
     greeter: Name
@@ -70,8 +72,8 @@ class Guest(Agent):
 
     def step(self, state: State, me: Me) -> None:
         destination = me.locate(self.destination)
-        for sender, news in read(me, Handover):
-            state.has_parcel |= (sender, news.id, news.status) == (self.greeter, me.id, "completed")
+        for sender, update in read(me, Handover):
+            state.has_parcel |= (sender, update.id, update.status) == (self.greeter, me.id, "completed")
         if state.has_parcel:
             me.go_to(destination)
             if is_near(me, destination, _ARRIVED):

@@ -1,7 +1,7 @@
 """The messages of the shipped services.
 
-A paced run can lose any message. So whoever wants something asks again each second until it is answered, and a
-question that comes twice gets the same answer twice.
+A paced run can lose any message. So a request is repeated each second until it is answered, and a request that arrives
+twice gets the same answer twice.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ Location = tuple[Coordinate, Coordinate, Coordinate]
 
 
 class Body(BaseModel):
-    """Unknown keys are ignored, as a real server may say more than these minds need."""
+    """Unknown keys are ignored, because a real server may send more than these minds need."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -28,7 +28,7 @@ class Body(BaseModel):
 
 
 class Request(Body):
-    """News of one request. Its status begins as `requested` and, if all goes well, ends as `completed`."""
+    """An update on one request. The status begins as `requested` and, if all goes well, ends as `completed`."""
 
     id: str
     status: str
@@ -63,9 +63,9 @@ class BusReport(Body):
     subject = "bus"
 
     stop: Name | None = None
-    """Where it stands with its doors open."""
+    """The stop at which the bus stands with its doors open."""
     arrivals: dict[Name, float]
-    """When it expects to be at each stop ahead, in the run's time."""
+    """When the bus expects to be at each stop ahead, in the run's time."""
 
 
 class Sighting(BaseModel):
@@ -84,7 +84,7 @@ Wanted = TypeVar("Wanted", bound=Body)
 
 
 def read(me: Me, wanted: type[Wanted]) -> Iterator[tuple[str, Wanted]]:
-    """The sender and body of each new message of one type. Those that make no sense are logged and passed over."""
+    """The sender and body of each new message of one type. Invalid messages are logged and skipped."""
     for message in me.inbox:
         if message.subject == wanted.subject:
             try:

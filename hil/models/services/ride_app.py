@@ -1,4 +1,4 @@
-"""The bus company's app in a person's hand. It is a `Rider` that leaves each choice, and the walking, to them."""
+"""The bus company's app, for a participant. It is a `Rider` whose choices and walking are left to the person."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -16,7 +16,7 @@ class RideApp(Rider):
     @dataclass
     class State(Rider.State):
         answer: str | None = None
-        """The latest that the person gave to a prompt that was on show."""
+        """The person's latest answer to a prompt that was being shown."""
         due: float | None = None
         """When the bus expects to be at the origin."""
         shown: dict[str, Any] | None = None
@@ -30,9 +30,9 @@ class RideApp(Rider):
         for sender, report in read(me, BusReport):
             if sender == self.bus:
                 state.due = report.arrivals.get(self.origin)
-        for _, said in steering(me.inbox):
-            if isinstance(said, Answer) and said.answer in self._prompts(state, me):
-                state.answer = said.answer
+        for _, content in steering(me.inbox):
+            if isinstance(content, Answer) and content.answer in self._prompts(state, me):
+                state.answer = content.answer
         if state.answer == "cancel":
             state.gives_up = me.t
         super().step(state, me)
@@ -47,7 +47,7 @@ class RideApp(Rider):
 
     def boards(self, state: State, me: Me) -> bool:  # type: ignore[override]
         if not super().boards(state, me) and state.answer == "board":
-            state.answer = None  # It is not a wish to board the next bus too.
+            state.answer = None  # The answer must not apply to the next bus too.
         return state.answer == "board"
 
     def _prompts(self, state: State, me: Me) -> list[str]:

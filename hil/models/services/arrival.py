@@ -1,4 +1,4 @@
-"""When a mind counts itself as having got somewhere."""
+"""Tests of whether an agent has reached a point."""
 
 import math
 from collections.abc import Sequence

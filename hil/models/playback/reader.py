@@ -1,7 +1,7 @@
-"""Makes sense of a table of trajectories: who, when and where.
+"""Interprets a table of trajectories: who is where at which time.
 
-The scenario's keys count first, and then what the file says. What is still open is assumed and noted. Whatever its
-source, a reading is refused if no person could have moved so.
+The scenario's keys have priority over what the file states. Anything that neither gives is assumed, with a note. In
+every case, the result is refused if no person could have moved in that way.
 """
 
 import dataclasses
@@ -23,34 +23,35 @@ from hil.models.playback.table import Table
 from hil.models.playback.titles import METRES, SECONDS
 from hil.models.playback.trajectories import Trajectories
 
-_DECORATION = re.compile(r"^'(?=[-=+@])|(?<=\d)\.0+$")  # what `hil export` adds to a name, and numpy to a number
+_DECORATION = re.compile(r"^'(?=[-=+@])|(?<=\d)\.0+$")  # the ' that `hil export` adds to a name, or numpy's .0
 
 
 def read_trajectories(path: Path, options: ReadOptions) -> Trajectories:
-    """The file's first row in time is at time 0. A file without a column of agents holds one, whose name is empty."""
+    """The earliest row is at time 0. A file without a column of agents holds one agent, whose name is empty."""
     table = read_table(path, options)
     column_checks.check_assumed_format(table)
-    _refuse_what_is_unsaid(table, options)
+    _check_options(table, options)
     samples, names = _samples(table, options)
     if options.skip_zeros:
-        samples = samples.take(~motion_checks.at_the_origin(samples))
+        samples = samples.select(~motion_checks.at_the_origin(samples))
     if not len(samples.rows):
         raise ValueError(f"{table.file} has no position to play: every one is empty or left out.")
     if options.skip_zeros is None and not table.is_an_export:
         motion_checks.check_zeros(table, samples)
-    motion_checks.check_one_place_at_a_time(table, samples)
+    motion_checks.check_one_position_at_a_time(table, samples)
     column_checks.check_agents(table, samples, options)
-    samples = samples.take(np.append(True, ~samples.is_step | (samples.intervals >= motion_checks.REPEATED)))
+    is_repeat = samples.has_next & (samples.intervals < motion_checks.REPEATED)
+    samples = samples.select(np.append(True, ~is_repeat))
     parts, part_names = split_at_gaps(samples, names, options.max_gap)
     notes = _assumptions(table, options)
     if gaps := len(parts.firsts) - len(samples.firsts):
         notes.append(f"people leave the world during long gaps in their samples ({gaps} in all; see `max_gap`)")
-    places = parts.places.copy()
-    if not table.is_an_export:  # Its units and axes are known, and its agents may be vehicles.
+    positions = parts.positions.copy()
+    if not table.is_an_export:  # An export's units and axes are known, and its agents may be vehicles.
         _check_motion(table, parts, options)
-        places[:, 2] = 0  # A tracker's z is the height of a head or a camera.
+        positions[:, 2] = 0  # A tracker's z is the height of a head or a camera.
     notes = [f"{table.file}: {note}" for note in notes]
-    return Trajectories.of(tuple(part_names), np.column_stack([parts.people, parts.times, places]), tuple(notes))
+    return Trajectories.of(tuple(part_names), np.column_stack([parts.people, parts.times, positions]), tuple(notes))
 
 
 def _check_motion(table: Table, samples: Samples, options: ReadOptions) -> None:
@@ -60,8 +61,8 @@ def _check_motion(table: Table, samples: Samples, options: ReadOptions) -> None:
         column_checks.check_up_axis(table, samples, _up_axis(table, options))
 
 
-def _refuse_what_is_unsaid(table: Table, options: ReadOptions) -> None:
-    """Tables of frames come from video trackers, which write centimetres as often as metres."""
+def _check_options(table: Table, options: ReadOptions) -> None:
+    """No unit is assumed for a table of video frames, as video trackers write centimetres as often as metres."""
     if _up_axis(table, options) != "z" and "z" not in table.columns:
         raise ValueError(f"with y up, {table.file} needs a column z. If x and y lie on the floor, give `up: z`.")
     if "t" in table.columns:
@@ -70,13 +71,13 @@ def _refuse_what_is_unsaid(table: Table, options: ReadOptions) -> None:
         return
     if options.time_unit is not None:
         raise ValueError(f"{table.file} has frames and no column of times, so remove `time_unit`.")
-    unsaid = []
+    missing = []
     if (options.frame_rate or table.frame_rate) is None:
-        unsaid.append("how many frames make a second (give `frame_rate`)")
+        missing.append("how many frames make a second (give `frame_rate`)")
     if options.unit is None and "x" not in table.units:
-        unsaid.append("whether it is in metres or centimetres (give `unit`: m, cm or mm)")
-    if unsaid:
-        raise ValueError(f"{table.file} does not say {', nor '.join(unsaid)}.")
+        missing.append("whether it is in metres or centimetres (give `unit`: m, cm or mm)")
+    if missing:
+        raise ValueError(f"{table.file} does not say {', nor '.join(missing)}.")
 
 
 def _assumptions(table: Table, options: ReadOptions) -> list[str]:
@@ -93,7 +94,7 @@ def _assumptions(table: Table, options: ReadOptions) -> list[str]:
 
 
 def _samples(table: Table, options: ReadOptions) -> tuple[Samples, list[str]]:
-    """Also the names, which the samples' people index."""
+    """Returns the samples, and the names that `Samples.people` indexes."""
     labels = _labels(table, "agent")
     is_chosen = np.True_ if options.only is None else _is_chosen(table, labels, options.only)
     rows = np.flatnonzero(is_chosen & _has_a_position(table))
@@ -102,7 +103,7 @@ def _samples(table: Table, options: ReadOptions) -> tuple[Samples, list[str]]:
     ticks, seconds = _clock(table, options)
     with np.errstate(invalid="ignore"):
         times = (ticks - ticks.min()) * seconds
-    samples = Samples(rows, people, times[rows], _places(table, rows, options)).grouped_by(people)
+    samples = Samples(rows, people, times[rows], _positions(table, rows, options)).grouped_by(people)
     if "t" in table.columns and options.time_unit is None:
         motion_checks.check_clock(table, samples, ticks.min(), table.units.get("t", "s"))
     if not times.max() <= LONGEST_SECONDS:
@@ -140,18 +141,20 @@ def _clock(table: Table, options: ReadOptions) -> tuple[Floats, float]:
     if "t" in table.columns:
         return table.numbers("t"), _scale(table, "t", SECONDS, options.time_unit or table.units.get("t", "s"))
     frames = table.numbers("frame")
-    if len(broken := np.flatnonzero(frames != np.floor(frames))):
+    broken = np.flatnonzero(frames != np.floor(frames))
+    if len(broken):
         raise table.error(broken[0], f"the frame {frames[broken[0]]:g} is not a whole number.")
     frame_rate = options.frame_rate or table.frame_rate
     assert frame_rate is not None
     return frames, 1 / frame_rate
 
 
-def _places(table: Table, rows: Ints, options: ReadOptions) -> Floats:
-    """[rows, 3] in metres, with z up. Axes are turned and never mirrored, so a left turn stays one."""
+def _positions(table: Table, rows: Ints, options: ReadOptions) -> Floats:
+    """[rows, 3] in metres, with z up. The axes are rotated and never mirrored, so a left turn stays a left turn."""
     table = dataclasses.replace(table, rows=[table.rows[row] for row in rows], lines=[table.lines[row] for row in rows])
     up = _up_axis(table, options)
-    played = "xyz" if table.is_an_export else "xy" if up == "z" else "xz"
+    floor_axes = "xy" if up == "z" else "xz"
+    played = "xyz" if table.is_an_export else floor_axes
 
     def metres(column: str) -> Floats:
         unit = _length_unit(table, options, column)
@@ -162,10 +165,11 @@ def _places(table: Table, rows: Ints, options: ReadOptions) -> Floats:
         return np.full(len(rows), np.nan)
 
     x, y, z = map(metres, "xyz")
-    places = np.column_stack({"z": (x, y, z), "y": (x, -z, y), "-y": (x, z, -y)}[up])
-    if len(far := np.flatnonzero((np.abs(places) > FARTHEST).any(axis=1))):
+    positions = np.column_stack({"z": (x, y, z), "y": (x, -z, y), "-y": (x, z, -y)}[up])
+    far = np.flatnonzero((np.abs(positions) > FARTHEST).any(axis=1))
+    if len(far):
         raise table.error(far[0], f"this position is over {FARTHEST:,.0f} m from the origin.")
-    return places
+    return positions
 
 
 def _up_axis(table: Table, options: ReadOptions) -> str:

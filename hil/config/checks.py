@@ -1,4 +1,4 @@
-"""Reads the `checks` of a file, refusing those that cannot work in the scenario."""
+"""Reads the `checks` of a file, and refuses checks that cannot work in the scenario."""
 
 from typing import Any
 

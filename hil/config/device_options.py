@@ -10,24 +10,25 @@ from hil.hardware.drivers import find_driver
 from hil.shipped import shipped
 from hil.wire.broker import MANAGED, MEMORY
 
-_OF_THE_BENCH = ("driver", "port", "broker", "host", "limits", "mount", "frame")
+_BENCH_KEYS = ("driver", "port", "broker", "host", "limits", "mount", "frame")  # never copied from a profile
 
 
 class DeviceOptions:
-    """Each assignment is `KEY=VALUE`. If they are not enough for the driver, they are laid over its profile."""
+    """Each assignment is `KEY=VALUE`. If the driver needs more keys, its shipped profile supplies the others."""
 
     def __init__(self, driver: str, assignments: list[str]) -> None:
         self.driver = find_driver(driver)
         self.is_serial = issubclass(self.driver.Settings, SerialSettings)
         self.link_key = "port" if self.is_serial else "broker"
         self.keys: dict[str, Any] = {}
-        """As a bench would have them."""
+        """The device's keys, as they would be written in a bench file."""
         self.borrowed = ""
-        """What was taken from the profile."""
-        self._name, self._assignments = driver, assignments
+        """The assignments that were copied from the profile, as text."""
+        self._name = driver
+        self._assignments = assignments
 
     def wired_to(self, address: str | None) -> DeviceSettings:
-        """The settings for a device at a port or a broker; without one, for a link that will not be opened."""
+        """The settings for a device at a port or a broker. With None, they are for a link that will not be opened."""
         if not self.is_serial and address in (MANAGED, MEMORY):
             raise InputError("--broker: give the URL of a broker that is running, as in mqtt://HOST:PORT.")
         given = {"driver": self._name, self.link_key: address or ("none" if self.is_serial else None)}
@@ -41,10 +42,12 @@ class DeviceOptions:
         return settings
 
     def _parse(self, keys: dict[str, Any]) -> DeviceSettings:
-        document = Document("settings", json.dumps(keys))  # A document gives values the meaning that a bench does.
+        document = Document("settings", json.dumps(keys))  # This reads the values by the same rules as a bench file.
         self.keys = document.data
         for assignment in self._assignments:
-            if (key := assignment.partition("=")[0].partition(".")[0].strip()) in ("driver", self.link_key):
+            dotted = assignment.partition("=")[0]
+            key = dotted.partition(".")[0].strip()
+            if key in ("driver", self.link_key):
                 raise InputError(f"--set {assignment}: the {key} is given by its own argument, not by --set.")
             document.set(assignment)
         try:
@@ -59,5 +62,5 @@ def _profile(driver: str) -> dict[str, Any]:
         for devices in Document(file).data.get("devices", {}).values():
             for device in devices if isinstance(devices, list) else [devices]:
                 if device["driver"] == driver:
-                    return {key: value for key, value in device.items() if key not in _OF_THE_BENCH}
+                    return {key: value for key, value in device.items() if key not in _BENCH_KEYS}
     return {}

@@ -1,7 +1,7 @@
-"""A YAML file as plain data that remembers its lines, so that any mistake can be shown where it was made.
+"""A YAML file as plain data with line numbers, so that an error can name the line that caused it.
 
-A scalar becomes a number only if that is exactly how the number is written. All else stays text until the key's
-type is known, so that `1e-3` is a number for `radius` while `007` and `no` are themselves for `id`.
+A scalar becomes a number only if Python writes that number in exactly the same way. Any other scalar stays text until
+the key's type is known, so that `1e-3` is a number for `radius`, while `007` and `no` stay text for `id`.
 """
 
 import contextlib
@@ -24,20 +24,20 @@ Parsed = TypeVar("Parsed", bound=pydantic.BaseModel)
 LARGEST_FILE = 2_000_000  # bytes
 DEEPEST = 32
 MOST_VALUES = 500_000  # after aliases are expanded
+_MOST_ERRORS_SHOWN = 10
 
 
 class Document:
     def __init__(self, path: str | Path, text: str | None = None, assignments: Iterable[str] = ()) -> None:
-        """With `text` the file is not read, but paths in it still count from there."""
+        """With `text` the file is not read, but relative paths still start from the file's folder."""
         self.path = Path(path)
         self.folder = self.path.resolve().parent
         self._lines: dict[KeyPath, int] = {}
-        self._set: dict[KeyPath, str] = {}
+        self._assignments: dict[KeyPath, str] = {}
         self.data = self._parse(self._read() if text is None else text, str(path), ())
         if not isinstance(self.data, dict):
-            raise InputError(
-                f"{path}:1: expected lines of the form `key: value`{', but the file is empty' * (self.data is None)}."
-            )
+            remark = ", but the file is empty" if self.data is None else ""
+            raise InputError(f"{path}:1: expected lines of the form `key: value`{remark}.")
         for assignment in assignments:
             self.set(assignment)
 
@@ -46,17 +46,19 @@ class Document:
         dotted, equals, value = assignment.partition("=")
         if not equals or not dotted.strip():
             raise InputError(f"--set {assignment}: expected PATH=VALUE, such as agents.rover.max_speed=0.3.")
-        place, keys, path = self.data, _composed(dotted.strip()).split("."), list[str | int]()
+        keys = _normalized(dotted.strip()).split(".")
+        parent = self.data
+        path: list[str | int] = []
         while True:
-            path.append(_index_in(place, keys, assignment) if isinstance(place, list) else keys.pop(0))
-            if not isinstance(place, list | dict):
+            path.append(_pop_index(parent, keys, assignment) if isinstance(parent, list) else keys.pop(0))
+            if not isinstance(parent, list | dict):
                 raise InputError(f"--set {assignment}: '{path[-2]}' is a single value, with no '{path[-1]}' in it.")
-            if not keys or (isinstance(place, dict) and path[-1] not in place):
-                self._set[tuple(path)] = assignment
+            if not keys or (isinstance(parent, dict) and path[-1] not in parent):
+                self._assignments[tuple(path)] = assignment
             if not keys:
                 break
-            place = place.setdefault(path[-1], {}) if isinstance(place, dict) else place[int(path[-1])]
-        container: Any = place
+            parent = parent.setdefault(path[-1], {}) if isinstance(parent, dict) else parent[int(path[-1])]
+        container: Any = parent
         container[path[-1]] = self._parse(value, f"--set {assignment}", tuple(path))
 
     def parse(self, model: type[Parsed], data: object, *path: str | int) -> Parsed:
@@ -64,8 +66,8 @@ class Document:
         try:
             return model.model_validate(data, context={"folder": self.folder, "open": Document})
         except pydantic.ValidationError as error:
-            mistakes = [error.under(*path) for error in explain(error, model, data)]
-            raise InputError("\n".join(self._locate(error) for error in mistakes[:10])) from None
+            errors = [each.under(*path) for each in explain(error, model, data)]
+            raise InputError("\n".join(self._locate(each) for each in errors[:_MOST_ERRORS_SHOWN])) from None
 
     @contextlib.contextmanager
     def at(self, *path: str | int) -> Iterator[None]:
@@ -87,7 +89,7 @@ class Document:
             raise InputError(f"cannot read {self.path}: {error.strerror}.") from None
         if len(content) > LARGEST_FILE:
             raise InputError(f"{self.path} is over the limit of {LARGEST_FILE:,} bytes.")
-        # The parser would take long to get to the end of these.
+        # These quick checks refuse files on which the parser would spend a long time.
         if content.count(b",") > MOST_VALUES:
             raise InputError(f"{self.path} is over the limit of {MOST_VALUES:,} values.")
         if re.search(rb"(?:[\[{]\s*){%d}" % (DEEPEST + 1), content):
@@ -97,20 +99,22 @@ class Document:
     def _locate(self, error: SettingError) -> str:
         path = error.path
         ancestors = [path[:length] for length in range(len(path), -1, -1)]
-        if assignment := next((self._set[key] for key in ancestors if key in self._set), None):
+        if assignment := next((self._assignments[key] for key in ancestors if key in self._assignments), None):
             return f"--set {assignment}: {error}"
         line = next((self._lines[key] for key in ancestors if key in self._lines), 1)
-        return f"{self.path}:{line}: {self._spell(path)}{': ' * bool(path)}{error}"
+        prefix = f"{self._dotted(path)}: " if path else ""
+        return f"{self.path}:{line}: {prefix}{error}"
 
-    def _spell(self, path: KeyPath) -> str:
-        """The path as `--set` takes it."""
-        words, place = [], self.data
+    def _dotted(self, path: KeyPath) -> str:
+        """The path in the form that `--set` accepts."""
+        words = []
+        value = self.data
         for key in path:
             try:
-                place = place[key]
+                value = value[key]
             except (KeyError, IndexError, TypeError):
-                place = None
-            name = place.get("id") if isinstance(key, int) and isinstance(place, dict) else None
+                value = None
+            name = value.get("id") if isinstance(key, int) and isinstance(value, dict) else None
             words.append(str(key if name is None else name))
         return ".".join(words)
 
@@ -150,10 +154,12 @@ class Document:
     def _convert_mapping(self, node: Any, source: str, path: KeyPath) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for key_node, value_node in node.value:
-            key, line = key_node.value, key_node.start_mark.line + 1
+            key = key_node.value
+            line = key_node.start_mark.line + 1
             if not isinstance(key, str):
                 raise InputError(f"{source}:{line}: a key must be a plain word.")
-            if (key := _composed(key)) in mapping:
+            key = _normalized(key)
+            if key in mapping:
                 raise InputError(f"{source}:{line}: '{key}' is given twice, first on line {self._lines[(*path, key)]}.")
             self._lines[(*path, key)] = line
             mapping[key] = self._convert(value_node, source, (*path, key))
@@ -166,7 +172,7 @@ class Document:
 
 
 def _count_values(node: Any, known: dict[int, int]) -> int:
-    """As if its aliases were expanded."""
+    """The number of values in a node, as if its aliases were expanded."""
     if not isinstance(node, MappingNode | SequenceNode):
         return 1
     if id(node) not in known:
@@ -175,8 +181,8 @@ def _count_values(node: Any, known: dict[int, int]) -> int:
     return known[id(node)]
 
 
-def _composed(name: str) -> str:
-    """An accent can be typed as part of its letter or after it, and looks the same."""
+def _normalized(name: str) -> str:
+    """An accent can be typed as part of its letter or after the letter. Both look the same, so they must be equal."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -185,16 +191,21 @@ def _plain_scalar(text: str) -> Any:
         return None
     if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text):
         return int(text)
-    return float(text) if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) and str(float(text)) == text else text
+    if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) and str(float(text)) == text:
+        return float(text)
+    return text
 
 
-def _index_in(items: list[Any], keys: list[str], assignment: str) -> int:
-    """Take from `keys` what names an item. An id may itself hold dots."""
+def _pop_index(items: list[Any], keys: list[str], assignment: str) -> int:
+    """Remove the leading `keys` that name an item, and return the item's index. An id may itself contain dots."""
     ids = {
-        _composed(str(item["id"])): index for index, item in enumerate(items) if isinstance(item, dict) and "id" in item
+        _normalized(str(item["id"])): index
+        for index, item in enumerate(items)
+        if isinstance(item, dict) and "id" in item
     }
     for length in range(len(keys), 0, -1):
-        if (name := ".".join(keys[:length])) in ids:
+        name = ".".join(keys[:length])
+        if name in ids:
             del keys[:length]
             return ids[name]
     if keys[0].isdecimal() and int(keys[0]) < len(items):

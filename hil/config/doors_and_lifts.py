@@ -18,9 +18,9 @@ _DOOR_GROUP = f"{DoorGroups.__module__}:{DoorGroups.__name__}"
 
 
 def with_fixtures(agents: list[Keys], fixtures: list[Keys]) -> list[Keys]:
-    """The scenario's entries, and then the map's. An entry with the id of one of the map's changes that one's keys.
+    """The scenario's entries, and then the map's. A scenario's entry overrides the keys of a map's entry with its id.
 
-    A floor's doors are one entry, which steps them together. A door that the scenario names is taken out of it.
+    A floor's doors are one entry, which steps them together. A door that the scenario names leaves that entry.
     """
     named = {str(keys.get("id")) for keys in agents}
     defaults: dict[str, Keys] = {}
@@ -35,15 +35,18 @@ def with_fixtures(agents: list[Keys], fixtures: list[Keys]) -> list[Keys]:
             defaults[fixture["id"]] = {**fixture, "kind": _DOOR_GROUP, "doorways": rest}
     entries = []
     for keys in agents:
-        default = defaults.get(name := str(keys.get("id")), {})
+        name = str(keys.get("id"))
+        default = defaults.get(name, {})
         kind = "door" if default.get("kind") == _DOOR_GROUP else default.get("kind")
-        is_a_change = default and keys.get("kind", kind) == kind
-        entries.append(defaults.pop(name) | keys | {"kind": default["kind"]} if is_a_change else keys)
+        if default and keys.get("kind", kind) == kind:
+            entries.append(defaults.pop(name) | keys | {"kind": default["kind"]})
+        else:
+            entries.append(keys)
     return [*entries, *defaults.values()]
 
 
 def install(settings: AgentSettings, world: World) -> tuple[World, Keys | None]:
-    """The world with this entry's doorways or shaft in it, and for a lift the entry of its landing doors."""
+    """Returns the world with this entry's doorways or shaft added and, for a lift, the entry of its landing doors."""
     z = world.floor(settings.floor).z + settings.z
     if isinstance(settings, LiftSettings):
         return _install_lift(settings, world)
@@ -65,17 +68,21 @@ def _install_lift(lift: LiftSettings, world: World) -> tuple[World, Keys]:
     if lift.floor is not None and world.floor(lift.floor) not in floors:
         raise SettingError(f"the car cannot start on '{lift.floor}', which is not among its `floors`.", "floor")
     assert lift.at is not None
-    (width, depth), names = lift.size, {floor.name: f"{lift.id}-door-{floor.name}" for floor in floors}
+    width, depth = lift.size
+    names = {floor.name: f"{lift.id}-door-{floor.name}" for floor in floors}
     shaft = Shaft(lift.id, lift.at, lift.heading, depth, width, lift.door_width, names)
-    front, side, post = depth / 2, width / 2, lift.door_width / 2
+    front = depth / 2
+    side = width / 2
+    post = lift.door_width / 2
     corners = shaft.points(
         [[front, post], [front, side], [-front, side], [-front, -side], [front, -side], [front, -post]]
     )
     if not inside(corners.round(9), world.bounds).all():
         raise SettingError("the car reaches outside the world's bounds.", "at")
-    bottom, top = floors[0].z, floors[-1].z + WALL_HEIGHT
+    bottom = floors[0].z
+    top = floors[-1].z + WALL_HEIGHT
     walls = [[*a, *b, bottom, top] for a, b in itertools.pairwise(corners) if (a != b).any()]
-    # Between the landings, and on floors that it passes, the shaft is closed.
+    # The shaft's front is closed between the landings, and on floors that the lift does not serve.
     walls += [
         [*corners[0], *corners[-1], lower.z + WALL_HEIGHT, upper.z]
         for lower, upper in itertools.pairwise(floors)

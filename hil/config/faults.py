@@ -35,35 +35,36 @@ class FaultSettings(Settings):
     lasts: Period | None = None
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
-        """What it sets of a `Fault`, besides the times. Raises `SettingError` if it could have no effect."""
+        """The fields of the `Fault`, except its times. Raises `SettingError` if the fault could have no effect."""
         return self.model_dump(include={"probability", "subject", "sensor", "drift"})
 
 
-class OfMessages(FaultSettings):
+class MessageFault(FaultSettings):
     sender: Names | None = None
     receiver: Names | None = None
     subject: Name | None = None
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
-        ends = {f"{key}s": _entries(getattr(self, key), key, scenario) for key in ("sender", "receiver")}
-        return super().fields(scenario) | ends
+        senders = _entry_numbers(self.sender, "sender", scenario)
+        receivers = _entry_numbers(self.receiver, "receiver", scenario)
+        return super().fields(scenario) | {"senders": senders, "receivers": receivers}
 
 
-class Delay(OfMessages):
+class Delay(MessageFault):
     by: Period
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
         return super().fields(scenario) | {"shift_ns": to_ns(self.by)}
 
 
-class Jitter(OfMessages):
+class Jitter(MessageFault):
     up_to: Period
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
         return super().fields(scenario) | {"shift_ns": to_ns(self.up_to)}
 
 
-class ByChance(OfMessages):
+class RandomMessageFault(MessageFault):
     probability: Probability = 1.0
 
 
@@ -71,10 +72,10 @@ class Partition(FaultSettings):
     agents: Names
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
-        return {"senders": _entries(self.agents, "agents", scenario)}
+        return {"senders": _entry_numbers(self.agents, "agents", scenario)}
 
 
-class OfAgent(FaultSettings):
+class AgentFault(FaultSettings):
     agent: Name
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
@@ -85,7 +86,7 @@ class OfAgent(FaultSettings):
         return super().fields(scenario) | {"agents": (agents.start, agents.stop)}
 
 
-class OfSensor(OfAgent):
+class SensorFault(AgentFault):
     sensor: Name | None = None
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
@@ -98,11 +99,11 @@ class OfSensor(OfAgent):
         return fields
 
 
-class Dropout(OfSensor):
+class Dropout(SensorFault):
     probability: Probability = 1.0
 
 
-class Bias(OfSensor):
+class Bias(SensorFault):
     x: Number = 0.0
     y: Number = 0.0
     heading: Number = 0.0
@@ -118,42 +119,43 @@ class Bias(OfSensor):
         return super().fields(scenario) | {"bias": self.model_dump(include={"x", "y", "heading", "distance"})}
 
 
-class Jam(OfAgent):
+class Jam(AgentFault):
     def fields(self, scenario: Scenario) -> dict[str, Any]:
         fields = super().fields(scenario)
-        if (kind := scenario.entry_of(fields["agents"][0]).kind) != "door":
+        kind = scenario.entry_of(fields["agents"][0]).kind
+        if kind != "door":
             raise SettingError(f"'{self.agent}' is a {kind}, and only a door can jam.", "agent")
         return fields
 
 
-class ClockSkew(OfAgent):
+class ClockSkew(AgentFault):
     by: Annotated[float, BeforeValidator(_signed_duration, json_schema_input_type=float | str)] = 0.0
     drift: Annotated[Number, Field(gt=-1, le=1)] = 0.0
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
         if not (self.by or self.drift):
             raise SettingError("say how wrong the clock is, with `by` or `drift`.")
-        _entries((self.agent,), "agent", scenario)
+        _entry_numbers((self.agent,), "agent", scenario)  # This raises an error unless `agent` is a whole entry.
         return super().fields(scenario) | {"shift_ns": to_ns(self.by)}
 
 
-class Corrupt(OfAgent):
+class Corrupt(AgentFault):
     probability: Probability = 0.01
 
 
 FAULTS: dict[str, type[FaultSettings]] = {
     "delay": Delay,
     "jitter": Jitter,
-    "loss": ByChance,
-    "duplication": ByChance,
+    "loss": RandomMessageFault,
+    "duplication": RandomMessageFault,
     "partition": Partition,
     "dropout": Dropout,
-    "freeze": OfSensor,
+    "freeze": SensorFault,
     "bias": Bias,
     "jam": Jam,
     "clock_skew": ClockSkew,
     "corrupt": Corrupt,
-    "unplug": OfAgent,
+    "unplug": AgentFault,
 }
 
 
@@ -162,7 +164,7 @@ def resolve_faults(document: Document, items: list[dict[str, Any]], scenario: Sc
 
 
 def parse_fault(with_devices: Collection[str], text: str, scenario: Scenario, earliest_ns: int, number: int) -> Fault:
-    """One item of such a list, in YAML, which the order of this number injects."""
+    """Parse one item of a `faults` list from YAML. `number` is the number of the order that injects the fault."""
     document = Document("the fault", text)
     fault = _fault(document, document.data, scenario, earliest_ns, f"order {number}")
     refuse_if_ineffective(fault, scenario, with_devices)
@@ -170,7 +172,7 @@ def parse_fault(with_devices: Collection[str], text: str, scenario: Scenario, ea
 
 
 def refuse_if_ineffective(fault: Fault, scenario: Scenario, with_devices: Collection[str]) -> None:
-    """A run would pass a test of a fault that does nothing. `with_devices` has the entries that have any."""
+    """Refuse a fault that does nothing, as a run would pass without being tested. `with_devices` holds entry ids."""
     entry = scenario.entry_of(fault.agents[0])
     if entry.id in with_devices:
         return
@@ -202,15 +204,17 @@ def _fault(
         times = f"{to_seconds(start_ns):g} s, and the run ends at {to_seconds(scenario.duration_ns):g} s"
         raise document.error(f"this fault would never happen: it is due at {times}.", *path, kind, "at")
     end_ns = NEVER if settings.lasts is None else start_ns + to_ns(settings.lasts)
-    return Fault(cast(FaultType, kind), hash_text(f"{scenario.seed}/{label}") >> 11, start_ns, end_ns, **fields)
+    seed = hash_text(f"{scenario.seed}/{label}") >> 11  # 53 bits, which any JSON reader keeps exactly
+    return Fault(cast(FaultType, kind), seed, start_ns, end_ns, **fields)
 
 
-def _entries(names: tuple[str, ...] | None, key: str, scenario: Scenario) -> tuple[int, ...] | None:
+def _entry_numbers(names: tuple[str, ...] | None, key: str, scenario: Scenario) -> tuple[int, ...] | None:
     if names is None:
         return None
     numbers = {entry.id: entry.number for entry in scenario.entries}
     for name in names:
         if name not in numbers:
-            whole = " The agents of an entry share their messages, so name the entry." * (name in scenario.numbers)
-            raise SettingError(f"there is no entry '{name}'.{whole} {suggest(name, numbers)}", key)
+            is_member = name in scenario.numbers
+            hint = " The agents of an entry share their messages, so name the entry." if is_member else ""
+            raise SettingError(f"there is no entry '{name}'.{hint} {suggest(name, numbers)}", key)
     return tuple(numbers[name] for name in names)

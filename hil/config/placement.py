@@ -1,4 +1,4 @@
-"""Gives every agent its starting place: inside the world, not shut in, and clear of walls, doors and the others."""
+"""Gives every agent its starting position: inside the world, not shut in, and clear of walls, doors and bodies."""
 
 import itertools
 import math
@@ -16,10 +16,10 @@ from hil.core.random import Random, agent_keys
 from hil.core.scenario import World, inside
 from hil.core.settings import AgentSettings, BodySettings
 
-_ROOM = 0.2  # metres left between scattered bodies, unless they would not fit so
-_TIGHT_ROOM = 0.02
-_ROUNDS = 60
-_NOTABLE_SHARE = 0.25  # of an area; less than this is taken for racks and pillars
+_GAP = 0.2  # metres left between scattered bodies
+_TIGHT_GAP = 0.02  # metres left between them if they do not fit with `_GAP`
+_ATTEMPTS = 60
+_NOTABLE_SHARE = 0.25  # of an area; if walls shut off less, that part is assumed to be shelves and pillars
 
 
 def is_tangible(settings: AgentSettings) -> TypeGuard[BodySettings]:
@@ -36,13 +36,15 @@ class _Occupant(NamedTuple):
 
 
 class Placer:
-    """Place the entries with a given point first, so that those with an area can keep clear of them."""
+    """Place the entries that have a point first, so that the entries with an area can keep clear of them."""
 
     def __init__(self, world: World, seed: int, largest_radius: float) -> None:
-        self._world, self._seed = world, seed
-        self._cell_size = 2 * largest_radius + _ROOM
+        self._world = world
+        self._seed = seed
+        self._cell_size = 2 * largest_radius + _GAP
         self._terrain = Terrain(world)
-        barriers, reach = np.vstack([world.walls, self._terrain.doorways]), largest_radius + _ROOM
+        barriers = np.vstack([world.walls, self._terrain.doorways])
+        reach = largest_radius + _GAP
         self._walls = Walls(barriers, wall_grid(barriers, reach), reach)
         self._cells: defaultdict[tuple[int, int], list[_Occupant]] = defaultdict(list)
         self.notes: list[str] = []
@@ -68,12 +70,15 @@ class Placer:
         if not self._terrain.is_free(point, self.height_of(body))[0]:
             where = "the map has no free space there, or a lift is in the way"
             raise SettingError(f"'{body.id}' starts inside a wall: {where}.", "at")
-        if (room := rooms_at(self._walls, point, self.height_of(body), body.height)[0]) < body.radius:
-            where = f"its centre is {room:.2f} m from one or from a floor's edge, and its radius is {body.radius:g} m"
+        clearance = rooms_at(self._walls, point, self.height_of(body), body.height)[0]
+        if clearance < body.radius:
+            nearest = f"{clearance:.2f} m from the nearest wall, door or floor's edge"
+            where = f"its centre is {nearest}, and its radius is {body.radius:g} m"
             raise SettingError(f"'{body.id}' starts inside a wall or a door: {where}.", "at")
         if not body.enters:
             x, y = point[0].tolist()
-            if (other := self._occupant(x, y, body, 0.0)) is not None:
+            other = self._occupant(x, y, body, 0.0)
+            if other is not None:
                 raise SettingError(f"'{body.id}' starts on top of '{other}'.", "at")
             self._occupy(x, y, body, body.id)
 
@@ -84,29 +89,35 @@ class Placer:
         if not is_tangible(settings):
             return low + Random(keys, 0).uniform("place", 2) * (high - low)  # type: ignore[no-any-return]
         regions = self._start_regions(settings)
-        # Only those who start together need keep apart. A latecomer waits until its place is free.
-        together = 0 if settings.enters and settings.every else 1 if settings.every else len(names)
-        width = 2 * settings.radius + _TIGHT_ROOM
-        capacity = np.prod(high - low + width) / (width**2 * math.sqrt(3) / 2)
-        points, left = np.zeros((len(names), 2)), np.arange(len(names))
-        is_dense = together > capacity / 3  # Random places jam at about half of what a lattice holds.
-        for attempt in range(0 if is_dense else _ROUNDS):
-            room = _ROOM if attempt < _ROUNDS // 3 else _TIGHT_ROOM
-            points[left] = low + Random(keys[left], attempt).uniform("place", 2) * (high - low)
-            fits = (self._fits(points[left], settings, room) & regions.hold(points[left])).tolist()
-            left = np.array(
-                [
-                    row
-                    for row, fit, (x, y) in zip(left.tolist(), fits, points[left].tolist(), strict=True)
-                    if not (fit and (row >= together or self._take(x, y, settings, room, names[row])))
-                ],
-                np.int64,
-            )
-            if not len(left):
+        # Only agents that start together must keep apart. An agent that enters later waits until its position is free.
+        if not settings.every:
+            together = len(names)
+        elif settings.enters:
+            together = 0
+        else:
+            together = 1
+        width = 2 * settings.radius + _TIGHT_GAP
+        capacity = np.prod(high - low + width) / (width**2 * math.sqrt(3) / 2)  # of a hexagonal lattice
+        points = np.zeros((len(names), 2))
+        unplaced = np.arange(len(names))
+        is_dense = together > capacity / 3  # Random placement gets stuck at about half of a lattice's capacity.
+        for attempt in range(0 if is_dense else _ATTEMPTS):
+            gap = _GAP if attempt < _ATTEMPTS // 3 else _TIGHT_GAP
+            candidates = low + Random(keys[unplaced], attempt).uniform("place", 2) * (high - low)
+            points[unplaced] = candidates
+            fits = self._fits(candidates, settings, gap) & regions.contain(candidates)
+            failed = []
+            for row, fit, (x, y) in zip(unplaced.tolist(), fits.tolist(), candidates.tolist(), strict=True):
+                is_placed = fit and (row >= together or self._occupy_if_free(x, y, settings, gap, names[row]))
+                if not is_placed:
+                    failed.append(row)
+            if not failed:
                 return points
+            unplaced = np.array(failed, np.int64)
         if together <= capacity:
-            left = left[self._fill_lattice(settings, regions, names, points, left.tolist()) :]
-        if len(left):
+            placed = self._fill_lattice(settings, regions, names, points, unplaced.tolist())
+            unplaced = unplaced[placed:]
+        if len(unplaced):
             remedy = "Make the area larger, move it clear of walls, or lower the count."
             raise SettingError(
                 f"{len(names)} agents of radius {settings.radius:g} m do not fit in this area. {remedy}", "area"
@@ -114,7 +125,7 @@ class Placer:
         return points
 
     def _start_regions(self, body: BodySettings) -> StartRegions:
-        regions = StartRegions(self._terrain, body, lambda points: self._fits(points, body, _TIGHT_ROOM))
+        regions = StartRegions(self._terrain, body, lambda points: self._fits(points, body, _TIGHT_GAP))
         if regions.share_left_out > _NOTABLE_SHARE:
             self.notes.append(
                 f"walls shut off {regions.share_left_out:.0%} of the `area` of '{body.id}', and nobody starts there. "
@@ -125,40 +136,45 @@ class Placer:
     def _fill_lattice(
         self, body: BodySettings, regions: StartRegions, names: tuple[str, ...], points: Floats, rows: list[int]
     ) -> int:
-        """Put these rows on random free sites of a hexagonal lattice. Returns how many found one."""
+        """Put these rows on random free sites of a hexagonal lattice. Returns how many rows got a site."""
         assert body.area is not None
         (left, bottom), (right, top) = body.area
-        pitch = max(2 * body.radius + _TIGHT_ROOM + 1e-6, math.sqrt((right - left) * (top - bottom) / (4 * len(names))))
+        pitch = max(2 * body.radius + _TIGHT_GAP + 1e-6, math.sqrt((right - left) * (top - bottom) / (4 * len(names))))
         xs, ys = np.meshgrid(np.arange(left, right, pitch), np.arange(bottom, top, pitch * math.sqrt(3) / 2))
         xs[1::2] += pitch / 2
         sites = np.column_stack([xs.ravel(), ys.ravel()])
-        sites = sites[inside(sites, body.area) & self._fits(sites, body, _TIGHT_ROOM) & regions.hold(sites)]
+        sites = sites[inside(sites, body.area) & self._fits(sites, body, _TIGHT_GAP) & regions.contain(sites)]
         shuffle = np.argsort(Random(agent_keys(self._seed, [body.id]), 0).uniform("lattice", len(sites))[0])
         placed = 0
         for x, y in sites[shuffle].tolist():
-            if placed < len(rows) and self._take(x, y, body, _TIGHT_ROOM, names[rows[placed]]):
+            if placed < len(rows) and self._occupy_if_free(x, y, body, _TIGHT_GAP, names[rows[placed]]):
                 points[rows[placed]] = x, y
                 placed += 1
         return placed
 
-    def _fits(self, points: Floats, body: BodySettings, room: float) -> Flags:
-        has_room = rooms_at(self._walls, points, self.height_of(body), body.height) >= body.radius + room / 2
+    def _fits(self, points: Floats, body: BodySettings, gap: float) -> Flags:
+        has_room = rooms_at(self._walls, points, self.height_of(body), body.height) >= body.radius + gap / 2
         return has_room & self._terrain.is_free(points, self.height_of(body))
 
-    def _take(self, x: float, y: float, body: BodySettings, room: float, name: str) -> bool:
-        if is_free := self._occupant(x, y, body, room) is None:
+    def _occupy_if_free(self, x: float, y: float, body: BodySettings, gap: float, name: str) -> bool:
+        is_free = self._occupant(x, y, body, gap) is None
+        if is_free:
             self._occupy(x, y, body, name)
         return is_free
 
-    def _occupy(self, x: float, y: float, body: BodySettings, name: str) -> None:
-        z, cell = self.height_of(body), (int(x // self._cell_size), int(y // self._cell_size))
-        self._cells[cell].append(_Occupant(name, x, y, body.radius, z, z + body.height))
+    def _cell_at(self, x: float, y: float) -> tuple[int, int]:
+        return int(x // self._cell_size), int(y // self._cell_size)
 
-    def _occupant(self, x: float, y: float, body: BodySettings, room: float) -> str | None:
-        column, row, z = int(x // self._cell_size), int(y // self._cell_size), self.height_of(body)
+    def _occupy(self, x: float, y: float, body: BodySettings, name: str) -> None:
+        z = self.height_of(body)
+        self._cells[self._cell_at(x, y)].append(_Occupant(name, x, y, body.radius, z, z + body.height))
+
+    def _occupant(self, x: float, y: float, body: BodySettings, gap: float) -> str | None:
+        column, row = self._cell_at(x, y)
+        z = self.height_of(body)
         for cell in itertools.product((column - 1, column, column + 1), (row - 1, row, row + 1)):
             for other in self._cells.get(cell, ()):
-                is_near = math.hypot(other.x - x, other.y - y) < body.radius + room + other.radius
+                is_near = math.hypot(other.x - x, other.y - y) < body.radius + gap + other.radius
                 if is_near and other.bottom < z + body.height and z < other.top:
                     return other.name
         return None

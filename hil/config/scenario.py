@@ -1,4 +1,4 @@
-"""Reads a scenario file into the resolved scenario, refusing all that can be known not to work."""
+"""Reads a scenario file into the resolved scenario. Every error that can be found before a run is reported here."""
 
 import dataclasses
 import difflib
@@ -34,6 +34,8 @@ from hil.models.lift import LIFT
 from hil.models.navigation.navigator import TravelSettings
 from hil.models.sensors import sensor_reference
 
+_SIGHT_MARGIN = 1.0  # metres, because a body's edge comes into sight before its centre
+
 
 class LatencySection(Settings):
     between: tuple[Name, Name]
@@ -54,7 +56,7 @@ class ScenarioFile(Settings):
 
 @dataclass(frozen=True)
 class _Draft:
-    """An entry as it is written, before it has been given its place among the others."""
+    """An entry as it is written, before it has its number and its starting positions."""
 
     model: type[Model[Any, Any]]
     settings: AgentSettings
@@ -63,18 +65,19 @@ class _Draft:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.settings.names() if (cast := self.settings.cast()) is None else cast[0]
+        cast = self.settings.cast()
+        return self.settings.names() if cast is None else cast[0]
 
 
 def load_scenario(path: str | Path, assignments: Iterable[str] = ()) -> Scenario:
-    """`assignments` are `PATH=VALUE`. Modules that the scenario names are looked for beside it first."""
+    """`assignments` are `PATH=VALUE`. Modules that the scenario names are first looked for beside its file."""
     document = Document(path, assignments=assignments)
     with Project(document.folder).running():
         return resolve_scenario(document)
 
 
 def resolve_scenario(document: Document) -> Scenario:
-    """Its project must be running."""
+    """The scenario's project must be running."""
     file = document.parse(ScenarioFile, document.data)
     with document.at("world"):
         built = build_world(file.world)
@@ -88,7 +91,7 @@ def _populate(
     document: Document, file: ScenarioFile, world: World, fixtures: list[dict[str, Any]], warnings: list[str]
 ) -> Scenario:
     drafts = [_draft(document, index, data, world) for index, data in enumerate(with_fixtures(file.agents, fixtures))]
-    for index, draft in enumerate(drafts):  # A lift adds its landing doors, which come round in their turn.
+    for index, draft in enumerate(drafts):  # A lift appends its landing doors, and this loop then installs them too.
         with document.at("agents", index):
             world, landing_doors = install(draft.settings, world)
         if landing_doors:
@@ -116,18 +119,20 @@ def _populate(
     return dataclasses.replace(scenario, checks=resolve_checks(document, file.checks, scenario))
 
 
-def _draft(document: Document, index: int, data: dict[str, Any], world: World) -> _Draft:
-    kind = str(data.get("kind"))
+def _kind_of(document: Document, index: int, data: dict[str, Any]) -> str:
     if "kind" not in data:
         misspelt = difflib.get_close_matches("kind", data.keys() - AgentSettings.model_fields.keys(), n=1)
-        problem = (
-            f"unknown key '{misspelt[0]}'. Did you mean 'kind'?"
-            if misspelt
-            else f"the key 'kind' is missing. {suggest('', KINDS)}"
-        )
-        raise document.error(problem, "agents", index, *misspelt[:1])
+        if misspelt:
+            raise document.error(f"unknown key '{misspelt[0]}'. Did you mean 'kind'?", "agents", index, misspelt[0])
+        raise document.error(f"the key 'kind' is missing. {suggest('', KINDS)}", "agents", index)
+    kind = str(data["kind"])
     if kind not in KINDS and ":" not in kind:
         raise document.error(f"there is no kind '{kind}'. {suggest(kind, KINDS)}", "agents", index, "kind")
+    return kind
+
+
+def _draft(document: Document, index: int, data: dict[str, Any], world: World) -> _Draft:
+    kind = _kind_of(document, index, data)
     reference = KINDS.get(kind, kind)
     with document.at("agents", index, "kind"):
         model = load_class(reference, Model)  # type: ignore[type-abstract]
@@ -140,10 +145,8 @@ def _draft(document: Document, index: int, data: dict[str, Any], world: World) -
             f"the period of a {model.kind} must lie between {shortest:g} and {longest:g} s, not {settings.period:g} s."
         )
         raise document.error(f"{problem} A number without a unit is seconds.", "agents", index, "period")
-    parts, hears = (
-        [Part(reference, settings.model_dump(mode="json", exclude_unset=True))],
-        [*model.hears, *settings.hears],
-    )
+    parts = [Part(reference, settings.model_dump(mode="json", exclude_unset=True))]
+    hears = [*model.hears, *settings.hears]
     if isinstance(settings, TravelSettings):
         hears += [DOOR, LIFT] if len(world.floors) > 1 and settings.may_change_floor() else [DOOR]
     if settings.enters == "on_request":
@@ -166,13 +169,11 @@ def _draft(document: Document, index: int, data: dict[str, Any], world: World) -
 
 
 def _with_places_located(data: dict[str, Any], world: World) -> dict[str, Any]:
-    """Models see a named place as its point and its floor."""
+    """Replace each named place with its point and its floor, which is the form that models expect."""
     for key, floor_key in (("at", "floor"), ("goal", "goal_floor")):
-        if (
-            world.places
-            and isinstance(place := data.get(key), str | int | float)
-            and (key, place) != ("goal", "random")
-        ):
+        place = data.get(key)
+        is_random_goal = key == "goal" and place == "random"
+        if world.places and isinstance(place, str | int | float) and not is_random_goal:
             floor = data.get(floor_key)
             point, floor = world.locate(str(place), None if floor is None else str(floor), key)
             data = data | {key: point, floor_key: floor}
@@ -183,7 +184,8 @@ def _refuse_name_clashes(document: Document, drafts: list[_Draft]) -> None:
     taken: set[str] = set()
     total = 0
     for index, draft in enumerate(drafts):
-        if (total := total + (draft.settings.count or 1)) > MOST_AGENTS:
+        total += draft.settings.count or 1
+        if total > MOST_AGENTS:
             raise document.error(f"a scenario can have at most {MOST_AGENTS:,} agents.", "agents", index, "count")
         names = {draft.settings.id, *draft.names}
         if clashes := names & taken:
@@ -192,7 +194,7 @@ def _refuse_name_clashes(document: Document, drafts: list[_Draft]) -> None:
 
 
 def _entries(document: Document, drafts: list[_Draft], world: World, seed: int, notes: list[str]) -> tuple[Entry, ...]:
-    bodies = {index: d.settings for index, d in enumerate(drafts) if is_tangible(d.settings)}
+    bodies = {index: draft.settings for index, draft in enumerate(drafts) if is_tangible(draft.settings)}
     placer = Placer(world, seed, max((body.radius for body in bodies.values()), default=0.0))
     starts = {}
     for index, draft in sorted(enumerate(drafts), key=lambda item: item[1].settings.area is not None):
@@ -206,7 +208,9 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int, 
     moving_kinds = tuple(dict.fromkeys(drafts[index].model.kind for index in bodies))
     entries: list[Entry] = []
     for index, draft in enumerate(drafts):
-        settings, body, names = draft.settings, bodies.get(index), draft.names
+        settings = draft.settings
+        body = bodies.get(index)
+        names = draft.names
         with document.at("agents", index):
             entry = Entry(
                 id=settings.id,
@@ -245,11 +249,9 @@ def _perceived_kinds(settings: AgentSettings, moving_kinds: tuple[str, ...]) -> 
     for kind in settings.perceives or ():
         if kind not in moving_kinds and kind not in KINDS:
             raise SettingError(f"there is no kind '{kind}'. {suggest(kind, moving_kinds)}", "perceives")
-    return (
-        moving_kinds
-        if settings.perceives is None
-        else tuple(kind for kind in moving_kinds if kind in settings.perceives)
-    )
+    if settings.perceives is None:
+        return moving_kinds
+    return tuple(kind for kind in moving_kinds if kind in settings.perceives)
 
 
 def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tuple[int, ...]:
@@ -258,7 +260,8 @@ def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tu
             if zone not in world.zone_names:
                 raise SettingError(f"there is no zone '{zone}'. {suggest(zone, world.zone_names)}", "zones")
         return tuple(sorted({world.zone_names.index(zone) for zone in settings.zones}))
-    sight = math.inf if (given := settings.sight()) is None else given + 1.0  # An edge shows before the centre.
+    given_sight = settings.sight()
+    sight = math.inf if given_sight is None else given_sight + _SIGHT_MARGIN
     floors = range(len(world.floors)) if settings.may_change_floor() else world.floor_at(starts[:, 2])
 
     def is_in_sight(zone: Zone) -> bool:
@@ -271,10 +274,13 @@ def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tu
 
 def _latencies(document: Document, sections: list[LatencySection], entries: tuple[Entry, ...]) -> tuple[Latency, ...]:
     numbers = {entry.id: entry.number for entry in entries}
+    latencies = []
     for index, section in enumerate(sections):
         for name in section.between:
             if name not in numbers:
                 raise document.error(
                     f"there is no entry '{name}'. {suggest(name, numbers)}", "latency", index, "between"
                 )
-    return tuple(Latency((numbers[s.between[0]], numbers[s.between[1]]), to_ns(s.delay)) for s in sections)
+        first, second = section.between
+        latencies.append(Latency((numbers[first], numbers[second]), to_ns(section.delay)))
+    return tuple(latencies)

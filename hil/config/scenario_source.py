@@ -28,10 +28,10 @@ class ScenarioSource:
     scenario: Scenario
     path: Path
     text: str
-    """The file's data as JSON, with the assignments made."""
+    """The file's data as JSON, with the assignments applied."""
     assignments: tuple[str, ...]
     project: Project
-    """Where its minds, models and checks come from."""
+    """The project from which the scenario's minds, models and checks are imported."""
 
     @classmethod
     def load(
@@ -46,14 +46,15 @@ class ScenarioSource:
 
     @classmethod
     def as_recorded(cls, recording: Recording, code: Sequence[Path] = ()) -> Self:
-        """Its modules come from the folders in `code`, or from the current project. A recording names no others."""
+        """Modules come only from the folders in `code` and the current project. A recording cannot add a folder."""
         written = recording.header.written
-        first = Path(os.path.normpath(recording.path.resolve().parent / written.path))
-        places = [first, Path.cwd() / first.name, recording.path.resolve().with_name(first.name)]
-        found = [place for place in places if place.exists()]
-        ours = [place for place in found if is_in_current_project(place.parent)]
-        project = Project(*code, *(place.parent for place in ours[:1]), Path.cwd())
-        return cls(recording.scenario, [*ours, *found, first][0], written.text, written.assignments, project)
+        recorded = Path(os.path.normpath(recording.path.resolve().parent / written.path))
+        candidates = [recorded, Path.cwd() / recorded.name, recording.path.resolve().with_name(recorded.name)]
+        existing = [path for path in candidates if path.exists()]
+        in_project = [path for path in existing if is_in_current_project(path.parent)]
+        project = Project(*code, *(path.parent for path in in_project[:1]), Path.cwd())
+        best = [*in_project, *existing, recorded][0]
+        return cls(recording.scenario, best, written.text, written.assignments, project)
 
     def changed(self, assignments: Iterable[str]) -> "ScenarioSource":
         """The scenario is resolved again, and so has no devices. The maps and tables that it names must exist."""
@@ -66,7 +67,7 @@ class ScenarioSource:
 
 @contextlib.contextmanager
 def explaining_missing_code() -> Iterator[None]:
-    """Around whatever imports the modules that a recording names."""
+    """Wrap this around the import of a recording's modules. It adds the remedy to the error for a missing module."""
     try:
         yield
     except InputError as error:
@@ -85,7 +86,7 @@ def as_folders(code: str | Path | Iterable[str | Path]) -> list[Path]:
 
 
 def relative_to(recording: Path, path: Path) -> str:
-    """So that a project can be moved, or checked out elsewhere, with its recordings."""
+    """The path relative to the recording's folder, so that a project can be moved together with its recordings."""
     return os.path.relpath(path.resolve(), recording.resolve().parent)
 
 

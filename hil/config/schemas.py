@@ -1,6 +1,6 @@
-"""JSON Schemas of scenario and bench files, from the models that read them. They let editors complete and underline.
+"""JSON Schemas of scenario and bench files, made from their pydantic models. Editors use them to complete and check.
 
-A schema accepts every valid file. What takes more than one key to tell, or a user's own class, is for `hil validate`.
+A schema accepts every valid file. Only `hil validate` finds errors that involve several keys or a user's own class.
 """
 
 from collections.abc import Mapping
@@ -26,29 +26,32 @@ Family = Mapping[str, type[BaseModel]]
 _TEXT = {"type": ["string", "number"]}  # `id: 7` is a name too
 
 
+def _settings_classes(models: Mapping[str, str]) -> Family:
+    return {name: load_class(path, Model).Settings for name, path in models.items()}  # type: ignore[type-abstract]
+
+
 def scenario_schema() -> Schema:
-    kinds, sensors = (
-        {name: load_class(reference, Model).Settings for name, reference in models.items()}  # type: ignore[type-abstract]
-        for models in (KINDS, SENSORS)
-    )
+    kinds = _settings_classes(KINDS)
+    sensors = _settings_classes(SENSORS)
     checks = {name: settings_of(name) for name in (*CONDITIONS, *CHECKS)}
-    schema, of = _schemas(ScenarioFile, kinds, sensors, checks, FAULTS)
-    schema["$defs"]["sensor"] = _chosen_by("type", sensors, of)
+    schema, references = _schemas(ScenarioFile, kinds, sensors, checks, FAULTS)
+    schema["$defs"]["sensor"] = _chosen_by("type", sensors, references)
     for settings in kinds.values():
-        entry = schema["$defs"][of[settings]["$ref"].rpartition("/")[2]]
+        entry = schema["$defs"][references[settings]["$ref"].rpartition("/")[2]]
         entry["required"] = ["id"]  # The map may supply the rest.
         entry["properties"]["sensors"] = {"type": "array", "items": {"$ref": "#/$defs/sensor"}}
         entry["properties"]["at"] = {"anyOf": [entry["properties"]["at"], _TEXT]}  # or a place
     keys = schema["properties"]
-    keys["agents"]["items"] = _chosen_by("kind", kinds, of)
-    keys["checks"]["items"], keys["faults"]["items"] = _keyed(checks, of), _keyed(FAULTS, of)
+    keys["agents"]["items"] = _chosen_by("kind", kinds, references)
+    keys["checks"]["items"] = _keyed(checks, references)
+    keys["faults"]["items"] = _keyed(FAULTS, references)
     return schema | {"title": "hil scenario"}
 
 
 def bench_schema() -> Schema:
     drivers = {name: find_driver(name).Settings for name in DRIVERS}
-    schema, of = _schemas(BenchFile, drivers)
-    schema["$defs"]["device"] = _chosen_by("driver", drivers, of)
+    schema, references = _schemas(BenchFile, drivers)
+    schema["$defs"]["device"] = _chosen_by("driver", drivers, references)
     device = {"$ref": "#/$defs/device"}
     one_or_more = {"if": {"type": "array"}, "then": {"items": device}, "else": device}
     schema["properties"]["devices"] = {"type": "object", "additionalProperties": one_or_more}
@@ -66,7 +69,7 @@ class _AsWritten(GenerateJsonSchema):
         return self._with_short_forms(super().function_wrap_schema(schema), schema)
 
     def model_schema(self, schema: Any) -> Schema:
-        """pydantic would put `additionalProperties` beside the short forms, where it sees none of the keys."""
+        """pydantic would put `additionalProperties` beside the short forms, where it would forbid every key."""
         full = super().model_schema(schema)
         if "anyOf" in full:
             full.pop("additionalProperties", None)
@@ -77,7 +80,7 @@ class _AsWritten(GenerateJsonSchema):
 
     @staticmethod
     def _with_short_forms(full: Schema, schema: Any) -> Schema:
-        """A validator that sees the input first may also take a short form, such as one item for a list."""
+        """A validator that runs before pydantic's own may also accept a short form, such as one item for a list."""
         is_exact = "json_schema_input_schema" in schema or full.get("type") in ("number", "integer")
         return full if is_exact else {"anyOf": [full, {}]}
 
@@ -90,16 +93,16 @@ def _schemas(file: type[BaseModel], *families: Family) -> tuple[Schema, dict[typ
     return schema, {model: references[model, "validation"] for model in models}
 
 
-def _chosen_by(key: str, family: Family, of: dict[type[BaseModel], Schema]) -> Schema:
-    """One key says which the others are. It can also name a class of the user's own."""
+def _chosen_by(key: str, family: Family, references: dict[type[BaseModel], Schema]) -> Schema:
+    """The schema of a mapping in which `key` selects the other keys. Its value can also name a user's own class."""
     cases = [
-        {"if": {"properties": {key: {"const": name}}, "required": [key]}, "then": of[model]}
+        {"if": {"properties": {key: {"const": name}}, "required": [key]}, "then": references[model]}
         for name, model in family.items()
     ]
     names = {"anyOf": [{"enum": list(family)}, {"type": "string"}]}
     return {"type": "object", "properties": {key: names}, "allOf": cases}
 
 
-def _keyed(family: Family, of: dict[type[BaseModel], Schema]) -> Schema:
-    keys = {name: {"anyOf": [of[model], {"type": "null"}]} for name, model in family.items()}
+def _keyed(family: Family, references: dict[type[BaseModel], Schema]) -> Schema:
+    keys = {name: {"anyOf": [references[model], {"type": "null"}]} for name, model in family.items()}
     return {"type": "object", "properties": keys, "additionalProperties": False, "minProperties": 1, "maxProperties": 1}

@@ -1,7 +1,7 @@
-"""Where walls cut an entry's `area` into regions with no way between them, chooses those in which agents start.
+"""Chooses the regions in which agents start, where walls cut an entry's `area` into unconnected regions.
 
-One is the largest region that the area touches, since a closed rack or pillar is smaller than the hall round it. The
-others are those from which the goal, the exit or a lift can be reached.
+The largest region that the area touches is chosen, since a closed shelf or pillar is smaller than the hall around it.
+So is each region from which the goal, the exit or a lift can be reached.
 """
 
 from collections.abc import Callable
@@ -23,22 +23,23 @@ class StartRegions:
         """`fits` tells at which of some points [n, 2] the body is clear of the walls."""
         assert body.area is not None
         self.share_left_out = 0.0
-        """Of that part of the area in which the body fits."""
+        """The share that is not chosen, of the part of the area in which the body fits."""
         self._radius = body.radius
         self._chosen = np.empty(0, np.int64)
         z = terrain.world.floor(body.floor).z + body.z
         if not _has_inner_walls(terrain.world, z, body.height):
             return
         samples = _spread_over(body.area)
-        if not len(samples := samples[fits(samples)]):
+        samples = samples[fits(samples)]
+        if not len(samples):
             return
         self._roadmap = terrain.roadmap(z, body.height)
         touched = self._roadmap.regions(samples, body.radius)
         largest = touched[self._roadmap.region_areas(body.radius)[touched].argmax()]
-        self._chosen = np.append(self._roadmap.regions(_ways_out(terrain.world, body), body.radius), largest)
+        self._chosen = np.append(self._roadmap.regions(_destinations(terrain.world, body), body.radius), largest)
         self.share_left_out = float(1 - np.isin(touched, self._chosen).mean())
 
-    def hold(self, points: Floats) -> Flags:
+    def contain(self, points: Floats) -> Flags:
         """Which of the points [n, 2] lie in a chosen region."""
         if not len(self._chosen):
             return np.ones(len(points), np.bool_)
@@ -46,14 +47,14 @@ class StartRegions:
 
 
 def _has_inner_walls(world: World, z: float, height: float) -> bool:
-    """Without any there is one region, and no roadmap need be built."""
+    """Without inner walls there is only one region, and no roadmap needs to be built."""
     walls = world.walls[at_height(world.walls, z, height)]
     is_on_a_bound = [((walls[:, :2] == corner) & (walls[:, 2:4] == corner)).any(axis=1) for corner in world.bounds]
     return not np.any(is_on_a_bound, axis=0).all()
 
 
-def _ways_out(world: World, body: BodySettings) -> Floats:
-    """[k, 2]: where the agents are bound for, if that is on their floor, or else the cars of its lifts."""
+def _destinations(world: World, body: BodySettings) -> Floats:
+    """[k, 2]: the agents' exit or goal if that is on their floor, or else the cars of that floor's lifts."""
     floor = world.floor(body.floor)
     if isinstance(body, TravelSettings) and body.goal_floor in (None, floor.name):
         if body.exit:

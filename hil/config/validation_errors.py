@@ -1,4 +1,4 @@
-"""Pydantic's findings, in the words of someone who writes YAML."""
+"""Turns pydantic's validation errors into messages for someone who writes YAML."""
 
 import re
 import typing
@@ -27,16 +27,17 @@ _EXPECTED = {
 
 
 def explain(error: pydantic.ValidationError, model: type[pydantic.BaseModel], data: object) -> list[SettingError]:
-    findings = error.errors()
-    if any(finding["type"] == "extra_forbidden" for finding in findings):
-        findings = [finding for finding in findings if finding["type"] != "missing"]  # It is probably just misspelt.
-    mistakes: list[SettingError] = []
-    for finding in findings:
-        path = _path_in(data, finding["loc"])
-        # The branches of a union each complain about one value, and the first is the likeliest.
-        if not any(path == known.path[: len(path)] for known in mistakes):
-            mistakes.append(SettingError(_sentence(finding, model, path), *path))
-    return mistakes
+    details = error.errors()
+    if any(detail["type"] == "extra_forbidden" for detail in details):
+        # A missing key is probably the unknown key, misspelt.
+        details = [detail for detail in details if detail["type"] != "missing"]
+    errors: list[SettingError] = []
+    for detail in details:
+        path = _path_in(data, detail["loc"])
+        # Each branch of a union gives an error for the same value. The first is the most likely to apply.
+        if not any(path == known.path[: len(path)] for known in errors):
+            errors.append(SettingError(_sentence(detail, model, path), *path))
+    return errors
 
 
 def _path_in(data: Any, location: KeyPath) -> KeyPath:
@@ -49,23 +50,25 @@ def _path_in(data: Any, location: KeyPath) -> KeyPath:
     return tuple(path)
 
 
-def _sentence(finding: ErrorDetails, model: type[pydantic.BaseModel], path: KeyPath) -> str:
-    kind, given, key = finding["type"], finding["input"], (finding["loc"] or ("",))[-1]
+def _sentence(detail: ErrorDetails, model: type[pydantic.BaseModel], path: KeyPath) -> str:
+    kind = detail["type"]
+    given = detail["input"]
+    key = detail["loc"][-1] if detail["loc"] else ""
     shown = "nothing" if given is None else repr(given)[:60]
     if kind == "extra_forbidden":
         return f"unknown key '{key}'. {suggest(key, _keys_at(model, path[:-1]))}"
     if kind == "missing":
         return f"the key '{key}' is missing." if isinstance(key, str) else f"{shown} has too few items."
     if kind == "too_long":
-        return f"expected at most {finding['ctx']['max_length']} items, not {finding['ctx']['actual_length']}."
+        return f"expected at most {detail['ctx']['max_length']} items, not {detail['ctx']['actual_length']}."
     if kind == "value_error":
-        return str(finding["ctx"]["error"])
+        return str(detail["ctx"]["error"])
     if kind == "literal_error":
-        choices = re.findall(r"'([^']*)'", finding["ctx"]["expected"]) or [finding["ctx"]["expected"]]
+        choices = re.findall(r"'([^']*)'", detail["ctx"]["expected"]) or [detail["ctx"]["expected"]]
         return f"{shown} is not allowed here. {suggest(given, choices)}"
     if kind in _EXPECTED:
         return f"expected {_EXPECTED[kind]}, not {shown}."
-    return f"{finding['msg'].replace('Input should', 'must')}, not {shown}."
+    return f"{detail['msg'].replace('Input should', 'must')}, not {shown}."
 
 
 def _keys_at(model: Any, path: KeyPath) -> list[str]:

@@ -33,11 +33,11 @@ class WallSection(Settings):
         return [*self.between[0], *self.between[1], floor.z + self.z, floor.z + self.z + self.height]
 
 
-def _ends_alone(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+def _accept_two_points(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
     return validate(value if isinstance(value, dict) else {"between": _ENDS.validate_python(value)})
 
 
-Walls = tuple[Annotated[WallSection, WrapValidator(_ends_alone)], ...]
+Walls = tuple[Annotated[WallSection, WrapValidator(_accept_two_points)], ...]
 
 
 class FloorSection(Settings):
@@ -62,12 +62,12 @@ class WorldSection(Settings):
         if self.map and self.map.lower().endswith(ros.IMAGE_SUFFIXES):
             raise ValueError("`map` names an image. Give the map's YAML file, which has its scale and origin.")
         if self.map and self.floors:
-            raise ValueError("a map brings its own floors. Leave out `floors`.")
+            raise ValueError("a map defines its own floors. Leave out `floors`.")
         return self
 
 
 def build_world(section: WorldSection) -> Map:
-    """What is drawn or read, with the section's walls, places and zones added."""
+    """The world that is drawn in the section or read from its map, with the section's walls, places and zones added."""
     try:
         base = Map(_draw(section)) if section.map is None else _read(Document(section.map), section.trust_free_thresh)
     except InputError as error:
@@ -76,10 +76,12 @@ def build_world(section: WorldSection) -> Map:
     for lower, upper in itertools.pairwise(world.floors):
         if upper.z - lower.z < WALL_HEIGHT:
             problem = f"the floors '{lower.name}' and '{upper.name}' must be at least {WALL_HEIGHT:g} m apart in z."
-            raise SettingError(problem, *(("map",) if section.map else ("floors", upper.name)))
+            path = ("map",) if section.map else ("floors", upper.name)
+            raise SettingError(problem, *path)
     walls = _boundary(world) + [wall.on(floor) for floor in world.floors for wall in section.walls]
     walls += [wall.on(world.floor(name)) for name, floor in section.floors.items() for wall in floor.walls]
-    places, zones = _places(section, world), _zones(section, world)
+    places = _places(section, world)
+    zones = _zones(section, world)
     world = dataclasses.replace(world, walls=np.vstack([world.walls, walls]), places=places, zones=zones)
     return dataclasses.replace(base, world=world)
 
@@ -115,13 +117,14 @@ def _places(section: WorldSection, world: World) -> dict[str, tuple[float, float
 
 
 def _zones(section: WorldSection, world: World) -> tuple[Zone, ...]:
-    """Where there are several floors, each is the zone of all on it that lies in no other."""
-    floors = [Zone(floor.name, world.bounds, number) for number, floor in enumerate(world.floors)]
-    zones = (*(Zone(name, area) for name, area in section.zones.items()), *(floors if len(floors) > 1 else ()))
+    """With several floors, each floor is also a zone. It covers the parts of that floor that are in no other zone."""
+    zones = [Zone(name, area) for name, area in section.zones.items()]
+    if len(world.floors) > 1:
+        zones += [Zone(floor.name, world.bounds, number) for number, floor in enumerate(world.floors)]
     taken = {EVERYWHERE_ELSE: "all that lies in no zone"}
     for zone in zones:
         if zone.name in taken:
             key = "zones" if zone.name in section.zones else "floors"
             raise SettingError(f"'{zone.name}' names {taken[zone.name]}. Choose another name.", key, zone.name)
         taken[zone.name] = "both a zone and a floor"
-    return zones
+    return tuple(zones)

@@ -9,8 +9,8 @@ from hil.core.scenario import World
 @dataclass(frozen=True)
 class Map:
     world: World
-    """Without its doorways and shafts."""
+    """The world, still without its doorways and shafts."""
     fixtures: list[dict[str, Any]] = field(default_factory=list)
-    """The entries for its doors and lifts."""
+    """The entries for the map's doors and lifts."""
     notes: list[str] = field(default_factory=list)
     """What the reader assumed or left out."""

@@ -1,7 +1,7 @@
 """Finds where a floor that is drawn as polygons ends.
 
-Polygons overlap and share sides, so most sides are no edge. Each side is cut into short pieces, and a piece is an edge
-if there is floor on just one side of it.
+Polygons overlap and share sides, so most sides are not edges of the floor. Each side is cut into short pieces, and a
+piece is an edge if there is floor on only one side of it.
 """
 
 import itertools
@@ -20,7 +20,7 @@ _SEAM = 0.1  # metres; a narrower gap between two polygons comes from drawing by
 
 
 def sides_of(polygons: list[list[Point]]) -> Floats:
-    """[k, 4]: x1, y1, x2, y2, counter-clockwise round each polygon. One of fewer than three corners has none."""
+    """[k, 4]: x1, y1, x2, y2, counter-clockwise round each polygon. Polygons with under three corners are skipped."""
     found = []
     for corners in polygons:
         sides = [(a, b) for a, b in itertools.pairwise(corners + corners[:1]) if a != b]

@@ -1,7 +1,7 @@
 """Turns a grid of free cells into few straight edges.
 
-The edges never enter a blocked cell, so a clearance measured to them is never more than the grid allows. They give
-up a strip of free space that is at most `_SLACK` cells wide, which is what lets one edge replace a staircase.
+The edges never enter a blocked cell, so a clearance measured to them is never more than the grid allows. They may cut
+off a strip of free space that is at most `_SLACK` cells wide, so that one edge can replace a staircase of cells.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def trace(free: Flags) -> Floats:
     edges: list[list[int]] = []
     for loop in _loops(free):
         corners = _simplify(loop)
-        if len(corners) > 3:  # Else it was a pocket narrower than the slack.
+        if len(corners) > 3:  # Otherwise the loop enclosed an area narrower than `_SLACK`.
             edges += np.hstack([corners[:-1], corners[1:]]).tolist()
         if len(edges) > MOST_EDGES:
             raise InputError(f"the map is over the limit of {MOST_EDGES:,} wall segments. {_REMEDY}")
@@ -33,7 +33,7 @@ def trace(free: Flags) -> Floats:
 
 
 def _loops(free: Flags) -> Iterator[Ints]:
-    """The corners [k, 2] of each boundary between free and blocked cells. The last is the first again."""
+    """The corners [k, 2] of each boundary between free and blocked cells. The last corner repeats the first."""
     padded = np.pad(free, 1)
     beyond = (padded[:-2, 1:-1], padded[1:-1, 2:], padded[2:, 1:-1], padded[1:-1, :-2])
     sides = [free & ~neighbours for neighbours in beyond]
@@ -44,9 +44,13 @@ def _loops(free: Flags) -> Iterator[Ints]:
     starts = np.vstack(cells) + _FIRST_CORNERS[headings]
 
     scale = np.array([4, 4 * padded.shape[1]])
-    keys, end_keys = starts @ scale + headings, (starts + _HEADINGS[headings]) @ scale
-    order, following = np.argsort(keys), np.zeros(len(keys), np.int64)
-    for turn in (3, 0, 1):  # Left comes last and wins, so that blocked cells which touch at a corner form one wall.
+    # A side's key encodes its first corner and its heading.
+    keys = starts @ scale + headings
+    end_keys = (starts + _HEADINGS[headings]) @ scale
+    order = np.argsort(keys)
+    following = np.zeros(len(keys), np.int64)
+    # Right, straight on, left. Left is last and wins, so that blocked cells which touch at a corner form one wall.
+    for turn in (3, 0, 1):
         wanted = end_keys + (headings + turn) % 4
         found = order[np.searchsorted(keys, wanted, sorter=order) % max(len(keys), 1)]
         following = np.where(keys[found] == wanted, found, following)
@@ -65,12 +69,14 @@ def _loops(free: Flags) -> Iterator[Ints]:
 def _simplify(loop: Ints) -> Ints:
     """Douglas and Peucker's method (1973), with no tolerance on the blocked side."""
     farthest = int(np.argmax(((loop - loop[0]) ** 2).sum(axis=1)))
-    kept, spans = {0, farthest, len(loop) - 1}, [(0, farthest), (farthest, len(loop) - 1)]
+    kept = {0, farthest, len(loop) - 1}
+    spans = [(0, farthest), (farthest, len(loop) - 1)]
     while spans:
         first, last = spans.pop()
         if last - first < 2:
             continue
-        chord, offsets = loop[last] - loop[first], loop[first + 1 : last] - loop[first]
+        chord = loop[last] - loop[first]
+        offsets = loop[first + 1 : last] - loop[first]
         leftward = chord[0] * offsets[:, 1] - chord[1] * offsets[:, 0]
         shares = np.clip(offsets @ chord / max(chord @ chord, 1), 0, 1)
         distances = np.hypot(*(offsets - shares[:, None] * chord).T)

@@ -1,4 +1,4 @@
-"""The buildings of Open-RMF's traffic editor."""
+"""Reads the buildings of Open-RMF's traffic editor."""
 
 import itertools
 import math
@@ -16,8 +16,8 @@ from hil.config.maps.rmf_lifts import footprint, lift_entries
 from hil.core.arrays import Floats
 from hil.core.scenario import WALL_HEIGHT, Floor, Point, Rectangle, World
 
-_APRON = 1.0  # metres between the building and the bounds
-_EDGE_HEIGHT = 0.02  # metres; a wall this low stops all that stands on the floor, and neither sensors nor drones
+_MARGIN = 1.0  # metres between the building and the bounds
+_EDGE_HEIGHT = 0.02  # metres; a wall this low stops every body on the floor, but does not block sensors or drones
 
 Vertices = dict[str, list[Point]]  # in metres, by level
 
@@ -36,7 +36,9 @@ def read_building(document: Document) -> Map:
     if not any(vertices.values()):
         raise document.error("the building has no vertices.", "levels")
     floors = sorted((Floor(name, level.elevation) for name, level in building.levels.items()), key=lambda f: f.z)
-    walls, outlines, holes = [], [], []
+    walls = []
+    outlines = []
+    holes = []
     for number, floor in enumerate(floors):
         level = building.levels[floor.name]
         points = vertices[floor.name]
@@ -64,8 +66,8 @@ def read_building(document: Document) -> Map:
 def _bounds(vertices: Vertices, lifts: list[dict[str, Any]]) -> Rectangle:
     extent = [point for points in vertices.values() for point in points]
     extent += [np.add(lift["at"], side * math.hypot(*lift["size"]) / 2) for lift in lifts for side in (-1, 1)]
-    left, bottom = (np.min(extent, axis=0) - _APRON).tolist()
-    right, top = (np.max(extent, axis=0) + _APRON).tolist()
+    left, bottom = (np.min(extent, axis=0) - _MARGIN).tolist()
+    right, top = (np.max(extent, axis=0) + _MARGIN).tolist()
     return (left, bottom), (right, top)
 
 
@@ -84,12 +86,11 @@ def _with_columns(lines: Floats, *values: float) -> Floats:
 def _places(
     building: Building, floors: list[Floor], vertices: Vertices, notes: list[str]
 ) -> dict[str, tuple[float, float, float]]:
-    named = [
-        (name, point, floor)
-        for floor in floors
-        for point, (*_, name) in zip(vertices[floor.name], building.levels[floor.name].vertices, strict=True)
-        if name
-    ]
+    named = []
+    for floor in floors:
+        for point, (*_, name) in zip(vertices[floor.name], building.levels[floor.name].vertices, strict=True):
+            if name:
+                named.append((name, point, floor))
     taken = {name for name, _, _ in named}
     places: dict[str, tuple[float, float, float]] = {}
     for name, point, floor in named:

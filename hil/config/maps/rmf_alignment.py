@@ -1,6 +1,6 @@
-"""Scales the levels of an Open-RMF building and lays them over each other, by the rules of rmf_building_map_tools.
+"""Scales and aligns the levels of an Open-RMF building, by the rules of rmf_building_map_tools.
 
-Points are complex numbers here, so that one product both scales and turns them.
+Points are complex numbers here, so that one multiplication both scales and rotates them.
 """
 
 import cmath
@@ -19,7 +19,7 @@ _LARGEST_MISFIT = 1.0  # metres between a fiducial and its partner, once the lev
 
 @dataclass(frozen=True)
 class Transform:
-    """From a level's drawing to metres."""
+    """Converts a point of a level's drawing to metres."""
 
     factor: complex
     shift: complex = 0j
@@ -34,12 +34,14 @@ class Transform:
 def align_levels(building: Building, notes: list[str]) -> dict[str, Transform]:
     """The transform of each level. What had to be assumed is added to `notes`."""
     reference_name = building.reference_name
-    if (reference := building.levels.get(reference_name)) is None:
+    reference = building.levels.get(reference_name)
+    if reference is None:
         hint = suggest(reference_name, building.levels)
         raise SettingError(f"there is no level '{reference_name}'. {hint}", "reference_level_name")
     if building.coordinate_system == "cartesian_meters":
         return dict.fromkeys(building.levels, Transform(1, y_sign=1))
-    if (scale := _measured_scale(reference)) is None:
+    scale = _measured_scale(reference)
+    if scale is None:
         raise SettingError("nothing gives the drawing's scale. Add a measurement.", "levels", reference_name)
     transforms = {}
     for name, level in building.levels.items():
@@ -52,8 +54,8 @@ def align_levels(building: Building, notes: list[str]) -> dict[str, Transform]:
             transforms[name] = Transform(own_scale or scale)
             shared = "top left corner" if own_scale else "top left corner and scale"
             notes.append(
-                f"the level '{name}' has no fiducials, so its drawing is taken to have the {shared} "
-                f"of that of '{reference_name}'"
+                f"the level '{name}' has no fiducials, so its drawing is assumed to have the same {shared} "
+                f"as the drawing of '{reference_name}'"
             )
     return transforms
 
@@ -91,7 +93,7 @@ def _fit_fiducials(building: Building, name: str, reference_scale: float) -> Tra
     misfits = np.abs(factor * drawn + shift - true)
     if misfits.max() > _LARGEST_MISFIT:
         raise SettingError(
-            f"once aligned, the fiducial '{shared[misfits.argmax()]}' lies {misfits.max():.1f} m from that on "
+            f"once aligned, the fiducial '{shared[misfits.argmax()]}' lies {misfits.max():.1f} m from its partner on "
             f"'{reference_name}'. Check that each name marks the same spot on both levels.",
             *path,
         )
@@ -99,6 +101,6 @@ def _fit_fiducials(building: Building, name: str, reference_scale: float) -> Tra
 
 
 def _distinct_fiducials(level: Level) -> dict[str | None, complex]:
-    """Those that share a name, or the lack of one, cannot be paired with another level's."""
+    """The fiducials whose name is unique on this level. The others cannot be paired with those of another level."""
     counts = Counter(name for _, _, name in level.fiducials)
     return {name: complex(x, -y) for x, y, name in level.fiducials if counts[name] == 1}

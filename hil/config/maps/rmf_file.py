@@ -60,7 +60,7 @@ class Lift(_Section):
 
     @property
     def stops(self) -> dict[str, list[str]]:
-        """The levels that it serves, each with the doors that open there."""
+        """The levels that the lift serves, each with the doors that open there."""
         return {level: doors for level, doors in (self.level_doors or {}).items() if doors}
 
 
@@ -82,7 +82,8 @@ def check_indices(name: str, level: Level) -> None:
     uses |= {key: [polygon.vertices for polygon in some] for key, some in polygons.items()}
     for key, items in uses.items():
         for index, vertices in enumerate(items):
-            if (last := max(vertices, default=-1)) >= len(level.vertices):
+            last = max(vertices, default=-1)
+            if last >= len(level.vertices):
                 problem = f"there is no vertex {last}: the level has {len(level.vertices)}."
                 raise SettingError(problem, "levels", name, key, index)
             if key in ("doors", "measurements") and len({level.vertices[vertex][:2] for vertex in vertices}) < 2:

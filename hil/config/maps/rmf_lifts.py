@@ -17,7 +17,7 @@ _OFF_CENTRE = 0.05  # metres by which a door may be moved without a note
 
 
 def lift_entries(building: Building, transforms: dict[str, Transform], notes: list[str]) -> list[dict[str, Any]]:
-    """What is left out or changed is added to `notes`."""
+    """A note is added to `notes` for each lift that is left out or changed."""
     entries = []
     for name, lift in (building.lifts or {}).items():
         if len(lift.stops) < 2:
@@ -53,7 +53,7 @@ def lift_entries(building: Building, transforms: dict[str, Transform], notes: li
         )
         try:
             LiftSettings.model_validate(entries[-1])
-        except ValidationError:  # The scenario may still correct it, so it is not refused here.
+        except ValidationError:  # The scenario may still correct the lift's keys, so the lift is not refused here.
             notes.append(
                 f"the lift '{name}' is drawn {size[0]:g} by {size[1]:g} m, with a door of {door.width:g} m, "
                 "which cannot be simulated. An entry with its id can give another `size` or `door_width`"

@@ -1,4 +1,4 @@
-"""The maps of ROS's map_server: a YAML file, and an image of the occupancy. The rules are those of nav2's map_io."""
+"""Reads ROS map_server maps: a YAML file and an occupancy image. The rules are those of nav2's map_io."""
 
 import math
 import warnings
@@ -23,6 +23,7 @@ IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg", ".gif", ".tif", ".tif
 _FORMATS = ["PPM", "PNG", "BMP", "JPEG", "GIF", "TIFF"]
 _UNKNOWN = 205  # the grey that map savers write for unknown space in a trinary map
 _JPEG_NOISE = 10  # grey levels by which compression changes an even area
+_MARGIN = 0.5  # metres between the walls and the bounds
 _TRUST = f"If grey {_UNKNOWN} is free space, set `world.trust_free_thresh: true`"
 
 
@@ -65,15 +66,16 @@ def read_map(document: Document, trust_free_thresh: bool) -> Map:
     x, y, yaw = file.origin
     cos, sin = math.cos(yaw), math.sin(yaw)
     ends = edges.reshape(-1, 2) * file.resolution @ np.array([[cos, sin], [-sin, cos]]) + [x, y]
-    (left, bottom), (right, top) = (ends.min(axis=0) - 0.5).tolist(), (ends.max(axis=0) + 0.5).tolist()
+    left, bottom = (ends.min(axis=0) - _MARGIN).tolist()
+    right, top = (ends.max(axis=0) + _MARGIN).tolist()
     walls = np.column_stack([ends.reshape(-1, 4), np.tile([0.0, WALL_HEIGHT], (len(edges), 1))])
     return Map(World(((left, bottom), (right, top)), walls, outlines=walls[:, :5].copy()), notes=notes)
 
 
 def classify_cells(file: RosMap) -> tuple[Flags, Flags]:
-    """The free cells, and those that have the grey of unknown space but are free by `free_thresh`.
+    """Returns the free cells, and the cells that have the grey of unknown space but are free by `free_thresh`.
 
-    Each is [rows, columns], with row 0 at the bottom. Occupied and unknown cells are alike: neither is free.
+    Each is [rows, columns], with row 0 at the bottom. Occupied and unknown cells both count as not free.
     """
     pixels, is_jpeg = _read_pixels(Path(file.image))
     grey = pixels[::-1, :, 0]
@@ -88,7 +90,7 @@ def classify_cells(file: RosMap) -> tuple[Flags, Flags]:
 
 
 def _read_pixels(path: Path) -> tuple[np.ndarray, bool]:
-    """[rows, columns, 2]: grey and opacity; and whether it is a JPEG. Colours become their Rec. 601 luma."""
+    """Returns grey and opacity [rows, columns, 2], and whether the image is a JPEG. Colours become Rec. 601 luma."""
     too_large = f"{path} is over the limit of {MOST_PIXELS:,} pixels. Crop it, or use a coarser resolution."
     try:
         with (

@@ -1,0 +1,74 @@
+"""Changes a scenario's entry so that real devices replace its mind or its body, and undoes that change."""
+
+import dataclasses
+from typing import Any
+
+from hil.config.scenario import entry_times
+from hil.core.errors import SettingError
+from hil.core.messages import CONTROL
+from hil.core.model import Model
+from hil.core.scenario import Entry, Part, World
+from hil.core.time import MILLISECOND, to_ns
+from hil.core.user_code.classes import load_class
+from hil.hardware.driver import Driver
+from hil.models import KINDS
+
+_TRACKED = "hil.models.attached:Tracked"
+_CONTROLLED = Part("hil.models.attached:RealController", {})
+_LONGEST_DRIVING_PERIOD_NS = 100 * MILLISECOND  # so that the next command is sent well before the last one expires
+
+
+def attach_entry(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entry:
+    """The entry with its mind or its body replaced, according to the roles of its devices."""
+    roles = {driver.role for driver in drivers}
+    if "presence" in roles and len(drivers) > 1:
+        raise SettingError("a presence sensor needs an entry of its own, whose members become the people that it sees.")
+    if "presence" not in roles and (entry.names != (entry.id,) or entry.enters_ns[0] or entry.stays_ns):
+        raise SettingError("a device needs an entry of its own, without `count`, `enters` or `stays`.")
+    for driver in drivers:
+        if driver.kinds and entry.kind not in driver.kinds:
+            fit = f"{driver.settings.driver} is for a {' or '.join(driver.kinds)}"
+            raise SettingError(f"'{entry.id}' is a {entry.kind}, and {fit}.", "driver")
+    if {"controller", "body"} <= roles:
+        raise SettingError("a controller drives a simulated body, so the same agent cannot also have a real one.")
+    if "controller" in roles:
+        parts = (*entry.parts[:-1], _CONTROLLED, entry.body)
+        return dataclasses.replace(entry, parts=parts, hears=(*entry.hears, CONTROL), heartbeat_ns=None)
+    if roles == {"sensor"}:
+        return entry
+    floor = world.floors[world.floor_at(entry.starts[0, 2])].name
+    goal_floor = entry.body.settings.get("goal_floor")
+    if goal_floor not in (None, floor):
+        raise SettingError(
+            f"a real body stays on its floor, '{floor}', and the goal of '{entry.id}' is on '{goal_floor}'."
+        )
+    entry = dataclasses.replace(entry, real=True, heartbeat_ns=None, enters_ns=0 * entry.enters_ns, stays_ns=None)
+    if not any(driver.accepts and driver.settings.commanded for driver in drivers):
+        tracked = dataclasses.replace(entry.body, model=_TRACKED)
+        return dataclasses.replace(entry, parts=(*entry.parts[:-1], tracked))
+    if not entry.moves:
+        return entry
+    if entry.period_ns > _LONGEST_DRIVING_PERIOD_NS:
+        raise SettingError(f"to drive a device, '{entry.id}' needs a period of 100ms or less.")
+    return dataclasses.replace(entry, period_bounds_ns=(entry.period_bounds_ns[0], _LONGEST_DRIVING_PERIOD_NS))
+
+
+def detach_entry(entry: Entry) -> Entry:
+    """Undo `attach_entry`."""
+    if not entry.real and _CONTROLLED not in entry.parts:
+        return entry
+    *others, body = (part for part in entry.parts if part != _CONTROLLED)
+    kind = body.settings["kind"]
+    body = dataclasses.replace(body, model=KINDS.get(kind, kind))
+    model = load_class(body.model, Model)  # type: ignore[type-abstract]
+    settings = model.Settings.model_validate(body.settings)
+    return dataclasses.replace(
+        entry,
+        real=False,
+        parts=(*others, body),
+        hears=entry.hears if entry.real else entry.hears[:-1],  # For a controller, `CONTROL` was added last.
+        period_bounds_ns=(to_ns(model.period_bounds[0]), to_ns(model.period_bounds[1])),
+        heartbeat_ns=None if settings.heartbeat is None else to_ns(settings.heartbeat),
+        enters_ns=entry_times(settings, len(entry.names)),
+        stays_ns=None if settings.stays is None else to_ns(settings.stays),
+    )

@@ -1,8 +1,8 @@
 """Routes round walls, on the Voronoi diagram of points along them.
 
-The diagram's edges run midway between the walls, and each knows how much room it has. A disc can get from one
-place to another exactly when it can do so along edges with room for it (O'Dunlaing and Yap 1985). So one roadmap
-serves every radius, finds gaps of any width, and grows with the length of the walls, not the area of the world.
+The diagram's edges run midway between the walls, and each has a known clearance. A disc can get from one point to
+another exactly when it can do so along edges with enough clearance (O'Dunlaing and Yap 1985). So one roadmap serves
+every radius and finds gaps of any width. Its size grows with the length of the walls, not the area of the world.
 """
 
 import functools
@@ -16,10 +16,11 @@ from hil.core.geometry.segments import crossings
 from hil.core.geometry.spatial_index import ranks
 from hil.core.random import Random
 
-_SPACING = 0.1  # metres between the points that stand for a wall
+_SPACING = 0.1  # metres between the points that represent a wall
 _MOST_POINTS = 200_000
-_TIGHT_COST = 3.0  # how many metres of detour a metre without comfortable room is worth
+_TIGHT_COST = 3.0  # the cost of one metre with less than the preferred clearance, in metres of detour
 _NO_GATES = np.empty((0, 4))
+_JITTER = 1e-4  # metres
 
 
 class Roadmap:
@@ -30,26 +31,27 @@ class Roadmap:
         sites, self._spacing = _sites(walls[:, :4] - np.tile(self._origin, 2), corners - self._origin)
         self._triangles = triangles = Delaunay(sites)
         self._centres = _circumcentres(sites[triangles.simplices])
-        # |c|^2 - r^2 of each circumcircle, written so that it stays exact for the huge ones.
+        # |c|^2 - r^2 of each circumcircle, written in a form that keeps its precision for very large circles.
         corner = sites[triangles.simplices[:, 0]]
-        self._lift = (corner * (2 * self._centres - corner)).sum(axis=1)
+        self._power_at_origin = (corner * (2 * self._centres - corner)).sum(axis=1)
         self._from, side = np.nonzero(triangles.neighbors >= 0)
         self._to = triangles.neighbors[self._from, side]
-        start, span = self._centres[self._from], self._centres[self._to] - self._centres[self._from]
+        start = self._centres[self._from]
+        span = self._centres[self._to] - self._centres[self._from]
         self._lengths = np.hypot(*span.T) + 1e-9
         site = sites[triangles.simplices[self._from, (side + 1) % 3]]
         share = np.clip(((site - start) * span).sum(axis=1) / self._lengths**2, 0, 1)
-        self._rooms = np.hypot(*(start + share[:, None] * span - site).T)
+        self._clearances = np.hypot(*(start + share[:, None] * span - site).T)
         self._graph = functools.lru_cache(maxsize=8)(self._build_graph)
         self._tree = functools.lru_cache(maxsize=32)(self._build_tree)
 
     def connects(self, start: Floats, goal: Floats, radius: float) -> bool:
-        """Whether a disc can get from one point to the other. It must fit at both."""
+        """Whether a disc can get from one point to the other. The disc must fit at both points."""
         regions = self._graph(radius, radius, b"")[1]
         return bool(regions[self._node_at(start)] == regions[self._node_at(goal)])
 
     def regions(self, points: Floats, radius: float) -> Ints:
-        """A number for each of the points [n, 2]. A disc that fits at two can get between them if theirs are equal."""
+        """The region number of each point [n, 2]. A disc can move between the points of a region at which it fits."""
         numbers: Ints = self._graph(radius, radius, b"")[1][self._nodes_at(points)]
         return numbers
 
@@ -62,12 +64,13 @@ class Roadmap:
         return np.bincount(self._graph(radius, radius, b"")[1], areas).astype(np.float64)
 
     def path(self, start: Floats, goal: Floats, radius: float, comfort: float, gates: Floats) -> Floats | None:
-        """[k, 2] points from start to goal, midway between the walls. It prefers `comfort` metres of room.
+        """[k, 2] points from start to goal, midway between the walls.
 
-        It passes none of the segments `gates` [g, 4].
+        The path prefers `comfort` metres of clearance, and crosses none of the segments `gates` [g, 4].
         """
         gates = gates - np.tile(self._origin, 2)
-        nodes, root = [self._node_at(start, gates)], self._node_at(goal, gates)
+        nodes = [self._node_at(start, gates)]
+        root = self._node_at(goal, gates)
         toward_goal = self._tree(root, radius, comfort, gates.tobytes())
         while nodes[-1] != root:
             nodes.append(toward_goal[nodes[-1]])
@@ -76,16 +79,17 @@ class Roadmap:
         return np.vstack([start[:2], self._centres[nodes] + self._origin, goal[:2]])
 
     def _node_at(self, point: Floats, gates: Floats = _NO_GATES) -> int:
-        """The triangle that holds the point is the one whose circumcircle has most power over it."""
-        x, y = local = point[:2] - self._origin
-        powers = self._lift - 2 * x * self._centres[:, 0] - 2 * y * self._centres[:, 1]
+        """The node with the lowest power among those that no gate hides from the point. It tests every node."""
+        local = point[:2] - self._origin
+        powers = self._powers(slice(None), *local)
         if len(gates):
             powers[(crossings(local[None], self._centres, gates) <= 1).any(axis=1)] = np.inf
         return int(np.argmin(powers))
 
     def _nodes_at(self, points: Floats) -> Ints:
-        """`_node_at` for many points, by walking from a triangle nearby to neighbours that have more power.
+        """The node of each point, without gates. Testing every node for every point would be too slow.
 
+        The search starts at a nearby triangle and walks to neighbours with a lower power.
         scipy's `find_simplex` calls LAPACK once for every triangle, which takes seconds on a busy machine.
         """
         local = points - self._origin
@@ -94,18 +98,27 @@ class Roadmap:
         walking = np.arange(len(points))
         while len(walking):
             choices = np.column_stack([nodes[walking], triangles.neighbors[nodes[walking]]])
-            powers = self._lift[choices] - 2 * (self._centres[choices] * local[walking, None]).sum(axis=2)
+            powers = self._powers(choices, local[walking, :1], local[walking, 1:])
             best = np.where(choices < 0, np.inf, powers).argmin(axis=1)
             nodes[walking] = choices[np.arange(len(walking)), best]
             walking = walking[best > 0]
         return nodes
 
+    def _powers(self, nodes: Ints | slice, x: Floats | float, y: Floats | float) -> Floats:
+        """The power of a point with respect to each node's circumcircle, less x^2 + y^2, which all nodes share.
+
+        The triangle that contains the point has the lowest power. The point is relative to `_origin`.
+        """
+        powers: Floats = self._power_at_origin[nodes] - 2 * x * self._centres[nodes, 0]
+        return powers - 2 * y * self._centres[nodes, 1]
+
     def _build_graph(self, radius: float, comfort: float, gates: bytes) -> tuple[csr_array, Ints]:
-        wide = self._rooms >= np.hypot(radius, self._spacing / 2)  # A wall passes this near between two sites.
+        # Clearance is measured to the sites, and a wall can be nearer than that halfway between two sites.
+        wide = self._clearances >= np.hypot(radius, self._spacing / 2)
         if gates:
             ends = self._centres[self._from[wide]], self._centres[self._to[wide]]
             wide[wide] = (crossings(*ends, np.frombuffer(gates).reshape(-1, 4)) > 1).all(axis=1)
-        costs = self._lengths * np.where(self._rooms < comfort, _TIGHT_COST, 1.0)
+        costs = self._lengths * np.where(self._clearances < comfort, _TIGHT_COST, 1.0)
         graph = csr_array((costs[wide], (self._from[wide], self._to[wide])), shape=(len(self._centres),) * 2)
         return graph, csgraph.connected_components(graph)[1]
 
@@ -121,13 +134,13 @@ def _sites(walls: Floats, corners: Floats) -> tuple[Floats, float]:
     spacing = max(_SPACING, float(lengths.sum()) / _MOST_POINTS)
     counts = np.ceil(lengths / spacing).astype(np.int64).clip(1) + 1
     owners = np.repeat(np.arange(len(walls)), counts)
-    sites = np.unique(
-        (walls[owners, :2] + spans[owners] * (ranks(counts) / (counts[owners] - 1))[:, None]).round(3), axis=0
-    )
-    # A frame far outside keeps straight walls off the hull, and a jitter keeps four sites off one circle.
-    frame = 3 * (np.abs(corners).max() + 1) * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    sites = np.vstack([sites, frame])
-    return sites + 1e-4 * (Random(np.zeros(1, np.uint64), 0).uniform("jitter", len(sites), 2)[0] - 0.5), spacing
+    shares = ranks(counts) / (counts[owners] - 1)
+    points = walls[owners, :2] + spans[owners] * shares[:, None]
+    # Four distant corners keep straight walls off the convex hull. The jitter keeps any four sites off one circle.
+    far_corners = 3 * (np.abs(corners).max() + 1) * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    sites = np.vstack([np.unique(points.round(3), axis=0), far_corners])
+    jitter = Random(np.zeros(1, np.uint64), 0).uniform("jitter", len(sites), 2)[0] - 0.5
+    return sites + _JITTER * jitter, spacing
 
 
 def _circumcentres(triangles: Floats) -> Floats:

@@ -7,7 +7,7 @@ import importlib.metadata
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,51 +18,86 @@ Modules = dict[str, bytes]
 """Files, by their paths from the scenario's folder."""
 
 _REFERENCE = re.compile(r"([^\W\d]\w*)[\w.]*:[^\W\d]")  # module:Class
+_NOT_FINGERPRINTED = {*sys.stdlib_module_names, "hil", "__main__"}
 
 
 def pack_modules(folder: Path, text: str) -> Modules:
-    """Those in the folder that the text names, and those that they import from it. A package comes with its data."""
+    """The modules in the folder that the text names or that those import. A package includes its data files."""
+
+    def users_files(name: str) -> list[Path]:
+        return [file for file in _files_of(folder / name) if is_the_users(str(file))]
+
     modules: Modules = {}
-    names = list(dict.fromkeys(_REFERENCE.findall(text)))
-    for name in names:
-        for file in filter(lambda file: is_the_users(str(file)), _files_of(folder / name)):
-            modules[file.relative_to(folder).as_posix()] = content = file.read_bytes()
-            if file.suffix == ".py":
-                names += set(_imports(content)).difference(names)
+    for files in _follow_imports(_named_modules(text), users_files).values():
+        for file in files:
+            modules[file.relative_to(folder).as_posix()] = file.read_bytes()
     return dict(sorted(modules.items()))
 
 
 def fingerprint_modules(folder: Path, text: str) -> dict[str, str]:
-    """By name, a hash or a version of each module that the text names, and of all that those import.
+    """By name, a hash or a version of each module that the text names, and of every module that those import.
 
-    The user's own and the named ones go by their content, wherever they lie. A library goes by its version.
+    The user's modules and the named modules get a hash of their content, wherever they are. A library gets its version.
     """
-    names = list(dict.fromkeys(_REFERENCE.findall(text)))
-    named, prints, libraries = set(names), {}, []
-    for name in names:
-        if name in (*sys.stdlib_module_names, "hil", "__main__") or not (module := _location_of(name, folder)):
-            continue
+    named = _named_modules(text)
+    libraries: list[str] = []
+    hashed: list[str] = []
+
+    def files_to_hash(name: str) -> list[Path]:
+        module = None if name in _NOT_FINGERPRINTED else _location_of(name, folder)
+        if module is None:
+            return []
         if name not in named and not is_the_users(str(module)):
             libraries.append(name)
-            continue
-        digest = hashlib.sha256()
-        for file in sorted(_files_of(module)):
-            digest.update(content := file.read_bytes())
-            if file.suffix == ".py":
-                names += set(_imports(content)).difference(names)
-        prints[name] = digest.hexdigest()
+            return []
+        hashed.append(name)
+        return sorted(_files_of(module))
+
+    files = _follow_imports(named, files_to_hash)
+    fingerprints = {name: _hash_of(files[name]) for name in hashed}
     providers = importlib.metadata.packages_distributions() if libraries else {}
     for name in libraries:
-        prints[name] = " ".join(sorted(map(importlib.metadata.version, providers.get(name, ()))))
-    return dict(sorted(prints.items()))
+        fingerprints[name] = " ".join(sorted(map(importlib.metadata.version, providers.get(name, ()))))
+    return dict(sorted(fingerprints.items()))
+
+
+def _named_modules(text: str) -> set[str]:
+    """The top-level module of each `module:Class` in the text."""
+    return set(_REFERENCE.findall(text))
+
+
+def _follow_imports(names: set[str], files_of: Callable[[str], list[Path]]) -> dict[str, list[Path]]:
+    """By name, the files of these modules and of all modules that those files import, directly or indirectly.
+
+    `files_of` is called once for each module.
+    """
+    found: dict[str, list[Path]] = {}
+    pending = sorted(names)
+    while pending:
+        name = pending.pop()
+        if name in found:
+            continue
+        found[name] = files_of(name)
+        for file in found[name]:
+            if file.suffix == ".py":
+                pending.extend(_imports(file.read_bytes()))
+    return found
+
+
+def _hash_of(files: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
 
 
 def _location_of(name: str, folder: Path) -> Path | None:
     """The folder of a top-level package, or the file of a module, found without importing it."""
-    if (spec := PathFinder.find_spec(name, [str(folder), *sys.path]) or find_spec(name)) is None:
+    spec = PathFinder.find_spec(name, [str(folder), *sys.path]) or find_spec(name)
+    if spec is None:
         return None
-    place = next(iter(spec.submodule_search_locations or ()), spec.origin)
-    return None if place is None else Path(place)
+    location = next(iter(spec.submodule_search_locations or ()), spec.origin)
+    return None if location is None else Path(location)
 
 
 def unpack_modules(modules: Modules) -> tempfile.TemporaryDirectory[str]:
@@ -81,8 +116,8 @@ def _files_of(module: Path) -> list[Path]:
 
 
 def _imports(source: bytes) -> Iterator[str]:
-    """Also those inside functions, which have not happened yet."""
-    with contextlib.suppress(SyntaxError):  # Whoever imports it will say where.
+    """The top-level modules that the source imports, including imports inside functions that have not run yet."""
+    with contextlib.suppress(SyntaxError):  # Importing the module will report the error with its line.
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
                 yield from (alias.name.partition(".")[0] for alias in node.names)

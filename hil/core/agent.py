@@ -25,21 +25,21 @@ from hil.core.step import Intent, Port, Step
 from hil.core.time import to_ns, to_seconds
 from hil.core.user_code.classes import USER_FAILURES, describe, load_class
 
-OVERRUN = "overrun"  # the subject on which a mind is reported to have thought for too long
+OVERRUN = "overrun"  # the subject of the message that reports that a mind has exceeded its thinking budget
 
 
 class Agent(ABC):
     """The base of a mind. Annotated class attributes are its parameters, which the scenario sets under `params`.
 
-    All that it remembers goes into `State`, so that a run can be checkpointed and spread over hosts.
+    Everything that a mind remembers goes into `State`, so that a run can be checkpointed and spread over hosts.
     """
 
     hears: ClassVar[tuple[str, ...]] = ()
-    """The subjects of the service messages that it wants."""
+    """The subjects of the service messages that the mind receives."""
     thinking_budget: Duration | None = None
-    """The modelled seconds that it may `spend` in one step. None is its period."""
+    """The modelled seconds that the mind may `spend` in one step. None means its period."""
     command_lifetime: Duration = 0.3
-    """How long its last command stands while it overruns."""
+    """How long the last command stays in force while the mind exceeds its thinking budget."""
 
     @dataclass
     class State:
@@ -67,15 +67,17 @@ class Neighbour:
     heading: float
     radius: float
     distance: float
-    """Between the centres."""
+    """The distance between the two centres."""
     stale: bool
 
 
 class Me:
-    """One agent's view of one step, and its means to act."""
+    """What one agent knows in one step, and the methods by which it acts."""
 
     def __init__(self, mind: "Mind", step: Step, row: int) -> None:
-        self._mind, self._step, self._row = mind, step, row
+        self._mind = mind
+        self._step = step
+        self._row = row
         self.id = step.name(row)
         self.t = step.t
         self.dt = step.dt
@@ -103,21 +105,21 @@ class Me:
         self._spent_ns += to_ns(seconds)
 
     def read(self, sensor: str) -> dict[str, Any] | None:
-        """What one of its own sensors has measured in this step, or None if that was not due or is off."""
+        """The reading of one of this agent's sensors in this step. None if the sensor is off or no reading was due."""
         return self._port(sensor).readings.get(self._row)
 
     def switch(self, sensor: str, mode: str) -> None:
-        """Put one of its own sensors into a mode, for the readings from the next step on."""
+        """Set the mode of one of this agent's sensors. The mode applies from the next step on."""
         self._port(sensor).switch(self._row, mode)
 
     def transmit(self, channel: str, body: object, *, to: str | None = None) -> bool:
-        """Send by radio. Returns whether it went out, which says nothing of whether anybody heard it."""
+        """Send by radio. Returns True if the message was sent, which does not mean that anybody received it."""
         if channel not in self._step.channels:
-            raise ValueError(f"it has no radio channel '{channel}'. {suggest(channel, self._step.channels)}")
+            raise ValueError(f"the agent has no radio channel '{channel}'. {suggest(channel, self._step.channels)}")
         return self._step.channels[channel](self._row, body, to)
 
     def hears(self, subject: str) -> bool:
-        """Whether messages on a subject reach its inbox."""
+        """Whether messages on this subject reach the agent's inbox."""
         return subject in self._mind.subjects
 
     def latest(self, subject: str, sender: str) -> Any:
@@ -127,7 +129,8 @@ class Me:
 
     def neighbours(self, within: float = math.inf, kind: str | None = None) -> list[Neighbour]:
         """The other moving agents, nearest first."""
-        others, scenario = self._step.neighbours, self._mind.scenario
+        others = self._step.neighbours
+        scenario = self._mind.scenario
         distances = np.linalg.norm(others.motion[:, POSITION] - self.position, axis=1)
         rows = np.flatnonzero((distances <= within) & (others.agents != self._step.agents[self._row]))
         found = (
@@ -147,7 +150,8 @@ class Me:
 
     def locate(self, place: str) -> Floats:
         """The x, y and z of one of the world's named places."""
-        if place not in (places := self._mind.scenario.world.places):
+        places = self._mind.scenario.world.places
+        if place not in places:
             raise ValueError(f"there is no place '{place}'. {suggest(place, places)}")
         return np.array(places[place])
 
@@ -157,19 +161,19 @@ class Me:
         return float(self._step.random.of(self._row).uniform(f"mind {self._draws}")[0])
 
     def go_to(self, point: Sequence[float] | Floats | str) -> None:
-        """Find the way to a named place, or a point whose z may choose a floor. It stands until another is given."""
+        """Go to a named place, or to a point whose z may select a floor. The goal stays until another is given."""
         goal = self.locate(point) if isinstance(point, str) else point
         if len(goal) not in (2, 3):
             raise ValueError(f"go_to() takes two or three coordinates, not {len(goal)}")
-        self._ask("goal", "go_to", goal)
+        self._command("goal", "go_to", goal)
 
     def drive(self, speed: float, turn_rate: float) -> None:
-        """Drive at this speed and turn rate for this step, within the body's limits. Nothing is avoided."""
-        self._ask("drive", "drive", (speed, turn_rate))
+        """Drive at this speed and turn rate for this step, within the body's limits. Obstacles are not avoided."""
+        self._command("drive", "drive", (speed, turn_rate))
 
     def move(self, vx: float, vy: float, vz: float = 0.0) -> None:
-        """Move at this velocity for this step. Nothing is avoided."""
-        self._ask("velocity", "move", (vx, vy, vz))
+        """Move at this velocity for this step. Obstacles are not avoided."""
+        self._command("velocity", "move", (vx, vy, vz))
 
     def send(self, subject: str, body: object, *, to: str | None = None, latched: bool = False) -> None:
         """Send a service message to all who hear the subject, or to one agent or entry among them."""
@@ -189,16 +193,16 @@ class Me:
 
     def _port(self, sensor: str) -> Port:
         if sensor not in self._step.ports:
-            raise ValueError(f"it carries no sensor '{sensor}'. {suggest(sensor, self._step.ports)}")
+            raise ValueError(f"the agent carries no sensor '{sensor}'. {suggest(sensor, self._step.ports)}")
         return self._step.ports[sensor]
 
-    def _ask(self, part: str, method: str, values: Sequence[float] | Floats) -> None:
-        if part not in self._mind.body.obeys:
+    def _command(self, intent_field: str, method: str, values: Sequence[float] | Floats) -> None:
+        if intent_field not in self._mind.body.obeys:
             raise TypeError(f"the kind '{self._mind.entry.kind}' has no {method}()")
         if not all(map(math.isfinite, values)):
             raise ValueError(f"{method}() was given NaN or infinity")
         if self._spent_ns <= self._mind.budget_ns:
-            self._commands[part] = tuple(map(float, values))
+            self._commands[intent_field] = tuple(map(float, values))
 
 
 def parameters_of(agent: type) -> type[Settings]:
@@ -213,17 +217,17 @@ def parameters_of(agent: type) -> type[Settings]:
 
 @dataclass
 class Memory:
-    """What is kept of one member's mind."""
+    """The data of one member's mind that is kept between steps."""
 
     own: Any
-    """Its `State`."""
+    """The instance of the mind's `State`."""
     commands: dict[str, tuple[float, ...]] = field(default_factory=dict)
-    """Those of its last step that had any in time, or did not overrun; by the field of `Intent`."""
+    """By field of `Intent`, the commands of the latest step that gave a command in time or stayed within budget."""
     commanded_ns: int = 0
 
 
 class Mind(Model[AgentSettings, list[Memory]]):
-    """Steps an `Agent` once for each member, ahead of the body, and hands its wishes on as the step's intent."""
+    """Steps an `Agent` once for each member, before the body, and puts its commands into the step's intent."""
 
     kind = "mind"
 
@@ -237,9 +241,10 @@ class Mind(Model[AgentSettings, list[Memory]]):
             raise SettingError(f"{agent_class.__name__} has no {missing}({parameters}) method.", "mind")
         self._agent = object.__new__(agent_class)
         vars(self._agent).update(parameters_of(agent_class).model_validate(settings.params))
-        budget, hears = self._agent.thinking_budget, self._agent.hears
+        budget = self._agent.thinking_budget
+        hears = self._agent.hears
         self.budget_ns = entry.period_ns if budget is None else to_ns(budget)
-        # What only its sensors hear stays out of the inbox, or a mind could listen past its radio.
+        # Subjects that only the sensors hear stay out of the inbox. Otherwise a mind could bypass its radio.
         self.subjects = {*([hears] if isinstance(hears, str) else hears), *self.body.hears}
         self.subjects.update(entry.body.settings.get("hears", ()))
         # `__setattr__` cannot see `self.seen.append(...)`, so containers are compared with a copy after each step.
@@ -262,9 +267,9 @@ class Mind(Model[AgentSettings, list[Memory]]):
         try:
             pydantic.TypeAdapter(self._agent.State).dump_json(self._agent.State())
         except (TypeError, ValueError, pydantic.PydanticUserError) as error:
-            problem = str(error).splitlines()[0]
+            reason = str(error).splitlines()[0]
             raise SettingError(
-                f"{name}.State must be plain data, with a default for each field: {problem}", "mind"
+                f"{name}.State must be plain data, with a default for each field: {reason}", "mind"
             ) from None
         try:
             self._agent.validate()
@@ -283,10 +288,12 @@ class Mind(Model[AgentSettings, list[Memory]]):
                 self._refuse_hidden_state(memory.own)
             except USER_FAILURES as error:
                 raise StepError(f"'{step.name(row)}' failed at {step.t:g} s: {describe(error)}") from error
-            if overran := me._spent_ns > self.budget_ns:
+            overran = me._spent_ns > self.budget_ns
+            if overran:
                 step.send(row, OVERRUN, {"budget": to_seconds(self.budget_ns), "spent": to_seconds(me._spent_ns)})
             if me._commands or not overran:
-                memory.commands, memory.commanded_ns = me._commands, step.t_ns
+                memory.commands = me._commands
+                memory.commanded_ns = step.t_ns
             elif step.t_ns - memory.commanded_ns > to_ns(self._agent.command_lifetime):
                 memory.commands = {}
             for name, values in memory.commands.items():
@@ -297,13 +304,14 @@ class Mind(Model[AgentSettings, list[Memory]]):
         try:
             parameters_of(type(self._agent)).model_validate(self.settings.params, context=context)
         except pydantic.ValidationError as error:
-            finding = error.errors()[0]
-            raise SettingError(finding["msg"].removeprefix("Value error, "), "params", *finding["loc"]) from None
+            first = error.errors()[0]
+            raise SettingError(first["msg"].removeprefix("Value error, "), "params", *first["loc"]) from None
 
     def _refuse_hidden_state(self, state: Any) -> None:
         if undeclared := getattr(state, "__dict__", {}).keys() - state.__dataclass_fields__.keys():
             raise AttributeError(f"state.{min(undeclared)} is not a field of State: declare it there")
         for name, original in self._constants.items():
             value = getattr(self._agent, name)
-            if not (np.array_equal(value, original) if isinstance(value, np.ndarray) else value == original):
+            is_unchanged = np.array_equal(value, original) if isinstance(value, np.ndarray) else value == original
+            if not is_unchanged:
                 raise AttributeError(f"self.{name} was changed: keep what changes in the State dataclass")

@@ -1,4 +1,4 @@
-"""Array types, and what makes state plain data.
+"""Array types, their JSON form, and the row operations on a population's state.
 
 A population's state is a dataclass. Each of its fields is an array or a list with one row per member, or another
 such dataclass. That one rule lets members join and leave, and lets a population be split between hosts.

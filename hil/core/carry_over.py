@@ -1,7 +1,7 @@
 """Carries the agents' states from one scenario into a changed one.
 
-What a model takes from its settings as it starts, such as a goal or a drawn speed, lives on in its state. So each model
-is started under the old settings and under the new, and the fields in which the two differ are replaced.
+Values that a model reads from its settings at the start, such as a goal or a random speed, stay in its state. So each
+model is started with the old settings and with the new ones, and the fields that differ between the two are replaced.
 """
 
 import dataclasses
@@ -30,35 +30,39 @@ def carry_over(
     checkpoint: list[SavedPopulation], old: Scenario, new: Scenario, t_ns: int, is_same: Comparison
 ) -> list[SavedPopulation]:
     """Agents that the checkpoint lacks, because no host of the old run stepped them, start at `t_ns`."""
-    doors = [[doorway.name for doorway in scenario.world.doorways] for scenario in (old, new)]
-    if old.names != new.names or doors[0] != doors[1] or old.world.zone_names != new.world.zone_names:
+    old_doors = [doorway.name for doorway in old.world.doorways]
+    new_doors = [doorway.name for doorway in new.world.doorways]
+    if old.names != new.names or old_doors != new_doors or old.world.zone_names != new.world.zone_names:
         raise InputError("a resumed run must have the same agents, doors and zones as the recording.")
     if t_ns and not is_same(_geometry(old), _geometry(new)):
         raise InputError(
             "the checks judge the whole run from 0, so a resume cannot change the walls, the doorways, the bounds "
             "or the size of a body. Start a new run instead."
         )
-    engine, old_terrain = Engine(new, []), Terrain(old.world)
+    engine = Engine(new, [])
+    old_terrain = Terrain(old.world)
     checkpoint = [saved for saved in checkpoint if len(saved.agents)]
     for saved in checkpoint:
-        was, now = old.entry_of(saved.agents[0]), new.entry_of(saved.agents[0])
-        _refuse_to_move(saved, was, now)
-        if was.real and was.moves:
-            _drop_the_unseen(saved, was)
-        if (was.parts, old.seed) != (now.parts, new.seed):
-            before = _started(saved.members, was, old, old_terrain, t_ns)
+        old_entry = old.entry_of(saved.agents[0])
+        new_entry = new.entry_of(saved.agents[0])
+        _refuse_new_placement(saved, old_entry, new_entry)
+        if old_entry.real and old_entry.moves:
+            _retire_undetected_members(saved, old_entry)
+        if (old_entry.parts, old.seed) != (new_entry.parts, new.seed):
+            before = _initial_states(saved.members, old_entry, old, old_terrain, t_ns)
             saved.members.keys = agent_keys(new.seed, (new.names[agent] for agent in saved.members.agents))
             saved.states = {
                 name: _merged(saved.states[name], before[name], after, is_same) if name in before else after
-                for name, after in _started(saved.members, now, new, engine.terrain, t_ns).items()
+                for name, after in _initial_states(saved.members, new_entry, new, engine.terrain, t_ns).items()
             }
-        saved.enters_ns = np.where(was.enters_ns == now.enters_ns, saved.enters_ns, now.enters_ns)
-        if was.period_ns != now.period_ns:
-            saved.period_ns = now.period_ns
-            saved.next_ns = NEVER if saved.next_ns == NEVER else next_multiple(t_ns, now.period_ns)
+        saved.enters_ns = np.where(old_entry.enters_ns == new_entry.enters_ns, saved.enters_ns, new_entry.enters_ns)
+        if old_entry.period_ns != new_entry.period_ns:
+            saved.period_ns = new_entry.period_ns
+            saved.next_ns = NEVER if saved.next_ns == NEVER else next_multiple(t_ns, new_entry.period_ns)
     known = np.concatenate([np.empty(0, np.int64), *(saved.agents for saved in checkpoint)])
     for entry in new.entries:
-        if len(absent := np.setdiff1d(entry.agents, known)):
+        absent = np.setdiff1d(entry.agents, known)
+        if len(absent):
             checkpoint.append(engine.new_population(absent).save(t_ns))
     for saved in checkpoint:
         saved.next_ns = max(saved.next_ns, next_multiple(t_ns, saved.period_ns))
@@ -72,14 +76,16 @@ def _geometry(scenario: Scenario) -> tuple[Any, ...]:
     return tuple(np.array(shape, np.float64).ravel() for shape in shapes)
 
 
-def _refuse_to_move(saved: SavedPopulation, was: Entry, now: Entry) -> None:
+def _refuse_new_placement(saved: SavedPopulation, old_entry: Entry, new_entry: Entry) -> None:
     for key in _PLACEMENT:
-        if len(saved.members) and was.body.settings.get(key) != now.body.settings.get(key):
-            raise InputError(f"'{now.id}' has started by then, so its `{key}` cannot be changed.")
+        if len(saved.members) and old_entry.body.settings.get(key) != new_entry.body.settings.get(key):
+            raise InputError(
+                f"'{new_entry.id}' has already started at the time of the resume, so its `{key}` cannot be changed."
+            )
 
 
-def _drop_the_unseen(saved: SavedPopulation, entry: Entry) -> None:
-    """A presence sensor's entry has more members than the sensor sees people."""
+def _retire_undetected_members(saved: SavedPopulation, entry: Entry) -> None:
+    """The entry of a presence sensor has spare members, for which the sensor has detected no person."""
     if entry.names == (entry.id,):
         return
     members = saved.members
@@ -90,7 +96,7 @@ def _drop_the_unseen(saved: SavedPopulation, entry: Entry) -> None:
     saved.states = {name: take(state, np.flatnonzero(stays)) for name, state in saved.states.items()}
 
 
-def _started(members: Members, entry: Entry, scenario: Scenario, terrain: Terrain, t_ns: int) -> dict[str, Any]:
+def _initial_states(members: Members, entry: Entry, scenario: Scenario, terrain: Terrain, t_ns: int) -> dict[str, Any]:
     models = zip(part_names(entry), build_models(entry, scenario, terrain), strict=True)
     return {name: model.start(members.motion.copy(), Random(members.keys, t_ns)) for name, model in models}
 

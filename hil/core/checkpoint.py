@@ -33,7 +33,7 @@ class SavedPopulation:
 
     @property
     def agents(self) -> Ints:
-        """All that it accounts for: in the world, yet to enter, or gone."""
+        """The numbers of all its agents: those in the world, those waiting to enter, and those that have left."""
         return np.concatenate([self.members.agents, self.waiting, np.array(list(self.retired), np.int64)])
 
     def within(self, share: Share) -> "SavedPopulation":
@@ -51,8 +51,9 @@ class SavedPopulation:
 
 
 def part_names(entry: Entry) -> Iterator[str]:
-    """A name for each part that stays the same when others are added or taken away."""
+    """A name for each part that stays the same when other parts are added or removed."""
     seen: Counter[str] = Counter()
     for part in entry.parts:
-        seen[name := f"{part.model} {part.settings.get('mind') or part.settings.get('id', '')}"] += 1
+        name = f"{part.model} {part.settings.get('mind') or part.settings.get('id', '')}"
+        seen[name] += 1
         yield f"{name} {seen[name]}"

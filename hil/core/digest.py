@@ -11,24 +11,25 @@ from hil.core.random import GOLDEN, hash_text
 
 
 def absorb_message(running: np.uint64, message: Message) -> int:
-    heading = f"{running}/{message.stamp_ns}/{message.subject}/{message.to}/{message.latched}/"
-    return hash_text(heading.encode() + message.json)
+    header = f"{running}/{message.stamp_ns}/{message.subject}/{message.to}/{message.latched}/"
+    return hash_text(header.encode() + message.json)
 
 
 def absorb_motion(hashes: Hashes, motion: Floats, t_ns: int) -> int:
-    """Fold the time and every bit of each agent's motion into its hash. Returns a row that is not finite, or -1."""
+    """Add the time and every bit of each agent's motion to its hash. Returns a row that is not finite, or -1."""
     return _absorb(hashes, motion, motion.view(np.uint64), t_ns)
 
 
 def is_the_first_run_ever() -> bool:
-    """Every run needs the kernel below."""
+    """Every run compiles `_absorb`, so an empty cache for that kernel means that there has been no run yet."""
     return has_an_empty_cache(_absorb)
 
 
 @kernel
 def _absorb(hashes: Hashes, motion: Floats, bits: Hashes, t_ns: int) -> int:
     for row in range(len(hashes)):
-        running, total = hashes[row] + np.uint64(t_ns), 0.0
+        running = hashes[row] + np.uint64(t_ns)
+        total = 0.0
         for column in range(bits.shape[1]):
             running = (running ^ (running >> np.uint64(29)) ^ bits[row, column]) * GOLDEN + GOLDEN
             total += motion[row, column]

@@ -1,7 +1,7 @@
 """Follows the requests to open one door, and gives each an outcome. Times are seconds on any one clock.
 
-A request lasts from when the door comes to be wanted until it is open. An outcome can be replaced by a later one for
-the same request, as when a door that had ignored it opens after all.
+A request begins when the door becomes wanted, and ends when the door is open. A later outcome can replace an earlier
+outcome of the same request, for example when a door ignores the request at first and then opens.
 """
 
 import math
@@ -11,8 +11,8 @@ from typing import Literal, get_args
 from hil.core.messages import Message, door_openness
 
 DOOR_OUTCOME = "door_outcome"
-OPENS_IN = 1.5  # seconds, unless the scenario says
-PASSABLE = 0.9  # the share of a doorway that must be free for the door to count as open
+OPENS_IN = 1.5  # seconds, unless the scenario gives another time
+PASSABLE = 0.9  # the fraction of a doorway that must be free for the door to count as open
 LEEWAY = 1.0  # seconds that a door may take beyond its travel time, and that it may stand still on the way
 
 DoorOutcome = Literal["waiting", "in time", "estimated", "late", "never", "stuck", "withdrawn", "unjudged"]
@@ -30,7 +30,7 @@ class DoorRequest:
     open: float
     estimated: bool = False
     reason: str = ""
-    """Why it is `unjudged`, and what to do about that."""
+    """Why the request is `unjudged`, and what the user can do about that."""
 
 
 def read_request(message: Message) -> DoorRequest | None:
@@ -47,31 +47,33 @@ def read_request(message: Message) -> DoorRequest | None:
 
 
 class LastSeen:
-    """Where a real door was last seen, from which follows the outcome of a request that the end of a run cuts off."""
+    """The last reported state of a real door. It decides the outcome of a request that still waits when a run ends."""
 
     def __init__(self, opens_in: float | None) -> None:
         """`opens_in` is None unless the scenario states it."""
         self._opens_in = opens_in
-        self._state, self._share = "closed", 0.0
+        self._state = "closed"
+        self._share = 0.0
         self._changed_at = -math.inf
 
     def add(self, message: Message) -> None:
-        """Takes a message on `door`."""
-        if isinstance(body := message.body, dict):
+        """Add a message whose subject is `door`."""
+        body = message.body
+        if isinstance(body, dict):
             seen = str(body.get("state")), door_openness(message)
             if seen != (self._state, self._share):
                 self._state, self._share = seen
                 self._changed_at = message.t
 
     def at_the_end(self, request: DoorRequest, asked_at: float, end: float) -> DoorRequest:
-        """It is still `waiting` if the door may yet have been on its way."""
+        """The request with its final outcome. The outcome stays `waiting` if the door may still have been moving."""
         waited = max(round(end - asked_at, 3), 0.0)
-        stood = min(waited, end - self._changed_at)
+        unchanged_for = min(waited, end - self._changed_at)
         allowed = (self._opens_in or OPENS_IN) + 2 * LEEWAY
-        has_stopped = self._state == "stopped" and waited >= allowed and stood >= 2 * LEEWAY
-        is_overdue = self._state in ("opening", "closing") and self._opens_in is not None and stood >= allowed
+        has_stopped = self._state == "stopped" and waited >= allowed and unchanged_for >= 2 * LEEWAY
+        is_overdue = self._state in ("opening", "closing") and self._opens_in is not None and unchanged_for >= allowed
         outcome: DoorOutcome = "waiting"
-        if self._state == "closed" and stood >= allowed:
+        if self._state == "closed" and unchanged_for >= allowed:
             outcome = "never"
         elif self._share < PASSABLE and (has_stopped or is_overdue):
             outcome = "stuck"
@@ -87,7 +89,7 @@ class DoorRequests:
         self._is_wanted = False
         self._asked_at = self._moved_at = -math.inf
         self._starts_at = -math.inf
-        """When the door could first begin to open. One that is closing on its own timer must shut first."""
+        """The earliest time at which the door could begin to open. A door that closes on its own timer shuts first."""
         self._was_told = self._has_moved = False
         self._share = 0.0
 
@@ -101,13 +103,14 @@ class DoorRequests:
         may_be_moving: bool = False,
         reason: str = "",
     ) -> list[DoorRequest]:
-        """What is new. With `may_be_moving`, the door is under way although its share does not show it.
+        """Returns the request once for each change of its outcome.
 
-        A `reason` says why the door cannot be judged for now.
+        `may_be_moving` means that the door may be moving although `share`, the open fraction, does not show it.
+        `reason` says why the door cannot be judged at present.
         """
-        news = []
+        changes = []
         if is_wanted and not self._is_wanted:
-            news.append(self._begin(t, share))
+            changes.append(self._begin(t, share))
             self._starts_at = t + (self._opens_in + LEEWAY if state == "closing" else 0.0)
         if reason:
             self._starts_at = t
@@ -118,31 +121,30 @@ class DoorRequests:
         self._is_wanted = is_wanted
         outcome = self._outcome(t, state, estimated, bool(reason))
         if outcome != self._latest.outcome:
-            news.append(
-                self._conclude(outcome, t, estimated and outcome in SERVED, reason if outcome == "unjudged" else "")
-            )
-        return news
+            is_estimated = estimated and outcome in SERVED
+            changes.append(self._set_outcome(outcome, t, is_estimated, reason if outcome == "unjudged" else ""))
+        return changes
 
     def waited(self, t: float) -> float:
         """For how long the door has been wanted."""
         return t - self._asked_at if self._is_wanted else 0.0
 
     def told(self, t: float) -> None:
-        """The door has been told to open. Its time to obey counts from the first such order of a request."""
+        """Note a command to open. The time that the door is allowed counts from the first such command of a request."""
         if not self._was_told:
             self._was_told = True
             self._starts_at = self._moved_at = t
             self._has_moved = False
 
     def renew(self) -> None:
-        """The door has shut while it is still wanted. If it had opened, a new request begins."""
+        """Note that the door has shut while still wanted. If the door had opened, a new request begins."""
         if self._latest.outcome in SERVED:
             self._is_wanted = False
 
     def interrupt(self, t: float) -> list[DoorRequest]:
-        """The door can no longer be told or heard, so it is not to blame for a request that is still waiting."""
+        """Note that the connection to the door is lost. A waiting request is withdrawn, as the door has not failed."""
         self._is_wanted = False
-        return [self._conclude("withdrawn", t)] if self._latest.outcome == "waiting" else []
+        return [self._set_outcome("withdrawn", t)] if self._latest.outcome == "waiting" else []
 
     def _begin(self, t: float, share: float) -> DoorRequest:
         self._asked_at = self._moved_at = t
@@ -151,24 +153,27 @@ class DoorRequests:
         self._latest = DoorRequest(self._latest.request + 1, "waiting", 0.0, share)
         return self._latest
 
-    def _conclude(self, outcome: DoorOutcome, t: float, estimated: bool = False, reason: str = "") -> DoorRequest:
+    def _set_outcome(self, outcome: DoorOutcome, t: float, estimated: bool = False, reason: str = "") -> DoorRequest:
         waited = round(t - self._asked_at, 3)
         self._latest = DoorRequest(self._latest.request, outcome, waited, self._share, estimated, reason)
         return self._latest
 
     def _outcome(self, t: float, state: str, estimated: bool, has_reason: bool) -> DoorOutcome:
-        so_far, waited = self._latest.outcome, round(t - self._asked_at, 6)
+        current = self._latest.outcome
+        waited = round(t - self._asked_at, 6)
         is_overdue = waited > self._limit
-        if so_far in SERVED or (so_far != "waiting" and is_overdue and not self._is_wanted):
-            return so_far
+        if current in SERVED or (current != "waiting" and is_overdue and not self._is_wanted):
+            return current
         is_standing = t - self._moved_at >= LEEWAY
-        has_arrived = state in ("open", "stopped") or (so_far == "waiting" and not self._is_wanted)
+        has_arrived = state in ("open", "stopped") or (current == "waiting" and not self._is_wanted)
         if self._share >= PASSABLE and (has_arrived or is_standing):
-            return "late" if is_overdue else "estimated" if estimated else "in time"
-        if self._is_wanted and so_far in ("waiting", "unjudged") and (has_reason or so_far == "unjudged"):
+            if is_overdue:
+                return "late"
+            return "estimated" if estimated else "in time"
+        if self._is_wanted and current in ("waiting", "unjudged") and (has_reason or current == "unjudged"):
             return "unjudged" if has_reason else "waiting"
-        if so_far != "waiting" or (self._is_wanted and not is_overdue):
-            return so_far
+        if current != "waiting" or (self._is_wanted and not is_overdue):
+            return current
         allowed = self._limit if self._is_wanted else min(self._opens_in + LEEWAY, self._limit)
         if t - self._starts_at >= allowed and is_standing:
             return "stuck" if self._has_moved or self._share else "never"

@@ -1,4 +1,4 @@
-"""The populations of one host, stepped in the order of time. Whoever drives it supplies the clock and the bus."""
+"""The populations of one host, stepped in the order of time. The caller supplies the clock and the bus."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -23,14 +23,16 @@ class Engine:
         shares: Iterable[Share] | None = None,
         on_arrival: Callable[[Population, Frame | Message, int], None] | None = None,
     ) -> None:
-        """Without `shares` it holds the whole scenario.
+        """Without `shares`, the engine holds the whole scenario.
 
-        `on_arrival` is told of each message that a population accepts, with the time after which it is visible.
+        `on_arrival` is called for each message that a population accepts, with the time after which it is visible.
         """
         self.scenario = scenario
         self.terrain = Terrain(scenario.world)
         self.faults = list(scenario.faults)
-        self._shares = [Share(e.first, e.agents.stop) for e in scenario.entries] if shares is None else list(shares)
+        if shares is None:
+            shares = (Share(entry.first, entry.agents.stop) for entry in scenario.entries)
+        self._shares = list(shares)
         self.populations = [self.new_population(np.arange(share.first, share.end)) for share in self._shares]
         self._on_arrival = on_arrival
         self._orders: list[Order] = []
@@ -47,21 +49,23 @@ class Engine:
         return Population(self.scenario, self.scenario.entry_of(agents[0]), agents, self.terrain, self.faults)
 
     def save(self, t_ns: int) -> list[SavedPopulation]:
-        """The state before the steps at `t_ns`. It must hold all that is stamped earlier."""
+        """The state before the steps at `t_ns`. All messages with earlier stamps must have been delivered."""
         return [population.save(t_ns) for population in self.populations]
 
     def restore(self, checkpoint: list[SavedPopulation], t_ns: int) -> None:
-        """Take up its shares of what was saved at `t_ns`, by however many engines."""
-        self.populations, self._start_ns, self._is_resumed = [], t_ns, True
+        """Restore this engine's shares from a checkpoint at `t_ns`. Any number of engines may have saved it."""
+        self.populations = []
+        self._start_ns = t_ns
+        self._is_resumed = True
         for fault in self.faults:
-            self._stand_in_for_unplugging(fault)
+            self._simulate_unplugging(fault)
         for share, saved in itertools.product(self._shares, checkpoint):
             if ((share.first <= saved.agents) & (saved.agents < share.end)).any():
                 self.populations.append(self.new_population(np.array([share.first])))
                 self.populations[-1].restore(saved.within(share))
 
     def stop(self) -> list[Population]:
-        """Returns the populations whose next tick takes their members out of the world."""
+        """Stop the populations that are still running, and return them. Their next tick removes their members."""
         present = [population for population in self.populations if population.next_ns != NEVER]
         for population in present:
             population.stop()
@@ -69,9 +73,10 @@ class Engine:
 
     def schedule(self, order: Order) -> None:
         if order.fault is not None:
-            self._stand_in_for_unplugging(order.fault)
-        if order.at_ns < self._start_ns:  # A checkpoint holds its effect, unless that is a fault.
-            self.faults += filter(None, [order.fault])
+            self._simulate_unplugging(order.fault)
+        if order.at_ns < self._start_ns:  # The checkpoint holds the effect of every earlier order except a fault.
+            if order.fault is not None:
+                self.faults.append(order.fault)
             return
         self._orders.append(order)
         self._orders.sort(key=lambda order: (order.at_ns, order.number))
@@ -85,16 +90,16 @@ class Engine:
     def due(self, t_ns: int) -> list[Population]:
         """Carry out the orders up to `t_ns`, and return the populations whose tick has come."""
         while self._orders and self._orders[0].at_ns <= t_ns:
-            self._obey(self._orders.pop(0))
+            self._execute(self._orders.pop(0))
         return [population for population in self.populations if population.next_ns <= t_ns]
 
     @staticmethod
     def most_urgent_first(populations: list[Population]) -> list[Population]:
-        """The minds of devices, then the shorter periods."""
+        """The minds of devices come first. Within each group, shorter periods come first."""
         return sorted(populations, key=lambda population: (not population.entry.real, population.period_ns))
 
     def tick(self, population: Population, t_ns: int) -> Output:
-        """Step one population. Those on this host get its messages under the same rules as those on any other."""
+        """Step one population. Populations on this host receive its messages by the same rules as remote ones."""
         output = population.tick(t_ns)
         for frame in output.frames:
             self.deliver(frame)
@@ -108,29 +113,29 @@ class Engine:
             for population in self.due(t_ns):
                 yield self.tick(population, t_ns)
 
-    def _stand_in_for_unplugging(self, fault: Fault) -> None:
+    def _simulate_unplugging(self, fault: Fault) -> None:
         """A resumed run has no device to unplug. The agent stops and stays silent, as it would on the bench."""
         if self._is_resumed and fault.type == "unplug" and fault.end_ns > self._start_ns:
             self.schedule(Order(0, max(fault.start_ns, self._start_ns), "pause", *fault.agents))
 
-    def _obey(self, order: Order) -> None:
+    def _execute(self, order: Order) -> None:
         if order.message is not None:
             self.deliver(order.message)
         elif order.fault is not None:
             self.faults.append(order.fault)
         elif order.action not in OF_DEVICES:
-            self._direct(order)
+            self._apply_to_agents(order)
 
-    def _direct(self, order: Order) -> None:
+    def _apply_to_agents(self, order: Order) -> None:
         for population in list(self.populations):
             agents = population.agents
-            meant = (order.first <= agents) & (agents < order.end)
-            if not meant.any():
+            is_addressed = (order.first <= agents) & (agents < order.end)
+            if not is_addressed.any():
                 continue
             if order.action == "go_to":
-                population.goals |= dict.fromkeys(agents[meant].tolist(), order.goal)
+                population.goals |= dict.fromkeys(agents[is_addressed].tolist(), order.goal)
                 continue
-            if not meant.all():
+            if not is_addressed.all():
                 population = population.split(range(order.first, order.end))
                 self.populations.append(population)
             if order.action == "period":

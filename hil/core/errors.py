@@ -1,9 +1,11 @@
-"""The errors that users see. Each carries a complete message: the place, the cause and the remedy."""
+"""The errors that users see. Each carries a complete message: the location, the cause and the remedy."""
 
 import difflib
 from collections.abc import Iterable
 
 KeyPath = tuple[str | int, ...]
+
+_MOST_CHOICES_SHOWN = 20
 
 
 class HilError(Exception):
@@ -15,11 +17,11 @@ class InputError(HilError):
 
 
 class DeviceAbsent(InputError):
-    """A device is not there, as opposed to there and unusable."""
+    """A device is absent. This error is not for a device that is present but unusable."""
 
 
 class SettingError(InputError):
-    """A wrong value at `path` in a document. Whoever read the document adds the file and the line."""
+    """A wrong value at `path` in a document. The code that read the document adds the file and the line."""
 
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
@@ -34,10 +36,11 @@ class StepError(HilError):
 
 
 def suggest(word: object, valid: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid spelling or, failing that, the choices."""
+    """A sentence that offers the nearest valid spelling, or lists the choices if none is near."""
     choices = list(valid)
     if nearest := difflib.get_close_matches(str(word), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
     if not choices:
         return "There is nothing to choose from."
-    return f"Choose from: {', '.join(choices[:20])}{', ...' if len(choices) > 20 else ''}."
+    more = ", ..." if len(choices) > _MOST_CHOICES_SHOWN else ""
+    return f"Choose from: {', '.join(choices[:_MOST_CHOICES_SHOWN])}{more}."

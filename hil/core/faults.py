@@ -1,7 +1,7 @@
 """Injected faults, as plain data, and what they do to messages and readings.
 
-Whether a fault strikes is a hash of the seed, the fault and its victim. So it is the same on any number of hosts,
-and a message's fate needs no record of its own.
+Whether a fault hits a message or a reading follows from a hash of the seed, the fault and that target. So the result is
+the same on any number of hosts, and what happened to each message need not be recorded.
 """
 
 from collections.abc import Iterator
@@ -20,25 +20,25 @@ FaultType = Literal[
 ]  # fmt: skip
 OF_SENSORS = ("dropout", "freeze", "bias")
 OF_LINKS = ("corrupt", "unplug")
-MOVEMENT = "movement"  # stands for frames where a fault names a subject
+MOVEMENT = "movement"  # the subject by which a fault names movement frames
 
-_BIASED = {"ranges": "distance", "bearing": "heading"}  # the keys of readings that go by another name in a bias
+_BIAS_KEYS = {"ranges": "distance", "bearing": "heading"}  # for each of these keys of a reading, its key in a bias
 
 
 @dataclass(frozen=True)
 class Fault:
-    """In force from `start_ns` until before `end_ns`. For a message, its stamp counts."""
+    """A fault is active from `start_ns` until just before `end_ns`. For a message, the stamp decides."""
 
     type: FaultType
     key: int
-    """Seeds its draws."""
+    """The seed of the fault's random numbers."""
     start_ns: int = 0
     end_ns: int = NEVER
     agents: tuple[int, int] = (0, 0)
-    """The first and the end of the agents whose sensors, clock, link or leaves it strikes."""
+    """The range (first, end) of the agents whose sensors, clock, link or door leaves are affected."""
     sensor: str | None = None
     senders: tuple[int, ...] | None = None
-    """Entry numbers; None is all. A partition lies between these and all others."""
+    """Entry numbers, or None for all entries. A partition separates these entries from all others."""
     receivers: tuple[int, ...] | None = None
     subject: str | None = None
     probability: float = 1.0
@@ -53,15 +53,18 @@ class Fault:
     def is_on(self, agent: int, t_ns: int) -> bool:
         return self.agents[0] <= agent < self.agents[1] and self.is_active(t_ns)
 
-    def draw(self, victim: str) -> float:
+    def draw(self, target: str) -> float:
         """Uniform in [0, 1)."""
-        return (hash_text(f"{self.key}/{victim}") >> 11) * 2.0**-53
+        return (hash_text(f"{self.key}/{target}") >> 11) * 2.0**-53
 
     def skew_ns(self, t_ns: int) -> int:
         return self.shift_ns + round(self.drift * (t_ns - self.start_ns))
 
     def lies_between(self, sender: int | None, receiver: int, subject: str) -> bool:
-        """`sender` is None for whoever is no agent. Traffic within an entry is spared unless both ends name it."""
+        """Whether the fault affects this subject between two entries. `sender` is None if the sender is not an agent.
+
+        Messages within one entry are affected only if both `senders` and `receivers` name that entry.
+        """
         if self.type == "partition":
             return (sender in (self.senders or ())) != (receiver in (self.senders or ()))
         ends = ((sender, self.senders), (receiver, self.receivers))
@@ -70,17 +73,17 @@ class Fault:
         return self.subject in (None, subject) and all(named is None or end in named for end, named in ends)
 
 
-def delays_of_copies(faults: Iterator[Fault], victim: str) -> list[int]:
-    """The extra delay of each copy of a message that gets through the faults in its way."""
+def delays_of_copies(faults: Iterator[Fault], target: str) -> list[int]:
+    """The extra delay of each copy of a message that passes these faults."""
     delays = [0]
     for fault in faults:
         if fault.type == "delay":
             delays = [delay + fault.shift_ns for delay in delays]
         elif fault.type == "jitter":
-            delays = [delay + round(fault.draw(f"{victim}/{n}") * fault.shift_ns) for n, delay in enumerate(delays)]
-        elif fault.type == "duplication" and fault.draw(victim) < fault.probability:
+            delays = [delay + round(fault.draw(f"{target}/{n}") * fault.shift_ns) for n, delay in enumerate(delays)]
+        elif fault.type == "duplication" and fault.draw(target) < fault.probability:
             delays = delays + delays[:1]
-        elif fault.type in ("loss", "partition") and fault.draw(victim) < fault.probability:
+        elif fault.type in ("loss", "partition") and fault.draw(target) < fault.probability:
             return []
     return delays
 
@@ -91,5 +94,5 @@ def biased(reading: Any, bias: dict[str, float], key: str = "") -> Any:
         return {name: biased(value, bias, name) for name, value in reading.items()}
     if isinstance(reading, list):
         return [biased(value, bias, key) for value in reading]
-    amount = bias.get(_BIASED.get(key, key))
+    amount = bias.get(_BIAS_KEYS.get(key, key))
     return reading + amount if amount and isinstance(reading, float | np.ndarray) else reading

@@ -1,6 +1,6 @@
 """What a run finds out about itself, besides the outcomes of its checks. Times are seconds of the run.
 
-Findings are data. The sentence in one is for people, and no code reads it.
+Findings are data. The `text` of a finding is for people, and no code parses it.
 """
 
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ ProblemKind = Literal[
     "lost",  # a host, a broker, an outside program or messages
     "overload",
     "host_absent",
-    "host_left",  # It counts only if a check failed.
+    "host_left",  # This counts only if a check failed.
     "disarmed",  # never armed, disarmed by an operator, or held still for most of the run
     "device_stopped",  # by its safety gate, and not armed again
-    "geofence",  # The gate stopped a robot at a fence,
-    "obstacle",  # or short of something solid.
+    "geofence",  # The safety gate stopped a robot at a geofence.
+    "obstacle",  # The safety gate stopped a robot before it hit something solid.
     "placed",  # by an operator, although its pose was not lost
     "no_data",
     "fake",  # `hil fake` answered for a device that was meant to be real.
@@ -28,7 +28,7 @@ ProblemKind = Literal[
     "requests_lost",
     "other",  # from a recording of format 1, which names no kinds
 ]
-FAILING_KINDS = ("geofence", "obstacle")  # These fail the run, where the others make it invalid.
+FAILING_KINDS = ("geofence", "obstacle")  # These kinds fail the run. All other kinds make it invalid.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Problem:
 
     kind: ProblemKind
     t: float
-    """When it began. The run can be believed before then."""
+    """When the problem began. The run's data before this time can be trusted."""
     text: str
     agent: str | None = None
     host: str | None = None
@@ -45,7 +45,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Note:
-    """What a reader of the verdict should know."""
+    """Information that a reader of the verdict needs."""
 
     t: float
     text: str
@@ -53,7 +53,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Excuse:
-    """From `t` until `end`, an injected fault explains why nothing is heard of an agent's devices."""
+    """From `t` until `end`, an injected fault explains why an agent's devices are silent."""
 
     t: float
     end: float

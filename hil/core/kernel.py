@@ -1,7 +1,7 @@
 """The decorators for compiled code.
 
-Compiled code allocates nothing: its caller passes in the arrays to fill. So it counts no references, and compiles in
-little more than half the time. It allows no fast-math, which would reorder sums and change digests.
+Compiled code allocates nothing: the caller passes in the arrays to fill. So the code needs no reference counting, and
+compiles in little more than half the time. Fast-math is off, because it would reorder sums and change digests.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ def kernel(function: Function) -> Function:
 
 
 def background_kernel(function: Function) -> Function:
-    """A kernel that lets other threads go on, so that judging a crowd cannot delay the center's heartbeat."""
+    """A kernel that releases the GIL, so that judging a crowd cannot delay the center's heartbeat."""
     return _cached(numba.njit(**_OPTIONS, nogil=True)(function))  # type: ignore[no-any-return]
 
 
@@ -33,8 +33,9 @@ def _cached(compiled: Any) -> Any:
 
 
 def has_an_empty_cache(compiled: Any) -> bool:
-    """Whether a kernel could be kept on disk, and has never been."""
-    folder, name = compiled.stats.cache_path, compiled.__name__
+    """True if the kernel has a cache folder, and has never been stored there."""
+    folder = compiled.stats.cache_path
+    name = compiled.__name__
     return folder is not None and not any(Path(folder).glob(f"*.{name}-*.nbi"))
 
 

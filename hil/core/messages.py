@@ -25,8 +25,8 @@ LARGEST_BODY = 256_000  # bytes of JSON in one service message
 COMMAND = "command"  # from an agent's mind to its device
 CONTROL = "control"  # from a real controller to the simulated body that it drives
 DOOR = "door"  # a door's state
-ENTER = "enter"  # lets in an agent that enters on request
-MEASURE = "measure"  # a population's shares of named measures
+ENTER = "enter"  # lets an agent with `enters: on_request` enter the world
+MEASURE = "measure"  # a population's contributions to named measures
 
 MEASURE_PARTS = 10**9  # Measures are added up in whole billionths, so that the order of the sum does not matter.
 
@@ -52,7 +52,7 @@ class Frame:
     zone: int
     stamp_ns: int
     period_ns: int
-    """When the next frame is due; for a measured pose, the silence after which it is stale."""
+    """The time until the next frame. For a measured pose, the time without a frame after which the pose is stale."""
     agents: Ints
     """[n] agent numbers, ascending."""
     motion: Floats
@@ -60,15 +60,15 @@ class Frame:
     plans: Floats = field(default_factory=lambda: NO_PLANS)
     """[n, k, 4]: seconds after the stamp, then x, y, z. Empty where the model makes no plans."""
     gone: Ints = field(default_factory=lambda: NOBODY)
-    """Agents that have left this zone, for another or for good."""
+    """Agents that have left this zone, for another zone or out of the world."""
     source: Source = Source.SIMULATED
     age_ns: int = 0
-    """For an extrapolated or stale pose, the age of the reading behind it."""
+    """For an extrapolated or stale pose, the age of the reading that the pose is based on."""
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """A service message. Its body is kept as JSON, so that local and remote receivers read the very same thing."""
+    """A service message. Its body is kept as JSON, so that local and remote receivers read the same bytes."""
 
     subject: str
     sender: str
@@ -76,9 +76,9 @@ class Message:
     sequence: int
     json: bytes
     to: str | None = None
-    """The agent or entry that it is for; None is everyone who hears the subject."""
+    """The agent or entry that the message is for. None means everyone who hears the subject."""
     latched: bool = False
-    """Whether it states something that holds until the sender's next message on the subject."""
+    """If true, the message stays valid until the sender's next message on the subject."""
 
     @property
     def t(self) -> float:
@@ -101,7 +101,7 @@ class Decision:
 
 
 def to_json(body: object) -> bytes:
-    """Encode a message's body, which may hold numpy values. Raises ValueError for what receivers would drop."""
+    """Encode a message's body, which may hold numpy values. Raises ValueError for a body that receivers would drop."""
     text = pydantic_core.to_json(body, fallback=lambda value: value.tolist())
     if len(text) > LARGEST_BODY:
         raise ValueError(f"a message of {len(text):,} bytes is over the limit of {LARGEST_BODY:,}")
@@ -114,12 +114,15 @@ def to_json(body: object) -> bytes:
 
 
 def is_unknown_door(message: Message) -> bool:
-    """Whether it says that a real door could not be heard, and so is no reading of that door."""
-    return message.subject == DOOR and isinstance(body := message.body, dict) and body.get("state") == "unknown"
+    """True if the message says that a real door's state is unknown. Such a message is not a reading of the door."""
+    if message.subject != DOOR:
+        return False
+    body = message.body
+    return isinstance(body, dict) and body.get("state") == "unknown"
 
 
 def door_openness(message: Message) -> float:
-    """How far a door's state message says that it is open. Whatever cannot be read counts as shut."""
+    """How far a door is open according to its state message. An unreadable message counts as shut."""
     body = message.body
     share = body.get("open") if isinstance(body, dict) else None
     return min(1.0, max(0.0, share)) if isinstance(share, int | float) else 0.0

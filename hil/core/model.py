@@ -17,27 +17,27 @@ State = TypeVar("State")
 
 
 class Model(ABC, Generic[Config, State]):
-    """A model holds only what follows from the scenario. All that changes lives in its state.
+    """A model holds only values that follow from the scenario. Everything that changes is in its state.
 
     The state is a dataclass of arrays or lists with one row per member (see `hil.core.arrays`). A row's next value
     may depend on that row and on the step's inputs, but not on other rows: members may be on different hosts.
     """
 
     kind: ClassVar[str]
-    """What others perceive it as."""
+    """The kind as which other agents perceive the members."""
     Settings: ClassVar[type[Any]] = AgentSettings
-    """Its keys in the scenario. Agents move exactly when this is a `BodySettings`."""
+    """The model's keys in the scenario. Agents move exactly when this is a `BodySettings`."""
     hears: ClassVar[tuple[str, ...]] = ()
-    """The subjects of the service messages that it needs."""
+    """The subjects of the service messages that the model needs."""
     obeys: ClassVar[tuple[str, ...]] = ()
-    """The fields of `Intent` that it carries out for a mind."""
+    """The fields of `Intent` that the model carries out for a mind."""
     estimator: ClassVar[Estimator] = "linear"
     synchronous: ClassVar[bool] = False
-    """Whether neighbours are estimated for the previous step's time, so that all read each other at one instant."""
+    """If true, neighbours are estimated for the previous step's time, so all members see each other at one instant."""
     period_bounds: ClassVar[tuple[float, float]] = (0.001, 3600.0)
-    """The periods, in seconds, at which it works."""
+    """The shortest and the longest period, in seconds, at which the model works."""
     waits_for_room: ClassVar[bool] = True
-    """Whether a latecomer waits until its place is free."""
+    """If true, an agent that enters during the run waits until its starting point is free."""
 
     def __init__(self, settings: Config, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         self.settings = settings
@@ -46,14 +46,17 @@ class Model(ABC, Generic[Config, State]):
         self.terrain = terrain
 
     def validate(self) -> None:
-        """Raise `Mistake` for settings that cannot work in this scenario. Called once, before the run."""
+        """Raise `SettingError` for settings that cannot work in this scenario. Called once, before the run."""
 
     def notes(self) -> tuple[str, ...]:
-        """What it had to assume about its input. They are shown with the scenario's warnings."""
+        """The assumptions that the model had to make about its input. They are shown with the scenario's warnings."""
         return ()
 
     def rates(self) -> dict[str, complex]:
-        """By the key that sets it, each λ of an x' = λx that it steps by explicit Euler. Too long a period is noted."""
+        """The λ of each equation x' = λx that the model integrates by explicit Euler, by the key that sets λ.
+
+        The user gets a warning if the period is too long for one of these rates.
+        """
         return {}
 
     @abstractmethod
@@ -66,13 +69,16 @@ class Model(ABC, Generic[Config, State]):
 
 
 def classes_of(scenario: Scenario) -> list[str]:
-    """The `module:Class` of each of its models and minds."""
-    parts = (part for entry in scenario.entries for part in entry.parts)
-    return list(dict.fromkeys(name for part in parts for name in (part.model, part.settings.get("mind")) if name))
+    """The `module:Class` of each model and mind in the scenario."""
+    references: list[str | None] = []
+    for entry in scenario.entries:
+        for part in entry.parts:
+            references += [part.model, part.settings.get("mind")]
+    return list(dict.fromkeys(filter(None, references)))
 
 
 def import_models(scenario: Scenario) -> None:
-    """Import the classes that the states of its agents can hold."""
+    """Import the classes that the states of the scenario's agents can hold."""
     for reference in classes_of(scenario):
         load_class(reference, object)
 

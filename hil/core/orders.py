@@ -1,4 +1,4 @@
-"""How the conductor divides agents between hosts, and what it can tell them to do."""
+"""How the center divides agents between hosts, and the orders that it can give to hosts."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,8 +7,8 @@ from hil.core.faults import Fault
 from hil.core.messages import Message
 
 Action = Literal["pause", "resume", "stop", "period", "arm", "disarm", "place", "go_to", "send", "inject"]
-OF_DEVICES = ("arm", "disarm", "place")  # They hold only at the moment, and only a device host acts on them.
-OWNERS_ONLY = ("arm", "place")  # To place a robot moves its fence.
+OF_DEVICES = ("arm", "disarm", "place")  # These take effect only when they are given, and only on a device host.
+OWNERS_ONLY = ("arm", "place")  # Placing a robot also moves its geofence.
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Share:
 
 @dataclass(frozen=True)
 class Order:
-    """A command to the agents numbered from `first` up to `end`. It applies to every step at or after `at_ns`."""
+    """An instruction for the agents numbered from `first` up to `end`. It applies to every step from `at_ns` on."""
 
     number: int
     at_ns: int
@@ -29,11 +29,11 @@ class Order:
     first: int
     end: int
     wall_ns: int = 0
-    """When it was given, on the center's clock, which unlike the run's does not stand still in a pause."""
+    """When the order was given, on the center's clock. Unlike the run's clock, that clock continues during a pause."""
     period_ns: int = 0
     goal: tuple[float, ...] = ()
-    """Where to go; or, to place a body, its x, y and heading."""
+    """For `go_to`, the goal. For `place`, the body's x, y and heading."""
     message: Message | None = None
     fault: Fault | None = None
     proofs: dict[str, str] = field(default_factory=dict)
-    """In an order to arm or place: for each agent, the proof that the order is the center's."""
+    """In an order to arm or place: for each agent, the proof that the order comes from the center."""

@@ -25,7 +25,7 @@ from hil.core.step import Intent, Members, Step
 from hil.core.time import NEVER, next_multiple, to_seconds
 from hil.core.user_code.classes import USER_FAILURES, blaming_user_code, describe
 
-_ROOM_TO_ENTER = 0.2  # metres from every other body, without which a latecomer waits
+_ROOM_TO_ENTER = 0.2  # metres. An agent that enters during the run waits for this distance from every other body.
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Population:
         self.paused = False
         self.agent_steps = 0
         self.goals: dict[int, tuple[float, ...]] = {}
-        """By agent, where the operator has sent it. Its next step takes that as if its mind had asked."""
+        """By agent, a goal from the operator. The agent's next step treats the goal as if its mind had given it."""
         self.perception = Perception(scenario, entry, terrain, faults)
         self._scenario = scenario
         self._models = build_models(entry, scenario, terrain)
@@ -59,7 +59,7 @@ class Population:
         self._members, self._states = self._create(agents[at_once], 0)
 
     def save(self, t_ns: int) -> SavedPopulation:
-        """Its state before the step at `t_ns`. It shares arrays with the population, so encode it at once."""
+        """The state before the step at `t_ns`. The result shares arrays with the population, so encode it at once."""
         known = self.perception.known
         return SavedPopulation(
             members=self._members,
@@ -77,15 +77,22 @@ class Population:
         )
 
     def restore(self, saved: SavedPopulation) -> None:
-        self._members, self._waiting, self._retired = saved.members, saved.waiting, saved.retired
+        self._members = saved.members
+        self._waiting = saved.waiting
+        self._retired = saved.retired
         self._states = [saved.states[name] for name in part_names(self.entry)]
-        self._enters_ns, self.perception.known, self.goals = saved.enters_ns, saved.knowledge, saved.goals
-        self.period_ns, self._last_ns, self.next_ns = saved.period_ns, saved.last_ns, saved.next_ns
-        self.paused, self._stopping = saved.paused, saved.stopping
+        self._enters_ns = saved.enters_ns
+        self.perception.known = saved.knowledge
+        self.goals = saved.goals
+        self.period_ns = saved.period_ns
+        self._last_ns = saved.last_ns
+        self.next_ns = saved.next_ns
+        self.paused = saved.paused
+        self._stopping = saved.stopping
 
     @property
     def agents(self) -> Ints:
-        """The numbers of those that are in the world or have yet to enter it."""
+        """The numbers of the agents that are in the world or are waiting to enter."""
         return np.union1d(self._members.agents, self._waiting)
 
     def hashes(self) -> dict[int, int]:
@@ -128,8 +135,12 @@ class Population:
         return output
 
     def skip(self, to_ns: int) -> list[Message]:
-        """Miss the ticks before `to_ns`. Its share of the measures is repeated, as other hosts may give theirs."""
-        missed, self.next_ns = range(self.next_ns, to_ns, self.period_ns), to_ns
+        """Skip the ticks before `to_ns`.
+
+        Returns this population's last measures again for each skipped tick, because other hosts may send their parts.
+        """
+        missed = range(self.next_ns, to_ns, self.period_ns)
+        self.next_ns = to_ns
         if len(self._members) + len(self._waiting) + len(self._retired) == len(self.entry.names):
             return []
         return [replace(message, stamp_ns=t_ns) for t_ns in missed for message in self._measured]
@@ -145,10 +156,11 @@ class Population:
         self._waiting = NOBODY
 
     def split(self, agents: range) -> "Population":
-        """Move these agents into a population of their own, so that they can be conducted apart."""
+        """Move these agents into a population of their own, so that orders can apply to them separately."""
         shared = (self._scenario, self.entry, self._models, self.perception.terrain, self.perception.faults)
         other = copy.deepcopy(self, {id(thing): thing for thing in shared})
-        other._retired, other.agent_steps = {}, 0
+        other._retired = {}
+        other.agent_steps = 0
         for population, wanted in ((other, True), (self, False)):
             population._keep(np.isin(population._members.agents, agents) == wanted)
             population._waiting = population._waiting[np.isin(population._waiting, agents) == wanted]
@@ -157,18 +169,22 @@ class Population:
     def _is_asleep(self, t_ns: int) -> bool:
         if self.entry.heartbeat_ns is None or self._last_ns is None or self._stopping:
             return False
-        beat_is_due = t_ns + self.period_ns > self._last_ns + self.entry.heartbeat_ns
-        return not beat_is_due and not self.perception.has_news(t_ns)
+        heartbeat_is_due = t_ns + self.period_ns > self._last_ns + self.entry.heartbeat_ns
+        return not heartbeat_is_due and not self.perception.has_news(t_ns)
 
     def _locate_devices(self, step: Step) -> tuple[Source, int, Ints]:
-        """Real bodies are where their readings say. Returns the label, the age, and the rows that are in the world."""
+        """Set the motion of real bodies from their readings.
+
+        Returns the source of the poses, their age, and the rows that are in the world.
+        """
         tracks = self.perception.tracks
         known, motion, stale = tracks.estimate(step.t_ns, "linear", step.agents)
         rows = np.searchsorted(step.agents, known)
         step.motion[rows] = motion
         step.pose_is_stale = not len(known) or bool(stale.any())
         age_ns = step.t_ns - min(map(tracks.latest_ns, known), default=0)
-        is_one_device = self.entry.names == (self.entry.id,)  # Unlike a crowd's members, it is there before it is seen.
+        # A single device is in the world before its first reading. A member of a sensed crowd is not.
+        is_one_device = self.entry.names == (self.entry.id,)
         return (
             Source.STALE if step.pose_is_stale else Source.EXTRAPOLATED,
             age_ns,
@@ -188,10 +204,10 @@ class Population:
         self.agent_steps += len(self._members)
 
     def _pass_on_goals(self, step: Step) -> None:
-        intent = step.intent = step.intent or Intent.none(len(step.agents))
+        step.intent = step.intent or Intent.none(len(step.agents))
         for row, agent in enumerate(step.agents.tolist()):
             if goal := self.goals.pop(agent, None):
-                intent.goal[row] = (*goal, np.nan)[:3]
+                step.intent.goal[row] = (*goal, np.nan)[:3]
 
     def _create(self, agents: Ints, t_ns: int) -> tuple[Members, list[Any]]:
         indices = agents - self.entry.first
@@ -204,13 +220,17 @@ class Population:
         return Members(agents, motion, keys, np.zeros_like(keys), np.zeros_like(agents), zones), states
 
     def _note_requests_to_enter(self, step: Step) -> None:
-        """Those that enter on request are due from the first such message to them or to their entry."""
+        """An agent that enters on request is due from the first `enter` message to that agent or to its entry."""
         for to in {message.to for message in step.inbox if message.subject == ENTER and message.to}:
-            asked = self._enters_ns[:] if to == self.entry.id else self._enters_ns[self.entry.names.index(to) :][:1]
+            if to == self.entry.id:
+                asked = self._enters_ns
+            else:
+                index = self.entry.names.index(to)
+                asked = self._enters_ns[index : index + 1]
             asked[asked == NEVER] = step.t_ns
 
     def _admit(self, step: Step) -> bool:
-        """Let in those whose time has come and whose place is free."""
+        """Add the agents that are due and whose starting points are free. Returns whether there were any."""
         entry = self.entry
         due = self._waiting[self._enters_ns[self._waiting - entry.first] <= step.t_ns]
         if entry.moves and len(due) and self._models[-1].waits_for_room:
@@ -225,7 +245,7 @@ class Population:
         return True
 
     def _with_newcomers(self, plans: Floats, was_here: Flags) -> Floats:
-        """Those who have just entered plan to stand still, which tells a receiver the same as having no plan."""
+        """Give each new member a plan to stand still. To a receiver, that means the same as no plan."""
         if not len(plans):
             return NO_PLANS
         everyone = np.repeat(plans[:1], len(was_here), axis=0)
@@ -234,9 +254,10 @@ class Population:
         return everyone
 
     def _has_room(self, agent: int, step: Step) -> bool:
-        entry, others = self.entry, step.neighbours
+        entry = self.entry
+        others = step.neighbours
         index = agent - entry.first
-        # Those who share one starting point queue for it, or two would take it in the same step.
+        # Agents that share a starting point enter in order. Otherwise two could enter there in the same step.
         queues = entry.kind in entry.perceives and index and (entry.starts[index] == entry.starts[index - 1]).all()
         if queues and self.perception.tracks.latest_ns(agent - 1) < 0:
             return False
@@ -244,7 +265,7 @@ class Population:
         return bool((gaps >= _ROOM_TO_ENTER).all())
 
     def _retire(self, step: Step) -> Members | None:
-        """Remove those that leave in this step, and return them."""
+        """Remove the members that leave in this step, and return them."""
         if self._stopping:
             step.leave(np.ones(len(self._members), np.bool_))
         elif self.entry.stays_ns is not None:
@@ -262,8 +283,10 @@ class Population:
         self._states = [take(state, rows) for state in self._states]
 
     def _frames(self, t_ns: int, plans: Floats, gone: Members | None) -> list[Frame]:
-        members, world = self._members, self._scenario.world
-        if (row := digest.absorb_motion(members.hashes, members.motion, t_ns)) >= 0:
+        members = self._members
+        world = self._scenario.world
+        row = digest.absorb_motion(members.hashes, members.motion, t_ns)
+        if row >= 0:
             name = self._scenario.names[members.agents[row]]
             raise StepError(f"'{name}' failed at {to_seconds(t_ns):g} s: its motion is NaN or infinite")
 
@@ -273,7 +296,8 @@ class Population:
         if not world.zones:
             left = NOBODY if gone is None else gone.agents
             return [frame(0, members.agents, members.motion.copy(), plans, left)] if len(members) or len(left) else []
-        before, members.zones = members.zones, world.zone_of(members.motion)
+        before = members.zones
+        members.zones = world.zone_of(members.motion)
         frames = []
         for zone in range(len(world.zone_names)):
             here = members.zones == zone

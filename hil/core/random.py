@@ -40,7 +40,7 @@ def _salt(purpose: str, t_ns: int) -> np.uint64:
 class Random:
     """The random streams of some agents at one step. Draws have one row per agent, followed by `shape`.
 
-    Asking twice for one purpose gives the same numbers: name each use.
+    Two calls with the same purpose give the same numbers, so give each use its own purpose.
     """
 
     def __init__(self, keys: Hashes, t_ns: int) -> None:

@@ -21,9 +21,9 @@ Point = tuple[float, float]
 Rectangle = tuple[Point, Point]  # the lowest corner, then the highest
 
 WALL_HEIGHT = 2.5
-EVERYWHERE_ELSE = "world"  # the zone of all that lies in no other
-VISIT_MARK = "@"  # A recorded person who leaves and returns is the agents NAME@1, NAME@2, ...
-_SAG = 0.05  # metres below a floor that still count as on it
+EVERYWHERE_ELSE = "world"  # the zone of every point that lies in no other zone
+VISIT_MARK = "@"  # A recorded person who leaves and returns becomes the agents NAME@1, NAME@2, ...
+_FLOOR_TOLERANCE = 0.05  # metres below a floor that still count as on that floor
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Zone:
     name: str
     area: Rectangle
     floor: int | None = None
-    """The number of the one floor that it lies on; None is all of them."""
+    """The number of the floor that the zone lies on. None means all floors."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,12 @@ class Shaft:
     """The landing door of each floor that it serves."""
 
     def points(self, offsets: ArrayLike) -> Floats:
-        """[..., 2]: the points that lie so far ahead of the centre, and so far to its left."""
+        """[..., 2]: the world coordinates of offsets, given as (ahead of the centre, to the left of the centre)."""
         points: Floats = np.asarray(offsets) @ self._axes + self.centre
         return points
 
     def offsets(self, points: Floats) -> Floats:
-        """The inverse of `points`. Written out, as a matrix product may round differently for more rows."""
+        """The inverse of `points`. It avoids a matrix product, whose rounding may depend on the number of rows."""
         east, north = points[..., :1] - self.centre[0], points[..., 1:2] - self.centre[1]
         offsets: Floats = east * self._axes[:, 0] + north * self._axes[:, 1]
         return offsets
@@ -103,7 +103,7 @@ class World:
     outlines: Floats = field(default_factory=lambda: np.empty((0, 5)))
     """[k, 5]: x1, y1, x2, y2 and the floor's number. These edges form loops that have the free space on their left.
 
-    A floor without any is free throughout.
+    A floor without outlines is free everywhere.
     """
     holes: Floats = field(default_factory=lambda: np.empty((0, 5)))
     """As `outlines`, but the space on their left is not free."""
@@ -115,19 +115,21 @@ class World:
 
     @cached_property
     def shut_doorways(self) -> Floats:
-        """[d, 6]: each doorway, as the wall that it is when shut."""
+        """[d, 6]: each doorway, as a wall, for when its door is shut."""
         rows = [[*each.between[0], *each.between[1], each.z, each.z + WALL_HEIGHT] for each in self.doorways]
         return np.array(rows, np.float64).reshape(-1, 6)
 
     def zone_of(self, positions: Floats) -> Ints:
         """The zone number of each position [n, 3]. Where zones overlap, the one listed first counts."""
-        numbers, floors = np.zeros(len(positions), np.int64), self.floor_at(positions[:, 2])
+        numbers = np.zeros(len(positions), np.int64)
+        floors = self.floor_at(positions[:, 2])
         for number, zone in reversed(list(enumerate(self.zones, start=1))):
-            numbers[inside(positions, zone.area) if zone.floor is None else floors == zone.floor] = number
+            is_inside = inside(positions, zone.area) if zone.floor is None else floors == zone.floor
+            numbers[is_inside] = number
         return numbers
 
     def floor(self, name: str | None, key: str = "floor") -> Floor:
-        """The floor that the setting `key` names. Without a name it is the one nearest to z = 0."""
+        """The floor that the setting `key` names. Without a name, the floor nearest to z = 0."""
         if name is None:
             return min(self.floors, key=lambda floor: abs(floor.z))
         for floor in self.floors:
@@ -145,8 +147,9 @@ class World:
         return limits[floor], limits[floor + 1]
 
     def locate(self, place: str, floor: str | None, key: str) -> tuple[Point, str]:
-        """The point and the floor of the place that the setting `key` names. A floor given with it must agree."""
-        if (place := unicodedata.normalize("NFC", place)) not in self.places:
+        """The point and the floor of the place that the setting `key` names. `floor`, if given, must match."""
+        place = unicodedata.normalize("NFC", place)
+        if place not in self.places:
             raise SettingError(f"there is no place '{place}'. {suggest(place, self.places)}", key)
         x, y, z = self.places[place]
         found = self.floors[self.floor_at(z)].name
@@ -156,7 +159,7 @@ class World:
 
     @cached_property
     def _ceilings(self) -> Floats:
-        return np.array([floor.z - _SAG for floor in self.floors[1:]])
+        return np.array([floor.z - _FLOOR_TOLERANCE for floor in self.floors[1:]])
 
 
 def inside(positions: Floats, area: Rectangle) -> Any:
@@ -210,7 +213,7 @@ class Entry:
 
     @property
     def body(self) -> Part:
-        """The model of its kind. Its settings are the entry's own keys."""
+        """The model of the entry's kind. The model's settings are the entry's own keys."""
         return self.parts[-1]
 
 
@@ -241,7 +244,7 @@ class Scenario:
     faults: tuple[Fault, ...] = ()
     end_early: bool = False
     warnings: tuple[str, ...] = ()
-    """Of settings that are allowed, but may spoil the result."""
+    """Warnings about settings that are allowed, but may spoil the result."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:

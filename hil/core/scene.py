@@ -1,4 +1,4 @@
-"""The world at one time, as an onlooker knows it from the frames and messages so far."""
+"""The world at one time, built from the frames and messages so far."""
 
 import dataclasses
 import math
@@ -29,7 +29,7 @@ class AgentState:
     source: str
     """simulated, measured, extrapolated or stale"""
     age: float
-    """Seconds since the step or the reading behind the pose."""
+    """Seconds since the step or the reading that the pose is based on."""
     plan: Floats
     """[k, 4]: seconds after the scene's time, x, y, z."""
 
@@ -51,9 +51,9 @@ class Scene:
     """[n] values of `Source`."""
     ages: Floats
     plans: dict[int, Floats]
-    """By agent number, for those that have one."""
+    """By agent number, for the agents that have a plan."""
     doors: dict[str, float]
-    """How far each is open, from 0 to 1. A door that has not spoken yet is shut."""
+    """How far each door is open, from 0 to 1. A door that has not reported yet counts as shut."""
     latched: dict[str, dict[str, Message]]
     """By subject, then sender."""
     scenario: Scenario = field(repr=False)
@@ -70,7 +70,8 @@ class Scene:
     def __getitem__(self, name: str) -> AgentState:
         if (row := self._row(name)) is None:
             raise KeyError(self._why_absent(name))
-        agent, motion = int(self.agents[row]), self.motion[row]
+        agent = int(self.agents[row])
+        motion = self.motion[row]
         return AgentState(
             name=name,
             kind=self.scenario.entry_of(agent).kind,
@@ -96,15 +97,15 @@ class Scene:
 
 
 class SceneBuilder:
-    """Takes a run's frames and service messages, and works out the scene only when asked. Give it no log records."""
+    """Collects a run's frames and service messages, and computes a scene on request. Do not add log records."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
         self._frames: dict[tuple[bool, bytes], Frame] = {}
-        """By whether they are measured, and whom they hold: a frame replaces the one before it unread."""
-        self._room = _MOST_SPARE_FRAMES
+        """The key is (is measured, agent numbers), so a frame replaces the last one of the same agents cheaply."""
+        self._frame_limit = _MOST_SPARE_FRAMES
         self._gone_ns = np.full((2, len(scenario.names)), -1)
-        """When each last left a zone: by its own steps, and by its readings."""
+        """When each agent last left a zone. Row 0 is according to its steps, and row 1 according to its readings."""
         self._latched: dict[tuple[str, str], Message] = {}
 
     def add(self, item: Frame | Message) -> None:
@@ -114,20 +115,23 @@ class SceneBuilder:
             self._latched[item.subject, item.sender] = item
 
     def essentials(self) -> list[Frame | Message]:
-        """The least that another onlooker must be given to see the same."""
+        """The fewest items from which another scene builder would build the same scene."""
         self._prune()
         return [*self._frames.values(), *self._latched.values()]
 
     def scene(self, t_ns: int) -> Scene:
-        """The scene at a time no earlier than what it was given. Poses are not moved on to that time: they age."""
+        """The scene at `t_ns`, which must not precede the added items. Poses get older, and are not extrapolated."""
         self._prune()
         count = len(self._scenario.names)
-        motion, sources, ages = np.empty((count, COLUMNS)), np.full(count, -1), np.empty(count)
+        motion = np.empty((count, COLUMNS))
+        sources = np.full(count, -1)
+        ages = np.empty(count)
         plans: dict[int, Floats] = {}
-        # A real body has readings and its mind's estimates. The later counts, and at a tie the reading.
+        # A real body has readings and its mind's estimates. The later is used. At equal stamps, the reading is used.
         for frame in sorted(self._frames.values(), key=lambda each: (each.stamp_ns, each.source == Source.MEASURED)):
             silence_ns = max(t_ns - frame.stamp_ns, 0)
-            motion[frame.agents], ages[frame.agents] = frame.motion, to_seconds(frame.age_ns + silence_ns)
+            motion[frame.agents] = frame.motion
+            ages[frame.agents] = to_seconds(frame.age_ns + silence_ns)
             is_stale = silence_ns > stale_after_ns(frame, self._scenario.entries[frame.entry].heartbeat_ns)
             sources[frame.agents] = Source.STALE if is_stale else frame.source
             if len(frame.plans):
@@ -137,7 +141,8 @@ class SceneBuilder:
         latched: dict[str, dict[str, Message]] = {}
         for (subject, sender), message in self._latched.items():
             latched.setdefault(subject, {})[sender] = message
-        heard, names = latched.get(DOOR, {}), (doorway.name for doorway in self._scenario.world.doorways)
+        heard = latched.get(DOOR, {})
+        names = (doorway.name for doorway in self._scenario.world.doorways)
         doors = {name: door_openness(heard[name]) if name in heard else 0.0 for name in names}
         here = np.flatnonzero(sources >= 0)
         return Scene(
@@ -151,22 +156,25 @@ class SceneBuilder:
         key = (is_measured, frame.agents.tobytes())
         if frame.stamp_ns >= self._frames.get(key, frame).stamp_ns:
             self._frames[key] = frame
-        if len(self._frames) > self._room:
+        if len(self._frames) > self._frame_limit:
             self._prune()
 
     def _prune(self) -> None:
-        """Cut the frames down to the latest rows of those who are still here."""
-        frames, self._frames = sorted(self._frames.values(), key=lambda frame: frame.stamp_ns), {}
-        latest = np.full(self._gone_ns.shape, -1)  # the place in `frames` of each agent's latest row
-        for place, frame in enumerate(frames):
+        """Reduce the frames to the latest row of each agent that is still in the world."""
+        frames = sorted(self._frames.values(), key=lambda frame: frame.stamp_ns)
+        self._frames = {}
+        latest = np.full(self._gone_ns.shape, -1)  # the index in `frames` of each agent's latest row
+        for index, frame in enumerate(frames):
             track = int(frame.source == Source.MEASURED)
-            # One who only changed zones is in another frame with the stamp of its leaving.
-            latest[track, frame.agents] = np.where(frame.stamp_ns >= self._gone_ns[track, frame.agents], place, -1)
-        latest[0, (self._gone_ns[1] >= 0) & (latest[1] < 0)] = -1  # An estimate does not outlive its readings.
-        for place, frame in enumerate(frames):
+            # An agent that only changed zones is in another frame, whose stamp is the time at which the agent left.
+            latest[track, frame.agents] = np.where(frame.stamp_ns >= self._gone_ns[track, frame.agents], index, -1)
+        # Once a real body is gone according to its readings, its mind's estimate is dropped too.
+        latest[0, (self._gone_ns[1] >= 0) & (latest[1] < 0)] = -1
+        for index, frame in enumerate(frames):
             is_measured = frame.source == Source.MEASURED
-            if (rows := latest[int(is_measured), frame.agents] == place).any():
+            rows = latest[int(is_measured), frame.agents] == index
+            if rows.any():
                 plans = frame.plans[rows] if len(frame.plans) else frame.plans
                 rest = dataclasses.replace(frame, agents=frame.agents[rows], motion=frame.motion[rows], plans=plans)
                 self._frames[is_measured, rest.agents.tobytes()] = rest
-        self._room = 2 * len(self._frames) + _MOST_SPARE_FRAMES
+        self._frame_limit = 2 * len(self._frames) + _MOST_SPARE_FRAMES

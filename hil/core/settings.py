@@ -28,7 +28,7 @@ def _number(value: object) -> object:
 
 @functools.lru_cache(maxsize=4096)  # Every message that is sent has its subject checked.
 def check_name(name: str) -> str:
-    """Names become levels of MQTT topics, so they hold nothing that a topic gives a meaning or forbids."""
+    """Names become levels of MQTT topics, so a name must have no character that is special or forbidden in a topic."""
     name = unicodedata.normalize("NFC", name)
     if not 0 < len(name) <= 100 or name != name.strip():
         raise ValueError(f"{name!r} must have 1 to 100 characters, and no space at either end.")
@@ -41,7 +41,9 @@ def check_name(name: str) -> str:
 
 
 def _rectangle(corners: scenario.Rectangle) -> scenario.Rectangle:
-    (left, right), (bottom, top) = (sorted(pair) for pair in zip(*corners, strict=True))
+    (x1, y1), (x2, y2) = corners
+    left, right = sorted((x1, x2))
+    bottom, top = sorted((y1, y2))
     if left == right or bottom == top:
         raise ValueError("this rectangle has no area. Give two opposite corners, as [[x1, y1], [x2, y2]].")
     return (left, bottom), (right, top)
@@ -137,11 +139,11 @@ class AgentSettings(Settings):
         return None
 
     def may_change_floor(self) -> bool:
-        """Whether it must hear the lifts and see every floor, and not only the one that it starts on."""
+        """If true, the agents hear the lifts and perceive every floor, and not only the floor that they start on."""
         return self.mind is not None
 
     def sight(self) -> float | None:
-        """How far a fixed agent perceives, from which the zones that it needs are derived. None is no limit."""
+        """How far a fixed agent perceives, or None for no limit. The zones that the agent needs follow from this."""
         return None
 
 
@@ -149,15 +151,16 @@ class BodySettings(AgentSettings):
     """The keys of an entry whose agents move: each is an upright cylinder."""
 
     tangible: ClassVar[bool] = True
-    """What is not takes up no room, and nobody perceives it."""
+    """If false, the agent has no collision shape and is invisible."""
 
     radius: Annotated[Positive, Field(le=10)] = 0.25
     height: Positive = 1.0
 
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:
+        """A subclass that positions its agents in another way overrides this validator by name."""
         if not self.at and not self.area:
-            raise ValueError("say where it starts, with `at: [x, y]` or `area: [[x1, y1], [x2, y2]]`.")
+            raise ValueError("say where the agent starts, with `at: [x, y]` or `area: [[x1, y1], [x2, y2]]`.")
         if self.at and (self.count or 1) > 1 and not self.every:
             raise ValueError(f"{self.count} agents cannot start at one point. Give an `area` instead of `at`.")
         return self

@@ -40,9 +40,9 @@ class Members:
     motion: Floats
     keys: Hashes
     hashes: Hashes
-    """Of all that each has sent, for the digest."""
+    """The hash of everything that each member has sent, for the digest."""
     sent: Ints
-    """How many service messages each has sent."""
+    """How many service messages each member has sent."""
     zones: Ints
 
     def __len__(self) -> int:
@@ -51,10 +51,10 @@ class Members:
 
 @dataclass
 class Intent:
-    """What the minds ask of the bodies in this step. NaN asks nothing."""
+    """What the minds ask of the bodies in this step. NaN means no request."""
 
     goal: Floats
-    """[n, 3]: a point to find the way to, and the z of its floor. Without a z it is on the present floor."""
+    """[n, 3]: a point to go to, and the z of its floor. If z is NaN, the point is on the present floor."""
     drive: Floats
     """[n, 2]: forward speed and turn rate."""
     velocity: Floats
@@ -74,7 +74,7 @@ class Port(NamedTuple):
     readings: dict[int, dict[str, Any]]
     """By row, for the members whose sensor has measured in this step."""
     switch: Callable[[int, str], None]
-    """Takes a row and a mode."""
+    """Sets the sensor's mode. The arguments are a row and a mode."""
 
 
 class Step:
@@ -104,7 +104,7 @@ class Step:
         self.ports: dict[str, Port] = {}
         """By the sensor's id."""
         self.channels: dict[str, Callable[[int, object, str | None], bool]] = {}
-        """By name, the radio's channels. Each takes a row, a body and an addressee, and says whether it sent."""
+        """By channel name, a function that sends by radio: (row, body, addressee) -> whether the message was sent."""
         self.perception = perception
         self.outbox: list[tuple[int, Message]] = []
         self.decisions: list[Decision] = []
@@ -112,7 +112,9 @@ class Step:
         self.pose_is_stale = False
         """Whether the body is a device that has not reported for too long."""
         self._measures: dict[str, tuple[float, int, bool]] = {}
-        self._entry, self._members, self._view = entry, members, view
+        self._entry = entry
+        self._members = members
+        self._view = view
 
     @cached_property
     def neighbours(self) -> Neighbours:
@@ -130,7 +132,7 @@ class Step:
         return [message for message in self.inbox if self.is_for(row, message)]
 
     def is_for(self, row: int, message: Message) -> bool:
-        """Whether a message is addressed to this member or to all, and is not its own."""
+        """Whether a message is addressed to this member or to all, and was sent by someone else."""
         name = self.name(row)
         return message.to in (None, name, self._entry.id) and message.sender != name
 
@@ -157,7 +159,7 @@ class Step:
     def measure(self, name: str, values: ArrayLike, *, mean: bool = False) -> None:
         """Add to a named measure: the sum, or the mean, of all the values that all hosts give in this step.
 
-        Give the members' own values, and no total of the world, which every host would add again.
+        Pass only the members' own values. A total for the whole world would be added once by every host.
         """
         parts = np.rint(np.asarray(values, np.float64) * MEASURE_PARTS)
         if not np.isfinite(parts).all():
@@ -168,7 +170,7 @@ class Step:
         self._measures[name] = (total + float(parts.sum()), count + parts.size, mean)
 
     def measured(self) -> list[Message]:
-        """The message with this step's measures, if any. It is no member's, so it stays out of the digest."""
+        """The message with this step's measures, if any. No member is its sender, so it is not in the digest."""
         shares = {
             name: [total / MEASURE_PARTS, count] if mean else total / MEASURE_PARTS
             for name, (total, count, mean) in self._measures.items()
@@ -176,14 +178,16 @@ class Step:
         return [Message(MEASURE, self._entry.id, self.t_ns, 0, to_json(shares))] if shares else []
 
     def sensed(self, row: int, sensor: str, reading: dict[str, Any]) -> dict[str, Any] | None:
-        """What the injected faults leave of a sensor's reading."""
-        agent, frozen = int(self.agents[row]), self.perception.known.frozen
+        """A sensor's reading after the injected faults, or None if a fault drops the reading."""
+        agent = int(self.agents[row])
+        frozen = self.perception.known.frozen
         held = frozen.pop((agent, sensor), None)
         is_lost = False
         for fault in self.perception.faults:
             if fault.type in OF_SENSORS and fault.is_on(agent, self.t_ns) and fault.sensor in (None, sensor):
                 if fault.type == "freeze":
-                    reading = frozen[agent, sensor] = held or reading
+                    reading = held or reading
+                    frozen[agent, sensor] = reading
                 elif fault.type == "bias":
                     reading = biased(reading, fault.bias)
                 else:

@@ -39,7 +39,7 @@ def pack(cells: Cells) -> dict[str, Any]:
 
 
 def unpack(body: object) -> Cells:
-    """Raises ValueError for what `pack` cannot have made."""
+    """Raises ValueError if `body` is not valid output of `pack`."""
     array = _Array.model_validate(body)
     if math.prod(array.shape) > _MOST_CELLS:
         raise ValueError("too many cells")
@@ -52,11 +52,11 @@ class Tile:
     cells: Cells
     """Indexed [x], [x, y] or [x, y, z], from the south-west corner."""
     colours: tuple[tuple[float, str], ...]
-    """Rising values, each with its #rrggbbaa. Those between are blended."""
+    """Increasing values, each with its #rrggbbaa colour. Colours for the values in between are interpolated."""
 
     @classmethod
     def read(cls, body: object) -> "Tile | None":
-        """None for what is no tile, as any program on the broker can send on this subject."""
+        """Returns None if `body` is not a tile. Any program on the broker can send on this subject."""
         try:
             parsed = _Body.model_validate(body)
             return cls(parsed.area, unpack(parsed.cells), parsed.colours)
@@ -67,8 +67,12 @@ class Tile:
         return {"area": self.area, "cells": pack(self.cells), "colours": self.colours}
 
     def image(self) -> NDArray[np.uint8]:
-        """[rows, columns, 4]: RGBA, north first. Of a 3D grid it shows the greatest value above each point."""
-        plan = np.nan_to_num(self.cells.reshape(*(*self.cells.shape, 1)[:2], -1).max(axis=2).T[::-1])
+        """[rows, columns, 4]: RGBA, north first. For a 3D grid, the image shows the greatest value above each point."""
+        width, depth = (*self.cells.shape, 1)[:2]
+        highest = self.cells.reshape(width, depth, -1).max(axis=2)
+        top_view = np.nan_to_num(highest.T[::-1])
         values = [value for value, _ in self.colours]
         channels = np.array([list(bytes.fromhex(colour[1:])) for _, colour in self.colours]).T
-        return np.stack([np.interp(plan, values, channel) for channel in channels], axis=-1).round().astype(np.uint8)
+        return (
+            np.stack([np.interp(top_view, values, channel) for channel in channels], axis=-1).round().astype(np.uint8)
+        )

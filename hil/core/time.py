@@ -8,7 +8,7 @@ from hil.core.errors import suggest
 MILLISECOND = 1_000_000
 SECOND = 1_000_000_000
 NEVER = 2**62
-LONGEST_SECONDS = 1e6  # Below this, nanoseconds survive a trip through a float of seconds.
+LONGEST_SECONDS = 1e6  # Below this, nanoseconds convert to a float of seconds and back exactly.
 
 _UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 _DURATION = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\W\d]*)\s*")
@@ -32,7 +32,8 @@ def parse_duration(value: object) -> float:
     match = _DURATION.fullmatch(str(value))
     if match is None:
         raise ValueError(f"'{value}' is not a duration. Write it like 20ms, 1.5s or 2min.")
-    number, unit = float(match[1]), match[2] or "s"
+    number = float(match[1])
+    unit = match[2] or "s"
     if unit not in _UNITS:
         raise ValueError(f"'{value}' has an unknown unit of time. {suggest(unit.lower(), _UNITS)}")
     seconds = number * _UNITS[unit]

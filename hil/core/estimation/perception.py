@@ -20,12 +20,12 @@ from hil.core.geometry.terrain import Terrain
 from hil.core.messages import COLUMNS, DOOR, HEADING, NOBODY, VX, Frame, Message, Source, X, Y, door_openness
 from hil.core.scenario import Entry, Scenario
 
-_DEVICE = ""  # stands for an agent's devices among the ids of its sensors
+_DEVICE = ""  # the sensor id under which the readings of an agent's devices are stored
 
 
 @dataclass
 class Neighbours:
-    """The estimated bodies of all perceived agents, by ascending number. It may include the perceivers themselves."""
+    """The estimated bodies of all perceived agents, by ascending number. The perceiving agents may be among them."""
 
     agents: Ints
     motion: Floats
@@ -45,36 +45,38 @@ class Neighbours:
         return self.scenario.entry_numbers[self.agents]
 
     def grid(self, size: float) -> Grid:
-        """Their rows, sorted into cells of about this size."""
+        """The neighbours' rows, sorted into cells of about this size."""
         return body_grid(self.motion, size)
 
 
 @dataclass
 class Knowledge:
-    """All of a perception that changes."""
+    """The part of a `Perception` that changes during a run."""
 
     tracks: Tracks
     openness: Floats
-    """How far each doorway is open, from 0 to 1. A door that has not spoken yet is shut."""
+    """How far each doorway is open, from 0 to 1. A door that has not reported yet counts as shut."""
     latched: dict[str, dict[str, Message]] = field(default_factory=dict)
     """By subject, then sender."""
     arrived: list[tuple[int, Frame | Message]] = field(default_factory=list)
-    """With its due time, what has yet to meet the faults."""
+    """The items to which the faults have not been applied yet, each with its due time."""
     pending: list[tuple[int, str, int, int, Frame | Message]] = field(default_factory=list)
-    """A heap of what has got through them."""
+    """A heap of the items that have passed the faults, but are not visible yet."""
     queued: int = 0
     frozen: dict[tuple[int, str], dict[str, Any]] = field(default_factory=dict)
     """By agent and sensor, the reading that a frozen sensor repeats."""
 
 
 class Perception:
-    """It takes only the zones, kinds and subjects of its own entry, whatever else the host receives."""
+    """Accepts only the zones, kinds and subjects of its own entry, whatever else the host receives."""
 
     def __init__(self, scenario: Scenario, entry: Entry, terrain: Terrain, faults: list[Fault]) -> None:
         """`faults` may grow while the run goes on."""
         self.known = Knowledge(Tracks.empty(len(scenario.names)), np.zeros(len(scenario.world.doorways)))
-        self.terrain, self.faults = terrain, faults
-        self._scenario, self._entry = scenario, entry
+        self.terrain = terrain
+        self.faults = faults
+        self._scenario = scenario
+        self._entry = entry
         self._delays_ns = scenario.delays_to(entry)
         self._sees = [other.moves and other.kind in entry.perceives for other in scenario.entries]
         self._perceived = scenario.perceived_by(entry)
@@ -91,7 +93,7 @@ class Perception:
         return self.known.openness
 
     def offer(self, item: Frame | Message) -> int | None:
-        """Queue what concerns this population. Returns the time at which it is due, or None if it is not wanted."""
+        """Queue an item if it concerns this population. Returns the item's due time, or None if it is not wanted."""
         sender: int | None
         if isinstance(item, Frame):
             sender = item.entry
@@ -108,13 +110,14 @@ class Perception:
 
     def has_news(self, t_ns: int) -> bool:
         """Whether anything from another agent has become visible."""
-        self._let_through(t_ns)
+        self._apply_faults(t_ns)
         return any(due_ns < t_ns and not self._is_own(item) for due_ns, *_, item in self.known.pending)
 
     def advance(self, t_ns: int) -> list[Message]:
-        """Take in all that is visible to the step at `t_ns`. Returns the new service messages."""
-        self._let_through(t_ns)
-        inbox, pending = [], self.known.pending
+        """Apply every item that is visible to the step at `t_ns`. Returns the new service messages."""
+        self._apply_faults(t_ns)
+        inbox = []
+        pending = self.known.pending
         while pending and pending[0][0] < t_ns:
             item = heapq.heappop(pending)[-1]
             if isinstance(item, Frame):
@@ -130,51 +133,66 @@ class Perception:
 
     @property
     def leaves(self) -> Floats:
-        """[k, 6]: the door leaves, as last heard."""
+        """[k, 6]: the door leaves, as the doors last reported them."""
         if self._leaves is None:
             doors = np.flatnonzero(self.openness < 1)
             self._leaves = self.terrain.leaves(doors, self.openness[doors])
         return self._leaves
 
-    def _let_through(self, t_ns: int) -> None:
-        """A packet can overtake the order that injects a fault. A step cannot, so only now is its fate settled."""
+    def _apply_faults(self, t_ns: int) -> None:
+        """Apply the faults to the items that are due before `t_ns`.
+
+        This is not done on arrival, because a packet can arrive before the order that injects a fault. A step never
+        runs before that order.
+        """
         known = self.known
-        arrived, known.arrived = known.arrived, []
+        arrived = known.arrived
+        known.arrived = []
         for due_ns, item in arrived:
             if due_ns >= t_ns:
                 known.arrived.append((due_ns, item))
                 continue
             rank = ("", item.stamp_ns) if isinstance(item, Frame) else (item.sender, item.sequence)
-            for delay_ns, copy in self._copies(item) if self.faults else [(0, item)]:
+            copies = self._copies(item) if self.faults else [(0, item)]
+            for delay_ns, copy in copies:
                 known.queued += 1
                 heapq.heappush(known.pending, (due_ns + delay_ns, *rank, known.queued, copy))
 
     def _copies(self, item: Frame | Message) -> list[tuple[int, Frame | Message]]:
-        """What the faults make of one item, each copy with its extra delay."""
-        sender, receiver, stamp_ns = self._entry_of(item), self._entry.number, item.stamp_ns
+        """The copies of an item that pass the faults, each with its extra delay."""
+        sender = self._entry_of(item)
+        receiver = self._entry.number
+        stamp_ns = item.stamp_ns
         faults = [fault for fault in self.faults if fault.is_active(stamp_ns)]
-        # All of an entry's frames of one instant share a fate, as hosts divide them differently.
+        # A fault treats all frames of one entry and instant alike, because how they are divided depends on the hosts.
         subject, name = (MOVEMENT, sender) if isinstance(item, Frame) else (item.subject, (item.sender, item.sequence))
-        in_the_way = (fault for fault in faults if fault.lies_between(sender, receiver, subject))
-        delays = delays_of_copies(in_the_way, f"{receiver}/{name}/{stamp_ns}")
-        if sender is not None and sender != receiver and not (entry := self._scenario.entries[sender]).real:
-            for fault in faults:
-                if fault.type == "clock_skew" and fault.is_on(entry.first, stamp_ns):
-                    item = replace(item, stamp_ns=item.stamp_ns + fault.skew_ns(stamp_ns))
-        if sender is not None and (entry := self._scenario.entries[sender]).real:
-            item = self._falsified(item, entry, faults)
+        link_faults = (fault for fault in faults if fault.lies_between(sender, receiver, subject))
+        delays = delays_of_copies(link_faults, f"{receiver}/{name}/{stamp_ns}")
+        if sender is not None:
+            entry = self._scenario.entries[sender]
+            if entry.real:
+                item = self._falsified(item, entry, faults)
+            elif sender != receiver:
+                for fault in faults:
+                    if fault.type == "clock_skew" and fault.is_on(entry.first, stamp_ns):
+                        item = replace(item, stamp_ns=item.stamp_ns + fault.skew_ns(stamp_ns))
         return [(delay_ns, item) for delay_ns in delays]
 
     def _falsified(self, item: Frame | Message, sender: Entry, faults: list[Fault]) -> Frame | Message:
-        """A device's poses and door states travel as they were measured. Only minds get a `bias` or a `freeze`."""
-        if not (item.source == Source.MEASURED if isinstance(item, Frame) else item.subject == DOOR):
+        """Apply `bias` and `freeze` to a device's pose or door state.
+
+        A device sends these as they were measured. Only the minds that receive them get falsified values.
+        """
+        is_reading = item.source == Source.MEASURED if isinstance(item, Frame) else item.subject == DOOR
+        if not is_reading:
             return item
         held = self.known.frozen.pop((sender.first, _DEVICE), None)
         for fault in faults:
             if fault.sensor is not None or not fault.is_on(sender.first, item.stamp_ns):
                 continue
             if fault.type == "freeze":
-                held = self.known.frozen[sender.first, _DEVICE] = held or _content(item)
+                held = held or _content(item)
+                self.known.frozen[sender.first, _DEVICE] = held
                 item = _with_content(item, held)
             elif fault.type == "bias" and isinstance(item, Frame):
                 item = replace(item, motion=item.motion.copy())
@@ -192,8 +210,10 @@ class Perception:
         if message.sender in latest and message.stamp_ns < latest[message.sender].stamp_ns:
             return
         latest[message.sender] = message
-        if (door := self.terrain.door_numbers.get(message.sender)) is not None and message.subject == DOOR:
-            before, self.openness[door] = self.openness[door], door_openness(message)
+        door = self.terrain.door_numbers.get(message.sender)
+        if door is not None and message.subject == DOOR:
+            before = self.openness[door]
+            self.openness[door] = door_openness(message)
             if self.openness[door] != before:
                 self._leaves = None
 

@@ -10,8 +10,8 @@ _SHORTEST_NS = SECOND // 2
 def stale_after_ns(frame: Frame, heartbeat_ns: int | None = None) -> int:
     """How long the frame's poses stay current if no other frame follows.
 
-    An event-driven agent can rest for its `heartbeat_ns`. A display allows for that. A neighbour does not, because it
-    would extrapolate the resting agent for all that time.
+    An event-driven agent may send nothing for its `heartbeat_ns`. A display allows for that. A neighbouring agent
+    does not, because the neighbour would then extrapolate the idle agent for all that time.
     """
     if frame.source == Source.MEASURED:
         return frame.period_ns  # A measured frame carries its device's `stale_after` here.

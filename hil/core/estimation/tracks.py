@@ -3,12 +3,12 @@
 The rules:
 
 - Only the sender's stamps count. A duplicate, or a state older than the latest, changes nothing.
-- Two stamps closer than a millisecond are one burst. The later replaces the earlier, so no slope is taken from them.
-- Extrapolation ends at a horizon. Past it the agent is stale, and stands where the horizon left it.
-- A stale simulated agent is forgotten in time. A measured one never is: it is still in the room.
+- Two states less than a millisecond apart are one burst. The later replaces the earlier, and they give no velocity.
+- Extrapolation ends at a horizon. After that the agent is stale, and stays at its last extrapolated position.
+- A stale simulated agent is forgotten after a while. A measured agent is never forgotten: it is still in the room.
 - An agent that returns after it was gone or stale starts a new track.
-- A measured position is noisy and comes when it likes, so every estimator but `hold` gives way to `adaptive` for it.
-  A simulated one is exact, and there `adaptive` is `linear`.
+- Measured positions are noisy and irregular in time, so `adaptive` replaces every estimator except `hold` for them.
+  Simulated positions are exact, and for them `adaptive` is the same as `linear`.
 """
 
 import math
@@ -46,8 +46,8 @@ Estimator = Literal["adaptive", "hold", "linear", "stated"]
 Coordinates = Sequence[float] | Floats
 
 _BURST_NS = MILLISECOND
-_MEMORY_NS = 30 * SECOND
-_FARTHEST = 1e12  # Beyond this a coordinate is a mistake, and its square could overflow.
+_FORGET_AFTER_NS = 30 * SECOND
+_FARTHEST = 1e12  # A larger coordinate must be an error, and its square could overflow.
 
 # The columns of the table of times.
 _LATEST, _PREVIOUS, _GONE, _HORIZON, _EXPIRY, _SLOT, _PLAN_POINTS = range(7)
@@ -59,7 +59,7 @@ class Tracks:
 
     times: Ints
     states: Floats
-    """[2, n, COLUMNS]. The two take turns to be the latest, so that an update copies one row."""
+    """[2, n, COLUMNS]. The latest state alternates between the two slots, so that an update copies only one row."""
     plans: Floats
     """[n, k, 4], as in a frame, with room for the longest plan so far."""
     filters: dict[int, tuple[int, FilterState | None, FilterState]] = field(default_factory=dict)
@@ -72,28 +72,33 @@ class Tracks:
         return cls(times, np.zeros((2, count, COLUMNS)), np.zeros((count, 0, 4)))
 
     def add(self, frame: Frame, delay_ns: int = 0) -> None:
-        """Take in a frame that travelled over a link with this modelled latency."""
+        """Add a frame that travelled over a link with this modelled latency."""
         horizon_ns = stale_after_ns(frame) + delay_ns
         if frame.source is Source.SIMULATED:
-            self.store(frame, horizon_ns, horizon_ns + _MEMORY_NS)
-        elif frame.source is Source.MEASURED:  # Any other is somebody's estimate, which is no evidence.
+            self.store(frame, horizon_ns, horizon_ns + _FORGET_AFTER_NS)
+        elif frame.source is Source.MEASURED:  # Other sources are estimates, which must not feed a track.
             for row, agent in enumerate(frame.agents.tolist()):
                 self._update_filter(agent, frame.stamp_ns, frame.motion[row, POSITION].copy())
             self.store(frame, horizon_ns, NEVER)
 
     def store(self, frame: Frame, horizon_ns: int, expiry_ns: int) -> None:
-        """Take in a frame's states as exact."""
-        if (more := frame.plans.shape[1] - self.plans.shape[1]) > 0:
-            self.plans = np.pad(self.plans, ((0, 0), (0, more), (0, 0)))
+        """Store a frame's states as exact, without filtering."""
+        extra_points = frame.plans.shape[1] - self.plans.shape[1]
+        if extra_points > 0:
+            self.plans = np.pad(self.plans, ((0, 0), (0, extra_points), (0, 0)))
         sent = (frame.agents, frame.motion, frame.plans, frame.gone)
         _add(self.times, self.states, self.plans, *sent, frame.stamp_ns, horizon_ns, expiry_ns)
 
     def estimate(self, t_ns: int, estimator: Estimator, agents: Ints) -> tuple[Ints, Floats, Flags]:
         """Those of `agents` that have a track, their motion [k, COLUMNS] at `t_ns`, and which of them are stale."""
-        known, motion, stale = np.empty_like(agents), np.empty((len(agents), COLUMNS)), np.empty(len(agents), np.bool_)
+        known = np.empty_like(agents)
+        motion = np.empty((len(agents), COLUMNS))
+        stale = np.empty(len(agents), np.bool_)
         linear = estimator == "linear" or estimator == "adaptive"
         count = _estimate(self.times, self.states, agents, t_ns, linear, known, motion, stale)
-        known, motion, stale = known[:count], motion[:count], stale[:count]
+        known = known[:count]
+        motion = motion[:count]
+        stale = stale[:count]
         if estimator == "stated":
             self._move_as_stated(t_ns, known, motion, stale)
         if self.filters and estimator != "hold":
@@ -113,21 +118,23 @@ class Tracks:
             return
         burst_ns, before, latest = self.filters.get(agent, (stamp_ns, None, None))
         if latest_ns < times[_GONE] < stamp_ns or stamp_ns - latest_ns > times[_HORIZON]:
-            burst_ns, before = stamp_ns, None
+            burst_ns = stamp_ns
+            before = None
         elif stamp_ns - burst_ns >= _BURST_NS:
-            burst_ns, before = stamp_ns, latest
+            burst_ns = stamp_ns
+            before = latest
         state = before.after(stamp_ns, position) if before else FilterState.first(stamp_ns, position)
         self.filters[agent] = burst_ns, before, state
 
     def _move_as_stated(self, t_ns: int, agents: Ints, motion: Floats, stale: Flags) -> None:
-        """Follow the latest message's plan to its end; without one, its velocity and acceleration."""
+        """Move each agent along its latest plan, or without a plan by its latest velocity and acceleration."""
         times = self.times[agents]
         states = self.states[times[:, _SLOT], agents]
         ahead = np.minimum(t_ns - times[:, _LATEST], times[:, _HORIZON])[:, None] / SECOND
         gained = states[:, ACCELERATION] * ahead
         motion[:, :VX] += states[:, VX:AX] * ahead
         motion[:, POSITION] += gained * ahead / 2
-        motion[:, VELOCITY] += gained * ~stale[:, None]
+        motion[:, VELOCITY] += gained * ~stale[:, None]  # A stale agent gains no velocity.
         motion[:, HEADING] = (motion[:, HEADING] + math.pi) % math.tau - math.pi
         for row in np.flatnonzero((times[:, _PLAN_POINTS] > 0) & (ahead[:, 0] > 0)):
             plan = self.plans[agents[row], : times[row, _PLAN_POINTS]]
@@ -158,7 +165,9 @@ def _add(
         elif stamp - latest >= _BURST_NS:
             times[agent, _PREVIOUS] = latest
             times[agent, _SLOT] ^= 1
-        times[agent, _LATEST], times[agent, _HORIZON], times[agent, _EXPIRY] = stamp, horizon, expiry
+        times[agent, _LATEST] = stamp
+        times[agent, _HORIZON] = horizon
+        times[agent, _EXPIRY] = expiry
         slot = times[agent, _SLOT]
         for column in range(COLUMNS):
             states[slot, agent, column] = motion[row, column]
@@ -176,20 +185,28 @@ def _estimate(
 ) -> int:
     count = 0
     for agent in agents:
-        latest, previous, slot = times[agent, _LATEST], times[agent, _PREVIOUS], times[agent, _SLOT]
+        latest = times[agent, _LATEST]
+        previous = times[agent, _PREVIOUS]
+        slot = times[agent, _SLOT]
         if latest == -NEVER or times[agent, _GONE] > latest or t - latest > times[agent, _EXPIRY]:
             continue
-        now, before, estimate = states[slot, agent], states[1 - slot, agent], motion[count]
-        known[count], horizon = agent, times[agent, _HORIZON]
-        is_stale = stale[count] = t - latest > horizon
+        now = states[slot, agent]
+        before = states[1 - slot, agent]
+        estimate = motion[count]
+        known[count] = agent
+        horizon = times[agent, _HORIZON]
+        is_stale = t - latest > horizon
+        stale[count] = is_stale
         for column in range(VX, COLUMNS):
             estimate[column] = 0.0 if is_stale else now[column]
-        x, y, z, heading = now[X], now[Y], now[Z], now[HEADING]
+        x, y, z = now[X], now[Y], now[Z]
+        heading = now[HEADING]
         if linear and previous != -NEVER:
             ahead = min(t - latest, horizon) / (latest - previous)
             x, y, z = x + ahead * (x - before[X]), y + ahead * (y - before[Y]), z + ahead * (z - before[Z])
             heading = wrap(heading + ahead * wrap(heading - before[HEADING]))
-        estimate[X], estimate[Y], estimate[Z], estimate[HEADING] = x, y, z, heading
+        estimate[X], estimate[Y], estimate[Z] = x, y, z
+        estimate[HEADING] = heading
         count += 1
     return count
 
@@ -203,8 +220,8 @@ class Track:
     >>> track.at(0.2)
     array([2., 2.])
 
-    `horizon` is the longest time, in seconds, over which it extrapolates. A stamp that is further than that from the
-    latest starts a new track: forwards the sender was away, and backwards it has rebooted.
+    `horizon` is the longest time, in seconds, over which the track extrapolates. A stamp further than that from the
+    latest stamp starts a new track: a much later stamp means that the sender was away, an earlier one that it rebooted.
     """
 
     def __init__(self, estimator: Estimator = "adaptive", horizon: float = 2.0) -> None:
@@ -212,11 +229,13 @@ class Track:
             raise ValueError(f"unknown estimator '{estimator}'. {suggest(estimator, get_args(Estimator))}")
         if not 0 < horizon <= LONGEST_SECONDS:
             raise ValueError(f"the horizon must be over 0 and at most {LONGEST_SECONDS:,.0f} s, not {horizon}")
-        self._estimator, self._horizon = estimator, horizon
+        self._estimator = estimator
+        self._horizon = horizon
         self._tracks = Tracks.empty(1)
         self._agent = np.zeros(1, np.int64)
         self._dimensions = 0
-        self._origin, self._latest = 0.0, -math.inf
+        self._origin = 0.0
+        self._latest = -math.inf
 
     def add(
         self,
@@ -229,20 +248,24 @@ class Track:
     ) -> None:
         """Add a position of two or three coordinates, at the sender's time in seconds.
 
-        Only `stated` uses the rest. A plan is pairs of a later time, on the same clock, and a position.
+        Only the `stated` estimator uses the other arguments. A plan is pairs of a later time, on the same clock, and a
+        position.
         """
         stamps = [t, *(when for when, _ in plan)]
         if not all(earlier < later for earlier, later in pairwise([-math.inf, *stamps, math.inf])):
-            raise ValueError(f"expected a finite time, and after it rising times in the plan, not {stamps}")
+            raise ValueError(f"expected a finite time, followed by increasing times in the plan, not {stamps}")
         motion = np.zeros((1, COLUMNS))
-        motion[0, POSITION] = _in_space(position)
+        motion[0, POSITION] = _to_xyz(position)
         for columns, given in ((VELOCITY, velocity), (ACCELERATION, acceleration)):
             if given is not None:
-                motion[0, columns] = _in_space(given)
-        plans = np.array([[[when - t, *_in_space(point)] for when, point in plan]]) if len(plan) else NO_PLANS
+                motion[0, columns] = _to_xyz(given)
+        plans = np.array([[[when - t, *_to_xyz(point)] for when, point in plan]]) if len(plan) else NO_PLANS
         if abs(t - self._latest) > self._horizon:
-            self._tracks, self._origin, self._latest = Tracks.empty(1), t, t
-        self._latest, self._dimensions = max(self._latest, t), max(self._dimensions, len(position))
+            self._tracks = Tracks.empty(1)
+            self._origin = t
+            self._latest = t
+        self._latest = max(self._latest, t)
+        self._dimensions = max(self._dimensions, len(position))
         horizon_ns = to_ns(self._horizon)
         frame = Frame(0, 0, to_ns(t - self._origin), horizon_ns, self._agent, motion, plans, source=Source.MEASURED)
         if self._estimator == "adaptive":
@@ -261,8 +284,8 @@ class Track:
         return motion[0, : self._dimensions]
 
 
-def _in_space(coordinates: Coordinates) -> list[float]:
-    """x, y and z."""
+def _to_xyz(coordinates: Coordinates) -> list[float]:
+    """Check the coordinates, and add z = 0 if there are only two."""
     given = np.asarray(coordinates, np.float64)
     if given.shape not in ((2,), (3,)) or not all(abs(each) <= _FARTHEST for each in given.tolist()):
         raise ValueError(f"expected two or three finite coordinates within ±{_FARTHEST:g}, not {coordinates}")

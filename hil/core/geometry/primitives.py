@@ -9,7 +9,7 @@ from hil.core.kernel import subroutine
 
 @subroutine
 def norm(x: float, y: float) -> float:
-    # Several times faster than hypot, whose care for overflow no distance here needs.
+    # This is several times faster than hypot. Distances here are too small to need hypot's overflow protection.
     return math.sqrt(x * x + y * y)
 
 
@@ -48,7 +48,8 @@ def crossing(ax: float, ay: float, bx: float, by: float, walls: Floats, wall: in
     if determinant == 0:
         return math.inf
     fx, fy = walls[wall, 0] - ax, walls[wall, 1] - ay
-    along, on_wall = (fx * ey - fy * ex) / determinant, (fx * dy - fy * dx) / determinant
+    along = (fx * ey - fy * ex) / determinant
+    on_wall = (fx * dy - fy * dx) / determinant
     return float(along) if 0 <= along <= 1 and 0 <= on_wall <= 1 else math.inf
 
 
@@ -58,21 +59,24 @@ def closest_to_wall(ax: float, ay: float, bx: float, by: float, walls: Floats, w
     along = crossing(ax, ay, bx, by, walls, wall)
     if along <= 1:
         return 0.0, along
-    least, where = math.inf, 0.0
+    least = math.inf
+    where = 0.0
     for end in range(2):
         x, y = (bx, by) if end else (ax, ay)
         dx, dy = offset_to_wall(x, y, walls, wall)
         if dx * dx + dy * dy < least:
-            least, where = dx * dx + dy * dy, float(end)
+            least = dx * dx + dy * dy
+            where = float(end)
         x, y = walls[wall, 2 * end], walls[wall, 2 * end + 1]
         along = share_along(x, y, ax, ay, bx, by)
         dx, dy = ax + along * (bx - ax) - x, ay + along * (by - ay) - y
         if dx * dx + dy * dy < least:
-            least, where = dx * dx + dy * dy, along
+            least = dx * dx + dy * dy
+            where = along
     return math.sqrt(least), where
 
 
 @subroutine
 def in_the_way(walls: Floats, wall: int, z: float, height: float) -> bool:
-    """Whether the wall shares any height with a body that stands at z."""
+    """Whether the wall's range of heights overlaps that of a body which stands at z."""
     return bool(walls[wall, BOTTOM] < z + height and z < walls[wall, TOP])

@@ -1,6 +1,6 @@
 """Plane geometry on arrays, outside kernels. A wall is a row x1, y1, x2, y2, bottom, top.
 
-It is apart from `geometry` so that a device host can use it without importing numba.
+This module is separate from `primitives` so that a device host can use it without importing numba.
 """
 
 from typing import Any
@@ -9,31 +9,36 @@ import numpy as np
 
 from hil.core.arrays import Flags, Floats
 
-BOTTOM, TOP = 4, 5
+BOTTOM = 4
+TOP = 5
 
-_MOST_PAIRS = 1_000_000  # of a point and an edge that are held in memory at once
+_MOST_PAIRS = 1_000_000  # the number of (point, edge) pairs that are held in memory at once
 
 
 def crossings(starts: Floats, ends: Floats, walls: Floats) -> Floats:
     """[..., w]: `crossing` for each of the segments from `starts` to `ends` [..., 2] and each wall."""
-    (ax, ay), (dx, dy) = (np.moveaxis(points, -1, 0)[..., None] for points in (starts, ends - starts))
-    ex, ey, fx, fy = walls[:, 2] - walls[:, 0], walls[:, 3] - walls[:, 1], walls[:, 0] - ax, walls[:, 1] - ay
+    ax, ay = np.moveaxis(starts, -1, 0)[..., None]
+    dx, dy = np.moveaxis(ends - starts, -1, 0)[..., None]
+    ex, ey = walls[:, 2] - walls[:, 0], walls[:, 3] - walls[:, 1]
+    fx, fy = walls[:, 0] - ax, walls[:, 1] - ay
     with np.errstate(divide="ignore", invalid="ignore"):
         determinants = dx * ey - dy * ex
-        along, on_wall = (fx * ey - fy * ex) / determinants, (fx * dy - fy * dx) / determinants
+        along = (fx * ey - fy * ex) / determinants
+        on_wall = (fx * dy - fy * dx) / determinants
     return np.where((along >= 0) & (along <= 1) & (on_wall >= 0) & (on_wall <= 1), along, np.inf)
 
 
 def offsets_to(point: Floats, walls: Floats) -> Floats:
     """[..., w, 2]: `offset_to_wall` for each of the points [..., 2] and each wall."""
-    starts, spans = walls[:, :2] - point[..., None, :2], walls[:, 2:4] - walls[:, :2]
+    starts = walls[:, :2] - point[..., None, :2]
+    spans = walls[:, 2:4] - walls[:, :2]
     shares = np.clip(-(starts * spans).sum(axis=-1) / (spans * spans).sum(axis=-1), 0, 1)
     offsets: Floats = starts + shares[..., None] * spans
     return offsets
 
 
 def enclosed(points: Floats, edges: Floats) -> Flags:
-    """Which of the points [n, 2 or more] the loops of edges [k, 4 or more] go round counter-clockwise."""
+    """Which of the points [n, 2 or more] lie inside a counter-clockwise loop of the edges [k, 4 or more]."""
     windings = np.zeros(len(points))
     batch = 1 + _MOST_PAIRS // (1 + len(edges))
     for first in range(0, len(points), batch):

@@ -37,7 +37,7 @@ def cell_of(grid: Grid, x: float, y: float) -> tuple[int, int]:
 
 @subroutine
 def slots_at(grid: Grid, x: float, y: float) -> range:
-    """Where in `items` the cell of a point is listed."""
+    """The indexes into `items` of the cell that contains a point."""
     column, row = cell_of(grid, x, y)
     cell = row * grid.columns + column
     return range(grid.starts[cell], grid.starts[cell + 1])
@@ -50,7 +50,7 @@ def rows_near(grid: Grid, y: float, reach: float) -> range:
 
 @subroutine
 def slots_near(grid: Grid, row: int, x: float, reach: float) -> range:
-    """Where in `items` those cells of a row are listed that lie within `reach` of `x`."""
+    """The indexes into `items` of the cells of one row that lie within `reach` of `x`."""
     first, last = cell_of(grid, x - reach, grid.bottom)[0], cell_of(grid, x + reach, grid.bottom)[0]
     return range(grid.starts[row * grid.columns + first], grid.starts[row * grid.columns + last + 1])
 
@@ -67,9 +67,10 @@ def gather(grid: Grid, x: float, y: float, reach: float, found: Ints) -> int:
 
 
 def body_grid(motion: Floats, size: float) -> Grid:
-    """Sort bodies into cells of this size, or of a larger one where they are few and far apart."""
+    """Sort bodies into cells of this size, or into larger cells if the bodies are few and far apart."""
     count = len(motion)
-    starts, items = np.empty(8 * count + 65, np.int64), np.empty(count, np.int64)
+    starts = np.empty(8 * count + 65, np.int64)
+    items = np.empty(count, np.int64)
     return Grid(*_sort_into_cells(motion, float(size), starts, items, np.empty_like(items)), starts, items)
 
 
@@ -77,7 +78,7 @@ def body_grid(motion: Floats, size: float) -> Grid:
 def _sort_into_cells(
     motion: Floats, size: float, starts: Ints, items: Ints, cells: Ints
 ) -> tuple[float, float, float, int, int]:
-    """Returns the first five fields of the grid, which has fewer cells than `starts` has room for."""
+    """Returns the first five fields of the grid. The cells are enlarged until `starts` has room for all of them."""
     count = len(motion)
     left, bottom = (motion[0, 0], motion[0, 1]) if count else (0.0, 0.0)
     right, top = left, bottom
@@ -109,7 +110,7 @@ def wall_grid(walls: Floats, reach: float) -> Grid:
     size = max(0.5, reach / 2, math.sqrt(np.prod(high - low) / _MOST_WALL_CELLS))
     columns, rows = (int(extent / size) + 1 for extent in high - low)
 
-    # Walls are cut into pieces no longer than a cell, so that a long diagonal claims only the cells along it.
+    # Walls are cut into pieces no longer than a cell, so that a long diagonal is listed only in the cells along it.
     spans = walls[:, 2:4] - walls[:, :2]
     pieces = (np.hypot(*spans.T) / size).astype(np.int64) + 1
     owners = np.repeat(np.arange(len(walls)), pieces)
@@ -121,10 +122,10 @@ def wall_grid(walls: Floats, reach: float) -> Grid:
         for side in (-1, 1)
     )
     widths, heights = (last - first + 1).T
-    claimant = np.repeat(np.arange(len(owners)), widths * heights)
-    up, across = np.divmod(ranks(widths * heights), widths[claimant])
-    cells = (first[claimant, 1] + up) * columns + first[claimant, 0] + across
-    cells, items = np.divmod(np.unique(cells * (len(walls) + 1) + owners[claimant]), len(walls) + 1)
+    piece_of_cell = np.repeat(np.arange(len(owners)), widths * heights)
+    up, across = np.divmod(ranks(widths * heights), widths[piece_of_cell])
+    cells = (first[piece_of_cell, 1] + up) * columns + first[piece_of_cell, 0] + across
+    cells, items = np.divmod(np.unique(cells * (len(walls) + 1) + owners[piece_of_cell]), len(walls) + 1)
     starts = np.searchsorted(cells, np.arange(columns * rows + 1))
     return Grid(float(low[0]), float(low[1]), size, columns, rows, starts, items)
 

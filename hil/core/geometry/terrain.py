@@ -28,7 +28,7 @@ class Terrain:
         return self._walls[reach]
 
     def roadmap(self, z: float, height: float) -> "Roadmap":
-        """The roadmap for a body of this height that stands at z. It takes every door to be open."""
+        """The roadmap for a body of this height that stands at z. It treats every door as open."""
         from hil.core.geometry.roadmap import Roadmap  # scipy is slow to import, and an open world needs none of it.
 
         walls = self.world.walls
@@ -40,15 +40,18 @@ class Terrain:
 
     def is_free(self, points: Floats, z: float) -> Flags:
         """Which of the points [n, 2] lie within the bounds and, below the walls' tops, in free space outside lifts."""
-        world, floor = self.world, self.world.floor_at(z)
+        world = self.world
+        floor = self.world.floor_at(z)
         free: Flags = inside(points, world.bounds)
         if z >= world.floors[floor].z + WALL_HEIGHT:
             return free
         for shaft in world.shafts:
             free &= ~shaft.holds(points)
-        if len(edges := world.outlines[world.outlines[:, 4] == floor]):
+        edges = world.outlines[world.outlines[:, 4] == floor]
+        if len(edges):
             free[free] = enclosed(points[free], edges)
-        if len(edges := world.holes[world.holes[:, 4] == floor]):
+        edges = world.holes[world.holes[:, 4] == floor]
+        if len(edges):
             free[free] = ~enclosed(points[free], edges)
         return free
 

@@ -20,18 +20,18 @@ Base = TypeVar("Base")
 
 
 class Hang(BaseException):
-    """Raised inside user code that takes too long. It is no `Exception`, which that code might catch."""
+    """Raised inside user code that takes too long. It is not an `Exception`, which that code might catch."""
 
 
 USER_FAILURES = (Exception, SystemExit, Hang)
 
-_CALLED_FOR_EFFECT = ("step", "validate", "hear", "command", "stop", "tick", "opened", "closing", "inform")
+_METHODS_THAT_MUST_RUN = ("step", "validate", "hear", "command", "stop", "tick", "opened", "closing", "inform")
 _HIL = str(Path(__file__).parents[2])
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _NOT_THE_USERS = ("<", *(f"{folder}{os.sep}" for folder in (_HIL, *_LIBRARIES)))
 
 _named_files: set[str] = set()
-"""Those of the modules that scenarios and benches have named. They are user code even if they are installed."""
+"""The files of the modules that scenarios and benches have named. They count as user code even if installed."""
 
 
 def load_class(reference: str, base: type[Base]) -> type[Base]:
@@ -43,20 +43,21 @@ def load_class(reference: str, base: type[Base]) -> type[Base]:
         module = importlib.import_module(module_name)
     except USER_FAILURES as error:
         raise InputError(f"cannot import '{module_name}': {describe(error)}") from error
-    if not is_built_in(reference) and (file := getattr(module, "__file__", None)):
+    file = getattr(module, "__file__", None)
+    if file and not is_built_in(reference):
         _named_files.add(file)
     found: Any = getattr(module, class_name, None)
     if not (isinstance(found, type) and issubclass(found, base)):
         classes = [name for name, value in vars(module).items() if isinstance(value, type) and issubclass(value, base)]
         raise InputError(f"'{module_name}' has no {base.__name__} class '{class_name}'. {suggest(class_name, classes)}")
-    _refuse_deferred(found, base)
+    _refuse_generators_and_coroutines(found, base)
     return found
 
 
-def _refuse_deferred(found: type, base: type) -> None:
-    """A call of a generator or a coroutine runs none of its code, so an agent would stand still and pass."""
+def _refuse_generators_and_coroutines(found: type, base: type) -> None:
+    """Calling a generator or a coroutine runs none of its code, so the agent would stand still and could pass."""
     tests = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
-    for method in _CALLED_FOR_EFFECT:
+    for method in _METHODS_THAT_MUST_RUN:
         if hasattr(base, method) and any(test(getattr(found, method)) for test in tests):
             raise InputError(f"{found.__name__}.{method} would never run. Write it without `yield` and `async`.")
 
@@ -80,7 +81,7 @@ def users_line(stack: Iterable[tuple[str, int | None]]) -> str:
 
 
 def line_of(error: BaseException) -> str:
-    """The innermost place in the user's own files that led to the error, as `users_line` gives it."""
+    """The innermost line in the user's own files that led to the error, as `users_line` gives it."""
     frames = reversed(traceback.extract_tb(error.__traceback__))
     return users_line((frame.filename, frame.lineno) for frame in frames)
 
@@ -97,7 +98,7 @@ def describe(error: BaseException) -> str:
 
 @contextlib.contextmanager
 def blaming_user_code(kind: type[HilError], opening: str = "") -> Iterator[None]:
-    """Whatever comes out of the user's code inside, an exit included, is raised as `kind`, with the line."""
+    """Raise any exception or exit from the user's code in this block as `kind`, with the user's file and line."""
     try:
         yield
     except USER_FAILURES as error:

@@ -1,4 +1,4 @@
-"""Notices user code that never returns, and finds the line at which it stands."""
+"""Notices user code that never returns, and finds the line at which it is stuck."""
 
 import bdb
 import contextlib
@@ -14,7 +14,7 @@ from typing import Any
 
 from hil.core.user_code.classes import Hang, is_user_code, users_line
 
-SAMPLE_INTERVAL = 0.25  # seconds between two looks at a stack
+SAMPLE_INTERVAL = 0.25  # seconds between two samples of a stack
 
 _PREPARING = ("<module>", "__init__", "validate")  # functions that may load a large library or model
 _PREPARATION_LIMIT = 30.0
@@ -24,18 +24,23 @@ class CallTimer:
     """Times the outermost call of user code on a stack. It counts samples, so a suspended process is not blamed."""
 
     def __init__(self, limit: float, caller: FrameType | None = None) -> None:
-        """The frames from `caller` outwards are those of whoever started hil, and do not count."""
-        self._limit, self._caller = limit, caller
+        """The stack frames from `caller` outwards belong to the program that started hil, and are ignored."""
+        self._limit = limit
+        self._caller = caller
         self._call: FrameType | None = None
         self._seconds = 0.0
 
     def overrun(self, frame: FrameType | None) -> str | None:
-        """Take the next sample. Returns what to tell the user, if one call has lasted too long."""
+        """Take the next sample. Returns a message for the user if one call has lasted too long."""
         call = None
         while frame is not None and frame is not self._caller:
-            call = frame if is_user_code(frame.f_code.co_filename) else call
+            if is_user_code(frame.f_code.co_filename):
+                call = frame
             frame = frame.f_back
-        self._seconds = self._seconds + SAMPLE_INTERVAL if call is self._call and not _is_debugging() else 0.0
+        if call is self._call and not _is_debugging():
+            self._seconds += SAMPLE_INTERVAL
+        else:
+            self._seconds = 0.0
         self._call = call
         if call is None:
             return None
@@ -49,16 +54,18 @@ def _is_debugging() -> bool:
 
 @contextlib.contextmanager
 def time_limit(seconds: float, on_sample: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """Raises `Hang` in any call of user code that lasts longer. Signals reach only the main thread, so only there."""
+    """Raises `Hang` in any call of user code that lasts longer. This uses signals, so only the main thread is timed."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    timer = CallTimer(seconds, caller := _calling_user_frame())
+    caller = _calling_user_frame()
+    timer = CallTimer(seconds, caller)
     was_overrun = False
 
     def sample(number: int, frame: FrameType | None) -> None:
         nonlocal was_overrun
-        if not (overrun := timer.overrun(frame)):
+        overrun = timer.overrun(frame)
+        if not overrun:
             was_overrun = False
             on_sample()
             return
@@ -67,7 +74,8 @@ def time_limit(seconds: float, on_sample: Callable[[], None] = lambda: None) -> 
         was_overrun = True
         raise Hang(overrun)
 
-    began, earlier_handler = time.monotonic(), signal.signal(signal.SIGALRM, sample)
+    began = time.monotonic()
+    earlier_handler = signal.signal(signal.SIGALRM, sample)
     earlier_delay, earlier_interval = signal.setitimer(signal.ITIMER_REAL, SAMPLE_INTERVAL, SAMPLE_INTERVAL)
     try:
         yield
@@ -80,7 +88,10 @@ def time_limit(seconds: float, on_sample: Callable[[], None] = lambda: None) -> 
 
 
 def _raise_again_where_caught(hang: Hang, frame: FrameType | None, caller: FrameType | None) -> None:
-    """For a loop with a bare `except`. The next line that the user's code runs is that clause, and it raises."""
+    """Break out of a loop that catches `Hang` with a bare `except`.
+
+    A trace function raises `hang` again at the next line of the user's code, which is that `except` clause.
+    """
 
     def trace(frame: FrameType, event: str, argument: object) -> Any:
         if event == "line":
@@ -104,6 +115,7 @@ def frame_of(thread: threading.Thread) -> FrameType | None:
 
 
 def line_in_thread(thread: threading.Thread) -> str:
-    """The user's line at which a thread stands, as `users_line` gives it."""
-    stack = [] if (frame := frame_of(thread)) is None else traceback.walk_stack(frame)
+    """The user's line that a thread is running, as `users_line` gives it."""
+    innermost = frame_of(thread)
+    stack = [] if innermost is None else traceback.walk_stack(innermost)
     return users_line((frame.f_code.co_filename, line) for frame, line in stack)

@@ -24,20 +24,20 @@ _CALL_LIMIT = 10.0  # seconds
 
 _lock = threading.RLock()
 _entered: list["Project"] = []
-"""The last one is in force."""
+"""The last project in the list is the active one."""
 _named_folders: set[Path] = set()
-"""Those of all projects so far. This program has chosen them, so a recording may use them too."""
+"""The folders of all projects so far. This program has chosen these folders, so a recording may use them too."""
 
 
 class Project:
     def __init__(self, *folders: str | Path, in_this_process: bool = False) -> None:
-        """With `in_this_process`, its code never gets a process of its own: the caller supervises this one."""
+        """With `in_this_process`, the code never runs in a separate process, as the caller supervises this process."""
         self.folders = tuple(dict.fromkeys(str(Path(folder).resolve()) for folder in folders))
         _named_folders.update(map(Path, self.folders))
         self._in_this_process = in_this_process
         self._modules: dict[str, ModuleType] = {}
         self._names: set[str] = set()
-        """Of the modules that are its own."""
+        """The names of the project's own modules."""
         self._displaced: dict[str, ModuleType] = {}
         self._loading_thread: threading.Thread | None = None
 
@@ -45,29 +45,30 @@ class Project:
         return type(self), self.folders
 
     def __enter__(self) -> Self:
-        with _lock, _switching():
+        with _lock, _switching_projects():
             _entered.append(self)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with _lock, _switching():
+        with _lock, _switching_projects():
             del _entered[max(index for index, project in enumerate(_entered) if project is self)]
 
     @contextlib.contextmanager
     def running(self, limit: float = _CALL_LIMIT) -> Iterator[None]:
-        """Run its code on this thread. An exit, an exception or a call of over `limit` seconds raises `InputError`."""
+        """Run user code on this thread. An exit, an exception or a call of over `limit` seconds raises `InputError`."""
         with _lock, self, blaming_user_code(InputError), time_limit(limit):
-            earlier, self._loading_thread = self._loading_thread, threading.current_thread()
+            earlier = self._loading_thread
+            self._loading_thread = threading.current_thread()
             try:
                 yield
             finally:
                 self._loading_thread = earlier
 
     def can_isolate(self, references: Iterable[str]) -> bool:
-        """Whether these classes include the user's, and a process of their own would get the same ones.
+        """True if some of these classes are the user's, and a separate process would load the same classes.
 
-        It would not if the calling program has imported their module itself, or one beside it that they import. It may
-        have patched that.
+        A separate process might not if the calling program has itself imported their module, or a module in the same
+        folder that their module imports. The program may have patched that module.
         """
         names = {reference.partition(":")[0] for reference in references if not is_built_in(reference)}
         if not names or "__main__" in names or self._in_this_process:
@@ -79,7 +80,7 @@ class Project:
         return not any(name in names or os.path.realpath(file) in needed for name, file in imported)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        """As a finder on `sys.meta_path`, it takes note of the modules that are its own."""
+        """The project is a finder on `sys.meta_path`, so that it can record which modules are its own."""
         package = name.rpartition(".")[0]
         if (package and package not in self._names) or name in sys.builtin_module_names:
             return None
@@ -94,16 +95,16 @@ class Project:
     def _owns(self, spec: ModuleSpec) -> bool:
         """A compiled module cannot be loaded twice, so it is left to Python."""
         if spec.origin is None:  # a folder without __init__.py
-            return any(self._holds(place) for place in spec.submodule_search_locations or ())
+            return any(self._contains(folder) for folder in spec.submodule_search_locations or ())
         is_source = spec.origin.endswith(tuple(importlib.machinery.SOURCE_SUFFIXES))
-        is_wanted = self._holds(spec.origin) or threading.current_thread() is self._loading_thread
+        is_wanted = self._contains(spec.origin) or threading.current_thread() is self._loading_thread
         return is_source and is_wanted and is_the_users(spec.origin) and spec.name != "hil"
 
-    def _holds(self, file: str) -> bool:
+    def _contains(self, file: str) -> bool:
         return any(Path(file).is_relative_to(folder) for folder in self.folders)
 
-    def _has_another(self, name: str, file: str) -> bool:
-        """Whether the name of a module that was imported from this file means another one here."""
+    def _shadows(self, name: str, file: str) -> bool:
+        """True if the module `name` was imported from `file`, but this project has a different file of that name."""
         paths = (Path(folder, *name.split(".")) for folder in self.folders)
         files = (each for path in paths for each in (path / "__init__.py", path.with_name(f"{path.name}.py")))
         ours = next(filter(Path.is_file, files), None)
@@ -113,7 +114,7 @@ class Project:
         for finder in filter(None, map(sys.path_importer_cache.get, self.folders)):
             finder.invalidate_caches()  # type: ignore[attr-defined]
         shadowed = {name.partition(".")[0] for name in self._modules}
-        shadowed.update(name.partition(".")[0] for name, file in _users_modules() if self._has_another(name, file))
+        shadowed.update(name.partition(".")[0] for name, file in _users_modules() if self._shadows(name, file))
         names = [name for name in list(sys.modules) if name.partition(".")[0] in shadowed] if shadowed else []
         self._displaced = {name: sys.modules.pop(name) for name in names}
         sys.modules.update(self._modules)
@@ -123,7 +124,7 @@ class Project:
     def _deactivate(self) -> None:
         sys.meta_path.remove(self)
         for folder in self.folders:
-            with contextlib.suppress(ValueError):  # Its code has rewritten the path.
+            with contextlib.suppress(ValueError):  # The user's code has changed `sys.path`.
                 sys.path.remove(folder)
         self._modules = {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
         self._names = set(self._modules)
@@ -131,15 +132,15 @@ class Project:
 
 
 class _UncachedLoader(SourceFileLoader):
-    """Cached bytecode goes by a file's size and its time in whole seconds, which misses a quick edit."""
+    """Cached bytecode is validated by a file's size and its time in whole seconds, which can miss a quick edit."""
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
 @contextlib.contextmanager
-def _switching() -> Iterator[None]:
-    """Around a change to the list of entered projects."""
+def _switching_projects() -> Iterator[None]:
+    """Wraps a change to the list of entered projects, and then activates the project that is last in the list."""
     before = _entered[-1:]
     yield
     if before != _entered[-1:]:
@@ -158,8 +159,9 @@ def _users_modules() -> Iterator[tuple[str, str]]:
 
 
 def is_in_current_project(folder: Path) -> bool:
-    """Whether it lies in the current folder or in one on Python's path, or this program has loaded files from it."""
-    folder, too_wide = folder.resolve(), (Path.home(), *Path.home().parents)
+    """True if the folder is under the current folder or under Python's path, or this program has loaded from it."""
+    folder = folder.resolve()
+    too_wide = (Path.home(), *Path.home().parents)
     roots = (Path(root).resolve() for root in (".", *sys.path))
     return folder in _named_folders or any(
         folder.is_relative_to(root) and root not in too_wide and is_the_users(f"{root}/") for root in roots

@@ -12,18 +12,18 @@ from hil.core.settings import Settings
 from hil.core.step import Intent, Step
 from hil.core.time import to_seconds
 
-_AT_GOAL = 0.08  # metres within which a body turns to its goal's heading; a little more than robots stop short by
+_AT_GOAL = 0.08  # metres within which a body turns to the goal's heading. Robots stop a little nearer than this.
 _TURN_GAIN = 3.0  # per second
 
 
-class _Unused(Settings):
-    """The keys of the model that is replaced."""
+class _IgnoredSettings(Settings):
+    """Accepts and ignores the keys of the model that is replaced."""
 
     model_config = ConfigDict(extra="ignore")
 
 
 class _Stateless(Model[Settings, None]):
-    Settings = _Unused
+    Settings = _IgnoredSettings
 
     def start(self, motion: Floats, random: Random) -> None:
         return None
@@ -35,11 +35,11 @@ class Tracked(_Stateless):
     obeys = ("goal", "drive", "velocity")
 
     def step(self, state: None, step: Step) -> None:
-        """Whatever a mind asks goes nowhere."""
+        """A mind's commands have no effect on this body."""
 
 
 class RealController(_Stateless):
-    """The mind of a simulated body, when that is a device. Without a valid command the body stops."""
+    """A device that acts as the mind of a simulated body. Without a valid command the body stops."""
 
     hears = (CONTROL,)
 

@@ -24,7 +24,7 @@ from hil.core.step import Step
 DOOR_REQUEST = "door_request"
 OBSTRUCTION = 0.3  # metres from the doorway within which a body holds an open door
 
-_REPEAT = 1.0  # seconds after which an unchanged state is sent again, for whoever missed it
+_REPEAT_INTERVAL = 1.0  # seconds after which an unchanged state is sent again, for receivers that missed it
 
 
 class OpeningSettings(AgentSettings):
@@ -84,7 +84,7 @@ class DoorState:
 
 
 class Doors(Model[OpeningSettings, DoorState]):
-    """With a device attached it only decides: the device moves, and reports the state."""
+    """With a device attached, the model only decides when to open. The device moves and reports the state."""
 
     kind = "door"
     Settings: ClassVar[type[OpeningSettings]] = DoorSettings
@@ -99,13 +99,16 @@ class Doors(Model[OpeningSettings, DoorState]):
 
     def start(self, motion: Floats, random: Random) -> DoorState:
         count = len(motion)
-        return DoorState(np.zeros(count), np.full(count, -1.0), np.zeros(count, np.bool_), np.full(count, -_REPEAT))
+        return DoorState(
+            np.zeros(count), np.full(count, -1.0), np.zeros(count, np.bool_), np.full(count, -_REPEAT_INTERVAL)
+        )
 
     def step(self, state: DoorState, step: Step) -> None:
-        settings, doors = self.settings, self._doors[step.agents - self.entry.first]
+        settings = self.settings
+        doors = self._doors[step.agents - self.entry.first]
         before = step.perception.openness[doors] if self.entry.real else state.openness
         until = np.where(self._senses_a_body(step, doors, before), step.t + settings.stays_open, -1.0)
-        for row in self._asked(step):  # One request is enough to open it fully.
+        for row in self._requested_rows(step):  # One request is enough to open a door fully.
             until[row] = step.t + (1 - before[row]) * settings.opens_in + settings.stays_open
         state.wanted_until = np.maximum(state.wanted_until, until)
         wanted = step.t <= state.wanted_until
@@ -117,18 +120,18 @@ class Doors(Model[OpeningSettings, DoorState]):
             state.openness = before  # for a resumed run, in which the door is simulated
             self._command(state, step, bool(wanted[0]), bool(jammed.any()))
             return
-        travel = ~jammed * step.dt / settings.opens_in
+        travel = np.where(jammed, 0.0, step.dt / settings.opens_in)
         openness = (before + np.where(wanted, travel, -travel)).clip(0, 1).round(9)
-        is_due = step.t - state.reported_at >= _REPEAT - 1e-9
+        is_due = step.t - state.reported_at >= _REPEAT_INTERVAL - 1e-9
         for row in np.flatnonzero((openness != before) | (wanted != state.was_wanted) | is_due).tolist():
-            moving, resting = ("opening", "open") if wanted[row] else ("closing", "closed")
             share = float(openness[row])
-            step.send(row, DOOR, {"state": resting if share == wanted[row] else moving, "open": share}, latched=True)
+            step.send(row, DOOR, {"state": _door_state(share, wanted[row]), "open": share}, latched=True)
             state.reported_at[row] = step.t
-        state.openness, state.was_wanted = openness, wanted
+        state.openness = openness
+        state.was_wanted = wanted
 
     def _command(self, state: DoorState, step: Step, is_wanted: bool, is_jammed: bool) -> None:
-        """During a jam the last command stands, since any other would move the real door."""
+        """During a jam the last command is repeated, because a different command would move the real door."""
         if not is_jammed:
             state.was_wanted[0] = is_wanted
         command = {"open": bool(state.was_wanted[0])}
@@ -136,17 +139,32 @@ class Doors(Model[OpeningSettings, DoorState]):
             command["withheld"] = True
         step.send(0, COMMAND, command)
 
-    def _asked(self, step: Step) -> list[int]:
-        asked = {m.to for m in step.inbox if m.subject == DOOR_REQUEST and m.to and self._lift in (None, m.sender)}
-        return [row for row in range(len(step.agents)) if asked & {step.name(row), self.entry.id}] if asked else []
+    def _requested_rows(self, step: Step) -> list[int]:
+        """The doors that were asked to open in this step. A landing door accepts requests only from its lift."""
+        addressees = {
+            message.to
+            for message in step.inbox
+            if message.subject == DOOR_REQUEST and message.to and self._lift in (None, message.sender)
+        }
+        if not addressees:
+            return []
+        return [row for row in range(len(step.agents)) if addressees & {step.name(row), self.entry.id}]
 
     def _senses_a_body(self, step: Step, doors: Ints, openness: Floats) -> Flags:
-        by_presence, others = self.settings.opens == "by_presence", step.neighbours
+        by_presence = self.settings.opens == "by_presence"
+        others = step.neighbours
         near = self.settings.range if by_presence else OBSTRUCTION
         bodies = (others.motion, others.radii, others.heights, others.grid(2.0))
-        sensed, found = np.zeros(len(doors), np.bool_), np.empty_like(others.agents)
+        sensed = np.zeros(len(doors), np.bool_)
+        found = np.empty_like(others.agents)
         _mark_bodies_near(self.terrain.doorways[doors], near, self._widest, *bodies, found, sensed)
         return sensed if by_presence else sensed & (openness > 0)
+
+
+def _door_state(openness: float, is_wanted: bool) -> str:
+    if is_wanted:
+        return "open" if openness == 1 else "opening"
+    return "closed" if openness == 0 else "closing"
 
 
 class DoorGroups(Doors):
@@ -169,10 +187,11 @@ def _mark_bodies_near(
     sensed: Flags,
 ) -> None:
     for door in range(len(doorways)):
-        ax, ay, bx, by = doorways[door, 0], doorways[door, 1], doorways[door, 2], doorways[door, 3]
-        for slot in range(
-            gather(grid, (ax + bx) / 2, (ay + by) / 2, norm(bx - ax, by - ay) / 2 + near + widest, found)
-        ):
+        ax, ay = doorways[door, 0], doorways[door, 1]
+        bx, by = doorways[door, 2], doorways[door, 3]
+        reach = norm(bx - ax, by - ay) / 2 + near + widest
+        count = gather(grid, (ax + bx) / 2, (ay + by) / 2, reach, found)
+        for slot in range(count):
             body = found[slot]
             dx, dy = offset_to_wall(motion[body, X], motion[body, Y], doorways, door)
             if norm(dx, dy) - radii[body] <= near and in_the_way(doorways, door, motion[body, Z], heights[body]):

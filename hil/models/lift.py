@@ -3,9 +3,9 @@
 The rules:
 
 - Calls are served in the order in which they came. A robot has the car to itself until it ends its session.
-  People who go the same way share it.
-- The landing doors are door agents. The lift asks the one at its floor to open, and moves only while all say shut.
-- A caller repeats its request. One that falls silent loses its place, and its hold on the car.
+  People who go between the same floors share the car.
+- The landing doors are door agents. The lift asks the door at its floor to open, and moves only while all are shut.
+- A caller repeats its request. A caller that stops repeating loses its position in the queue and its hold on the car.
 """
 
 import math
@@ -26,12 +26,15 @@ from hil.core.settings import AgentSettings, Duration, Name, Period, Positive
 from hil.core.step import Step
 from hil.models.door import DOOR_REQUEST
 
-LIFT, LIFT_REQUEST, LIFT_NOTICE = "lift", "lift_request", "lift_notice"
+LIFT = "lift"
+LIFT_REQUEST = "lift_request"
+LIFT_NOTICE = "lift_notice"
 
-_REPEAT = 1.0  # seconds after which an unchanged state is sent again, for whoever missed it
+_REPEAT_INTERVAL = 1.0  # seconds after which an unchanged state is sent again, for receivers that missed it
 _LONGEST_BOARDING = 20.0  # seconds for which people in the car wait for others
-_ELBOW_ROOM = 0.65  # metres between the places at which people stand
-_BACK_ROOM, _DOOR_ROOM = 0.35, 0.7  # metres from those places to the walls, and to the door
+_STANDING_SPACING = 0.65  # metres between the points at which people stand
+_BACK_ROOM = 0.35  # metres from those points to the walls
+_DOOR_ROOM = 0.7  # metres from those points to the door
 _MOST_CALLS = 1000
 
 Side = Annotated[Positive, Field(ge=1.2, le=20)]
@@ -76,7 +79,7 @@ class Call:
 
     @property
     def floor(self) -> str:
-        """Where it needs the car next."""
+        """The floor at which this call needs the car next."""
         return self.pickup or self.destination
 
 
@@ -84,11 +87,11 @@ class Call:
 class Car:
     z: float
     floor: str
-    """The one that it is at, or last stopped at."""
+    """The floor that the car is at, or last stopped at."""
     calls: list[Call] = field(default_factory=list)
     heading_for: str | None = None
     is_opening: bool = False
-    """Whether it has asked for the door, and has yet to see it open."""
+    """True from when the lift asks the door to open until the door is fully open."""
     open_since: float | None = None
     reported: dict[str, Any] = field(default_factory=dict)
     reported_at: float = 0.0
@@ -98,11 +101,11 @@ class Car:
         return [call for call in self.calls if call.is_served]
 
 
-def standing_places(shaft: Shaft) -> Floats:
-    """[k, 2]: where people stand in the car, those at the back first. It takes no more than that."""
-    rows = np.arange(_BACK_ROOM - shaft.depth / 2, shaft.depth / 2 - _DOOR_ROOM + 1e-9, _ELBOW_ROOM)
-    abreast = int((shaft.width - 2 * _BACK_ROOM) / _ELBOW_ROOM + 1e-9) + 1
-    sides = sorted((np.arange(abreast) - (abreast - 1) / 2) * _ELBOW_ROOM, key=abs, reverse=True)
+def standing_points(shaft: Shaft) -> Floats:
+    """[k, 2]: where people stand in the car, from the back to the front. The car holds at most k people."""
+    rows = np.arange(_BACK_ROOM - shaft.depth / 2, shaft.depth / 2 - _DOOR_ROOM + 1e-9, _STANDING_SPACING)
+    abreast = int((shaft.width - 2 * _BACK_ROOM) / _STANDING_SPACING + 1e-9) + 1
+    sides = sorted((np.arange(abreast) - (abreast - 1) / 2) * _STANDING_SPACING, key=abs, reverse=True)
     return shaft.points([[ahead, aside] for ahead in rows for aside in sides])
 
 
@@ -117,7 +120,7 @@ class Lifts(Model[LiftSettings, list[Car]]):
         [self._shaft] = [shaft for shaft in scenario.world.shafts if shaft.name == entry.id]
         self._heights = {floor: scenario.world.floor(floor).z for floor in self._shaft.doors}
         self._doors = {floor: terrain.door_numbers[door] for floor, door in self._shaft.doors.items()}
-        self._capacity = len(standing_places(self._shaft))
+        self._capacity = len(standing_points(self._shaft))
 
     def start(self, motion: Floats, random: Random) -> list[Car]:
         floor = self.settings.floor or min(self._heights, key=lambda floor: abs(self._heights[floor]))
@@ -127,21 +130,23 @@ class Lifts(Model[LiftSettings, list[Car]]):
         [car] = state
         for message in step.inbox:
             if message.subject == LIFT_REQUEST and message.to:
-                self._take_request(car, message, step)
-        self._drop_the_silent(car, step)
+                self._receive_request(car, message, step)
+        self._drop_expired_calls(car, step)
         self._choose_calls(car, step.t)
         self._operate(car, step)
         self._report(car, step)
 
-    def _take_request(self, car: Car, message: Message, step: Step) -> None:
-        def refuse(problem: str) -> None:
-            step.send(0, LIFT_NOTICE, {"event": "refused", "sender": message.sender, "problem": problem})
+    def _receive_request(self, car: Car, message: Message, step: Step) -> None:
+        def refuse(reason: str) -> None:
+            step.send(0, LIFT_NOTICE, {"event": "refused", "sender": message.sender, "problem": reason})
 
         try:
             request = Request.model_validate_json(message.json)
         except ValidationError as error:
-            return refuse("; ".join(f"{'.'.join(map(str, e['loc'])) or 'body'}: {e['msg']}" for e in error.errors()))
-        session, destination = request.session_id or message.sender, request.destination_floor or ""
+            details = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors())
+            return refuse("; ".join(details))
+        session = request.session_id or message.sender
+        destination = request.destination_floor or ""
         call = next((call for call in car.calls if call.session == session), None)
         if request.request_type == "end_session":
             car.calls = [other for other in car.calls if other is not call]
@@ -151,14 +156,16 @@ class Lifts(Model[LiftSettings, list[Car]]):
             if floor not in self._heights:
                 return refuse(f"it does not serve '{floor[:100]}'. {suggest(floor[:100], self._heights)}")
         if call is not None:
-            call.destination, call.pickup, call.heard_at = destination, pickup, step.t
+            call.destination = destination
+            call.pickup = pickup
+            call.heard_at = step.t
         elif len(car.calls) < _MOST_CALLS:
             car.calls.append(Call(session, request.request_type, destination, pickup, step.t, step.t))
         else:
             return refuse(f"it has {_MOST_CALLS} calls already.")
         return None
 
-    def _drop_the_silent(self, car: Car, step: Step) -> None:
+    def _drop_expired_calls(self, car: Car, step: Step) -> None:
         for call in list(car.calls):
             silence = step.t - call.heard_at
             if call.mode == "human" and call.is_served:
@@ -190,7 +197,8 @@ class Lifts(Model[LiftSettings, list[Car]]):
             call.is_served = True
 
     def _operate(self, car: Car, step: Step) -> None:
-        served, openness = car.served, step.perception.openness
+        served = car.served
+        openness = step.perception.openness
         wanted = next((call.pickup for call in served if call.pickup), served[0].destination if served else None)
         if car.heading_for is None:
             is_open = openness[self._doors[car.floor]] == 1
@@ -204,31 +212,45 @@ class Lifts(Model[LiftSettings, list[Car]]):
             elif wanted is not None and self._is_shut(step):
                 car.heading_for = wanted
         elif self._is_shut(step):
-            rise, stride = self._heights[car.heading_for] - car.z, self.settings.speed * step.dt
-            if abs(rise) <= stride + 1e-9:
-                car.z, car.floor, car.heading_for = self._heights[car.heading_for], car.heading_for, None
+            rise = self._heights[car.heading_for] - car.z
+            travel = self.settings.speed * step.dt
+            if abs(rise) <= travel + 1e-9:
+                car.z = self._heights[car.heading_for]
+                car.floor = car.heading_for
+                car.heading_for = None
             else:
-                car.z = round(car.z + math.copysign(stride, rise), 9)
+                car.z = round(car.z + math.copysign(travel, rise), 9)
 
     def _is_shut(self, step: Step) -> bool:
         return not step.perception.openness[list(self._doors.values())].any()
 
+    def _door_state(self, car: Car, step: Step) -> str:
+        openness = step.perception.openness[self._doors[car.floor]]
+        if openness == 1:
+            return "open"
+        return "moving" if openness or car.is_opening else "closed"
+
+    def _motion_state(self, car: Car) -> str:
+        if car.heading_for is None:
+            return "stopped"
+        return "up" if self._heights[car.heading_for] > car.z else "down"
+
     def _report(self, car: Car, step: Step) -> None:
-        served, openness = car.served, step.perception.openness[self._doors[car.floor]]
-        rise = self._heights[car.heading_for or car.floor] - car.z
+        served = car.served
         is_held = bool(served) and served[0].mode == "agv"
         report = {
             "available_floors": list(self._heights),
             "current_floor": car.floor,
             "destination_floor": car.heading_for or car.floor,
-            "door_state": "open" if openness == 1 else "moving" if openness or car.is_opening else "closed",
-            "motion_state": "stopped" if car.heading_for is None else "up" if rise > 0 else "down",
+            "door_state": self._door_state(car, step),
+            "motion_state": self._motion_state(car),
             "current_mode": "agv" if is_held else "human",
             "session_id": served[0].session if is_held else "",
             "serving": [call.session for call in served],
             "waiting": [call.session for call in car.calls if not call.is_served],
             "z": car.z,
         }
-        if report != car.reported or step.t - car.reported_at >= _REPEAT - 1e-9:
+        if report != car.reported or step.t - car.reported_at >= _REPEAT_INTERVAL - 1e-9:
             step.send(0, LIFT, report, latched=True)
-            car.reported, car.reported_at = report, step.t
+            car.reported = report
+            car.reported_at = step.t

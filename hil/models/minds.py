@@ -1,4 +1,4 @@
-"""Two common shapes of mind, for users to fill in. Both put each stage of a decision into the recording."""
+"""Two base classes for common kinds of mind. Both put each stage of a decision into the recording."""
 
 import math
 from abc import abstractmethod
@@ -15,25 +15,25 @@ class StateMachine(Agent):
     """Each phase is a method `(self, state, me)` that acts, and returns the next phase or None to stay."""
 
     transitions: ClassVar[dict[str, tuple[str, ...]]]
-    """For each phase, those that may follow it. It starts in the first."""
+    """For each phase, the phases that may follow it. The mind starts in the first phase."""
 
     @dataclass
     class State(Agent.State):
         phase: str = ""
         since: float = 0.0
-        """When it entered the phase."""
+        """When the mind entered the phase."""
 
     def validate(self) -> None:
         if not getattr(self, "transitions", None):
-            raise ValueError("it needs `transitions`: for each phase, those that may follow it.")
+            raise ValueError("the class needs `transitions`: for each phase, the phases that may follow it.")
         if not issubclass(self.State, StateMachine.State):
-            raise ValueError("it needs a State that subclasses hil.StateMachine.State.")
+            raise ValueError("the class needs a State that subclasses hil.StateMachine.State.")
         for phase, successors in self.transitions.items():
             if hasattr(StateMachine, phase) or not callable(getattr(self, phase, None)):
-                raise ValueError(f"it has no method of its own for the phase '{phase}'.")
+                raise ValueError(f"the class has no method of its own for the phase '{phase}'.")
             if unknown := [name for name in successors if name not in self.transitions]:
                 hint = suggest(unknown[0], self.transitions)
-                raise ValueError(f"it lets '{phase}' lead to '{unknown[0]}', which is no phase. {hint}")
+                raise ValueError(f"`transitions` lets '{phase}' lead to '{unknown[0]}', which is not a phase. {hint}")
 
     def step(self, state: State, me: Me) -> None:
         if not state.phase:
@@ -41,36 +41,38 @@ class StateMachine(Agent):
         following = getattr(self, state.phase)(state, me)
         if following in (None, state.phase):
             return
-        if following not in (allowed := self.transitions[state.phase]):
+        allowed = self.transitions[state.phase]
+        if following not in allowed:
             raise ValueError(f"'{state.phase}' cannot lead to {following!r}. {suggest(following, allowed)}")
         self._enter(following, state, me)
 
     def _enter(self, phase: str, state: State, me: Me) -> None:
         me.log("transition", before=state.phase or None, after=phase)
-        state.phase, state.since = phase, me.t
+        state.phase = phase
+        state.since = me.t
 
 
 class UtilityMind(Agent):
     """Forecasts the outcome of each option, and acts on the most useful. Options and forecasts are plain data."""
 
     forecast_cost: Duration = 0.0
-    """What each option takes of the thinking budget. Those that it has no time for are passed over."""
+    """The seconds of the thinking budget that one forecast uses. Options beyond the budget are skipped."""
 
     @abstractmethod
     def options(self, state: Any, me: Me) -> Iterable[Any]:
-        """What it could do now, the most promising first. Of two that are equally useful, the first wins."""
+        """The possible actions, the most promising first. Of two options with equal utility, the first wins."""
 
     @abstractmethod
     def forecast(self, state: Any, me: Me, option: Any) -> Any:
-        """What it expects to come of an option."""
+        """The expected result of an option."""
 
     @abstractmethod
     def utility(self, state: Any, me: Me, forecast: Any) -> float:
-        """How good that would be. More is better."""
+        """How good a forecast result would be. Higher is better."""
 
     @abstractmethod
     def act(self, state: Any, me: Me, option: Any) -> None:
-        """Carry out the option that it chose."""
+        """Carry out the chosen option."""
 
     def step(self, state: Any, me: Me) -> None:
         options = list(self.options(state, me))
@@ -86,7 +88,9 @@ class UtilityMind(Agent):
         me.log("forecast", forecasts=forecasts)
         utilities = [float(self.utility(state, me, forecast)) for forecast in forecasts]
         if not all(map(math.isfinite, utilities)):
-            raise ValueError(f"utility() gave NaN or infinity: {utilities}. Leave impossible ones out of options()")
+            raise ValueError(
+                f"utility() gave NaN or infinity: {utilities}. Return only possible options from options()"
+            )
         me.log("utilities", utilities=utilities)
         best = utilities.index(max(utilities))
         me.log("choice", option=options[best], utility=utilities[best])

@@ -37,13 +37,14 @@ class ObserverSettings(BodySettings):
 @dataclass
 class ObserverState:
     visited: Ints
-    """How many waypoints each has been to."""
+    """How many waypoints each observer has visited."""
 
 
 class Observers(Model[ObserverSettings, ObserverState]):
     kind = "observer"
     Settings = ObserverSettings
-    period_bounds = (0.001, 0.5)  # A longer one would widen the silence that checks forgive in other agents.
+    # A longer period would also lengthen the silence that checks accept from other agents.
+    period_bounds = (0.001, 0.5)
 
     def validate(self) -> None:
         if (name := self.settings.follows) is None:
@@ -63,13 +64,15 @@ class Observers(Model[ObserverSettings, ObserverState]):
     def step(self, state: ObserverState, step: Step) -> None:
         offsets = self._aims(state, step) - step.motion[:, POSITION]
         if step.dt:
-            distances, stride = np.linalg.norm(offsets, axis=1), self.settings.speed * step.dt
-            step.move(offsets * (self.settings.speed / np.maximum(distances, stride))[:, None])
-            state.visited += distances <= stride
+            distances = np.linalg.norm(offsets, axis=1)
+            travel = self.settings.speed * step.dt
+            step.move(offsets * (self.settings.speed / np.maximum(distances, travel))[:, None])
+            state.visited += distances <= travel
 
     def _aims(self, state: ObserverState, step: Step) -> Floats:
-        """[n, 3]. One that has nowhere to go, or whose agent is not in the world, stays where it is."""
-        settings, aims = self.settings, step.motion[:, POSITION].copy()
+        """[n, 3]: where each observer heads. Without waypoints or a followed agent in the world, it stays still."""
+        settings = self.settings
+        aims = step.motion[:, POSITION].copy()
         if settings.waypoints:
             aims[:, :2] = np.array(settings.waypoints)[state.visited % len(settings.waypoints)]
         elif settings.follows is not None:

@@ -43,4 +43,4 @@ class Services(Model[ServiceSettings, None]):
         return None
 
     def step(self, state: None, step: Step) -> None:
-        """The mind has done it all."""
+        """A service has no body, so there is nothing to do after the mind's step."""

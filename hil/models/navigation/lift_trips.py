@@ -1,7 +1,7 @@
 """Going to another floor: choosing a lift, calling it, waiting beside its door, boarding, riding and leaving.
 
-The stage follows from where the traveller is and from the lift's latest state, so a lost call or a door that shuts
-too soon needs no handling of its own.
+The stage is derived from the traveller's position and the lift's latest state. So a lost call, or a door that shuts too
+soon, needs no special handling.
 """
 
 import enum
@@ -16,16 +16,16 @@ from hil.core.messages import Z
 from hil.core.scenario import Entry, Shaft
 from hil.core.step import Step
 from hil.models.door import OBSTRUCTION
-from hil.models.lift import LIFT, LIFT_REQUEST, standing_places
+from hil.models.lift import LIFT, LIFT_REQUEST, standing_points
 from hil.models.navigation.routes import Planner, Routes
 
-_TURN = 0.099  # seconds between a traveller's decisions
-_REPEAT = 1.0  # seconds between its calls, and between tries to find a lift
-_CALLING_DISTANCE = 3.0  # metres from its waiting place
-_LARGEST_SHARER = 0.3  # metres of radius; anyone larger takes the car alone
+_DECISION_INTERVAL = 0.099  # seconds between a traveller's decisions
+_REPEAT = 1.0  # seconds between a traveller's calls, and between its attempts to find a lift
+_CALLING_DISTANCE = 3.0  # metres from its waiting point at which a traveller calls the lift
+_LARGEST_SHARING_RADIUS = 0.3  # metres. A larger person rides alone.
 _DOOR_ROOM = OBSTRUCTION + 0.15  # metres between a lone rider and the door
-_SETTLED = 0.3  # metres from its place at which a lone rider asks to go
-_WAITING_PLACES = 12
+_SETTLED = 0.3  # metres from its standing point at which a lone rider asks the lift to go
+_WAITING_POINTS = 12
 
 
 class Stage(enum.IntEnum):
@@ -40,34 +40,38 @@ class Stage(enum.IntEnum):
 
 
 class Traveller:
-    """Takes the members of one entry between floors. `z` is their height above a floor."""
+    """Moves the members of one entry between floors by lift. `z` is their height above a floor."""
 
     def __init__(self, planner: Planner, entry: Entry, z: float) -> None:
-        self._planner, self._entry, self._z, self._world = planner, entry, z, planner.terrain.world
-        self._shares = entry.kind == "pedestrian" and planner.radius <= _LARGEST_SHARER
-        self._waiting_places = functools.cache(self._find_waiting_places)
+        self._planner = planner
+        self._entry = entry
+        self._z = z
+        self._world = planner.terrain.world
+        self._shares_the_car = entry.kind == "pedestrian" and planner.radius <= _LARGEST_SHARING_RADIUS
+        self._waiting_points = functools.cache(self._find_waiting_points)
 
     def lifts_between(self, pose: Floats, floor: int) -> list[int]:
-        """The shafts that take it from where it is to this floor."""
-        world, planner = self._world, self._planner
+        """The numbers of the shafts by which a body at `pose` can get to this floor."""
+        world = self._world
+        planner = self._planner
         ends = {world.floors[number].name for number in (world.floor_at(pose[Z]), floor)}
         return [
             number
             for number, shaft in enumerate(world.shafts)
             if ends <= shaft.doors.keys()
-            and planner.first_reachable(pose, self._lone_place(shaft)[None], planner.radius) is not None
+            and planner.first_reachable(pose, self._lone_rider_point(shaft)[None], planner.radius) is not None
         ]
 
     def in_the_car(self, shaft: int, floor: int) -> Floats:
-        """The pose from which it sets out on arriving at a floor."""
-        return np.array([*self._lone_place(self._world.shafts[shaft]), self._world.floors[floor].z + self._z])
+        """The pose of a body in the car when the car arrives at a floor."""
+        return np.array([*self._lone_rider_point(self._world.shafts[shaft]), self._world.floors[floor].z + self._z])
 
     def advance(self, routes: Routes, step: Step) -> None:
         trips = routes.trips
         rows = np.flatnonzero((trips.stages != Stage.NONE) & (step.t >= trips.next_turn))
         cars = {name: message.body for name, message in step.latest(LIFT).items()} if len(rows) else {}
         for row in rows.tolist():
-            trips.next_turn[row] = step.t + _TURN
+            trips.next_turn[row] = step.t + _DECISION_INTERVAL
             if trips.stages[row] == Stage.CHOOSING:
                 self._choose(routes, row, step)
             elif trips.stages[row] == Stage.APPROACHING:
@@ -78,13 +82,17 @@ class Traveller:
                 self._use_the_lift(routes, row, step, car)
 
     def _choose(self, routes: Routes, row: int, step: Step) -> None:
-        trips, pose, planner = routes.trips, step.motion[row], self._planner
-        goal, floor = trips.destinations[row, :2], int(self._world.floor_at(trips.destinations[row, Z]))
+        trips = routes.trips
+        pose = step.motion[row]
+        planner = self._planner
+        goal = trips.destinations[row, :2]
+        floor = int(self._world.floor_at(trips.destinations[row, Z]))
         if floor == self._world.floor_at(pose[Z]):
             trips.stages[row] = Stage.NONE
             routes.aim(row, goal)
             return
-        shafts = [] if self._entry.real else self.lifts_between(pose, floor)  # No simulated car carries a real body.
+        # A simulated lift cannot carry a real body.
+        shafts = [] if self._entry.real else self.lifts_between(pose, floor)
         if not shafts:
             trips.next_turn[row] = step.t + _REPEAT
             return
@@ -94,15 +102,21 @@ class Traveller:
             is_cut_off = planner.first_reachable(start, goal[None], planner.radius) is None
             return is_cut_off, math.dist(pose[:2], start[:2]) + math.dist(start[:2], goal)
 
-        trips.stages[row], trips.shafts[row], trips.floors[row] = Stage.APPROACHING, min(shafts, key=rank), floor
-        routes.aim(row, self._waiting_place(routes, row, step))
+        trips.stages[row] = Stage.APPROACHING
+        trips.shafts[row] = min(shafts, key=rank)
+        trips.floors[row] = floor
+        routes.aim(row, self._waiting_point(routes, row, step))
 
     def _use_the_lift(self, routes: Routes, row: int, step: Step, car: dict[str, Any]) -> None:
-        trips, pose, world = routes.trips, step.motion[row], self._world
-        shaft, floor = world.shafts[trips.shafts[row]], trips.floors[row]
+        trips = routes.trips
+        pose = step.motion[row]
+        world = self._world
+        shaft = world.shafts[trips.shafts[row]]
+        floor = trips.floors[row]
         if shaft.holds(pose):
             pose[Z] = car["z"] + self._z
-        here, is_still_wanted = world.floor_at(pose[Z]), world.floor_at(trips.destinations[row, Z]) == floor
+        here = world.floor_at(pose[Z])
+        is_still_wanted = world.floor_at(trips.destinations[row, Z]) == floor
         if (here == floor or not is_still_wanted) and not shaft.holds(pose, self._planner.radius / 2):
             step.send(row, LIFT_REQUEST, {"request_type": "end_session"}, to=shaft.name)
             trips.stages[row] = Stage.CHOOSING
@@ -115,47 +129,57 @@ class Traveller:
             routes.aim(row, goal)
         if stage != trips.stages[row] or step.t >= trips.next_call[row]:
             start, end = world.floors[here].name, world.floors[floor].name
-            request = {"request_type": "human" if self._shares else "agv", "destination_floor": end}
+            request = {"request_type": "human" if self._shares_the_car else "agv", "destination_floor": end}
             if stage < Stage.ABOARD:
-                request["from_floor" if self._shares else "destination_floor"] = start
+                if self._shares_the_car:
+                    request["from_floor"] = start
+                else:
+                    request["destination_floor"] = start
             step.send(row, LIFT_REQUEST, request, to=shaft.name)
-            trips.stages[row], trips.next_call[row] = stage, step.t + _REPEAT
+            trips.stages[row] = stage
+            trips.next_call[row] = step.t + _REPEAT
 
     def _next_leg(self, routes: Routes, row: int, step: Step, car: dict[str, Any]) -> tuple[Stage, Floats]:
-        pose, world, name = step.motion[row], self._world, step.name(row)
-        shaft, here = world.shafts[routes.trips.shafts[row]], world.floor_at(pose[Z])
+        pose = step.motion[row]
+        world = self._world
+        name = step.name(row)
+        shaft = world.shafts[routes.trips.shafts[row]]
+        here = world.floor_at(pose[Z])
         is_open = car["door_state"] == "open" and car["current_floor"] == world.floors[here].name
-        is_inside, is_served = bool(shaft.holds(pose)), name in car["serving"]
+        is_inside = bool(shaft.holds(pose))
+        is_served = name in car["serving"]
         if is_inside and not is_open:
             return Stage.RIDING, np.full(2, np.nan)
         if here == routes.trips.floors[row]:
-            return Stage.LEAVING, self._waiting_place(routes, row, step)
+            return Stage.LEAVING, self._waiting_point(routes, row, step)
         if not is_inside and not (is_open and is_served):
-            return Stage.WAITING, self._waiting_place(routes, row, step)
-        if self._shares:
-            place = standing_places(shaft)[car["serving"].index(name) if is_served else -1]
+            return Stage.WAITING, self._waiting_point(routes, row, step)
+        if self._shares_the_car:
+            point = standing_points(shaft)[car["serving"].index(name) if is_served else -1]
             is_settled = shaft.offsets(pose)[0] < shaft.depth / 2 - self._planner.radius - OBSTRUCTION
         else:
-            place = self._lone_place(shaft)
-            is_settled = math.dist(pose[:2], place) < _SETTLED
-        return Stage.ABOARD if is_inside and (is_settled or not is_served) else Stage.BOARDING, place
+            point = self._lone_rider_point(shaft)
+            is_settled = math.dist(pose[:2], point) < _SETTLED
+        return Stage.ABOARD if is_inside and (is_settled or not is_served) else Stage.BOARDING, point
 
     def _way_out(self, pose: Floats, goal: Floats, landing: Floats) -> Floats:
-        """Even one whose goal cannot be reached must free the car."""
+        """The goal, or the landing if the goal cannot be reached. The traveller must leave the car in either case."""
         return landing if self._planner.first_reachable(pose, goal[None], self._planner.radius) is None else goal
 
-    def _lone_place(self, shaft: Shaft) -> Floats:
+    def _lone_rider_point(self, shaft: Shaft) -> Floats:
         return shaft.points([min(0.0, shaft.depth / 2 - self._planner.radius - _DOOR_ROOM), 0.0])
 
-    def _waiting_place(self, routes: Routes, row: int, step: Step) -> Floats:
-        places = self._waiting_places(int(routes.trips.shafts[row]), int(self._world.floor_at(step.motion[row, Z])))
-        place: Floats = places[step.agents[row] % len(places)]
-        return place
+    def _waiting_point(self, routes: Routes, row: int, step: Step) -> Floats:
+        points = self._waiting_points(int(routes.trips.shafts[row]), int(self._world.floor_at(step.motion[row, Z])))
+        point: Floats = points[step.agents[row] % len(points)]
+        return point
 
-    def _find_waiting_places(self, number: int, floor: int) -> Floats:
-        """[k, 2]: in view of the door, and if there is room, to the side of those who come out."""
-        shaft, planner = self._world.shafts[number], self._planner
-        z, pitch = self._world.floors[floor].z + self._z, 2 * planner.comfort + 0.1
+    def _find_waiting_points(self, number: int, floor: int) -> Floats:
+        """[k, 2]: points in view of the door. If there is room, they are beside the path of those who leave the car."""
+        shaft = self._world.shafts[number]
+        planner = self._planner
+        z = self._world.floors[floor].z + self._z
+        pitch = 2 * planner.comfort + 0.1
         ahead, aside = np.mgrid[0:6, -7:8].reshape(2, -1) * pitch
         points = shaft.points(np.column_stack([shaft.depth / 2 + planner.comfort + 0.3 + ahead, aside]))
         landing = np.tile([*points[(ahead == 0) & (aside == 0)][0], z], (len(points), 1))
@@ -164,5 +188,5 @@ class Traveller:
         is_aside = usable & (np.abs(aside) >= shaft.door_width / 2 + planner.radius + 0.5)
         if is_aside.any():
             nearest: Floats = points[is_aside][np.argsort(np.hypot(ahead, aside)[is_aside], kind="stable")]
-            return nearest[:_WAITING_PLACES]
-        return points[usable][-_WAITING_PLACES:] if usable.any() else landing[:1, :2]
+            return nearest[:_WAITING_POINTS]
+        return points[usable][-_WAITING_POINTS:] if usable.any() else landing[:1, :2]

@@ -21,7 +21,8 @@ from hil.models.navigation.routes import GATES, Planner, Routes
 __all__ = ["Navigator", "Routes", "TravelSettings"]
 
 _RETRY = 1.0  # seconds before an agent without a route tries again
-_NEAR_ENOUGH = 0.5  # metres from a random goal at which the next is drawn
+_RANDOM_GOAL_TOLERANCE = 0.5  # metres from a random goal at which the next goal is drawn
+_EXIT_SAMPLES = 7  # points along each side of an exit that are tried as a goal
 
 
 def _point_or_random(value: object) -> object:
@@ -53,50 +54,62 @@ class Navigator:
     """Keeps each member's route, with `margin` metres of room beside it where the walls allow."""
 
     def __init__(self, settings: TravelSettings, entry: Entry, terrain: Terrain, margin: float) -> None:
-        self._settings, self._entry, self._world = settings, entry, terrain.world
+        self._settings = settings
+        self._entry = entry
+        self._world = terrain.world
         self._planner = Planner(terrain, settings.radius, settings.height, settings.radius + margin)
-        self._passages, self._traveller = Passages(self._planner), Traveller(self._planner, entry, settings.z)
+        self._passages = Passages(self._planner)
+        self._traveller = Traveller(self._planner, entry, settings.z)
         self._goal_z = self._world.floor(settings.goal_floor or settings.floor, "goal_floor").z
         self._goal_floor = int(self._world.floor_at(self._goal_z))
-        self._is_rehearsed = False
+        self._is_warmed_up = False
 
     def validate(self) -> None:
         """Refuse a goal or an exit that some member cannot reach."""
-        settings, planner = self._settings, self._planner
+        settings = self._settings
+        planner = self._planner
         if settings.goal in (None, "random") and not settings.exit:
             return
-        key, starts = "exit" if settings.exit else "goal", self._entry.starts
-        goals, z = self._fixed_goals(starts), self._goal_z + settings.z
+        key = "exit" if settings.exit else "goal"
+        starts = self._entry.starts
+        goals = self._fixed_goals(starts)
+        z = self._goal_z + settings.z
         if not settings.exit and not planner.terrain.is_free(goals[:1], z)[0]:
-            problem = (
+            reason = (
                 "it lies outside the bounds, off the floor, inside a wall or unknown space of the map, or in a lift"
             )
-            raise SettingError(f"'{settings.id}' cannot reach this goal: {problem}.", key)
-        if not settings.exit and (room := planner.rooms(goals[:1], z)[0]) < settings.radius:
-            raise SettingError(
-                f"this goal is {room:.2f} m from a wall, too near for a radius of {settings.radius} m.", key
-            )
-        stays = self._world.floor(settings.floor).z == self._goal_z
-        for row in np.flatnonzero(~planner.in_plain_view(starts, goals)) if stays else range(len(starts)):
-            shafts = [] if stays else self._traveller.lifts_between(starts[row], self._goal_floor)
-            poses = (
-                [starts[row]] if stays else [self._traveller.in_the_car(shaft, self._goal_floor) for shaft in shafts]
-            )
+            raise SettingError(f"'{settings.id}' cannot reach this goal: {reason}.", key)
+        if not settings.exit:
+            room = planner.rooms(goals[:1], z)[0]
+            if room < settings.radius:
+                raise SettingError(
+                    f"this goal is {room:.2f} m from a wall, too near for a radius of {settings.radius} m.", key
+                )
+        is_same_floor = self._world.floor(settings.floor).z == self._goal_z
+        rows = np.flatnonzero(~planner.in_plain_view(starts, goals)) if is_same_floor else range(len(starts))
+        for row in rows:
+            if is_same_floor:
+                poses = [starts[row]]
+            else:
+                shafts = self._traveller.lifts_between(starts[row], self._goal_floor)
+                poses = [self._traveller.in_the_car(shaft, self._goal_floor) for shaft in shafts]
             if all(self._usable_goal(pose, goals[row]) is None for pose in poses):
-                name, (x, y) = self._entry.names[row], starts[row, :2]
-                problem = f"walls leave no way that is {2 * settings.radius:g} m wide"
+                name = self._entry.names[row]
+                (x, y) = starts[row, :2]
+                reason = f"walls leave no way that is {2 * settings.radius:g} m wide"
                 if not poses:
-                    problem = f"no lift that it can get into goes to the floor '{settings.goal_floor}'"
-                raise SettingError(f"'{name}' cannot reach this {key} from [{x:g}, {y:g}]: {problem}.", key)
+                    reason = f"no lift that it can get into goes to the floor '{settings.goal_floor}'"
+                raise SettingError(f"'{name}' cannot reach this {key} from [{x:g}, {y:g}]: {reason}.", key)
 
     def start(self, motion: Floats, random: Random) -> Routes:
-        if not self._is_rehearsed:
-            self._rehearse()
-        first_looks = random.uniform("first look") * LOOK_INTERVAL  # Spread, so that no step does everyone's look.
-        routes, rows = Routes.empty(first_looks.copy()), np.arange(len(motion))
-        self.send_to(
-            routes, motion, rows, np.column_stack([self._fixed_goals(motion), np.full(len(rows), self._goal_z)])
-        )
+        if not self._is_warmed_up:
+            self._warm_up()
+        # The members' route checks are spread over time, so that no single step has to do all of them.
+        first_looks = random.uniform("first look") * LOOK_INTERVAL
+        routes = Routes.empty(first_looks.copy())
+        rows = np.arange(len(motion))
+        goals = np.column_stack([self._fixed_goals(motion), np.full(len(rows), self._goal_z)])
+        self.send_to(routes, motion, rows, goals)
         routes.next_look = first_looks
         self._plan(routes, motion, rows, random, 0.0)
         return routes
@@ -104,9 +117,11 @@ class Navigator:
     def send_to(self, routes: Routes, motion: Floats, rows: Ints, goals: Floats) -> None:
         """Give these rows the goals [k, 2 or 3]. The third column, unless it is NaN, is a height on another floor.
 
-        Whoever is in a lift finishes that ride first.
+        A member that is in a lift finishes that ride first.
         """
-        trips, floor_at, z = routes.trips, self._world.floor_at, motion[rows, Z]
+        trips = routes.trips
+        floor_at = self._world.floor_at
+        z = motion[rows, Z]
         goal_z = z if goals.shape[1] == 2 else np.where(np.isnan(goals[:, -1]), z, goals[:, -1])
         trips.destinations[rows] = np.column_stack([goals[:, :2], goal_z])
         is_free = trips.stages[rows] < Stage.WAITING
@@ -115,18 +130,23 @@ class Navigator:
         routes.aim(rows[is_free], np.where(stays[:, None], goals[is_free, :2], np.nan))
 
     def steer(self, routes: Routes, step: Step) -> Floats:
-        """[n, 3]: the x and y that each should head for, and how far it has left to go (0 with nowhere to go)."""
-        settings, motion, planner = self._settings, step.motion, self._planner
+        """[n, 3]: the x and y that each member should head for, and its remaining distance (0 without a goal)."""
+        settings = self._settings
+        motion = step.motion
+        planner = self._planner
         if step.intent is not None:
-            self._obey(routes, motion, step.intent.goal)
+            self._apply_requested_goals(routes, motion, step.intent.goal)
         if settings.exit:
-            has_come = (routes.trips.stages == Stage.NONE) & (self._world.floor_at(motion[:, Z]) == self._goal_floor)
-            step.leave(inside(motion, settings.exit) & has_come)
+            is_on_goal_floor = (routes.trips.stages == Stage.NONE) & (
+                self._world.floor_at(motion[:, Z]) == self._goal_floor
+            )
+            step.leave(inside(motion, settings.exit) & is_on_goal_floor)
         if len(self._world.floors) > 1:
             self._traveller.advance(routes, step)
         self._passages.ask_for_doors(routes, step)
-        targets, unplanned = np.zeros((len(motion), 3)), np.zeros(len(motion), np.bool_)
-        arrival = _NEAR_ENOUGH if settings.goal == "random" else -1.0
+        targets = np.zeros((len(motion), 3))
+        unplanned = np.zeros(len(motion), np.bool_)
+        arrival = _RANDOM_GOAL_TOLERANCE if settings.goal == "random" else -1.0
         route = (routes.goals, routes.waypoints, routes.lengths, routes.current, routes.next_look, routes.gates)
         body = (planner.walls, settings.radius, settings.height, planner.comfort)
         needs_plans = follow(*route, routes.trips.stages, motion, *body, arrival, step.t, targets, unplanned)
@@ -137,18 +157,22 @@ class Navigator:
             follow(*route, routes.trips.stages, motion, *body, -1.0, -1.0, targets, unplanned)
         return targets
 
-    def _rehearse(self) -> None:
+    def _warm_up(self) -> None:
         x, y, z, _ = self._entry.starts[0]
         heights = [floor.z + self._settings.z for floor in self._world.floors]
-        for height in heights if self._settings.may_change_floor() else [z]:
-            self._planner.rehearse(np.array([x, y, height]))
-        self._is_rehearsed = True
+        if not self._settings.may_change_floor():
+            heights = [z]
+        for height in heights:
+            self._planner.warm_up(np.array([x, y, height]))
+        self._is_warmed_up = True
 
-    def _obey(self, routes: Routes, motion: Floats, asked: Floats) -> None:
-        """A mind may ask for the same goal at every step."""
-        if not len(rows := np.flatnonzero(~np.isnan(asked[:, 0]))):
+    def _apply_requested_goals(self, routes: Routes, motion: Floats, asked: Floats) -> None:
+        """Only a changed goal is applied, because a mind may ask for the same goal at every step."""
+        rows = np.flatnonzero(~np.isnan(asked[:, 0]))
+        if not len(rows):
             return
-        trips, floor_at = routes.trips, self._world.floor_at
+        trips = routes.trips
+        floor_at = self._world.floor_at
         goals = np.column_stack([routes.goals[rows], motion[rows, Z]])
         goals = np.where(trips.stages[rows, None] == Stage.NONE, goals, trips.destinations[rows])
         is_new = (asked[rows, :2] != goals[:, :2]).any(axis=1)
@@ -166,25 +190,30 @@ class Navigator:
         return np.full((len(starts), 2), settings.goal if isinstance(settings.goal, tuple) else np.nan)
 
     def _plan(self, routes: Routes, motion: Floats, rows: Ints, random: Random, t: float) -> None:
-        planner, stages = self._planner, routes.trips.stages
+        planner = self._planner
+        stages = routes.trips.stages
         if self._settings.goal == "random":
             for row in rows[np.isnan(routes.goals[rows, 0]) & (stages[rows] == Stage.NONE)]:
-                routes.goals[row], routes.gates[row] = planner.draw_goal(motion[row], random.of(row)), np.nan
+                routes.goals[row] = planner.draw_goal(motion[row], random.of(row))
+                routes.gates[row] = np.nan
         rows = rows[~np.isnan(routes.goals[rows, 0])]
         direct = planner.in_plain_view(motion[rows], routes.goals[rows], routes.gates[rows])
         routes.current[rows] = 0
-        routes.waypoints[rows[direct], 0], routes.lengths[rows[direct]] = routes.goals[rows[direct]], 1
+        routes.waypoints[rows[direct], 0] = routes.goals[rows[direct]]
+        routes.lengths[rows[direct]] = 1
         for row in rows[~direct]:
             goal = self._usable_goal(motion[row], routes.goals[row], is_final=stages[row] == Stage.NONE)
             waypoints = None if goal is None else self._route(motion[row], goal, routes.gates[row])
             if goal is None or waypoints is None:
-                routes.lengths[row], routes.next_look[row] = 0, t + _RETRY
+                routes.lengths[row] = 0
+                routes.next_look[row] = t + _RETRY
             else:
-                routes.goals[row], routes.lengths[row] = goal, len(waypoints)
+                routes.goals[row] = goal
+                routes.lengths[row] = len(waypoints)
                 routes.waypoints[row, : len(waypoints)] = waypoints
 
     def _route(self, pose: Floats, goal: Floats, gates: Floats) -> Floats | None:
-        """Where the gates leave no way, the oldest are forgotten: their passages may be free by now."""
+        """If the gates leave no route, the oldest gates are removed, because their passages may be free by now."""
         for count in range(GATES - np.count_nonzero(np.isnan(gates[:, 0])), -1, -1):
             gates[count:] = np.nan
             if (waypoints := self._planner.route(pose, goal, gates)) is not None:
@@ -192,10 +221,10 @@ class Navigator:
         return None
 
     def _usable_goal(self, pose: Floats, goal: Floats, is_final: bool = True) -> Floats | None:
-        """The goal if it can be reached. Of an exit, any point that can be will do."""
+        """The goal, if it can be reached. For an exit, any reachable point of the exit can replace the goal."""
         candidates = goal[None]
         if self._settings.exit and is_final:
             low, high = np.array(self._settings.exit)
-            shares = (np.mgrid[:7, :7].reshape(2, -1).T + 0.5) / 7
+            shares = (np.mgrid[:_EXIT_SAMPLES, :_EXIT_SAMPLES].reshape(2, -1).T + 0.5) / _EXIT_SAMPLES
             candidates = np.vstack([goal, low + shares * (high - low)])
         return self._planner.first_reachable(pose, candidates, self._settings.radius)

@@ -13,16 +13,16 @@ from hil.core.geometry.spatial_index import Walls, has_room, room_at
 from hil.core.kernel import kernel, subroutine
 from hil.core.messages import X, Y, Z
 
-LOOK_INTERVAL = 0.3  # seconds between an agent's looks at whether its way is still clear
+LOOK_INTERVAL = 0.3  # seconds between an agent's checks that its route is still clear
 
 _LOOK_AHEAD = 5.0  # metres
-_STRIDE = 0.25  # metres between the points that a route is straightened over
+_POINT_SPACING = 0.25  # metres between the points that a route is straightened over
 
 
 def resample(path: Floats) -> Floats:
-    """The same polyline, with points added wherever two are more than a stride apart."""
+    """The same polyline, with points added wherever two are more than `_POINT_SPACING` apart."""
     along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(path, axis=0).T))])
-    marks = np.union1d(along, np.arange(0, along[-1], _STRIDE))
+    marks = np.union1d(along, np.arange(0, along[-1], _POINT_SPACING))
     return np.stack([np.interp(marks, along, path[:, 0]), np.interp(marks, along, path[:, 1])], axis=1)
 
 
@@ -38,7 +38,7 @@ def _passes_a_gate(gates: Floats, ax: float, ay: float, bx: float, by: float) ->
 def _is_clear(
     walls: Walls, gates: Floats, ax: float, ay: float, bx: float, by: float, z: float, height: float, comfort: float
 ) -> bool:
-    """Whether the line has comfortable room, or at least as much as its ends have."""
+    """Whether the line crosses no gate and has `comfort` metres of clearance, or at least as much as its ends have."""
     room = min(comfort, room_at(walls, ax, ay, z, height), room_at(walls, bx, by, z, height))
     return not _passes_a_gate(gates, ax, ay, bx, by) and has_room(
         walls, ax, ay, bx, by, z, height, max(0.98 * room, 1e-6)
@@ -57,24 +57,28 @@ def mark_visible(
     visible: Flags,
 ) -> None:
     for row in range(len(poses)):
-        x, y, z, goal_x, goal_y = poses[row, X], poses[row, Y], poses[row, Z], goals[row, 0], goals[row, 1]
+        x, y, z = poses[row, X], poses[row, Y], poses[row, Z]
+        goal_x, goal_y = goals[row, 0], goals[row, 1]
         fits = room_at(walls, goal_x, goal_y, z, height) >= radius
         visible[row] = fits and _is_clear(walls, gates[row], x, y, goal_x, goal_y, z, height, comfort)
 
 
 @kernel
 def straighten(path: Floats, gates: Floats, walls: Walls, z: float, height: float, comfort: float, kept: Flags) -> None:
-    """Keep only the points that are needed, jumping from each to a far one that is in clear view."""
+    """Mark in `kept` the points that are needed. From each kept point, skip to a distant point in clear view."""
     here = 0
     kept[0] = True
     while here < len(path) - 1:
-        seen, hidden, leap = here + 1, len(path), 1
+        seen = here + 1
+        hidden = len(path)
+        leap = 1
         while hidden - seen > 1:
             probe = min(seen + leap, (seen + hidden) // 2)
             if _is_clear(
                 walls, gates, path[here, 0], path[here, 1], path[probe, 0], path[probe, 1], z, height, comfort
             ):
-                seen, leap = probe, 2 * leap
+                seen = probe
+                leap = 2 * leap
             else:
                 hidden = probe
         here = seen
@@ -100,15 +104,18 @@ def follow(
     targets: Floats,
     unplanned: Flags,
 ) -> bool:
-    """Pass the waypoints that are done with, and fill in `targets`. Returns whether any needs a new route."""
+    """Advance to the next waypoint where possible, and fill in `targets`. Returns whether any row needs a new route."""
     needed = False
     for row in range(len(motion)):
-        x, y, z, index, last = motion[row, X], motion[row, Y], motion[row, Z], current[row], lengths[row] - 1
+        x, y, z = motion[row, X], motion[row, Y], motion[row, Z]
+        index = current[row]
+        last = lengths[row] - 1
         looks = t >= next_look[row]
         if looks:
             next_look[row] = t + LOOK_INTERVAL
         if last < 0:
-            targets[row, 0], targets[row, 1], targets[row, 2] = x, y, 0.0
+            targets[row, 0], targets[row, 1] = x, y
+            targets[row, 2] = 0.0
             unplanned[row] = looks and (arrival > 0 or not math.isnan(goals[row, 0]))
             needed |= unplanned[row]
             continue
@@ -117,13 +124,14 @@ def follow(
             distance < radius / 2
             or (
                 looks
-                and _sees(walls, x, y, waypoints[row, index + 1], z, height, comfort, math.inf)
+                and _has_line_of_sight(walls, x, y, waypoints[row, index + 1], z, height, comfort, math.inf)
                 and not _passes_a_gate(gates[row], x, y, waypoints[row, index + 1, 0], waypoints[row, index + 1, 1])
             )
         ):
-            index = current[row] = index + 1
-        elif looks and not _sees(walls, x, y, waypoints[row, index], z, height, radius / 2, _LOOK_AHEAD):
-            unplanned[row] = True  # It was pushed off its route.
+            index += 1
+            current[row] = index
+        elif looks and not _has_line_of_sight(walls, x, y, waypoints[row, index], z, height, radius / 2, _LOOK_AHEAD):
+            unplanned[row] = True  # The agent was pushed off its route.
         targets[row, 0], targets[row, 1] = waypoints[row, index, 0], waypoints[row, index, 1]
         left = norm(targets[row, 0] - x, targets[row, 1] - y)
         for ahead in range(index, last):
@@ -134,13 +142,17 @@ def follow(
         if beyond > 1e-6 and index == last and left < 1.0 and looks:
             unplanned[row] = True
         if left + beyond < arrival and not stages[row]:
-            goals[row, 0], lengths[row], unplanned[row] = math.nan, 0, True
+            goals[row, 0] = math.nan
+            lengths[row] = 0
+            unplanned[row] = True
         needed |= unplanned[row]
     return needed
 
 
 @subroutine
-def _sees(walls: Walls, x: float, y: float, point: Floats, z: float, height: float, room: float, limit: float) -> bool:
+def _has_line_of_sight(
+    walls: Walls, x: float, y: float, point: Floats, z: float, height: float, room: float, limit: float
+) -> bool:
     share = min(1.0, limit / max(norm(point[0] - x, point[1] - y), 1e-9))
     room = min(room, room_at(walls, x, y, z, height), room_at(walls, point[0], point[1], z, height))
     return has_room(walls, x, y, x + share * (point[0] - x), y + share * (point[1] - y), z, height, 0.9 * room)

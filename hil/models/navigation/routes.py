@@ -13,16 +13,16 @@ from hil.core.messages import Z
 from hil.core.random import Random
 from hil.models.navigation.route_following import mark_visible, resample, straighten
 
-WAYPOINTS = 8  # kept per agent; a longer route is planned again where they end
+WAYPOINTS = 8  # kept per agent. A longer route is planned again at the last of them.
 GATES = 4  # blocked passages that an agent remembers on its way to one goal
 
-_DRAWS = 32
+_DRAWS = 32  # random points that are tried in one step to find a random goal
 _DOORWAY_ROOM = 1.0  # metres that a body at a random goal leaves to every doorway
 
 
 @dataclass
 class Trips:
-    """The ways to other floors."""
+    """Each member's trip by lift to another floor."""
 
     stages: Ints
     """A `Stage`; 0 for no trip."""
@@ -30,7 +30,7 @@ class Trips:
     """[n, 3]: the goal, with the z of its floor."""
     shafts: Ints
     floors: Ints
-    """The floor that the lift is to take each to."""
+    """The floor to which the lift must take each member."""
     next_turn: Floats
     next_call: Floats
 
@@ -38,18 +38,20 @@ class Trips:
 @dataclass
 class Routes:
     goals: Floats
-    """[n, 2]; NaN for none. During a trip it is the end of the current leg."""
+    """[n, 2]; NaN for none. During a trip, the goal is the end of the current leg."""
     waypoints: Floats
     """[n, WAYPOINTS, 2]"""
     lengths: Ints
     """How many waypoints each route has; 0 for no route."""
     current: Ints
     next_look: Floats
-    """The time at which each looks at its way again, or tries again to plan one."""
+    """The time at which each member next checks its route, or tries again to plan a route."""
     gates: Floats
-    """[n, GATES, 4]: the passages that each has found blocked, the latest first; NaN for none."""
+    """[n, GATES, 4]: the passages that each member has found blocked, the latest first; NaN for none."""
     marks: Floats
-    """[n, 5]: the next review of progress; the time and distance to go at the last progress; x and y last review."""
+    """[n, 5]: the time of the next progress review, the time and the remaining distance at the last progress, and the
+    x and y at the last review.
+    """
     trips: Trips
 
     @classmethod
@@ -66,8 +68,10 @@ class Routes:
         return cls(unknown(2), waypoints, lengths, current, first_looks, unknown(GATES, 4), marks, trips)
 
     def aim(self, rows: int | Ints, goals: Floats | float) -> None:
-        """Give these rows new goals on the floor that they are on. Their routes are planned at the next look."""
-        self.goals[rows], self.lengths[rows], self.next_look[rows] = goals, 0, 0.0
+        """Give these rows new goals on the floor that they are on. Their routes are planned at the next check."""
+        self.goals[rows] = goals
+        self.lengths[rows] = 0
+        self.next_look[rows] = 0.0
         self.gates[rows] = self.marks[rows, 1:] = np.nan
 
 
@@ -75,7 +79,10 @@ class Planner:
     """For bodies of one size, which want `comfort` metres from their centre to the walls. A pose is x, y, z, ..."""
 
     def __init__(self, terrain: Terrain, radius: float, height: float, comfort: float) -> None:
-        self.terrain, self.radius, self.height, self.comfort = terrain, radius, height, comfort
+        self.terrain = terrain
+        self.radius = radius
+        self.height = height
+        self.comfort = comfort
         self.walls = terrain.walls(math.ceil(comfort + 0.5))
 
     def route(self, pose: Floats, goal: Floats, gates: Floats) -> Floats | None:
@@ -84,7 +91,7 @@ class Planner:
         path = roadmap.path(pose, goal, self.radius, self.comfort, gates[~np.isnan(gates[:, 0])])
         if path is None:
             return None
-        # A pass from the goal finds the lines that graze the corners; a pass from the start cuts them to length.
+        # A pass from the goal finds the lines that just clear the corners. A pass from the start then trims them.
         for _ in range(2):
             path = resample(path[::-1])
             kept = np.zeros(len(path), np.bool_)
@@ -92,8 +99,8 @@ class Planner:
             path = path[kept]
         return path[1 : WAYPOINTS + 1]
 
-    def rehearse(self, pose: Floats) -> None:
-        """Build the roadmap at this height and load the kernels, which would stall a run if left to the first route."""
+    def warm_up(self, pose: Floats) -> None:
+        """Build the roadmap at this height and load the kernels, so that the first route does not stall the run."""
         self.first_reachable(pose, pose[None, :2], 0.0)
         self.route(pose, pose[:2], np.full((GATES, 4), np.nan))
 
@@ -103,7 +110,7 @@ class Planner:
         return next((point for point in roomy if roadmap.connects(pose, point, self.radius)), None)
 
     def draw_goal(self, pose: Floats, random: Random) -> Floats:
-        """A point that can be reached and is in nobody's way, or NaN if none of this step's draws is."""
+        """A random reachable point that blocks no doorway, or NaN if none of this step's random points is suitable."""
         low, high = np.array(self.terrain.world.bounds)
         points = low + random.uniform("goal", _DRAWS, 2)[0] * (high - low)
         goal = self.first_reachable(pose, points[self.is_out_of_the_way(points, pose[Z], _DOORWAY_ROOM)], self.comfort)

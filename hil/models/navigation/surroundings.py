@@ -11,7 +11,7 @@ from hil.core.step import Step
 
 
 class Surroundings(NamedTuple):
-    """All that a population must keep clear of.
+    """Everything that a population must keep clear of.
 
     The first five fields describe the other bodies. Their rows are the grid's slots, so neighbours are near in memory.
     """
@@ -26,7 +26,7 @@ class Surroundings(NamedTuple):
 
 
 def survey(step: Step, radii: Floats, walls: Walls, cell_size: float) -> Surroundings:
-    """`radii` is indexed by agent number, and may include the room that the population leaves each."""
+    """`radii` is indexed by agent number, and may include the extra clearance that the population gives each agent."""
     others = step.neighbours
     grid = others.grid(cell_size)
     agents = others.agents[grid.items]
@@ -37,12 +37,13 @@ def survey(step: Step, radii: Floats, walls: Walls, cell_size: float) -> Surroun
 @subroutine
 def bodies_near(around: Surroundings, me: int, pose: Floats, height: float, reach: float, found: Ints) -> int:
     """Write into `found` the rows of the other bodies at this height whose centre is within reach."""
-    x, y, z, count = pose[X], pose[Y], pose[Z], 0
+    x, y, z = pose[X], pose[Y], pose[Z]
+    count = 0
     for row in rows_near(around.grid, y, reach):
         for other in slots_near(around.grid, row, x, reach):
             dx, dy, dz = around.motion[other, X] - x, around.motion[other, Y] - y, around.motion[other, Z] - z
             is_level = (-around.heights[other] < dz) & (dz < height)
-            found[count] = other  # With no branch, which the processor could not predict.
+            found[count] = other  # Always written, to avoid a branch that the processor cannot predict.
             count += (dx * dx + dy * dy < reach * reach) & (around.agents[other] != me) & is_level
     return count
 

@@ -1,4 +1,4 @@
-"""Pedestrians: a route to the goal, a view of who is near, and one of two models of how that turns into a step."""
+"""Pedestrians: each has a route to its goal and a view of its neighbours. One of two movement models moves it."""
 
 import math
 from dataclasses import dataclass
@@ -22,14 +22,15 @@ from hil.models.navigation.navigator import Navigator, Routes, TravelSettings
 from hil.models.navigation.surroundings import survey
 from hil.models.pedestrian import collision_free, social_force
 from hil.models.pedestrian.itinerary import Itinerary, ItineraryState, Stop
-from hil.models.pedestrian.manners import favoured_direction
+from hil.models.pedestrian.right_of_way import favoured_direction
 from hil.models.pedestrian.view import View, Walker
 
 _MOVEMENTS = {"collision-free-speed": collision_free.walk, "social-force": social_force.walk}
-_MACHINE_BERTH = 0.2  # metres
-_PLAYBACK_BERTH = 0.05
+_MACHINE_CLEARANCE = 0.2  # metres
+_PLAYBACK_CLEARANCE = 0.05
 _MARGIN = 0.05  # metres from a route to a corner; with more, a crowd leaves the sides of a doorway unused
-_FORESIGHT = 0.9  # seconds of walking over which a person minds others
+_LOOK_AHEAD_TIME = 0.9  # seconds. A person reacts to others within the distance walked in this time.
+_LARGEST_DEVIATION = 2.5  # standard deviations by which a person's free speed may differ from the mean
 
 
 class PedestrianSettings(TravelSettings):
@@ -77,9 +78,11 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         self._navigator = Navigator(settings, entry, terrain, margin=_MARGIN)
         policy = (settings.itinerary, settings.floor, settings.patience)
         self._itinerary = Itinerary(*policy, scenario.world, self._navigator) if settings.itinerary else None
-        self._berths = np.array([self._berth_from(other) for other in scenario.entries])[scenario.entry_numbers]
-        widest = float((scenario.radii + self._berths)[scenario.perceived_by(entry)].max(initial=0))
-        sight = settings.radius + widest + max(settings.speed * _FORESIGHT, 1.0)
+        self._clearances = np.array([self._extra_clearance_from(other) for other in scenario.entries])[
+            scenario.entry_numbers
+        ]
+        widest = float((scenario.radii + self._clearances)[scenario.perceived_by(entry)].max(initial=0))
+        sight = settings.radius + widest + max(settings.speed * _LOOK_AHEAD_TIME, 1.0)
         self._walker = Walker(settings.radius, settings.height, sight)
         self._walls = terrain.walls(math.ceil(sight))
 
@@ -93,7 +96,9 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
                 raise SettingError(str(error), "itinerary", index, "at") from None
 
     def start(self, motion: Floats, random: Random) -> PedestrianState:
-        spread = np.clip(random.normal("free speed"), -2.5, 2.5) * self.settings.speed_spread
+        spread = (
+            np.clip(random.normal("free speed"), -_LARGEST_DEVIATION, _LARGEST_DEVIATION) * self.settings.speed_spread
+        )
         free_speeds = np.maximum(self.settings.speed + spread, self.settings.speed / 4)
         routes = self._navigator.start(motion, random)
         return PedestrianState(routes, free_speeds, self._itinerary.start(routes) if self._itinerary else None)
@@ -104,17 +109,17 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         else:
             targets = self._navigator.steer(state.routes, step)
         around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
-        scene = (around, View.of(around), self._berths, favoured_direction(step.t), step.dt)
-        # Taken in the order in which they stand, each finds its neighbours still in the processor's cache.
+        scene = (around, View.of(around), self._clearances, favoured_direction(step.t), step.dt)
+        # Members are processed in grid order, so that each finds its neighbours still in the processor's cache.
         order = body_grid(step.motion, self._walker.sight / 2).items
         motion = step.motion.take(order, 0)
         walk = _MOVEMENTS[self.settings.movement]
         walk(step.agents[order], motion, targets.take(order, 0), state.free_speeds[order], self._walker, *scene)
         step.motion[order] = motion
 
-    def _berth_from(self, other: Entry) -> float:
-        """The extra room that is left to those who cannot be counted on to make way."""
+    def _extra_clearance_from(self, other: Entry) -> float:
+        """The extra distance that a person keeps from agents that may not make way."""
         if other.kind != self.kind:
-            return _MACHINE_BERTH
-        is_headstrong = other.real or other.body.model in (KINDS["playback"], KINDS["participant"])
-        return _PLAYBACK_BERTH if is_headstrong else 0.0
+            return _MACHINE_CLEARANCE
+        ignores_others = other.real or other.body.model in (KINDS["playback"], KINDS["participant"])
+        return _PLAYBACK_CLEARANCE if ignores_others else 0.0

@@ -1,4 +1,4 @@
-"""A person's overall policy: stops to visit in turn, a wait at each, and giving up on one that takes too long."""
+"""A person's itinerary: stops to visit in order, with a wait at each. A stop that takes too long is skipped."""
 
 from dataclasses import dataclass
 
@@ -33,21 +33,23 @@ class Stop(Settings):
 @dataclass
 class ItineraryState:
     stops: Ints
-    """The index of the stop that each is heading for or waiting at: -1 before the first, and past the last after it."""
+    """The index of each member's current stop. It is -1 before the first stop, and the number of stops at the end."""
     is_waiting: Flags
     time_left: Floats
-    """Seconds of the wait, or else of the patience."""
+    """The seconds left of the wait at a stop, or of the patience on the way to a stop."""
     destinations: Floats
-    """[n, 3]: where each goes after the last stop; NaN for nowhere."""
+    """[n, 3]: where each member goes after the last stop; NaN for nowhere."""
 
 
 class Itinerary:
-    """`floor` and `patience` hold for the stops that give none."""
+    """`floor` and `patience` are the defaults for stops that do not set them."""
 
     def __init__(
         self, stops: tuple[Stop, ...], floor: str | None, patience: float | None, world: World, navigator: Navigator
     ) -> None:
-        self._stops, self._world, self._navigator = stops, world, navigator
+        self._stops = stops
+        self._world = world
+        self._navigator = navigator
         self._patience = patience or 2 * LONGEST_SECONDS
         self.located: list[tuple[Point, str]] = []
         for index, stop in enumerate(stops):
@@ -55,7 +57,7 @@ class Itinerary:
                 self.located.append(stop.locate(world, floor))
             except SettingError as error:
                 raise error.under("itinerary", index) from None
-        self._places = np.array([(*point, world.floor(name).z) for point, name in self.located])
+        self._points = np.array([(*point, world.floor(name).z) for point, name in self.located])
         self._tolerances = np.array([stop.tolerance for stop in stops])
 
     def start(self, routes: Routes) -> ItineraryState:
@@ -66,33 +68,38 @@ class Itinerary:
         )
 
     def steer(self, progress: ItineraryState, routes: Routes, step: Step) -> Floats:
-        """As `Navigator.steer`, by way of the stops."""
+        """Like `Navigator.steer`, but the members visit the stops first."""
         progress.time_left -= step.dt
         for row in self._arriving(progress, routes, step):
             stop = int(progress.stops[row])
             step.log(row, "arrived", stop=stop)
-            progress.is_waiting[row], progress.time_left[row] = True, self._stops[stop].wait
+            progress.is_waiting[row] = True
+            progress.time_left[row] = self._stops[stop].wait
             self._send(routes, step, row, _NOWHERE)
         for row in np.flatnonzero((progress.stops < len(self._stops)) & (progress.time_left < 1e-9)).tolist():
             if not progress.is_waiting[row]:
                 step.log(row, "gave up", stop=int(progress.stops[row]))
-            progress.stops[row], progress.is_waiting[row] = progress.stops[row] + 1, False
-            if (stop := int(progress.stops[row])) < len(self._stops):
+            progress.stops[row] = progress.stops[row] + 1
+            progress.is_waiting[row] = False
+            stop = int(progress.stops[row])
+            if stop < len(self._stops):
                 progress.time_left[row] = self._stops[stop].patience or self._patience
-                self._send(routes, step, row, self._places[stop])
+                self._send(routes, step, row, self._points[stop])
             else:
                 self._send(routes, step, row, progress.destinations[row])
         targets = self._navigator.steer(routes, step)
         if step.leaving is not None:
-            step.leaving &= progress.stops == len(self._stops)  # People often come in where they will go out.
+            # Nobody leaves before the last stop, because people often start inside their exit.
+            step.leaving &= progress.stops == len(self._stops)
         return targets
 
     def _arriving(self, progress: ItineraryState, routes: Routes, step: Step) -> Ints:
         is_walking = (progress.stops < len(self._stops)) & ~progress.is_waiting & (routes.trips.stages == Stage.NONE)
         rows = np.flatnonzero(is_walking)
-        places, tolerances = self._places[progress.stops[rows]], self._tolerances[progress.stops[rows]]
-        is_near = np.linalg.norm(step.motion[rows, :Z] - places[:, :Z], axis=1) <= tolerances
-        is_there: Flags = is_near & (self._world.floor_at(step.motion[rows, Z]) == self._world.floor_at(places[:, Z]))
+        points = self._points[progress.stops[rows]]
+        tolerances = self._tolerances[progress.stops[rows]]
+        is_near = np.linalg.norm(step.motion[rows, :Z] - points[:, :Z], axis=1) <= tolerances
+        is_there: Flags = is_near & (self._world.floor_at(step.motion[rows, Z]) == self._world.floor_at(points[:, Z]))
         return rows[is_there]
 
     def _send(self, routes: Routes, step: Step, row: int, goal: Floats) -> None:

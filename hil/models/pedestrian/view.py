@@ -1,4 +1,4 @@
-"""What one person has about them: a table of the bodies near, and one of the walls, both relative to that person."""
+"""One person's view: a table of nearby bodies and a table of nearby walls, both relative to that person."""
 
 import math
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from hil.core.kernel import kernel, subroutine
 from hil.core.messages import HEADING, X, Y
 from hil.models.navigation.surroundings import Surroundings, barriers_near, bodies_near
 
-# The columns of both tables: the unit vector towards the thing, and the room between its edge and the person's.
+# The columns of both tables: the unit vector towards the body or wall, and the gap between its edge and the person's.
 TO_X, TO_Y, GAP = range(3)
-# Of bodies only: the distance between the centres, and the extra room that the body is left, which GAP excludes.
-DISTANCE, BERTH = 3, 4
+# For bodies only: the distance between the centres, and the extra clearance for that body, which GAP excludes.
+DISTANCE = 3
+EXTRA_CLEARANCE = 4
 
 
 class Walker(NamedTuple):
@@ -28,7 +29,7 @@ class View(NamedTuple):
     """Scratch space, filled anew for each person."""
 
     rows: Ints
-    """Where each of `bodies` is in the surroundings."""
+    """The row in the surroundings of each row of `bodies`."""
     bodies: Floats
     walls: Floats
     segments: Floats
@@ -37,28 +38,29 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, around: Surroundings) -> "View":
-        bodies, walls = len(around.agents), len(around.walls.segments) + len(around.leaves) + 1
+        bodies = len(around.agents)
+        walls = len(around.walls.segments) + len(around.leaves) + 1
         facings = np.empty((bodies, 2))
-        _face(around.motion, facings)
+        _fill_facings(around.motion, facings)
         return cls(
             np.empty(bodies, np.int64), np.empty((bodies, 5)), np.empty((walls, 3)), np.empty((walls, 6)), facings
         )
 
 
 @kernel
-def _face(motion: Floats, facings: Floats) -> None:
+def _fill_facings(motion: Floats, facings: Floats) -> None:
     for row in range(len(motion)):
         facings[row, 0], facings[row, 1] = math.cos(motion[row, HEADING]), math.sin(motion[row, HEADING])
 
 
 @subroutine
 def look(
-    view: View, around: Surroundings, berths: Floats, me: int, pose: Floats, walker: Walker
+    view: View, around: Surroundings, extra_clearances: Floats, me: int, pose: Floats, walker: Walker
 ) -> tuple[int, int, int]:
-    """Fill in the view. Returns how many bodies are seen, how many are near, and how many walls are.
+    """Fill in the view. Returns how many bodies are seen, how many are near, and how many walls are near.
 
-    The bodies that are seen come first. The others are behind a wall or a door, and matter only to one who is about
-    to bump into them round its end.
+    The bodies that are seen come first. The other bodies are behind a wall or a door. They matter only to a person who
+    is about to walk into them at the end of that wall.
     """
     x, y = pose[X], pose[Y]
     walls = barriers_near(around, pose, walker.height, walker.sight, view.segments)
@@ -69,12 +71,14 @@ def look(
         view.walls[wall, GAP] = distance - walker.radius
 
     seen = near = bodies_near(around, me, pose, walker.height, walker.sight, view.rows)
+    # Move the hidden bodies to the end. Without walls, the range is empty.
     for body in range(near - 1 if walls else -1, -1, -1):
         other = view.rows[body]
         for wall in range(walls):
             if crossing(x, y, around.motion[other, X], around.motion[other, Y], view.segments, wall) <= 1:
                 seen -= 1
-                view.rows[body], view.rows[seen] = view.rows[seen], other
+                view.rows[body] = view.rows[seen]
+                view.rows[seen] = other
                 break
 
     for body in range(near):
@@ -82,8 +86,10 @@ def look(
         dx, dy = around.motion[other, X] - x, around.motion[other, Y] - y
         if dx == 0 and dy == 0:
             dx = 1e-9 if around.agents[other] > me else -1e-9
-        distance, berth = norm(dx, dy), berths[around.agents[other]] if body < seen else 0.0
+        distance = norm(dx, dy)
+        clearance = extra_clearances[around.agents[other]] if body < seen else 0.0
         view.bodies[body, TO_X], view.bodies[body, TO_Y] = dx / distance, dy / distance
-        view.bodies[body, GAP] = distance - walker.radius - around.radii[other] - berth
-        view.bodies[body, DISTANCE], view.bodies[body, BERTH] = distance, berth
+        view.bodies[body, GAP] = distance - walker.radius - around.radii[other] - clearance
+        view.bodies[body, DISTANCE] = distance
+        view.bodies[body, EXTRA_CLEARANCE] = clearance
     return seen, near, walls

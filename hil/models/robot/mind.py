@@ -1,4 +1,4 @@
-"""A robot's step: route -> course -> what is wanted of the actuators -> body. A user's mind can take over at each.
+"""A robot's step: route -> course -> wanted motion -> body. A user's mind can take over at each stage.
 
 With a device attached the command goes to the device instead, and the pose comes back from it.
 """
@@ -19,14 +19,14 @@ from hil.core.step import Step
 from hil.core.time import MILLISECOND, to_ns
 from hil.models.navigation.navigator import Navigator, Routes
 from hil.models.navigation.surroundings import Surroundings, survey
-from hil.models.robot.bodies import PLAN_TIMES, glide, roll
+from hil.models.robot.bodies import PLAN_TIMES, move_holonomic, move_wheeled
 from hil.models.robot.obstacles import Scratch
 from hil.models.robot.planner import Plans, choose_courses
 from hil.models.robot.settings import RobotSettings
 from hil.models.robot.steering import steer_car, steer_differential, steer_holonomic
 
 _PLANNING_NS = 100 * MILLISECOND  # between two choices of a course, the costly part of a step
-_SPARE = 0.15  # metres of room beside a route, beyond the margin
+_ROUTE_MARGIN = 0.15  # metres of room beside a route, in addition to the robot's `margin`
 
 
 @dataclass
@@ -48,15 +48,15 @@ class Robots(Model[RobotSettings, RobotState]):
     def __init__(self, settings: RobotSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
         self._limits = limits = settings.limits()
-        # A car cannot hug corners, so its route leaves more room.
+        # A car cannot pass close to corners, so its route leaves more room.
         self._navigator = Navigator(
-            settings, entry, terrain, margin=settings.margin + _SPARE + limits.turning_radius / 4
+            settings, entry, terrain, margin=settings.margin + _ROUTE_MARGIN + limits.turning_radius / 4
         )
         largest = float(scenario.radii[scenario.perceived_by(entry)].max(initial=0))
-        self._walls = terrain.walls(math.ceil(2 * (limits.radius + limits.margin + limits.look + largest)) / 2)
+        self._walls = terrain.walls(math.ceil(2 * (limits.radius + limits.margin + limits.look_ahead + largest)) / 2)
         self._is_robot = np.array([other.kind == self.kind for other in scenario.entries])[scenario.entry_numbers]
         # Devices take a speed and a turn rate, whatever else their bodies could do.
-        self._glides = settings.body in ("omnidirectional", "drone") and not entry.real
+        self._is_holonomic = settings.body in ("omnidirectional", "drone") and not entry.real
 
     def validate(self) -> None:
         self._navigator.validate()
@@ -71,30 +71,36 @@ class Robots(Model[RobotSettings, RobotState]):
         around = survey(step, self.scenario.radii, self._walls, self._walls.reach)
         wanted = self._steer(state, step, targets, around)
         if step.intent is not None:
-            (self._obey_gliding if self._glides else self._obey_rolling)(step, wanted)
+            if self._is_holonomic:
+                self._apply_holonomic_intent(step, wanted)
+            else:
+                self._apply_wheeled_intent(step, wanted)
             if step.intent.top_speed is not None:
                 self._slow_down(wanted, step.intent.top_speed)
         if step.pose_is_stale:
-            wanted[:] = state.commands[:] = 0
+            wanted[:] = 0
+            state.commands[:] = 0
         step.plans = np.empty((len(wanted), len(PLAN_TIMES), 4))
-        if self._glides:
+        if self._is_holonomic:
             ground = self.entry.starts[0, Z] - self.settings.z
-            glide(step.motion, wanted, self._limits, step.dt, self.settings.body == "drone", ground, step.plans)
+            move_holonomic(
+                step.motion, wanted, self._limits, step.dt, self.settings.body == "drone", ground, step.plans
+            )
         else:
-            roll(step.motion, state.commands, wanted, self._limits, step.dt, not self.entry.real, step.plans)
+            move_wheeled(step.motion, state.commands, wanted, self._limits, step.dt, not self.entry.real, step.plans)
         if self.entry.real:
             route = state.routes.waypoints[0, state.routes.current[0] : state.routes.lengths[0]].round(3)
             step.send(0, COMMAND, {"v": state.commands[0, 0], "w": state.commands[0, 1], "route": route})
 
     def _steer(self, state: RobotState, step: Step, targets: Floats, around: Surroundings) -> Floats:
-        """What each wants of its body, in the columns that the body takes."""
+        """The wanted motion of each robot, in the columns that its kind of body uses."""
         members = (step.agents, step.motion, targets, state.plans.courses)
         world = (self._limits, around, Scratch.for_all_of(around))
         if step.t_ns % _PLANNING_NS < max(to_ns(step.dt), 1):
-            chances = step.random.uniform("patience")
-            choose_courses(*members, state.plans.hold_ups, chances, self._is_robot, *world, step.t)
-        wanted = np.zeros((len(targets), 4 if self._glides else 2))
-        if self._glides:
+            random_numbers = step.random.uniform("patience")
+            choose_courses(*members, state.plans.hold_ups, random_numbers, self._is_robot, *world, step.t)
+        wanted = np.zeros((len(targets), 4 if self._is_holonomic else 2))
+        if self._is_holonomic:
             steer_holonomic(*members, *world, wanted)
         elif self.settings.body == "car":
             steer_car(*members, state.commands, state.shunting, *world, wanted)
@@ -103,25 +109,29 @@ class Robots(Model[RobotSettings, RobotState]):
         return wanted
 
     def _slow_down(self, wanted: Floats, top_speed: float) -> None:
-        velocity = wanted[:, : 3 if self._glides else 1]
+        velocity = wanted[:, : 3 if self._is_holonomic else 1]
         velocity *= top_speed / np.maximum(np.linalg.norm(velocity, axis=1, keepdims=True), top_speed)
 
-    def _obey_rolling(self, step: Step, wanted: Floats) -> None:
+    def _apply_wheeled_intent(self, step: Step, wanted: Floats) -> None:
         assert step.intent is not None
-        if len(moved := np.flatnonzero(~np.isnan(step.intent.velocity[:, 0]))):
+        moved = np.flatnonzero(~np.isnan(step.intent.velocity[:, 0]))
+        if len(moved):
             body = "a device" if self.entry.real else f"a {self.settings.body} body"
             raise StepError(f"'{step.name(moved[0])}' failed at {step.t:g} s: {body} has no move(). Use drive().")
         driven = ~np.isnan(step.intent.drive[:, 0])
         speed, turn = step.intent.drive[driven].T
         if self.settings.body == "car":
             turn = np.divide(turn, speed, out=np.zeros_like(turn), where=speed != 0)
-        wanted[driven, 0], wanted[driven, 1] = speed, turn
+        wanted[driven, 0] = speed
+        wanted[driven, 1] = turn
 
-    def _obey_gliding(self, step: Step, wanted: Floats) -> None:
-        """With both `move` and `drive`, the one gives the velocity and the other the turn rate."""
+    def _apply_holonomic_intent(self, step: Step, wanted: Floats) -> None:
+        """If a mind calls both, `move` gives the velocity and `drive` gives the turn rate."""
         assert step.intent is not None
-        driven, moved = ~np.isnan(step.intent.drive[:, 0]), ~np.isnan(step.intent.velocity[:, 0])
-        (speed, turn), heading = step.intent.drive[driven].T, step.motion[driven, HEADING]
+        driven = ~np.isnan(step.intent.drive[:, 0])
+        moved = ~np.isnan(step.intent.velocity[:, 0])
+        (speed, turn) = step.intent.drive[driven].T
+        heading = step.motion[driven, HEADING]
         wanted[moved, 3] = 0
         wanted[driven] = np.column_stack([speed * np.cos(heading), speed * np.sin(heading), np.zeros_like(turn), turn])
         wanted[moved, :3] = step.intent.velocity[moved]

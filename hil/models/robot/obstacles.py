@@ -1,8 +1,8 @@
-"""What is in one robot's way, and how far and how fast that lets it go.
+"""The obstacles near one robot, and how far and how fast the robot can go among them.
 
-Every obstacle is a segment, relative to the robot, from which its centre must keep a distance. For a body the segment
-runs from where it is to where it is about to be. Besides that, no robot closes on a body faster than lets it stop
-within half of the gap, so two robots that both keep the rule do not touch, wherever each of them turns.
+Every obstacle is a segment, relative to the robot, from which the robot's centre must keep a distance. For a body, the
+segment runs from the body's position to its predicted position. In addition, a robot approaches a body only so fast
+that it can stop within half of the gap. So two robots that both follow this rule do not touch, however they turn.
 """
 
 import math
@@ -17,13 +17,13 @@ from hil.core.messages import VX, VY, X, Y
 from hil.models.navigation.surroundings import Surroundings, barriers_near, bodies_near
 from hil.models.robot.settings import REACTION, Limits
 
-# The columns after a segment's ends: the distance to keep, the unit vector to it, and the metres to stop in.
+# The columns after a segment's ends: the distance to keep, the unit vector to the segment, and the room to stop in.
 _KEEP, _TOWARD_X, _TOWARD_Y, _ROOM = range(4, 8)
-_CHORD_ANGLE = 0.1  # radians of an arc that are taken as straight
+_CHORD_ANGLE = 0.1  # radians of an arc that are treated as straight
 
 
 class Scratch(NamedTuple):
-    """Room for one robot's obstacles, which each robot uses in turn."""
+    """Arrays for one robot's obstacles. The robots of a population use them one after another."""
 
     bodies: Ints
     obstacles: Floats
@@ -35,10 +35,10 @@ class Scratch(NamedTuple):
 
 
 @subroutine
-def look_around(around: Surroundings, me: int, pose: Floats, limits: Limits, scratch: Scratch) -> tuple[int, int]:
+def find_obstacles(around: Surroundings, me: int, pose: Floats, limits: Limits, scratch: Scratch) -> tuple[int, int]:
     """Fill `scratch` with what is near a robot. Returns how many obstacles there are, and how many are bodies."""
     found = scratch.obstacles
-    walls = barriers_near(around, pose, limits.height, limits.radius + limits.margin + limits.look, found)
+    walls = barriers_near(around, pose, limits.height, limits.radius + limits.margin + limits.look_ahead, found)
     for row in range(walls):
         dx, dy = offset_to_wall(pose[X], pose[Y], found, row)
         for column in range(4):
@@ -51,9 +51,12 @@ def look_around(around: Surroundings, me: int, pose: Floats, limits: Limits, scr
     row = walls
     for other in bodies:
         dx, dy = around.motion[other, X] - pose[X], around.motion[other, Y] - pose[Y]
-        distance, touching = max(norm(dx, dy), 1e-9), limits.radius + around.radii[other]
-        found[row, 0], found[row, 2] = dx, dx + REACTION * around.motion[other, VX]
-        found[row, 1], found[row, 3] = dy, dy + REACTION * around.motion[other, VY]
+        distance = max(norm(dx, dy), 1e-9)
+        touching = limits.radius + around.radii[other]
+        found[row, 0] = dx
+        found[row, 2] = dx + REACTION * around.motion[other, VX]
+        found[row, 1] = dy
+        found[row, 3] = dy + REACTION * around.motion[other, VY]
         found[row, _KEEP] = touching + limits.margin
         found[row, _TOWARD_X], found[row, _TOWARD_Y] = dx / distance, dy / distance
         found[row, _ROOM] = (distance - touching - limits.margin / 2) / 2
@@ -62,25 +65,32 @@ def look_around(around: Surroundings, me: int, pose: Floats, limits: Limits, scr
 
 
 @subroutine
-def free_stretch(obstacles: Floats, x: float, y: float, direction: float, free: float) -> float:
+def free_distance(obstacles: Floats, x: float, y: float, direction: float, free: float) -> float:
     """How far the robot can go from the offset (x, y) in a direction, up to `free`."""
     ex, ey = math.cos(direction), math.sin(direction)
     for row in range(len(obstacles)):
         keep = obstacles[row, _KEEP]
-        ax, ay, bx, by = obstacles[row, 0] - x, obstacles[row, 1] - y, obstacles[row, 2] - x, obstacles[row, 3] - y
-        a_aside, b_aside = ax * ey - ay * ex, bx * ey - by * ex
+        ax, ay = obstacles[row, 0] - x, obstacles[row, 1] - y
+        bx, by = obstacles[row, 2] - x, obstacles[row, 3] - y
+        a_aside = ax * ey - ay * ex
+        b_aside = bx * ey - by * ex
         if min(a_aside, b_aside) >= keep or max(a_aside, b_aside) <= -keep:
             continue
         dx, dy = offset_to_wall(x, y, obstacles, row)
         if dx * ex + dy * ey <= 0:
-            continue  # It leads away, which is allowed even from too near.
+            continue  # Moving away from an obstacle is allowed, even if the robot is too near.
         if dx * dx + dy * dy < keep * keep:
             return 0.0
-        free = min(free, _to_disc(ax * ex + ay * ey, a_aside, keep), _to_disc(bx * ex + by * ey, b_aside, keep))
+        free = min(
+            free,
+            _distance_to_disc(ax * ex + ay * ey, a_aside, keep),
+            _distance_to_disc(bx * ex + by * ey, b_aside, keep),
+        )
         length = norm(bx - ax, by - ay)
         if length > 0:
             tx, ty = (bx - ax) / length, (by - ay) / length
-            distance, closing = ax * ty - ay * tx, ex * ty - ey * tx
+            distance = ax * ty - ay * tx
+            closing = ex * ty - ey * tx
             if distance * closing > 0 and abs(distance) >= keep:
                 travel = (abs(distance) - keep) / abs(closing)
                 if 0 <= (travel * ex - ax) * tx + (travel * ey - ay) * ty <= length:
@@ -89,7 +99,7 @@ def free_stretch(obstacles: Floats, x: float, y: float, direction: float, free: 
 
 
 @subroutine
-def _to_disc(ahead: float, aside: float, radius: float) -> float:
+def _distance_to_disc(ahead: float, aside: float, radius: float) -> float:
     if ahead <= 0 or abs(aside) >= radius:
         return math.inf
     return max(ahead - math.sqrt(radius * radius - aside * aside), 0.0)
@@ -100,10 +110,11 @@ def free_arc(obstacles: Floats, direction: float, curvature: float, length: floa
     """How far the robot can go along an arc that starts in a direction, up to `length` and half a circle."""
     length = min(length, math.pi / max(abs(curvature), 1e-9))
     chords = int(length * abs(curvature) / _CHORD_ANGLE) + 1
-    x, y, chord = 0.0, 0.0, length / chords
+    x, y = 0.0, 0.0
+    chord = length / chords
     for index in range(chords):
         along = direction + (index + 0.5) * chord * curvature
-        free = free_stretch(obstacles, x, y, along, chord)
+        free = free_distance(obstacles, x, y, along, chord)
         if free < chord:
             return index * chord + free
         x, y = x + chord * math.cos(along), y + chord * math.sin(along)
@@ -112,17 +123,17 @@ def free_arc(obstacles: Floats, direction: float, curvature: float, length: floa
 
 @subroutine
 def safe_speed(obstacles: Floats, direction: float, free: float, limits: Limits) -> float:
-    """The speed in a direction that lets it stop within `free` metres, and close on nothing too fast."""
+    """The highest speed in a direction at which the robot can stop within `free` metres and before each obstacle."""
     ex, ey = math.cos(direction), math.sin(direction)
-    speed = min(limits.speed, _stoppable(free, limits))
+    speed = min(limits.speed, _speed_to_stop_within(free, limits))
     for row in range(len(obstacles)):
         closing = ex * obstacles[row, _TOWARD_X] + ey * obstacles[row, _TOWARD_Y]
         if closing > 0:
-            speed = min(speed, _stoppable(obstacles[row, _ROOM], limits) / closing)
+            speed = min(speed, _speed_to_stop_within(obstacles[row, _ROOM], limits) / closing)
     return speed
 
 
 @subroutine
-def _stoppable(distance: float, limits: Limits) -> float:
+def _speed_to_stop_within(distance: float, limits: Limits) -> float:
     lag = limits.acceleration * REACTION
     return math.sqrt(lag * lag + 2 * limits.acceleration * max(distance, 0.0)) - lag

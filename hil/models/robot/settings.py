@@ -9,7 +9,7 @@ from hil.core.settings import NonNegative, Period, Positive
 from hil.models.navigation.navigator import TravelSettings
 
 REACTION = 0.5  # seconds of travel kept free, beyond the braking distance
-_SHORTEST_LOOK = 1.5  # metres
+_SHORTEST_LOOK_AHEAD = 1.5  # metres
 
 
 class Limits(NamedTuple):
@@ -23,8 +23,8 @@ class Limits(NamedTuple):
     turn_rate: float
     turning_radius: float
     """0 for a body that turns on the spot."""
-    look: float
-    """How far beyond its margin it heeds things."""
+    look_ahead: float
+    """How far beyond its margin the robot reacts to obstacles."""
 
 
 class RobotSettings(TravelSettings):
@@ -40,13 +40,15 @@ class RobotSettings(TravelSettings):
 
     @model_validator(mode="after")
     def _keys_suit_the_body(self) -> Self:
-        if self.body != "car" and (keys := {"wheelbase", "max_steering"} & self.model_fields_set):
-            raise ValueError(f"`{min(keys)}` is for a car. Add `body: car`, or leave the key out.")
+        car_keys = {"wheelbase", "max_steering"} & self.model_fields_set
+        if car_keys and self.body != "car":
+            raise ValueError(f"`{min(car_keys)}` is for a car. Add `body: car`, or leave the key out.")
         return self
 
     def limits(self) -> Limits:
         turning_radius = self.wheelbase / math.tan(self.max_steering) if self.body == "car" else 0.0
         stopping = self.max_speed * REACTION + self.max_speed**2 / (2 * self.max_acceleration)
-        look = max(_SHORTEST_LOOK, 2 * stopping, 2 * turning_radius)  # Two that meet head on must both stop.
+        # Two robots that meet head on must both be able to stop.
+        look_ahead = max(_SHORTEST_LOOK_AHEAD, 2 * stopping, 2 * turning_radius)
         motors = (self.max_speed, self.max_acceleration, self.max_turn_rate)
-        return Limits(self.radius, self.height, self.margin, *motors, turning_radius, look)
+        return Limits(self.radius, self.height, self.margin, *motors, turning_radius, look_ahead)

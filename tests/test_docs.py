@@ -87,7 +87,7 @@ def test_scenarios_and_their_parts_are_valid(page, write):
 @pages(benches_on)
 def test_bench_stanzas(page, write):
     for block in benches_on(page):
-        assert load_bench(write("bench.yaml", block)).plain()
+        assert load_bench(write("bench.yaml", block)).for_recording()
 
 
 def test_the_patrol(write):

@@ -17,7 +17,7 @@ from hil.core.door_requests import (
     DoorOutcome,
     DoorRequest,
     DoorRequests,
-    LastSeen,
+    LastDoorState,
     read_request,
 )
 from hil.core.messages import COMMAND, DOOR, Message, door_openness
@@ -106,7 +106,7 @@ class RequestTracker:
         opens_in = float(given_opens_in or OPENS_IN)
         self._simulated = DoorRequests(opens_in, limit or opens_in + _USUAL_LIMIT)
         self._commanded_at = -math.inf
-        self._seen = LastSeen(given_opens_in)
+        self._seen = LastDoorState(given_opens_in)
         self._latest: TimedRequest | None = None
         self._is_latest_real = False
 

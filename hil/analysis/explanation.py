@@ -32,7 +32,7 @@ def time_judged(result: Result) -> str:
     return f"{round(result.judged_seconds, 2):g} s of {result.sim_seconds:g} judged"
 
 
-def particulars(result: Result) -> list[str]:
+def run_details(result: Result) -> list[str]:
     """The lines that a reader needs to understand the run, to repeat it and to see its report."""
     lines = [f"note: {note}" for note in result.notes]
     lines.append(f"run: {result.scenario}, seed {result.seed}, {time_judged(result)}")

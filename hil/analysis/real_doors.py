@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from hil.analysis.check import Outcome
 from hil.analysis.door_outcomes import RequestTotals, RequestTracker, TimedRequest
 from hil.core.door_requests import DOOR_OUTCOME, UNSERVED
-from hil.core.faults import OF_LINKS, OF_SENSORS, Fault
+from hil.core.faults import LINK_FAULTS, SENSOR_FAULTS, Fault
 from hil.core.findings import Problem
 from hil.core.messages import Message
 from hil.core.scenario import Scenario
 from hil.core.time import to_ns
 
-_EXCUSING_FAULTS = ("jam", *OF_LINKS, *OF_SENSORS)
+_EXCUSING_FAULTS = ("jam", *LINK_FAULTS, *SENSOR_FAULTS)
 
 
 class RealDoors:

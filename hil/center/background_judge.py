@@ -19,7 +19,7 @@ from hil.analysis.judge import JUDGED_STREAMS, Judge, Judgement, warm_up_checks
 from hil.core.errors import HilError
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
-from hil.core.user_code.classes import describe
+from hil.core.user_code.failures import describe
 from hil.core.user_code.hangs import SAMPLE_INTERVAL, CallTimer, frame_of, line_in_thread
 from hil.core.user_code.project import Project
 from hil.host.child_process import ChildProcess

@@ -39,7 +39,7 @@ class DisplayDataSource:
         scenario = self._scenario
         return DisplayData(
             t_ns=t_ns,
-            scene=tuple(as_packets(self._scene_builder.essentials(), scenario)),
+            scene=tuple(as_packets(self._scene_builder.minimal_items(), scenario)),
             events=(*self._events[-RECENT:], *self._history.events(math.inf)),
             trends=self._history.trends(math.inf),
             figures=self._pose_statistics.figures(listed),

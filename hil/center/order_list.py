@@ -1,6 +1,6 @@
 """The orders that the center has given, and the periods that follow from them. Free of I/O."""
 
-from hil.core.orders import OF_DEVICES, Order
+from hil.core.orders import DEVICE_ACTIONS, Order
 from hil.core.scenario import Scenario
 
 
@@ -29,7 +29,7 @@ class OrderList:
 
     def for_new_host(self) -> tuple[Order, ...]:
         """Orders to devices are left out, so that a host which joins again starts disarmed."""
-        return tuple(order for _, order in self._orders if order.action not in OF_DEVICES)
+        return tuple(order for _, order in self._orders if order.action not in DEVICE_ACTIONS)
 
     def period_ns(self, agent: int) -> int:
         return next(period_ns for agents, period_ns in reversed(self.periods_ns.items()) if agent in agents)

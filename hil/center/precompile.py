@@ -9,14 +9,14 @@ import sys
 from pydantic import TypeAdapter
 
 from hil.analysis.judge import warm_up_checks
-from hil.core.digest import is_the_first_run_ever
+from hil.core.digest import is_first_run
 from hil.core.orders import Share
 from hil.core.scenario import Scenario
 from hil.host.warmup import warm_up
 
 
 async def precompile_in_parallel(scenario: Scenario) -> None:
-    if not is_the_first_run_ever():
+    if not is_first_run():
         return
     text = TypeAdapter(Scenario).dump_json(scenario)
     command = [sys.executable, "-P", "-m", __name__]

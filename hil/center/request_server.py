@@ -5,7 +5,7 @@ import contextlib
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Coroutine
 
-from hil.core.orders import OWNERS_ONLY
+from hil.core.orders import OWNER_ACTIONS
 from hil.wire import topics
 from hil.wire.arming import Challenge
 from hil.wire.codec import LARGEST_PACKET, BadPacket
@@ -49,7 +49,7 @@ class RequestServer:
         request = Request.decode(payload)
         if topic == topics.WATCHER_REQUEST and not request.is_open_to_watchers:
             raise BadPacket("a command that a watcher may not give")
-        needs_proof = request.command in OWNERS_ONLY and request.id not in self._answers
+        needs_proof = request.command in OWNER_ACTIONS and request.id not in self._answers
         if needs_proof and not self._challenge.accept(request.proof, request.agent):
             remedy = "Arm it on its own machine, or give the run and this command the same HIL_ARM_KEY."
             refusal = f"only the run's owner may arm it. {remedy}"

@@ -73,7 +73,7 @@ class RunPlan:
         """Why this agent, or without one any agent, must not be armed."""
         if not self.may_arm:
             return "a test's devices are armed only if pytest is started with --hil-arm."
-        return None if self.fake else self.bench.unstated(self.scenario, agent)
+        return None if self.fake else self.bench.why_not_armable(self.scenario, agent)
 
     def hosts_to_start(self, is_recorded: bool) -> list[HostPlan]:
         """The hosts, with the state that they start from and with whether they should send checkpoints."""
@@ -103,7 +103,7 @@ class RunPlan:
             scenario=self.scenario,
             written=self.source.written(recording),
             resumed=resumed,
-            bench=self.bench.plain(),
+            bench=self.bench.for_recording(),
             devices=self.bench.device_settings(),
             fake=self.fake,
             has_exact_journal=True,

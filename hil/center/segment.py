@@ -24,7 +24,7 @@ from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import Frame, Message
 from hil.core.scene import Scene
 from hil.core.time import NEVER, to_ns, to_seconds
-from hil.core.user_code.classes import describe
+from hil.core.user_code.failures import describe
 from hil.host.garbage_collection import freeze_startup_objects
 from hil.wire.broker import Broker
 from hil.wire.bus import failure_in_callback

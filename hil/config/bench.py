@@ -61,7 +61,7 @@ class Bench:
     starts: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     """By agent, the x, y and heading at which a real body stands, in place of the scenario's `at`."""
 
-    def unstated(self, scenario: Scenario, agent: str | None) -> str | None:
+    def why_not_armable(self, scenario: Scenario, agent: str | None) -> str | None:
         """Why `agent` (with None, any agent) must not be armed: the bench omits a value that only the user can know."""
         for name in self.devices if agent is None else self.devices.keys() & {agent}:
             drivers = self.drivers_of(name)
@@ -123,7 +123,7 @@ class Bench:
     def device_settings(self) -> dict[str, list[dict[str, Any]]]:
         return {agent: [device.model_dump(mode="json") for device in each] for agent, each in self.devices.items()}
 
-    def plain(self) -> dict[str, Any] | None:
+    def for_recording(self) -> dict[str, Any] | None:
         """The bench as data for the recording. A bench holds no secrets, and only says where they are stored."""
         return None if self.document is None else self.file.model_dump(mode="json", exclude_unset=True)
 

@@ -22,7 +22,7 @@ class DeviceOptions:
         self.link_key = "port" if self.is_serial else "broker"
         self.keys: dict[str, Any] = {}
         """The device's keys, as they would be written in a bench file."""
-        self.borrowed = ""
+        self.from_profile = ""
         """The assignments that were copied from the profile, as text."""
         self._name = driver
         self._assignments = assignments
@@ -38,7 +38,7 @@ class DeviceOptions:
             profile = _profile(self._name)
         settings = self._parse(given | profile)
         kept = (f"{key}={json.dumps(value)}" for key, value in profile.items() if self.keys[key] == value)
-        self.borrowed = ", ".join(kept)
+        self.from_profile = ", ".join(kept)
         return settings
 
     def _parse(self, keys: dict[str, Any]) -> DeviceSettings:

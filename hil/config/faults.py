@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hil.config.document import Document
 from hil.core.errors import InputError, SettingError, suggest
-from hil.core.faults import OF_LINKS, OF_SENSORS, Fault, FaultType
+from hil.core.faults import LINK_FAULTS, SENSOR_FAULTS, Fault, FaultType
 from hil.core.random import hash_text
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Duration, Name, Number, Period, Settings
@@ -177,9 +177,9 @@ def refuse_if_ineffective(fault: Fault, scenario: Scenario, with_devices: Collec
     if entry.id in with_devices:
         return
     remedy = "Run it with a --bench, which can be --fake, or take the fault out, as with --set faults=[]."
-    if fault.type in OF_LINKS:
+    if fault.type in LINK_FAULTS:
         raise InputError(f"the fault '{fault.type}' would do nothing, as '{entry.id}' has no device. {remedy}")
-    if fault.type in OF_SENSORS and not _measuring_sensors(entry):
+    if fault.type in SENSOR_FAULTS and not _measuring_sensors(entry):
         lack = f"'{entry.id}' has neither a sensor nor a device"
         raise InputError(f"the fault '{fault.type}' would do nothing, as {lack}. {remedy}")
 

@@ -10,7 +10,7 @@ import numpy as np
 from hil.config.start_regions import StartRegions
 from hil.core.arrays import Flags, Floats
 from hil.core.errors import SettingError
-from hil.core.geometry.spatial_index import Walls, rooms_at, wall_grid
+from hil.core.geometry.spatial_index import Walls, clearances_at, wall_grid
 from hil.core.geometry.terrain import Terrain
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import World, inside
@@ -70,7 +70,7 @@ class Placer:
         if not self._terrain.is_free(point, self.height_of(body))[0]:
             where = "the map has no free space there, or a lift is in the way"
             raise SettingError(f"'{body.id}' starts inside a wall: {where}.", "at")
-        clearance = rooms_at(self._walls, point, self.height_of(body), body.height)[0]
+        clearance = clearances_at(self._walls, point, self.height_of(body), body.height)[0]
         if clearance < body.radius:
             nearest = f"{clearance:.2f} m from the nearest wall, door or floor's edge"
             where = f"its centre is {nearest}, and its radius is {body.radius:g} m"
@@ -153,7 +153,7 @@ class Placer:
         return placed
 
     def _fits(self, points: Floats, body: BodySettings, gap: float) -> Flags:
-        has_room = rooms_at(self._walls, points, self.height_of(body), body.height) >= body.radius + gap / 2
+        has_room = clearances_at(self._walls, points, self.height_of(body), body.height) >= body.radius + gap / 2
         return has_room & self._terrain.is_free(points, self.height_of(body))
 
     def _occupy_if_free(self, x: float, y: float, body: BodySettings, gap: float, name: str) -> bool:

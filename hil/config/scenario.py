@@ -27,7 +27,8 @@ from hil.core.scenario import Entry, Latency, Part, Scenario, World, Zone
 from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
 from hil.core.stability import instabilities
 from hil.core.time import NEVER, SECOND, to_ns
-from hil.core.user_code.classes import blaming_user_code, load_class
+from hil.core.user_code.classes import load_class
+from hil.core.user_code.failures import blaming_user_code
 from hil.core.user_code.project import Project
 from hil.models import KINDS
 from hil.models.lift import LIFT
@@ -65,8 +66,8 @@ class _Draft:
 
     @property
     def names(self) -> tuple[str, ...]:
-        cast = self.settings.cast()
-        return self.settings.names() if cast is None else cast[0]
+        from_data = self.settings.agents_from_data()
+        return self.settings.names() if from_data is None else from_data[0]
 
 
 def load_scenario(path: str | Path, assignments: Iterable[str] = ()) -> Scenario:
@@ -199,11 +200,11 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int, 
     starts = {}
     for index, draft in sorted(enumerate(drafts), key=lambda item: item[1].settings.area is not None):
         with document.at("agents", index):
-            cast = draft.settings.cast()
-            if cast is None:
+            from_data = draft.settings.agents_from_data()
+            if from_data is None:
                 starts[index] = placer.place(draft.settings, draft.names)
             else:
-                starts[index] = cast[1] + [0.0, 0.0, placer.height_of(draft.settings), 0.0]
+                starts[index] = from_data[1] + [0.0, 0.0, placer.height_of(draft.settings), 0.0]
     notes += placer.notes
     moving_kinds = tuple(dict.fromkeys(drafts[index].model.kind for index in bodies))
     entries: list[Entry] = []
@@ -240,8 +241,8 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int, 
 def entry_times(settings: AgentSettings, count: int) -> Ints:
     if settings.enters == "on_request":
         return np.full(count, NEVER)
-    cast = settings.cast()
-    seconds = settings.enters + (settings.every * np.arange(count) if cast is None else cast[2])
+    from_data = settings.agents_from_data()
+    seconds = settings.enters + (settings.every * np.arange(count) if from_data is None else from_data[2])
     return np.rint(seconds * SECOND).astype(np.int64)
 
 

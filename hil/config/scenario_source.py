@@ -16,7 +16,7 @@ from hil.config.scenario import resolve_scenario
 from hil.core.errors import InputError
 from hil.core.scenario import Scenario
 from hil.core.user_code.project import Project, is_in_current_project
-from hil.record.header import Written
+from hil.record.header import RecordedSource
 from hil.record.reader import Recording
 
 Changes = Mapping[str, object] | Iterable[str]
@@ -61,8 +61,8 @@ class ScenarioSource:
         source = ScenarioSource.load(self.path, assignments, self.text, self.project)
         return dataclasses.replace(source, assignments=self.assignments + source.assignments)
 
-    def written(self, recording: Path) -> Written:
-        return Written(path=relative_to(recording, self.path), text=self.text, assignments=self.assignments)
+    def written(self, recording: Path) -> RecordedSource:
+        return RecordedSource(path=relative_to(recording, self.path), text=self.text, assignments=self.assignments)
 
 
 @contextlib.contextmanager

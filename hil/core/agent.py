@@ -23,7 +23,8 @@ from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Duration, Settings
 from hil.core.step import Intent, Port, Step
 from hil.core.time import to_ns, to_seconds
-from hil.core.user_code.classes import USER_FAILURES, describe, load_class
+from hil.core.user_code.classes import load_class
+from hil.core.user_code.failures import USER_FAILURES, describe
 
 OVERRUN = "overrun"  # the subject of the message that reports that a mind has exceeded its thinking budget
 

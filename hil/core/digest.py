@@ -20,7 +20,7 @@ def absorb_motion(hashes: Hashes, motion: Floats, t_ns: int) -> int:
     return _absorb(hashes, motion, motion.view(np.uint64), t_ns)
 
 
-def is_the_first_run_ever() -> bool:
+def is_first_run() -> bool:
     """Every run compiles `_absorb`, so an empty cache for that kernel means that there has been no run yet."""
     return has_an_empty_cache(_absorb)
 

@@ -46,7 +46,7 @@ def read_request(message: Message) -> DoorRequest | None:
     return None
 
 
-class LastSeen:
+class LastDoorState:
     """The last reported state of a real door. It decides the outcome of a request that still waits when a run ends."""
 
     def __init__(self, opens_in: float | None) -> None:
@@ -129,7 +129,7 @@ class DoorRequests:
         """For how long the door has been wanted."""
         return t - self._asked_at if self._is_wanted else 0.0
 
-    def told(self, t: float) -> None:
+    def note_open_command(self, t: float) -> None:
         """Note a command to open. The time that the door is allowed counts from the first such command of a request."""
         if not self._was_told:
             self._was_told = True

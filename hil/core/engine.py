@@ -10,7 +10,7 @@ from hil.core.checkpoint import SavedPopulation
 from hil.core.faults import Fault
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import Frame, Message
-from hil.core.orders import OF_DEVICES, Order, Share
+from hil.core.orders import DEVICE_ACTIONS, Order, Share
 from hil.core.population import Output, Population
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER
@@ -123,7 +123,7 @@ class Engine:
             self.deliver(order.message)
         elif order.fault is not None:
             self.faults.append(order.fault)
-        elif order.action not in OF_DEVICES:
+        elif order.action not in DEVICE_ACTIONS:
             self._apply_to_agents(order)
 
     def _apply_to_agents(self, order: Order) -> None:

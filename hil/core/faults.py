@@ -18,8 +18,8 @@ FaultType = Literal[
     "dropout", "freeze", "bias",  # of sensors
     "jam", "clock_skew", "corrupt", "unplug",
 ]  # fmt: skip
-OF_SENSORS = ("dropout", "freeze", "bias")
-OF_LINKS = ("corrupt", "unplug")
+SENSOR_FAULTS = ("dropout", "freeze", "bias")
+LINK_FAULTS = ("corrupt", "unplug")
 MOVEMENT = "movement"  # the subject by which a fault names movement frames
 
 _BIAS_KEYS = {"ranges": "distance", "bearing": "heading"}  # for each of these keys of a reading, its key in a bias

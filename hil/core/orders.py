@@ -7,8 +7,8 @@ from hil.core.faults import Fault
 from hil.core.messages import Message
 
 Action = Literal["pause", "resume", "stop", "period", "arm", "disarm", "place", "go_to", "send", "inject"]
-OF_DEVICES = ("arm", "disarm", "place")  # These take effect only when they are given, and only on a device host.
-OWNERS_ONLY = ("arm", "place")  # Placing a robot also moves its geofence.
+DEVICE_ACTIONS = ("arm", "disarm", "place")  # These take effect only when they are given, and only on a device host.
+OWNER_ACTIONS = ("arm", "place")  # Placing a robot also moves its geofence.
 
 
 @dataclass(frozen=True)

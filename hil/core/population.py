@@ -23,7 +23,7 @@ from hil.core.random import Random, agent_keys
 from hil.core.scenario import Entry, Scenario
 from hil.core.step import Intent, Members, Step
 from hil.core.time import NEVER, next_multiple, to_seconds
-from hil.core.user_code.classes import USER_FAILURES, blaming_user_code, describe
+from hil.core.user_code.failures import USER_FAILURES, blaming_user_code, describe
 
 _ROOM_TO_ENTER = 0.2  # metres. An agent that enters during the run waits for this distance from every other body.
 

@@ -114,7 +114,7 @@ class SceneBuilder:
         elif item.latched and item.stamp_ns >= self._latched.get((item.subject, item.sender), item).stamp_ns:
             self._latched[item.subject, item.sender] = item
 
-    def essentials(self) -> list[Frame | Message]:
+    def minimal_items(self) -> list[Frame | Message]:
         """The fewest items from which another scene builder would build the same scene."""
         self._prune()
         return [*self._frames.values(), *self._latched.values()]

@@ -55,7 +55,7 @@ def _period(seconds: float) -> float:
     return seconds
 
 
-def beside_the_document(file: str, info: ValidationInfo) -> str:
+def relative_to_document(file: str, info: ValidationInfo) -> str:
     folder = (info.context or {}).get("folder")
     return str(folder / os.path.expanduser(file)) if folder else file  # noqa: PTH111 (pathlib raises for ~typo)
 
@@ -84,7 +84,7 @@ Period = Annotated[Duration, AfterValidator(_period)]
 Name = Annotated[str, AfterValidator(check_name)]
 Place = Annotated[Name, AfterValidator(_known_place)]
 """As the type of a mind's parameter: the name of one of the world's `places`."""
-LocalFile = Annotated[str, AfterValidator(beside_the_document)]
+LocalFile = Annotated[str, AfterValidator(relative_to_document)]
 
 
 class Settings(BaseModel):
@@ -134,7 +134,7 @@ class AgentSettings(Settings):
         """Where the agents start, unless they are spread over `area`."""
         return self.at
 
-    def cast(self) -> tuple[tuple[str, ...], Floats, Floats] | None:
+    def agents_from_data(self) -> tuple[tuple[str, ...], Floats, Floats] | None:
         """For an entry whose agents come from data: their names, starts [n, 4], and the seconds at which they enter."""
         return None
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from hil.core.arrays import Flags, Floats, Hashes, Ints
 from hil.core.estimation.perception import Neighbours, Perception
 from hil.core.estimation.tracks import Estimator
-from hil.core.faults import OF_SENSORS, biased
+from hil.core.faults import SENSOR_FAULTS, biased
 from hil.core.messages import (
     AX,
     HEADING,
@@ -184,7 +184,7 @@ class Step:
         held = frozen.pop((agent, sensor), None)
         is_lost = False
         for fault in self.perception.faults:
-            if fault.type in OF_SENSORS and fault.is_on(agent, self.t_ns) and fault.sensor in (None, sensor):
+            if fault.type in SENSOR_FAULTS and fault.is_on(agent, self.t_ns) and fault.sensor in (None, sensor):
                 if fault.type == "freeze":
                     reading = held or reading
                     frozen[agent, sensor] = reading

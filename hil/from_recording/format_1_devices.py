@@ -7,7 +7,7 @@ from typing import Any
 
 from hil.core.arrays import Floats
 from hil.core.door_requests import DOOR_OUTCOME
-from hil.core.faults import OF_LINKS
+from hil.core.faults import LINK_FAULTS
 from hil.core.messages import DOOR, HEADING, Frame, Message, Source
 from hil.core.scenario import Scenario
 from hil.hardware.readings import parse_command
@@ -50,7 +50,7 @@ class _Format1Adapter(FormatAdapter):
 
     def scenario(self, scenario: Scenario) -> Scenario:
         """The raw records already show the effects of faults on links, so these must not be applied again."""
-        faults = tuple(fault for fault in scenario.faults if fault.type not in OF_LINKS)
+        faults = tuple(fault for fault in scenario.faults if fault.type not in LINK_FAULTS)
         return dataclasses.replace(scenario, faults=faults)
 
     def journal_entries(self, record: Message) -> list[list[Any]]:
@@ -81,7 +81,7 @@ def _translate(entries: list[list[Any]], t_ns: int, attached: set[str]) -> Itera
                 if agent not in attached:
                     attached.add(agent)
                     yield ["attach", agent]
-            case ["inject", {"type": kind}] if kind in OF_LINKS:
+            case ["inject", {"type": kind}] if kind in LINK_FAULTS:
                 pass
             case ["handle", *arguments]:
                 yield ["receive", *arguments]

@@ -9,7 +9,7 @@ from hil.core.errors import InputError
 from hil.core.findings import Problem
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
-from hil.core.user_code.classes import USER_FAILURES, describe
+from hil.core.user_code.failures import USER_FAILURES, describe
 from hil.from_recording.departure import WrittenBytes
 from hil.from_recording.format_1_devices import adapter_for
 from hil.hardware.agent_devices import Notice

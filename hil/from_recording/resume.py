@@ -13,7 +13,7 @@ from hil.core.arrays import Floats
 from hil.core.carry_over import carry_over
 from hil.core.checkpoint import SavedPopulation
 from hil.core.errors import InputError
-from hil.core.faults import OF_SENSORS, Fault
+from hil.core.faults import SENSOR_FAULTS, Fault
 from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import Frame, Message, Source
 from hil.core.model import import_models
@@ -159,7 +159,7 @@ def _findings(recording: Recording, t_ns: int, faults: list[Fault]) -> Iterator[
         yield Note(t, f"from {t:g} s on, {', '.join(map(repr, header.devices))} had no device, and ran as software")
         for fault in faults:
             agent = recording.scenario.entry_of(fault.agents[0]).id
-            if fault.type in ("corrupt", *OF_SENSORS) and agent in header.devices and fault.end_ns > t_ns:
+            if fault.type in ("corrupt", *SENSOR_FAULTS) and agent in header.devices and fault.end_ns > t_ns:
                 yield Note(t, f"from {t:g} s on, the fault '{fault.type}' had no device of '{agent}' to strike")
     if header.versions != versions():
         text = "the recording was made by other software or on another class of CPU, so its digest may not come again"

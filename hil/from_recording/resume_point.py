@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter
-
 from hil.config.scenario_source import ScenarioSource
 from hil.core.findings import Finding
 from hil.core.messages import Frame, Message
-from hil.core.orders import OF_DEVICES, Order
+from hil.core.orders import DEVICE_ACTIONS, Order
 from hil.record.findings import FINDING_STREAMS
+from hil.record.orders import decode_order
 from hil.record.reader import Recording
 from hil.wire import codec, topics
 from hil.wire.codec import Origin
@@ -50,7 +49,8 @@ class ResumePoint:
 
 def recorded_orders(recording: Recording) -> tuple[Order, ...]:
     """Without those that arm and disarm, which concern no simulated agent."""
-    adapter = TypeAdapter(Order)
     records = (item for item in recording.items(Log.ORDER) if isinstance(item, Message))
-    orders = (adapter.validate_json(record.json) for record in records)
-    return tuple(sorted((order for order in orders if order.action not in OF_DEVICES), key=lambda order: order.number))
+    orders = (decode_order(record) for record in records)
+    return tuple(
+        sorted((order for order in orders if order.action not in DEVICE_ACTIONS), key=lambda order: order.number)
+    )

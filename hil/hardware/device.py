@@ -222,7 +222,7 @@ class Device:
         if reading.stamp is not None and reading == self._last_pose:
             return None  # A timer that repeats a frozen pose must not keep the device from going stale.
         self._last_pose = reading
-        taken_at = now if reading.stamp is None else self.clock.place(reading.stamp, now)
+        taken_at = now if reading.stamp is None else self.clock.to_host_time(reading.stamp, now)
         if (jump := self.jumps.check(reading, taken_at)) is not None:
             self.driver.reject(f"a pose that jumped {jump:.2f} m")
             return None

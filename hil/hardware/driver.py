@@ -18,7 +18,7 @@ from hil.core.settings import (
     Rectangle,
     Settings,
     Whole,
-    beside_the_document,
+    relative_to_document,
 )
 from hil.hardware.readings import Command, Pose, Reading
 from hil.wire.broker import MANAGED, MEMORY, Broker
@@ -33,7 +33,7 @@ def _topic(topic: str) -> str:
 
 
 def _port(port: str, info: ValidationInfo) -> str:
-    return beside_the_document(port, info) if ":" not in port else port
+    return relative_to_document(port, info) if ":" not in port else port
 
 
 def _external_broker(broker: Broker) -> Broker:
@@ -145,9 +145,12 @@ class Endpoint(Generic[Config]):
         self.settings = settings
         self._outbox: list[Packet] = []
         self._unix_offset = 0.0
+        self.start_date = 0.0
+        """The Unix time at which it was set up."""
 
     def set_date(self, unix_time: float, now: float) -> None:
         """The host calls this once, before anything else. A rerun gives the recorded date again."""
+        self.start_date = unix_time
         self._unix_offset = unix_time - now
 
     def unix_time(self, now: float) -> float:
@@ -232,6 +235,7 @@ class Driver(Endpoint[Config], ABC):
         This is called once, before the link opens. The default is what `stop` writes on a link that has just opened.
         """
         spare = type(self)(self.settings)
+        spare.set_date(self.start_date, 0.0)
         spare.opened(0.0)
         spare.take_output()
         spare.stop(0.0)

@@ -31,7 +31,7 @@ _COMMON_BAUDS = (4800, 9600, 19200, 38400, 57600, 115200, 230400, 256000, 460800
 
 
 @dataclass(frozen=True)
-class Heard:
+class DecodedInput:
     """Input, with the readings that the driver decoded from it. `t` counts from the start of the probe."""
 
     t: float
@@ -41,7 +41,7 @@ class Heard:
 
 
 @dataclass
-class Cadence:
+class IntervalStatistics:
     """The intervals between readings of one type, in seconds."""
 
     count: int = 0
@@ -70,11 +70,11 @@ class Cadence:
 
 
 class Probe:
-    def __init__(self, driver: Driver[Any], show: Callable[[Heard], None]) -> None:
+    def __init__(self, driver: Driver[Any], show: Callable[[DecodedInput], None]) -> None:
         self.driver = driver
         driver.set_date(time.time(), time.monotonic())
         self.bytes = 0
-        self.cadences: dict[str, Cadence] = defaultdict(Cadence)
+        self.cadences: dict[str, IntervalStatistics] = defaultdict(IntervalStatistics)
         """By the name of the reading's type."""
         self._show = show
         self._is_serial = isinstance(driver.settings, SerialSettings)
@@ -185,7 +185,7 @@ class Probe:
         if driver.errors > self._errors_shown:
             remarks.append(f"error: {driver.last_error}")
         if self._unshown or readings or remarks:
-            self._show(Heard(now - self._started, Packet(self._unshown, topic), readings or [], remarks))
+            self._show(DecodedInput(now - self._started, Packet(self._unshown, topic), readings or [], remarks))
         driver.alerts.clear()
         self._unshown = b""
         self._shown_at = now

@@ -23,7 +23,7 @@ from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from hil.core.user_code.classes import users_line
+from hil.core.user_code.failures import users_line
 
 _DESCRIPTORS = "HIL_PARENT_DESCRIPTORS"
 _STDERR = 2
@@ -65,7 +65,7 @@ class ChildProcess:
         threading.Thread(target=self._wait, name="child waiter", daemon=True).start()
 
     def users_line(self) -> str:
-        """The user's line at which the child is stuck or has crashed, as `classes.users_line` gives it."""
+        """The user's line at which the child is stuck or has crashed, as `failures.users_line` gives it."""
         self._process.send_signal(signal.SIGUSR1)
         deadline = time.monotonic() + _STACK_TIMEOUT
         while not (line := self._read_stacks()) and not self.exited.done() and time.monotonic() < deadline:

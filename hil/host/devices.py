@@ -10,9 +10,9 @@ from typing import Any
 from hil.core.errors import DeviceAbsent, HilError, InputError
 from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import COMMAND, DOOR, VX, VY, Frame, Message, Source, X, Y, Z, door_openness, to_json
-from hil.core.orders import OWNERS_ONLY, Order
+from hil.core.orders import OWNER_ACTIONS, Order
 from hil.core.time import SECOND, to_seconds
-from hil.core.user_code.classes import USER_FAILURES, blaming_user_code, describe
+from hil.core.user_code.failures import USER_FAILURES, blaming_user_code, describe
 from hil.hardware import calls
 from hil.hardware.agent_devices import AgentDevices, Notice
 from hil.hardware.device import Device
@@ -131,7 +131,7 @@ class PacedDevices(Work):
 
     def is_genuine(self, order: Order) -> bool:
         """An order to arm or place an agent needs the center's proof, because anybody can publish a heartbeat."""
-        if order.action not in OWNERS_ONLY:
+        if order.action not in OWNER_ACTIONS:
             return True
         return {agent.name for agent in self._addressees(order)} <= set(self._verifier.accept(order.proofs))
 
@@ -144,7 +144,7 @@ class PacedDevices(Work):
             return
         if not self._is_open:
             return
-        if order.action in OWNERS_ONLY and (is_late or self._hazard(now)):
+        if order.action in OWNER_ACTIONS and (is_late or self._hazard(now)):
             return
         for agent in self._addressees(order):
             if order.action == "place":

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hil.core.errors import HilError
-from hil.core.user_code.classes import describe
+from hil.core.user_code.failures import describe
 from hil.host.connection import CenterConnection
 from hil.host.garbage_collection import freeze_startup_objects
 from hil.host.work import Work

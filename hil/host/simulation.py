@@ -13,7 +13,7 @@ from hil.core.model import import_models
 from hil.core.orders import Order
 from hil.core.population import Population
 from hil.core.time import SECOND
-from hil.core.user_code.classes import blaming_user_code
+from hil.core.user_code.failures import blaming_user_code
 from hil.host.connection import CenterConnection
 from hil.host.stepper import Stepper
 from hil.host.timing import PopulationMeter, percentile_99

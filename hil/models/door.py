@@ -67,7 +67,7 @@ class DoorGroupSettings(OpeningSettings):
     doorways: Annotated[tuple[GroupedDoor, ...], Field(min_length=1)]
     lift: Name | None = None
 
-    def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
+    def agents_from_data(self) -> tuple[tuple[str, ...], Floats, Floats]:
         starts = np.array([[*np.mean(door.between, axis=0), door.z, 0.0] for door in self.doorways])
         return tuple(door.id for door in self.doorways), starts, np.zeros(len(starts))
 

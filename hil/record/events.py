@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from hil.core.door_requests import DOOR_OUTCOME, DoorRequest, LastSeen, read_request
+from hil.core.door_requests import DOOR_OUTCOME, DoorRequest, LastDoorState, read_request
 from hil.core.faults import Fault
 from hil.core.messages import COMMAND, DOOR, Frame, Message
 from hil.core.scenario import Entry, Scenario
@@ -50,7 +50,7 @@ class EventDetector:
     """Add the items of `EVENT_FAMILIES` in the file's order. `add` returns the events that each item shows."""
 
     def __init__(self, scenario: Scenario, so_far: Iterable[Frame | Message] = ()) -> None:
-        """To begin part-way, pass a scene builder's `essentials()` as `so_far`. Earlier causes are then unknown."""
+        """To begin part-way, pass a scene builder's `minimal_items()` as `so_far`. Earlier causes are then unknown."""
         self._scenario = scenario
         self._doors = {doorway.name: _DoorCycles(doorway.name, doorway.lift) for doorway in scenario.world.doorways}
         self._waiting_requests = {
@@ -191,7 +191,7 @@ class _WaitingRequest:
 
     def __init__(self, entry: Entry) -> None:
         self._door = entry.id
-        self._seen = LastSeen(entry.body.settings.get("opens_in"))
+        self._seen = LastDoorState(entry.body.settings.get("opens_in"))
         self._latest: DoorRequest | None = None
         self._asked_at = 0.0
 

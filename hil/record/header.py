@@ -13,7 +13,7 @@ PROFILE = "hil"
 HEADER_TOPIC, RESULT_TOPIC = "run/header", "run/result"
 
 
-class Written(BaseModel):
+class RecordedSource(BaseModel):
     """The scenario before it was resolved. Paths in a header are relative to the recording's folder."""
 
     path: str
@@ -33,7 +33,7 @@ class Header(BaseModel):
     started: str
     clock: Clock
     scenario: Scenario
-    written: Written
+    written: RecordedSource
     resumed: Resumed | None = None
     bench: dict[str, Any] | None
     devices: dict[str, list[dict[str, Any]]]

@@ -41,7 +41,7 @@ class Packet(NamedTuple):
     origin: Origin
 
 
-class Decided(NamedTuple):
+class LoggedDecision(NamedTuple):
     """A decision that a mind logged."""
 
     t: float
@@ -50,10 +50,10 @@ class Decided(NamedTuple):
     details: dict[str, Any]
 
 
-def as_decision(record: Frame | Message) -> Decided | None:
+def as_decision(record: Frame | Message) -> LoggedDecision | None:
     match record:
         case Message(body={"agent": str(agent), "stage": str(stage), "details": dict(details)}):
-            return Decided(record.t, agent, stage, details)
+            return LoggedDecision(record.t, agent, stage, details)
     return None
 
 
@@ -153,7 +153,7 @@ class Recording:
         world = self.scenario.world
         start_ns = self.time_ns(start)
         number = None if floor is None else world.floors.index(world.floor(floor))
-        items = itertools.chain(self.scene_builder(start_ns).essentials(), self._within(start, end, MOVE))
+        items = itertools.chain(self.scene_builder(start_ns).minimal_items(), self._within(start, end, MOVE))
         found = find_visitors(items, ((left, bottom), (right, top)), number, self.scenario)
         return [self.scenario.names[agent] for agent in found]
 
@@ -165,7 +165,7 @@ class Recording:
         items = self._within(start, end, f"{SERVICE}/{subject or ''}")
         return (item for item in items if isinstance(item, Message) and (senders is None or item.sender in senders))
 
-    def decisions(self, agent: str | None = None, start: Time = 0, end: Time | None = None) -> Iterator[Decided]:
+    def decisions(self, agent: str | None = None, start: Time = 0, end: Time | None = None) -> Iterator[LoggedDecision]:
         """The decisions that were logged by one agent, by the agents of an entry, or by all agents."""
         names = {self.scenario.names[number] for number in self._select(agent)}
         decisions = map(self._decision, self._within(start, end, Log.DECISION))
@@ -216,7 +216,7 @@ class Recording:
     def _select(self, name: str | None) -> range:
         return range(len(self.scenario.names)) if name is None else self.scenario.select(name)
 
-    def _decision(self, record: Frame | Message) -> Decided:
+    def _decision(self, record: Frame | Message) -> LoggedDecision:
         if (decision := as_decision(record)) is None:
             raise self._corruption(Log.DECISION, BadPacket("not a decision"))
         return decision

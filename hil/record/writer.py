@@ -55,7 +55,7 @@ class Recorder:
         """Raises `HilError` once a write to the disk has failed. What was written before can still be read."""
         if item.stamp_ns >= self._keyframe_due_ns and not topics.is_log(stream):
             self._keyframe_due_ns = item.stamp_ns + _KEYFRAME_INTERVAL_NS
-            keyframe = encode_keyframe(self._scene_builder.essentials(), self._scenario)
+            keyframe = encode_keyframe(self._scene_builder.minimal_items(), self._scenario)
             self._append(KEYFRAME_TOPIC, self._latest_ns, keyframe)
         self._append(stream, item.stamp_ns, payload)
         self._raise_failure()

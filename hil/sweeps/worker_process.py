@@ -15,7 +15,7 @@ from hil.config.scenario_source import ScenarioSource
 from hil.core.errors import HilError
 from hil.core.model import import_models
 from hil.core.scenario import Scenario
-from hil.core.user_code.classes import describe
+from hil.core.user_code.failures import describe
 from hil.core.user_code.project import Project
 from hil.host.child_process import connect_to_parent, on_parent_exit
 from hil.host.garbage_collection import collect_rarely

@@ -16,7 +16,7 @@ from hil.center.locks.machine import claim
 from hil.core.errors import InputError
 from hil.core.findings import Finding, Note, Problem
 from hil.core.text import printable
-from hil.core.user_code.classes import is_the_users
+from hil.core.user_code.failures import is_user_file
 from hil.testing.bench_setup import BENCH_SETUP, BenchSetup
 from hil.testing.bench_usage import BenchUsage
 from hil.testing.fixture import RUN_FIXTURE
@@ -82,7 +82,7 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if isinstance(report.longrepr, tuple) and not is_the_users(report.longrepr[0]):
+    if isinstance(report.longrepr, tuple) and not is_user_file(report.longrepr[0]):
         # This plugin skipped the test. Show the location of the test, not of the plugin.
         report.longrepr = (str(item.path), (item.location[1] or 0) + 1, report.longrepr[2])
     if (fixture := item.stash.get(RUN_FIXTURE, None)) is None:

@@ -16,7 +16,7 @@ from typer.exceptions import TyperException
 
 from hil.core.errors import HilError, InputError
 from hil.core.text import printable
-from hil.core.user_code.classes import describe, line_of
+from hil.core.user_code.failures import describe, line_of
 from hil.host.garbage_collection import collect_rarely
 from hil.ui.commands import (
     check,

@@ -9,13 +9,13 @@ from typing import Any
 
 from hil.core.text import printable
 from hil.hardware.driver import Packet
-from hil.hardware.probe import Heard, Probe
+from hil.hardware.probe import DecodedInput, Probe
 from hil.hardware.readings import Reading
 
 _MOST_LISTED = 6
 
 
-def print_json(heard: Heard) -> None:
+def print_json(heard: DecodedInput) -> None:
     for reading in heard.readings:
         fields = {"t": round(heard.t, 6), "type": type(reading).__name__, **dataclasses.asdict(reading)}
         print(json.dumps(fields), flush=True)
@@ -23,7 +23,7 @@ def print_json(heard: Heard) -> None:
         print(printable(remark), file=sys.stderr)
 
 
-def print_row(heard: Heard) -> None:
+def print_row(heard: DecodedInput) -> None:
     width = max(shutil.get_terminal_size((160, 0)).columns // 2 - 10, 20)
     raw = _format_packet(heard.packet)
     if len(raw) > width:

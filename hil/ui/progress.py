@@ -6,7 +6,7 @@ import time
 
 from hil.analysis.explanation import time_judged
 from hil.analysis.result import Result
-from hil.core.digest import is_the_first_run_ever
+from hil.core.digest import is_first_run
 from hil.host.signals import ending_signals
 from hil.run.run import Run
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
@@ -49,7 +49,7 @@ class _PlainLines:
         self._printed_at = time.monotonic()
         self._started_at = math.inf
         self._events_printed = 0
-        self._has_explained_wait = is_the_first_run_ever()
+        self._has_explained_wait = is_first_run()
         if self._has_explained_wait:
             console.say("Compiling the simulation for this machine. Later runs start without this wait.", "dim")
 

@@ -21,11 +21,11 @@ _MOST_NAMED = 3
 
 async def show_replay(recording: Recording, start_ns: int, end_ns: int, speed: float, broker: Broker | None) -> None:
     scene_builder = recording.scene_builder(start_ns - 1)
-    detector = EventDetector(recording.scenario, scene_builder.essentials())
+    detector = EventDetector(recording.scenario, scene_builder.minimal_items())
     async with Publisher(recording, broker) if broker else contextlib.nullcontext() as publisher:
         if publisher:
             print(f"publishing under {publisher.prefix}", flush=True)
-            for item in sorted(scene_builder.essentials(), key=lambda item: item.stamp_ns):
+            for item in sorted(scene_builder.minimal_items(), key=lambda item: item.stamp_ns):
                 await publisher.send(item, Origin(0, 0))
         now_ns = start_ns
         shown_at = -math.inf

@@ -26,9 +26,9 @@ def test_a_recording_shows_what_the_live_run_did_however_a_time_is_reached(study
         feed = LiveFeed(connect(run.id))
         for t in (1, 5, 9):
             run.advance(t - run.status().t)
-            live[t] = feed.look(*asked)
+            live[t] = feed.snapshot(*asked)
         recorded = RecordedFeed(hil.Recording(run.wait().recording))
-        assert (feed.look().status.state, feed.look().lost) == ("ended", None)
+        assert (feed.snapshot().status.state, feed.snapshot().lost) == ("ended", None)
     latest = live[9]
     assert latest.scene["rover"].position[0] > 3
     assert latest.figures["rover"].rate == pytest.approx(50)
@@ -38,7 +38,7 @@ def test_a_recording_shows_what_the_live_run_did_however_a_time_is_reached(study
     assert any(event.text.startswith("gate: open") for event in latest.events)
     for t in (9, 1, 5, 9, 5):
         recorded.seek(t)
-        assert essence(recorded.look(*asked)) == essence(live[t])
+        assert essence(recorded.snapshot(*asked)) == essence(live[t])
 
 
 def test_the_player_steps_both_ways_and_finds_the_failure(failed):
@@ -47,12 +47,12 @@ def test_the_player_steps_both_ways_and_finds_the_failure(failed):
     assert feed.t == 0
     for direction in (1, 1, 1, -1):
         feed.step(direction)
-    assert feed.look().scene.t == 0.04
+    assert feed.snapshot().scene.t == 0.04
     [failure] = [check["t"] for check in failed.result["checks"] if not check["passed"]]
     assert feed.next_failure() == pytest.approx(failure)
     feed.set_speed(1000)
     feed.play()
-    wait_for(lambda: feed.look().status.state == "ended")
+    wait_for(lambda: feed.snapshot().status.state == "ended")
     assert (feed.t, feed.is_playing) == (failed.duration, False)
 
 
@@ -60,10 +60,10 @@ def test_a_scene_larger_than_a_packet_comes_through_a_broker_and_its_loss_is_tol
     crowd = {"id": "crowd", "kind": "pedestrian", "count": 9000, "area": [[1, 1], [199, 199]]}
     with hil.Run(write("big.yaml", room(crowd, size=(200, 200))), broker=broker.url, paused=True, record=False) as run:
         feed = LiveFeed(connect(run.id, broker.url))
-        assert np.array_equal(feed.look().scene.motion, run.scene().motion)
+        assert np.array_equal(feed.snapshot().scene.motion, run.scene().motion)
         broker.kill()
-        snapshot = feed.look()
+        snapshot = feed.snapshot()
         assert snapshot.lost == f"the broker at {broker.url} cannot be reached."
         assert len(snapshot.scene) == 9000
         broker.start()
-        wait_for(lambda: feed.look().lost is None)
+        wait_for(lambda: feed.snapshot().lost is None)

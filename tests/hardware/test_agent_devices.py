@@ -193,6 +193,6 @@ def test_a_devices_clock_does_not_matter(device_time):
     clock, draw, errors = DeviceClock(), random.Random(1), []
     for step in range(400):
         taken_at = step / 10
-        errors.append(clock.place(device_time(taken_at), taken_at + draw.uniform(0.002, 0.04)) - taken_at)
+        errors.append(clock.to_host_time(device_time(taken_at), taken_at + draw.uniform(0.002, 0.04)) - taken_at)
     assert all(-0.006 < error <= 0.04 for error in errors)
     assert sorted(errors)[360] < 0.01

@@ -13,7 +13,7 @@ from hil.core.engine import Engine
 from hil.core.messages import Message
 from hil.core.scene import SceneBuilder
 from hil.core.time import to_ns
-from hil.models.participant.outlook import outlook
+from hil.models.participant.view import participant_view
 from tests.support import SCENARIOS, room
 
 ME = {"id": "me", "kind": "participant", "at": [2, 5]}
@@ -47,7 +47,7 @@ class Sitting:
         return scenes
 
     def until(self, condition, **said):
-        assert any(self.spend(0.1, **said) and condition() for _ in range(400)), self.outlook
+        assert any(self.spend(0.1, **said) and condition() for _ in range(400)), self.participant_view
 
     @property
     def scene(self):
@@ -58,8 +58,8 @@ class Sitting:
         return self.scene[self.name]
 
     @property
-    def outlook(self):
-        return outlook(self.scene, self.name)
+    def participant_view(self):
+        return participant_view(self.scene, self.name)
 
 
 @pytest.fixture
@@ -120,21 +120,24 @@ def test_it_sees_only_what_is_in_sight(sit):
     others = ({"id": name, "kind": "pedestrian", "at": at} for name, at in places.items())
     person = sit(ME, *others, size=(30, 10), walls=[[[6, 6], [6, 10]]])
     person.spend(0.3)
-    assert [(seen["id"], seen["distance"]) for seen in person.outlook.sees] == [("ahead", 3.162)]
+    assert [(seen["id"], seen["distance"]) for seen in person.participant_view.sees] == [("ahead", 3.162)]
 
 
 @pytest.mark.parametrize(("speed", "why"), [(2.0, "at speed 2"), (0.5, "at speed 0.5"), (None, "in lockstep")])
 def test_it_is_suspended_at_any_other_speed_and_told_why(sit, speed, why):
     person = sit(ME)
     person.spend(0.5)
-    assert person.outlook.suspended is None
+    assert person.participant_view.suspended is None
     person.speed = speed
     person.spend(2.2)
     person.spend(1, walk=1)
-    assert (person.outlook.suspended, person.body.position[0]) == (f"the run is {why}, and a person needs speed 1", 2)
+    assert (person.participant_view.suspended, person.body.position[0]) == (
+        f"the run is {why}, and a person needs speed 1",
+        2,
+    )
     person.speed = 1.0
     person.spend(1, walk=1)
-    assert (person.outlook.suspended, person.body.position[0]) == (None, pytest.approx(3.34))
+    assert (person.participant_view.suspended, person.body.position[0]) == (None, pytest.approx(3.34))
 
 
 def test_no_agent_can_steer_it(sit):
@@ -149,7 +152,7 @@ def test_it_opens_a_door_on_request(sit):
         ME | {"at": [1, 5]}, {"id": "gate", "kind": "door", "between": [[4, 4], [4, 6]], "opens": "on_request"}
     )
     assert person.spend(2, answer="open gate")[-1].doors == {"gate": 0}
-    person.until(lambda: person.outlook.prompts == ["open gate"], walk=1)
+    person.until(lambda: person.participant_view.prompts == ["open gate"], walk=1)
     person.spend(0.1, answer="open gate")
     assert person.spend(3, walk=1)[-1]["me"].position[0] > 5
 
@@ -159,7 +162,7 @@ def test_it_takes_a_lift(write):
     lift = {"id": "lift", "kind": "lift", "at": [5, 5], "heading": math.pi, "floor": "upper"}
     person = Sitting(write("s.yaml", {"duration": "5min", "world": world, "agents": [ME | {"at": [3, 5]}, lift]}))
     person.spend(0.2)
-    assert person.outlook.prompts == ["lift to upper"]
+    assert person.participant_view.prompts == ["lift to upper"]
     person.spend(0.1, answer="lift to upper")
     person.until(lambda: person.body.position[0] > 5, walk=1)
     person.until(lambda: person.body.position[2] == 4)
@@ -180,32 +183,44 @@ class Echo(hil.Agent):
 def test_the_prompt_of_an_app_can_be_any_text(sit):
     person = sit(ME | {"mind": f"{__name__}:Echo"})
     person.spend(0.3, answer="#2: yes/no, +1 ")
-    assert person.outlook.app == "#2: yes/no, +1 "
+    assert person.participant_view.app == "#2: yes/no, +1 "
 
 
 @pytest.fixture
 def visitor():
     person = Sitting(SCENARIOS / "participant.yaml", "visitor", ["agents.crowd.count=1", "agents.visitor.at=[7,12.5]"])
     person.spend(2, answer="board")
-    assert (person.outlook.app, person.outlook.prompts) == ("Order a ride from hall to station?", ["order"])
+    assert (person.participant_view.app, person.participant_view.prompts) == (
+        "Order a ride from hall to station?",
+        ["order"],
+    )
     person.spend(0.1, answer="order")
-    person.until(lambda: person.outlook.app.startswith("Go to hall. shuttle will be there in"))
-    assert person.outlook.prompts == ["cancel"]
+    person.until(lambda: person.participant_view.app.startswith("Go to hall. shuttle will be there in"))
+    assert person.participant_view.prompts == ["cancel"]
     return person
 
 
 def test_it_orders_a_ride_and_boards_only_when_it_says_so(visitor):
-    visitor.until(lambda: "board" in visitor.outlook.prompts)
+    visitor.until(lambda: "board" in visitor.participant_view.prompts)
     visitor.spend(3)
-    assert (visitor.outlook.is_in_the_world, visitor.outlook.app) == (True, "shuttle is waiting at hall.")
+    assert (visitor.participant_view.is_in_the_world, visitor.participant_view.app) == (
+        True,
+        "shuttle is waiting at hall.",
+    )
     visitor.spend(0.1, answer="board")
-    visitor.until(lambda: not visitor.outlook.is_in_the_world)
-    assert (visitor.outlook.app, visitor.outlook.prompts) == ("Your ride from hall to station: aboard.", [])
+    visitor.until(lambda: not visitor.participant_view.is_in_the_world)
+    assert (visitor.participant_view.app, visitor.participant_view.prompts) == (
+        "Your ride from hall to station: aboard.",
+        [],
+    )
     visitor.name = "passenger"
-    visitor.until(lambda: visitor.outlook.is_in_the_world)
+    visitor.until(lambda: visitor.participant_view.is_in_the_world)
     visitor.until(lambda: np.linalg.norm(visitor.body.position[:2] - (25, 12.5)) > 1, walk=1)
 
 
 def test_it_cancels_a_ride(visitor):
     visitor.spend(2, answer="cancel")
-    assert (visitor.outlook.app, visitor.outlook.prompts) == ("Your ride from hall to station: cancelled.", [])
+    assert (visitor.participant_view.app, visitor.participant_view.prompts) == (
+        "Your ride from hall to station: cancelled.",
+        [],
+    )

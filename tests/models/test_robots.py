@@ -9,7 +9,7 @@ import pytest
 from hil.config.scenario import load_scenario
 from hil.core.engine import Engine
 from hil.core.errors import InputError, StepError
-from hil.core.geometry.spatial_index import rooms_at
+from hil.core.geometry.spatial_index import clearances_at
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import COLUMNS, Frame, Source
 from hil.core.orders import Share
@@ -127,4 +127,4 @@ def test_a_device_whose_pose_is_300_ms_old_is_steered_through_a_maze(write, body
     places = np.vstack(poses)[:, :2].copy()
     assert places[-1] == pytest.approx([9, 9], abs=0.2)
     assert command["route"][-1] == [9, 9]
-    assert rooms_at(Terrain(scenario.world).walls(1.0), places, 0.0, 0.6).min() > 0.25
+    assert clearances_at(Terrain(scenario.world).walls(1.0), places, 0.0, 0.6).min() > 0.25

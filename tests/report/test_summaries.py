@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hil.analysis.report import charts
-from hil.analysis.report.animation import Clip, Snapshot
+from hil.analysis.report.animation import Snapshot, SnapshotSeries
 from hil.analysis.report.downsample import Curve, Distribution
 from hil.analysis.report.page import number, percent
 from hil.core.time import NEVER
@@ -33,7 +33,7 @@ def test_a_quantile_is_good_to_a_percent():
 
 
 def test_a_clip_stays_in_its_budget_evenly_spaced_and_keeps_its_anchor():
-    clip = Clip(start_ns=0, anchor_ns=7_777, end_ns=100_000, interval_ns=10, budget=10_000)
+    clip = SnapshotSeries(start_ns=0, anchor_ns=7_777, end_ns=100_000, interval_ns=10, budget=10_000)
     while clip.due_ns != NEVER:
         clip.add(Snapshot(clip.due_ns, np.zeros((60, 8), np.int32), np.zeros(0, np.int32)))
     times = [snapshot.t_ns for snapshot in clip.snapshots]

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import hil
-from hil.models.participant.outlook import outlook
+from hil.models.participant.view import participant_view
 from tests.support import ROOT, LabBroker, Spy, room, wait_for
 
 pytestmark = pytest.mark.realtime
@@ -24,7 +24,7 @@ def scenario(write):
 
 
 def told(run):
-    return outlook(run.scene(), "me").suspended
+    return participant_view(run.scene(), "me").suspended
 
 
 def walk_to(controls, run, x):

@@ -14,7 +14,7 @@ from hil.config.bench import load_bench
 from hil.hardware.driver import Packet
 from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.pty import PtyLink
-from hil.hardware.probe import Cadence
+from hil.hardware.probe import IntervalStatistics
 from tests.hardware.bench import settings_of
 from tests.record.support import command
 from tests.support import HIL, LabBroker, Spy, background
@@ -41,7 +41,7 @@ def test_probe_neither_stops_a_robot_nor_changes_its_mode():
 
 
 def test_rate_and_jitter():
-    cadence = Cadence()
+    cadence = IntervalStatistics()
     for t in (5.0, 5.1, 5.4, 5.5, 5.8):
         cadence.add(t)
     assert (cadence.interval, cadence.jitter, cadence.longest) == pytest.approx((0.2, 0.1, 0.3))

@@ -20,7 +20,8 @@ from hil.core.scenario import Scenario
 from hil.core.scene import Scene, SceneBuilder
 from hil.core.settings import Name, Period
 from hil.core.time import to_ns
-from hil.core.user_code.classes import USER_FAILURES, describe, load_class
+from hil.core.user_code.classes import load_class
+from hil.core.user_code.failures import USER_FAILURES, describe
 
 
 class Quantity(ABC):

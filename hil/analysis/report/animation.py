@@ -39,7 +39,7 @@ class Snapshot:
         return _SNAPSHOT_COST + len(self.poses) + len(self.fixtures) // _FIXTURES_PER_POSE
 
 
-class Clip:
+class SnapshotSeries:
     """The snapshots of one span of time, at whole intervals from `anchor_ns`. `budget` counts poses."""
 
     def __init__(self, start_ns: int, anchor_ns: int, end_ns: int, interval_ns: int, budget: int) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from hil.analysis.measures import Measures
-from hil.analysis.report.animation import Clip, make_snapshot
+from hil.analysis.report.animation import SnapshotSeries, make_snapshot
 from hil.analysis.report.doors import Doors
 from hil.analysis.report.estimation import Estimation
 from hil.analysis.report.event_log import DecisionLog, EventLog
@@ -43,7 +43,7 @@ class Failure:
     t: float
     """The check's own time or, if the check has none, the end of the run."""
     agents: list[int]
-    clip: Clip
+    series: SnapshotSeries
     decisions: DecisionLog
 
 
@@ -63,13 +63,13 @@ class ReportData:
         self.hosts = defaultdict[str, HostTiming](HostTiming)
         self.host_names: dict[int, str] = {}
         self.proximity = Proximity(scenario, self.end, lost)
-        self.clip = Clip(0, 0, self._end_ns, _INTERVAL_NS, _POSE_BUDGET)
+        self.series = SnapshotSeries(0, 0, self._end_ns, _INTERVAL_NS, _POSE_BUDGET)
         self._scene_builder = SceneBuilder(scenario)
         self.result = recorded_result(recording)
         try:
             failed = self.result.failed_checks if self.result else []
             self.failures = [self._failure_of(check, _CLOSE_UP_POSE_BUDGET // len(failed)) for check in failed]
-            self._clips = [self.clip, *(failure.clip for failure in self.failures)]
+            self._all_series = [self.series, *(failure.series for failure in self.failures)]
             self._due_ns = 0
             for packet in recording.packets(*_FAMILIES):
                 self._add(packet)
@@ -95,8 +95,8 @@ class ReportData:
         t_ns = to_ns(t)
         start_ns = max(t_ns - CLOSE_UP_NS, 0)
         end_ns = min(t_ns + CLOSE_UP_NS, self._end_ns)
-        clip = Clip(start_ns, t_ns, end_ns, _CLOSE_UP_INTERVAL_NS, budget)
-        return Failure(check, t, agents, clip, DecisionLog(self.scenario, agents, t))
+        series = SnapshotSeries(start_ns, t_ns, end_ns, _CLOSE_UP_INTERVAL_NS, budget)
+        return Failure(check, t, agents, series, DecisionLog(self.scenario, agents, t))
 
     def _add(self, packet: Packet) -> None:
         item = packet.item
@@ -132,7 +132,7 @@ class ReportData:
         while self._due_ns < stamp_ns:
             t_ns = self._due_ns
             snapshot = make_snapshot(self._scene_builder.scene(t_ns), t_ns, self.scenario)
-            for clip in self._clips:
-                if clip.due_ns == t_ns:
-                    clip.add(snapshot)
-            self._due_ns = min(clip.due_ns for clip in self._clips)
+            for series in self._all_series:
+                if series.due_ns == t_ns:
+                    series.add(snapshot)
+            self._due_ns = min(series.due_ns for series in self._all_series)

@@ -24,9 +24,9 @@ _MOST_LINES = 6  # in one chart
 def render_report(recording: Recording) -> str:
     data = ReportData(recording)
     scenario = recording.scenario
-    snapshots = list(data.clip.snapshots)
+    snapshots = list(data.series.snapshots)
     for failure in data.failures:
-        snapshots += failure.clip.snapshots
+        snapshots += failure.series.snapshots
     world_map = AnimatedMap(scenario, snapshots)
     first = min(data.failures, key=lambda failure: failure.t, default=None)
     animation = world_map.data() | {
@@ -55,9 +55,9 @@ def render_report(recording: Recording) -> str:
         valid_until=data.valid_until,
         map=world_map,
         animation=animation,
-        interval=to_seconds(data.clip.interval_ns),
+        interval=to_seconds(data.series.interval_ns),
         close_up=to_seconds(CLOSE_UP_NS),
-        density=Density(scenario, data.clip.snapshots, world_map.view),
+        density=Density(scenario, data.series.snapshots, world_map.view),
         measures=data.measures.summary(to_ns(data.end)),
         measure_curve=lambda name: Curve.stepped(*data.measures.series(name), data.end),
         over_time=over_time,
@@ -68,7 +68,7 @@ def render_report(recording: Recording) -> str:
 
 def _speed_chart(data: ReportData, failure: Failure) -> Markup | None:
     """A chart of the speeds of a failure's agents around the time of the failure."""
-    snapshots = failure.clip.snapshots
+    snapshots = failure.series.snapshots
     series = {}
     for agent in failure.agents[:_MOST_LINES]:
         rows = [

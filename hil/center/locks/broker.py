@@ -17,7 +17,7 @@ from hil.center.locks.machine import describe_holder
 from hil.config.bench import MAIN_SUBNET, Bench, HostSection
 from hil.core.errors import InputError
 from hil.core.findings import Finding, Note, Problem
-from hil.core.user_code.classes import USER_FAILURES
+from hil.core.user_code.failures import USER_FAILURES
 from hil.hardware.driver import Driver, MqttSettings
 from hil.hardware.drivers.mqtt_mapping import MappedSettings
 from hil.wire.broker import MANAGED, MEMORY, Broker

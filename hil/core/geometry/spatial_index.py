@@ -170,7 +170,7 @@ def has_room(walls: Walls, ax: float, ay: float, bx: float, by: float, z: float,
     return True
 
 
-def rooms_at(walls: Walls, points: Floats, z: float, height: float) -> Floats:
+def clearances_at(walls: Walls, points: Floats, z: float, height: float) -> Floats:
     """`room_at` for each of the points [n, 2 or more], outside kernels."""
     rooms = np.empty(len(points))
     _measure_rooms(walls, np.ascontiguousarray(points), z, height, rooms)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
-from hil.core.user_code.classes import Hang, is_user_code, users_line
+from hil.core.user_code.failures import Hang, is_user_code, users_line
 
 SAMPLE_INTERVAL = 0.25  # seconds between two samples of a stack
 

@@ -12,7 +12,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from hil.core.user_code.classes import is_the_users
+from hil.core.user_code.failures import is_user_file
 
 Modules = dict[str, bytes]
 """Files, by their paths from the scenario's folder."""
@@ -25,7 +25,7 @@ def pack_modules(folder: Path, text: str) -> Modules:
     """The modules in the folder that the text names or that those import. A package includes its data files."""
 
     def users_files(name: str) -> list[Path]:
-        return [file for file in _files_of(folder / name) if is_the_users(str(file))]
+        return [file for file in _files_of(folder / name) if is_user_file(str(file))]
 
     modules: Modules = {}
     for files in _follow_imports(_named_modules(text), users_files).values():
@@ -47,7 +47,7 @@ def fingerprint_modules(folder: Path, text: str) -> dict[str, str]:
         module = None if name in _NOT_FINGERPRINTED else _location_of(name, folder)
         if module is None:
             return []
-        if name not in named and not is_the_users(str(module)):
+        if name not in named and not is_user_file(str(module)):
             libraries.append(name)
             return []
         hashed.append(name)

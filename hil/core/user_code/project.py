@@ -16,7 +16,8 @@ from types import CodeType, ModuleType
 from typing import Self
 
 from hil.core.errors import InputError
-from hil.core.user_code.classes import blaming_user_code, is_built_in, is_the_users
+from hil.core.user_code.classes import is_built_in
+from hil.core.user_code.failures import blaming_user_code, is_user_file
 from hil.core.user_code.hangs import time_limit
 from hil.core.user_code.modules import pack_modules
 
@@ -98,7 +99,7 @@ class Project:
             return any(self._contains(folder) for folder in spec.submodule_search_locations or ())
         is_source = spec.origin.endswith(tuple(importlib.machinery.SOURCE_SUFFIXES))
         is_wanted = self._contains(spec.origin) or threading.current_thread() is self._loading_thread
-        return is_source and is_wanted and is_the_users(spec.origin) and spec.name != "hil"
+        return is_source and is_wanted and is_user_file(spec.origin) and spec.name != "hil"
 
     def _contains(self, file: str) -> bool:
         return any(Path(file).is_relative_to(folder) for folder in self.folders)
@@ -154,7 +155,7 @@ def _users_modules() -> Iterator[tuple[str, str]]:
     """The name and the file of each imported module that is the user's."""
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        if isinstance(file, str) and is_the_users(file):
+        if isinstance(file, str) and is_user_file(file):
             yield name, file
 
 
@@ -164,5 +165,5 @@ def is_in_current_project(folder: Path) -> bool:
     too_wide = (Path.home(), *Path.home().parents)
     roots = (Path(root).resolve() for root in (".", *sys.path))
     return folder in _named_folders or any(
-        folder.is_relative_to(root) and root not in too_wide and is_the_users(f"{root}/") for root in roots
+        folder.is_relative_to(root) and root not in too_wide and is_user_file(f"{root}/") for root in roots
     )

@@ -151,7 +151,7 @@ class DoorState:
             reason = self._reason_not_to_judge(door, now)
             outcomes = self._requests.update(now, is_wanted, door.state, door.open, door.estimated, has_moved, reason)
             if self._sent_open:
-                self._requests.told(now)
+                self._requests.note_open_command(now)
         self._unsent_outcomes += outcomes
         if outcomes:
             self._latest_request = outcomes[-1]

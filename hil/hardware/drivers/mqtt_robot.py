@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from hil.core.settings import FARTHEST, Settings
-from hil.hardware.controllers import asked_drive, told_state
+from hil.hardware.controllers import controller_command, state_fields
 from hil.hardware.driver import Driver, MqttSettings, Packet, Topic
 from hil.hardware.localization.stamps import DeviceClock
 from hil.hardware.parsing.json_fields import check_paths, read_numbers, write_fields
@@ -86,13 +86,13 @@ class MqttRobot(Driver[MqttRobotSettings]):
             return self.reject("a retained message, of unknown age")
         fields = self.settings.fields
         if self.role == "controller":
-            drive = asked_drive(*read_numbers(packet.data, fields.v, fields.w, fields.ttl))
+            drive = controller_command(*read_numbers(packet.data, fields.v, fields.w, fields.ttl))
             return [drive] if drive else self.reject(f"not JSON with speeds for {fields.v} and {fields.w}")
         x, y, z, heading, stamp = read_numbers(packet.data, fields.x, fields.y, fields.z, fields.heading, fields.t)
         if x is None or y is None or heading is None or max(abs(x), abs(y), abs(z or 0.0)) > FARTHEST:
             return self.reject(f"not JSON with numbers for {fields.x}, {fields.y} and {fields.heading}")
         if stamp is not None:
-            self._clock.place(stamp, now)
+            self._clock.to_host_time(stamp, now)
         return [Pose(x, y, math.remainder(heading, math.tau), z, stamp=stamp)]
 
     def command(self, command: Command, now: float) -> None:
@@ -105,7 +105,7 @@ class MqttRobot(Driver[MqttRobotSettings]):
             self._send(Drive(0.0, 0.0), now)
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
-        numbers = told_state(state, speed, turn_rate, now)
+        numbers = state_fields(state, speed, turn_rate, now)
         values = {getattr(self.settings.fields, name): round(value, 4) for name, value in numbers.items()}
         self.write(write_fields(values), self.settings.state_topic)
 

@@ -5,7 +5,7 @@ from string import Template
 from typing import Any
 
 from hil.core.settings import FARTHEST
-from hil.hardware.controllers import asked_drive, told_state
+from hil.hardware.controllers import controller_command, state_fields
 from hil.hardware.doors.cover import Cover
 from hil.hardware.doors.driver_support import DoorCommandLatch, meaning_of
 from hil.hardware.driver import Driver, Packet
@@ -108,7 +108,7 @@ class SerialLines(Driver[SerialLinesSettings]):
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
         if self._opened_at is None:
-            self._send_if_free(self.settings.send.state, now, **told_state(state, speed, turn_rate, now))
+            self._send_if_free(self.settings.send.state, now, **state_fields(state, speed, turn_rate, now))
 
     def _end_silence(self) -> None:
         if self._opened_at is not None:
@@ -194,7 +194,7 @@ class SerialLines(Driver[SerialLinesSettings]):
             self._is_shut = door == DoorPosition("closed", 0.0)
             return [door] if door else []
         if self._use == "controller":
-            drive = asked_drive(values["v"], values["w"], values.get("ttl"))
+            drive = controller_command(values["v"], values["w"], values.get("ttl"))
             return [drive] if drive else []
         return [_sensor_reading(name, value) for name, value in values.items()]
 

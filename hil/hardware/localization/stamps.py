@@ -13,7 +13,7 @@ class DeviceClock:
         self.offset: float | None = None
         self._candidates: deque[tuple[float, float]] = deque()  # (arrival, offset), with rising offsets
 
-    def place(self, stamp: float, arrival: float) -> float:
+    def to_host_time(self, stamp: float, arrival: float) -> float:
         """When the reading was taken, on the host's clock. The result is never later than `arrival`."""
         offset = arrival - stamp
         candidates = self._candidates

@@ -66,7 +66,7 @@ class GridSettings(AgentSettings):
         top = bottom + rows * length
         return (left + columns.start * length, bottom), (left + columns.stop * length, top)
 
-    def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
+    def agents_from_data(self) -> tuple[tuple[str, ...], Floats, Floats]:
         centres = np.array([self.area_of(columns) for columns in self.columns()]).mean(axis=1)
         return self.names(), np.pad(centres, ((0, 0), (0, 2))), np.zeros(len(centres))
 

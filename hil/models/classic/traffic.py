@@ -73,7 +73,7 @@ class TrafficSettings(BodySettings):
             raise ValueError(f"the vehicles take up {needed} cells, and the road has {self.road.cells}.")
         return self
 
-    def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
+    def agents_from_data(self) -> tuple[tuple[str, ...], Floats, Floats]:
         order = np.arange(self.count or 1)
         cells = self.road.cells
         ahead = order * self.spacing if self.spacing else order * cells // len(order)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry.segments import at_height, offsets_to
-from hil.core.geometry.spatial_index import rooms_at
+from hil.core.geometry.spatial_index import clearances_at
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import Z
 from hil.core.random import Random
@@ -124,7 +124,7 @@ class Planner:
         return flags
 
     def rooms(self, points: Floats, z: float) -> Floats:
-        return rooms_at(self.walls, points, z, self.height)
+        return clearances_at(self.walls, points, z, self.height)
 
     def in_plain_view(self, poses: Floats, goals: Floats, gates: Floats | None = None) -> Flags:
         visible = np.zeros(len(poses), np.bool_)

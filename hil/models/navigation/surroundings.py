@@ -25,7 +25,7 @@ class Surroundings(NamedTuple):
     leaves: Floats
 
 
-def survey(step: Step, radii: Floats, walls: Walls, cell_size: float) -> Surroundings:
+def surroundings_of(step: Step, radii: Floats, walls: Walls, cell_size: float) -> Surroundings:
     """`radii` is indexed by agent number, and may include the extra clearance that the population gives each agent."""
     others = step.neighbours
     grid = others.grid(cell_size)

@@ -19,11 +19,11 @@ from hil.core.settings import BodySettings, Coordinate, Period, Positive
 from hil.core.step import Step
 from hil.core.time import MILLISECOND, next_multiple
 from hil.models.lift import LIFT
-from hil.models.navigation.surroundings import Surroundings, survey
+from hil.models.navigation.surroundings import Surroundings, surroundings_of
 from hil.models.participant import protocol
 from hil.models.participant.buttons import Buttons, Pressed
 from hil.models.participant.protocol import EYE_LEVEL, Answer, Pose, SpeedNotice, Stride
-from hil.models.pedestrian.stride import keep_clear
+from hil.models.pedestrian.stepping import keep_clear
 from hil.models.pedestrian.view import View, Walker, look
 from hil.models.sensors.detector import Detector, DetectorSettings
 
@@ -86,7 +86,7 @@ class Participants(Model[ParticipantSettings, list[Person]]):
             self._read_input(person, row, step)
             desired[row] = self._desired_motion(person, step.motion[row], step.dt)
             self._buttons.operate(person.pressed, row, step)
-        around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
+        around = surroundings_of(step, self.scenario.radii, self._walls, self._walker.sight / 2)
         _walk(step.agents, step.motion, desired, self._walker, around, View.of(around), self._extra_clearances, step.dt)
         for row, person in enumerate(state):
             if step.t_ns >= person.report_ns:

@@ -19,7 +19,7 @@ from hil.core.settings import NonNegative, Period, Positive
 from hil.core.step import Step
 from hil.models import KINDS
 from hil.models.navigation.navigator import Navigator, Routes, TravelSettings
-from hil.models.navigation.surroundings import survey
+from hil.models.navigation.surroundings import surroundings_of
 from hil.models.pedestrian import collision_free, social_force
 from hil.models.pedestrian.itinerary import Itinerary, ItineraryState, Stop
 from hil.models.pedestrian.right_of_way import favoured_direction
@@ -108,7 +108,7 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
             targets = self._itinerary.steer(state.progress, state.routes, step)
         else:
             targets = self._navigator.steer(state.routes, step)
-        around = survey(step, self.scenario.radii, self._walls, self._walker.sight / 2)
+        around = surroundings_of(step, self.scenario.radii, self._walls, self._walker.sight / 2)
         scene = (around, View.of(around), self._clearances, favoured_direction(step.t), step.dt)
         # Members are processed in grid order, so that each finds its neighbours still in the processor's cache.
         order = body_grid(step.motion, self._walker.sight / 2).items

@@ -15,7 +15,7 @@ from hil.core.kernel import kernel, subroutine
 from hil.core.messages import VX, VY
 from hil.models.navigation.surroundings import Surroundings
 from hil.models.pedestrian.right_of_way import is_follower, is_oncoming, make_way, passing_side, steer_round_machines
-from hil.models.pedestrian.stride import advance, desired_motion, keep_clear
+from hil.models.pedestrian.stepping import advance, desired_motion, keep_clear
 from hil.models.pedestrian.view import DISTANCE, EXTRA_CLEARANCE, GAP, TO_X, TO_Y, View, Walker, look
 
 _TIME_GAP = 0.95  # seconds

@@ -64,7 +64,7 @@ class PlaybackSettings(ReadOptions, BodySettings):
         first_steps = -(-due_ns // period_ns)  # rounded up
         return first_steps * period_ns - enters_ns
 
-    def cast(self) -> tuple[tuple[str, ...], Floats, Floats]:
+    def agents_from_data(self) -> tuple[tuple[str, ...], Floats, Floats]:
         everyone = np.arange(len(self.file.names))
         times = self.first_steps_ns() / SECOND
         positions = self.file.at(everyone, times)

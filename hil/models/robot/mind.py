@@ -18,7 +18,7 @@ from hil.core.scenario import Entry, Scenario
 from hil.core.step import Step
 from hil.core.time import MILLISECOND, to_ns
 from hil.models.navigation.navigator import Navigator, Routes
-from hil.models.navigation.surroundings import Surroundings, survey
+from hil.models.navigation.surroundings import Surroundings, surroundings_of
 from hil.models.robot.bodies import PLAN_TIMES, move_holonomic, move_wheeled
 from hil.models.robot.obstacles import Scratch
 from hil.models.robot.planner import Plans, choose_courses
@@ -68,7 +68,7 @@ class Robots(Model[RobotSettings, RobotState]):
 
     def step(self, state: RobotState, step: Step) -> None:
         targets = self._navigator.steer(state.routes, step)
-        around = survey(step, self.scenario.radii, self._walls, self._walls.reach)
+        around = surroundings_of(step, self.scenario.radii, self._walls, self._walls.reach)
         wanted = self._steer(state, step, targets, around)
         if step.intent is not None:
             if self._is_holonomic:

@@ -33,8 +33,8 @@ def probe(
     if len(given) != 1 or not (address or file):
         raise InputError(f"give either {option} or --file for {driver}.")
     settings = options.wired_to(address).model_copy(update={"commanded": False})
-    if options.borrowed:
-        print(printable(f"From the driver's profile, unless you --set them: {options.borrowed}"), file=sys.stderr)
+    if options.from_profile:
+        print(printable(f"From the driver's profile, unless you --set them: {options.from_profile}"), file=sys.stderr)
     listener = Probe(options.driver(settings), print_json if as_json else print_row)
     if file is None:
         listener.listen(seconds)

@@ -1,4 +1,3 @@
-import contextlib
 import importlib.util
 from typing import Annotated
 
@@ -20,12 +19,13 @@ def view(
     """Show a live run or a recording in 3D, in a browser."""
     if importlib.util.find_spec("viser") is None:
         raise InputError("the viewer needs the extra `view`. In the folder of hil's source, run: pip install '.[view]'")
+    from hil.host.signals import ending_signals
     from hil.ui.feeds import open_feed
     from hil.ui.viewer.models import load_models
     from hil.ui.viewer.server import Viewer
 
     feed = open_feed(recording, run_id, broker)
     viewer = Viewer(feed, load_models(model or (), feed.scenario), listen)
-    with contextlib.suppress(KeyboardInterrupt):
+    with ending_signals(viewer.stop):
         print(f"Open {viewer.url} in a browser. Ctrl-C ends the viewer, and leaves a run going.", flush=True)
         viewer.serve()

@@ -56,7 +56,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self.theme = "ansi-dark"  # the terminal's own colours, whether it is dark or light
         self._feed = feed
         self._started_by_run = started_by_run
-        self._snapshot = feed.look()
+        self._snapshot = feed.snapshot()
         self._map = MapView(feed.scenario)
         self._agent_list = AgentList(feed.scenario)
         self._steering: Steering = (
@@ -156,7 +156,7 @@ class Dashboard(App[None], inherit_bindings=False):
             focus = [self._agent_list.name] if self._agent_list.name else []
             listed = [self._feed.scenario.names[agent] for agent in self._page]
             state_before = self._snapshot.status.state
-            self._snapshot = await in_background(functools.partial(self._feed.look, focus, listed))
+            self._snapshot = await in_background(functools.partial(self._feed.snapshot, focus, listed))
             self._map.update(self._snapshot.scene)
             self._agent_list.update(self._snapshot.scene)
             if self._participant is not None:
@@ -255,7 +255,7 @@ class Dashboard(App[None], inherit_bindings=False):
             return [span(" The run is over. This is the last that was seen of it.", "bold")]
         if failure := next((e for e in self._snapshot.events if e.level == "error" and e.t == status.t), None):
             return [span(f" ✗ {failure.text}", "bold red")]
-        if self._participant is not None and (reason := self._participant.outlook.suspended):
+        if self._participant is not None and (reason := self._participant.participant_view.suspended):
             return [span(f" SUSPENDED: {reason}.", "bold yellow")]
         return []
 
@@ -270,7 +270,7 @@ class Dashboard(App[None], inherit_bindings=False):
         notes = []
         if self._participant is not None:
             camera.is_following = True
-            names = [self._participant.name, *(each["id"] for each in self._participant.outlook.sees)]
+            names = [self._participant.name, *(each["id"] for each in self._participant.participant_view.sees)]
             only = [scenario.numbers.get(name, -1) for name in names]
             notes = [f"what {self._participant.name} sees"]
         elif camera.is_following:
@@ -306,7 +306,7 @@ class Dashboard(App[None], inherit_bindings=False):
         snapshot = self._snapshot
         match title:
             case "Person" if self._participant is not None:
-                return panels.person(self._participant.name, self._participant.outlook, width, height)
+                return panels.person(self._participant.name, self._participant.participant_view, width, height)
             case "Agents":
                 return panels.agents(snapshot, self._page, self._agent_list.selected, width, height)
             case "Checks" if isinstance(self._feed, RecordedFeed):

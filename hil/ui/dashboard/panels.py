@@ -12,7 +12,7 @@ from rich.segment import Segment
 from hil.core.messages import Source
 from hil.core.scene import Scene
 from hil.core.text import printable
-from hil.models.participant.outlook import Outlook
+from hil.models.participant.view import ParticipantView
 from hil.ui.dashboard import marks
 from hil.ui.dashboard.lines import Column, Line, rule, span, sparkline, table
 from hil.ui.feeds import Snapshot
@@ -183,15 +183,15 @@ def decision(snapshot: Snapshot, name: str | None, width: int, height: int) -> l
     return [rule(f"Decision of {name}", width), *(lines or [[span("it has logged none", "dim")]])][:height]
 
 
-def person(name: str, outlook: Outlook, width: int, height: int) -> list[Line]:
-    lines = [rule(f"You are {name}" if outlook.is_in_the_world else f"{name} is not in the world", width)]
-    lines += _paragraph([span("App   ", "dim")], outlook.app, "bold", width)
-    if outlook.prompts:
+def person(name: str, participant_view: ParticipantView, width: int, height: int) -> list[Line]:
+    lines = [rule(f"You are {name}" if participant_view.is_in_the_world else f"{name} is not in the world", width)]
+    lines += _paragraph([span("App   ", "dim")], participant_view.app, "bold", width)
+    if participant_view.prompts:
         lines.append([span("Press ", "dim")])
-        for number, prompt in enumerate(outlook.prompts[:9], start=1):
+        for number, prompt in enumerate(participant_view.prompts[:9], start=1):
             lines[-1] += [span(f" {number} ", "bold reverse cyan"), span(f" {prompt}  ")]
-    sights = [f"{each['id']} {each['distance']:.1f} m {_side(each['bearing'])}" for each in outlook.sees]
-    if outlook.is_in_the_world:
+    sights = [f"{each['id']} {each['distance']:.1f} m {_side(each['bearing'])}" for each in participant_view.sees]
+    if participant_view.is_in_the_world:
         lines += _paragraph([span("Sees  ", "dim")], ", ".join(sights) or "nobody", "", width)
     return lines[:height]
 

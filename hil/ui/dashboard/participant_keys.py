@@ -8,8 +8,8 @@ from typing import Any
 
 from hil.core.errors import HilError
 from hil.core.scene import Scene
-from hil.models.participant.outlook import outlook
 from hil.models.participant.protocol import participants
+from hil.models.participant.view import participant_view
 from hil.run.controls import Controls
 from hil.ui.dashboard.background import in_background
 from hil.ui.dashboard.keys import Key, key_pair
@@ -42,7 +42,7 @@ class ParticipantKeys:
         """A person who boards a bus leaves the world, and comes back as another participant."""
         if self.name not in scene:
             self.name = next((name for name in self._names if name in scene), self.name)
-        self.outlook = outlook(scene, self.name)
+        self.participant_view = participant_view(scene, self.name)
 
     def choose(self, name: str | None) -> None:
         if name is not None and name in self._names:
@@ -52,7 +52,7 @@ class ParticipantKeys:
         def press(motion: str, more: str, less: str) -> dict[str, Callable[[], object]]:
             return key_pair(functools.partial(self._press, motion), less, more)
 
-        prompts = enumerate(self.outlook.prompts[:9], start=1)
+        prompts = enumerate(self.participant_view.prompts[:9], start=1)
         answers = {str(number): functools.partial(self._answer, prompt) for number, prompt in prompts}
         return [
             Key("↑ ↓", "Walk on, or back", press("walk", "up", "down"), "walk"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.scene import Scene
-from hil.record.reader import Decided, as_decision
+from hil.record.reader import LoggedDecision, as_decision
 from hil.wire.operator_protocol import Event, PoseFigures, Status, Trend
 
 
@@ -23,7 +23,7 @@ class Snapshot:
     """By agent, for the agents in `listed`."""
     messages: list[Message]
     """The latest message on each subject from or to the agents in `focus`, oldest first."""
-    decisions: list[Decided]
+    decisions: list[LoggedDecision]
     """The latest decision at each stage of the agents in `focus`, oldest first."""
     lost: str | None = None
     """If set, the reason why the feed has no new data. The other fields then keep their last values."""
@@ -35,11 +35,11 @@ class Feed(ABC):
     scenario: Scenario
 
     @abstractmethod
-    def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
+    def snapshot(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
         """The run's current state. If a live run does not answer, this can block for 1.5 s."""
 
 
-def as_decisions(records: Iterable[Frame | Message]) -> list[Decided]:
+def as_decisions(records: Iterable[Frame | Message]) -> list[LoggedDecision]:
     return list(filter(None, map(as_decision, records)))
 
 

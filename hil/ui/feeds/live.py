@@ -27,7 +27,7 @@ class LiveFeed(Feed):
             raise InputError("the run's scenario cannot be read. It may be of another version of hil.") from None
         self._latest = self._unpack(reply)
 
-    def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
+    def snapshot(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
         if self._latest.status.state == "ended":  # Another run may have the same id by now.
             return self._latest
         try:

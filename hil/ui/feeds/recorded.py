@@ -90,7 +90,7 @@ class RecordedFeed(Feed):
         self.seek(next((t for t in self.failures if t > self.t), self.failures[0]))
         return self.t
 
-    def look(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
+    def snapshot(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
         with self._lock:
             if self.is_playing:
                 self.seek(self.t + (time.monotonic() - self._moved_at) * self.speed)

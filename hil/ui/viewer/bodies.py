@@ -15,17 +15,23 @@ from hil.ui.viewer.view import FLAT, ROOT, View
 
 # viser takes the colours of instances as linear, so they come out lighter than these numbers suggest.
 _COLOURS = {"pedestrian": (23, 82, 184), "robot": (207, 64, 1)}
-_OTHER, _PARTICIPANT, _REAL, _STALE = (68, 79, 15), (156, 20, 104), (150, 2, 2), (20, 20, 20)
+_OTHER = (68, 79, 15)
+_PARTICIPANT = (156, 20, 104)
+_REAL = (150, 2, 2)
+_STALE = (20, 20, 20)
 _MOST_LABELS = 40
-_POINT = 0.12  # metres, to draw an observer by
+_POINT = 0.12  # metres; the size at which an agent without a body is drawn
 
 
 class Bodies:
     def __init__(
         self, api: SceneApi, scenario: Scenario, models: dict[str, bytes], on_pick: Callable[[str], None]
     ) -> None:
-        self._api, self._scenario, self._on_pick = api, scenario, on_pick
-        entries, by_agent = scenario.entries, scenario.entry_numbers
+        self._api = api
+        self._scenario = scenario
+        self._on_pick = on_pick
+        entries = scenario.entries
+        by_agent = scenario.entry_numbers
         self._colours = np.array([_COLOURS.get(entry.kind, _OTHER) for entry in entries], np.uint8)[by_agent]
         self._colours[[scenario.numbers[name] for name in participants(scenario)]] = _PARTICIPANT
         self._sizes = (
@@ -38,7 +44,8 @@ class Bodies:
         self._labels: dict[str, LabelHandle] = {}
         self._drawn: dict[str, Ints] = {}
         """By node, the agent that each instance is."""
-        self._people, self._machines = self._add("people", shapes.person()), self._add("machines", shapes.machine())
+        self._people = self._add("people", shapes.person())
+        self._machines = self._add("machines", shapes.machine())
         self._stale_people = self._add("stale-people", shapes.person(), _STALE, wireframe=True)
         self._stale_machines = self._add("stale-machines", shapes.machine(), _STALE, wireframe=True)
         self._rings = self._add("rings", shapes.ring(), _REAL)
@@ -53,7 +60,8 @@ class Bodies:
         is_shown = view.includes(self._scenario.world, scene.motion[:, Z])
         if view.is_first_person:
             is_shown &= scene.agents != self._scenario.numbers.get(view.agent or "")
-        is_stale, is_person = scene.sources == Source.STALE, self._is_person[scene.agents]
+        is_stale = scene.sources == Source.STALE
+        is_person = self._is_person[scene.agents]
         model_names = self._model_names[scene.agents]
         for name, model in self._models.items():
             self._place(model, scene, is_shown & ~is_stale & (model_names == name))
@@ -62,7 +70,8 @@ class Bodies:
             (self._machines, self._stale_machines, is_shown & ~is_person),
         ):
             agents = self._place(solid, scene, is_alike & ~is_stale & (model_names == ""))
-            solid.batched_scales, solid.batched_colors = self._sizes[agents], self._colours[agents]
+            solid.batched_scales = self._sizes[agents]
+            solid.batched_colors = self._colours[agents]
             hollow.batched_scales = self._sizes[self._place(hollow, scene, is_alike & is_stale)]
         agents = self._place(self._rings, scene, is_shown & self._is_real[scene.agents])
         self._rings.batched_scales = self._sizes[agents][:, 0]
@@ -93,11 +102,13 @@ class Bodies:
         for name in self._labels.keys() - wanted:
             self._labels.pop(name).remove()
         for name in wanted:
-            agent, number = scene[name], numbers[name]
+            agent = scene[name]
+            number = numbers[name]
             if name not in self._labels:
                 self._labels[name] = self._api.add_label(f"{ROOT}/name-{number}", name, anchor="bottom-center")
             label = self._labels[name]
-            marks = ["real"] * bool(self._is_real[number]) + ["stale"] * (agent.source == "stale")
+            applies = {"real": self._is_real[number], "stale": agent.source == "stale"}
+            marks = [mark for mark in applies if applies[mark]]
             label.text = f"{name} ({', '.join(marks)})" if marks else name
             label.position = agent.position + np.array([0, 0, self._sizes[number, 2] + 0.1])
             label.depth_test = view.is_first_person

@@ -58,9 +58,9 @@ class Camera:
 
     def reset(self) -> None:
         """Undo what the mouse has done."""
-        # viser moves the target along with the position, and then sends ours only if it differs from the last that
-        # it knows of. A report from the tab between the two would leave the camera looking at nothing. Reports are
-        # taken in on viser's loop, so there none can come between.
+        # viser moves the target with the position, and skips a target that equals the last one that it knows.
+        # So a report from the tab between the two settings would leave the camera looking at nothing.
+        # viser handles reports on its loop, where none can come between.
         self._loop.call_soon_threadsafe(self._place)
 
     def _place(self) -> None:

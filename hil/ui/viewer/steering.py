@@ -10,7 +10,7 @@ import numpy as np
 from viser import CommandHandle, GuiApi, GuiButtonHandle
 
 from hil.core.errors import HilError
-from hil.models.participant.outlook import Outlook
+from hil.models.participant.view import ParticipantView
 from hil.run.controls import Controls
 from hil.ui.viewer.text import alert, lines
 
@@ -51,21 +51,25 @@ class Steering:
         self._keys = gui.add_html(lines(_HELP) + iframe, visible=False)
         self._commands = [self._add_command(key) for key in _MOTIONS]
 
-    def show(self, name: str, outlook: Outlook | None, is_first_person: bool) -> bool:
-        """`outlook` is None for an agent that is not a participant. Returns whether the person is moving."""
+    def show(self, name: str, participant_view: ParticipantView | None, is_first_person: bool) -> bool:
+        """`participant_view` is None for an agent that is not a participant. Returns whether the person is moving."""
         self._name = name
-        self._folder.visible = outlook is not None
-        is_steering = self._controls is not None and outlook is not None and is_first_person
+        self._folder.visible = participant_view is not None
+        is_steering = self._controls is not None and participant_view is not None and is_first_person
         self._keys.visible = is_steering
         for command in self._commands:
             command.disabled = not is_steering
-        if outlook is not None:
-            seen = ", ".join(f"{other['id']} {other['distance']:.1f} m" for other in outlook.sees[:_MOST_SEEN])
-            more = f" and {len(outlook.sees) - _MOST_SEEN} more" if len(outlook.sees) > _MOST_SEEN else ""
-            suspension = alert(f"Suspended: {outlook.suspended}.") if outlook.suspended else ""
-            self._app.content = suspension + lines(outlook.app)
-            self._sight.content = lines(f"Sees {seen or 'nobody'}{more}." if outlook.is_in_the_world else "")
-            self._show_prompts(outlook.prompts)
+        if participant_view is not None:
+            seen = ", ".join(f"{other['id']} {other['distance']:.1f} m" for other in participant_view.sees[:_MOST_SEEN])
+            more = (
+                f" and {len(participant_view.sees) - _MOST_SEEN} more"
+                if len(participant_view.sees) > _MOST_SEEN
+                else ""
+            )
+            suspension = alert(f"Suspended: {participant_view.suspended}.") if participant_view.suspended else ""
+            self._app.content = suspension + lines(participant_view.app)
+            self._sight.content = lines(f"Sees {seen or 'nobody'}{more}." if participant_view.is_in_the_world else "")
+            self._show_prompts(participant_view.prompts)
         return self._steer()
 
     def _add_command(self, key: Key) -> CommandHandle:

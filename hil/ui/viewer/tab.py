@@ -8,8 +8,8 @@ from viser import ClientHandle
 
 from hil.core.messages import Source
 from hil.core.scene import AgentState, Scene
-from hil.models.participant.outlook import outlook
 from hil.models.participant.protocol import participants
+from hil.models.participant.view import participant_view
 from hil.ui.feeds import LiveFeed, RecordedFeed, Snapshot
 from hil.ui.viewer.bodies import Bodies
 from hil.ui.viewer.building import Building
@@ -31,8 +31,11 @@ class Tab:
     def __init__(
         self, client: ClientHandle, loop: AbstractEventLoop, feed: LiveFeed | RecordedFeed, models: Models
     ) -> None:
-        self._client, self._scenario, gui = client, feed.scenario, client.gui
-        self._is_live, self._participants = isinstance(feed, LiveFeed), participants(feed.scenario)
+        gui = client.gui
+        self._client = client
+        self._scenario = feed.scenario
+        self._is_live = isinstance(feed, LiveFeed)
+        self._participants = participants(feed.scenario)
         self._floor_names = [floor.name for floor in feed.scenario.world.floors]
         listed = [name for entry in feed.scenario.entries if entry.moves for name in entry.names[:_LISTED]]
 
@@ -43,7 +46,8 @@ class Tab:
         self._details = gui.add_html("")
         self._steering = Steering(gui, feed.controls if isinstance(feed, LiveFeed) else None)
         self._floor = gui.add_dropdown("Floor", [_ALL_FLOORS, *self._floor_names], visible=len(self._floor_names) > 1)
-        self._shows_sensors, self._shows_names = gui.add_checkbox("Sensors", True), gui.add_checkbox("Names", True)
+        self._shows_sensors = gui.add_checkbox("Sensors", True)
+        self._shows_names = gui.add_checkbox("Names", True)
 
         self._camera = Camera(client, loop, feed.scenario)
         self._building = Building(client.scene, feed.scenario.world, models.buildings)
@@ -60,7 +64,8 @@ class Tab:
         if snapshot.lost:
             scene = dataclasses.replace(scene, sources=np.full_like(scene.sources, Source.STALE))
         self._stay_with_the_person(scene)
-        name, mode = self.selected or "", self._mode.value
+        name = self.selected or ""
+        mode = self._mode.value
         agent = scene[name] if name in scene else None  # noqa: SIM401 (a scene is no dict)
         view = View(
             self.selected,
@@ -69,7 +74,7 @@ class Tab:
             self._shows_sensors.value,
             self._shows_names.value,
         )
-        seen = outlook(scene, name) if name in self._participants else None
+        seen = participant_view(scene, name) if name in self._participants else None
         is_moving = self._steering.show(name, seen, view.is_first_person)
         with self._client.atomic():
             self._camera.show(mode, agent)
@@ -89,7 +94,7 @@ class Tab:
         self._agent.value = name  # type: ignore[misc]
 
     def _stay_with_the_person(self, scene: Scene) -> None:
-        """After a ride, they are another participant."""
+        """After a bus ride, the person is another participant. The selection follows them."""
         if self.selected in self._participants and self.selected not in scene:
             here = [name for name in self._participants if name in scene]
             if len(here) == 1:
@@ -102,7 +107,8 @@ class Tab:
 
     def _summary(self, snapshot: Snapshot, scene: Scene) -> str:
         status = snapshot.status
-        warning, state = (alert(f"Lost: {snapshot.lost}"), "last seen") if snapshot.lost else ("", status.state)
+        warning = alert(f"Lost: {snapshot.lost}") if snapshot.lost else ""
+        state = "last seen" if snapshot.lost else status.state
         simulated, measured, extrapolated, stale = np.bincount(scene.sources, minlength=len(Source))
         return warning + lines(
             f"{'Live' if self._is_live else 'Recording'}, {state} at {status.t:.1f} of {status.duration:g} s",

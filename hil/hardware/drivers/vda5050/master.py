@@ -40,7 +40,6 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
 
     def __init__(self, settings: Vda5050MasterSettings) -> None:
         super().__init__(settings)
-        self._start_unix_time = 0.0
         self._channel = Channel(self, settings.spelling)
         self._sender = ActionSender(self._channel)
         self._polling = Polling(self._sender, settings.stale_after)
@@ -55,10 +54,6 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         self._warnings: list[str] = []
         self._alerted: set[str] = set()
 
-    def set_date(self, unix_time: float, now: float) -> None:
-        super().set_date(unix_time, now)
-        self._start_unix_time = unix_time
-
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("state", "visualization", "connection")]
 
@@ -67,10 +62,10 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
 
         A vehicle skips an action whose id it knows. So the ids are made from the date, and differ between runs.
         """
-        run_id = f"{hash_text(repr(self._start_unix_time)) % 2**48:012x}"
+        run_id = f"{hash_text(repr(self.start_date)) % 2**48:012x}"
         message = instant_actions(f"{ID_PREFIX}{run_id}", "startPause", "cancelOrder")
         channel = Channel(self, self.settings.spelling)  # A separate channel leaves no gap in the `headerId` numbers.
-        return [channel.packet("instantActions", message, self._start_unix_time)]
+        return [channel.packet("instantActions", message, self.start_date)]
 
     def command_topics(self) -> set[str]:
         return {self._channel.topic(name) for name in ("order", "instantActions")}

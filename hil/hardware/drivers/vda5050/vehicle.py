@@ -6,6 +6,7 @@ state comes back.
 """
 
 import contextlib
+import functools
 import math
 from collections import deque
 from typing import Any
@@ -45,7 +46,6 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
 
     def __init__(self, settings: Vda5050VehicleSettings) -> None:
         super().__init__(settings)
-        self._start_unix_time = 0.0
         self._channel = Channel(self)
         self.book = OrderBook(settings.map_id, settings.actions, self.precision)
         self._pose: Pose | None = None
@@ -65,17 +65,17 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             return Goal(None)
         return Goal(target.point, self.book.top_speed, target.theta)
 
-    def set_date(self, unix_time: float, now: float) -> None:
-        super().set_date(unix_time, now)
-        self._start_unix_time = unix_time
-
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("order", "instantActions", "state")]
 
     def will(self) -> Packet:
+        return self._will
+
+    @functools.cached_property
+    def _will(self) -> Packet:
         """The broker gets the will when the link opens, so its timestamp is the date of the start."""
         broken = Connection(connection_state="CONNECTIONBROKEN")
-        return self._channel.packet("connection", broken, self._start_unix_time)
+        return self._channel.packet("connection", broken, self.start_date)
 
     def opened(self, now: float) -> None:
         self._goal = None

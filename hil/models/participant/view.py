@@ -8,7 +8,7 @@ from hil.models.participant.protocol import APP, PARTICIPANT
 
 
 @dataclass(frozen=True)
-class Outlook:
+class ParticipantView:
     is_in_the_world: bool
     suspended: str | None
     """Why the person cannot act now."""
@@ -19,14 +19,14 @@ class Outlook:
     """The answers that can be given now."""
 
 
-def outlook(scene: Scene, name: str) -> Outlook:
+def participant_view(scene: Scene, name: str) -> ParticipantView:
     is_here = name in scene
     body = _latest(scene, PARTICIPANT, name) if is_here else {}
     app = _latest(scene, APP, name)
     # The app can be a user's own mind, which may send anything.
     offered = app["prompts"] if isinstance(app.get("prompts"), list) else []
     prompts = [*map(str, offered), *body.get("prompts", ())] if is_here and not body.get("suspended") else []
-    return Outlook(is_here, body.get("suspended"), body.get("sees", []), str(app.get("text", "")), prompts)
+    return ParticipantView(is_here, body.get("suspended"), body.get("sees", []), str(app.get("text", "")), prompts)
 
 
 def _latest(scene: Scene, subject: str, sender: str) -> dict[str, Any]:

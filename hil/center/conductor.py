@@ -418,6 +418,8 @@ class Conductor:
             self._wake.set()
 
     def _on_host_heartbeat(self, name: str, heartbeat: HostHeartbeat) -> None:
+        if self.phase == "ended" and heartbeat.phase == "joining":
+            return  # After a rewind, a host from `hil host` is already asking the next segment to admit it.
         problems = self._supervisor.on_heartbeat(name, heartbeat)
         if self.phase == "waiting" and self._supervisor.failure is not None:
             self._fail_to_start(self._supervisor.failure)

@@ -2,13 +2,12 @@
 
 import contextlib
 import faulthandler
-import os
 import sys
 
 from hil.center.background_judge import BatchJudge
 from hil.core.errors import HilError
 from hil.core.user_code.hangs import time_limit
-from hil.host.child_process import Parent, connect_to_parent, on_parent_exit
+from hil.host.child_process import Parent, connect_to_parent, kill_own_group, on_parent_exit
 from hil.host.garbage_collection import collect_rarely, freeze_startup_objects
 
 _LAST_RESORT = 30.0  # seconds, beyond the limit of a call, after which a process that handles no signals exits
@@ -33,7 +32,7 @@ def _serve(parent: Parent) -> None:
 def _main() -> None:
     collect_rarely()
     parent = connect_to_parent()
-    on_parent_exit(parent.lifeline, lambda: os._exit(3))
+    on_parent_exit(parent.lifeline, kill_own_group)
     with contextlib.suppress(EOFError, ConnectionError):  # The center has gone.
         try:
             _serve(parent)

@@ -1,4 +1,4 @@
-"""Starts a module of hil in a child process that does not outlive its parent.
+"""Starts a module of hil in a child process. Neither the child nor a program that it starts outlives the parent.
 
 The child inherits three descriptors:
 
@@ -7,6 +7,7 @@ The child inherits three descriptors:
 - a file for its stack traces, which it can write even while one of its threads holds the GIL.
 """
 
+import atexit
 import concurrent.futures
 import contextlib
 import faulthandler
@@ -66,7 +67,7 @@ class ChildProcess:
 
     def users_line(self) -> str:
         """The user's line at which the child is stuck or has crashed, as `failures.users_line` gives it."""
-        self._process.send_signal(signal.SIGUSR1)
+        self._signal(signal.SIGUSR1)
         deadline = time.monotonic() + _STACK_TIMEOUT
         while not (line := self._read_stacks()) and not self.exited.done() and time.monotonic() < deadline:
             time.sleep(0.005)
@@ -77,7 +78,7 @@ class ChildProcess:
         self._lifeline.close()
 
     def kill(self) -> None:
-        self._process.kill()
+        self._signal(signal.SIGKILL)
         self.exited.result()
 
     def close(self) -> None:
@@ -86,7 +87,17 @@ class ChildProcess:
         self._lifeline.close()
         self._stack_file.close()
 
+    def _signal(self, number: int) -> None:
+        """`Popen.send_signal` could reap the child, which `_wait` must do."""
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
     def _wait(self) -> None:
+        with contextlib.suppress(ChildProcessError, ProcessLookupError):
+            # The child is not reaped yet, so no other process can have been given the id of its group.
+            os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+            os.killpg(self.pid, signal.SIGKILL)
         code = self._process.wait()
         ending = f"exited with status {code}"
         if code < 0:
@@ -114,7 +125,19 @@ def connect_to_parent() -> Parent:
         os.set_inheritable(descriptor, False)  # Programs that the user's code starts must not keep them open.
     faulthandler.enable(stack_file)
     faulthandler.register(signal.SIGUSR1, stack_file)
+    atexit.register(_kill_group_if_orphaned, os.getpid(), os.getppid())  # It runs after the user's exit handlers.
     return Parent(Connection(connection), lifeline, stack_file)
+
+
+def kill_own_group() -> None:
+    """For a child whose parent is gone: ends it at once, with every program that it has started."""
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _kill_group_if_orphaned(child: int, parent: int) -> None:
+    is_the_child = os.getpid() == child  # A fork inherits the exit handlers.
+    if is_the_child and os.getppid() != parent:
+        kill_own_group()
 
 
 def on_parent_exit(lifeline: int, callback: Callable[[], object]) -> None:

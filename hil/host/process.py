@@ -13,7 +13,7 @@ import time
 from hil.core.errors import HilError
 from hil.core.user_code.hangs import line_in_thread
 from hil.core.user_code.project import Project
-from hil.host.child_process import Parent, connect_to_parent, on_parent_exit
+from hil.host.child_process import Parent, connect_to_parent, kill_own_group, on_parent_exit
 from hil.host.connection import ORPHAN_TIMEOUT
 from hil.host.garbage_collection import collect_rarely
 from hil.host.serve import serve
@@ -44,7 +44,7 @@ async def _serve_until_signalled(name: str, run: str, broker: Broker, parent: Pa
         with contextlib.suppress(RuntimeError):  # The loop has ended.
             loop.call_soon_threadsafe(leave.set)
         time.sleep(_TIME_TO_LEAVE)
-        os._exit(_FAILED)  # A mind is stuck, and nobody is left to end this process.
+        kill_own_group()  # A mind is stuck, and nobody is left to end this process.
 
     def new_bus() -> Bus:
         prefix = topics.prefix(run)

@@ -3,7 +3,6 @@
 import dataclasses
 import gc
 import math
-import os
 import resource
 import shutil
 import sys
@@ -17,7 +16,7 @@ from hil.core.model import import_models
 from hil.core.scenario import Scenario
 from hil.core.user_code.failures import describe
 from hil.core.user_code.project import Project
-from hil.host.child_process import connect_to_parent, on_parent_exit
+from hil.host.child_process import connect_to_parent, kill_own_group, on_parent_exit
 from hil.host.garbage_collection import collect_rarely
 from hil.run.run import Run
 from hil.sweeps.statistics.table import LAST, MARGIN, MEAN, VALUE, Row
@@ -66,7 +65,7 @@ def _run(source: ScenarioSource, folder: str) -> Row:
 
 def _exit(folder: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
+    kill_own_group()
 
 
 def _serve(connection: Connection, folder: str) -> None:

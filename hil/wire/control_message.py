@@ -1,5 +1,6 @@
 """The base of the JSON messages that run a run, and the splitting of those that are larger than a packet."""
 
+import re
 from collections.abc import Collection
 from typing import Annotated, Any, AnyStr, ClassVar, Self
 
@@ -28,12 +29,8 @@ class ControlMessage(BaseModel):
         try:
             return cls.model_validate_json(payload)
         except ValidationError as error:
-            raise BadPacket(f"not a {cls.description()}") from error
-
-    @classmethod
-    def description(cls) -> str:
-        """The class's name as words."""
-        return "".join(f" {letter.lower()}" if letter.isupper() else letter for letter in cls.__name__).strip()
+            words = re.findall("[A-Z][a-z]*", cls.__name__)
+            raise BadPacket(f"not a {' '.join(words).lower()}") from error
 
 
 def split(data: AnyStr, size: int) -> list[AnyStr]:

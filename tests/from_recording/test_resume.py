@@ -15,6 +15,16 @@ from tests.record.support import command
 from tests.support import LOBBY, SCENARIOS, room, thorough
 
 SHIPPED = sorted(path for path in SCENARIOS.rglob("*.yaml") if "bench" not in path.name)
+SLOW_TO_EXIT = """
+import atexit, sys, time
+import hil
+
+if sys.argv[-1] == "sim-1":
+    atexit.register(time.sleep, 5)
+
+class Mind(hil.Agent):
+    def step(self, state, me): pass
+"""
 ROVER = {"id": "rover", "kind": "robot", "at": [1, 5], "goal": [9, 5]}
 CROWD = {"id": "crowd", "kind": "pedestrian", "count": 6, "area": [[3, 1], [8, 9]], "goal": "random"}
 
@@ -141,6 +151,23 @@ def test_a_paced_run_is_rewound_too(write):
         result = run.finish()
     assert result.sim_seconds == 1
     assert hil.rerun(result.recording).digest == result.digest
+
+
+def test_a_host_that_was_started_by_hand_joins_again_after_every_rewind(broker, write):
+    """The ended segment waits for its local host to exit. It must not refuse the other host in that time."""
+    write("slow.py", SLOW_TO_EXIT)
+    slow = {"id": "slow", "kind": "agent", "at": [5, 1], "mind": "slow:Mind"}
+    scenario = write("s.yaml", room(ROVER, slow, duration="6s"))
+    bench = write("b.yaml", {"broker": broker.url, "hosts": {"pi": {"agents": ["rover"]}}, "timeouts": {"join": "30s"}})
+    with (
+        support.background(*support.HIL, "host", "pi", "--broker", broker.url) as host,
+        hil.Run(scenario, bench=bench, clock="lockstep", paused=True) as run,
+    ):
+        for _ in range(2):
+            run.advance(1)
+            assert run.rewind(0.5) == 0.5
+        assert run.wait().verdict == "unchecked"
+        assert host.wait() == 0
 
 
 def test_without_a_recording_there_is_no_way_back(write):

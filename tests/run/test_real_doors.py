@@ -43,7 +43,7 @@ LINES = {"driver": "serial-lines", "port": "unused", "read": {"state": "s"}, "se
 )
 def test_an_estimate_needs_the_users_own_times(write, devices, keys, lack):
     scenario = load_scenario(write("s.yaml", room(GATE | keys)))
-    reason = load_bench(write("b.yaml", {"devices": {"gate": devices}})).unstated(scenario, None)
+    reason = load_bench(write("b.yaml", {"devices": {"gate": devices}})).why_not_armable(scenario, None)
     assert reason is None if lack is None else f"`{lack}`" in reason
 
 

@@ -19,7 +19,8 @@ import hil
 from hil.hardware.drivers import find_driver
 from hil.hardware.links.fake_server import FakeServer
 
-sys.path.append(str(workloads.TOOLS.parent))
+# The folder goes first, because gmqtt installs a package that is also called tests.
+sys.path.insert(0, str(workloads.TOOLS.parent))
 from tests.support import LabBroker
 
 ROVER = BENCH["devices"]["rover"]

@@ -43,9 +43,10 @@ def arm_again(run: str) -> None:
 
 
 def find_again(run: str, pose: tuple[float, float, float]) -> None:
-    """An unplugging loses the pose of a robot that has only odometry."""
+    """An unplugging loses the pose only of a moving robot. To place one that stood still would make the run invalid."""
     time.sleep(4)
-    hil.connect(run).place("rover", *pose)
+    if hil.connect(run).status().devices[0].pose is None:
+        hil.connect(run).place("rover", *pose)
 
 
 def holdings(center: psutil.Process) -> dict[str, tuple[float, int, int]]:

@@ -1,7 +1,9 @@
 """Records a run, live or rerun, and computes its result."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
+from hil.analysis.input_digest import InputDigest
 from hil.analysis.judge import Judgement
 from hil.analysis.measures import Measures
 from hil.analysis.result import Result
@@ -22,12 +24,14 @@ from hil.wire.topics import Log
 
 
 class ResultBuilder:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, lockstep_inputs: Iterable[str]) -> None:
+        """`lockstep_inputs` are the entries whose devices or outside programs run in lockstep."""
         self.scene_builder = SceneBuilder(scenario)
         """The run's one live scene. The recording's keyframes and the displays are made from it."""
         self.has_device_input = False
         self._scenario = scenario
         self._measures = Measures()
+        self._input_digest = InputDigest(scenario, lockstep_inputs)
         self._findings: list[Finding] = []
         self._path: Path | None = None
         self._recorder: Recorder | None = None
@@ -52,6 +56,7 @@ class ResultBuilder:
             problem = self._stop_recording(error)
         if not topics.is_log(stream):
             self.scene_builder.add(item)
+            self._input_digest.add(item)
             if isinstance(item, Message):
                 self._measures.add(item)
         elif isinstance(item, Message):
@@ -68,7 +73,7 @@ class ResultBuilder:
     def finish(self, judgement: Judgement, totals: RunTotals, wall_seconds: float, dropped: dict[str, int]) -> Result:
         """Decide the verdict, and close the recording with it."""
         statistics = Statistics(
-            digest=totals.digest(),
+            digest=totals.digest(self._input_digest.value()),
             wall_seconds=wall_seconds,
             agent_steps=totals.agent_steps,
             ticks=totals.ticks,

@@ -26,6 +26,6 @@ class RunTotals:
         self.by_host[host] = (ticks + totals.ticks, missed + totals.missed_ticks)
         self.hashes |= totals.hashes
 
-    def digest(self) -> str:
+    def digest(self, inputs: bytes = b"") -> str:
         hashes = np.array([self.hashes.get(agent, 0) for agent in range(self.agents)], "<u8")
-        return hashlib.blake2b(hashes.tobytes(), digest_size=16).hexdigest()
+        return hashlib.blake2b(hashes.tobytes() + inputs, digest_size=16).hexdigest()

@@ -97,7 +97,7 @@ def _invalidates(problem: Problem, has_failure: bool) -> bool:
 
 
 def _gate_stops(problems: Iterable[Problem]) -> dict[str, Outcome]:
-    """The bench checks geofences and obstacles. An agent's first stop for each of the two is a failed check."""
+    """The bench checks geofences, obstacles and firmware. An agent's first problem of each kind is a failed check."""
     stops: dict[str, Outcome] = {}
     for problem in problems:
         if problem.kind in FAILING_KINDS:

@@ -42,7 +42,7 @@ class AgentCommands:
                 raise InputError(f"'{device.agent}' stays disarmed: {cause}.")
 
     def disarm(self, agent: str | None) -> int:
-        return self._order("disarm", self._with_devices(agent), self._conductor.now_ns)
+        return self._order("disarm", self._with_devices(agent), self._time_for_devices())
 
     def place(self, agent: str | None, pose: Goal) -> int:
         if agent is None or not isinstance(pose, tuple) or len(pose) != 3:
@@ -110,10 +110,15 @@ class AgentCommands:
             raise InputError("this run has no devices." if agent is None else f"'{agent}' is not a device.")
         return agents
 
+    def _time_for_devices(self) -> int:
+        """Paced devices obey at once. In lockstep, time that has been granted is never taken back."""
+        scheduler = self._conductor.scheduler
+        return scheduler.schedule.until_ns + 1 if scheduler.is_lockstep else self._conductor.now_ns
+
     def _order_with_proof(self, action: Action, agents: range, **details: Any) -> int:
         prover = self._conductor.hosts.prover
         proofs = {name: prover.prove(name) for name, first in self._attached.items() if first in agents}
-        return self._order(action, agents, self._conductor.now_ns, proofs=proofs, **details)
+        return self._order(action, agents, self._time_for_devices(), proofs=proofs, **details)
 
     def _order(self, action: Action, agents: range, at_ns: int, **details: Any) -> int:
         self._conductor.order(action, agents, at_ns, **details)

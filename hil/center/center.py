@@ -20,6 +20,7 @@ from hil.center.locks.machine import locked
 from hil.center.request_server import RequestServer
 from hil.center.run_plan import RunPlan
 from hil.center.segment import Segment
+from hil.config.bench import MAIN_SUBNET
 from hil.core.errors import HilError, InputError
 from hil.core.scene import Scene
 from hil.core.time import to_ns
@@ -66,15 +67,18 @@ class Center:
         """Raises `HilError` if the run cannot start."""
         plan = self._plan
         async with contextlib.AsyncExitStack() as stack:
-            if not plan.fake:
+            if not plan.is_private:
                 stack.enter_context(locked(plan.bench))
             for subnet, broker in plan.brokers.items():
                 is_managed = broker.url == MANAGED
                 self.brokers[subnet] = stack.enter_context(Mosquitto(broker)).broker if is_managed else broker
-            locks = None if plan.fake else stack.enter_context(BrokerLocks(plan.bench, self.brokers))
+            program_broker = self.brokers[MAIN_SUBNET]
+            if plan.needs_a_broker_for_programs:
+                program_broker = stack.enter_context(Mosquitto()).broker
+            locks = None if plan.is_private else stack.enter_context(BrokerLocks(plan.bench, self.brokers))
             await stack.enter_async_context(self._requests.serving())
             while True:
-                result = await self._segment.run(self.brokers, locks)
+                result = await self._segment.run(self.brokers, program_broker, locks)
                 if self._rewind is None or self._is_interrupted or not await self._prepare_next_segment(self._rewind):
                     return result
 
@@ -128,7 +132,9 @@ class Center:
         return Reply(id=request.id, at=request.time, status=self.status())
 
     async def _rewind_to(self, t_ns: int) -> None:
-        if self._plan.bench.devices or self._plan.bench.file.outside:
+        bench = self._plan.bench
+        can_start_anew = self._plan.clock == "lockstep" and (bench.file.programs or not bench.has_programs_in_the_loop)
+        if (bench.devices or bench.file.outside) and not can_start_anew:
             raise InputError("devices and outside programs cannot go back in time. Use `hil resume` on the recording.")
         if self._recording is None:
             raise InputError("a run is rewound from its recording, and this one keeps none.")
@@ -140,10 +146,13 @@ class Center:
     async def _prepare_next_segment(self, rewind: _Rewind) -> bool:
         """Keep the recording so far under another name, and go on from it, paused. Returns false if that fails."""
         assert self._recording is not None
+        plan = self._plan
         names = (self._recording.with_suffix(f".take{number}.mcap") for number in itertools.count(1))
         earlier = self._recording.rename(next(name for name in names if not name.exists()))
         try:
-            point = await asyncio.to_thread(lambda: rewind_point(Recording(earlier), rewind.to_ns, self._plan.source))
+            point = await asyncio.to_thread(
+                lambda: rewind_point(Recording(earlier), rewind.to_ns, plan.source, plan.bench)
+            )
         except HilError as error:
             earlier.rename(self._recording)
             rewind.prepared.set_exception(error)

@@ -95,7 +95,7 @@ def _run_host(name: str, run: str, broker: Broker, modules: Modules) -> str:
 
     async def host(folder: str) -> str:
         ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        async with child_host(name, run, broker, ended.set_result, [folder]):
+        async with child_host(name, run, broker, broker, ended.set_result, [folder]):
             return await ended
 
     secede()  # The hosts wait for each other, so none may wait for a free thread.

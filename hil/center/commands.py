@@ -6,9 +6,10 @@ from collections.abc import Callable, Coroutine
 from hil.center.agent_commands import AgentCommands
 from hil.center.conductor import Conductor
 from hil.center.load_control import LoadControl
-from hil.center.run_plan import RunPlan
+from hil.center.run_plan import RunPlan, why_only_real_time
 from hil.core.errors import InputError
 from hil.core.messages import to_json
+from hil.core.orders import DEVICE_ACTIONS
 from hil.core.time import to_ns, to_seconds
 from hil.wire.operator_protocol import CheckStatus, Reply, Request, Speed, Status
 
@@ -82,12 +83,12 @@ class OperatorCommands:
             return await self._stop()
         if request.command == "arm":
             return await self._arm(request.agent)
-        if request.command == "advance" and self._plan.bench.devices:
+        if request.command == "advance" and self._plan.has_paced_devices:
             return await self._advance_with_devices(to_ns(request.time or 0.0))
         self._conductor.require_running()
         at_ns = self._apply(request)
         self._conductor.announce(request.model_dump(exclude=_NOT_RECORDED, exclude_none=True), at_ns)
-        await self._confirm()
+        await (self._confirm_by_devices(at_ns) if request.command in DEVICE_ACTIONS else self._confirm())
         return at_ns
 
     def _apply(self, request: Request) -> int:
@@ -141,7 +142,7 @@ class OperatorCommands:
         self._conductor.require_running()
         at_ns = self._agents.arm(agent)
         self._conductor.announce({"command": "arm"} if agent is None else {"command": "arm", "agent": agent}, at_ns)
-        await self._confirm()
+        await self._confirm_by_devices(at_ns)
         self._agents.require_armed(agent)
         return at_ns
 
@@ -169,13 +170,22 @@ class OperatorCommands:
         self._command_serial = self._conductor.serial
         await self._conductor.wait_for_confirmation()
 
+    async def _confirm_by_devices(self, at_ns: int) -> None:
+        """In lockstep, the devices' status shows the effect of an order only once their host has reached its time."""
+        conductor = self._conductor
+        await self._confirm()
+        if self._scheduler.is_lockstep:
+            await conductor.wait_until(lambda: conductor.hosts.complete_ns >= at_ns)
+            conductor.send_heartbeat()
+            await self._confirm()
+
     def _set_speed(self, speed: Speed | None) -> None:
         if speed is None:
             raise InputError("give a speed: a number, or auto.")
         if self._scheduler.is_lockstep:
             raise InputError("a lockstep run goes as fast as it can. Start it with --speed to pace it.")
-        if self._plan.bench.devices and speed != 1:
-            raise InputError("with devices attached, the speed must be 1.")
+        if speed != 1 and (reason := why_only_real_time(self._plan.scenario)):
+            raise InputError(reason)
         self._load_control.set_speed(speed)
 
     def _steer(self, request: Request) -> Reply:

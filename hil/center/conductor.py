@@ -6,6 +6,7 @@ Whatever goes wrong, the run ends, and a problem in its log says why its checks 
 
 import asyncio
 import contextlib
+import json
 import math
 import secrets
 import time
@@ -28,6 +29,7 @@ from hil.center.scheduler import Scheduler
 from hil.center.watchdog import Timeouts, Watchdog
 from hil.core.errors import HilError, InputError
 from hil.core.findings import Note, Problem, ProblemKind
+from hil.core.messages import Message
 from hil.core.orders import Action, Order
 from hil.core.time import NEVER, SECOND, to_seconds
 from hil.core.versions import software_version
@@ -35,7 +37,7 @@ from hil.models.participant.protocol import STEER, why_suspended
 from hil.record.packet_merger import PacketMerger, Sink
 from hil.wire import topics
 from hil.wire.bus import Bus
-from hil.wire.codec import BadPacket
+from hil.wire.codec import BadPacket, encode_decision
 from hil.wire.host_protocol import (
     HEARTBEAT_INTERVAL,
     CenterHeartbeat,
@@ -64,14 +66,18 @@ class Listeners:
     """Gets the topic, the payload, and a function that publishes the reply."""
     users_line: Callable[[str], str]
     """Gives the user's line at which a host is stuck or has crashed."""
+    programs_output: Callable[[], str]
+    """Gives sentences with the last lines of the user's programs."""
 
 
 class Conductor:
     def __init__(self, plan: RunPlan, hosts: Sequence[HostPlan], events: list[Event], listeners: Listeners) -> None:
         speed = 1.0 if plan.speed == "auto" else plan.speed
-        self.scheduler = Scheduler(plan.scenario.duration_ns, speed, plan.start_ns, plan.paused)
+        self.scheduler = Scheduler(
+            plan.scenario.duration_ns, speed, plan.start_ns, plan.paused or plan.awaits_controllers
+        )
         self.hosts = HostTable(hosts, software_version())
-        self.orders = OrderList(plan.scenario)
+        self.orders = OrderList(plan.scenario, self.scheduler.is_lockstep)
         self.phase: CenterPhase = "waiting"
         self.started = asyncio.Event()
         self.serial = 0
@@ -90,11 +96,15 @@ class Conductor:
         self._listeners = listeners
         self._gateway = Gateway(plan.subscriptions())
         self._publisher = Publisher(self._gateway, self._merger)
-        self._supervisor = HostSupervisor(self.hosts, self.orders, self._gateway, self.log, lambda: self.known_until)
-        self._outside = OutsidePrograms(plan.bench.file.outside)
+        self._supervisor = HostSupervisor(
+            self.hosts, self.orders, self._gateway, self.log, lambda: self.known_until, listeners.programs_output
+        )
+        self._outside = OutsidePrograms(() if self.scheduler.is_lockstep else plan.bench.file.outside)
         self._participants = ParticipantInput(plan.scenario)
         timeouts = Timeouts(**plan.bench.file.timeouts.model_dump())
-        self._watchdog = Watchdog(self.hosts, self._outside, timeouts, self._warn, listeners.users_line)
+        self._watchdog = Watchdog(
+            self.hosts, self._outside, timeouts, self._warn, listeners.users_line, listeners.programs_output
+        )
         self._id = secrets.token_hex(6)
         self._wake = asyncio.Event()
         self._advanced = asyncio.Event()
@@ -193,6 +203,7 @@ class Conductor:
             delivered_ns=min([self.complete_ns, *(host.heartbeat.received_ns for host in hosts)]),
             orders=self.orders.after(acknowledged),
             awaiting=(*self.hosts.awaited(), *self._outside.awaited()),
+            is_lockstep=self.scheduler.is_lockstep,
             is_rewinding=self._is_rewinding,
             echoes={} if self.scheduler.is_lockstep else echoes,
         )
@@ -297,6 +308,12 @@ class Conductor:
                 self.send_heartbeat()
         self._wake.set()
 
+    async def abort_for_program(self, text: str) -> None:
+        """A run that is still waiting starts first, so that it has a verdict and a recording with the output."""
+        self._outside.stop_waiting()
+        await self.started.wait()
+        self.abort("program", text)
+
     def on_host_exit(self, name: str, how: str) -> None:
         if (loss := self._supervisor.on_exit(name, how, self._listeners.users_line)) is not None:
             self.abort_for(loss, _WIND_DOWN_AFTER_LOSS)
@@ -388,11 +405,7 @@ class Conductor:
     def _dispatch(self, topic: str, payload: bytes) -> None:
         stream, _, sender = topic.rpartition("/")
         if stream.startswith(f"{topics.OUTSIDE}/"):
-            subject = stream.partition("/")[2]
-            if message := self._outside.to_message(
-                subject, sender, payload, self.now_ns, self._publisher.next_sequence
-            ):
-                self._publisher.publish(message)
+            self._on_outside_packet(stream.partition("/")[2], sender, payload)
         elif stream == STEER:
             try:
                 self.steer(sender, payload)
@@ -411,6 +424,13 @@ class Conductor:
             is_another_center = CenterHeartbeat.decode(payload).center != self._id
             if is_another_center and self.phase == "waiting":
                 self._start_failure = InputError("another run on this broker has the same id. Choose another --run-id.")
+
+    def _on_outside_packet(self, subject: str, sender: str, payload: bytes) -> None:
+        item = self._outside.to_item(subject, sender, payload, self.now_ns, self._publisher.next_sequence)
+        if isinstance(item, Message):
+            self._publisher.publish(item)
+        elif item is not None:
+            self.log.record(Log.DECISION, json.loads(encode_decision(item)))
 
     def _on_data(self, stream: str, payload: bytes, is_repair: bool = False) -> None:
         progress_ns, has_closed_gap = self._host_data.add(stream, payload, is_repair)

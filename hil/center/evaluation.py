@@ -24,7 +24,7 @@ class Evaluation:
         self._plan = plan
         self._run = run
         self._recording = recording
-        self._results = ResultBuilder(plan.scenario)
+        self._results = ResultBuilder(plan.scenario, plan.lockstep_inputs)
         self._judge = BackgroundJudge(plan.scenario, plan.source.project, plan.bench.file.timeouts.host)
         self._judgement: Judgement | None = None
         self.scene_builder = self._results.scene_builder

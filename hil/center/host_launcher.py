@@ -30,9 +30,11 @@ class HostLauncher:
         self._memory = MemoryBroker()
         self._line_finders: dict[str, LineFinder] = {}
         classes = classes_of(plan.scenario)
-        self._isolates_minds = plan.source.project.can_isolate(classes)
-        self.steps_user_code_here = not self._isolates_minds and not all(map(is_built_in, classes))
-        """True if the user's minds or models may run in this process."""
+        drivers = [device.driver for devices in plan.bench.devices.values() for device in devices]
+        drivers = [driver for driver in drivers if ":" in driver] if plan.clock == "lockstep" else []
+        self._isolates_user_code = plan.source.project.can_isolate(classes) or plan.bench.project.can_isolate(drivers)
+        self.steps_user_code_here = not self._isolates_user_code and not all(map(is_built_in, [*classes, *drivers]))
+        """True if the user's minds, models or drivers may run in this process."""
 
     def buses(self, brokers: dict[str, Broker]) -> dict[str, Bus]:
         """The center's own connection to each subnet, not yet open."""
@@ -62,7 +64,7 @@ class HostLauncher:
         return self._line_finders[host]() if host in self._line_finders else ""
 
     @contextlib.asynccontextmanager
-    async def running(self, brokers: dict[str, Broker], on_exit: OnExit) -> AsyncIterator[None]:
+    async def running(self, brokers: dict[str, Broker], program_broker: Broker, on_exit: OnExit) -> AsyncIterator[None]:
         """Starts every host that is not remote. At the end, all are ended at the same time."""
         hosts = [host for host in self._plan.hosts if not host.remote]
         on_cluster = [host.name for host in hosts if self._runs_on_cluster(host)]
@@ -74,14 +76,16 @@ class HostLauncher:
             for host in hosts:
                 if host.name not in on_cluster:
                     stacks.append(contextlib.AsyncExitStack())
-                    local_host = self._local_host(host, brokers[host.subnet], on_exit)
+                    local_host = self._local_host(host, brokers[host.subnet], program_broker, on_exit)
                     self._line_finders[host.name] = await stacks[-1].enter_async_context(local_host)
             yield
         finally:
             await asyncio.gather(*(stack.aclose() for stack in stacks))
 
     def _runs_on_cluster(self, host: HostPlan) -> bool:
-        is_placed_by_bench = bool(host.assignment.devices) or host.name in self._plan.bench.file.hosts
+        is_placed_by_bench = (
+            bool(host.assignment.devices or host.assignment.outside) or host.name in self._plan.bench.file.hosts
+        )
         return self._plan.cluster is not None and not is_placed_by_bench
 
     def _cluster_hosts(
@@ -93,12 +97,15 @@ class HostLauncher:
         return cluster_hosts(self._plan.cluster, names, self._run, broker, modules, on_exit)
 
     def _local_host(
-        self, host: HostPlan, broker: Broker, on_exit: OnExit
+        self, host: HostPlan, broker: Broker, program_broker: Broker, on_exit: OnExit
     ) -> contextlib.AbstractAsyncContextManager[LineFinder]:
         memory = self._memory if broker.url == MEMORY else None
-        if memory is not None and not self._isolates_minds:
-            return thread_host(host.name, self._run, memory)
+        device_broker = program_broker if self._plan.fake or self._plan.clock == "lockstep" else broker
+        if memory is not None and not self._isolates_user_code:
+            return thread_host(host.name, self._run, memory, device_broker)
         folders = self._plan.source.project.folders
         if host.assignment.devices:
             folders = (*self._plan.bench.project.folders, *folders)
-        return child_host(host.name, self._run, broker, functools.partial(on_exit, host.name), folders, memory)
+        return child_host(
+            host.name, self._run, broker, device_broker, functools.partial(on_exit, host.name), folders, memory
+        )

@@ -14,8 +14,8 @@ from hil.core.messages import COMMAND, DOOR
 from hil.core.orders import Share
 from hil.core.scenario import Entry, Scenario
 from hil.hardware.readings import Drive
-from hil.wire.host_protocol import Assignment, Clock
-from hil.wire.topics import streams_for
+from hil.wire.host_protocol import Assignment, Clock, ProgramTimeouts
+from hil.wire.topics import ALL_SERVICES, MOVE, SERVICE, streams_for
 
 DEVICE_HOST = "devices"
 
@@ -33,16 +33,26 @@ def plan_hosts(scenario: Scenario, bench: Bench, clock: Clock, count: int, fake:
     names = (name for number in itertools.count(1) if (name := f"sim-{number}") not in sections)
     shares |= {next(names): part for part in _spread(list(entries.values()), count) if part}
 
+    bench_host = None
+    if clock == "lockstep" and (bench.devices or bench.file.outside):
+        local = (name for name in shares if fake or name not in sections or sections[name].local)
+        bench_host = next(local, DEVICE_HOST)
+        shares.setdefault(bench_host, [])
+
     devices: defaultdict[str, dict[str, list[dict[str, Any]]]] = defaultdict(dict)
     for agent, settings in bench.devices.items():
-        devices[settings[0].host or DEVICE_HOST][agent] = [each.model_dump(mode="json") for each in settings]
-    if clash := devices.keys() & shares.keys():
+        host = bench_host or settings[0].host or DEVICE_HOST
+        devices[host][agent] = [each.model_dump(mode="json") for each in settings]
+    if bench_host is None and (clash := devices.keys() & shares.keys()):
         raise InputError(f"host '{min(clash)}' steps agents, and that name is kept for the host of the devices.")
 
     streams = {name: streams_for((scenario.entry_of(s.first) for s in own), scenario) for name, own in shares.items()}
+    if bench_host is not None:
+        streams[bench_host] = _with_streams_of_bench(streams[bench_host], scenario, bench)
     peers = len(shares) - 1 if clock == "lockstep" else 0
+    timeouts = bench.file.timeouts
     plans = []
-    for name in [*shares, *devices]:
+    for name in shares | devices:
         section = sections.get(name, HostSection(local=True))
         assignment = Assignment(
             number=0,
@@ -53,7 +63,9 @@ def plan_hosts(scenario: Scenario, bench: Bench, clock: Clock, count: int, fake:
             starts={agent: pose for agent, pose in bench.starts.items() if agent in devices.get(name, ())},
             fake=fake,
             streams=tuple(sorted(streams.get(name, ()))),
-            topics=_topics_for(devices.get(name, {}).keys(), scenario, bench),
+            outside=bench.file.outside if name == bench_host else (),
+            timeouts=ProgramTimeouts(first_answer=timeouts.join, answer=timeouts.host),
+            topics=() if bench_host else _topics_for(devices.get(name, {}).keys(), scenario, bench),
             peers=peers,
             common_streams=frozenset(set.intersection(*streams.values()) if peers else ()),
         )
@@ -63,8 +75,22 @@ def plan_hosts(scenario: Scenario, bench: Bench, clock: Clock, count: int, fake:
     return plans
 
 
+def _with_streams_of_bench(streams: set[str], scenario: Scenario, bench: Bench) -> set[str]:
+    """For the lockstep host that steps the bench. Only an outside program itself knows which subjects it hears."""
+    subjects = {COMMAND, DOOR}
+    for agent in bench.devices:
+        drivers = bench.drivers_of(agent)
+        subjects.update(subject for driver in drivers for subject in driver.settings.forwarded())
+        if any(driver.role == "controller" for driver in drivers):
+            kind = scenario.entry_of(scenario.select(agent).start).kind
+            streams = streams | {f"{MOVE}/{zone}/{kind}" for zone in scenario.world.zone_names}
+    if bench.file.outside:
+        return {stream for stream in streams if stream.startswith(f"{MOVE}/")} | {ALL_SERVICES}
+    return streams | {f"{SERVICE}/{subject}" for subject in subjects}
+
+
 def _topics_for(agents: Collection[str], scenario: Scenario, bench: Bench) -> tuple[str, ...]:
-    """What the host of these agents' devices must hear."""
+    """What the paced host of these agents' devices must hear."""
     topics = []
     for agent in agents:
         drivers = bench.drivers_of(agent)
@@ -84,6 +110,8 @@ def _spread(entries: list[Entry], hosts: int) -> list[list[Share]]:
     def cost(agents: int, entry: Entry) -> float:
         return (agents + _STEP_OVERHEAD) / entry.period_ns
 
+    if not entries:
+        return []
     fair = sum(cost(len(entry.names), entry) for entry in entries) / hosts
     spare = max(hosts - len(entries), 0)
     pieces: list[tuple[float, Share]] = []

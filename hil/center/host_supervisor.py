@@ -1,5 +1,6 @@
 """Admits the hosts of a run, reads their heartbeats, and reports each one that fails, leaves or is lost."""
 
+import functools
 import time
 from collections.abc import Callable, Iterator
 
@@ -8,7 +9,7 @@ from hil.center.host_table import Host, HostTable
 from hil.center.order_list import OrderList
 from hil.center.run_log import RunLog
 from hil.core.errors import DeviceAbsent, InputError
-from hil.core.findings import Problem
+from hil.core.findings import Problem, ProblemKind
 from hil.wire import topics
 from hil.wire.host_protocol import AssignmentPart, HostHeartbeat
 
@@ -19,7 +20,13 @@ class HostSupervisor:
     """It returns problems, and leaves it to the conductor to end the run. `known_until` gives the time to date them."""
 
     def __init__(
-        self, hosts: HostTable, orders: OrderList, gateway: Gateway, log: RunLog, known_until: Callable[[], float]
+        self,
+        hosts: HostTable,
+        orders: OrderList,
+        gateway: Gateway,
+        log: RunLog,
+        known_until: Callable[[], float],
+        programs_output: Callable[[], str],
     ) -> None:
         self.refusals: set[str] = set()
         """Why processes were not admitted, which may explain why a host is missing."""
@@ -30,6 +37,7 @@ class HostSupervisor:
         self._gateway = gateway
         self._log = log
         self._known_until = known_until
+        self._programs_output = functools.cache(programs_output)  # A failure is repeated, and must read the same.
 
     def on_heartbeat(self, name: str, heartbeat: HostHeartbeat) -> list[Problem]:
         host = self._hosts.get(name)
@@ -43,8 +51,8 @@ class HostSupervisor:
         for part in host.assignment_to_send(time.monotonic()):
             self._gateway.publish(topics.to_host(name, "assignment"), part.encode())
         if heartbeat.phase == "failed" and self.failure is None:
-            error_type = DeviceAbsent if heartbeat.is_device_absent else InputError
-            self.failure = error_type(heartbeat.failure)
+            error_type = DeviceAbsent if heartbeat.failure_cause == "device_absent" else InputError
+            self.failure = error_type(self._failure_text(heartbeat))
         if has_just_left and host.plan.optional:
             self._log.event("info", f"host '{name}' left")
             host.left_at = self._known_until()
@@ -76,10 +84,14 @@ class HostSupervisor:
             self._log.event("info", f"host '{name}' joined")
         return host
 
+    def _failure_text(self, heartbeat: HostHeartbeat) -> str:
+        return heartbeat.failure + (self._programs_output() if heartbeat.failure_cause == "program" else "")
+
     def _problems(self, host: Host, has_just_left: bool) -> Iterator[Problem]:
         name, heartbeat = host.name, host.heartbeat
         if heartbeat.phase == "failed":
-            yield Problem("crash", self._known_until(), heartbeat.failure, host=name)
+            kind: ProblemKind = "program" if heartbeat.failure_cause == "program" else "crash"
+            yield Problem(kind, self._known_until(), self._failure_text(heartbeat), host=name)
         elif has_just_left and not host.plan.optional:
             text = f"host '{name}' was stopped before the end of the run"
             yield Problem("lost", self._known_until(), text, host=name)

@@ -36,6 +36,10 @@ class HostPlan:
     """True if the run goes on without it."""
 
     @property
+    def takes_steps(self) -> bool:
+        return self.assignment.clock == "lockstep" or not self.assignment.devices
+
+    @property
     def filters(self) -> list[str]:
         return [*self.assignment.filters, topics.to_host(self.name, "+")]
 
@@ -98,7 +102,7 @@ class Host:
 
     def has_confirmed(self, serial: int, pause_ns: int | None) -> bool:
         """True once it has acted on this heartbeat of the center, and has sent its steps up to any pause."""
-        takes_steps = self.is_ready and not self.heartbeat.devices
+        takes_steps = self.is_ready and self.plan.takes_steps
         owes_steps = takes_steps and pause_ns is not None and self.receiver.complete_ns <= pause_ns
         return self.heartbeat.acknowledged >= serial and not owes_steps
 

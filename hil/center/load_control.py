@@ -50,7 +50,7 @@ class LoadControl:
         if self._plan.coarsen and (is_overloaded or is_slowing_the_run) and self._coarsen_heaviest(report):
             self._timekeeping.note_adjustment()
             return
-        if is_overloaded and self._plan.bench.devices:
+        if is_overloaded and self._plan.bench.devices and self._advisor is None:
             self._abort_for_overload(host.name, report)
         if self._advisor is not None and report.speed == speed:
             self._reports[host.name] = report

@@ -13,7 +13,7 @@ from hil.core.user_code.hangs import line_in_thread
 from hil.host.child_process import ChildProcess
 from hil.host.serve import serve
 from hil.wire import topics
-from hil.wire.broker import MEMORY, Broker
+from hil.wire.broker import Broker
 from hil.wire.bus import MemoryBroker, MemoryBus
 from hil.wire.relay import relay
 
@@ -28,6 +28,7 @@ async def child_host(
     name: str,
     run: str,
     broker: Broker,
+    device_broker: Broker,
     on_exit: Callable[[str], None],
     folders: Sequence[str] = (),
     memory: MemoryBroker | None = None,
@@ -35,7 +36,7 @@ async def child_host(
     """`folders` are those of the user's code. With `memory`, the host is joined to that in-memory bus."""
     with contextlib.closing(ChildProcess("hil.host.process", name)) as child:
         with contextlib.suppress(ConnectionError):  # `on_exit` reports a child that has died already.
-            child.connection.send((sys.path, folders, run, broker))
+            child.connection.send((sys.path, folders, run, broker, device_broker))
 
         async def report_exit() -> None:
             on_exit(await asyncio.wrap_future(child.exited))
@@ -58,7 +59,7 @@ async def child_host(
 
 
 @contextlib.asynccontextmanager
-async def thread_host(name: str, run: str, memory: MemoryBroker) -> AsyncIterator[LineFinder]:
+async def thread_host(name: str, run: str, memory: MemoryBroker, device_broker: Broker) -> AsyncIterator[LineFinder]:
     """The host has a thread of its own, so that the center can notice a mind that never returns."""
     leave = asyncio.Event()
     loop = asyncio.new_event_loop()
@@ -66,7 +67,7 @@ async def thread_host(name: str, run: str, memory: MemoryBroker) -> AsyncIterato
     def work() -> None:
         # A host that fails has told the center why.
         with contextlib.suppress(HilError), asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(serve(name, MemoryBus(memory, topics.prefix(run)), Broker(url=MEMORY), leave))
+            runner.run(serve(name, MemoryBus(memory, topics.prefix(run)), device_broker, leave))
 
     thread = threading.Thread(target=work, name=f"host {name}", daemon=True)
     thread.start()

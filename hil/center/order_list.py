@@ -5,7 +5,8 @@ from hil.core.scenario import Scenario
 
 
 class OrderList:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, is_lockstep: bool) -> None:
+        self._is_lockstep = is_lockstep
         self.periods_ns = {entry.agents: entry.period_ns for entry in scenario.entries}
         """By range of agents. Where ranges overlap, the later one counts."""
         self._orders: list[tuple[int, Order]] = []
@@ -28,8 +29,8 @@ class OrderList:
         return tuple(order for first_heartbeat, order in self._orders if first_heartbeat > heartbeat)
 
     def for_new_host(self) -> tuple[Order, ...]:
-        """Orders to devices are left out, so that a host which joins again starts disarmed."""
-        return tuple(order for _, order in self._orders if order.action not in DEVICE_ACTIONS)
+        """In a paced run, orders to devices are left out, so that a host which joins again starts disarmed."""
+        return tuple(order for _, order in self._orders if self._is_lockstep or order.action not in DEVICE_ACTIONS)
 
     def period_ns(self, agent: int) -> int:
         return next(period_ns for agents, period_ns in reversed(self.periods_ns.items()) if agent in agents)

@@ -18,7 +18,7 @@ from hil.core.scenario import Scenario
 from hil.core.user_code.classes import load_class
 from hil.core.versions import versions
 from hil.from_recording.resume_point import ResumePoint
-from hil.hardware.driver import MqttSettings
+from hil.hardware.driver import DeviceSettings, MqttSettings
 from hil.models.participant.protocol import APP, PARTICIPANT, participants
 from hil.record.header import Header, Resumed
 from hil.wire.broker import MANAGED, MEMORY, Broker
@@ -53,6 +53,30 @@ class RunPlan:
     """The Dask scheduler whose workers start the simulating hosts that the bench does not name."""
 
     @property
+    def lockstep_inputs(self) -> tuple[str, ...]:
+        """The entries whose devices or outside programs run in lockstep."""
+        return (*self.bench.devices, *self.bench.file.outside) if self.clock == "lockstep" else ()
+
+    @property
+    def has_paced_devices(self) -> bool:
+        return self.clock == "paced" and bool(self.bench.devices)
+
+    @property
+    def is_private(self) -> bool:
+        """True if the run cannot reach anything that another run could, so that it needs no locks."""
+        return self.fake or not (self.shared_brokers or self.bench.way_to_hardware())
+
+    @property
+    def needs_a_broker_for_programs(self) -> bool:
+        """True if the hosts use the in-memory bus, which no program can reach."""
+        return self.bench.has_programs_in_the_loop and self.brokers[MAIN_SUBNET].url == MEMORY
+
+    @property
+    def awaits_controllers(self) -> bool:
+        """True if the clock stands at the start until each controller program has answered."""
+        return self.clock == "paced" and self.bench.has_controller_programs
+
+    @property
     def scenario(self) -> Scenario:
         return self.source.scenario
 
@@ -75,11 +99,12 @@ class RunPlan:
             return "a test's devices are armed only if pytest is started with --hil-arm."
         return None if self.fake else self.bench.why_not_armable(self.scenario, agent)
 
-    def hosts_to_start(self, is_recorded: bool) -> list[HostPlan]:
-        """The hosts, with the state that they start from and with whether they should send checkpoints."""
-        changes: dict[str, object] = {"keeps_checkpoints": is_recorded, "start_ns": self.start_ns}
-        if self.resume_point is not None:
-            changes["checkpoint"] = self.resume_point.checkpoint
+    def hosts_to_start(self, run: str, is_recorded: bool) -> list[HostPlan]:
+        """The hosts, with the state that they start from and with whether they should send their records."""
+        changes: dict[str, object] = {"run": run, "is_recorded": is_recorded, "start_ns": self.start_ns}
+        if (point := self.resume_point) is not None:
+            changes["checkpoint"] = point.checkpoint
+            changes["history"] = None if point.bench is None else str(point.recording.path.resolve())
         return [dataclasses.replace(host, assignment=host.assignment.model_copy(update=changes)) for host in self.hosts]
 
     def subscriptions(self) -> dict[str, list[str]]:
@@ -93,6 +118,7 @@ class RunPlan:
         return filters
 
     def header(self, run: str, recording: Path) -> Header:
+        document = self.bench.document
         resumed = None
         if (point := self.resume_point) is not None:
             resumed = Resumed(recording=relative_to(recording, point.recording.path), at_ns=point.t_ns)
@@ -104,6 +130,7 @@ class RunPlan:
             written=self.source.written(recording),
             resumed=resumed,
             bench=self.bench.for_recording(),
+            bench_path=None if document is None else relative_to(recording, document.path),
             devices=self.bench.device_settings(),
             fake=self.fake,
             has_exact_journal=True,
@@ -132,13 +159,17 @@ def make_plan(
     if resume_point is None:  # The faults of a resumed run may outlast their devices.
         for fault in scenario.faults:
             refuse_if_ineffective(fault, scenario, bench.devices)
-    if fake:  # The scenario's own back ends stand in for the outside programs.
-        bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"outside": ()}))
-    clock = _choose_clock(scenario, bench, clock, speed)
+    if fake:
+        bench = bench.faked()
+    clock = _choose_clock(scenario, bench, fake, clock, speed)
     bench = _keeping_devices_in_place(bench, broker)
     host_plans = plan_hosts(scenario, bench, clock, hosts, fake)
+    # In lockstep a program in the loop talks only to one host, so the run itself can stay on the in-memory bus.
+    is_watched = bool(bench.file.programs or bench.file.outside) and not (
+        clock == "lockstep" and bench.has_programs_in_the_loop
+    )
     needs_a_broker = (
-        len(host_plans) > 1 or bool(bench.file.subnets or bench.file.outside) or any(host.remote for host in host_plans)
+        len(host_plans) > 1 or bool(bench.file.subnets) or is_watched or any(each.remote for each in host_plans)
     )
     brokers = _choose_brokers(bench, broker, fake, needs_a_broker or cluster is not None)
     source = dataclasses.replace(source, scenario=scenario)
@@ -155,15 +186,27 @@ def _taking_goals(source: ScenarioSource) -> frozenset[str]:
     return frozenset(name for name, body in bodies.items() if "goal" in body.obeys)
 
 
-def _choose_clock(scenario: Scenario, bench: Bench, clock: Clock | None, speed: Speed | None) -> Clock:
+def _choose_clock(scenario: Scenario, bench: Bench, fake: bool, clock: Clock | None, speed: Speed | None) -> Clock:
     if clock == "lockstep" and speed is not None:
         raise InputError("a lockstep run goes as fast as it can. Leave out --speed, or use --clock paced.")
-    if bench.devices and (clock == "lockstep" or speed not in (None, 1)):
-        raise InputError("devices keep to the wall clock, so a run with devices must be paced, at speed 1.")
-    if bench.file.outside and clock == "lockstep":
-        raise InputError("an outside program keeps to the wall clock, so the run must be paced.")
-    needs_wall_clock = bench.document is not None or speed is not None or participants(scenario)
-    return clock or ("paced" if needs_wall_clock else "lockstep")
+    if clock == "lockstep" and bench.hardware and not fake:
+        device = f"the device of '{bench.hardware[0]}' keeps to the wall clock"
+        raise InputError(f"{device}, so the run must be paced. For lockstep, use --fake.")
+    if speed not in (None, 1) and (reason := why_only_real_time(scenario)):
+        raise InputError(reason)
+    if clock is not None:
+        return clock
+    if speed is not None or participants(scenario):
+        return "paced"
+    is_software = bench.has_controller_programs or bool(bench.file.outside and bench.file.programs)
+    is_emulated = fake and bool(bench.firmware_files)
+    return "lockstep" if bench.document is None or is_emulated or (is_software and not bench.hardware) else "paced"
+
+
+def why_only_real_time(scenario: Scenario) -> str | None:
+    """Why a paced run's speed must be 1, if it must."""
+    real = next((entry.id for entry in scenario.entries if entry.real), None)
+    return real and f"the body of '{real}' keeps to the wall clock, so the speed must be 1."
 
 
 def _choose_brokers(bench: Bench, override: Broker | None, fake: bool, needs_a_broker: bool) -> dict[str, Broker]:
@@ -181,11 +224,13 @@ def _keeping_devices_in_place(bench: Bench, override: Broker | None) -> Bench:
     if override is None or override.url != MANAGED or bench.file.broker is None or bench.file.broker.url == MANAGED:
         return bench
     home = {"broker": bench.file.broker}
+
+    def stays(device: DeviceSettings) -> bool:
+        is_started_here = device.is_program() and bool(bench.file.programs)
+        return isinstance(device, MqttSettings) and not (device.broker or device.host or is_started_here)
+
     devices = {
-        agent: [
-            each.model_copy(update=home) if isinstance(each, MqttSettings) and not (each.broker or each.host) else each
-            for each in settings
-        ]
+        agent: [each.model_copy(update=home) if stays(each) else each for each in settings]
         for agent, settings in bench.devices.items()
     }
     return dataclasses.replace(bench, devices=devices)

@@ -18,6 +18,7 @@ from hil.center.host_table import Host
 from hil.center.load_control import LoadControl
 from hil.center.locks.broker import ALL_FAKES, BrokerLocks
 from hil.center.precompile import precompile_in_parallel
+from hil.center.programs import Programs
 from hil.center.run_plan import RunPlan
 from hil.core.errors import HilError, InputError
 from hil.core.findings import Finding, Note, Problem
@@ -30,6 +31,7 @@ from hil.wire.broker import Broker
 from hil.wire.bus import failure_in_callback
 from hil.wire.host_protocol import DeviceStatus, Timing
 from hil.wire.operator_protocol import DisplayData, Event, Reply, Request, Status
+from hil.wire.topics import Log
 
 _MOST_UNJUDGED_HISTORY = 2000  # packets from before a resumed run's start that may wait for the judge
 _USUAL_LAG = 0.25  # seconds of wall time by which the center's knowledge may trail the clock
@@ -48,12 +50,16 @@ class Segment:
         self._plan = plan
         self._evaluation = Evaluation(plan, run, recording)
         self._launcher = HostLauncher(plan, run)
-        listeners = Listeners(self._on_packet, self._on_timing, on_request, self._launcher.users_line)
-        self._conductor = Conductor(plan, plan.hosts_to_start(is_recorded=recording is not None), events, listeners)
+        self._programs = Programs(plan.bench, plan.scenario.seed, self._on_program_output, self._on_program_exit)
+        self._program_failures = asyncio.Queue[str]()
+        listeners = Listeners(
+            self._on_packet, self._on_timing, on_request, self._launcher.users_line, self._programs.last_output
+        )
+        self._conductor = Conductor(plan, plan.hosts_to_start(run, recording is not None), events, listeners)
         self._load_control = LoadControl(plan, self._conductor)
         self._commands = OperatorCommands(plan, run, self._conductor, self._load_control, self._evaluation.statuses)
         self._displays = DisplayDataSource(plan.scenario, self._evaluation.scene_builder, events)
-        self._should_arm = plan.arm and bool(plan.bench.devices)
+        self._should_arm = plan.arm and plan.has_paced_devices  # In lockstep, fakes are armed from 0.
         self._arming_done = asyncio.Event()
         self._is_interrupted = False
         self._end_ns: int | None = None
@@ -66,13 +72,13 @@ class Segment:
     def is_running(self) -> bool:
         return self._conductor.is_running
 
-    async def run(self, brokers: dict[str, Broker], locks: BrokerLocks | None) -> Result:
+    async def run(self, brokers: dict[str, Broker], program_broker: Broker, locks: BrokerLocks | None) -> Result:
         """Raises `HilError` if the segment cannot start."""
         with self._evaluation, contextlib.ExitStack() as stack:
             if self._launcher.steps_user_code_here or self._evaluation.judges_user_code_here:
                 stack.enter_context(self._plan.source.project)
             try:
-                await self._conduct(brokers, locks)
+                await self._conduct(brokers, program_broker, locks)
             except BaseException as error:
                 if not self.has_started:
                     self._conductor.flush()
@@ -85,13 +91,15 @@ class Segment:
     async def wait_until_ready(self) -> None:
         """Returns once it has started. If it starts paused, the first steps are in and the devices are armed."""
         await self._conductor.started.wait()
-        if self._plan.paused:
+        if self._plan.paused or self._plan.awaits_controllers:
             await self._conductor.wait_for_confirmation()
             await self._arming_done.wait()
 
     async def run_to_the_end(self) -> None:
         """Lift any pause."""
         await self._conductor.started.wait()
+        if self._plan.awaits_controllers:
+            await self._arming_done.wait()
         if self.is_running and self._conductor.scheduler.is_held:
             with contextlib.suppress(InputError):  # It is logged, and a host that does not confirm will end the run.
                 await self._commands.resume()
@@ -139,20 +147,22 @@ class Segment:
             return self._known_ns
         return max(self._known_ns, self._conductor.now_ns - to_ns(_USUAL_LAG * speed))
 
-    async def _conduct(self, brokers: dict[str, Broker], locks: BrokerLocks | None) -> None:
+    async def _conduct(self, brokers: dict[str, Broker], program_broker: Broker, locks: BrokerLocks | None) -> None:
         conductor = self._conductor
         asyncio.get_running_loop().set_exception_handler(self._on_loop_exception)
         await self._add_history()
-        if self._plan.fake and self._plan.bench.devices:
+        if self._plan.fake and self._plan.bench.hardware:
             conductor.log.finding(Note(0.0, ALL_FAKES))
         async with conductor.connected(self._launcher.buses(brokers)), contextlib.AsyncExitStack() as stack:
             for warning in await self._launcher.broker_warnings():
                 conductor.log.event("warning", warning)
             for name, broker in self._launcher.remote_hosts(brokers):
                 conductor.log.event("info", f"start host '{name}' with: hil host {name} --broker {broker.url}")
-            await stack.enter_async_context(self._launcher.running(brokers, conductor.on_host_exit))
+            await stack.enter_async_context(self._programs.running(program_broker))
+            await stack.enter_async_context(self._launcher.running(brokers, program_broker, conductor.on_host_exit))
             # The locks are read before the arming, so that nothing is armed for a run that is already invalid.
             tasks = [self._report_lock_findings(locks), self._arm_when_started(), self._keep_judging()]
+            tasks.append(self._report_program_failures())
             for task in tasks:
                 stack.callback(asyncio.create_task(task).cancel)
             warmup = asyncio.create_task(self._warm_up())
@@ -217,12 +227,32 @@ class Segment:
 
     async def _arm_when_started(self) -> None:
         await self._conductor.started.wait()
+        conductor = self._conductor
         try:
-            if self._should_arm:
+            if self._plan.awaits_controllers:
+                await conductor.wait_until(lambda: not any(device.is_awaited for device in conductor.hosts.devices()))
+            if self._should_arm and self.is_running:
                 await self._commands.arm()
+            if self._plan.awaits_controllers and not self._plan.paused and self.is_running:
+                await self._commands.resume()
         except InputError as error:
             self._conductor.abort("disarmed", f"the devices could not be armed: {error}")
         self._arming_done.set()
+
+    async def _report_program_failures(self) -> None:
+        while True:
+            await self._conductor.abort_for_program(await self._program_failures.get())
+
+    def _on_program_output(self, program: str, lines: list[str]) -> None:
+        self._conductor.log.record(Log.OUTPUT, {"program": program, "lines": lines})
+
+    def _on_program_exit(self, text: str, is_success: bool) -> None:
+        """A back end in lockstep is told that the run has ended before the center knows it, and may then exit."""
+        scheduler = self._conductor.scheduler
+        is_ending = scheduler.is_lockstep and scheduler.schedule.until_ns == scheduler.schedule.end_ns
+        if not self._conductor.is_stopping and not (is_success and is_ending):
+            self._should_arm = False
+            self._program_failures.put_nowait(text)
 
     async def _conclude(self) -> Result:
         conductor = self._conductor

@@ -8,7 +8,7 @@ from hil.core.errors import SettingError
 from hil.core.messages import CONTROL
 from hil.core.model import Model
 from hil.core.scenario import Entry, Part, World
-from hil.core.time import MILLISECOND, to_ns
+from hil.core.time import MILLISECOND, to_ns, to_seconds
 from hil.core.user_code.classes import load_class
 from hil.hardware.driver import Driver
 from hil.models import KINDS
@@ -29,12 +29,12 @@ def attach_entry(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entr
         if driver.kinds and entry.kind not in driver.kinds:
             fit = f"{driver.settings.driver} is for a {' or '.join(driver.kinds)}"
             raise SettingError(f"'{entry.id}' is a {entry.kind}, and {fit}.", "driver")
-    if {"controller", "body"} <= roles:
-        raise SettingError("a controller drives a simulated body, so the same agent cannot also have a real one.")
+    is_commanded = any(driver.accepts and driver.settings.commanded for driver in drivers)
     if "controller" in roles:
-        parts = (*entry.parts[:-1], _CONTROLLED, entry.body)
-        return dataclasses.replace(entry, parts=parts, hears=(*entry.hears, CONTROL), heartbeat_ns=None)
-    if roles == {"sensor"}:
+        if "body" in roles and not is_commanded:
+            raise SettingError("its controller could not drive it, because none of its devices takes commands.")
+        entry = _with_controller(entry, drivers)
+    if not roles & {"body", "presence"}:
         return entry
     floor = world.floors[world.floor_at(entry.starts[0, 2])].name
     goal_floor = entry.body.settings.get("goal_floor")
@@ -43,7 +43,7 @@ def attach_entry(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entr
             f"a real body stays on its floor, '{floor}', and the goal of '{entry.id}' is on '{goal_floor}'."
         )
     entry = dataclasses.replace(entry, real=True, heartbeat_ns=None, enters_ns=0 * entry.enters_ns, stays_ns=None)
-    if not any(driver.accepts and driver.settings.commanded for driver in drivers):
+    if not is_commanded:
         tracked = dataclasses.replace(entry.body, model=_TRACKED)
         return dataclasses.replace(entry, parts=(*entry.parts[:-1], tracked))
     if not entry.moves:
@@ -51,6 +51,15 @@ def attach_entry(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entr
     if entry.period_ns > _LONGEST_DRIVING_PERIOD_NS:
         raise SettingError(f"to drive a device, '{entry.id}' needs a period of 100ms or less.")
     return dataclasses.replace(entry, period_bounds_ns=(entry.period_bounds_ns[0], _LONGEST_DRIVING_PERIOD_NS))
+
+
+def _with_controller(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
+    for driver in drivers:
+        if (period := driver.settings.control_period()) and to_ns(period) < entry.period_ns:
+            own = f"'{entry.id}' steps only every {to_seconds(entry.period_ns):g} s"
+            raise SettingError(f"{own}, so its controller cannot have a shorter period.", "period")
+    parts = (*entry.parts[:-1], _CONTROLLED, entry.body)
+    return dataclasses.replace(entry, parts=parts, hears=(*entry.hears, CONTROL), heartbeat_ns=None)
 
 
 def detach_entry(entry: Entry) -> Entry:
@@ -66,7 +75,7 @@ def detach_entry(entry: Entry) -> Entry:
         entry,
         real=False,
         parts=(*others, body),
-        hears=entry.hears if entry.real else entry.hears[:-1],  # For a controller, `CONTROL` was added last.
+        hears=entry.hears[:-1] if _CONTROLLED in entry.parts else entry.hears,  # `CONTROL` was added last.
         period_bounds_ns=(to_ns(model.period_bounds[0]), to_ns(model.period_bounds[1])),
         heartbeat_ns=None if settings.heartbeat is None else to_ns(settings.heartbeat),
         enters_ns=entry_times(settings, len(entry.names)),

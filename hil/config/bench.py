@@ -1,12 +1,13 @@
 """Reads a bench file: the brokers, the hosts, and which agent is which device."""
 
 import dataclasses
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from hil.config.attachment import attach_entry, detach_entry
 from hil.config.document import Document
@@ -18,7 +19,7 @@ from hil.hardware.doors.setup import DoorSetup
 from hil.hardware.driver import DeviceSettings, Driver, SerialSettings
 from hil.hardware.drivers import DRIVERS, find_driver, find_fake
 from hil.record.reader import Recording
-from hil.wire.broker import Broker
+from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.topics import CENTER
 
 MAIN_SUBNET = "main"
@@ -37,6 +38,25 @@ class TimeoutSection(Settings):
     broker: Period = 20.0
 
 
+def _as_words(command: object) -> object:
+    """A text is split as a shell would, but no shell runs it."""
+    return shlex.split(command) if isinstance(command, str) else command
+
+
+def _not_a_flag(word: object) -> object:
+    if isinstance(word, bool) or word is None:
+        raise ValueError("put this word in quotes.")
+    return word
+
+
+class ProgramSection(Settings):
+    command: Annotated[
+        list[Annotated[str, BeforeValidator(_not_a_flag), Field(pattern=r"^[^\x00]*$")]],
+        BeforeValidator(_as_words, json_schema_input_type=str | list[str | float]),
+        Field(min_length=1),
+    ]
+
+
 class BenchFile(Settings):
     broker: Broker | None = None
     subnets: dict[Name, Broker] = Field(default_factory=dict)
@@ -45,6 +65,7 @@ class BenchFile(Settings):
         default_factory=dict
     )
     outside: tuple[Name, ...] = ()
+    programs: dict[Name, ProgramSection] = Field(default_factory=dict)
     timeouts: TimeoutSection = TimeoutSection()
 
 
@@ -60,6 +81,47 @@ class Bench:
     """The id of the pytest session that has locked the bench. Each of its scenarios uses the part that it needs."""
     starts: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     """By agent, the x, y and heading at which a real body stands, in place of the scenario's `at`."""
+
+    @property
+    def hardware(self) -> list[str]:
+        """The agents that have a device which is not a program."""
+        return list(dict.fromkeys(agent for agent, device in _all_devices(self) if not device.is_program()))
+
+    @property
+    def has_controller_programs(self) -> bool:
+        return any(device.is_program() for _, device in _all_devices(self))
+
+    @property
+    def has_programs_in_the_loop(self) -> bool:
+        """Whether a controller or a back end is a program, whoever starts it."""
+        return self.has_controller_programs or bool(self.file.outside)
+
+    @property
+    def firmware_files(self) -> list[str]:
+        emulations = filter(None, (device.emulation() for _, device in _all_devices(self)))
+        return [file for each in emulations for file in (each.elf, each.bootloader) if file is not None]
+
+    def way_to_hardware(self) -> str | None:
+        """How a run on this bench could reach a real device, if it could."""
+        if self.hardware:
+            return f"'{self.hardware[0]}' is a device"
+        own_brokers = (getattr(device, "broker", None) for _, device in _all_devices(self))
+        for broker in filter(None, (self.file.broker, *self.file.subnets.values(), *own_brokers)):
+            if broker.listen or broker.url not in (MANAGED, MEMORY):
+                return f"others can use the broker {broker.listen or broker.url}"
+        remote = [name for name, host in self.file.hosts.items() if not host.local]
+        return f"the host '{remote[0]}' is on another machine" if remote else None
+
+    def faked(self) -> "Bench":
+        """The bench for --fake. The programs that it starts stay in the loop, and all others are replaced."""
+        keeps_programs = bool(self.file.programs) and self.has_programs_in_the_loop
+        changes = {"broker": None} if keeps_programs else {"lockstep": False}
+        devices = {
+            agent: [each.model_copy(update=changes) if each.is_program() else each for each in settings]
+            for agent, settings in self.devices.items()
+        }
+        file = self.file if keeps_programs else self.file.model_copy(update={"outside": (), "programs": {}})
+        return dataclasses.replace(self, file=file, devices=devices)
 
     def why_not_armable(self, scenario: Scenario, agent: str | None) -> str | None:
         """Why `agent` (with None, any agent) must not be armed: the bench omits a value that only the user can know."""
@@ -83,9 +145,10 @@ class Bench:
 
     def used_by(self, scenario: Scenario) -> "Bench":
         """In a pytest session, the bench without the agents that this scenario lacks. Otherwise the whole bench."""
-        if self.session is None:
-            return self
-        known = {*scenario.names, *(entry.id for entry in scenario.entries)}
+        return self if self.session is None else self.only({*scenario.names, *(each.id for each in scenario.entries)})
+
+    def only(self, known: set[str]) -> "Bench":
+        """The part of the bench that is about these agents."""
         hosts = {
             name: host.model_copy(update={"agents": tuple(agent for agent in host.agents if agent in known)})
             for name, host in self.file.hosts.items()
@@ -93,7 +156,10 @@ class Bench:
         device_keys = {agent: keys for agent, keys in self.file.devices.items() if agent in known}
         outside = tuple(agent for agent in self.file.outside if agent in known)
         file = self.file.model_copy(update={"hosts": hosts, "devices": device_keys, "outside": outside})
-        return dataclasses.replace(self, file=file, devices={agent: self.devices[agent] for agent in device_keys})
+        part = dataclasses.replace(self, file=file, devices={agent: self.devices[agent] for agent in device_keys})
+        if self.has_programs_in_the_loop and not part.has_programs_in_the_loop:
+            return dataclasses.replace(part, file=file.model_copy(update={"programs": {}}))
+        return part
 
     def attach(self, scenario: Scenario) -> Scenario:
         """The scenario in which the agents that have devices are real. Refuses a bench that does not fit."""
@@ -185,10 +251,10 @@ def _check_wiring(document: Document, bench: Bench) -> None:
         topic = getattr(device, "command_topic", None)
         if topic is not None:
             broker = getattr(device, "broker", None) or device.host
-            owner = owners.setdefault(f"{broker}/{topic}", agent)
-            if owner != agent:
-                problem = f"'{owner}' is commanded on this topic already."
+            if (key := f"{broker}/{topic}") in owners:  # A controller's commands would then bypass the gate.
+                problem = f"'{owners[key]}' is commanded on this topic already."
                 raise document.error(problem, "devices", agent, "command_topic")
+            owners[key] = agent
 
 
 def _check_forwarding(document: Document, bench: Bench) -> None:

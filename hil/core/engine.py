@@ -37,7 +37,7 @@ class Engine:
         self._on_arrival = on_arrival
         self._orders: list[Order] = []
         self._start_ns = 0
-        self._is_resumed = False
+        self._simulates_unplugging = False
 
     @property
     def next_ns(self) -> int:
@@ -52,11 +52,11 @@ class Engine:
         """The state before the steps at `t_ns`. All messages with earlier stamps must have been delivered."""
         return [population.save(t_ns) for population in self.populations]
 
-    def restore(self, checkpoint: list[SavedPopulation], t_ns: int) -> None:
+    def restore(self, checkpoint: list[SavedPopulation], t_ns: int, has_devices: bool = False) -> None:
         """Restore this engine's shares from a checkpoint at `t_ns`. Any number of engines may have saved it."""
         self.populations = []
         self._start_ns = t_ns
-        self._is_resumed = True
+        self._simulates_unplugging = not has_devices
         for fault in self.faults:
             self._simulate_unplugging(fault)
         for share, saved in itertools.product(self._shares, checkpoint):
@@ -114,8 +114,8 @@ class Engine:
                 yield self.tick(population, t_ns)
 
     def _simulate_unplugging(self, fault: Fault) -> None:
-        """A resumed run has no device to unplug. The agent stops and stays silent, as it would on the bench."""
-        if self._is_resumed and fault.type == "unplug" and fault.end_ns > self._start_ns:
+        """For a run that is resumed without its devices. The agent stops and stays silent, as it would on the bench."""
+        if self._simulates_unplugging and fault.type == "unplug" and fault.end_ns > self._start_ns:
             self.schedule(Order(0, max(fault.start_ns, self._start_ns), "pause", *fault.agents))
 
     def _execute(self, order: Order) -> None:

@@ -31,6 +31,10 @@ class SettingError(InputError):
         return SettingError(str(self), *parents, *self.path)
 
 
+class ProgramFailed(HilError):
+    """One of the user's programs has not answered a step as it must. The center adds what the program printed."""
+
+
 class StepError(HilError):
     """A model or a mind failed during a step."""
 

@@ -10,6 +10,7 @@ ProblemKind = Literal[
     "interrupted",  # by a signal or an operator's stop
     "rewound",
     "crash",  # of a mind, a model, a driver, a host or the center
+    "program",  # One of the user's programs ended, hung or gave a bad answer.
     "lost",  # a host, a broker, an outside program or messages
     "overload",
     "host_absent",
@@ -18,6 +19,7 @@ ProblemKind = Literal[
     "device_stopped",  # by its safety gate, and not armed again
     "geofence",  # The safety gate stopped a robot at a geofence.
     "obstacle",  # The safety gate stopped a robot before it hit something solid.
+    "firmware",  # Emulated firmware reported something else than its motors did.
     "placed",  # by an operator, although its pose was not lost
     "no_data",
     "fake",  # `hil fake` answered for a device that was meant to be real.
@@ -28,7 +30,7 @@ ProblemKind = Literal[
     "requests_lost",
     "other",  # from a recording of format 1, which names no kinds
 ]
-FAILING_KINDS = ("geofence", "obstacle")  # These kinds fail the run. All other kinds make it invalid.
+FAILING_KINDS = ("geofence", "obstacle", "firmware")  # These kinds fail the run. All other kinds make it invalid.
 
 
 @dataclass(frozen=True)

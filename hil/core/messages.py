@@ -63,7 +63,14 @@ class Frame:
     """Agents that have left this zone, for another zone or out of the world."""
     source: Source = Source.SIMULATED
     age_ns: int = 0
-    """For an extrapolated or stale pose, the age of the reading that the pose is based on."""
+    """For an extrapolated or stale pose, the age of the reading that the pose is based on.
+
+    For a measured pose in lockstep, how long after its stamp it was sent.
+    """
+
+    @property
+    def sent_ns(self) -> int:
+        return self.stamp_ns + self.age_ns if self.source is Source.MEASURED else self.stamp_ns
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +90,10 @@ class Message:
     @property
     def t(self) -> float:
         return to_seconds(self.stamp_ns)
+
+    @property
+    def sent_ns(self) -> int:
+        return self.stamp_ns
 
     @property
     def body(self) -> Any:

@@ -67,7 +67,7 @@ class Population:
             waiting=self._waiting,
             retired=self._retired,
             enters_ns=self._enters_ns,
-            knowledge=replace(known, arrived=[arrival for arrival in known.arrived if arrival[1].stamp_ns < t_ns]),
+            knowledge=replace(known, arrived=[arrival for arrival in known.arrived if arrival[1].sent_ns < t_ns]),
             goals=self.goals,
             period_ns=self.period_ns,
             last_ns=self._last_ns,

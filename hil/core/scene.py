@@ -131,7 +131,7 @@ class SceneBuilder:
         for frame in sorted(self._frames.values(), key=lambda each: (each.stamp_ns, each.source == Source.MEASURED)):
             silence_ns = max(t_ns - frame.stamp_ns, 0)
             motion[frame.agents] = frame.motion
-            ages[frame.agents] = to_seconds(frame.age_ns + silence_ns)
+            ages[frame.agents] = to_seconds(silence_ns + (0 if frame.source == Source.MEASURED else frame.age_ns))
             is_stale = silence_ns > stale_after_ns(frame, self._scenario.entries[frame.entry].heartbeat_ns)
             sources[frame.agents] = Source.STALE if is_stale else frame.source
             if len(frame.plans):

@@ -6,7 +6,6 @@ The devices and programs in a recording cannot react. From that point on, their 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hil.config.bench import recorded_bench
 from hil.core.messages import COMMAND, CONTROL, Frame, Message
 from hil.core.time import to_seconds
 from hil.hardware.driver import Packet
@@ -31,9 +30,7 @@ class Outbound:
         self._controlled = {
             entry.number for entry in scenario.entries if entry.id in devices and CONTROL in entry.hears
         }
-        self._programs = {
-            name: scenario.entry_of(scenario.numbers[name]).hears for name in recorded_bench(recording).outside
-        }
+        self._programs = {name: scenario.entry_of(scenario.numbers[name]).hears for name in recording.header.outside}
 
     def __bool__(self) -> bool:
         return bool(self._from_devices or self._programs)
@@ -54,15 +51,16 @@ class WrittenBytes:
         self.difference: Difference | None = None
         all_settings = (settings for each in recording.header.devices.values() for settings in each)
         # A forwarded message passes through no driver, and is compared as a message.
-        forwarded = {topic for settings in all_settings for topic in settings.get("forward", {}).values()}
+        self._forwarded = {topic for settings in all_settings for topic in settings.get("forward", {}).values()}
         self._recorded = (
-            record for record in records if record.body["what"] == "out" and record.body["topic"] not in forwarded
+            record for record in records if record.body["what"] == "out" and record.body["topic"] not in self._forwarded
         )
         self._is_comparable = recording.header.has_exact_journal
         self._extra: Difference | None = None
 
     def add(self, agent: str, packet: Packet, stamp_ns: int) -> None:
-        if self.difference is not None or self._extra is not None or not self._is_comparable:
+        has_differed = self.difference is not None or self._extra is not None
+        if has_differed or not self._is_comparable or packet.topic in self._forwarded:
             return
         if (record := next(self._recorded, None)) is None:
             self._extra = Difference(to_seconds(stamp_ns), agent, "bytes", None, _as_text(packet))

@@ -30,6 +30,8 @@ from hil.wire.host_protocol import Totals
 from hil.wire.host_records import StepLog
 from hil.wire.topics import Log
 
+_LOCKSTEP_HOST = 0xFFFF  # No live host has this number, so the recorded input counts as that of another host.
+
 
 class OfflineHosts:
     def __init__(
@@ -43,7 +45,7 @@ class OfflineHosts:
         """`devices` holds the devices' settings by agent. Without a checkpoint it starts at 0."""
         self._scenario = scenario
         self._hosts = [
-            _OfflineHost(name, scenario, step_log, start_ns, checkpoint)
+            _OfflineHost(name, scenario, step_log, start_ns, checkpoint, bool(devices))
             for name, step_log in _step_logs(recording, scenario)
         ]
         self.written: list[WrittenBytes] = []
@@ -94,7 +96,13 @@ class OfflineHosts:
 
 class _OfflineHost:
     def __init__(
-        self, name: str, scenario: Scenario, step_log: StepLog, start_ns: int, checkpoint: list[SavedPopulation] | None
+        self,
+        name: str,
+        scenario: Scenario,
+        step_log: StepLog,
+        start_ns: int,
+        checkpoint: list[SavedPopulation] | None,
+        has_devices: bool,
     ) -> None:
         self.name = name
         self.reached_ns = step_log.reached_ns
@@ -102,7 +110,7 @@ class _OfflineHost:
         self._engine = Engine(scenario, step_log.shares)
         self._stepper = Stepper(self._engine, self)
         if checkpoint is not None:
-            self._engine.restore(checkpoint, start_ns)
+            self._engine.restore(checkpoint, start_ns, has_devices)
         for order in step_log.orders:
             self._engine.schedule(order)
         self._skips = {(population, from_ns): to_ns for population, from_ns, to_ns in step_log.skips}
@@ -111,7 +119,8 @@ class _OfflineHost:
         for host, stream, first, end in step_log.lost:
             self._lost[host, stream].append(range(first, end))
         self._heard = None if step_log.heard is None else {(host, stream): end for host, stream, end in step_log.heard}
-        self._held: list[tuple[int, Origin, str, Frame | Message]] = []
+        self._held: list[tuple[int, Origin, str, int, Frame | Message]] = []
+        self._arrivals = itertools.count()
         self._serials: Counter[str] = Counter()
         self._sent: list[Sent] = []
         self._is_leaving = step_log.left
@@ -134,7 +143,7 @@ class _OfflineHost:
             return
         # Even a packet that came in time waits here, so that the packets of one stream keep their order.
         arrival_ns = item.stamp_ns + self._late.get((host, stream, serial), 0)
-        heapq.heappush(self._held, (arrival_ns, packet.origin, stream, item))
+        heapq.heappush(self._held, (arrival_ns, packet.origin, stream, next(self._arrivals), item))
 
     def step(self, t_ns: int) -> list[Sent]:
         if t_ns != self.next_ns:
@@ -181,8 +190,10 @@ def _step_logs(recording: Recording, scenario: Scenario) -> Iterator[tuple[str, 
     """For each host, its name and its whole step log."""
     end_ns = to_ns(recording.duration)
     if recording.header.clock == "lockstep":
-        shares = tuple(Share(entry.first, entry.agents.stop) for entry in scenario.entries)
-        yield "sim-1", StepLog(number=1, shares=shares, orders=list(recorded_orders(recording)), reached_ns=end_ns)
+        entries = (entry for entry in scenario.entries if entry.id not in recording.header.outside)
+        shares = tuple(Share(entry.first, entry.agents.stop) for entry in entries)
+        orders = list(recorded_orders(recording))
+        yield "sim-1", StepLog(number=_LOCKSTEP_HOST, shares=shares, orders=orders, reached_ns=end_ns)
         return
     records = defaultdict[int, list[tuple[int, str, StepLog]]](list)
     for _, _, item, origin in recording.packets(Log.STEPS):

@@ -24,7 +24,7 @@ from hil.wire import codec, topics
 from hil.wire.codec import Origin
 from hil.wire.topics import Log
 
-_REGENERATED_LOGS = (Log.DECISION, Log.CHECKPOINT, *FINDING_STREAMS)
+_REGENERATED_LOGS = (Log.CHECKPOINT, *FINDING_STREAMS)
 _CENTER = 0  # its number in an `Origin`
 
 
@@ -57,19 +57,27 @@ def recorded_input(
     If a driver fails, the input from its host ends there, and `failures` gets a problem.
     """
     numbers = sorted({packet.origin.host for packet in recording.packets(Log.JOURNAL)}) if devices else []
-    hosts = [_DeviceHost(recording, scenario, devices, number) for number in numbers]
+    hosts = [_DeviceHost(recording, scenario, devices, number, start_ns) for number in numbers]
     written += [host.written for host in hosts]
     return heapq.merge(
-        _logs_and_center_messages(recording, start_ns),
+        _logs_and_outside_messages(recording, start_ns),
         _replayed_device_messages(recording, numbers),
         *(host.decode_again(failures) for host in hosts),
         key=lambda batch: batch[0],
     )
 
 
-def _logs_and_center_messages(recording: Recording, start_ns: int) -> Iterator[Batch]:
+def _logs_and_outside_messages(recording: Recording, start_ns: int) -> Iterator[Batch]:
+    """The messages of operators and of outside programs, and the records that a rerun does not make again."""
+    outside = recording.header.outside
     for stream, _, item, origin in recording.packets("service", "log", start_ns=start_ns):
-        is_input = stream not in _REGENERATED_LOGS if topics.is_log(stream) else origin.host == _CENTER
+        assert isinstance(item, Message)
+        if stream == Log.DECISION:
+            is_input = bool(outside) and item.body["agent"] in outside
+        elif topics.is_log(stream):
+            is_input = stream not in _REGENERATED_LOGS
+        else:
+            is_input = origin.host == _CENTER or item.sender in outside
         if is_input:
             yield item.stamp_ns, [Sent(stream, item, origin)]
 
@@ -87,8 +95,15 @@ class _DeviceHost:
     """Repeats the calls in one host's journal. It replaces the links: what the drivers write is only compared."""
 
     def __init__(
-        self, recording: Recording, scenario: Scenario, devices: dict[str, list[dict[str, Any]]], number: int
+        self,
+        recording: Recording,
+        scenario: Scenario,
+        devices: dict[str, list[dict[str, Any]]],
+        number: int,
+        start_ns: int,
     ) -> None:
+        """The journal is always repeated from its beginning. What was sent before `start_ns` is dropped."""
+        self._start_ns = start_ns
         self.written = WrittenBytes(recording, _in_order(recording, Log.RAW, number))
         self._recording = recording
         self._scenario = scenario
@@ -143,7 +158,7 @@ class _DeviceHost:
     def _as_sent(self, outputs: list[Output]) -> Iterator[Sent]:
         for output in outputs:
             item = None if isinstance(output, Notice) else self._adapter.output(output)
-            if item is not None:
+            if item is not None and item.sent_ns >= self._start_ns:
                 stream = topics.stream_for(item, self._scenario)
                 yield Sent(stream, item, Origin(self._number, self._serials[stream]))
                 self._serials[stream] += 1

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import json
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -13,8 +12,7 @@ from typing import Any
 from hil.analysis.judge import Judge
 from hil.analysis.result import Result
 from hil.analysis.result_builder import ResultBuilder
-from hil.config.bench import recorded_bench, resolve_bench
-from hil.config.document import Document
+from hil.config.bench import Bench, recorded_bench
 from hil.config.faults import refuse_if_ineffective
 from hil.config.scenario_source import Changes, ScenarioSource, as_assignments, as_folders, explaining_missing_code
 from hil.core.carry_over import carry_over
@@ -27,6 +25,7 @@ from hil.from_recording.departure import TOLERANCE, Outbound
 from hil.from_recording.offline_hosts import OfflineHosts
 from hil.from_recording.resume import first_checkpoint, refuse_gaps
 from hil.from_recording.resume_point import ResumePoint
+from hil.from_recording.resumed_bench import bench_from_settings
 from hil.record.checkpoints import encode_checkpoint, is_same
 from hil.record.diff import Difference, first_difference
 from hil.record.findings import recorded_findings
@@ -61,7 +60,7 @@ def rerun(
     original = recording if isinstance(recording, Recording) else Recording(recording)
     refuse_gaps(original, NEVER)
     source, devices = _changed(original, as_assignments(set), scenario, as_folders(code))
-    results = ResultBuilder(source.scenario)
+    results = ResultBuilder(source.scenario, original.header.lockstep_inputs)
     began = time.monotonic()
     try:
         with explaining_missing_code(), source.project.running(recorded_bench(original).timeouts.host):
@@ -105,7 +104,10 @@ class _RerunPackets:
         self._resume_point = None
         if (checkpoint := first_checkpoint(original)) is not None:
             checkpoint = carry_over(checkpoint, original.scenario, self.scenario, self.start_ns, is_same)
-            self._resume_point = ResumePoint(original, source, self.start_ns, encode_checkpoint(checkpoint), ())
+            bench = Bench() if original.header.lockstep_inputs else None
+            self._resume_point = ResumePoint(
+                original, source, self.start_ns, encode_checkpoint(checkpoint), (), bench=bench
+            )
         self.hosts = OfflineHosts(original, self.scenario, devices, self.start_ns, checkpoint)
 
     def items(self) -> Iterator[Frame | Message]:
@@ -185,10 +187,7 @@ def _changed(
         raise InputError("a rerun must have the same agents as the recording.")
     if source.scenario.duration_ns != original.scenario.duration_ns:
         raise InputError("a rerun lasts as long as its recording. To go on for longer, use `hil resume`.")
-    # A device's host does not matter here. If it were kept, the bench would have to name its hosts.
-    wired = {agent: [device | {"host": None} for device in each] for agent, each in devices.items()}
-    text = json.dumps({"devices": {agent: each if each[1:] else each[0] for agent, each in wired.items()}})
-    bench = resolve_bench(Document(source.path.with_name("the recorded bench"), text, of_devices), source.project)
+    bench = bench_from_settings(devices, source, assignments=of_devices)
     for fault in (fault for fault in source.scenario.faults if fault not in original.scenario.faults):
         refuse_if_ineffective(fault, source.scenario, bench.devices)
     return dataclasses.replace(source, scenario=bench.attach(source.scenario)), bench.device_settings()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hil.analysis.checks import classes_named_by
 from hil.analysis.verdict import recorded_result
-from hil.config.bench import detach, recorded_bench
+from hil.config.bench import Bench, detach, recorded_bench
 from hil.config.scenario_source import ScenarioSource
 from hil.core.arrays import Floats
 from hil.core.carry_over import carry_over
@@ -17,20 +17,27 @@ from hil.core.faults import SENSOR_FAULTS, Fault
 from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import Frame, Message, Source
 from hil.core.model import import_models
+from hil.core.orders import DEVICE_ACTIONS
 from hil.core.time import to_seconds
 from hil.core.user_code.classes import load_class
 from hil.core.versions import versions
 from hil.from_recording.offline_hosts import OfflineHosts
 from hil.from_recording.resume_point import ResumePoint, recorded_orders
+from hil.from_recording.resumed_bench import resumed_bench
 from hil.record.checkpoints import CHECKPOINT_INTERVAL_NS, decode_checkpoint, encode_checkpoint, is_same
-from hil.record.findings import recorded_findings
+from hil.record.findings import FINDING_STREAMS, decode_finding, recorded_findings
 from hil.record.reader import Recording
 from hil.wire.host_records import CheckpointPart
-from hil.wire.topics import Log
+from hil.wire.topics import CENTER, Log
 
 
-def resume_point(recording: Recording, t_ns: int, assignments: list[str], code: Sequence[Path]) -> ResumePoint:
-    """For a run that goes on from `t_ns`, in software alone. The operator's later orders are given again."""
+def resume_point(
+    recording: Recording, t_ns: int, assignments: list[str], code: Sequence[Path], in_lockstep: bool = True
+) -> ResumePoint:
+    """For a run that goes on from `t_ns`. The operator's later orders are given again.
+
+    It keeps its fakes and programs if it ran in lockstep, and goes on so. Otherwise it goes on in software alone.
+    """
     recording = _recording_with_state(recording, t_ns)
     source = ScenarioSource.as_recorded(recording, code)
     if assignments:
@@ -42,12 +49,16 @@ def resume_point(recording: Recording, t_ns: int, assignments: list[str], code: 
                 load_class(reference, object)
     if t_ns > source.scenario.duration_ns:
         raise InputError(f"a run of {to_seconds(source.scenario.duration_ns):g} s ends before {to_seconds(t_ns):g} s.")
-    return _point_at(recording, t_ns, source)
+    keeps_bench = in_lockstep and recording.header.lockstep_inputs
+    return _point_at(recording, t_ns, source, resumed_bench(recording, source, code) if keeps_bench else None)
 
 
-def rewind_point(recording: Recording, t_ns: int, source: ScenarioSource) -> ResumePoint:
+def rewind_point(recording: Recording, t_ns: int, source: ScenarioSource, bench: Bench) -> ResumePoint:
     """For a live run that goes back to `t_ns`. The orders that came later are forgotten."""
-    point = _point_at(_recording_with_state(recording, t_ns), t_ns, source)
+    recording = _recording_with_state(recording, t_ns)
+    with source.project.running():
+        source = dataclasses.replace(source, scenario=detach(source.scenario))
+    point = _point_at(recording, t_ns, source, bench if recording.header.lockstep_inputs else None)
     return dataclasses.replace(point, orders=tuple(order for order in point.orders if order.at_ns < t_ns))
 
 
@@ -95,17 +106,24 @@ def _recording_with_state(recording: Recording, t_ns: int) -> Recording:
     return recording
 
 
-def _point_at(recording: Recording, t_ns: int, source: ScenarioSource) -> ResumePoint:
+def _point_at(recording: Recording, t_ns: int, source: ScenarioSource, bench: Bench | None) -> ResumePoint:
     refuse_gaps(recording, t_ns)
     orders = recorded_orders(recording)
+    if bench is None:
+        orders = tuple(order for order in orders if order.action not in DEVICE_ACTIONS)
+    scenario = source.scenario if bench is None else bench.attach(source.scenario)
     faults = [*recording.scenario.faults, *filter(None, (order.fault for order in orders))]
     with source.project.running(recorded_bench(recording).timeouts.host):
-        state = carry_over(_state_at(recording, t_ns, faults), recording.scenario, source.scenario, t_ns, is_same)
+        state = _state_at(recording, t_ns, faults if bench is None else [])
+        state = carry_over(state, recording.scenario, scenario, t_ns, is_same)
     try:
         checkpoint = encode_checkpoint(state)
     except ValueError as error:
         raise InputError(f"this run cannot be resumed: {error}.") from None
-    return ResumePoint(recording, source, t_ns, checkpoint, orders, tuple(_findings(recording, t_ns, faults)))
+    findings = [*_findings(recording, t_ns, keeps_bench=bench is not None)]
+    if bench is None:
+        findings += _findings_without_bench(recording, t_ns, faults)
+    return ResumePoint(recording, source, t_ns, checkpoint, orders, tuple(findings), bench)
 
 
 def _latest_checkpoint(recording: Recording, t_ns: int) -> tuple[int, list[SavedPopulation] | None]:
@@ -119,6 +137,7 @@ def _latest_checkpoint(recording: Recording, t_ns: int) -> tuple[int, list[Saved
 
 
 def _state_at(recording: Recording, t_ns: int, faults: list[Fault]) -> list[SavedPopulation]:
+    """The effect of `faults` on the poses of real bodies is undone."""
     start_ns, checkpoint = _latest_checkpoint(recording, t_ns)
     hosts = OfflineHosts(recording, recording.scenario, recording.header.devices, start_ns, checkpoint)
     measured: dict[int, Floats] = {}
@@ -145,26 +164,39 @@ def _undo_falsified_poses(
                 members.motion[row] = measured[agent]
 
 
-def _findings(recording: Recording, t_ns: int, faults: list[Fault]) -> Iterator[Finding]:
-    """The recording's findings that had begun by `t_ns`, and notes on what the resumed run does differently."""
-    header = recording.header
+def _findings(recording: Recording, t_ns: int, keeps_bench: bool) -> Iterator[Finding]:
+    """The recording's findings that had begun by `t_ns`. A bench that goes on finds its own again, from 0."""
     t = to_seconds(t_ns)
     result = recorded_result(recording)
     missing_data = [problem for problem in (result.problem_details if result else ()) if problem.kind == "no_data"]
+    found_again = set(_findings_of_hosts(recording) if keeps_bench else ())
     for finding in dict.fromkeys([*recorded_findings(recording), *missing_data]):
-        if finding.t <= t and not (isinstance(finding, Problem) and finding.kind == "rewound"):
+        is_rewind = isinstance(finding, Problem) and finding.kind == "rewound"
+        if finding.t <= t and not is_rewind and finding not in found_again:
             yield finding
     yield Note(t, f"up to {t:g} s, this is the run of {recording.path.name}")
+    if recording.header.versions != versions():
+        text = "the recording was made by other software or on another class of CPU, so its digest may not come again"
+        yield Note(t, text)
+
+
+def _findings_of_hosts(recording: Recording) -> Iterator[Finding]:
+    for stream, _, record, _ in recording.packets(*FINDING_STREAMS):
+        if isinstance(record, Message) and record.sender != CENTER:
+            yield decode_finding(stream, record)
+
+
+def _findings_without_bench(recording: Recording, t_ns: int, faults: list[Fault]) -> Iterator[Finding]:
+    """What a run does differently when it goes on in software alone."""
+    header = recording.header
+    t = to_seconds(t_ns)
     if header.devices:
         yield Note(t, f"from {t:g} s on, {', '.join(map(repr, header.devices))} had no device, and ran as software")
         for fault in faults:
             agent = recording.scenario.entry_of(fault.agents[0]).id
             if fault.type in ("corrupt", *SENSOR_FAULTS) and agent in header.devices and fault.end_ns > t_ns:
                 yield Note(t, f"from {t:g} s on, the fault '{fault.type}' had no device of '{agent}' to strike")
-    if header.versions != versions():
-        text = "the recording was made by other software or on another class of CPU, so its digest may not come again"
-        yield Note(t, text)
-    for program in recorded_bench(recording).outside:
+    for program in header.outside:
         replaced = f"at {t:g} s, a back end with no memory took over from the outside program '{program}'"
         if requests := _open_requests(recording, program, t_ns):
             text = f"{replaced}, so the open request {requests[0]!r} was lost. Resume at a time when none is open"

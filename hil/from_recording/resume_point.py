@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from hil.config.bench import Bench
 from hil.config.scenario_source import ScenarioSource
 from hil.core.findings import Finding
 from hil.core.messages import Frame, Message
-from hil.core.orders import DEVICE_ACTIONS, Order
+from hil.core.orders import Order
 from hil.record.findings import FINDING_STREAMS
 from hil.record.orders import decode_order
 from hil.record.reader import Recording
@@ -31,16 +32,20 @@ class ResumePoint:
     """The orders that have taken effect, and perhaps later ones."""
     findings: tuple[Finding, ...] = ()
     """The findings that had begun by then."""
+    bench: Bench | None = None
+    """Set if the run goes on with its fakes and its programs. The scenario of `source` is without them."""
 
     def packets(self) -> Iterator[tuple[str, bytes, Frame | Message]]:
         """The packets before `t_ns`, and then the checkpoint. An order that is still to take effect is given again."""
+        # Devices that go on take their earlier steps again, and record them anew.
+        not_copied = _NOT_COPIED if self.bench is None else (*_NOT_COPIED, Log.RAW)
         for stream, payload, item, origin in self.recording.packets(end_ns=self.t_ns):
-            takes_effect_ns = item.stamp_ns
+            takes_effect_ns = item.sent_ns
             if isinstance(item, Message) and stream == Log.ORDER:
                 takes_effect_ns = item.body["at_ns"]
             elif stream.startswith("service/") and topics.is_operators_message(item, origin):
                 takes_effect_ns += 1
-            if takes_effect_ns < self.t_ns and stream not in _NOT_COPIED:
+            if takes_effect_ns < self.t_ns and stream not in not_copied:
                 yield stream, payload, item
         for part in CheckpointPart.split(self.checkpoint, agents=len(self.recording.scenario.names)):
             record = Message(Log.CHECKPOINT.subject, topics.CENTER, self.t_ns, part.part, part.encode())
@@ -48,9 +53,5 @@ class ResumePoint:
 
 
 def recorded_orders(recording: Recording) -> tuple[Order, ...]:
-    """Without those that arm and disarm, which concern no simulated agent."""
     records = (item for item in recording.items(Log.ORDER) if isinstance(item, Message))
-    orders = (decode_order(record) for record in records)
-    return tuple(
-        sorted((order for order in orders if order.action not in DEVICE_ACTIONS), key=lambda order: order.number)
-    )
+    return tuple(sorted(map(decode_order, records), key=lambda order: order.number))

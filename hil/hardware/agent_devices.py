@@ -13,15 +13,16 @@ import numpy as np
 
 from hil.core.door_requests import DOOR_OUTCOME
 from hil.core.faults import Fault
-from hil.core.messages import HEADING, TURN, VX, VY, Frame, Message, X, Y
+from hil.core.messages import HEADING, Frame, Message, X, Y
 from hil.core.orders import Action
 from hil.core.scenario import Entry
+from hil.hardware.controller_steps import ControllerSteps
 from hil.hardware.device import Device
 from hil.hardware.doors.state import DoorState
 from hil.hardware.links import LinkEvent, Opened
 from hil.hardware.localization.bodies import MeasuredBodies
 from hil.hardware.localization.localizer import BodyState, Localizer
-from hil.hardware.localization.placement import Placement, compose, invert
+from hil.hardware.localization.placement import Placement, compose
 from hil.hardware.localization.target_tracker import TargetTracker
 from hil.hardware.reading_messages import ReadingMessages
 from hil.hardware.readings import (
@@ -62,6 +63,8 @@ class AgentDevices:
         self.name = entry.id
         self.devices = devices
         self.actuators = [device for device in devices if device.is_actuator]
+        self._measuring = [device for device in devices if device.driver.role != "controller"]
+        self.controllers = [ControllerSteps(each, entry.period_ns) for each in devices if each not in self._measuring]
         self.localizer = Localizer(tuple(entry.starts[0, [X, Y, HEADING]].tolist()))
         self.door = DoorState(entry, devices)
         self.stale_since: float | None = None
@@ -69,7 +72,7 @@ class AgentDevices:
         self.is_paused = False
         self._is_stopped = False
         self._obstacles = obstacles
-        self._stale_after = max((device.settings.stale_after for device in devices), default=0.0)
+        self._stale_after = max((device.settings.stale_after for device in self._measuring), default=0.0)
         self._measured_bodies = MeasuredBodies(obstacles.scenario.world, entry, self._stale_after)
         self._bodies: dict[int, BodyState] = {}
         self._measured_at = -math.inf
@@ -209,20 +212,16 @@ class AgentDevices:
         outcomes = [self._messages.make_message(DOOR_OUTCOME, each, stamp_ns) for each in self.door.pop_outcomes()]
         return [*frames, *readings, *outcomes]
 
-    def update_controller(self, motion: Sequence[float], now: float) -> None:
-        """Tell a real controller the state of the simulated body that it drives."""
-        speed = motion[VX] * math.cos(motion[HEADING]) + motion[VY] * math.sin(motion[HEADING])
-        for device in self.devices:
-            if device.driver.role == "controller":
-                state = Pose(*compose(invert(device.settings.frame), (motion[X], motion[Y], motion[HEADING])))
-                device.driver.inform(state, speed, motion[TURN], now)
-                device.flush()
+    def forwards(self, subject: str) -> bool:
+        return any(subject in device.settings.forwarded() for device in self.devices)
 
-    def forward(self, message: Message) -> None:
-        """Send a message of one of the agent's virtual sensors to the devices that want it."""
-        for device in self.devices:
-            if topic := device.settings.forwarded().get(message.subject):
-                device.driver.write(message.json, topic)
+    def forward(self, subject: str, json: bytes) -> None:
+        """Send what one of the agent's virtual sensors has seen to the devices that want it."""
+        for controller in self.controllers:
+            controller.add_reading(subject, json)
+        for device in self._measuring:
+            if topic := device.settings.forwarded().get(subject):
+                device.driver.write(json, topic)
                 device.flush()
 
     def notices(self, now: float) -> Iterator[Notice]:
@@ -267,7 +266,7 @@ class AgentDevices:
         return command
 
     def _locate(self, pose: Pose, device: Device, taken_at: float) -> None:
-        is_out_of_order = pose.stamp is not None and taken_at <= self._measured_at and len(self.devices) == 1
+        is_out_of_order = pose.stamp is not None and taken_at <= self._measured_at and len(self._measuring) == 1
         if is_out_of_order or not self.entry.moves:
             return
         if self.localizer.update(pose, device.settings, max(taken_at, self._measured_at)):

@@ -31,6 +31,8 @@ class Receive(NamedTuple):
     now: float
     t_ns: int
     clock_runs: bool
+    sent_ns: int | None = None
+    """In lockstep, the time of the step whose output the readings are."""
 
 
 class SubmitCommand(NamedTuple):
@@ -59,6 +61,7 @@ class Tick(NamedTuple):
     now: float
     t_ns: int
     clock_runs: bool
+    sent_ns: int | None = None
 
 
 class ApplyOrder(NamedTuple):
@@ -82,11 +85,19 @@ class InjectFault(NamedTuple):
 
 
 class UpdateController(NamedTuple):
-    """The simulated body that a real controller drives has moved."""
+    """The body that a real controller drives has moved."""
 
     agent: str
     motion: list[float]
     now: float
+    stamp_ns: int | None = None
+
+
+class Forward(NamedTuple):
+    """One of the agent's virtual sensors has sent a reading. The journal lacks it, as the recording has the message."""
+
+    agent: str
+    subject: str
 
 
 class UpdateDoor(NamedTuple):
@@ -121,6 +132,7 @@ Call = (
     | Place
     | InjectFault
     | UpdateController
+    | Forward
     | UpdateDoor
     | UpdateBodies
     | ShutDown
@@ -137,6 +149,7 @@ _NAMES: dict[type, str] = {
     Place: "place",
     InjectFault: "inject",
     UpdateController: "inform",
+    Forward: "forward",
     UpdateDoor: "see_door",
     UpdateBodies: "see_bodies",
     ShutDown: "shut_down",

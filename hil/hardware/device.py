@@ -52,6 +52,8 @@ class Device:
         self.clock = DeviceClock()
         self.faults = InputFaults(str(number))
         self.jumps = JumpFilter(top_speed, settings.accuracy)
+        self.controller_step = -1
+        """For a controller, the number of its latest step."""
         self.readings = 0
         self.last_input = b""
         self.is_unplugged = False

@@ -20,6 +20,8 @@ from hil.core.settings import (
     Whole,
     relative_to_document,
 )
+from hil.hardware.controllers import ControlStep
+from hil.hardware.emulation.settings import Emulation
 from hil.hardware.readings import Command, Pose, Reading
 from hil.wire.broker import MANAGED, MEMORY, Broker
 
@@ -98,6 +100,18 @@ class DeviceSettings(Settings):
         """The topic on which the device gets each subject that its agent's virtual sensors send."""
         return {}
 
+    def is_program(self) -> bool:
+        """True for a controller that answers each numbered step, so that a run can wait for it."""
+        return False
+
+    def control_period(self) -> float | None:
+        """The seconds between a controller's steps. None means the period of its agent."""
+        return None
+
+    def emulation(self) -> Emulation | None:
+        """The firmware that takes the place of the device's fake."""
+        return None
+
     def is_push_button(self) -> bool:
         return self.push_button
 
@@ -113,6 +127,11 @@ class SerialSettings(DeviceSettings):
     stop_bits: Annotated[Whole, Field(ge=1, le=2)] = 1
     dtr: bool = True
     rts: bool = True
+    firmware: Emulation | None = None
+
+    def emulation(self) -> Emulation | None:
+        # A user's driver may give the key another meaning.
+        return self.firmware if isinstance(self.firmware, Emulation) else None
 
 
 class MqttSettings(DeviceSettings):
@@ -184,7 +203,7 @@ Role = Literal["body", "controller", "presence", "sensor"]
 """What a device is to its agent.
 
 - body: it is the agent's body or locates it, and gives `Pose` or `DoorPosition`; or it moves the body, as a relay does.
-- controller: it is the mind of a simulated body, gives `Drive` or `Goal`, and is told the body's state by `inform`.
+- controller: it is the mind of a body, gives `Drive` or `Goal`, and is told the body's state by `inform`.
 - presence: it gives `Targets`, which become the members of the entry.
 - sensor: its `Range`, `Scan` or `Switch` readings go out as the agent's service messages.
 """
@@ -246,7 +265,15 @@ class Driver(Endpoint[Config], ABC):
         return {packet.topic for packet in self.emergency_stop()}
 
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
-        """A controller is told each new state of the simulated body that it drives."""
+        """A controller is told each new state of the body that it drives."""
+
+    def send_step(self, step: ControlStep, now: float) -> None:
+        """A controller that numbers its steps overrides this in place of `inform`."""
+        self.inform(step.state, step.speed, step.turn_rate, now)
+
+    def answered_step(self, packet: Packet) -> int:
+        """The step that a program's packet answers. A ValueError says what is wrong, as in "is not JSON"."""
+        raise NotImplementedError
 
     def closing(self, now: float) -> None:
         """The link is about to close normally, and `stop` has been called. Write any last messages."""
@@ -283,6 +310,17 @@ class Fake(Endpoint[Config], ABC):
 
     def carried_to(self, pose: tuple[float, float, float]) -> None:
         """The agent's wheels have moved this device to `pose`. A fake that reports its position should follow."""
+
+    def true_pose(self) -> tuple[float, float, float] | None:
+        """Where the agent's body really is, if this fake moves it and may report something else."""
+        return None
+
+    def true_openness(self) -> float | None:
+        """The same for a door, from 0 to 1."""
+        return None
+
+    def close(self) -> None:
+        """The run is over."""
 
     @abstractmethod
     def received(self, packet: Packet, now: float) -> None: ...

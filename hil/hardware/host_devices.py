@@ -1,10 +1,11 @@
 """All the devices of one host. Free of I/O, so the same calls on the same input give the same output.
 
-A loop with a clock makes the calls. In a live run the times come from the wall clock, and in a rerun from the journal.
+A loop with a clock makes the calls. The times come from the wall clock, a simulated one, or a rerun's journal.
 """
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Protocol, assert_never
 
 from hil.core.faults import Fault
@@ -49,17 +50,17 @@ class HostDevices:
         self._supervisions: dict[str, Supervision] = {}
 
     def call(self, call: calls.Call, event: LinkEvent | None = None) -> list[Output]:
-        """Returns what is to be sent. `event` goes with `Receive`."""
+        """Returns what is to be sent. `event` goes with `Receive`, and with `Forward`."""
         match call:
             case calls.Receive():
                 assert event is not None
-                return list(self._receive(call, event))
+                return _sent_at(call.sent_ns, self._receive(call, event))
             case calls.SubmitCommand(agent, command, issued_at):
                 self.agents[agent].submit(command, issued_at)
             case calls.Decide():
                 self._decide(call)
             case calls.Tick():
-                return list(self._tick(call))
+                return _sent_at(call.sent_ns, self._tick(call))
             case calls.Attach():
                 self._attach(call)
             case calls.ApplyOrder(agent, action, now, t_ns):
@@ -69,8 +70,11 @@ class HostDevices:
                 self.agents[agent].place(pose)
             case calls.InjectFault(fault):
                 self._faults.append(fault)
-            case calls.UpdateController(agent, motion, now):
-                self.agents[agent].update_controller(motion, now)
+            case calls.UpdateController(agent, motion, now, stamp_ns):
+                for controller in self.agents[agent].controllers:
+                    controller.add_state(motion, stamp_ns, now)
+            case calls.Forward(agent, subject):
+                self.agents[agent].forward(subject, event.data if isinstance(event, Packet) else b"null")
             case calls.UpdateDoor(door, openness):
                 self.obstacles.update_door(door, openness)
             case calls.UpdateBodies():
@@ -162,3 +166,16 @@ class HostDevices:
     def _faults_on(self, agent: AgentDevices, t_ns: int) -> list[Fault]:
         """The active faults on the agent, without those on its virtual sensors."""
         return [fault for fault in self._faults if fault.sensor is None and fault.is_on(agent.entry.first, t_ns)]
+
+
+def _sent_at(sent_ns: int | None, outputs: Iterable[Output]) -> list[Output]:
+    """In lockstep, no step before `sent_ns` may see the output. A pose keeps the stamp at which it was taken."""
+
+    def as_sent(output: Output) -> Output:
+        if sent_ns is None or isinstance(output, Notice):
+            return output
+        if isinstance(output, Frame):
+            return replace(output, age_ns=sent_ns - output.stamp_ns)
+        return replace(output, stamp_ns=sent_ns)
+
+    return list(map(as_sent, outputs))

@@ -98,17 +98,21 @@ class ChildProcess:
             # The child is not reaped yet, so no other process can have been given the id of its group.
             os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
             os.killpg(self.pid, signal.SIGKILL)
-        code = self._process.wait()
-        ending = f"exited with status {code}"
-        if code < 0:
-            ending = f"was killed by signal {-code}"
-            with contextlib.suppress(ValueError):  # Real-time signals have no names.
-                ending = f"was killed by {signal.Signals(-code).name}"
-        self.exited.set_result(ending)
+        self.exited.set_result(describe_exit(self._process.wait()))
 
     def _read_stacks(self) -> str:
         text = os.pread(self._stack_file.fileno(), 1 << 20, 0).decode("unicode_escape", "replace")
         return users_line((file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+) in', text))
+
+
+def describe_exit(code: int) -> str:
+    """`code` is a `Popen.returncode`."""
+    if code >= 0:
+        return f"exited with status {code}"
+    try:
+        return f"was killed by {signal.Signals(-code).name}"
+    except ValueError:  # Real-time signals have no names.
+        return f"was killed by signal {-code}"
 
 
 class Parent(NamedTuple):

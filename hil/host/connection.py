@@ -5,9 +5,9 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
-from hil.core.errors import DeviceAbsent, HilError, InputError
+from hil.core.errors import DeviceAbsent, HilError, InputError, ProgramFailed
 from hil.core.messages import Frame, Message, to_json
 from hil.core.orders import Order
 from hil.core.time import NEVER, SECOND
@@ -38,6 +38,7 @@ REPORT_INTERVAL = 0.5
 # In lockstep every host hears every heartbeat. So a host sends fewer while its frames carry its progress.
 _BUSY_HEARTBEAT_INTERVAL = 0.3
 _LONGEST_FAILURE = 5000  # characters
+_CAUSES: dict[type, Literal["device_absent", "program"]] = {DeviceAbsent: "device_absent", ProgramFailed: "program"}
 
 
 class CenterConnection:
@@ -211,7 +212,7 @@ class CenterConnection:
             counts=self._sender.counts,
             overflowed=self._sender.overflowed,
             failure=str(self._failure or "")[:_LONGEST_FAILURE],
-            is_device_absent=isinstance(self._failure, DeviceAbsent),
+            failure_cause=_CAUSES.get(type(self._failure)),
             **self._work.heartbeat_fields(),
         )
         self.bus.publish(f"{topics.HOST_HEARTBEATS}/{self.name}", heartbeat.encode())

@@ -11,9 +11,9 @@ from hil.hardware.device import Device
 from hil.hardware.driver import DeviceSettings, Packet
 from hil.hardware.host_devices import HostDevices
 from hil.hardware.links import Link, LinkEvent
+from hil.hardware.links.fake_end import AgentFakes
 from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.types import link_type
-from hil.hardware.localization.placement import Placement, compose, invert
 from hil.host import guard
 from hil.wire.broker import Broker
 
@@ -23,10 +23,11 @@ _LONGEST_STALL = guard.TIMEOUT - 0.01  # After a longer stall of the host, the g
 class DeviceLinks:
     """Devices are named by their numbers. Events are passed to `listener` on the event loop."""
 
-    def __init__(self, broker: Broker, listener: Callable[[int, LinkEvent, float], None]) -> None:
-        self.links: list[Link] = []
-        self.fakes: list[FakeServer] = []
-        """One for each device, or none at all."""
+    def __init__(self, broker: Broker, links: list[Link], listener: Callable[[int, LinkEvent, float], None]) -> None:
+        """Each link is added to `links` as it is opened."""
+        self._links = links
+        self._fakes: dict[str, AgentFakes] = {}
+        self._servers: list[FakeServer] = []
         self._broker = broker
         self._listener = listener
         self._loop = asyncio.get_running_loop()
@@ -35,32 +36,30 @@ class DeviceLinks:
         self._guarded: list[Device] = []
         self._guard_updated_at: float | None = None
 
-    async def serve_fakes(self, entry: Entry, devices: list[DeviceSettings]) -> list[DeviceSettings]:
-        """Returns settings that name only the fakes, so that the bench's own ports and brokers cannot be opened."""
-        x, y, _, heading = entry.starts[0].tolist()
-        served: list[FakeServer] = []
-        for settings in devices:
-            server = FakeServer(settings, self._broker, _as_seen_by(settings, (x, y, heading)))
-            for other in served:
-                server.fake.joins(other.fake)
-            served.append(await asyncio.to_thread(self._resources.enter_context, server))
-        self.fakes += served
-        return [server.settings for server in served]
+    async def serve_fake(self, entry: Entry, settings: DeviceSettings) -> DeviceSettings:
+        """Returns settings that name only the fake, so that the bench's own port or broker cannot be opened."""
+        fakes = self._fakes.setdefault(entry.id, AgentFakes(entry))
+        server = FakeServer(settings, self._broker, fakes.start_pose(settings))
+        fakes.add(server)
+        self._servers.append(await asyncio.to_thread(self._resources.enter_context, server))
+        return server.settings
+
+    def raise_failure_of_fakes(self) -> None:
+        for server in self._servers:
+            server.raise_failure()
 
     def drive_fakes(self, host: HostDevices, t: float) -> None:
-        """Move the fakes of each agent's sensors with its wheels, and start the misbehaviours that are due by `t`."""
-        for server, device, agent in zip(self.fakes, host.devices, host.owners, strict=False):
-            if agent.localizer.has_odometry:
-                server.fake.carried_to(_as_seen_by(device.settings, agent.localizer.dead_reckoned))
-            server.misbehave_up_to(t)
+        self.raise_failure_of_fakes()
+        for name, fakes in self._fakes.items():
+            fakes.update(host.agents[name], t, time.monotonic())
 
     async def open(self, device: Device) -> None:
-        if device.emergency_stop and not self.fakes:  # A fake dies with its host.
+        if device.emergency_stop and not self._fakes:  # A fake dies with its host.
             self._guarded.append(device)
             if self._guard is None:
                 self._guard = self._resources.enter_context(contextlib.closing(guard.Guard()))
         link = link_type(device.settings, self._broker).link(device.driver.topics(), device.will)
-        self.links.append(link)
+        self._links.append(link)
         await asyncio.to_thread(link.open, functools.partial(self._pass_to_event_loop, device))
         self._resources.callback(link.close)
         link.monitor_congestion()
@@ -83,7 +82,7 @@ class DeviceLinks:
         return None
 
     def congested(self, now: float) -> tuple[int, ...]:
-        return tuple(number for number, link in enumerate(self.links) if link.is_congested(now))
+        return tuple(number for number, link in enumerate(self._links) if link.is_congested(now))
 
     def close(self) -> None:
         self.update_guard()
@@ -95,13 +94,8 @@ class DeviceLinks:
             self._loop.call_soon_threadsafe(self._on_event, device, event, at)
 
     def _on_event(self, device: Device, event: LinkEvent, at: float) -> None:
-        link = self.links[device.number]
+        link = self._links[device.number]
         if self._guard is not None and not isinstance(event, Packet) and device in self._guarded:
             stop = [(packet.topic, packet.data) for packet in device.emergency_stop]
             self._guard.set_route(device.number, link.stop_route(), stop)
         self._listener(device.number, event, at)
-
-
-def _as_seen_by(device: DeviceSettings, body: Placement) -> Placement:
-    """The pose that a device on this body should report."""
-    return compose(invert(device.frame), compose(body, device.mount))

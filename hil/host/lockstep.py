@@ -3,20 +3,25 @@
 import asyncio
 import time
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hil.core.messages import Frame, Message
+from hil.core.orders import Order
 from hil.core.time import NEVER, next_multiple
 from hil.host.connection import CenterConnection
 from hil.host.priority import use_batch_priority
 from hil.host.simulation import Simulation
 from hil.record.checkpoints import CHECKPOINT_INTERVAL_NS, encode_checkpoint
 from hil.wire import topics
+from hil.wire.broker import Broker
 from hil.wire.codec import BadPacket, Origin
 from hil.wire.host_protocol import RESEND_INTERVAL, HostHeartbeat, Resend
 from hil.wire.host_records import CheckpointPart
-from hil.wire.streams import StreamReceiver
+from hil.wire.streams import StreamReceiver, Subscription
 from hil.wire.topics import Log
+
+if TYPE_CHECKING:
+    from hil.host.lockstep_bench import LockstepBench
 
 _LONGEST_WITHOUT_LISTENING = 0.02  # seconds
 
@@ -24,9 +29,12 @@ _LONGEST_WITHOUT_LISTENING = 0.02  # seconds
 class Lockstep(Simulation):
     """A step waits until the center has granted its time, and the host has all packets that the step can see."""
 
-    def __init__(self, connection: CenterConnection) -> None:
+    def __init__(self, connection: CenterConnection, broker: Broker) -> None:
+        """`broker` is the one on which the user's programs are."""
         super().__init__(connection)
-        streams = frozenset(self.assignment.streams)
+        self._broker = broker
+        self._bench: LockstepBench | None = None
+        streams = Subscription(self.assignment.streams)
         self._receivers: defaultdict[int, StreamReceiver] = defaultdict(lambda: StreamReceiver(streams))
         """By the number of the sending host."""
         self._peers: dict[str, StreamReceiver] = {}
@@ -34,18 +42,29 @@ class Lockstep(Simulation):
         self._resend_requested_at = 0.0
         self._next_step_ns = 0
         self._next_checkpoint_ns = NEVER
-        if self.assignment.keeps_checkpoints:
+        if self.assignment.is_recorded:
             self._next_checkpoint_ns = next_multiple(self.assignment.start_ns + 1, CHECKPOINT_INTERVAL_NS)
 
+    async def prepare(self) -> None:
+        await super().prepare()
+        if self.assignment.devices or self.assignment.outside:
+            from hil.host.lockstep_bench import LockstepBench  # Other hosts need no drivers, and no paho.
+
+            self._bench = LockstepBench(self.connection, self.engine, self._broker)
+            await self._bench.prepare()
+
     async def run(self) -> None:
-        connection, engine = self.connection, self.engine
+        connection, engine, bench = self.connection, self.engine, self._bench
+        if self.assignment.devices:
+            connection.make_timing_report_due()  # However short the run, its judge must learn which poses are odometry.
+            connection.report_timing(self.now_ns, self._measure)
         has_peers = self.assignment.peers > 0
         if has_peers:
             use_batch_priority()
         listened_at = time.monotonic()
         while True:
             schedule = connection.schedule
-            t_ns = self._next_step_ns = min(engine.next_ns, self._next_checkpoint_ns)
+            t_ns = self._next_step_ns = min(engine.next_ns, self._next_checkpoint_ns, bench.next_ns if bench else NEVER)
             is_all_granted = schedule.until_ns == schedule.end_ns
             if is_all_granted and t_ns > schedule.end_ns:
                 return
@@ -62,8 +81,17 @@ class Lockstep(Simulation):
                 continue
             if t_ns == self._next_checkpoint_ns:
                 self._log_checkpoint(t_ns)
-            for population in engine.due(t_ns):
-                self.tick(population, t_ns)
+            await self._step(t_ns)
+
+    def finish(self, is_leaving: bool) -> None:
+        if self._bench is not None:
+            self._bench.finish()
+        super().finish(is_leaving)
+
+    def on_order(self, order: Order) -> None:
+        super().on_order(order)
+        if self._bench is not None:
+            self._bench.schedule(order)
 
     def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
         if topics.is_operators_message(item, origin):
@@ -76,6 +104,8 @@ class Lockstep(Simulation):
         if not receiver.accept(stream, origin.serial):
             raise BadPacket("a duplicate")
         self.engine.deliver(item)
+        if self._bench is not None:
+            self._bench.deliver(item)
         if had_gap:
             self.connection.changed.set()
 
@@ -97,6 +127,8 @@ class Lockstep(Simulation):
 
     def before_heartbeat(self) -> None:
         super().before_heartbeat()
+        if self._bench is not None:
+            self._bench.before_heartbeat()
         if time.monotonic() - self._resend_requested_at > RESEND_INTERVAL and self.connection.phase == "ready":
             for host, receiver in self._peers.items():
                 if receiver.has_gap:
@@ -105,7 +137,25 @@ class Lockstep(Simulation):
                     self.connection.bus.publish(topics.to_host(host, "resend"), request.encode())
 
     def heartbeat_fields(self) -> dict[str, Any]:
-        return {"received_ns": NEVER if self.connection.phase == "done" else self._received_ns()}
+        received_ns = NEVER if self.connection.phase == "done" else self._received_ns()
+        return {"received_ns": received_ns, **(self._bench.status_fields() if self._bench else {})}
+
+    async def _step(self, t_ns: int) -> None:
+        bench = self._bench
+        for population in self.engine.due(t_ns):
+            output = self.tick(population, t_ns)
+            if bench is not None:
+                for message in output.messages:
+                    bench.deliver(message)
+                for frame in output.frames:
+                    bench.deliver(frame)
+        if bench is not None and bench.next_ns == t_ns:
+            self.now_ns = t_ns
+            self.connection.progress_ns = max(self.connection.progress_ns, t_ns)  # It dates a program's failure.
+            await bench.step(t_ns)
+
+    def _measure(self, seconds: float) -> dict[str, Any]:
+        return super()._measure(seconds) | (self._bench.status_fields(is_report=True) if self._bench else {})
 
     def _log_checkpoint(self, t_ns: int) -> None:
         try:
@@ -114,7 +164,7 @@ class Lockstep(Simulation):
             self.connection.log_event(t_ns, "warning", f"this run cannot be resumed: {error}")
             self._next_checkpoint_ns = NEVER
             return
-        agents = sum(share.end - share.first for share in self.assignment.shares)
+        agents = sum(share.end - share.first for share in self.assignment.shares) + len(self.assignment.outside)
         for part in CheckpointPart.split(text, agents=agents):
             self.connection.log(Log.CHECKPOINT, t_ns, part.encode())
         self._next_checkpoint_ns += CHECKPOINT_INTERVAL_NS

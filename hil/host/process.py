@@ -28,14 +28,18 @@ _FAILED = 3  # the exit status
 _TIME_TO_LEAVE = 5.0  # seconds after the center's exit
 
 
-def run_host(name: str, run: str, broker: Broker, parent: Parent | None = None) -> None:
+def run_host(
+    name: str, run: str, broker: Broker, device_broker: Broker | None = None, parent: Parent | None = None
+) -> None:
     """Take part in a run. Ctrl-C, a termination or the parent's exit makes the host leave in order."""
     # The default selector rounds every wait up to a millisecond. This one does not, and a host has few sockets.
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
-        runner.run(_serve_until_signalled(name, run, broker, parent))
+        runner.run(_serve_until_signalled(name, run, broker, device_broker or broker, parent))
 
 
-async def _serve_until_signalled(name: str, run: str, broker: Broker, parent: Parent | None) -> None:
+async def _serve_until_signalled(
+    name: str, run: str, broker: Broker, device_broker: Broker, parent: Parent | None
+) -> None:
     loop = asyncio.get_running_loop()
     leave = asyncio.Event()
     memory = MemoryBroker()
@@ -59,7 +63,7 @@ async def _serve_until_signalled(name: str, run: str, broker: Broker, parent: Pa
                 to_center = socket.socket(fileno=os.dup(parent.connection.fileno()))
                 stack.callback(asyncio.create_task(relay(memory, to_center)).cancel)
         # After a rewind the center starts new children, but a host from `hil host` must join again by itself.
-        while await serve(name, new_bus(), broker, leave) and parent is None:
+        while await serve(name, new_bus(), device_broker, leave) and parent is None:
             pass
 
 
@@ -83,10 +87,10 @@ def _exit_if_stuck(name: str, loop: asyncio.AbstractEventLoop) -> None:
 def _main(name: str) -> int:
     collect_rarely()
     parent = connect_to_parent()
-    sys.path[:], folders, run, broker = parent.connection.recv()
+    sys.path[:], folders, run, broker, device_broker = parent.connection.recv()
     try:
         with Project(*folders):
-            run_host(name, run, broker, parent)
+            run_host(name, run, broker, device_broker, parent)
     except HilError:
         return _FAILED  # The center has been told why.
     return 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,8 @@ _FINAL_MESSAGE_TIMEOUT = 2.0
 
 async def serve(name: str, bus: Bus, broker: Broker, leave: asyncio.Event) -> bool:
     """Take part in the run on `bus` until the run ends or `leave` is set. Raises `HilError` if this host fails.
+
+    `broker` is that of the devices and programs that name none.
 
     Returns true if the run is being rewound, and needs its hosts again.
     """
@@ -51,12 +54,12 @@ async def _work(connection: CenterConnection, broker: Broker) -> None:
     assignment = await connection.join()
     work: Work
     # Each kind of host imports only what it needs. A device host then starts without numba.
-    if assignment.devices:
-        from hil.host.devices import PacedDevices
+    if assignment.devices and assignment.clock == "paced":
+        from hil.host.paced_devices import PacedDevices
 
         work = PacedDevices(connection, broker)
     else:
-        simulation = await asyncio.to_thread(_import_simulation, assignment.clock)
+        simulation = await asyncio.to_thread(_import_simulation, assignment.clock, broker)
         work = simulation(connection)
     await connection.prepare(work)
     freeze_startup_objects()
@@ -64,11 +67,11 @@ async def _work(connection: CenterConnection, broker: Broker) -> None:
     await work.run()
 
 
-def _import_simulation(clock: Clock) -> Callable[[CenterConnection], Work]:
+def _import_simulation(clock: Clock, broker: Broker) -> Callable[[CenterConnection], Work]:
     from hil.host.lockstep import Lockstep
     from hil.host.paced import Paced
 
-    return Lockstep if clock == "lockstep" else Paced
+    return functools.partial(Lockstep, broker=broker) if clock == "lockstep" else Paced
 
 
 async def _stay_for_resends(

@@ -11,7 +11,7 @@ from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
 from hil.core.model import import_models
 from hil.core.orders import Order
-from hil.core.population import Population
+from hil.core.population import Output, Population
 from hil.core.time import SECOND
 from hil.core.user_code.failures import blaming_user_code
 from hil.host.connection import CenterConnection
@@ -65,11 +65,12 @@ class Simulation(Work):
         if self.connection.is_running and self.connection.phase == "ready":
             self.connection.report_timing(self.now_ns, self._measure)
 
-    def tick(self, population: Population, t_ns: int) -> None:
+    def tick(self, population: Population, t_ns: int) -> Output:
         started = time.monotonic()
         self.now_ns = t_ns
-        self.stepper.tick(population, t_ns)
+        output = self.stepper.tick(population, t_ns)
         self._meters[population].stepped(t_ns, started, time.monotonic())
+        return output
 
     def _build_engine(self) -> Engine:
         assignment = self.assignment
@@ -79,7 +80,8 @@ class Simulation(Work):
             engine = Engine(assignment.scenario, assignment.shares, on_arrival)
             if assignment.checkpoint is not None:
                 import_models(assignment.scenario)
-                engine.restore(decode_checkpoint(assignment.checkpoint), assignment.start_ns)
+                has_devices = assignment.history is not None
+                engine.restore(decode_checkpoint(assignment.checkpoint), assignment.start_ns, has_devices)
         return engine
 
     def _time_arrival(self, population: Population, item: Frame | Message, due_ns: int) -> None:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from hil.core.engine import Engine
 from hil.core.messages import Frame, Message
-from hil.core.population import Population
+from hil.core.population import Output, Population
 from hil.wire import codec
 from hil.wire.host_protocol import Totals
 from hil.wire.topics import Log
@@ -27,7 +27,7 @@ class Stepper:
         self.missed_ticks = 0
         self._sender = sender
 
-    def tick(self, population: Population, t_ns: int) -> None:
+    def tick(self, population: Population, t_ns: int) -> Output:
         output = self.engine.tick(population, t_ns)
         for message in output.messages:  # A device's command is among the messages, so they go first.
             self._sender.send(message)
@@ -37,6 +37,7 @@ class Stepper:
         for decision in output.decisions:
             self._sender.log(Log.DECISION, t_ns, codec.encode_decision(decision))
         self.ticks += 1
+        return output
 
     def skip(self, population: Population, to_ns: int, counts_as_missed: bool = True) -> None:
         """Leave out the population's ticks before `to_ns`."""

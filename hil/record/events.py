@@ -16,7 +16,7 @@ from hil.core.time import to_seconds
 from hil.record.trajectories import is_evidence
 from hil.wire.topics import CENTER, MOVE, SERVICE, Log
 
-EVENT_FAMILIES = (MOVE, SERVICE, Log.EVENT, Log.PROBLEM, Log.ORDER)
+EVENT_FAMILIES = (MOVE, SERVICE, Log.EVENT, Log.PROBLEM, Log.ORDER, Log.OUTPUT)
 
 # These subjects are repeated here, because importing their models would make every reader import numba.
 DOOR_REQUEST = "door_request"
@@ -29,7 +29,7 @@ _IS_OPENING = {"opening": True, "open": True, "closing": False, "closed": False}
 class Event:
     t: float
     agent: str
-    """The agent or, for a line of the log, the host."""
+    """The agent or, for a line of the log, the host or the program."""
     subject: str
     status: str
     id: str = ""
@@ -90,6 +90,8 @@ class EventDetector:
             # Format 1 has a problem as its sentence alone. The center's own problems have an event each.
             case str(problem) | {"kind": _, "text": str(problem)} if record.sender != CENTER:
                 yield Event(record.t, record.sender, "log", "error", detail=problem)
+            case {"program": str(program), "lines": list(lines)}:
+                yield from (Event(record.t, program, "log", "output", detail=str(line)) for line in lines)
             case {"fault": dict(fault)}:
                 with contextlib.suppress(ValidationError):
                     self._faults.add(TypeAdapter(Fault).validate_python(fault))

@@ -36,6 +36,7 @@ class Header(BaseModel):
     written: RecordedSource
     resumed: Resumed | None = None
     bench: dict[str, Any] | None
+    bench_path: str | None = None
     devices: dict[str, list[dict[str, Any]]]
     """The settings of the devices by agent, with every default filled in."""
     fake: bool
@@ -52,6 +53,16 @@ class Header(BaseModel):
     @field_serializer("scenario", mode="wrap")
     def _with_stored_names(self, scenario: Scenario, serialise: SerializerFunctionWrapHandler) -> Any:
         return serialise(with_models_renamed(scenario, stored_name))
+
+    @property
+    def outside(self) -> tuple[str, ...]:
+        """The back ends for which outside programs spoke."""
+        return tuple((self.bench or {}).get("outside", ()))
+
+    @property
+    def lockstep_inputs(self) -> tuple[str, ...]:
+        """The entries whose devices or outside programs ran in lockstep."""
+        return (*self.devices, *self.outside) if self.clock == "lockstep" else ()
 
     @property
     def start_ns(self) -> int:

@@ -39,6 +39,7 @@ _SCHEMAS = {
     Log.EVENT: _envelope(_object({"level": _TEXT, "text": _TEXT})),
     Log.EXCUSE: _envelope(_object({"t": _NUMBER, "end": _NUMBER, "agent": _TEXT})),
     Log.NOTE: _envelope(_object({"t": _NUMBER, "text": _TEXT})),
+    Log.OUTPUT: _envelope(_object({"program": _TEXT, "lines": _list(_TEXT)})),
     Log.PROBLEM: _envelope(_object({"kind": _TEXT, "t": _NUMBER, "text": _TEXT})),
     Log.RAW: _envelope(_object(_RAW | {"base64": _TEXT})),
     f"{SERVICE}/door": _envelope(_object({"state": _TEXT, "open": _NUMBER})),

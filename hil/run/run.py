@@ -66,6 +66,10 @@ class Run(Controls):
         self.id = check_run_id(run_id or secrets.token_hex(4))
         point = scenario if isinstance(scenario, ResumePoint) else None
         source = _source_of(scenario, _assignments(set, seed, duration))
+        if point is not None and point.bench is not None:
+            bench = point.bench
+            fake = True  # Whatever the bench says now, a resumed run reaches no real device.
+            clock = "lockstep"
         plan = make_plan(
             source,
             _bench_of(bench, source),
@@ -212,13 +216,14 @@ def resume(
     code: str | Path | Iterable[str | Path] = (),
     **options: Any,
 ) -> Run:
-    """A run that goes on from a time in a recording. The options are those of `Run`, except that it has no bench."""
+    """A run that goes on from a time in a recording. The options are those of `Run`, except for the bench."""
     if refused := options.keys() & {"bench", "fake", "arm"}:
-        raise InputError(f"a resumed run is software alone, so it takes no `{min(refused)}`.")
+        raise InputError(f"a resumed run takes its wiring from the recording, so it takes no `{min(refused)}`.")
     assignments = _assignments(set, options.pop("seed", None), options.pop("duration", None))
     original = recording if isinstance(recording, Recording) else Recording(recording)
     with explaining_missing_code():
-        return Run(resume_point(original, original.time_ns(at), assignments, as_folders(code)), **options)
+        in_lockstep = options.get("speed") is None and options.get("clock") != "paced"
+        return Run(resume_point(original, original.time_ns(at), assignments, as_folders(code), in_lockstep), **options)
 
 
 def _source_of(scenario: str | Path | ScenarioSource | ResumePoint, assignments: list[str]) -> ScenarioSource:

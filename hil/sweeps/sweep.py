@@ -11,7 +11,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from hil.analysis.result import NO_CHECKS, VERDICTS
-from hil.config.faults import refuse_if_ineffective
+from hil.center.run_plan import make_plan
+from hil.config.bench import Bench, load_bench
 from hil.config.scenario_source import Changes, ScenarioSource, as_assignments
 from hil.core.errors import InputError
 from hil.core.scenario import Scenario
@@ -19,6 +20,7 @@ from hil.core.time import parse_duration
 from hil.core.user_code.modules import fingerprint_modules, pack_modules
 from hil.core.versions import software_version
 from hil.models.participant.protocol import participants
+from hil.sweeps.benches import refuse_hardware, swept_bench
 from hil.sweeps.design import Design, Sampling, Trial, Variations
 from hil.sweeps.pools import Pool, cluster_pool, local_pool
 from hil.sweeps.results_file import ResultsFile
@@ -37,6 +39,8 @@ class Sweep:
     _source: ScenarioSource
     _table: Table
     comparison: Comparison | None
+    _wiring: tuple[str, ...] = ()
+    """The options for the bench."""
 
     @property
     def rows(self) -> list[Row]:
@@ -70,8 +74,10 @@ class Sweep:
         """The command that makes this run again, and records it."""
         assignments = [*self._source.assignments, *(f"{path}={row[path]}" for path in self._table.parameters)]
         changes = [word for assignment in assignments for word in ("--set", assignment)]
-        clock = ["--clock", "lockstep"] if participants(self._source.scenario) else []
-        return shlex.join(["hil", "run", str(self._source.path), "--seed", str(row["seed"]), *changes, *clock])
+        clock = ["--clock", "lockstep"] if self._wiring or participants(self._source.scenario) else []
+        return shlex.join(
+            ["hil", "run", str(self._source.path), "--seed", str(row["seed"]), *changes, *self._wiring, *clock]
+        )
 
     def report(self) -> str:
         """One page of HTML."""
@@ -82,6 +88,8 @@ class Sweep:
 def sweep(
     scenario: str | Path,
     *,
+    bench: str | Path | None = None,
+    fake: bool = False,
     seeds: int = 10,
     vary: Variations = (),
     sample: Sampling | None = None,
@@ -108,8 +116,10 @@ def sweep(
     if any(assignment.partition("=")[0].strip() == "seed" for assignment in assignments):
         raise InputError("a sweep sets the seed of each run. Use --seeds.")
     base = ScenarioSource.load(scenario, assignments)
-    for fault in base.scenario.faults:
-        refuse_if_ineffective(fault, base.scenario, with_devices=())
+    wired = Bench() if bench is None else load_bench(bench, *base.project.folders)
+    refuse_hardware(wired, fake)
+    make_plan(base, wired, fake=fake, clock="lockstep")  # It refuses a bench, or a fault, that does not fit.
+    swept, bench_setup = (None, None) if bench is None else swept_bench(wired, fake, is_remote=cluster is not None)
     design = Design.make(vary, seeds, sample, lambda assignment: _accepts(base, assignment))
     _validate_values(base, design)
     other = None if against is None else _read_other(Path(against))
@@ -122,9 +132,9 @@ def sweep(
 
     def job(trial: Trial) -> Job:
         source = absolute.changed([*design.assignments(trial), f"seed={trial.seed}"])
-        return Job(name, source, {} if cluster is None else modules, seconds)
+        return Job(name, source, {} if cluster is None else modules, seconds, swept)
 
-    setup = _setup_hash(base, fingerprint_modules(folder, text))
+    setup = _setup_hash(base, fingerprint_modules(folder, text), bench_setup)
     with ResultsFile(None if csv is None else Path(csv), design, setup) as results:
         progress(list(results.rows.values()), len(design.trials))
         if remaining := [trial for trial in design.trials if trial not in results.rows]:
@@ -133,7 +143,8 @@ def sweep(
                     results.add(trial, outcome)
                     progress([results.rows[trial]], len(design.trials))
     table = results.table()
-    return Sweep(base, table, None if other is None else compare(other, table))
+    wiring = () if bench is None else ("--bench", str(bench), *(["--fake"] if fake else []))
+    return Sweep(base, table, None if other is None else compare(other, table), wiring)
 
 
 def _outcomes(trials: Iterable[Trial], job: Callable[[Trial], Job], pool: Pool) -> Iterator[tuple[Trial, Row]]:
@@ -180,10 +191,12 @@ def _validate_values(base: ScenarioSource, design: Design) -> None:
             raise InputError(message if "--vary" in message else f"with {', '.join(varied)}: {message}") from None
 
 
-def _setup_hash(base: ScenarioSource, modules: dict[str, str]) -> str:
+def _setup_hash(base: ScenarioSource, modules: dict[str, str], bench: object) -> str:
     """A hash of what all runs share. Its first letter keeps a spreadsheet from reading it as a number."""
     digest = hashlib.sha256(TypeAdapter(Scenario).dump_json(base.scenario))
     digest.update(repr((software_version(), base.text, modules)).encode())
+    if bench is not None:
+        digest.update(repr(bench).encode())
     return f"s{digest.hexdigest()[:12]}"
 
 

@@ -8,8 +8,10 @@ import shutil
 import sys
 import threading
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from hil.analysis.result import Result
+from hil.config.bench import Bench
 from hil.config.scenario_source import ScenarioSource
 from hil.core.errors import HilError
 from hil.core.model import import_models
@@ -19,7 +21,10 @@ from hil.core.user_code.project import Project
 from hil.host.child_process import connect_to_parent, kill_own_group, on_parent_exit
 from hil.host.garbage_collection import collect_rarely
 from hil.run.run import Run
+from hil.sweeps.benches import SweptBench
 from hil.sweeps.statistics.table import LAST, MARGIN, MEAN, VALUE, Row
+
+BENCH_COPY = "bench.d"  # the folder, among the files from another machine, that has those of the bench
 
 _MOST_GROWTH = 1.5  # The process is replaced once its memory is this many times what it was after the first run.
 
@@ -50,14 +55,17 @@ def _finite_or_none(figure: float | None) -> float | None:
     return float(figure) if figure is not None and math.isfinite(figure) else None
 
 
-def _run(source: ScenarioSource, folder: str) -> Row:
+def _run(source: ScenarioSource, swept: SweptBench | None, folder: str) -> Row:
     # A new project for each run, so that no module keeps state from the last run. `Workers` supervises this process.
-    project = Project(folder, *source.project.folders, in_this_process=True)
     try:
+        bench = Bench() if swept is None else swept.load(Path(folder, BENCH_COPY), folder, *source.project.folders)
+        project = Project(folder, *source.project.folders, *bench.project.folders, in_this_process=True)
         with project.running():
             import_models(source.scenario)
         source = dataclasses.replace(source, project=project)
-        result = Run(source, clock="lockstep", record=False).wait()  # With no bench, it has no devices.
+        bench = dataclasses.replace(bench, project=project)
+        fake = swept is not None and swept.fake
+        result = Run(source, bench=bench, fake=fake, clock="lockstep", record=False).wait()
     except Exception as error:
         return invalid_row(str(error) if isinstance(error, HilError) else f"the run crashed: {describe(error)}")
     return _outcome(result, source.scenario)
@@ -74,8 +82,8 @@ def _serve(connection: Connection, folder: str) -> None:
     connection.send("ready")
     most_memory = 0.0
     while True:
-        sys.path[:], source = connection.recv()
-        outcome = _run(source, folder)
+        sys.path[:], source, bench = connection.recv()
+        outcome = _run(source, bench, folder)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         most_memory = most_memory or _MOST_GROWTH * memory
         is_stuck = any(thread.name.startswith(("host ", "judge")) for thread in threading.enumerate())

@@ -5,12 +5,14 @@ import os
 import sys
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 from hil.config.scenario_source import ScenarioSource
 from hil.core.errors import HilError
 from hil.core.user_code.modules import Modules, unpack_modules
 from hil.host.child_process import ChildProcess
 from hil.sweeps import worker_process
+from hil.sweeps.benches import SweptBench
 from hil.sweeps.statistics.table import Row
 
 _START_TIMEOUT = 300.0
@@ -23,6 +25,7 @@ class Job:
     source: ScenarioSource
     modules: Modules
     timeout: float
+    bench: SweptBench | None = None
 
 
 class _Worker:
@@ -30,7 +33,11 @@ class _Worker:
         self.sweep = job.sweep
         self.is_reusable = True
         self._is_ready = False
-        self._folder = unpack_modules(job.modules)
+        bench_files = {} if job.bench is None else job.bench.contents
+        copies = {f"{worker_process.BENCH_COPY}/{name}": content for name, content in bench_files.items()}
+        self._folder = unpack_modules(job.modules | copies)
+        for name in copies:
+            Path(self._folder.name, name).chmod(0o700)  # Any of them may be a program.
         # The worker has its own runtime folder, which hides its runs from `hil ctl`.
         environment = {"XDG_RUNTIME_DIR": self._folder.name}
         self.process = ChildProcess(worker_process.__name__, self._folder.name, environment=environment)
@@ -52,7 +59,7 @@ class _Worker:
                 if not self._connection.poll(_START_TIMEOUT):
                     raise HilError(f"a process for the runs did not start within {_START_TIMEOUT:g} s.")
                 self._is_ready = self._connection.recv() == "ready"
-            self._connection.send((sys.path, job.source))
+            self._connection.send((sys.path, job.source, job.bench))
             if not self._connection.poll(job.timeout):
                 line = self.process.users_line()
                 return worker_process.invalid_row(f"the run hung{line}, or needs a --timeout of over {job.timeout:g} s")

@@ -14,6 +14,7 @@ from hil.core.text import printable
 from hil.hardware.driver import SerialSettings
 from hil.hardware.links.ports import locate_port, port_error
 from hil.testing.session import BenchSession
+from hil.wire.host_protocol import Clock
 
 
 @dataclass
@@ -23,6 +24,7 @@ class BenchSetup:
     session: BenchSession
     fake: bool
     arm: bool
+    clock: Clock | None
     skips_absent: bool
     absences: dict[frozenset[str], str] = field(default_factory=dict)
     """By set of agents: why their devices could not be opened. Later tests do not wait for those devices again."""
@@ -31,18 +33,30 @@ class BenchSetup:
     def from_options(cls, config: pytest.Config, session: BenchSession) -> "BenchSetup":
         name = config.getoption("hil_bench")
         bench = dataclasses.replace(load_bench(config.invocation_params.dir / name), session=session.id)
+        fake = config.getoption("hil_fake")
+        clock: Clock | None = config.getoption("hil_clock") or ("lockstep" if fake else None)
+        if clock == "lockstep" and bench.hardware and not fake:
+            raise InputError(f"the devices of {name} keep to the wall clock. For lockstep, use --hil-fake.")
         return cls(
             name,
             bench,
             session,
-            fake=config.getoption("hil_fake"),
+            fake=fake,
+            clock=clock,
             arm=config.getoption("hil_arm"),
             skips_absent=config.getoption("hil_skip_absent"),
         )
 
+    @property
+    def is_private(self) -> bool:
+        """True if no run can reach anything that another session could."""
+        return self.fake or self.bench.way_to_hardware() is None
+
     def describe(self) -> str:
         if self.fake:
-            state = "as fakes"
+            state = f"as fakes, {self.clock}"
+        elif not self.bench.hardware:
+            state = "in software"
         elif self.arm:
             state = "ARMED"
         else:

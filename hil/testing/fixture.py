@@ -72,7 +72,8 @@ class RunFixture:
         except HilError as error:
             self._raise_as_error([for_pytest(line) for line in str(error).split("\n")])
         plan = run.plan
-        if is_unnamed and (plan.fake or not (plan.bench.devices or plan.bench.file.outside)):
+        can_be_made_again = plan.fake or plan.clock == "lockstep" or not (plan.bench.devices or plan.bench.file.outside)
+        if is_unnamed and can_be_made_again:
             self._disposable.append(options["record"])
         self._runs.append(run)
         return run
@@ -125,8 +126,11 @@ class RunFixture:
         if options.get("record", True) is True:
             options["record"] = self._new_recording(self._item.name)
         if (setup := self._setup) is not None:
-            if setup.bench.devices and (options.get("clock") == "lockstep" or options.get("speed") not in (None, 1)):
+            needs_fakes = options.get("clock") == "lockstep" and not setup.fake
+            if setup.bench.hardware and (needs_fakes or options.get("speed") not in (None, 1)):
                 pytest.skip("it sets its own clock, and devices keep to the wall clock")
+            if options.get("clock") is None and options.get("speed") is None:
+                options["clock"] = setup.clock
             options |= {"bench": setup.bench, "fake": setup.fake, "arm": setup.arm}
         may_arm = setup is None or setup.arm or setup.fake
         return functools.partial(RunUnderTest, scenario, expect, may_arm, **{"paused": True, **options})
@@ -141,11 +145,11 @@ class RunFixture:
         simulated = [entry.id for entry in run.plan.scenario.entries if entry.id not in agents]
         for device in sorted(setup.bench.devices.keys() - agents):
             self.look_alikes |= dict.fromkeys(difflib.get_close_matches(device, simulated, cutoff=_SIMILAR), device)
-        if setup.bench.devices and not agents:
+        if setup.bench.devices and not (agents or run.plan.bench.file.outside):
             pytest.skip(printable(f"the bench {setup.name} has no device for any agent of this scenario"))
         setup.require(agents)
         try:
-            if agents and not setup.fake:
+            if agents and not setup.is_private:
                 run = self._start_on_devices(setup, run, make_run)
             else:
                 self._resources.enter_context(run)

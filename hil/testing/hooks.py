@@ -39,7 +39,7 @@ def pytest_configure(config: pytest.Config) -> None:
     try:
         setup = BenchSetup.from_options(config, session)
         config.stash[BENCH_SETUP] = setup
-        if owns_bench and not setup.fake:
+        if owns_bench and not setup.is_private:
             resources.enter_context(claim(setup.bench))
             locks = resources.enter_context(BrokerLocks(setup.bench, brokers_of(setup.bench), "session"))
             locks.report_to(functools.partial(_on_lock_finding, session))

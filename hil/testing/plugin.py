@@ -19,6 +19,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--hil-bench", metavar="FILE", help="Run the scenarios on the devices of this bench.")
     group.addoption("--hil-arm", action="store_true", help="Let the bench's devices move.")
     group.addoption("--hil-fake", action="store_true", help="Replace each of the bench's devices by its fake.")
+    group.addoption(
+        "--hil-clock", choices=("lockstep", "paced"), help="The clock of runs on the bench. With --hil-fake: lockstep."
+    )
     group.addoption("--hil-skip-absent", action="store_true", help="Skip tests whose devices are missing.")
     parser.addini("hil_scenarios", "Patterns for scenario files", "args", ["test_*.yaml", "test_*.yml"])
 
@@ -29,8 +32,8 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     if config.getoption("hil_bench") is not None:
         config.pluginmanager.import_plugin(_HOOKS)
-    elif config.getoption("hil_arm") or config.getoption("hil_fake"):
-        raise pytest.UsageError("--hil-arm and --hil-fake are about the devices of a bench. Name one with --hil-bench.")
+    elif any(map(config.getoption, ("hil_arm", "hil_fake", "hil_clock"))):
+        raise pytest.UsageError("--hil-arm, --hil-fake and --hil-clock are about a bench. Name one with --hil-bench.")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

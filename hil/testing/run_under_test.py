@@ -32,14 +32,14 @@ class RunUnderTest(Run):
         return super().wait()
 
     def finish(self) -> Result:
-        if self.plan.bench.devices and not self.plan.fake:
+        if self.plan.bench.hardware and not self.plan.fake:
             bring_to_rest(self)
         return super().finish()
 
     def scene(self) -> "Scene":
         """Devices are reported only while the clock runs, so on a bench the first call starts the clock."""
         self._was_scene_read = True
-        if self.plan.bench.devices and super().scene().t == 0:
+        if (self.plan.has_paced_devices or self.plan.bench.hardware) and super().scene().t == 0:
             self._advance_unless_over(_FIRST_REPORT)
         return super().scene()
 

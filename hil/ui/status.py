@@ -63,5 +63,7 @@ def _describe_timing(timing: Timing) -> str:
 
 def describe_wiring(device: DeviceStatus) -> str:
     fake = "FAKE " if device.fake else ""
+    if device.link == "memory":
+        return f"{fake}{device.driver} in simulated time"
     terminal = "pseudo-terminal " if device.fake and "://" not in device.link else ""
     return f"{fake}{device.driver} on {terminal}{device.link}"

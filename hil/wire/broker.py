@@ -5,7 +5,7 @@ import re
 import ssl
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import field_validator, model_validator
 
@@ -13,6 +13,7 @@ from hil.core.errors import InputError, suggest
 from hil.core.settings import LocalFile, Settings
 
 MANAGED, MEMORY = "managed", "memory"
+BROKER_VARIABLE = "HIL_BROKER"
 PASSWORD_VARIABLE = "HIL_BROKER_PASSWORD"
 PASSWORD_FILE_VARIABLE = "HIL_BROKER_PASSWORD_FILE"
 CA_VARIABLE = "HIL_BROKER_CA"
@@ -84,6 +85,19 @@ class Broker(Settings):
             return Path(file).read_text("utf-8-sig").strip("\r\n")
         except (OSError, UnicodeError) as error:
             raise InputError(f"cannot read the password for {self.url} from {file}: {type(error).__name__}.") from None
+
+    def url_with_login(self) -> str:
+        """For one of the user's programs. It has the port too, so that the program needs no default."""
+        parts = urlsplit(self.url)
+        user, _, address = parts.netloc.rpartition("@")
+        password = self.password() if user else None
+        login = f"{user}:{quote(password, safe='')}@" if password else user and f"{user}@"
+        return f"{parts.scheme}://{login}{address}{'' if parts.port else f':{self.port}'}"
+
+    def password_spellings(self) -> list[str]:
+        """What must be kept out of a recording."""
+        password = self.password() if self.username else None
+        return [quote(password, safe=""), password] if password else []
 
     def tls(self) -> ssl.SSLContext | None:
         if not self.url.startswith("mqtts:"):

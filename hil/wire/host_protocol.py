@@ -76,6 +76,7 @@ class CenterHeartbeat(ControlMessage):
     orders: tuple[Order, ...] = ()
     awaiting: tuple[str, ...] = ()
     """The names under which hosts and outside programs can join now."""
+    is_lockstep: bool = False
     is_rewinding: bool = False
     """If true, the run goes on after this heartbeat's phase has ended, and its hosts should join again."""
     echoes: dict[str, tuple[Time, Time]] = Field(default_factory=dict)
@@ -106,6 +107,8 @@ class DeviceStatus(ControlMessage):
     """The x, y and heading of the agent's body, unless they are unknown or lost."""
     skew: float | None = None
     """Its clock minus the run's, in seconds."""
+    is_awaited: bool = False
+    """True for a program that has not answered its first step yet."""
 
 
 HostPhase = Literal["joining", "preparing", "ready", "done", "left", "failed"]
@@ -130,15 +133,22 @@ class HostHeartbeat(ControlMessage):
     overflowed: bool = False
     """True if it had to forget packets that a receiver may still ask for."""
     failure: str = ""
-    is_device_absent: bool = False
-    """True if the failure is that a device is not there."""
+    failure_cause: Literal["device_absent", "program"] | None = None
     devices: tuple[DeviceStatus, ...] = ()
+
+
+class ProgramTimeouts(ControlMessage):
+    """The seconds of wall time that a program has for a step."""
+
+    first_answer: float = 60.0
+    answer: float = 3.0
 
 
 class Assignment(ControlMessage):
     """All that a host needs for its part of the run."""
 
     number: int
+    run: str = ""
     clock: Clock
     scenario: Scenario
     shares: tuple[Share, ...] = ()
@@ -147,6 +157,9 @@ class Assignment(ControlMessage):
     starts: dict[str, tuple[float, float, float]] = Field(default_factory=dict)
     """For the real bodies that do not stand at the scenario's `at`, their x, y and heading."""
     fake: bool = False
+    outside: tuple[str, ...] = ()
+    """The back ends whose outside programs it steps in lockstep."""
+    timeouts: ProgramTimeouts = ProgramTimeouts()
     arming: dict[str, str] = Field(default_factory=dict)
     """For each agent with devices, the hash against which the proof in an order to arm it is verified."""
     streams: tuple[str, ...] = ()
@@ -161,7 +174,9 @@ class Assignment(ControlMessage):
     start_ns: int = 0
     checkpoint: str | None = None
     """The state of the whole run before `start_ns`, if it is resumed."""
-    keeps_checkpoints: bool = False
+    history: str | None = None
+    """If the run is resumed with its bench: the recording that has the messages before `start_ns`."""
+    is_recorded: bool = False
 
     @property
     def filters(self) -> list[str]:

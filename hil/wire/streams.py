@@ -6,13 +6,14 @@ and asks for the ones that it lacks. The sender keeps each packet until every re
 """
 
 from collections import deque
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from hil.wire.codec import Origin, frame_length
 from hil.wire.control_message import Time
+from hil.wire.topics import ALL_SERVICES, SERVICE
 
 Progress = tuple[Time, dict[str, int]]
 """A host's progress, and how many packets of each stream that covers."""
@@ -67,6 +68,17 @@ class StreamSender:
     def _forget_oldest(self) -> None:
         _, stream, serial = self._order.popleft()
         self._bytes -= len(self._packets.pop((stream, serial))[1]) + _OVERHEAD_BYTES
+
+
+class Subscription:
+    """The streams that a host subscribes to."""
+
+    def __init__(self, streams: Iterable[str]) -> None:
+        self._streams = frozenset(streams)
+        self._has_all_services = ALL_SERVICES in self._streams
+
+    def __contains__(self, stream: object) -> bool:
+        return stream in self._streams or (self._has_all_services and str(stream).startswith(f"{SERVICE}/"))
 
 
 class StreamReceiver:

@@ -21,6 +21,7 @@ REQUEST = "control/request"
 WATCHER_REQUEST = "control/watch/request"
 REPLIES = "control/reply"
 OUTSIDE, ALIVE = "outside", "alive"  # outside/SUBJECT/ID, and the subject that only says "I am here"
+ALL_SERVICES = f"{SERVICE}/+"  # in place of a stream, for those of all subjects
 CENTER = "center"  # the name by which hosts address it
 
 
@@ -35,6 +36,7 @@ class Log(StrEnum):
     JOURNAL = "log/journal"
     NOTE = "log/note"
     ORDER = "log/order"
+    OUTPUT = "log/output"
     PROBLEM = "log/problem"
     RAW = "log/raw"
     STEPS = "log/seen"
@@ -84,6 +86,14 @@ def for_log(record: Message) -> str:
 
 def for_state(agent: str) -> str:
     return f"state/{agent}"
+
+
+def for_service_step(agent: str) -> str:
+    return f"lockstep/step/{agent}"
+
+
+def for_service_answer(agent: str) -> str:
+    return f"lockstep/answer/{agent}"
 
 
 def to_host(host: str, purpose: str) -> str:

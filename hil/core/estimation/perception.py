@@ -1,6 +1,7 @@
 """What one population has received, and the part of it that a step may see.
 
 A message stamped s, over a link with modelled latency d, is visible to the step at t exactly when s + d < t.
+For a device's pose, s is the time at which it was sent.
 Messages become visible in the order of (due time, sender, sequence), whatever order they arrived in.
 Injected faults add to d, lose or repeat the message, or falsify its stamp.
 """
@@ -104,7 +105,7 @@ class Perception:
             sender = self._entry_of(item)
         else:
             return None
-        due_ns = item.stamp_ns + (0 if sender is None else self._delays_ns[sender])
+        due_ns = item.sent_ns + (0 if sender is None else self._delays_ns[sender])
         self.known.arrived.append((due_ns, item))
         return due_ns
 

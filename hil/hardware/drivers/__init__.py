@@ -28,6 +28,7 @@ DRIVERS = {
     "vda5050-vehicle": "hil.hardware.drivers.vda5050.vehicle:Vda5050Vehicle",
     "zigbee2mqtt": "hil.hardware.drivers.mqtt_doors:Zigbee2mqtt",
 }
+_EMULATED_BOARD = "hil.hardware.emulation.board:EmulatedBoard"
 
 
 def find_driver(name: str) -> type[Driver[Any]]:
@@ -43,7 +44,7 @@ def find_driver(name: str) -> type[Driver[Any]]:
 
 def find_fake(settings: DeviceSettings) -> type[Fake[Any]]:
     """The fake of a device. Raises `InputError` if it has no fake, or the fake lacks a misbehaviour of the bench."""
-    reference = find_driver(settings.driver).fake
+    reference = _EMULATED_BOARD if settings.emulation() else find_driver(settings.driver).fake
     if reference is None:
         raise InputError(f"the driver {settings.driver} has no fake. Name one in its class attribute `fake`.")
     fake: type[Fake[Any]] = load_class(reference, Fake)  # type: ignore[type-abstract]

@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from hil.core.settings import FARTHEST, Settings
-from hil.hardware.controllers import controller_command, state_fields
+from hil.core.settings import FARTHEST, Period, Settings
+from hil.hardware.controllers import ControlStep, controller_command, state_fields
 from hil.hardware.driver import Driver, MqttSettings, Packet, Topic
 from hil.hardware.localization.stamps import DeviceClock
 from hil.hardware.parsing.json_fields import check_paths, read_numbers, write_fields
@@ -30,10 +30,12 @@ class Fields(Settings):
     ttl: str = "ttl"
     seq: str = "seq"
     until: str = "until"
+    step: str = "step"
+    readings: str = "readings"
 
     @model_validator(mode="after")
     def _fit_their_messages(self) -> Self:
-        check_paths(self.x, self.y, self.heading, self.t, self.v, self.w)
+        check_paths(self.x, self.y, self.heading, self.t, self.v, self.w, self.step, self.readings)
         check_paths(self.v, self.w, self.ttl, self.seq, self.until)
         for message in (("x", "y", "heading", "t"), ("v", "w", "ttl", "seq", "until")):
             for one, other in itertools.combinations(message, 2):
@@ -48,6 +50,20 @@ class MqttRobotSettings(MqttSettings):
     command_topic: Topic
     fields: Fields = Fields()
     role: Literal["body", "controller"] = "body"
+    lockstep: bool = False
+    period: Period | None = None
+
+    def is_program(self) -> bool:
+        return self.lockstep
+
+    def control_period(self) -> float | None:
+        return self.period
+
+    @model_validator(mode="after")
+    def _only_a_controller_takes_steps(self) -> Self:
+        if self.role == "body" and (self.lockstep or self.period):
+            raise ValueError("`lockstep` and `period` go with `role: controller`.")
+        return self
 
     @model_validator(mode="after")
     def _two_topics(self) -> Self:
@@ -70,6 +86,7 @@ class MqttRobot(Driver[MqttRobotSettings]):
         self._sequence = 0
         self._sent_at = -math.inf
         self._clock = DeviceClock()
+        self._default_ttl = Drive.ttl
 
     def will(self) -> Packet | None:
         """A stop. The broker sends the will after all drive commands that are still in its queue."""
@@ -86,7 +103,7 @@ class MqttRobot(Driver[MqttRobotSettings]):
             return self.reject("a retained message, of unknown age")
         fields = self.settings.fields
         if self.role == "controller":
-            drive = controller_command(*read_numbers(packet.data, fields.v, fields.w, fields.ttl))
+            drive = self._read_answer(packet)
             return [drive] if drive else self.reject(f"not JSON with speeds for {fields.v} and {fields.w}")
         x, y, z, heading, stamp = read_numbers(packet.data, fields.x, fields.y, fields.z, fields.heading, fields.t)
         if x is None or y is None or heading is None or max(abs(x), abs(y), abs(z or 0.0)) > FARTHEST:
@@ -104,10 +121,28 @@ class MqttRobot(Driver[MqttRobotSettings]):
         if self.role == "body":
             self._send(Drive(0.0, 0.0), now)
 
-    def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
-        numbers = state_fields(state, speed, turn_rate, now)
-        values = {getattr(self.settings.fields, name): round(value, 4) for name, value in numbers.items()}
+    def send_step(self, step: ControlStep, now: float) -> None:
+        if self.settings.lockstep or self.settings.period:
+            self._default_ttl = step.period + Drive.ttl
+        fields = self.settings.fields
+        numbers = state_fields(step.state, step.speed, step.turn_rate, now)
+        state = {getattr(fields, name): round(value, 4) for name, value in numbers.items()}
+        values = {fields.step: step.number, **state, fields.readings: step.readings}
         self.write(write_fields(values), self.settings.state_topic)
+
+    def answered_step(self, packet: Packet) -> int:
+        fields = self.settings.fields
+        if self._read_answer(packet) is None:
+            raise ValueError(f"is not JSON with finite speeds as `{fields.v}` and `{fields.w}`")
+        [step] = read_numbers(packet.data, fields.step)
+        if step is None or not step.is_integer():
+            raise ValueError(f"has no whole number as `{fields.step}`")
+        return int(step)
+
+    def _read_answer(self, packet: Packet) -> Drive | None:
+        fields = self.settings.fields
+        v, w, ttl = read_numbers(packet.data, fields.v, fields.w, fields.ttl)
+        return controller_command(v, w, self._default_ttl if ttl is None else ttl)
 
     def _send(self, drive: Drive, now: float) -> None:
         self._sent_at = now

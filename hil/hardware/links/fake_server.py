@@ -1,36 +1,36 @@
 """Puts a fake on a real pseudo-terminal or a real broker."""
 
+import contextlib
 import threading
 import time
+from collections.abc import Iterator
 from typing import Self
 
-from hil.hardware.driver import DeviceSettings, Packet
-from hil.hardware.drivers import find_fake
-from hil.hardware.links import LinkEvent, Opened
+from hil.core.errors import HilError
+from hil.hardware.driver import DeviceSettings
+from hil.hardware.links import LinkEvent
+from hil.hardware.links.fake_end import FAKE_TICK, FakeEnd
 from hil.hardware.links.types import link_type
 from hil.wire.broker import Broker
 
-_TICK = 0.01
 
-
-class FakeServer:
-    """Serves the fake of a device. An MQTT fake uses `broker`, whatever its settings say."""
+class FakeServer(FakeEnd):
+    """Serves the fake of a device on the wall clock. An MQTT fake uses `broker`, whatever its settings say."""
 
     def __init__(
         self, settings: DeviceSettings, broker: Broker | None = None, pose: tuple[float, float, float] = (0, 0, 0)
     ) -> None:
-        self.fake = find_fake(settings)(settings, pose)
-        self.fake.set_date(time.time(), time.monotonic())
-        self._misbehaviours = sorted((t, name) for name, t in settings.misbehave.items())
+        super().__init__(settings, pose, time.time(), time.monotonic())
         self.link, self.settings = link_type(settings, broker).fake_end(self.fake)
         """`settings` are the device's settings, changed so that they lead to the fake."""
         self.lock = threading.Lock()
         """Hold this lock to change the fake while it is being served."""
+        self._failure: HilError | None = None
         self._closing = threading.Event()
-        self._ticker = threading.Thread(target=self._tick, name=f"fake {settings.driver}", daemon=True)
+        self._ticker = threading.Thread(target=self._keep_ticking, name=f"fake {settings.driver}", daemon=True)
 
     def __enter__(self) -> Self:
-        self.link.open(self._on_event)
+        self.link.open(self._on_link_event)
         self._ticker.start()
         return self
 
@@ -38,29 +38,30 @@ class FakeServer:
         self._closing.set()
         self._ticker.join()
         self.link.close()
+        self.fake.close()
 
-    def misbehave_up_to(self, t: float) -> None:
-        """Start the misbehaviours that the bench asks for up to this time."""
-        while self._misbehaviours and self._misbehaviours[0][0] <= t:
-            with self.lock:
-                _, name = self._misbehaviours.pop(0)
-                misbehave = self.fake.misbehaviours()[name]
-                misbehave(self.fake, time.monotonic())
-
-    def _tick(self) -> None:
-        while not self._closing.wait(_TICK):
-            with self.lock:
-                self.fake.tick(time.monotonic())
-                self._flush()
-
-    def _on_event(self, event: LinkEvent, now: float) -> None:
+    def start_misbehaviours(self, t: float, now: float) -> None:
         with self.lock:
-            if isinstance(event, Packet):
-                self.fake.received(event, time.monotonic())
-            elif isinstance(event, Opened):
-                self.fake.opened(time.monotonic())
-            self._flush()
+            super().start_misbehaviours(t, now)
 
-    def _flush(self) -> None:
-        for packet in self.fake.take_output():
-            self.link.write(packet)
+    def raise_failure(self) -> None:
+        """The fake runs on other threads, which cannot report that its firmware has crashed."""
+        if self._failure is not None:
+            raise self._failure
+
+    def _keep_ticking(self) -> None:
+        while not self._closing.wait(FAKE_TICK):
+            with self._calling_the_fake():
+                self.tick(time.monotonic())
+
+    def _on_link_event(self, event: LinkEvent, at: float) -> None:
+        with self._calling_the_fake():
+            self.on_event(event, time.monotonic())
+
+    @contextlib.contextmanager
+    def _calling_the_fake(self) -> Iterator[None]:
+        with self.lock:
+            try:
+                yield
+            except HilError as error:
+                self._failure = self._failure or error

@@ -26,10 +26,11 @@ from hil.hardware.links import Closed, Link, Listener, Opened, StopRoute
 from hil.hardware.links.stop_routes import BrokerRoute
 from hil.wire.broker import Broker
 
+LARGEST_PAYLOAD = 1_000_000
+
 _CONNECT_TIMEOUT = 3.0
 _KEEPALIVE = 2
 _UNACKNOWLEDGED_MS = 1000
-_LARGEST_PAYLOAD = 1_000_000
 _PROBE_MARGIN = 0.1  # seconds that the answer to a probe may take, beyond twice the usual round trip
 _MAX_ROUND_TRIP = 0.3  # seconds; a slower answer counts as this much in the usual round trip
 _CLOSE_TIMEOUT = 0.3
@@ -37,7 +38,11 @@ _PROBE_TOPIC = "hil/none"
 
 
 class MqttLink(Link):
-    def __init__(self, broker: Broker, topics: list[str], will: Packet | None = None) -> None:
+    def __init__(
+        self, broker: Broker, topics: list[str], will: Packet | None = None, password: str | None = None
+    ) -> None:
+        """`password` takes the place of the one that the broker's settings lead to."""
+        self._password = password
         self.name = broker.url
         self._broker = broker
         self._topics = topics
@@ -68,7 +73,7 @@ class MqttLink(Link):
         if self._will is not None:
             client.will_set(self._will.topic, self._will.data, qos=1, retain=self._will.retained)
         if broker.username:
-            client.username_pw_set(broker.username, broker.password())
+            client.username_pw_set(broker.username, self._password or broker.password())
         if tls := broker.tls():
             client.tls_set_context(tls)
         try:
@@ -158,7 +163,7 @@ class MqttLink(Link):
         self._open_finished.set()
 
     def _on_message(self, client: Client, userdata: Any, message: MQTTMessage) -> None:
-        packet = Packet(bytes(message.payload[:_LARGEST_PAYLOAD]), message.topic, message.retain)
+        packet = Packet(bytes(message.payload[:LARGEST_PAYLOAD]), message.topic, message.retain)
         self._listener(packet, time.monotonic())
 
     def _on_socket_close(self, client: Client, userdata: Any, connection: Any) -> None:

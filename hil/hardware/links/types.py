@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic
 from hil.core.errors import InputError
 from hil.hardware.driver import Config, DeviceSettings, Endpoint, MqttSettings, Packet, SerialSettings
 from hil.hardware.links import Link
+from hil.hardware.links.memory import MemoryMqttLink, MemoryNetwork, MemorySerialLink
 from hil.hardware.links.mqtt import MqttLink
 from hil.hardware.links.ports import locate_port, port_error
 from hil.hardware.links.pty import PtyLink
@@ -41,6 +42,10 @@ class LinkType(ABC, Generic[Config]):
         """The end at which a fake is served, and settings that lead there and nowhere else."""
         raise InputError(f"the link of the driver {self.settings.driver} cannot be faked.")
 
+    def memory_ends(self, network: MemoryNetwork, driver: Endpoint[Any], fake: Endpoint[Any]) -> tuple[Link, Link]:
+        """The driver's end and the fake's end, in simulated time."""
+        raise InputError(f"the link of the driver {self.settings.driver} cannot be faked in lockstep.")
+
     @abstractmethod
     def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
         """The name to lock, which is the same for a device in any bench. None if the address lasts for only one run."""
@@ -61,6 +66,9 @@ class SerialType(LinkType[SerialSettings]):
     def fake_end(self, fake: Endpoint[Any]) -> tuple[Link, DeviceSettings]:
         link = PtyLink()
         return link, self.settings.model_copy(update={"port": link.name})
+
+    def memory_ends(self, network: MemoryNetwork, driver: Endpoint[Any], fake: Endpoint[Any]) -> tuple[Link, Link]:
+        return MemorySerialLink.pair(network, self.settings)
 
     def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
         port = self.settings.port
@@ -94,6 +102,9 @@ class MqttType(LinkType[MqttSettings]):
         broker = self._host_broker  # never the device's own
         assert broker is not None
         return MqttLink(broker, fake.topics(), fake.will()), self.settings.model_copy(update={"broker": broker})
+
+    def memory_ends(self, network: MemoryNetwork, driver: Endpoint[Any], fake: Endpoint[Any]) -> tuple[Link, Link]:
+        return MemoryMqttLink(network, driver.topics()), MemoryMqttLink(network, fake.topics())
 
     def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
         broker = self.settings.broker or self._host_broker

@@ -66,7 +66,8 @@ def fake(
         sys.stdout.flush()
         began = time.monotonic()
         while (elapsed := time.monotonic() - began) < seconds:
-            server.misbehave_up_to(elapsed)
+            server.raise_failure()
+            server.start_misbehaviours(elapsed, time.monotonic())
             time.sleep(min(seconds - elapsed, _POLL_INTERVAL))
             if conflict_check is not None:
                 conflict_check.check()

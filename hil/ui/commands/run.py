@@ -30,7 +30,7 @@ def run(
     fake: Annotated[bool, Option("--fake", help="Replace each device by its fake, armed, on private brokers.")] = False,
     arm: Annotated[bool, Option("--arm", help="Let the devices move.")] = False,
     clock: Annotated[
-        Literal["lockstep", "paced"] | None, Option(help="Default: paced with a bench or --speed.")
+        Literal["lockstep", "paced"] | None, Option(help="Default: paced with devices, --fake or --speed.")
     ] = None,
     speed: SpeedOption = None,
     coarsen: Annotated[bool, Option("--coarsen", help="Under overload, lengthen step periods where allowed.")] = False,

@@ -14,6 +14,8 @@ from hil.ui.outputs import SWEEP_REPORT, output_file
 
 def sweep(
     scenario: Annotated[Path, Argument(help="The scenario file.")],
+    bench: Annotated[Path | None, Option(metavar="FILE", help="A bench of programs or, with --fake, any.")] = None,
+    fake: Annotated[bool, Option("--fake", help="Replace each device by its fake.")] = False,
     seeds: Annotated[
         int, Option(metavar="N", help="Use seeds 1 to N: all at each grid point, or one per sample.")
     ] = 10,
@@ -57,6 +59,8 @@ def sweep(
             with SweepProgress(Console(sys.stderr)) as progress, contextlib.redirect_stdout(sys.stderr):
                 result = sweep(
                     scenario,
+                    bench=bench,
+                    fake=fake,
                     seeds=seeds,
                     vary=vary or (),
                     sample=sample,

@@ -6,7 +6,7 @@ from typer import Argument
 from hil.core.errors import InputError
 from hil.core.text import printable
 
-_BENCH_KEYS = {"broker", "devices", "hosts", "subnets", "outside"}
+_BENCH_KEYS = {"broker", "devices", "hosts", "subnets", "outside", "programs"}
 _SCENARIO_KEYS = {"agents", "world", "duration"}
 
 

@@ -1,0 +1,1 @@
+"""AVR firmware under simavr, as the fake of a serial device."""

@@ -1,0 +1,267 @@
+"""A host's devices with their links, under either clock. It turns what happens into calls, and journals them."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from hil.core.errors import DeviceAbsent, HilError, InputError
+from hil.core.findings import Finding, Note, Problem
+from hil.core.messages import COMMAND, DOOR, VX, VY, Frame, Message, Source, X, Y, Z, door_openness, to_json
+from hil.core.orders import Order
+from hil.core.time import to_seconds
+from hil.core.user_code.failures import USER_FAILURES, blaming_user_code, describe
+from hil.hardware import calls
+from hil.hardware.agent_devices import AgentDevices, Notice
+from hil.hardware.device import Device
+from hil.hardware.driver import DeviceSettings, Packet
+from hil.hardware.drivers import find_driver
+from hil.hardware.host_devices import HostDevices
+from hil.hardware.links import Link, LinkEvent
+from hil.hardware.links.types import link_type
+from hil.hardware.raw_records import raw_record
+from hil.hardware.readings import parse_command
+from hil.hardware.safety.obstacles import BodyPosition
+from hil.host.connection import CenterConnection
+from hil.host.timing import RateMeter
+from hil.wire.codec import BadPacket
+from hil.wire.host_protocol import DeviceStatus
+from hil.wire.topics import Log, for_finding
+
+DEVICE_TICK = 0.02  # seconds
+
+_DRIVER_FAILED = "a driver failed: "
+_LONGEST_LEAD = 0.25  # seconds by which a command's stamp may be ahead of this host's clock
+_MAX_CALLS = 100  # in one record of the journal
+_SHOWN_BYTES = 60  # of a device's input, in a status or an error message
+
+
+class DeviceLoop(Protocol):
+    """What drives the devices."""
+
+    def now(self) -> float:
+        """Seconds on the devices' monotonic clock."""
+
+    def t_ns(self) -> int:
+        """The run's time, which is negative before the start."""
+
+    def decide(self, agent: str | None = None) -> None: ...
+
+    def send(self, output: Frame | Message | Notice) -> None: ...
+
+    def on_written(self, device: int, packet: Packet) -> None:
+        """A driver's packet has been given to its link."""
+
+
+class AttachedDevices:
+    def __init__(self, connection: CenterConnection, loop: DeviceLoop) -> None:
+        self._connection = connection
+        self._assignment = connection.assignment
+        self._loop = loop
+        self._settings: dict[str, list[DeviceSettings]] = {}
+        self.host = HostDevices(self._assignment.scenario, self._settings, self)
+        self.links: list[Link] = []
+        """By the devices' numbers. The loop adds each device's link."""
+        self._journal: list[list[Any]] = []
+        self._rates: list[RateMeter] = []
+
+    def settings_of(self, name: str) -> list[DeviceSettings]:
+        return [find_driver(each["driver"]).Settings.model_validate(each) for each in self._assignment.devices[name]]
+
+    def is_faked(self, settings: DeviceSettings) -> bool:
+        return self._assignment.fake and not settings.is_program()
+
+    def attach(self, name: str, settings: list[DeviceSettings], unix_time: float) -> AgentDevices:
+        self._settings[name] = settings
+        self._rates += [RateMeter() for _ in settings]
+        self.call(calls.Attach(name, unix_time, self._loop.now()))
+        if name in self._assignment.starts:
+            self.call(calls.Place(name, self._assignment.starts[name]))
+        return self.host.agents[name]
+
+    def are_ready(self, waited: float) -> bool:
+        """Raises `InputError` if a device has taken too long."""
+        now = self._loop.now()
+        timeout = max(device.driver.startup_time for device in self.host.devices)
+        unready = next((device for device in self.host.devices if device.hazard(now)), None)
+        if unready is not None and waited > timeout:
+            raise self._not_ready(unready, timeout)
+        return unready is None
+
+    def call(self, call: calls.Call, event: LinkEvent | None = None) -> None:
+        """Write a call to the journal, make the call, and send its output."""
+        if self._assignment.is_recorded:
+            self._journal.append(calls.journal_entry(call))
+        try:
+            outputs = self.host.call(call, event)
+        except SystemExit as error:  # It would end the event loop before the devices are stopped.
+            raise HilError(_DRIVER_FAILED + describe(error)) from error
+        for output in outputs:
+            self._loop.send(output)
+        if len(self._journal) >= _MAX_CALLS:
+            self.log_journal()
+
+    def receive(self, call: calls.Receive, event: LinkEvent) -> None:
+        try:
+            self.call(call, event)
+        except Exception as error:
+            what = repr(event.data[:_SHOWN_BYTES]) if isinstance(event, Packet) else "a change of its link"
+            name = self.host.owners[call.device].name
+            raise HilError(f"the driver of '{name}' crashed on {what}: {_cause(error)}") from error
+        finally:  # The driver's author needs the input that crashed the decoder, so that is recorded too.
+            self._log_raw(call.device, event, call.at)
+
+    def tick(self, call: calls.Tick) -> None:
+        self.call(call)
+        if reason := self.host.lost_device(call.now):
+            raise HilError(reason)
+
+    def wants(self, item: Frame | Message) -> bool:
+        """Whether an item concerns these devices. A paced host's subscriptions make the same choice."""
+        if isinstance(item, Frame):
+            return self._is_controlled(item)
+        if (agent := self.host.agents.get(item.sender)) is None:
+            return item.subject == DOOR
+        return item.subject == COMMAND or agent.forwards(item.subject)
+
+    def add_item(self, item: Frame | Message) -> None:
+        """Pass on a frame or a message of the run. Raises `BadPacket`."""
+        if isinstance(item, Frame):
+            self._add_frame(item)
+        elif item.subject == DOOR and item.sender not in self.host.agents:
+            if self.host.obstacles.has_door_moved(item.sender, door_openness(item)):
+                self.call(calls.UpdateDoor(item.sender, door_openness(item)))
+        elif item.sender not in self.host.agents:
+            raise BadPacket("a packet about another agent")
+        elif item.subject == COMMAND:
+            self._add_command(item)
+        else:
+            with blaming_user_code(HilError, _DRIVER_FAILED):
+                self.call(calls.Forward(item.sender, item.subject), Packet(item.json))
+
+    def addressees(self, order: Order) -> list[AgentDevices]:
+        return [agent for agent in self.host.agents.values() if order.first <= agent.entry.first < order.end]
+
+    def obey(self, order: Order) -> Iterator[Finding]:
+        """Carry out an order, and yield what the verdict must know of it."""
+        if order.fault is not None:
+            self.call(calls.InjectFault(order.fault))
+            return
+        for agent in self.addressees(order):
+            if order.action == "place":
+                yield self._place(agent, order)
+            else:
+                self.call(calls.ApplyOrder(agent.name, order.action, self._loop.now(), self._loop.t_ns()))
+
+    def shut_down(self) -> None:
+        for number in range(len(self.links)):
+            try:
+                self.call(calls.ShutDown(number, self._loop.now()))
+            except USER_FAILURES as error:  # One driver's failure must not leave the others moving.
+                name = self.host.owners[number].name
+                text = f"'{name}' MAY STILL BE MOVING, as its driver failed while shutting it down: {_cause(error)}"
+                self.log_finding(Problem("crash", to_seconds(max(self._loop.t_ns(), 0)), text, name))
+
+    def log_journal(self) -> None:
+        if entries := self._journal:
+            self._journal = []
+            self._log(Log.JOURNAL, entries)
+
+    def log_finding(self, finding: Finding) -> None:
+        self._log(for_finding(finding), finding)
+
+    def count_readings(self, seconds: float) -> None:
+        """Update the devices' rates. `seconds` have passed on their clock since the last call."""
+        for device, meter in zip(self.host.devices, self._rates, strict=True):
+            meter.count(device.readings, seconds)
+
+    def statuses(self, hazard: str | None = None) -> tuple[DeviceStatus, ...]:
+        """`hazard` is one for all devices of this host."""
+        return tuple(self._status(device, hazard) for device in self.host.devices[: len(self.links)])
+
+    def write(self, device: int, packet: Packet) -> None:
+        self.links[device].write(packet)
+        self._loop.on_written(device, packet)
+        self._log_raw(device, packet, self._loop.now(), is_output=True)
+
+    def replugged(self, device: int) -> None:
+        self.links[device].replugged()
+
+    def _is_controlled(self, frame: Frame) -> bool:
+        agent = self.host.agents.get(self._assignment.scenario.entries[frame.entry].id)
+        return agent is not None and bool(agent.controllers and len(frame.agents)) and frame.source != Source.MEASURED
+
+    def _add_frame(self, frame: Frame) -> None:
+        entry = self._assignment.scenario.entries[frame.entry]
+        now = self._loop.now()
+        if frame.source == Source.MEASURED and entry.id not in self.host.agents:
+            rows = frame.motion[:, [X, Y, Z, VX, VY]].tolist()
+            positions = {agent: BodyPosition(*row) for agent, row in zip(frame.agents.tolist(), rows, strict=True)}
+            t = now - to_seconds(self._loop.t_ns() - frame.stamp_ns)
+            self.call(calls.UpdateBodies(frame.entry, positions, frame.gone.tolist(), t, to_seconds(frame.period_ns)))
+        elif self._is_controlled(frame):
+            self.call(calls.UpdateController(entry.id, frame.motion[0].tolist(), now, frame.stamp_ns))
+
+    def _add_command(self, message: Message) -> None:
+        age = to_seconds(self._loop.t_ns() - message.stamp_ns)
+        if age < -_LONGEST_LEAD:
+            raise BadPacket("a command from the future")
+        try:
+            command = parse_command(message.json)
+        except ValueError:
+            raise BadPacket("an unreadable command") from None
+        self.call(calls.SubmitCommand(message.sender, command, self._loop.now() - max(age, 0.0)))
+        self._loop.decide(message.sender)
+
+    def _place(self, agent: AgentDevices, order: Order) -> Finding:
+        x, y, heading = order.goal
+        t = to_seconds(order.at_ns)
+        was_lost = agent.has_lost_its_pose
+        self.call(calls.Place(agent.name, (x, y, heading)))
+        text = f"an operator stated at {t:.2f} s that '{agent.name}' was at ({x:g}, {y:g})"
+        if was_lost:
+            return Note(t, text)
+        return Problem("placed", t, f"{text}, which the checks cannot tell from driving there", agent.name)
+
+    def _log_raw(self, device: int, event: LinkEvent, at: float, is_output: bool = False) -> None:
+        if self._assignment.is_recorded:
+            agent = self.host.owners[device].name
+            self._log(Log.RAW, raw_record(agent, self.host.devices[device].settings.driver, event, at, is_output))
+
+    def _log(self, stream: Log, body: object) -> None:
+        self._connection.log(stream, max(self._loop.t_ns(), self._assignment.start_ns), to_json(body))
+
+    def _status(self, device: Device, hazard: str | None) -> DeviceStatus:
+        agent = self.host.owners[device.number]
+        localizer = agent.localizer
+        offset = device.clock.offset
+        now = self._loop.now()
+        return DeviceStatus(
+            agent=agent.name,
+            driver=device.settings.driver,
+            link=self.links[device.number].name,
+            fake=self.is_faked(device.settings),
+            actuator=device.is_actuator,
+            armed=device.gate.armed,
+            problem=agent.hazard(now) or hazard,
+            fault=device.gate.disarm_reason,
+            readings=device.readings,
+            errors=device.driver.errors,
+            rate=round(self._rates[device.number].rate, 1),
+            connected=device.is_connected,
+            last_input=repr(device.last_input[:_SHOWN_BYTES])[2:-1],  # without b''
+            odometry=localizer.has_odometry and not localizer.has_fixes,
+            pose=None if localizer.body is None else localizer.pose,
+            skew=None if offset is None else now - offset - to_seconds(self._loop.t_ns()),
+        )
+
+    def _not_ready(self, device: Device, waited: float) -> InputError:
+        kind = link_type(device.settings)
+        name = self.host.owners[device.number].name
+        is_heard = device.last_input and device.driver.available
+        is_there = kind.shows_presence or self.is_faked(device.settings) or is_heard
+        where = f"device '{name}' on {self.links[device.number].name} is not ready after {waited:g} s"
+        message = f"{where}: {device.hazard(self._loop.now())}. Check that it is on, and check {kind.keys_to_check}."
+        return InputError(message) if is_there else DeviceAbsent(message)
+
+
+def _cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, HilError) else describe(error)

@@ -1,4 +1,4 @@
-"""A delivery back end outside the run: python delivery_server.py BROKER_URL
+"""A delivery back end outside the run: python delivery_server.py [BROKER_URL]
 
 It shares nothing with the built-in dispatcher but the messages. As it only ever answers, it needs no timer:
 customers and couriers repeat themselves each second.
@@ -42,5 +42,5 @@ def serve(client: hil.Client) -> None:
 
 
 if __name__ == "__main__":
-    with hil.Client("dispatcher", sys.argv[1], hears=["delivery", "courier", "detections"]) as connection:
+    with hil.Client("dispatcher", *sys.argv[1:2], hears=["delivery", "courier", "detections"]) as connection:
         serve(connection)

@@ -86,8 +86,8 @@ class Judge:
         if self._checks or self._barriers.needs(item):
             for window in self._timeline.add(item):
                 self._observe(window)
-            if self._scenario.end_early and self.may_end_ns is None and self._may_end_at(item.stamp_ns):
-                self.may_end_ns = item.stamp_ns
+            if self._scenario.end_early and self.may_end_ns is None and self._may_end_at(item.sent_ns):
+                self.may_end_ns = item.sent_ns
 
     def finish(self, end_ns: int) -> Judgement:
         self._observe(self._timeline.finish(end_ns))

@@ -88,7 +88,7 @@ class Conductor:
         """The checks have seen all that is stamped before this time. A lockstep run waits for them."""
         self.dropped: Counter[str] = Counter()
         self.wall_seconds = 0.0
-        self._merger = PacketMerger(listeners.on_packet)
+        self._merger = PacketMerger(listeners.on_packet, plan.start_ns)
         self.log = RunLog(self._merger, events, lambda: self.now_ns)
         self._host_data = HostData(plan.scenario, self.hosts, self._merger, self.log, listeners.on_timing)
         self.totals = self._host_data.totals

@@ -102,7 +102,7 @@ class Program:
 
     def _add_lines(self, lines: list[str]) -> None:
         lines = [self._cleaned(line) for line in lines if line.strip()]
-        self._last_lines += lines
+        self._last_lines.extend(line for line in lines if line.strip(" ^~"))  # Python underlines with these.
         if lines and self._recorded <= _MOST_RECORDED:
             self._recorded += sum(map(len, lines))
             if self._recorded > _MOST_RECORDED:

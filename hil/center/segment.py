@@ -34,6 +34,7 @@ from hil.wire.operator_protocol import DisplayData, Event, Reply, Request, Statu
 from hil.wire.topics import Log
 
 _MOST_UNJUDGED_HISTORY = 2000  # packets from before a resumed run's start that may wait for the judge
+_END_NOTICE = 1.0  # seconds
 _USUAL_LAG = 0.25  # seconds of wall time by which the center's knowledge may trail the clock
 
 
@@ -51,7 +52,7 @@ class Segment:
         self._evaluation = Evaluation(plan, run, recording)
         self._launcher = HostLauncher(plan, run)
         self._programs = Programs(plan.bench, plan.scenario.seed, self._on_program_output, self._on_program_exit)
-        self._program_failures = asyncio.Queue[str]()
+        self._program_exits = asyncio.Queue[tuple[str, bool]]()
         listeners = Listeners(
             self._on_packet, self._on_timing, on_request, self._launcher.users_line, self._programs.last_output
         )
@@ -162,7 +163,7 @@ class Segment:
             await stack.enter_async_context(self._launcher.running(brokers, program_broker, conductor.on_host_exit))
             # The locks are read before the arming, so that nothing is armed for a run that is already invalid.
             tasks = [self._report_lock_findings(locks), self._arm_when_started(), self._keep_judging()]
-            tasks.append(self._report_program_failures())
+            tasks.append(self._report_program_exits())
             for task in tasks:
                 stack.callback(asyncio.create_task(task).cancel)
             warmup = asyncio.create_task(self._warm_up())
@@ -239,20 +240,22 @@ class Segment:
             self._conductor.abort("disarmed", f"the devices could not be armed: {error}")
         self._arming_done.set()
 
-    async def _report_program_failures(self) -> None:
+    async def _report_program_exits(self) -> None:
+        conductor = self._conductor
         while True:
-            await self._conductor.abort_for_program(await self._program_failures.get())
+            text, is_success = await self._program_exits.get()
+            if is_success and conductor.scheduler.is_lockstep and self._plan.bench.file.outside:
+                await asyncio.sleep(_END_NOTICE)  # A back end hears of the end from its host, before the center does.
+            if conductor.phase == "waiting" or conductor.hosts.complete_ns != NEVER:
+                await conductor.abort_for_program(text)
 
     def _on_program_output(self, program: str, lines: list[str]) -> None:
         self._conductor.log.record(Log.OUTPUT, {"program": program, "lines": lines})
 
     def _on_program_exit(self, text: str, is_success: bool) -> None:
-        """A back end in lockstep is told that the run has ended before the center knows it, and may then exit."""
-        scheduler = self._conductor.scheduler
-        is_ending = scheduler.is_lockstep and scheduler.schedule.until_ns == scheduler.schedule.end_ns
-        if not self._conductor.is_stopping and not (is_success and is_ending):
+        if not self._conductor.is_stopping:
             self._should_arm = False
-            self._program_failures.put_nowait(text)
+            self._program_exits.put_nowait((text, is_success))
 
     async def _conclude(self) -> Result:
         conductor = self._conductor

@@ -43,16 +43,10 @@ def _as_words(command: object) -> object:
     return shlex.split(command) if isinstance(command, str) else command
 
 
-def _not_a_flag(word: object) -> object:
-    if isinstance(word, bool) or word is None:
-        raise ValueError("put this word in quotes.")
-    return word
-
-
 class ProgramSection(Settings):
     command: Annotated[
-        list[Annotated[str, BeforeValidator(_not_a_flag), Field(pattern=r"^[^\x00]*$")]],
-        BeforeValidator(_as_words, json_schema_input_type=str | list[str | float]),
+        list[Annotated[str, Field(pattern=r"^[^\x00]*$")]],
+        BeforeValidator(_as_words, json_schema_input_type=str | list[str | float | bool]),
         Field(min_length=1),
     ]
 

@@ -179,10 +179,10 @@ class Population:
         """
         tracks = self.perception.tracks
         known, motion, stale = tracks.estimate(step.t_ns, "linear", step.agents)
-        rows = np.searchsorted(step.agents, known)
+        rows = step.agents.searchsorted(known)
         step.motion[rows] = motion
-        step.pose_is_stale = not len(known) or bool(stale.any())
-        age_ns = step.t_ns - min(map(tracks.latest_ns, known), default=0)
+        step.pose_is_stale = not len(known) or any(stale.tolist())
+        age_ns = step.t_ns - min(map(tracks.latest_ns, known.tolist()), default=0)
         # A single device is in the world before its first reading. A member of a sensed crowd is not.
         is_one_device = self.entry.names == (self.entry.id,)
         return (
@@ -312,8 +312,10 @@ class Population:
 
 
 def _as_estimate(frame: Frame, members: Ints, source: Source, age_ns: int, present: Ints) -> Frame:
+    frame.source = source  # Nobody has received it yet.
+    frame.age_ns = age_ns
+    if len(present) == len(members):
+        return frame
     rows = np.isin(frame.agents, members[present])
     plans = frame.plans[rows] if len(frame.plans) else frame.plans
-    return replace(
-        frame, agents=frame.agents[rows], motion=frame.motion[rows], plans=plans, source=source, age_ns=age_ns
-    )
+    return replace(frame, agents=frame.agents[rows], motion=frame.motion[rows], plans=plans)

@@ -171,11 +171,11 @@ class HostDevices:
 def _sent_at(sent_ns: int | None, outputs: Iterable[Output]) -> list[Output]:
     """In lockstep, no step before `sent_ns` may see the output. A pose keeps the stamp at which it was taken."""
 
-    def as_sent(output: Output) -> Output:
-        if sent_ns is None or isinstance(output, Notice):
-            return output
+    if sent_ns is None:
+        return list(outputs)
+    sent = []
+    for output in outputs:
         if isinstance(output, Frame):
-            return replace(output, age_ns=sent_ns - output.stamp_ns)
-        return replace(output, stamp_ns=sent_ns)
-
-    return list(map(as_sent, outputs))
+            output.age_ns = sent_ns - output.stamp_ns  # Nobody has received it yet.
+        sent.append(replace(output, stamp_ns=sent_ns) if isinstance(output, Message) else output)
+    return sent

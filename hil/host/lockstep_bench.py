@@ -15,7 +15,7 @@ from hil.core.engine import Engine
 from hil.core.errors import InputError
 from hil.core.messages import HEADING, Decision, Frame, Message, Source
 from hil.core.orders import Order
-from hil.core.time import NEVER, to_seconds
+from hil.core.time import to_seconds
 from hil.hardware.agent_devices import Notice
 from hil.host.connection import CenterConnection
 from hil.host.lockstep_devices import LockstepDevices
@@ -43,10 +43,7 @@ class LockstepBench:
         self._open_services = contextlib.ExitStack()
         self._said_alive_at = time.monotonic()
         self._reached_ns = 0
-
-    @property
-    def next_ns(self) -> int:
-        return min([part.next_ns for part in self._parts], default=NEVER)
+        self.next_ns = min(part.next_ns for part in self._parts)
 
     async def prepare(self) -> None:
         for service in self._services:
@@ -118,6 +115,7 @@ class LockstepBench:
         for part in self._parts:
             if part.next_ns == t_ns:
                 outputs += await part.step()
+        self.next_ns = min([part.next_ns for part in self._parts])
         return outputs
 
     async def _catch_up(self, recording: Recording) -> None:

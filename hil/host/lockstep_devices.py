@@ -75,6 +75,7 @@ class LockstepDevices:
         self._orders: list[Order] = []
         self._outputs: list[Frame | Message | Notice] = []
         self._findings: list[Finding] = []
+        self._decided_at: dict[str | None, int] = {}
         self._counted_at = 0.0
 
     async def prepare(self) -> None:
@@ -93,7 +94,6 @@ class LockstepDevices:
         self._origin_ns = clock.now_ns
         for name in self._assignment.devices:
             self._devices.call(calls.ApplyOrder(name, "arm", clock.now, 0))
-        clock.call_at(clock.now_ns, self._tick)  # Faults and misbehaviours that are due at 0 begin at 0.
 
     def deliver(self, item: Frame | Message) -> None:
         if self._devices.wants(item):
@@ -109,7 +109,9 @@ class LockstepDevices:
         due = [item for item in self._inputs if item.stamp_ns < self.next_ns]
         self._inputs = [item for item in self._inputs if item.stamp_ns >= self.next_ns]
         for item in sorted(due, key=_place_in_order):
-            self._clock.call_at(self._origin_ns + item.stamp_ns, functools.partial(self._add_item, item))
+            self._clock.run_until(self._origin_ns + item.stamp_ns)
+            with contextlib.suppress(BadPacket):  # A mind can send anything on the subject of commands.
+                self._devices.add_item(item)
         self._clock.run_until(self._origin_ns + self.next_ns)
         while asked := {device: link for device, link in self._controllers.items() if link.steps}:
             await self._exchange_one_step(asked)
@@ -146,6 +148,7 @@ class LockstepDevices:
 
     def decide(self, agent: str | None = None) -> None:
         t_ns = self.t_ns()
+        self._decided_at[agent] = self._clock.now_ns
         self._devices.call(calls.Decide(agent, self._clock.now, t_ns, None, is_paused=t_ns < 0))
 
     def send(self, output: Frame | Message | Notice) -> None:
@@ -200,10 +203,6 @@ class LockstepDevices:
         t_ns = self.t_ns()
         self._devices.receive(calls.Receive(device, at, at, t_ns, t_ns >= 0, self.next_ns), event)
 
-    def _add_item(self, item: Frame | Message) -> None:
-        with contextlib.suppress(BadPacket):  # A mind can send anything on the subject of commands.
-            self._devices.add_item(item)
-
     def _tick_fakes(self) -> None:
         for fakes in self._fakes.values():
             for end in fakes.ends:
@@ -211,7 +210,9 @@ class LockstepDevices:
 
     def _tick(self) -> None:
         now = self._clock.now
-        self.decide()
+        for name in self._fakes:
+            if self._decided_at.get(name) != self._clock.now_ns:  # A command may have come at this very time.
+                self.decide(name)
         if (t_ns := self.t_ns()) < 0:
             return
         self._devices.tick(calls.Tick(now, t_ns, True, self.next_ns))

@@ -1,4 +1,7 @@
-"""Merges the hosts' packets into one sequence, in the order of their stamps, for the recording and the judge."""
+"""Merges the hosts' packets into one sequence, in the order of their stamps, for the recording and the judge.
+
+In lockstep a device's pose is sorted by the time at which it was sent, so that its place is the same in every run.
+"""
 
 import heapq
 import math
@@ -14,9 +17,9 @@ Sink = Callable[[str, bytes, Frame | Message], None]
 
 
 class PacketMerger:
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, complete_ns: int = -1) -> None:
         self._sink = sink
-        self._complete_ns = -1
+        self._complete_ns = complete_ns
         self._waiting: list[tuple[int, int, str, int, bytes, Frame | Message]] = []
 
     def add(self, stream: str, payload: bytes, item: Frame | Message, origin: Origin) -> None:
@@ -24,7 +27,7 @@ class PacketMerger:
             # During a pause the run's clock stands still, so these records would pile up in the queue.
             self._sink(stream, payload, item)
             return
-        heapq.heappush(self._waiting, (item.stamp_ns, origin.host, stream, origin.serial, payload, item))
+        heapq.heappush(self._waiting, (item.sent_ns, origin.host, stream, origin.serial, payload, item))
 
     def release(self, complete_ns: int, seconds: float = math.inf) -> int:
         """Pass on the packets that are stamped before `complete_ns`. No more such packets may come.

@@ -22,6 +22,10 @@ def failure_in_callback(context: dict[str, Any]) -> BaseException | None:
     return context["exception"] if is_in_callback else None
 
 
+_DATA = ("move/", "service/", "log/")
+_BATCH_SECONDS = 0.01  # for which the in-memory bus holds data back, unless a control message follows it
+
+
 class Bus(ABC):
     """One connection, which belongs to the event loop that opened it.
 
@@ -79,7 +83,9 @@ class MemoryBus(Bus):
         self._filters: list[str] = []
         self._queue: deque[tuple[str, bytes]] = deque()
         self._lock = threading.Lock()
-        self._is_open = self._is_awake = False
+        self._is_open = False
+        self._is_awake = False
+        self._has_timer = False
 
     async def open(self, handler: Handler) -> None:
         self._handler = handler
@@ -91,10 +97,11 @@ class MemoryBus(Bus):
         self._broker.set_filters(self, self._filters)
 
     def publish(self, topic: str, payload: bytes) -> None:
+        can_wait = topic.startswith(_DATA)
         topic = self._prefix + topic
         for bus in self._broker.subscribers(topic):
             if bus is not self:
-                bus._enqueue(topic, payload)
+                bus._enqueue(topic, payload, can_wait)
 
     async def close(self) -> None:
         self._broker.set_filters(self, [])
@@ -105,16 +112,25 @@ class MemoryBus(Bus):
     def reachable(self) -> bool:
         return self._is_open
 
-    def _enqueue(self, topic: str, payload: bytes) -> None:
+    def _enqueue(self, topic: str, payload: bytes, can_wait: bool) -> None:
+        """Waking the receiver's thread for each packet would cost more than handling the packet does."""
         self._queue.append((topic, payload))
-        if not self._is_awake:
-            with self._lock:
-                if self._is_open:
-                    self._is_awake = True
-                    self._loop.call_soon_threadsafe(self._drain)
+        if self._is_awake or (can_wait and self._has_timer):
+            return
+        with self._lock:
+            if self._is_open and can_wait:
+                self._has_timer = True
+                self._loop.call_soon_threadsafe(self._loop.call_later, _BATCH_SECONDS, self._on_timer)
+            elif self._is_open:
+                self._is_awake = True
+                self._loop.call_soon_threadsafe(self._drain)
+
+    def _on_timer(self) -> None:
+        self._has_timer = False
+        self._drain()
 
     def _drain(self) -> None:
         self._is_awake = False
-        for _ in range(len(self._queue)):
+        for _ in range(len(self._queue) if self._is_open else 0):
             topic, payload = self._queue.popleft()
             self._handler(topic.removeprefix(self._prefix), payload, False)

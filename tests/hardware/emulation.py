@@ -1,42 +1,33 @@
-"""Compiles the reference firmware, and runs it under simavr behind a pseudo-terminal."""
+"""Compiles the reference firmware, and runs it as an emulated board in simulated time."""
 
-import contextlib
-import os
+import shutil
 import subprocess
-import threading
-import tty
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support import PROGRAMS, ROOT, background, wait_for
+from ruamel.yaml import YAML
+
+from tests.hardware.bench import TICK_NS, InMemory, settings_of
+from tests.support import ROOT
 
 FIRMWARE = ROOT / "devices" / "firmware"
-ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
-CORE = ARDUINO / "cores" / "arduino"
-BOOTLOADER = ARDUINO / "bootloaders" / "atmega" / "ATmegaBOOT_168_atmega328_pro_8MHz.hex"  # a Pro Mini's
-CORE_FILES = ["main.cpp", "HardwareSerial.cpp", "HardwareSerial0.cpp", "Print.cpp", "abi.cpp", "hooks.c"]
-CORE_FILES += ["wiring.c", "wiring_analog.c", "wiring_digital.c"]
-# At 16 MHz the emulator falls behind the wall clock. Debian's compiler does not define DECIMAL_DIG for the core.
-AVR_GCC = ["avr-gcc", "-mmcu=atmega328p", "-DF_CPU=8000000L", "-DDECIMAL_DIG=__DECIMAL_DIG__", "-Os"]
-AVR_GCC += ["-ffunction-sections", "-fdata-sections", "-I", CORE, "-I", ARDUINO / "variants" / "standard"]
+BOOTLOADERS = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders")
+BOOTLOADER = BOOTLOADERS / "atmega" / "ATmegaBOOT_168_atmega328_pro_8MHz.hex"  # a Pro Mini's
+FREQUENCY = 8_000_000  # It takes half as long to emulate as 16 MHz does.
 
 
-def build(folder):
-    """Leaves `emulator`, `base.elf` and `door.elf` in the folder."""
-    assert CORE.exists(), "Arduino's AVR core is missing: `make test` installs it"
-    strict = ["-Wall", "-Werror"]
-    commands = [
-        ["cc", "-O2", *strict, "-I/usr/include/simavr", PROGRAMS / "emulator.c", "-lsimavr", "-lm", "-o", "emulator"],
-        [*AVR_GCC, "-c", "-w", "-std=gnu++11", *(CORE / name for name in CORE_FILES)],
-    ]
-    objects = [Path(name).with_suffix(".o") for name in CORE_FILES]
-    for name in ("base", "door"):
-        sketch = ["-std=gnu++11", "-x", "c++", FIRMWARE / f"hil_{name}" / f"hil_{name}.ino", "-x", "none"]
-        library = ["-I", FIRMWARE / "libraries" / "HilLink"]
-        commands.append([*AVR_GCC, *strict, *library, *sketch, *objects, "-Wl,--gc-sections", "-o", f"{name}.elf"])
-    for command in commands:
-        subprocess.run(command, cwd=folder, check=True)
-    return folder
+def build(folder, *edits):
+    """The shipped bench's devices, built in `folder`. An edit is a file, a text in it, and its replacement."""
+    shutil.copytree(FIRMWARE, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("build"))
+    for name, before, after in edits:
+        [file] = folder.rglob(name)
+        assert before in file.read_text()
+        file.write_text(file.read_text().replace(before, after))
+    subprocess.run(["make", "--silent", "-C", folder, f"FREQUENCY={FREQUENCY}"], check=True, capture_output=True)
+    devices = YAML(typ="safe").load(folder / "emulated.bench.yaml")["devices"]
+    for firmware in (device["firmware"] for device in devices.values()):
+        firmware |= {"elf": str(folder / firmware["elf"]), "frequency": FREQUENCY, "bootloader": str(BOOTLOADER)}
+    return devices
 
 
 class Truth(NamedTuple):
@@ -44,55 +35,35 @@ class Truth(NamedTuple):
 
     ms: float
     left_power: float
-    right_power: float
     left: float
-    right: float
+    right_power: float = 0.0
+    right: float = 0.0
 
     @property
     def is_powered(self):
         return bool(self.left_power or self.right_power)
 
+    @classmethod
+    def of(cls, board, seconds):
+        return cls(1000 * seconds, *(value for motor in board.motors for value in motor))
 
-class Board:
-    def __init__(self, process, port):
-        self.port, self.history = port, []
-        self._process = process
+
+class Board(InMemory):
+    """The driver, on a board that runs the sketch. `history` has the truth of every 10 ms."""
+
+    def __init__(self, keys):
+        super().__init__(settings_of(**keys))
+        self.history = []
+        self.clock.call_every(TICK_NS, lambda: self.history.append(Truth.of(self.fake, self.now)))
+
+    def __exit__(self, *exception):
+        super().__exit__(*exception)
+        self.fake.close()
 
     @property
-    def now(self):
+    def truth(self):
         return self.history[-1]
 
-    def press(self, key):
-        self._process.stdin.write(key)
-        self._process.stdin.flush()
-
-    def after(self, ms):
-        """A condition: the board has run for this long from now on."""
-        end = self.now.ms + ms
-        return lambda: self.now.ms >= end
-
-    def watch(self):
-        for line in self._process.stdout:
-            if line[:1].isdigit() and line.endswith("\n"):  # simavr has its own say, too
-                self.history.append(Truth(*map(float, line.split())))
-
-
-@contextlib.contextmanager
-def emulated(folder, name):
-    board_end, host_end = os.openpty()
-    tty.setraw(host_end)
-    command = [folder / "emulator", name, folder / f"{name}.elf", BOOTLOADER, board_end]
-    try:
-        with background(*command, stdin=subprocess.PIPE, stderr=None, pass_fds=[board_end]) as process:
-            board = Board(process, os.ttyname(host_end))
-            watcher = threading.Thread(target=board.watch)
-            watcher.start()
-            try:
-                wait_for(lambda: board.history)
-                yield board
-            finally:
-                process.kill()
-                watcher.join()
-    finally:
-        os.close(board_end)
-        os.close(host_end)
+    def run_without_driver(self, seconds):
+        self.link.close()
+        self.clock.run_until(self.clock.now_ns + round(seconds * 1e9))

@@ -119,7 +119,7 @@ class Loop:
         if isinstance(item, Frame):
             entry = self.scenario.entries[item.entry]
             if entry.id in self.host.agents and not entry.real and len(item.agents):
-                self.call(calls.UpdateController(entry.id, item.motion[0].tolist(), self.now))
+                self.call(calls.UpdateController(entry.id, item.motion[0].tolist(), self.now, item.stamp_ns))
         elif item.subject == COMMAND:
             self.call(calls.SubmitCommand(item.sender, parse_command(item.json), self.now))
         elif item.subject == DOOR:

@@ -1,14 +1,12 @@
 import math
-import time
 
 import pytest
 
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.create2 import Mode, unpack
 from hil.hardware.fakes.create2 import FakeCreate2
-from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Alive, Drive, Pose, Switch
-from tests.hardware.bench import Wired, against_fake, settings_of, written
+from tests.hardware.bench import InMemory, settings_of, written
 from tests.hardware.captures import create2_frame, feed, opened
 
 SETTINGS = settings_of("create2", port="unused")
@@ -80,45 +78,42 @@ def test_the_first_write_stops_a_robot_wherever_an_earlier_command_was_cut(comma
         assert (fake.speeds, fake.mode) == ([0, 0], Mode.PASSIVE)
 
 
-@pytest.mark.realtime
 def test_it_drives_the_fake_across_the_wrap_and_leaves_it_stopped_and_passive():
-    with FakeServer(SETTINGS) as server:
-        server.fake.counts = [65500.0, 32700.0]
-        with Wired(server.settings) as wired:
-            wired.arm()
-            wired.until(lambda: wired.readings[-1].x > 0.1, Drive(0.4, 0))
-            wired.until(lambda: server.fake.speeds == [0, 0])
-            assert wired.device.gate.disarm_reason == "its commands stopped coming"
-            travelled = (server.fake.counts[0] - 65500) * METRES_PER_COUNT
-            wired.until(lambda: abs(wired.readings[-1].x - travelled) < 0.001)
-            assert abs(wired.readings[-1].heading) < 0.005
-        assert wired.sent[-2:] == [HALT, bytes.fromhex("96 00 80")]
+    wired = InMemory(SETTINGS)
+    wired.fake.counts = [65500.0, 32700.0]
+    with wired:
+        wired.arm()
+        wired.until(lambda: wired.readings[-1].x > 0.1, Drive(0.4, 0))
+        wired.until(lambda: wired.fake.speeds == [0, 0])
+        assert wired.device.gate.disarm_reason == "its commands stopped coming"
+        travelled = (wired.fake.counts[0] - 65500) * METRES_PER_COUNT
+        wired.until(lambda: abs(wired.readings[-1].x - travelled) < 0.001)
+        assert abs(wired.readings[-1].heading) < 0.005
+    assert wired.sent[-2:] == [HALT, bytes.fromhex("96 00 80")]
 
 
 def test_a_robot_that_still_drives_and_streams_from_an_earlier_run_is_stopped():
-    with FakeServer(SETTINGS) as server:
-        with server.lock:
-            server.fake.received(Packet(bytes.fromhex("80 84 94 02 1D 0D 91 00 C8 00 C8 91 00")), time.monotonic())
-        with Wired(server.settings) as wired:
-            wired.arm()
-            assert (server.fake.speeds, server.fake.mode) == ([0, 0], Mode.SAFE)
+    wired = InMemory(SETTINGS)
+    wired.fake.received(Packet(bytes.fromhex("80 84 94 02 1D 0D 91 00 C8 00 C8 91 00")), wired.now)
+    with wired:
+        wired.arm()
+        assert (wired.fake.speeds, wired.fake.mode) == ([0, 0], Mode.SAFE)
 
 
 def test_a_robot_that_is_not_commanded_is_tracked_in_passive_mode():
-    with against_fake(settings_of("create2", port="unused", commanded=False)) as (wired, server):
+    with InMemory(settings_of("create2", port="unused", commanded=False)) as wired:
         wired.until(lambda: wired.problem is None)
-        assert (server.fake.mode, wired.device.driver.alerts) == (Mode.PASSIVE, [])
+        assert (wired.fake.mode, wired.device.driver.alerts) == (Mode.PASSIVE, [])
     assert HALT not in b"".join(wired.sent)
 
 
 def test_a_reboot_does_not_move_the_pose():
-    with FakeServer(SETTINGS) as server:
-        server.fake.counts = [9000.0, 7000.0]
-        with Wired(server.settings) as wired:
-            wired.arm()
-            with server.lock:
-                server.fake.reboot()
-            wired.until(lambda: wired.problem)
-            wired.until(lambda: wired.problem is None)
-            assert wired.device.gate.disarm_reason
-            assert {math.hypot(pose.x, pose.y) for pose in wired.readings if isinstance(pose, Pose)} == {0}
+    wired = InMemory(SETTINGS)
+    wired.fake.counts = [9000.0, 7000.0]
+    with wired:
+        wired.arm()
+        wired.fake.reboot()
+        wired.until(lambda: wired.problem)
+        wired.until(lambda: wired.problem is None)
+        assert wired.device.gate.disarm_reason
+        assert {math.hypot(pose.x, pose.y) for pose in wired.readings if isinstance(pose, Pose)} == {0}

@@ -1,12 +1,9 @@
-import time
-
 import pytest
 
 from hil.hardware.driver import Packet
 from hil.hardware.fakes.dwm1001 import FakeDwm1001
-from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Alive, Pose
-from tests.hardware.bench import Wired, settings_of, written
+from tests.hardware.bench import InMemory, settings_of, written
 from tests.hardware.captures import feed, opened
 
 RANGES = b"DIST,3,AN0,2F2F,3.05,2.68,0.00,2.20,AN1,2ED0,3.02,0.00,0.00,2.23,AN2,2BA2,0.00,0.00,0.00,3.13"
@@ -173,13 +170,12 @@ def test_it_starts_from_any_state_and_again_after_a_reboot(earlier, deaf_for, is
     assert sum(now >= 20 for now in heard) == pytest.approx(40, abs=1)
 
 
-@pytest.mark.realtime
-def test_a_listener_is_started_through_a_pseudo_terminal_and_the_next_run_leaves_it_streaming():
-    with FakeServer(settings_of("dwm1001", port="unused", tag="0E15"), pose=(1.5, -2, 0)) as server:
-        with Wired(server.settings) as wired:
-            wired.arm()
-            assert (wired.readings[0], wired.device.driver.errors) == (Pose(1.5, -2, z=0), 0)
-        with Wired(server.settings) as wired:
-            past_the_first_listen = time.monotonic() + 1.4
-            wired.until(lambda: time.monotonic() > past_the_first_listen)
-            assert (wired.sent, wired.problem) == ([], None)
+def test_a_listener_is_started_and_the_next_run_leaves_it_streaming():
+    wired = InMemory(settings_of("dwm1001", port="unused", tag="0E15"), pose=(1.5, -2, 0))
+    with wired:
+        wired.arm()
+        assert (wired.readings[0], wired.device.driver.errors) == (Pose(1.5, -2, z=0), 0)
+    wired.replace_driver()
+    with wired:
+        wired.until(wired.after(1.4))  # past its first listen
+        assert (wired.sent, wired.problem) == ([], None)

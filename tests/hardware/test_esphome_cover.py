@@ -3,7 +3,7 @@ import pytest
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.mqtt_doors import EsphomeCover
 from hil.hardware.readings import DoorPosition, MoveDoor
-from tests.hardware.bench import against_fake, settings_of
+from tests.hardware.bench import InMemory, against_fake, settings_of
 from tests.support import Spy
 
 SETTINGS = settings_of("esphome-cover", prefix="lab-door", cover="slider")
@@ -27,8 +27,8 @@ def test_only_what_is_known_to_be_free_counts_as_open(position, state, expected)
     assert driver.received(Packet(state, "lab-door/cover/slider/state"), 0) == [expected]
 
 
-def test_it_opens_the_fake_with_one_command_and_a_stop_does_not_close_it(broker):
-    with against_fake(SETTINGS, broker) as (wired, _):
+def test_it_opens_the_fake_with_one_command_and_a_stop_does_not_close_it():
+    with InMemory(SETTINGS) as wired:
         wired.arm()
         wired.until(lambda: wired.readings[-1] == DoorPosition("open", 1), MoveDoor(True))
         wired.until(lambda: not wired.device.gate.armed)

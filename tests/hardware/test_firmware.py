@@ -10,7 +10,7 @@ from hil.hardware.driver import Packet
 from hil.hardware.drivers.firmware import HilBase, HilDoor, frame
 from hil.hardware.fakes.firmware import FakeHilBase, FakeHilDoor
 from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Restarted
-from tests.hardware.bench import against_fake, settings_of, written
+from tests.hardware.bench import InMemory, settings_of, written
 from tests.hardware.device_loop import DeviceLoop
 
 BASE = settings_of(
@@ -167,20 +167,18 @@ def test_the_fake_base_has_the_watchdog_of_the_firmware():
     assert fake.ticks == pytest.approx([500 * 0.23] * 2, abs=1)
 
 
-@pytest.mark.realtime
 def test_the_base_drives_its_fake():
-    with against_fake(BASE) as (wired, server):
+    with InMemory(BASE) as wired:
         wired.arm()
         wired.until(lambda: wired.readings[-1].x > 0.05, Drive(0.5, 0))
         wired.device.gate.disarm()
-        wired.until(lambda: server.fake.speeds[0] < 1)
-        assert wired.readings[-1].x == pytest.approx(server.fake.ticks[0] / 1000, abs=0.005)
+        wired.until(lambda: wired.fake.speeds[0] < 1)
+        assert wired.readings[-1].x == pytest.approx(wired.fake.ticks[0] / 1000, abs=0.005)
         assert wired.sent[0] == wired.sent[-1] == frame(b"S")
 
 
-@pytest.mark.realtime
 def test_the_door_opens_its_fake():
-    with against_fake(DOOR) as (wired, _):
+    with InMemory(DOOR) as wired:
         wired.arm()
         wired.until(lambda: wired.readings[-1].open == 1, MoveDoor(True))
     assert [*dict.fromkeys(reading.state for reading in wired.readings)] == ["closed", "opening", "open"]

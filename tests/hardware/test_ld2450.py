@@ -1,8 +1,7 @@
 import pytest
 
-from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Targets
-from tests.hardware.bench import Wired, settings_of
+from tests.hardware.bench import InMemory, settings_of
 from tests.hardware.captures import feed, opened
 
 SLOTS = ["0E 03 B1 86 10 00 40 01", "F4 81 D0 87 19 80 68 01", "B0 04 AC 8D 00 00 68 01"]
@@ -37,6 +36,6 @@ def test_the_reply_to_another_program_s_configuration_hides_nothing():
 
 @pytest.mark.parametrize("mirror", [False, True])
 def test_the_fake_reports_those_in_its_view(mirror):
-    with FakeServer(settings_of("ld2450", port="unused", mirror=mirror)) as server, Wired(server.settings) as wired:
-        server.fake.people = ((7.0, 0.0), (1.0, 2.0), (3.0, 1.25), (1.0, -0.5))
+    with InMemory(settings_of("ld2450", port="unused", mirror=mirror)) as wired:
+        wired.fake.people = ((7.0, 0.0), (1.0, 2.0), (3.0, 1.25), (1.0, -0.5))
         wired.until(lambda: Targets(((3.0, 1.25), (1.0, -0.5))) in wired.readings)

@@ -1,7 +1,6 @@
 import asyncio
 import contextlib
 import threading
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -12,11 +11,10 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.modbus_relay import ModbusRelay
 from hil.hardware.fakes.modbus_relay import FakeModbusRelay
-from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.pty import PtyLink
 from hil.hardware.links.serial import SerialLink
 from hil.hardware.readings import DoorPosition, MoveDoor, Switch
-from tests.hardware.bench import Wired, against_fake, settings_of, written
+from tests.hardware.bench import InMemory, Wired, against_fake, settings_of, written
 
 ON, OFF = Switch("relay", True), Switch("relay", False)
 OPEN, CLOSED = DoorPosition("open", 1), DoorPosition("closed", 0)
@@ -126,31 +124,31 @@ def test_endless_noise_is_not_kept():
 
 @pytest.mark.parametrize("echoes", [False, True])
 def test_a_pulse_opens_the_fake_door(echoes):
-    with FakeServer(board(relay=3, contact=2, pulse=1, stale_after=10)) as server:
-        server.fake.echoes = echoes
-        with Wired(server.settings) as wired:
-            wired.arm()
-            wired.until(lambda: len(wired.readings) == 5, MoveDoor(True))
+    wired = InMemory(board(relay=3, contact=2, pulse=1, stale_after=10))
+    wired.fake.echoes = echoes
+    with wired:
+        wired.arm()
+        wired.until(lambda: len(wired.readings) == 5, MoveDoor(True))
     assert (wired.readings[:2], set(wired.readings[2:])) == ([OFF, CLOSED], {ON, OPEN, OFF})
     assert sum(frame[1] == 5 for frame in wired.sent) == 1
 
 
 def test_an_echo_with_no_board_behind_it_is_no_success():
-    with FakeServer(board(relay=1)) as server:
-        server.fake.echoes, server.fake.is_powered = True, False
-        with Wired(server.settings) as wired:
-            wired.device.driver.command(MoveDoor(True), 0)
-            wired.until(lambda: "only the adapter's echo" in wired.problem, MoveDoor(True))
+    wired = InMemory(board(relay=1))
+    wired.fake.echoes, wired.fake.is_powered = True, False
+    with wired:
+        wired.device.driver.command(MoveDoor(True), 0)
+        wired.until(lambda: "only the adapter's echo" in wired.problem, MoveDoor(True))
     assert wired.readings == []
 
 
 def test_one_request_is_in_flight_and_it_recovers_from_a_silence():
-    with against_fake(board(relay=1, contact=1, stale_after="500ms")) as (wired, server):
+    with InMemory(board(relay=1, contact=1, stale_after="500ms")) as wired:
         wired.until(lambda: wired.problem is None)
-        server.fake.is_powered, before, since = False, len(wired.sent), time.monotonic()
+        wired.fake.is_powered, before, since = False, len(wired.sent), wired.now
         wired.until(lambda: wired.problem == "it is not online")
-        assert len(wired.sent) - before <= 1 + (time.monotonic() - since) / 0.25
-        server.fake.is_powered, wired.readings = True, []
+        assert len(wired.sent) - before <= 1 + (wired.now - since) / 0.25
+        wired.fake.is_powered, wired.readings = True, []
         wired.until(lambda: wired.problem is None)
         assert set(wired.readings) == {OFF, CLOSED}
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.readings import DoorPosition, MoveDoor, Switch
-from tests.hardware.bench import Wired, against_fake, settings_of
+from tests.hardware.bench import InMemory, Wired, against_fake, settings_of
 from tests.support import Spy
 
 OPEN, CLOSED, ON, OFF = (
@@ -262,8 +262,8 @@ def test_a_stanza_names_one_part(keys, message):
 
 
 @pytest.mark.parametrize("family", ["zigbee2mqtt", "tasmota", "shelly"])
-def test_a_cover_opens_through_a_broker(family, broker):
-    with against_fake(stanza(family, "cover"), broker) as (wired, _):
+def test_a_cover_opens(family):
+    with InMemory(stanza(family, "cover")) as wired:
         wired.arm()
         wired.until(lambda: wired.readings[-1] == OPEN, MoveDoor(True))
     assert wired.readings[0] == CLOSED
@@ -271,18 +271,18 @@ def test_a_cover_opens_through_a_broker(family, broker):
 
 
 @pytest.mark.parametrize("family", ["zigbee2mqtt", "tasmota", "shelly"])
-def test_a_pulsed_relay_falls_by_itself_and_never_speaks_for_the_door(family, broker):
-    with against_fake(stanza(family, "relay", pulse=0.2), broker) as (wired, _):
+def test_a_pulsed_relay_falls_by_itself_and_never_speaks_for_the_door(family):
+    with InMemory(stanza(family, "relay", pulse=0.2)) as wired:
         wired.arm()
         wired.until(lambda: len(wired.readings) == 3, MoveDoor(True))
     assert wired.readings == [OFF, ON, OFF]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_contact_follows_the_fake_door(family, broker):
-    with against_fake(stanza(family, "contact"), broker) as (wired, server):
+def test_a_contact_follows_the_fake_door(family):
+    with InMemory(stanza(family, "contact")) as wired:
         wired.until(lambda: wired.problem is None)
-        server.fake.leaf.open(0.0)
+        wired.fake.leaf.open(0.0)
         wired.until(lambda: OPEN in wired.readings)
     assert wired.device.driver.errors == 0
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from hil.hardware.controllers import ControlStep
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.mqtt_robot import MqttRobot
 from hil.hardware.readings import Drive, Pose
@@ -82,7 +83,8 @@ def test_a_controller_is_told_the_state_and_its_retained_command_is_ignored(brok
         driver = wired.device.driver
         wired.until(lambda: driver.errors)
         assert (wired.device.hazard(1e12), wired.readings, wired.sent) == (None, [], [])
-        driver.inform(Pose(1, 2, 0.5, stamp=3), 0.2, 0.1, 0)
+        driver.send_step(ControlStep(30, 0.1, Pose(1, 2, 0.5, stamp=3), 0.2, 0.1, ("scan",)), 0)
         wired.until(lambda: wired.readings)
     assert wired.readings == [Drive(0.3, 0)]
-    assert [json.loads(sent) for sent in wired.sent] == [{"x": 1, "y": 2, "heading": 0.5, "t": 3, "v": 0.2, "w": 0.1}]
+    state = {"step": 30, "t": 3, "x": 1, "y": 2, "heading": 0.5, "v": 0.2, "w": 0.1, "readings": ["scan"]}
+    assert [json.loads(sent) for sent in wired.sent] == [state]

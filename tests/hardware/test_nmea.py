@@ -6,9 +6,8 @@ import pytest
 from hil.hardware.device import Device
 from hil.hardware.driver import Packet
 from hil.hardware.links import Opened
-from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Alive, Fix
-from tests.hardware.bench import Wired, settings_of
+from tests.hardware.bench import InMemory, settings_of
 from tests.hardware.captures import feed, opened, sentence
 
 GGA = b"$GPGGA,202640.000,4404.1306,N,12118.8515,W,2,10,0.98,1127.7,M,-19.6,M,0000,0000*6C\r\n"
@@ -143,9 +142,9 @@ def test_real_logs_give_the_positions_that_gpsd_found(reference_data, log, count
 
 def test_the_fake_reports_its_pose_and_a_lost_fix_goes_stale():
     settings = settings_of("nmea", port="unused", origin=[-33.9, -70.7], stale_after=0.5)
-    with FakeServer(settings, pose=(30, -4, 2.5)) as server, Wired(server.settings) as wired:
+    with InMemory(settings, pose=(30, -4, 2.5)) as wired:
         wired.arm()
         fix = wired.readings[-1]
         assert (fix.x, fix.y, fix.heading) == pytest.approx((30, -4, 2.5), abs=1e-3)
-        server.fake.pose = None
+        wired.fake.pose = None
         wired.until(lambda: wired.problem and wired.readings[-1] == Alive("no fix"))

@@ -1,12 +1,10 @@
 import math
-import time
 
 import pytest
 
 from hil.hardware.driver import Packet
 from hil.hardware.fakes.rplidar import FakeRplidar
-from hil.hardware.links.fake_server import FakeServer
-from tests.hardware.bench import Wired, settings_of, written
+from tests.hardware.bench import InMemory, settings_of, written
 from tests.hardware.captures import feed, opened, revolution
 
 SETTINGS = settings_of("rplidar", port="unused")
@@ -113,20 +111,19 @@ def test_the_fake_gives_the_worked_descriptors():
 @pytest.mark.parametrize(
     ("earlier", "baud", "motor"), [("", 1000000, 600), ("A5 20", 460800, 660), ("A5 20 A5 F0 02", 115200, 660)]
 )
-def test_it_starts_through_a_pseudo_terminal_whatever_an_earlier_run_left(earlier, baud, motor):
-    with FakeServer(settings_of("rplidar", port="unused", baud=baud)) as server:
-        with server.lock:
-            server.fake.received(Packet(bytes.fromhex(earlier)), time.monotonic())
-        with Wired(server.settings) as wired:
-            wired.until(lambda: server.fake.motor == motor and wired.readings)
-            beams = zip(wired.readings[-1].angles, wired.readings[-1].ranges, strict=True)
-            walls = [max(abs(r * math.cos(a)), abs(r * math.sin(a))) for a, r in beams]
-            assert walls == pytest.approx([2] * 360, abs=1e-3)
+def test_it_starts_whatever_an_earlier_run_left(earlier, baud, motor):
+    wired = InMemory(settings_of("rplidar", port="unused", baud=baud))
+    wired.fake.received(Packet(bytes.fromhex(earlier)), wired.now)
+    with wired:
+        wired.until(lambda: wired.fake.motor == motor and wired.readings)
+        beams = zip(wired.readings[-1].angles, wired.readings[-1].ranges, strict=True)
+        walls = [max(abs(r * math.cos(a)), abs(r * math.sin(a))) for a, r in beams]
+        assert walls == pytest.approx([2] * 360, abs=1e-3)
 
 
 def test_a_lidar_in_its_error_state_is_reset():
-    with FakeServer(SETTINGS) as server:
-        server.fake.health = (2, 0x8001)
-        with Wired(server.settings) as wired:
-            wired.until(lambda: "it reports error 0x8001" in wired.problem)
-            wired.arm()
+    wired = InMemory(SETTINGS)
+    wired.fake.health = (2, 0x8001)
+    with wired:
+        wired.until(lambda: "it reports error 0x8001" in wired.problem)
+        wired.arm()

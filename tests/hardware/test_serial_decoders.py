@@ -4,16 +4,14 @@ import dataclasses
 import json
 import pickle
 import random
-import time
 from collections.abc import Callable
 
 import pytest
 
 from hil.config.bench import load_bench
 from hil.hardware.driver import Packet
-from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Alive
-from tests.hardware.bench import Wired
+from tests.hardware.bench import InMemory
 from tests.hardware.captures import create2_frame, feed, opened, revolution, sentence
 from tests.support import ROOT
 
@@ -153,27 +151,24 @@ def test_half_a_frame_from_before_the_port_reopened_is_forgotten(protocol):
     assert (readings, driver.errors) == (feed(protocol.open(), protocol.stream()), 0)
 
 
-@pytest.mark.realtime
 def test_its_profile_works_on_a_line_that_is_deaf_noisy_and_then_silent(protocol):
-    """Through a pseudo-terminal, against the fake. It hears and says nothing at first, like a board that reboots."""
+    """The fake hears and says nothing at first, like a board that reboots."""
     [[settings]] = load_bench(ROOT / "devices" / f"{protocol.name}.yaml").devices.values()
     assert settings.driver == protocol.name
-    with FakeServer(settings.model_copy(update={"stale_after": 0.4})) as server:
-        fake = server.fake
+    wired = InMemory(settings.model_copy(update={"stale_after": 0.4}))
+    fake = wired.fake
 
-        def unplug():
-            with server.lock:
-                fake.received = fake.tick = lambda *_: None
+    def unplug():
+        fake.received = fake.tick = lambda *_: None
 
+    unplug()
+    with wired:
+        booted = wired.now + 0.3
+        wired.until(lambda: wired.now > booted)
+        wired.fake_end.link.write(Packet(BOOT_NOISE * 50 + b"\r\n"))
+        del fake.received, fake.tick
+        wired.arm()
+        assert wired.device.driver.errors
         unplug()
-        with Wired(server.settings) as wired:
-            booted = time.monotonic() + 0.3
-            wired.until(lambda: time.monotonic() > booted)
-            with server.lock:
-                server.link.write(Packet(BOOT_NOISE * 50 + b"\r\n"))
-                del fake.received, fake.tick
-            wired.arm()
-            assert wired.device.driver.errors
-            unplug()
-            wired.until(lambda: wired.device.gate.disarm_reason)
-            assert wired.device.gate.disarm_reason == "it has sent no reading for 0.4 s"
+        wired.until(lambda: wired.device.gate.disarm_reason)
+        assert wired.device.gate.disarm_reason == "it has sent no reading for 0.4 s"

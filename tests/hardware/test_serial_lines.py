@@ -1,5 +1,4 @@
 import math
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +9,7 @@ from hil.hardware.driver import Packet
 from hil.hardware.drivers.serial_lines import SerialLines
 from hil.hardware.fakes.serial_lines import FakeSerialLines
 from hil.hardware.readings import DoorPosition, Drive, MoveDoor, Pose, Range, Restarted, Switch
-from tests.hardware.bench import against_fake, settings_of, written
+from tests.hardware.bench import InMemory, settings_of, written
 
 ROBOT = {"read": {"x": "p.x", "y": "p.y", "heading": "th"}, "send": {"drive": '{"v": $v, "w": $w, "ttl": $ttl}'}}
 BASE = {
@@ -200,7 +199,7 @@ def test_a_stanza_that_cannot_work_is_refused(keys, message):
 
 @pytest.mark.parametrize("keys", [ROBOT, BASE], ids=["json", "csv"])
 def test_it_drives_the_fake(keys):
-    with against_fake(lines(keys, stale_after=10)) as (wired, _):
+    with InMemory(lines(keys, stale_after=10)) as wired:
         wired.arm()
         wired.until(lambda: wired.readings[-1].x > 0.1, Drive(0.4, 0))
     assert wired.readings[-1].y == 0
@@ -208,22 +207,22 @@ def test_it_drives_the_fake(keys):
 
 @pytest.mark.parametrize("keys", [DOOR, CONTACT], ids=["cover", "contact"])
 def test_it_opens_the_fake_door(keys):
-    with against_fake(lines(keys, stale_after=10)) as (wired, _):
+    with InMemory(lines(keys, stale_after=10)) as wired:
         wired.arm()
         wired.until(lambda: wired.readings[-1] == DoorPosition("open", 1), MoveDoor(True))
     assert wired.sent == [b"O\n"]
 
 
 def test_a_sensor_reads_its_fake():
-    with against_fake(lines(SENSOR)) as (wired, _):
+    with InMemory(lines(SENSOR)) as wired:
         wired.until(lambda: wired.readings)
     assert wired.device.driver.role == "sensor"
     assert 1 <= wired.readings[0].distance <= 3
 
 
 def test_a_controller_is_ready_before_it_speaks_and_answers_the_state():
-    with against_fake(lines(CONTROLLER)) as (wired, _):
+    with InMemory(lines(CONTROLLER)) as wired:
         wired.until(lambda: wired.problem is None)
         state = Pose(1, 2, 0.5, stamp=3)
-        wired.until(lambda: wired.device.driver.inform(state, 0.2, 0, time.monotonic()) or wired.readings)
+        wired.until(lambda: wired.device.driver.inform(state, 0.2, 0, wired.now) or wired.readings)
     assert (wired.sent[0], wired.readings[0]) == (b"3.0,1.0,2.0,0.5,0.2,0.0\n", Drive(0.3, 0))

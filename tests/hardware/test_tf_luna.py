@@ -4,9 +4,8 @@ import pytest
 
 from hil.hardware.driver import Packet
 from hil.hardware.fakes.tf_luna import FakeTfLuna
-from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import Range
-from tests.hardware.bench import Wired, settings_of, written
+from tests.hardware.bench import InMemory, settings_of, written
 from tests.hardware.captures import feed, opened
 
 SETTINGS = settings_of("tf-luna", port="unused", stale_after=0.3, commanded=False)
@@ -70,9 +69,8 @@ def test_the_fake_takes_the_worked_commands():
 
 
 def test_a_sensor_whose_output_was_left_off_is_turned_on():
-    with FakeServer(SETTINGS) as server:
-        with server.lock:
-            server.fake.is_streaming = False
-        with Wired(server.settings) as wired:
-            wired.until(lambda: wired.readings)
-            assert (wired.readings[0], wired.device.driver.errors) == (Range(2.5), 0)
+    wired = InMemory(SETTINGS)
+    wired.fake.is_streaming = False
+    with wired:
+        wired.until(lambda: wired.readings)
+        assert (wired.readings[0], wired.device.driver.errors) == (Range(2.5), 0)

@@ -93,7 +93,7 @@ def test_rows_are_not_mixed_with_those_from_before_a_change(game, tmp_path):
     assert Path("a.csv").read_bytes() == content
 
 
-@pytest.mark.parametrize("option", ["--arm", "--bench=lab.yaml", "--broker=managed"])
+@pytest.mark.parametrize("option", ["--arm", "--broker=managed"])
 def test_a_sweep_cannot_be_given_hardware(game, option):
     done = command("sweep", game, option)
     assert (done.returncode, "No such option" in done.stderr) == (2, True)

@@ -88,7 +88,7 @@ def _bank() -> tuple[Complexes, Complexes, Complexes]:
     return poles, noise, covariances
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FilterState:
     """The state of the filter bank for one agent. Complex numbers are stored as pairs of floats."""
 

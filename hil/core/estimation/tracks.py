@@ -11,6 +11,7 @@ The rules:
   Simulated positions are exact, and for them `adaptive` is the same as `linear`.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -78,7 +79,7 @@ class Tracks:
             self.store(frame, horizon_ns, horizon_ns + _FORGET_AFTER_NS)
         elif frame.source is Source.MEASURED:  # Other sources are estimates, which must not feed a track.
             for row, agent in enumerate(frame.agents.tolist()):
-                self._update_filter(agent, frame.stamp_ns, frame.motion[row, POSITION].copy())
+                self._update_filter(agent, frame.stamp_ns, tuple(frame.motion[row, POSITION].tolist()))
             self.store(frame, horizon_ns, NEVER)
 
     def store(self, frame: Frame, horizon_ns: int, expiry_ns: int) -> None:
@@ -111,7 +112,7 @@ class Tracks:
         """The stamp of the agent's latest state."""
         return int(self.times[agent, _LATEST])
 
-    def _update_filter(self, agent: int, stamp_ns: int, position: Floats) -> None:
+    def _update_filter(self, agent: int, stamp_ns: int, position: tuple[float, ...]) -> None:
         times = self.times[agent].tolist()
         latest_ns = times[_LATEST]
         if stamp_ns <= latest_ns:
@@ -123,8 +124,7 @@ class Tracks:
         elif stamp_ns - burst_ns >= _BURST_NS:
             burst_ns = stamp_ns
             before = latest
-        state = before.after(stamp_ns, position) if before else FilterState.first(stamp_ns, position)
-        self.filters[agent] = burst_ns, before, state
+        self.filters[agent] = burst_ns, before, _filtered(before, stamp_ns, position)
 
     def _move_as_stated(self, t_ns: int, agents: Ints, motion: Floats, stale: Flags) -> None:
         """Move each agent along its latest plan, or without a plan by its latest velocity and acceleration."""
@@ -209,6 +209,13 @@ def _estimate(
         estimate[HEADING] = heading
         count += 1
     return count
+
+
+@functools.lru_cache(maxsize=128)
+def _filtered(before: FilterState | None, stamp_ns: int, position: tuple[float, ...]) -> FilterState:
+    """The populations of a host get the same readings, so they share each state, which nobody changes."""
+    point = np.array(position)
+    return before.after(stamp_ns, point) if before else FilterState.first(stamp_ns, point)
 
 
 class Track:

@@ -30,6 +30,7 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         self._position = 0.0
         self._setting = 0
         self._reported: list[tuple[Source, str]] = []
+        self._status_words: dict[tuple[str, bool, bool], list[tuple[Source, str]]] = {}
 
     def topics(self) -> list[str]:
         return list(dict.fromkeys(message.topic for _, messages in self._send for message in messages))
@@ -93,11 +94,13 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         self._outbox += _packets(positions + self._reported, self._retains)
 
     def _status(self, now: float) -> list[tuple[Source, str]]:
-        relay = as_word(now < self._relay_until)
-        occupancy = as_word(is_occupied(now))
-        state = self.door_state(now)
-        motion = state if state in ("opening", "closing") else "stopped"
-        return self._words(state=state, motion=motion, relay=relay, occupancy=occupancy)
+        status = (self.door_state(now), now < self._relay_until, is_occupied(now))
+        if status not in self._status_words:
+            state, relay, occupancy = status
+            motion = state if state in ("opening", "closing") else "stopped"
+            words = self._words(state=state, motion=motion, relay=as_word(relay), occupancy=as_word(occupancy))
+            self._status_words[status] = words
+        return self._status_words[status]
 
     def _words(self, **meanings: str) -> list[tuple[Source, str]]:
         words = []

@@ -44,7 +44,8 @@ class SimulatedClock:
         self.call_at(self.now_ns, repeat)
 
     def run_until(self, t_ns: int) -> None:
-        while self._actions and self._actions[0][0] <= t_ns:
+        """Go to this time. The actions that are due exactly then are left for the next call."""
+        while self._actions and self._actions[0][0] < t_ns:
             self.now_ns, _, action = heapq.heappop(self._actions)
             action()
         self.now_ns = t_ns

@@ -100,7 +100,12 @@ class _AxisModels:
             return history[-1]
         before, after = history[index - 1], history[index]
         share = (t - before.t) / (after.t - before.t)
-        return _ModelSample._make(early + share * (late - early) for early, late in zip(before, after, strict=True))
+        return _ModelSample(
+            t,
+            before.ideal + share * (after.ideal - before.ideal),
+            before.lagged + share * (after.lagged - before.lagged),
+            before.deadband + share * (after.deadband - before.deadband),
+        )
 
 
 class _PoseSample(NamedTuple):
@@ -145,9 +150,12 @@ class MotionCheck:
         """Update `hazard` and `unmeasured_travel`."""
         latest = self._store_pose(body)
         starts = self._window_starts(body.t)
-        mismatches = (self._mismatch(start, latest) for start in reversed(starts))
+        windows = [(start, self._travel.between(start.body.t, body.t)) for start in reversed(starts)]
+        mismatches = (self._mismatch(start, latest, travels) for start, travels in windows)
         self.hazard = next(filter(None, mismatches), None)  # from the shortest window that has a mismatch
-        self.unmeasured_travel = max((self._missing_travel(start, latest) for start in starts), default=0.0)
+        self.unmeasured_travel = max(
+            (self._missing_travel(start, latest, travels) for start, travels in windows), default=0.0
+        )
 
     def _store_pose(self, body: BodyState) -> _PoseSample:
         poses = self._poses
@@ -166,10 +174,9 @@ class MotionCheck:
         indices = {bisect.bisect(self._poses, end - window, key=lambda pose: pose.body.t) for window in _WINDOWS}
         return [self._poses[index - 1] for index in sorted(indices) if index > 0]
 
-    def _mismatch(self, start: _PoseSample, end: _PoseSample) -> str | None:
+    def _mismatch(self, start: _PoseSample, end: _PoseSample, model_travels: list[float]) -> str | None:
         first, last = start.body, end.body
         seconds = last.t - first.t
-        model_travels = self._travel.between(first.t, last.t)
         model_turns = self._turn.between(first.t, last.t)
         min_travel, max_travel = _bounds(model_travels, _SPEED_GAINS)
         min_turn, max_turn = _bounds(model_turns, _TURN_GAINS)
@@ -192,11 +199,11 @@ class MotionCheck:
             return _describe_turn(model_turns[0], turn, seconds, is_frozen=first.heading == last.heading)
         return None
 
-    def _missing_travel(self, start: _PoseSample, end: _PoseSample) -> float:
+    def _missing_travel(self, start: _PoseSample, end: _PoseSample, model_travels: list[float]) -> float:
         """How much further a typical robot would have travelled than the poses show."""
         if not end.body.knows_heading:
             return 0.0
-        ideal, lagged, *_ = self._travel.between(start.body.t, end.body.t)
+        ideal, lagged, *_ = model_travels
         expected = _TYPICAL_GAIN * min(abs(ideal), abs(lagged))
         missing = expected - abs(end.travel - start.travel) - _NOISE_TOLERANCE / 2 * end.body.noise
         return min(max(missing, 0.0), _MAX_UNMEASURED_TIME * abs(self._travel.commanded_rate))

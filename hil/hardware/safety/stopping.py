@@ -6,6 +6,7 @@ away from something that is already too near. A point in the plane is a complex 
 """
 
 import cmath
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ from hil.hardware.safety.barriers import Barrier, Barriers, Points
 from hil.hardware.safety.gate import Refused
 from hil.hardware.safety.obstacles import Obstacles
 
+_STRAIGHT = 1e-9  # radians; an arc that turns by less is a line
 _SWEEP_STEP = 0.1  # metres between the points of a sweep
 _MAX_SWEEP_STEPS = 100
 _MAX_ROUTE_LENGTH = 10.0  # metres
@@ -233,7 +235,12 @@ def _travel_until_rest(drive: Drive, limits: Limits, age: float) -> float:
 
 
 def _sweep_distances(length: float) -> Floats:
-    return np.linspace(0.0, length, min(math.ceil(length / _SWEEP_STEP), _MAX_SWEEP_STEPS) + 2)
+    return length * _shares(min(math.ceil(length / _SWEEP_STEP), _MAX_SWEEP_STEPS) + 2)
+
+
+@functools.cache
+def _shares(count: int) -> Floats:
+    return np.linspace(0.0, 1.0, count)
 
 
 def _path(body: BodyState, drive: Drive, length: float) -> Points:
@@ -245,5 +252,7 @@ def _arc(drive: Drive, length: float) -> Points:
     """Points on the commanded arc, in the body's coordinate frame. The first point is the body's position."""
     seconds = _sweep_distances(length) / abs(drive.v)
     half_turns = drive.w * seconds / 2
-    points: Points = drive.v * seconds * np.sinc(half_turns / math.pi) * np.exp(1j * half_turns)
+    if abs(half_turns[-1]) < _STRAIGHT:
+        return (drive.v * seconds).astype(np.complex128)
+    points: Points = 2 * drive.v / drive.w * np.sin(half_turns) * np.exp(1j * half_turns)
     return points

@@ -90,7 +90,8 @@ class Robots(Model[RobotSettings, RobotState]):
             move_wheeled(step.motion, state.commands, wanted, self._limits, step.dt, not self.entry.real, step.plans)
         if self.entry.real:
             route = state.routes.waypoints[0, state.routes.current[0] : state.routes.lengths[0]].round(3)
-            step.send(0, COMMAND, {"v": state.commands[0, 0], "w": state.commands[0, 1], "route": route})
+            v, w = state.commands[0].tolist()
+            step.send(0, COMMAND, {"v": v, "w": w, "route": route.tolist()})
 
     def _steer(self, state: RobotState, step: Step, targets: Floats, around: Surroundings) -> Floats:
         """The wanted motion of each robot, in the columns that its kind of body uses."""

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from hil.core.errors import HilError, InputError
-from hil.ui.commands.options import ClusterOption, SetOption
+from hil.ui.commands.options import ClusterOption, JsonFlag, SetOption
 from hil.ui.outputs import SWEEP_REPORT, output_file
 
 
@@ -38,6 +39,7 @@ def sweep(
     jobs: Annotated[int | None, Option(metavar="N", help="Parallel runs. Default: one per core.")] = None,
     cluster: ClusterOption = None,
     timeout: Annotated[str, Option(metavar="TIME", help="The wall time after which a run counts as hung.")] = "10min",
+    as_json: JsonFlag = False,
 ) -> None:
     """Run a scenario many times in software, with different seeds and parameter values.
 
@@ -80,5 +82,8 @@ def sweep(
             raise HilError(f"{str(error) or 'interrupted'}\n{remedy}") from None
         if page:
             page.write(result.report().encode())
-    show_sweep(result, [csv, report] if report else [csv], console)
+    if as_json:
+        print(json.dumps({"verdict": result.verdict, "notes": result.notes, "csv": str(csv), "rows": result.rows}))
+    else:
+        show_sweep(result, [csv, report] if report else [csv], console)
     raise typer.Exit(EXIT_STATUS[result.verdict])

@@ -1,6 +1,7 @@
 # `make demo` and `make test` do all the set-up that they need.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder
 VDA5050_PEERS := tests/programs/vda5050
 FIRMWARE_TOOLS := cc avr-gcc /usr/share/arduino/hardware/arduino/avr /usr/include/simavr
 
@@ -15,12 +16,10 @@ demo: setup
 
 test: setup $(VDA5050_PEERS)/node_modules
 	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node chromium $(FIRMWARE_TOOLS)
-	$(BIN)/pytest -n 2 -m "not realtime and not thorough"
-	$(BIN)/pytest -m "realtime and not thorough"
+	$(PYTEST) -m "not thorough"
 
 test-all: test
-	$(BIN)/pytest -n 2 -m "thorough and not realtime"
-	$(BIN)/pytest -m "thorough and realtime"
+	$(PYTEST) -m thorough
 
 # Over an hour, on a machine with nothing else to do. docs/performance.md has the figures.
 benchmark: setup

@@ -66,8 +66,8 @@ class Listeners:
     """Gets the topic, the payload, and a function that publishes the reply."""
     users_line: Callable[[str], str]
     """Gives the user's line at which a host is stuck or has crashed."""
-    programs_output: Callable[[], str]
-    """Gives sentences with the last lines of the user's programs."""
+    explain_program_failure: Callable[[str], str]
+    """Adds the last lines of the user's programs to a sentence."""
 
 
 class Conductor:
@@ -97,13 +97,18 @@ class Conductor:
         self._gateway = Gateway(plan.subscriptions())
         self._publisher = Publisher(self._gateway, self._merger)
         self._supervisor = HostSupervisor(
-            self.hosts, self.orders, self._gateway, self.log, lambda: self.known_until, listeners.programs_output
+            self.hosts,
+            self.orders,
+            self._gateway,
+            self.log,
+            lambda: self.known_until,
+            listeners.explain_program_failure,
         )
         self._outside = OutsidePrograms(() if self.scheduler.is_lockstep else plan.bench.file.outside)
         self._participants = ParticipantInput(plan.scenario)
         timeouts = Timeouts(**plan.bench.file.timeouts.model_dump())
         self._watchdog = Watchdog(
-            self.hosts, self._outside, timeouts, self._warn, listeners.users_line, listeners.programs_output
+            self.hosts, self._outside, timeouts, self._warn, listeners.users_line, listeners.explain_program_failure
         )
         self._id = secrets.token_hex(6)
         self._wake = asyncio.Event()
@@ -312,6 +317,10 @@ class Conductor:
         """A run that is still waiting starts first, so that it has a verdict and a recording with the output."""
         self._outside.stop_waiting()
         await self.started.wait()
+        if self.scheduler.is_lockstep:  # The hosts may be well past their last heartbeats, by which it would be dated.
+            self.send_heartbeat()
+            serial = self.serial
+            await self.wait_until(lambda: not self.hosts.yet_to_acknowledge(serial))
         self.abort("program", text)
 
     def on_host_exit(self, name: str, how: str) -> None:

@@ -26,7 +26,7 @@ class HostSupervisor:
         gateway: Gateway,
         log: RunLog,
         known_until: Callable[[], float],
-        programs_output: Callable[[], str],
+        explain_program_failure: Callable[[str], str],
     ) -> None:
         self.refusals: set[str] = set()
         """Why processes were not admitted, which may explain why a host is missing."""
@@ -37,7 +37,9 @@ class HostSupervisor:
         self._gateway = gateway
         self._log = log
         self._known_until = known_until
-        self._programs_output = functools.cache(programs_output)  # A failure is repeated, and must read the same.
+        self._explain_program_failure = functools.cache(
+            explain_program_failure
+        )  # A failure is repeated, and must read the same.
 
     def on_heartbeat(self, name: str, heartbeat: HostHeartbeat) -> list[Problem]:
         host = self._hosts.get(name)
@@ -85,7 +87,8 @@ class HostSupervisor:
         return host
 
     def _failure_text(self, heartbeat: HostHeartbeat) -> str:
-        return heartbeat.failure + (self._programs_output() if heartbeat.failure_cause == "program" else "")
+        text = heartbeat.failure
+        return self._explain_program_failure(text) if heartbeat.failure_cause == "program" else text
 
     def _problems(self, host: Host, has_just_left: bool) -> Iterator[Problem]:
         name, heartbeat = host.name, host.heartbeat

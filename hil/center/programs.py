@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import contextlib
+import json
 import os
 import re
 import sys
@@ -11,6 +12,7 @@ import tty
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
+from urllib.parse import quote
 
 from hil.center import program_process
 from hil.config.bench import Bench
@@ -101,18 +103,13 @@ class Program:
         self._unfinished_line = ""
 
     def _add_lines(self, lines: list[str]) -> None:
-        lines = [self._cleaned(line) for line in lines if line.strip()]
+        lines = [_masked(_COLOURS.sub("", line), self._secrets).rstrip() for line in lines if line.strip()]
         self._last_lines.extend(line for line in lines if line.strip(" ^~"))  # Python underlines with these.
         if lines and self._recorded <= _MOST_RECORDED:
             self._recorded += sum(map(len, lines))
             if self._recorded > _MOST_RECORDED:
                 lines.append(f"(the output after {_MOST_RECORDED:,} characters is not recorded)")
             self._on_output(self.name, lines)
-
-    def _cleaned(self, line: str) -> str:
-        for secret in self._secrets:
-            line = line.replace(secret, "***")
-        return _COLOURS.sub("", line).rstrip()
 
 
 class Programs:
@@ -123,10 +120,12 @@ class Programs:
         self._on_output = on_output
         self._on_exit = on_exit
         self._running: list[Program] = []
+        self._secrets: list[str] = []
 
     @contextlib.asynccontextmanager
     async def running(self, broker: Broker) -> AsyncIterator[None]:
         """At the end, all are ended at the same time."""
+        self._secrets = _spellings_of_password(broker)
         stacks = {name: contextlib.AsyncExitStack() for name in self._bench.file.programs}
         try:
             for name, stack in stacks.items():
@@ -136,9 +135,10 @@ class Programs:
             self._running.clear()
             await asyncio.gather(*(stack.aclose() for stack in stacks.values()))
 
-    def last_output(self) -> str:
-        """Sentences to add to a failure. A broker does not say who has published, so each program is named."""
-        return "".join(f". The program '{program.name}' {program.last_output()}" for program in self._running)
+    def explain(self, failure: str) -> str:
+        """Add the programs' last lines. A broker does not say who has published, so each program is named."""
+        outputs = (f". The program '{program.name}' {program.last_output()}" for program in self._running)
+        return _masked(failure, self._secrets) + "".join(outputs)
 
     async def _start(self, name: str, broker: Broker, stack: contextlib.AsyncExitStack) -> None:
         assert self._bench.document is not None
@@ -151,7 +151,7 @@ class Programs:
             environment[CA_VARIABLE] = str(authority)
         elif broker.ca_file is not None:
             environment[CA_VARIABLE] = broker.ca_file
-        program = Program(name, self._on_output, broker.password_spellings())
+        program = Program(name, self._on_output, self._secrets)
 
         def on_exit(ending: str, is_success: bool) -> None:
             output = "" if ending.startswith("could not") else f". It {program.last_output()}"
@@ -159,3 +159,22 @@ class Programs:
 
         await stack.enter_async_context(program.running(command, self._bench.document.folder, environment, on_exit))
         self._running.append(program)
+
+
+def _spellings_of_password(broker: Broker) -> list[str]:
+    """As it stands in a URL, in JSON and in Python's own output."""
+    if not (broker.username and (password := broker.password())):
+        return []
+    quoted = [
+        json.dumps(password),
+        json.dumps(password, ensure_ascii=False),
+        repr(password),
+        repr(password.encode())[1:],
+    ]
+    return [quote(password, safe=""), *(text[1:-1] for text in quoted), password]
+
+
+def _masked(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return text

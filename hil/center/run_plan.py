@@ -206,7 +206,7 @@ def _choose_clock(scenario: Scenario, bench: Bench, fake: bool, clock: Clock | N
 def why_only_real_time(scenario: Scenario) -> str | None:
     """Why a paced run's speed must be 1, if it must."""
     real = next((entry.id for entry in scenario.entries if entry.real), None)
-    return real and f"the body of '{real}' keeps to the wall clock, so a paced run must be at speed 1."
+    return real and f"the body of '{real}' is a device, so the speed must be 1."
 
 
 def _choose_brokers(bench: Bench, override: Broker | None, fake: bool, needs_a_broker: bool) -> dict[str, Broker]:

@@ -54,7 +54,7 @@ class Segment:
         self._programs = Programs(plan.bench, plan.scenario.seed, self._on_program_output, self._on_program_exit)
         self._program_exits = asyncio.Queue[tuple[str, bool]]()
         listeners = Listeners(
-            self._on_packet, self._on_timing, on_request, self._launcher.users_line, self._programs.last_output
+            self._on_packet, self._on_timing, on_request, self._launcher.users_line, self._programs.explain
         )
         self._conductor = Conductor(plan, plan.hosts_to_start(run, recording is not None), events, listeners)
         self._load_control = LoadControl(plan, self._conductor)

@@ -27,7 +27,7 @@ class Watchdog:
         timeouts: Timeouts,
         warn: Callable[[str], None],
         users_line: Callable[[str], str],
-        programs_output: Callable[[], str] = str,
+        explain_program_failure: Callable[[str], str] = str,
     ) -> None:
         """`users_line` gives the user's line at which a host is stuck."""
         self._hosts = hosts
@@ -35,7 +35,7 @@ class Watchdog:
         self._timeouts = timeouts
         self._warn = warn
         self._users_line = users_line
-        self._programs_output = programs_output
+        self._explain_program_failure = explain_program_failure
         self._outages: dict[str, float] = {}
         """By subnet, the seconds for which its broker has been unreachable."""
         self._given_up: set[str] = set()
@@ -63,7 +63,7 @@ class Watchdog:
             if name not in self._given_up:
                 self._given_up.add(name)
                 text = f"the outside program '{name}' has been silent for {timeouts.host:g} s"
-                yield Problem("lost", t, text + self._programs_output(), name)
+                yield Problem("lost", t, self._explain_program_failure(text), name)
 
     def why_not_to_wait(self, waited: float, refusals: Iterable[str]) -> str | None:
         """After so many seconds of waiting for the start: the reason to give up, if there is one."""
@@ -80,7 +80,10 @@ class Watchdog:
             stuck = f"A model of yours may be stuck{self._users_line(slow[0])}."
             return f"host '{slow[0]}' is still not ready after {waited:.0f} s. {stuck}"
         if waited > limit and (programs := self._outside.awaited()):
-            return f"the outside program '{programs[0]}' did not join within {limit:g} s{self._programs_output()}."
+            return (
+                self._explain_program_failure(f"the outside program '{programs[0]}' did not join within {limit:g} s")
+                + "."
+            )
         return None
 
     def _note_outage(self, subnet: str, is_reachable: bool, elapsed: float) -> None:

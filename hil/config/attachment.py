@@ -1,17 +1,19 @@
 """Changes a scenario's entry so that real devices replace its mind or its body, and undoes that change."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 from hil.config.scenario import entry_times
-from hil.core.errors import SettingError
+from hil.core.errors import SettingError, suggest
 from hil.core.messages import CONTROL
 from hil.core.model import Model
 from hil.core.scenario import Entry, Part, World
 from hil.core.time import MILLISECOND, to_ns, to_seconds
 from hil.core.user_code.classes import load_class
-from hil.hardware.driver import Driver
+from hil.hardware.driver import Driver, Limits
 from hil.models import KINDS
+from hil.models.sensors.carried import sensors_of
 
 _TRACKED = "hil.models.attached:Tracked"
 _CONTROLLED = Part("hil.models.attached:RealController", {})
@@ -33,6 +35,8 @@ def attach_entry(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entr
     if "controller" in roles:
         if "body" in roles and not is_commanded:
             raise SettingError("its controller could not drive it, because none of its devices takes commands.")
+        if "body" in roles and any(d.role == "controller" and d.settings.limits != Limits() for d in drivers):
+            raise SettingError("a controller's `limits` do nothing. Give them to the device that moves the body.")
         entry = _with_controller(entry, drivers)
     if not roles & {"body", "presence"}:
         return entry
@@ -58,8 +62,21 @@ def _with_controller(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
         if (period := driver.settings.control_period()) and to_ns(period) < entry.period_ns:
             own = f"'{entry.id}' steps only every {to_seconds(entry.period_ns):g} s"
             raise SettingError(f"{own}, so its controller cannot have a shorter period.", "period")
+        if driver.settings.is_program():
+            _refuse_unknown_subjects(entry, driver.settings.forwarded())
     parts = (*entry.parts[:-1], _CONTROLLED, entry.body)
     return dataclasses.replace(entry, parts=parts, hears=(*entry.hears, CONTROL), heartbeat_ns=None)
+
+
+def _refuse_unknown_subjects(entry: Entry, subjects: Iterable[str]) -> None:
+    """A program would get no readings, and could pass a safety check by standing still. A mind can send on any."""
+    sensors = sensors_of(entry)
+    published = [sensor.id for sensor in sensors if sensor.publish]
+    has_mind = len(entry.parts) > len(sensors) + 1
+    for subject in subjects:
+        if subject not in published and not has_mind:
+            problem = f"'{entry.id}' has no sensor that publishes '{subject}'. {suggest(subject, published)}"
+            raise SettingError(problem, "forward")
 
 
 def detach_entry(entry: Entry) -> Entry:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,9 +27,20 @@ def background_kernel(function: Function) -> Function:
     return _cached(numba.njit(**_OPTIONS, nogil=True)(function))  # type: ignore[no-any-return]
 
 
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without first importing numba's compiler, which would take a quarter of a run's start.
+
+    Code that allocates would need the runtime that this import sets up. Kernels do not.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def _cached(compiled: Any) -> Any:
     with contextlib.suppress(RuntimeError):  # Neither the installation nor the user's cache can be written.
-        compiled.enable_caching()
+        compiled._cache = _KernelCache(compiled.py_func)
     return compiled
 
 

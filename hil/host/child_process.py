@@ -11,6 +11,7 @@ import atexit
 import concurrent.futures
 import contextlib
 import faulthandler
+import gc
 import multiprocessing
 import os
 import re
@@ -129,6 +130,7 @@ def connect_to_parent() -> Parent:
         os.set_inheritable(descriptor, False)  # Programs that the user's code starts must not keep them open.
     faulthandler.enable(stack_file)
     faulthandler.register(signal.SIGUSR1, stack_file)
+    atexit.register(gc.freeze)  # Garbage collection at exit would take a noticeable time.
     atexit.register(_kill_group_if_orphaned, os.getpid(), os.getppid())  # It runs after the user's exit handlers.
     return Parent(Connection(connection), lifeline, stack_file)
 

@@ -28,7 +28,7 @@ class LockstepService:
         prefix = topics.prefix(assignment.run)
         self._topic = prefix + topics.for_service_step(name)
         link = MqttLink(broker, [prefix + topics.for_service_answer(name)])
-        exchange = Exchange(self._program, lambda packet: ServiceAnswer.decode(packet.data).step, assignment.timeouts)
+        exchange = Exchange(self._program, _answered_step, assignment.timeouts)
         self._awaited = AwaitedProgram(link, exchange)
         self._faults = list(engine.scenario.faults)
         self._perception: Perception | None = None
@@ -88,3 +88,9 @@ class LockstepService:
     def _item(self, fields: dict[str, object], t_ns: int) -> Message | Decision:
         self._sent += 1
         return outside_item(fields.get("subject"), fields, self._entry.id, t_ns, self._sent)
+
+
+def _answered_step(packet: Packet) -> int:
+    if len(packet.data) >= LARGEST_PAYLOAD:  # The link has cut it there.
+        raise ValueError(f"is over the limit of {LARGEST_PAYLOAD:,} bytes for one step")
+    return ServiceAnswer.decode(packet.data).step

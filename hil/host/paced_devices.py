@@ -28,6 +28,7 @@ from hil.wire.host_protocol import DeviceStatus
 _CENTER_TIMEOUT = 0.25
 _ORDER_TIMEOUT_NS = SECOND // 2  # An order to arm or to place that was held up for longer is not carried out.
 _LONGEST_COAST = 1.5  # seconds
+_LONGEST_FINAL_LAG = 1.0  # seconds; a run that ends before the timeout must not hide a program that has hung
 
 
 class PacedDevices(Work):
@@ -80,6 +81,8 @@ class PacedDevices(Work):
             deadline += (skipped + 1) * DEVICE_TICK
             await asyncio.sleep(deadline - time.monotonic())
         await self._wait_for_standstill()
+        for exchange in self._exchanges.values():
+            exchange.refuse_lag(to_seconds(t_ns), _LONGEST_FINAL_LAG)
 
     def finish(self, is_leaving: bool) -> None:
         t_ns = max(self.t_ns(), 0)
@@ -144,7 +147,8 @@ class PacedDevices(Work):
 
     def on_written(self, device: int, packet: Packet) -> None:
         if (exchange := self._exchanges.get(device)) is not None:
-            exchange.add_step(self._host.devices[device].controller_step, [packet], time.monotonic())
+            step = self._host.devices[device].controller_step
+            exchange.add_step(step, [packet], time.monotonic(), to_seconds(max(self.t_ns(), 0)))
 
     async def _attach(self, name: str) -> None:
         assignment = self._connection.assignment
@@ -172,7 +176,7 @@ class PacedDevices(Work):
         if not self._is_open:
             return
         exchange = self._exchanges.get(device)
-        if exchange is None or not isinstance(event, Packet) or exchange.is_new_answer(event):
+        if exchange is None or not isinstance(event, Packet) or exchange.is_new_answer(event, at):
             t_ns = self.t_ns()
             self._devices.receive(calls.Receive(device, at, time.monotonic(), t_ns, self._clock_runs(t_ns)), event)
 
@@ -183,6 +187,7 @@ class PacedDevices(Work):
         for device, exchange in self._exchanges.items():
             for packet in exchange.packets_to_repeat(now):
                 self._devices.links[device].write(packet)
+            exchange.refuse_lag(to_seconds(t_ns), self._connection.assignment.timeouts.answer)
 
     def _hazard(self, now: float) -> str | None:
         """A hazard for all devices of this host."""

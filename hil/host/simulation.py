@@ -74,7 +74,7 @@ class Simulation(Work):
 
     def _build_engine(self) -> Engine:
         assignment = self.assignment
-        warm_up(assignment.scenario, assignment.shares)
+        warm_up(assignment.scenario, assignment.shares, assignment.clock == "paced")
         on_arrival = self._time_arrival if assignment.clock == "paced" else None
         with blaming_user_code(InputError):
             engine = Engine(assignment.scenario, assignment.shares, on_arrival)

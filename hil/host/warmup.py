@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import importlib
 
 import numpy as np
 
@@ -18,8 +19,10 @@ def _is_built_in(part: Part) -> bool:
     return part.model.startswith("hil.models.")
 
 
-def warm_up(scenario: Scenario, shares: tuple[Share, ...]) -> None:
+def warm_up(scenario: Scenario, shares: tuple[Share, ...], is_paced: bool = True) -> None:
     """Step one agent of each built-in model, so that no kernel is loaded once the clock runs."""
+    if is_paced:  # A small world builds its roadmap on demand.
+        importlib.import_module("hil.core.geometry.roadmap")
     entries = [
         dataclasses.replace(entry, parts=tuple(filter(_is_built_in, entry.parts)), enters_ns=0 * entry.enters_ns)
         for entry in scenario.entries

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,7 @@ def swept_bench(bench: Bench, fake: bool, is_remote: bool) -> tuple[SweptBench, 
 
 def _named_files(bench: Bench, folder: Path) -> Iterator[Path]:
     words = [word for program in bench.file.programs.values() for word in program.command]
+    words += [part for word in words for part in re.findall(r"[\w./-]+", word)]  # as in `sh -c` or `--map=FILE`
     devices = (each for own in bench.file.devices.values() for each in (own if isinstance(own, list) else [own]))
     values = [value for device in devices for value in device.values() if isinstance(value, str)]  # such as `profile`
     for name in (*words, *values, *bench.firmware_files):

@@ -94,11 +94,6 @@ class Broker(Settings):
         login = f"{user}:{quote(password, safe='')}@" if password else user and f"{user}@"
         return f"{parts.scheme}://{login}{address}{'' if parts.port else f':{self.port}'}"
 
-    def password_spellings(self) -> list[str]:
-        """What must be kept out of a recording."""
-        password = self.password() if self.username else None
-        return [quote(password, safe=""), password] if password else []
-
     def tls(self) -> ssl.SSLContext | None:
         if not self.url.startswith("mqtts:"):
             return None

@@ -146,7 +146,7 @@ def test_with_devices_the_speed_is_1_and_overload_names_the_slow_host(write, min
     bench = (SCENARIOS / "mqtt-robot.bench.yaml").read_text() + "hosts: {weak: {agents: [thinker]}}"
     with Run(write("s.yaml", scenario), bench=write("b.yaml", bench), fake=True, record=False) as run:
         for speed in (2, "auto"):
-            with pytest.raises(HilError, match="must be at speed 1"):
+            with pytest.raises(HilError, match="the speed must be 1"):
                 run.set_speed(speed)
         assert run.wait().problems[0].startswith("host 'weak' cannot keep time")
 

@@ -57,8 +57,8 @@ def test_one_host_and_three_give_the_same_digest(name, seconds):
     assert (three.problems, three.digest, three.measures) == ((), one.digest, one.measures)
 
 
-@pytest.mark.realtime
 @pytest.mark.parametrize("name", ["queue", *thorough(["led-flock", "auction"])])
 def test_against_fakes(name):
-    result = hil.Run(CLASSIC / f"{name}.yaml", bench=CLASSIC / f"{name}.bench.yaml", fake=True, record=False).wait()
+    bench = CLASSIC / f"{name}.bench.yaml"
+    result = hil.Run(CLASSIC / f"{name}.yaml", bench=bench, fake=True, clock="lockstep", record=False).wait()
     assert result.verdict == "pass", (result.problems, result.checks)

@@ -65,7 +65,7 @@ def test_arming_takes_a_yes_and_stop_works_while_it_asks(write):
             await screen.shows("(?s)ARMED.*arm: confirmed")
             assert is_armed()
             await screen.press(">")
-            await screen.shows("with devices attached, the speed must be 1")
+            await screen.shows("the body of 'rover' is a device, so the speed must be 1")
             run.inject({"unplug": {"agent": "rover", "lasts": "1min"}})
             await screen.shows(r"(?s)rover \(stale\).*rover +DOWN +disarmed .* an injected fault.*")
             assert "?" in screen.map

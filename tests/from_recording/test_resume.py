@@ -33,6 +33,7 @@ def position(recording, agent, t):
     return hil.Recording(recording).at(t)[agent].position[:2]
 
 
+@pytest.mark.usefixtures("in_one_process")
 @pytest.mark.parametrize("scenario", SHIPPED, ids=lambda path: path.stem)
 @pytest.mark.parametrize("longest", [6, *thorough([24])])
 def test_a_shipped_scenario_resumes_at_random_times_to_its_digest(scenario, longest):

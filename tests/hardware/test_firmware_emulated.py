@@ -2,6 +2,7 @@
 
 import random
 import re
+import subprocess
 import time
 
 import pytest
@@ -13,7 +14,7 @@ from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.readings import DoorPosition, Drive, MoveDoor
 from tests.hardware.bench import settings_of
 from tests.hardware.emulation import Board, Truth, build
-from tests.support import HIL, LOBBY, background, host_process, room, wait_for
+from tests.support import HIL, LOBBY, PROGRAMS, background, host_process, room, wait_for
 
 WHEELS = {"wheel_radius": 0.033, "track": 0.30, "ticks_per_rev": 1920}
 TICKS_PER_METRE = settings_of("hil-base", port="unused", **WHEELS).ticks_per_metre
@@ -107,6 +108,25 @@ def test_firmware_that_reports_what_its_motors_have_not_done_fails(tmp_path, run
 def test_firmware_that_cannot_run_is_refused_with_the_cause(devices, run, keys, cause):
     with pytest.raises(hil.InputError, match=cause):
         run({"rover": with_firmware(devices["rover"], **keys)})
+
+
+def test_a_hang_with_interrupts_off_resets_the_chip(tmp_path):
+    hanging = ("hil_base.ino", "  frameStart = now;", "  frameStart = now;\n  while (now > 500) cli();")
+    with Board(with_firmware(build(tmp_path / "firmware", hanging)["rover"], bootloader=None)) as board:
+        board.arm()
+        board.until(lambda: board.device.driver.alerts, Drive(0.3, 0), timeout=2)
+    assert (board.device.driver.alerts, board.truth.is_powered) == (["its board has restarted"], False)
+
+
+def test_a_mega_drives_h_bridges_and_reads_an_encoder(tmp_path):
+    subprocess.run(["avr-gcc", "-mmcu=atmega2560", "-Os", PROGRAMS / "h_bridge.c", "-o", "mega.elf"], check=True)
+    left = {"pwm": "PB5", "forward": "PA0", "backward": "PA1", "encoder": ["PK0", "PK1"], "top_speed": 1000}
+    right = {"forward": "PA2", "backward": "PA3", "encoder": ["PK2", "PK3"], "top_speed": 1000}
+    firmware = {"elf": str(tmp_path / "mega.elf"), "chip": "atmega2560", "left": left, "right": right}
+    with Board({"driver": "hil-base", "port": "p", "firmware": firmware, **WHEELS}) as board:
+        board.run_without_driver(0.2)
+    assert (board.history[1].left_power, board.history[1].right_power) == (pytest.approx(0.5, abs=0.01), -1)
+    assert (board.truth.left > 50, board.truth.right_power, -20 < board.truth.right < -1) == (True, 0, True)
 
 
 @pytest.mark.realtime

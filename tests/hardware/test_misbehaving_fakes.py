@@ -47,11 +47,10 @@ def test_an_unknown_one_is_refused(write):
         load_bench(write("b.yaml", {"devices": {"rover": JSON_ROBOT | {"misbehave": {"frozen": 1}}}}))
 
 
-@pytest.mark.realtime
 def test_it_starts_at_its_time_and_excuses_nothing(write):
     scenario = write("s.yaml", room({"id": "rover", "kind": "robot", "at": [1, 5], "goal": [9, 5]}, duration="3s"))
     bench = write("b.yaml", {"devices": {"rover": JSON_ROBOT | {"misbehave": {"lost_tracking": "1s"}}}})
-    result = hil.Run(scenario, bench=bench, fake=True).wait()
+    result = hil.Run(scenario, bench=bench, fake=True, clock="lockstep").wait()
     assert result.verdict == "invalid"
     assert 1.4 < next(each.t for each in result.problem_details if "its poses have jumped" in each.text) < 2.2
     assert hil.rerun(result.recording).departure is None

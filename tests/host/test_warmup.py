@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.support import SCENARIOS, thorough
+import hil
+from tests.support import SCENARIOS, room, thorough
 
 # It needs a process of its own, in which no kernel has been loaded yet.
 WATCH = """
@@ -36,3 +37,14 @@ print(*(name for name in sys.modules.keys() - modules if name.startswith(("hil",
 @pytest.mark.parametrize("name", ["lobby", "tag", *thorough(["lift", "warehouse"])])
 def test_no_kernel_and_no_heavy_module_is_first_loaded_during_the_run(name):
     assert subprocess.check_output([sys.executable, "-c", WATCH, SCENARIOS / f"{name}.yaml"], text=True).split() == []
+
+
+def test_a_run_that_needs_no_route_imports_neither_numbas_compiler_nor_scipy(write):
+    scenario = room(
+        {"id": "r", "kind": "robot", "at": [1, 1], "goal": [2, 2]},
+        checks=[{"clearance": {"agent": "r", "at_least": 0.1}}],
+    )
+    hil.Run(path := write("s.yaml", scenario), record=False).wait()  # It fills the cache of kernels.
+    code = "import sys, hil; hil.Run(sys.argv[1], record=False).wait(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
+    assert {"numba.cpython.unicode", "scipy.linalg", "scipy.spatial"}.isdisjoint(modules)

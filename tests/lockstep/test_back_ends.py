@@ -42,11 +42,9 @@ AGENTS = [
 
 
 @pytest.fixture
-def start(write, enter, tmp_path):
+def start(write):
     write("server.py", SERVER)
     write("caller.py", CALLER)
-    enter(tmp_path)
-    __import__("caller")  # The mind then needs no process of its own.
     programs = {"back-end": {"command": "python server.py"}}
 
     def launch(*faults, timeout=10, **options):
@@ -56,6 +54,7 @@ def start(write, enter, tmp_path):
     return launch
 
 
+@pytest.mark.usefixtures("in_one_process")
 def test_it_sees_what_a_mind_would_and_its_messages_logs_and_measures_are_kept(start):
     result = start({"delay": {"by": "300ms", "sender": "caller", "at": 1}}).wait()
     assert printed(result)[:5] == [
@@ -80,6 +79,7 @@ def test_it_sees_what_a_mind_would_and_its_messages_logs_and_measures_are_kept(s
     assert (resumed.problems, resumed.digest) == ((), result.digest)
 
 
+@pytest.mark.usefixtures("in_one_process")
 @pytest.mark.parametrize(
     ("body", "timeout", "cause"),
     [
@@ -98,7 +98,9 @@ def test_one_that_hangs_or_sends_what_it_may_not_is_named(start, body, timeout, 
 
 def test_the_shipped_dispatcher_gives_one_digest_on_any_number_of_hosts():
     results = [
-        hil.Run(SCENARIOS / "delivery.yaml", bench=SCENARIOS / "delivery.bench.yaml", broker=broker, hosts=hosts).wait()
+        hil.Run(
+            SCENARIOS / "delivery.yaml", bench=SCENARIOS / "delivery-ci.bench.yaml", broker=broker, hosts=hosts
+        ).wait()
         for broker, hosts in (("memory", 1), ("managed", 2))
     ]
     assert {(result.verdict, result.digest) for result in results} == {("pass", results[0].digest)}

@@ -73,6 +73,7 @@ def test_a_rerun_needs_no_program_and_a_resume_starts_only_that_of_the_project(s
         ("ahead", "which has the wrong step"),
         ("unnumbered", "which has no whole number as `step`"),
         ("nan", "NaN"),
+        ("expired", "which has no positive number as `ttl`"),
         ("garbage", "answered step 3 with b'<html>', which is not JSON"),
     ],
 )
@@ -82,7 +83,7 @@ def test_a_bad_program_makes_the_run_invalid_and_is_named_with_its_output(start,
     assert cause in result.problems[0]
     assert "program 'nav'" in result.problems[0]
     assert how == "raises" or "thinking about step 3" in result.problems[0]
-    assert result.problem_details[0].t < 0.31
+    assert 0.3 <= result.problem_details[0].t < 0.31
     assert ("thinking about step 3" in printed(result), descendants()) == (True, [])
 
 
@@ -124,8 +125,8 @@ def test_a_program_gets_the_login_of_the_labs_broker_and_the_recording_does_not(
     subprocess.run(["mosquitto_passwd", "-b", passwords, "hil", "s3cret"], check=True)
     monkeypatch.setenv("HIL_BROKER_PASSWORD", "s3cret")
     with LabBroker([f"password_file {passwords}", "set_tcp_nodelay true"]) as broker:
-        result = start(bench_with(broker=broker.url.replace("//", "//hil@"))).wait()
-    assert result.verdict == "pass", result.problems
+        result = start(bench_with("leaks", broker=broker.url.replace("//", "//hil@"))).wait()
+    assert "answered step 3 with b'mqtt://hil:***@" in result.problems[0]
     assert printed(result)[0].endswith(f"on mqtt://hil:***@127.0.0.1:{broker.port}")
 
 
@@ -142,6 +143,8 @@ def test_faults_strike_a_controller_without_being_taken_for_its_failure(start):
     [
         ({"devices": {"cart": CONTROLLER | {"period": "10ms"}}}, "'cart' steps only every 0.02 s"),
         ({"devices": {"cart": CONTROLLER | {"role": "body"}}}, "go with `role: controller`"),
+        ({"devices": {"cart": CONTROLLER | {"limits": {"speed": 0.1}}}}, "do nothing for a program"),
+        ({"devices": {"cart": CONTROLLER | {"forward": {"scann": "s"}}}}, "publishes 'scann'. Did you mean 'scan'"),
         ({"programs": {"nav": {"command": []}}}, r"programs\.nav\.command"),
         (
             {
@@ -189,10 +192,10 @@ def test_a_paced_run_waits_for_the_program_to_start_and_sends_the_same_messages_
 @pytest.mark.realtime
 def test_a_program_that_hangs_in_a_paced_run_stops_its_robot_and_is_no_pass(start):
     base = {"driver": "hil-base", "port": "p", "wheel_radius": 0.033, "track": 0.3}
-    bench = bench_with("hangs", timeouts={"host": 1.5}, devices={"cart": [CONTROLLER, base]})
-    result = start(bench, fake=True, duration=10).wait()
+    bench = bench_with("hangs", timeouts={"host": 60}, devices={"cart": [CONTROLLER, base]})
+    result = start(bench, fake=True, duration=1.8).wait()
     path = hil.Recording(result.recording).trajectory("cart")
     assert (result.verdict, kinds(result)[0]) == ("invalid", "program")
-    assert "did not answer step 3 within 1.5 s. The program 'nav' last printed" in result.problems[0]
+    assert "did not answer step 3 within 1 s of the run. The program 'nav' last printed" in result.problems[0]
     assert path.speed.max() > 0.1
     assert path.speed[-1] < 0.02

@@ -10,7 +10,7 @@ from hil.hardware.driver import Packet
 from hil.hardware.drivers import DRIVERS
 from hil.hardware.links.memory import MemoryMqttLink, MemoryNetwork, MemorySerialLink, SimulatedClock
 from tests.hardware.bench import settings_of
-from tests.support import ROOT, SCENARIOS, room, write_yaml
+from tests.support import LOBBY, ROOT, SCENARIOS, room, write_yaml
 
 BENCH = SCENARIOS / "lobby.bench.yaml"
 ROVER = {"id": "rover", "kind": "robot", "at": [1, 5], "goal": [3, 5]}
@@ -53,6 +53,11 @@ def original(scenario):
     result = steered(lockstep(scenario, paused=True, record=scenario.with_suffix(".mcap")))
     assert result.verdict == "pass", (result.problems, result.checks)
     return result
+
+
+def test_the_lobby_passes_with_its_bench():
+    result = lockstep(LOBBY, set={"end_early": True}, record=False).wait()
+    assert (result.verdict, [check.odometry for check in result.checks]) == ("pass", [True, True])
 
 
 def test_one_digest_on_any_number_of_hosts(scenario, original):

@@ -22,7 +22,8 @@ MIND = """\
 def test_it_is_named_with_its_time_and_line_and_its_robot_is_told_to_stop(broker, write, speed, cause):
     write("reckless.py", MIND.format(speed=speed))
     rover = {"id": "rover", "kind": "robot", "at": [2, 6], "mind": "reckless:Reckless"}
-    options = ["--bench", SCENARIOS / "mqtt-robot.bench.yaml", "--broker", broker.url, "--arm", "--json"]
+    bench = write("b.yaml", (SCENARIOS / "mqtt-robot.bench.yaml").read_text())  # Another test may lock the original.
+    options = ["--bench", bench, "--broker", broker.url, "--arm", "--json"]
     with Spy(broker, "lab/rover/cmd") as spy, background(sys.executable, PROGRAMS / "paho_robot.py", broker.port, 2, 6):
         done = hil("run", write("s.yaml", room(rover)), *options)
     assert done.returncode == 3

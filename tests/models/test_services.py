@@ -179,7 +179,7 @@ def test_senseless_messages_are_logged_and_passed_over(write):
 def test_an_outside_program_serves_as_the_dispatcher(broker, write):
     bench = YAML(typ="safe").load(SCENARIOS / "delivery.bench.yaml") | {"broker": broker.url}
     with background(sys.executable, SCENARIOS / "delivery_server.py", broker.url) as server:
-        result = hil.Run(DELIVERY, bench=write("b.yaml", bench), record=False).wait()
+        result = hil.Run(DELIVERY, bench=write("b.yaml", bench), speed=2, record=False).wait()
         output, errors = server.communicate(timeout=30)
     assert (result.verdict, server.returncode) == ("pass", 0), (result, errors)
     assert [line.partition(": ")[2] for line in output.splitlines()] == [

@@ -7,6 +7,7 @@ import pytest
 from hil.center.locks.machine import locked
 from hil.config.bench import load_bench
 from hil.hardware.links.fake_server import FakeServer
+from tests.lockstep.support import CONTROLLER, HALL, bench_with
 from tests.plugin.sessions import CLEAR, Session, errand, write_files
 from tests.support import Spy
 
@@ -125,6 +126,24 @@ def test_a_session_is_refused_a_bench_that_is_in_use(write, tmp_path):
         session = Session(tmp_path, "--hil-bench", bench)
     assert session.status == pytest.ExitCode.USAGE_ERROR
     assert f"the bench {bench} is in use by" in session.output
+
+
+def test_fakes_and_programs_are_in_lockstep_unless_the_option_says_otherwise(tmp_path):
+    tests = """
+        def test_default(hil_run, record_property):
+            run = hil_run("hall.yaml")
+            record_property("clock", run.status().clock)
+            run.wait_until(lambda scene: scene["cart"].speed > 0.1, within=5)
+    """
+    base = {"driver": "hil-base", "port": "p", "wheel_radius": 0.033, "track": 0.3}
+    bench = bench_with(devices={"cart": [CONTROLLER, base]})
+    write_files(tmp_path, {"bench.yaml": bench, "hall.yaml": HALL | {"duration": 60}, "test_a.py": tests})
+    for options, clock in (((), "lockstep"), (("--hil-clock", "paced"), "paced")):
+        session = Session(tmp_path, "--hil-bench", "bench.yaml", "--hil-fake", *options)
+        assert session.properties("test_default", "clock") == [clock], session.output
+        assert session.status == 0 or clock == "paced", session.output
+    refused = Session(tmp_path, "--hil-bench", "bench.yaml", "--hil-clock", "lockstep")
+    assert "keep to the wall clock. For lockstep, use --hil-fake" in refused.output
 
 
 def test_arming_needs_a_bench(tmp_path):

@@ -6,14 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.record.support import command
 from tests.support import ROOT
 from tests.test_docs import blocks
 
 
-@pytest.mark.realtime
 def test_the_tutorial(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     transcript = "".join(blocks(ROOT / "docs" / "tutorial.md", "console"))

@@ -37,8 +37,10 @@ def on_message(client, userdata, message):
     if step >= 3 and HOW == "hangs":
         time.sleep(600)
     bad = {"ahead": {"step": step + 1}, "behind": {"step": 2}, "nan": {"v": float("nan")}, "unnumbered": {"step": None}}
+    bad["expired"] = {"ttl": -1}
     text = json.dumps(answer | bad.get(HOW, {}) if step >= 3 else answer)
-    client.publish("cart/cmd", "<html>" if step >= 3 and HOW == "garbage" else text)
+    garbage = {"garbage": "<html>", "leaks": os.environ["HIL_BROKER"]}
+    client.publish("cart/cmd", garbage.get(HOW, text) if step >= 3 else text)
 
 
 if HOW == "forks":  # One child stays in the group, and one detaches itself through a parent that exits.

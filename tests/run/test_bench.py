@@ -12,7 +12,7 @@ import pytest
 from hil import InputError, Run, connect
 from hil.core.messages import Source
 from hil.record.reader import Recording
-from tests.support import HIL, LOBBY, PROGRAMS, SCENARIOS, Spy, background, descendants, is_alive, wait_for
+from tests.support import HIL, LOBBY, PROGRAMS, SCENARIOS, Spy, background, descendants, is_alive, thorough, wait_for
 
 pytestmark = pytest.mark.realtime
 
@@ -27,13 +27,15 @@ def robot(broker):
         yield spy
 
 
-def test_the_lobby_passes_with_fakes_and_with_a_robot_written_on_paho(broker, robot, write):
-    """Side by side, as each takes the better part of a minute. The first bench's port and broker are traps."""
+@pytest.mark.parametrize("x", [3.2, *thorough([17])])
+def test_the_lobby_passes_with_fakes_and_with_a_robot_written_on_paho(broker, robot, write, x):
+    """Side by side, to a goal at `x`. The first bench's port and broker are traps."""
     trap_end, port = os.openpty()
     with socket.create_server(("127.0.0.1", 0)) as trap:
         bench = (SCENARIOS / "lobby.bench.yaml").read_text()
         bench = bench.replace("/dev/ttyUSB0", os.ttyname(port)).replace(":1883", f":{trap.getsockname()[1]}")
-        command = [*HIL, "run", LOBBY, "--set", "end_early=true", "--json", "--bench"]
+        changes = ["end_early=true", f"agents.rover.goal=[{x}, 6]", f"checks.0.reaches.point=[{x}, 6]"]
+        command = [*HIL, "run", LOBBY, *(f"--set={change}" for change in changes), "--json", "--bench"]
         with (
             background(*command, write("bench.yaml", bench), "--fake", "--record", "fake.mcap") as faked,
             background(*command, MQTT_BENCH, "--broker", broker.url, "--arm") as real,

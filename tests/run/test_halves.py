@@ -10,9 +10,8 @@ from hil.core.messages import Source
 from hil.record.reader import Recording
 from tests.support import SCENARIOS, Spy, background, room
 
-pytestmark = pytest.mark.realtime
 
-
+@pytest.mark.realtime
 @pytest.mark.parametrize(("stopping_distance", "duration", "keeps_clear"), [(1.0, 25, True), (0.0, 4, False)])
 def test_a_robot_that_drives_itself_reacts_to_a_person_who_is_not_there(
     broker, stopping_distance, duration, keeps_clear
@@ -27,7 +26,11 @@ def test_a_robot_that_drives_itself_reacts_to_a_person_who_is_not_there(
 
 def test_a_controller_drives_a_simulated_body():
     result = Run(
-        SCENARIOS / "controller.yaml", bench=SCENARIOS / "controller.bench.yaml", fake=True, record="r.mcap"
+        SCENARIOS / "controller.yaml",
+        bench=SCENARIOS / "controller.bench.yaml",
+        fake=True,
+        clock="lockstep",
+        record="r.mcap",
     ).wait()
     frames = list(Recording("r.mcap").items("move/world/robot"))
     assert (result.problems, result.verdict) == ((), "pass")
@@ -56,7 +59,11 @@ def test_a_base_with_a_tag_a_relay_with_a_contact_and_a_radar(write):
         "people": {"driver": "ld2450", "port": "d", "frame": [15, 1, 1.57]},
     }
     result = Run(
-        write("s.yaml", scenario), bench=write("b.yaml", {"devices": devices}), fake=True, record="r.mcap"
+        write("s.yaml", scenario),
+        bench=write("b.yaml", {"devices": devices}),
+        fake=True,
+        clock="lockstep",
+        record="r.mcap",
     ).wait()
     assert (result.problems, result.verdict) == ((), "pass")
     early = f"the run was ended at {result.sim_seconds:g} s of 20, by `end_early`"

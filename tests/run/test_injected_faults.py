@@ -147,13 +147,12 @@ def test_a_fault_that_needs_a_device_is_refused_without_one(write, kind):
         run.inject(fault)
 
 
-@pytest.mark.realtime
 def test_a_corrupted_and_then_unplugged_robot_stops_latches_and_does_not_invalidate_the_run(write):
     faults = [{"corrupt": {"agent": "rover", "lasts": 1}}, {"unplug": {"agent": "rover", "at": 1.5, "lasts": 1}}]
     faults.append({"unplug": {"agent": "entrance", "at": 0.5, "lasts": 1}})
     checks = [{"clearance": {"agent": "rover", "at_least": 0.1}}]
     scenario = write("s.yaml", room(ROVER, DOOR, duration=5, faults=faults, checks=checks))
-    with hil.Run(scenario, bench=SCENARIOS / "lobby.bench.yaml", fake=True) as run:
+    with hil.Run(scenario, bench=SCENARIOS / "lobby.bench.yaml", fake=True, clock="lockstep", paused=True) as run:
         run.advance(4)
         rover, door = run.status().devices
         result = run.wait()

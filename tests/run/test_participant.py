@@ -9,8 +9,6 @@ import hil
 from hil.models.participant.view import participant_view
 from tests.support import ROOT, LabBroker, Spy, room, wait_for
 
-pytestmark = pytest.mark.realtime
-
 AGENTS = [
     {"id": "me", "kind": "participant", "at": [2, 5], "period": "100ms"},
     {"id": "other", "kind": "participant", "at": [2, 8], "period": "100ms"},
@@ -38,6 +36,7 @@ def assert_reproduced(result):
     assert (again.difference, again.digest) == (None, result.digest)
 
 
+@pytest.mark.realtime
 def test_steering_and_suspension_are_reproduced_by_a_rerun(scenario):
     with hil.Run(scenario, record="r.mcap") as run:
         assert run.status().speed == 1
@@ -74,6 +73,7 @@ def test_in_lockstep_it_is_suspended_and_bad_input_is_refused(scenario):
         assert_reproduced(run.finish())
 
 
+@pytest.mark.realtime
 def test_a_headset_on_the_labs_broker_steers_its_own_participant_only(scenario, tmp_path, monkeypatch):
     (passwords := tmp_path / "passwords").touch(0o600)
     for account in ("hil", "me"):

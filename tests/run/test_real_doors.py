@@ -13,7 +13,7 @@ from hil.config.scenario import load_scenario
 from hil.core.messages import Message, to_json
 from hil.core.time import to_ns
 from hil.record.events import EventDetector
-from tests import support
+from tests.record.support import command
 from tests.support import Spy, room, wait_for
 
 GATE = {"id": "gate", "kind": "door", "between": [[5, 4], [5, 6]], "opens": "on_request"}
@@ -102,9 +102,9 @@ def test_an_ignored_pulse_fails_the_run_and_stays_in_its_recording(broker, write
             run.send("door_request", {}, to="gate")
             result = run.wait()
     assert (result.verdict, [check.name for check in result.checks]) == ("fail", ["unopened:gate"])
-    for command in ("check", "rerun"):
-        again = json.loads(support.hil(command, recording, "--json", cwd=tmp_path).stdout)
+    for name in ("check", "rerun"):
+        again = json.loads(command(name, recording, "--json").stdout)
         assert (again["verdict"], again["checks"][0]["detail"]) == ("fail", result.checks[0].detail)
-    support.hil("export", recording, "--events", tmp_path / "events.csv")
+    command("export", recording, "--events", tmp_path / "events.csv")
     with (tmp_path / "events.csv").open() as table:
         assert [row["status"] for row in csv.DictReader(table) if row["subject"] == "door_outcome"] == ["never"]

@@ -10,11 +10,10 @@ from tests.standins import JsonRobot, Mosquitto, Pose, SerialBase, Traits
 from tests.support import PROGRAMS, room, wait_for
 from tests.support import hil as command
 
-pytestmark = pytest.mark.realtime
-
 START = Pose(1.0, 5.0, 0.0)
 
 
+@pytest.mark.realtime
 def test_after_an_unplugging_the_user_states_where_the_robot_is(write, tmp_path):
     world = {"bounds": [[-10, 0], [10, 10]]}
     scenario = write("s.yaml", room(rover(-5, goal=[9, 5]), duration="2min", world=world))
@@ -45,13 +44,14 @@ def test_to_place_a_robot_that_was_not_lost_cannot_pass_for_driving(write):
         "s.yaml", room(rover(), duration="1min", checks=[{"reaches": {"agent": "rover", "point": [8, 5]}}])
     )
     bench = write("b.yaml", {"devices": {"rover": ODOMETRY_ROBOT | {"commanded": False}}})
-    with hil.Run(scenario, bench=bench, fake=True) as run:
+    with hil.Run(scenario, bench=bench, fake=True, clock="lockstep", paused=True) as run:
         run.place("rover", 8, 5, 0)
         run.advance(0.5)
         result = run.finish()
     assert (result.verdict, [problem.kind for problem in result.problem_details]) == ("invalid", ["placed"])
 
 
+@pytest.mark.realtime
 def test_a_thawed_broker_does_not_move_a_disarmed_robot(write):
     scenario = write("s.yaml", room(rover(goal=[9, 5]), duration="2min"))
     with Mosquitto() as broker, JsonRobot(broker, START, Traits()) as robot:
@@ -68,6 +68,7 @@ def test_a_thawed_broker_does_not_move_a_disarmed_robot(write):
     assert robot.body.latest.pose.x - x < 0.02
 
 
+@pytest.mark.realtime
 def test_the_gate_knows_of_simulated_doors_and_of_real_bodies_on_other_hosts(write, tmp_path):
     (tmp_path / "blind.py").symlink_to(PROGRAMS / "blind.py")
     door = {"id": "gate", "kind": "door", "between": [[2, 4], [2, 6]], "opens_in": 0.3}

@@ -1,6 +1,7 @@
 """On a Dask cluster of two workers, which are given nothing but the scheduler's address."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,7 +19,8 @@ import hil
 from hil.center import cluster as clusters
 from hil.core.user_code.modules import pack_modules
 from hil.wire.mosquitto import free_port
-from tests.support import descendants, is_alive, room, wait_for
+from tests.lockstep.support import HALL, bench_with
+from tests.support import PROGRAMS, descendants, is_alive, room, wait_for
 from tests.sweeps.support import GAIN, logged
 
 
@@ -55,6 +57,21 @@ def test_a_run_gives_the_same_digest(cluster, write, minds):
         result = spread.wait()
     assert (len(workers), len(set(workers))) == (3, 2)
     assert (result.verdict, result.digest) == ("unchecked", hil.Run(scenario, record=False).wait().digest)
+    wait_for(lambda: not children_of_the_workers())
+
+
+def test_a_bench_and_its_program_are_sent_to_workers_that_lack_them(cluster, write, tmp_path):
+    (lab := tmp_path / "lab").mkdir()
+    shutil.copy(PROGRAMS / "controller.py", lab)
+    write("lab/start.py", "import controller")
+    bench, scenario = write("lab/b.yaml", bench_with(command=["python", "start.py"])), write("s.yaml", HALL)
+    here = hil.Run(scenario, bench=bench, seed=1, record=False).wait()
+
+    def remove_the_folder(rows, total):
+        shutil.rmtree(lab, ignore_errors=True)
+
+    [row] = hil.sweep(scenario, bench=bench, seeds=1, cluster=cluster, progress=remove_the_folder).rows
+    assert (row["verdict"], row["digest"]) == ("pass", here.digest)
     wait_for(lambda: not children_of_the_workers())
 
 

@@ -41,7 +41,7 @@ def test_an_impossible_check_gives_status_1_in_plain_lines():
         ([LOBBY, "--sed", "1"], "--seed"),
         ([LOBBY, "--broker", DEAD], "cannot reach the broker"),
         ([LOBBY, "--bench", SCENARIOS / "lobby.bench.yaml", "--fake", "--broker", DEAD], "private brokers"),
-        ([LOBBY, "--bench", SCENARIOS / "lobby.bench.yaml", "--fake", "--speed", "2"], "at speed 1"),
+        ([LOBBY, "--bench", SCENARIOS / "lobby.bench.yaml", "--fake", "--speed", "2"], "the speed must be 1"),
         ([LOBBY, "--record", LOBBY], "never overwritten"),
     ],
     ids=range(6),

@@ -98,6 +98,7 @@ def essence(result):
     return result.verdict, result.problems, result.checks, result.judged_seconds
 
 
+@pytest.mark.usefixtures("in_one_process")
 @pytest.mark.parametrize("seed", [*range(len(DAMAGE) + 3), *thorough(range(len(DAMAGE) + 3, 80))])
 def test_a_run_its_check_its_rerun_and_its_resume_agree(seed, write):
     draw = random.Random(seed)
@@ -132,6 +133,7 @@ def test_a_run_its_check_its_rerun_and_its_resume_agree(seed, write):
         assert (essence(resumed), resumed.digest) == (essence(run), run.digest)
 
 
+@pytest.mark.usefixtures("in_one_process")
 @pytest.mark.parametrize("change", ["world.walls=[]", "agents.rover.radius=0.01", "world.bounds=[[0,0],[20,20]]"])
 def test_a_resume_cannot_change_the_geometry_that_the_past_is_judged_by(write, change):
     rammed = hil.Run(scenario(write, "ram")).wait()
@@ -139,6 +141,7 @@ def test_a_resume_cannot_change_the_geometry_that_the_past_is_judged_by(write, c
         hil.resume(rammed.recording, 10, set=change)
 
 
+@pytest.mark.usefixtures("in_one_process")
 def test_a_problem_after_the_time_of_a_resume_is_left_behind(write):
     broken = hil.Run(scenario(write, "raise", 6, checks=CHECKS[:1])).wait()
     [problem] = broken.problem_details

@@ -29,7 +29,7 @@ class Terrain:
 
     def roadmap(self, z: float, height: float) -> "Roadmap":
         """The roadmap for a body of this height that stands at z. It treats every door as open."""
-        from hil.core.geometry.roadmap import Roadmap  # scipy is slow to import, and an open world needs none of it.
+        from hil.core.geometry.roadmap import Roadmap  # scipy is slow to import, and many runs need none of it.
 
         walls = self.world.walls
         blocking = at_height(walls, z, height)

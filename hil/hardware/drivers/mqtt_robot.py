@@ -8,9 +8,9 @@ from pydantic import model_validator
 
 from hil.core.settings import FARTHEST, Period, Settings
 from hil.hardware.controllers import ControlStep, controller_command, state_fields
-from hil.hardware.driver import Driver, MqttSettings, Packet, Topic
+from hil.hardware.driver import Driver, Limits, MqttSettings, Packet, Topic
 from hil.hardware.localization.stamps import DeviceClock
-from hil.hardware.parsing.json_fields import check_paths, read_numbers, write_fields
+from hil.hardware.parsing.json_fields import ABSENT, check_paths, read_json, read_numbers, value_at, write_fields
 from hil.hardware.readings import Command, Drive, Pose, Reading
 
 _COMMAND_INTERVAL = 0.015  # least seconds between commands, so that a fast mind does not flood the robot
@@ -63,6 +63,8 @@ class MqttRobotSettings(MqttSettings):
     def _only_a_controller_takes_steps(self) -> Self:
         if self.role == "body" and (self.lockstep or self.period):
             raise ValueError("`lockstep` and `period` go with `role: controller`.")
+        if self.lockstep and (self.limits != Limits() or not self.commanded or self.misbehave):
+            raise ValueError("`limits`, `commanded` and `misbehave` do nothing for a program. They belong to a body.")
         return self
 
     @model_validator(mode="after")
@@ -133,8 +135,10 @@ class MqttRobot(Driver[MqttRobotSettings]):
     def answered_step(self, packet: Packet) -> int:
         fields = self.settings.fields
         if self._read_answer(packet) is None:
-            raise ValueError(f"is not JSON with finite speeds as `{fields.v}` and `{fields.w}`")
-        [step] = read_numbers(packet.data, fields.step)
+            raise ValueError(f"is not JSON with possible speeds as `{fields.v}` and `{fields.w}`")
+        step, ttl = read_numbers(packet.data, fields.step, fields.ttl)
+        if value_at(read_json(packet.data), fields.ttl) is not ABSENT and not (ttl or 0.0) > 0:
+            raise ValueError(f"has no positive number as `{fields.ttl}`")
         if step is None or not step.is_integer():
             raise ValueError(f"has no whole number as `{fields.step}`")
         return int(step)

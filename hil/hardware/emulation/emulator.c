@@ -29,6 +29,8 @@
 
 enum { MOST_MOTORS = 2, PORTS = 12, QUEUE_SIZE = 4096 };
 enum { UCSR0A = 0xC0, UCSR0B = 0xC1, UBRR0L = 0xC4, UBRR0H = 0xC5 };  // the same in all supported chips
+enum { WDTCSR = 0x60, WDIF = 0x80, WDIE = 0x40, WDE = 0x08 };
+static const double SHORTEST_WATCHDOG = 0.016;  // seconds
 static const double FRICTION = 0.05;      // the share of full power that does not yet turn a motor
 static const double LONGEST_STEP = 1e-4;  // seconds, of the motors' simulation
 
@@ -131,11 +133,20 @@ static void move(motor_t *motor, double seconds) {
   motor->position += motor->speed * seconds;
 }
 
+// A chip resets if its watchdog's interrupt is not served by the next timeout. simavr would only raise it again.
+static void escalate_watchdog(void) {
+  static avr_cycle_count_t unserved_cycles;
+  int is_unserved = (avr->data[WDTCSR] & (WDIF | WDIE | WDE)) == (WDIF | WDIE | WDE);
+  unserved_cycles = is_unserved ? unserved_cycles + step_cycles : 0;
+  if (unserved_cycles > avr->frequency * SHORTEST_WATCHDOG / 2) avr->data[WDTCSR] &= ~WDIE;
+}
+
 static avr_cycle_count_t step_machine(avr_t *core, avr_cycle_count_t when, void *unused) {
   for (int index = 0; index < motor_count; index++) {
     move(&motors[index], (double)step_cycles / avr->frequency);
     drive_inputs(&motors[index], 0);
   }
+  escalate_watchdog();
   while (queue_tail != queue_head && !is_port_full) {
     avr_raise_irq(avr_io_getirq(avr, AVR_IOCTL_UART_GETIRQ('0'), UART_IRQ_INPUT), queue[queue_tail++ % QUEUE_SIZE]);
   }

@@ -16,6 +16,7 @@ from hil.models.navigation.route_following import mark_visible, resample, straig
 WAYPOINTS = 8  # kept per agent. A longer route is planned again at the last of them.
 GATES = 4  # blocked passages that an agent remembers on its way to one goal
 
+_SHORT_WALLS = 100.0  # metres in all, whose roadmap takes only milliseconds to build
 _DRAWS = 32  # random points that are tried in one step to find a random goal
 _DOORWAY_ROOM = 1.0  # metres that a body at a random goal leaves to every doorway
 
@@ -89,20 +90,26 @@ class Planner:
         """The first waypoints of a way that passes none of the gates."""
         roadmap = self.terrain.roadmap(pose[Z], self.height)
         path = roadmap.path(pose, goal, self.radius, self.comfort, gates[~np.isnan(gates[:, 0])])
-        if path is None:
-            return None
+        return None if path is None else self._straightened(path, gates, pose[Z])
+
+    def _straightened(self, path: Floats, gates: Floats, z: float) -> Floats:
         # A pass from the goal finds the lines that just clear the corners. A pass from the start then trims them.
         for _ in range(2):
             path = resample(path[::-1])
             kept = np.zeros(len(path), np.bool_)
-            straighten(path, gates, self.walls, pose[Z], self.height, self.comfort, kept)
+            straighten(path, gates, self.walls, z, self.height, self.comfort, kept)
             path = path[kept]
         return path[1 : WAYPOINTS + 1]
 
     def warm_up(self, pose: Floats) -> None:
         """Build the roadmap at this height and load the kernels, so that the first route does not stall the run."""
-        self.first_reachable(pose, pose[None, :2], 0.0)
-        self.route(pose, pose[:2], np.full((GATES, 4), np.nan))
+        no_gates = np.full((GATES, 4), np.nan)
+        self.rooms(pose[None, :2], pose[Z])
+        walls = self.terrain.world.walls
+        if np.hypot(*(walls[:, 2:4] - walls[:, :2]).T).sum() > _SHORT_WALLS:
+            self.route(pose, pose[:2], no_gates)
+        else:  # Many runs need no route, and then need not import scipy.
+            self._straightened(np.array([pose[:2], pose[:2] + 1]), no_gates, pose[Z])
 
     def first_reachable(self, pose: Floats, points: Floats, room: float) -> Floats | None:
         roadmap = self.terrain.roadmap(pose[Z], self.height)

@@ -30,6 +30,14 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (not item.get_closest_marker("realtime"), item.path.parent.name not in SLOW_FOLDERS))
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _private_folder_of_the_worker(tmp_path_factory):
+    """For the fixtures that several tests share. Two workers may run the same one, with the same run id, at once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("x")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _private_folders(tmp_path, monkeypatch, tmp_path_factory):
     """Recordings land in the test's own folder, and `hil ctl` finds only the test's own runs."""

@@ -68,10 +68,13 @@ class DeviceLinks:
         if self._guard is not None:
             await asyncio.to_thread(self._guard.wait_until_ready)
 
-    def update_guard(self) -> None:
-        """Call this after the gates have decided, and before a device that has been armed can move."""
+    def update_guard(self, checked_at: float) -> None:
+        """Call this after the gates have decided, and before a device that has been armed can move.
+
+        `checked_at` is no later than the last look at `hazard`, so that a stall since that look is still noticed.
+        """
         if self._guard is not None:
-            self._guard_updated_at = time.monotonic()
+            self._guard_updated_at = checked_at
             self._guard.watch([device.number for device in self._guarded if device.may_be_moving])
 
     def hazard(self, now: float) -> str | None:
@@ -85,7 +88,7 @@ class DeviceLinks:
         return tuple(number for number, link in enumerate(self._links) if link.is_congested(now))
 
     def close(self) -> None:
-        self.update_guard()
+        self.update_guard(time.monotonic())
         self._resources.close()
         self._guard = None
 

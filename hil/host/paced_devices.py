@@ -68,7 +68,7 @@ class PacedDevices(Work):
         while (t_ns := self.t_ns()) < connection.schedule.end_ns:
             started = time.monotonic()
             self.decide()
-            self._links.update_guard()
+            self._links.update_guard(started)
             if t_ns >= 0:
                 self._tick()
                 connection.progress_ns = max(connection.progress_ns, t_ns)
@@ -104,13 +104,14 @@ class PacedDevices(Work):
         return {agent.name for agent in self._devices.addressees(order)} <= set(self._verifier.accept(order.proofs))
 
     def on_order(self, order: Order) -> None:
+        now = time.monotonic()
         is_late = self._connection.clock.to_center(time.monotonic_ns()) - order.wall_ns > _ORDER_TIMEOUT_NS
-        if not self._is_open or (order.action in OWNER_ACTIONS and (is_late or self._hazard(time.monotonic()))):
+        if not self._is_open or (order.action in OWNER_ACTIONS and (is_late or self._hazard(now))):
             return
         for finding in self._devices.obey(order):
             self._devices.log_finding(finding)
         if order.action == "arm":
-            self._links.update_guard()
+            self._links.update_guard(now)
 
     def on_center_heartbeat(self) -> None:
         center = self._connection.center
@@ -169,7 +170,7 @@ class PacedDevices(Work):
             if not any(agent.is_moving_on_odometry(now) for agent in self._host.agents.values()):
                 return
             self._devices.call(calls.Decide(None, now, self.t_ns(), None, is_paused=True))
-            self._links.update_guard()
+            self._links.update_guard(now)
             await asyncio.sleep(DEVICE_TICK)
 
     def _on_link_event(self, device: int, event: LinkEvent, at: float) -> None:

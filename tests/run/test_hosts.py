@@ -12,7 +12,8 @@ import pytest
 
 from hil import InputError, Run
 from hil.record.reader import Recording
-from tests.support import HIL, LOBBY, LabBroker, Spy, background, hil, room, thorough, wait_for
+from tests.record.support import command
+from tests.support import HIL, LOBBY, LabBroker, Spy, background, room, thorough, wait_for
 
 
 def generated(seed):
@@ -106,12 +107,12 @@ def test_hosts_that_do_not_fit_or_never_come_are_reported_by_name(broker, write)
     old = "import hil.core.versions as v, hil.ui.cli as c; v.software_version = lambda: '0.0.1'; c.main()"
     with background(*HIL, "host", "server", "--broker", broker.url):
         wait_for(lambda: any("'server' joined" in event.text for event in run.events))
-        for command, complaint in [
+        for program, complaint in [
             ([*HIL, "host", "server"], "a host named 'server' has already joined"),
             ([*HIL, "host", "pie"], "the bench has no host 'pie'. Did you mean 'pi'?"),
             ([sys.executable, "-c", old, "host", "pi"], "host 'pi' has hil 0.0.1 and the center has"),
         ]:
-            done = subprocess.run([*command, "--broker", broker.url], capture_output=True, text=True)
+            done = subprocess.run([*program, "--broker", broker.url], capture_output=True, text=True)
             assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr
         with pytest.raises(InputError, match=r"host 'pi' did not join within 12 s.*has hil 0\.0\.1"):
             run.wait()
@@ -164,7 +165,7 @@ hil.ui.cli.main()
         Run(LOBBY, bench=bench, duration=3, record=False) as run,
     ):
         timing = wait_for(lambda: run.status().hosts[0].timing)
-        shown = hil("ctl", "status").stdout
+        shown = command("ctl", "status").stdout
         result = run.wait()
     assert timing.clock_offset == pytest.approx(3600, abs=0.01)
     assert "clock +36000" in shown or "clock +35999" in shown

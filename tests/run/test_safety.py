@@ -8,6 +8,7 @@ import pytest
 
 from hil import HilError, connect
 from hil.hardware.links.fake_server import FakeServer
+from hil.host.guard import TIMEOUT as GUARD_TIMEOUT
 from tests.hardware.bench import settings_of
 from tests.support import HIL, LabBroker, Spy, background, descendants, hil, host_process, is_alive, room, wait_for
 
@@ -16,12 +17,32 @@ pytestmark = pytest.mark.realtime
 STOP_DEADLINE = 0.3
 SERIAL = {"driver": "arduino-diffdrive", "wheel_radius": 0.033, "track": 0.3, "ticks_per_rev": 1920}
 MQTT = {"driver": "mqtt-robot", "state_topic": "lab/state", "command_topic": "lab/cmd"}
+# What a host does after a freeze depends on where it froze. A signal from outside would choose that place at random.
+FREEZING_DRIVER = """
+import asyncio, os, pathlib, signal, time
+from hil.hardware.drivers.arduino_diffdrive import ArduinoDiffdrive
+
+def freeze():
+    time.sleep(0.05)  # The links' threads send what they were given.
+    os.kill(os.getpid(), signal.SIGSTOP)
+
+class Driver(ArduinoDiffdrive):
+    def opened(self, now):
+        super().opened(now)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, freeze)
+
+    def tick(self, now):
+        super().tick(now)
+        if asyncio.current_task() and (flag := pathlib.Path("freeze within a tick")).exists():
+            flag.unlink()
+            freeze()
+"""
 
 
 class Rigged:
     """`hil run` with two moving robots that outlive it: one on a serial port, one on a broker of its own."""
 
-    def __init__(self, stack, broker, write, remote_devices, geofence):
+    def __init__(self, stack, broker, write, remote_devices=False, geofence=None, **serial):
         own_broker = stack.enter_context(LabBroker())
         self.serial = stack.enter_context(FakeServer(settings_of(**SERIAL, port="unused")))
         stack.enter_context(FakeServer(settings_of(**MQTT), own_broker.address, (1, 8, 0)))
@@ -29,7 +50,7 @@ class Rigged:
         robots = [{"id": name, "kind": "robot", "at": [1, y], "goal": [99, y]} for name, y in (("a", 2), ("b", 8))]
         shared = {"host": "pi", "limits": {"geofence": geofence}}
         devices = {
-            "a": {**SERIAL, **shared, "port": self.serial.settings.port},
+            "a": {**SERIAL, **shared, "port": self.serial.settings.port, **serial},
             "b": {**MQTT, **shared, "broker": own_broker.url},
         }
         bench = write(
@@ -60,7 +81,7 @@ class Rigged:
 @pytest.fixture
 def rigged(broker, write):
     with contextlib.ExitStack() as stack:
-        yield lambda remote_devices=False, geofence=None: Rigged(stack, broker, write, remote_devices, geofence)
+        yield lambda **options: Rigged(stack, broker, write, **options)
 
 
 def is_ready_again():
@@ -114,15 +135,29 @@ def test_a_killed_mind_stops_the_devices(rigged):
     bench.assert_still_until(lambda: bench.run.poll() == 3)
 
 
-def test_a_device_host_that_freezes_or_is_killed_leaves_no_robot_moving(rigged):
-    bench = rigged()
+def test_a_device_host_that_freezes_or_is_killed_leaves_no_robot_moving(rigged, write):
+    write("freezing.py", FREEZING_DRIVER)
+    bench = rigged(driver="freezing:Driver")
     host = host_process("pi", bench.run.pid)
     [guard] = host.children()
-    bench.assert_stopped_by(host.suspend)
+    bench.assert_stopped_by(lambda: host.send_signal(signal.SIGUSR2))
     host.resume()
     bench.assert_still_until(is_ready_again)
     connect().arm()
     wait_for(lambda: bench.moving() == [True, True])
+
+    write("freeze within a tick", "")
+    wait_for(lambda: host.status() == "stopped")
+    long_enough = time.monotonic() + GUARD_TIMEOUT
+    wait_for(lambda: time.monotonic() > long_enough and bench.moving() == [False, False])
+    count = len(bench.spy.heard)
+    host.resume()
+    wait_for(lambda: is_ready_again() and bench.moving() == [False, False], timeout=5)
+    assert sum(bool(body["v"]) for body in bench.spy.bodies("lab/cmd")[count:]) <= 1
+    assert all("its host stalled" in device.fault for device in connect().status().devices)
+    connect().arm()
+    wait_for(lambda: bench.moving() == [True, True])
+
     bench.assert_stopped_by(host.kill)
     bench.assert_still_until(lambda: bench.run.poll() == 3 and not is_alive(guard))
 

@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The idle threads of OpenBLAS would spin in each of the tests' processes.
-PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 VDA5050_PEERS := tests/programs/vda5050
 FIRMWARE_TOOLS := cc avr-gcc /usr/share/arduino/hardware/arduino/avr /usr/include/simavr
 
@@ -15,12 +15,15 @@ demo: setup
 	@tools/install-system-packages mosquitto || true
 	@$(BIN)/hil demo
 
+# Tests on the wall clock run apart, because on an overloaded machine a run rightly disarms its devices.
 test: setup $(VDA5050_PEERS)/node_modules
 	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node chromium $(FIRMWARE_TOOLS)
-	$(PYTEST) -m "not thorough"
+	$(PYTEST) -n 3 -m "not realtime and not thorough"
+	$(PYTEST) -n 2 -m "realtime and not thorough"
 
 test-all: test
-	$(PYTEST) -m thorough
+	$(PYTEST) -n 3 -m "thorough and not realtime"
+	$(PYTEST) -n 2 -m "thorough and realtime"
 
 # Over an hour, on a machine with nothing else to do. docs/performance.md has the figures.
 benchmark: setup

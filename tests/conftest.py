@@ -10,24 +10,12 @@ from tests.support import EARLIER_PROCESSES, PROGRAMS, LabBroker, descendants, w
 
 __all__ = ["browser", "page"]
 
-# Tests on the wall clock mostly wait. They run in two queues beside the others, and these folders make up the first.
-FIRST_QUEUE = ("center", "dashboard", "plugin", "ui", "viewer")
-SLOW_FOLDERS = ("from_recording", "plugin", "run", "sweeps", "verdicts", "viewer")
-"""Their files start early, so that no worker is left with a long one at the end."""
+SLOW_FOLDERS = ("from_recording", "plugin", "run", "sweeps", "ui", "verdicts", "viewer")
 
 
-@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """For `--dist loadgroup`. The two queues start first, and a file's other tests share a worker and its fixtures."""
-
-    def group_of(item):
-        if item.get_closest_marker("realtime"):
-            return f"realtime-{1 if item.path.parent.name in FIRST_QUEUE else 2}"
-        return f"{item.path.parent.name}-{item.path.stem}"
-
-    for item in items:
-        item.add_marker(pytest.mark.xdist_group(group_of(item)))
-    items.sort(key=lambda item: (not item.get_closest_marker("realtime"), item.path.parent.name not in SLOW_FOLDERS))
+    """The slow files start first, so that no worker is left with a long one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
 
 
 @pytest.fixture(autouse=True, scope="session")

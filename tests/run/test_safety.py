@@ -9,6 +9,8 @@ import pytest
 from hil import HilError, connect
 from hil.hardware.links.fake_server import FakeServer
 from hil.host.guard import TIMEOUT as GUARD_TIMEOUT
+from hil.wire.host_protocol import CenterHeartbeat
+from hil.wire.topics import CENTER_HEARTBEAT
 from tests.hardware.bench import settings_of
 from tests.support import HIL, LabBroker, Spy, background, descendants, hil, host_process, is_alive, room, wait_for
 
@@ -122,7 +124,10 @@ def test_pause_disarm_a_frozen_mind_a_lost_broker_and_stop(rigged, broker):
         lambda: is_ready_again() and all(host.state == "ready" for host in controls.status().hosts)
     )
     back_at = controls.status().t
-    bench.assert_still_until(lambda: controls.status().t > back_at + 1)
+    with Spy(broker, f"hil/+/{CENTER_HEARTBEAT}") as center:  # It is busy until it has all that the outage held up.
+        bench.assert_still_until(
+            lambda: center.heard and CenterHeartbeat.decode(center.heard[-1][2]).delivered_ns > (back_at + 1) * 1e9
+        )
     moves_after(controls.arm)
 
     assert hil("ctl", "stop").returncode == 0

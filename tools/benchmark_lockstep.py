@@ -50,12 +50,15 @@ def run(folder: Path, *options: str) -> dict[str, Any]:
     return result | {"command_seconds": time.monotonic() - began}
 
 
-def show_speed(folder: Path, name: str, options: list[str]) -> None:
-    results = [run(folder, *options) for _ in range(TIMED_RUNS)]
-    speeds = [result["sim_seconds"] / result["wall_seconds"] for result in results]
-    command = statistics.median(result["command_seconds"] for result in results)
-    spread = f"{min(speeds):.1f} to {max(speeds):.1f}"
-    print(f"{name}: {statistics.median(speeds):.1f} × real time ({spread}); the whole command {command:.1f} s")
+def show_speeds(folder: Path, benches: dict[str, list[str]]) -> None:
+    """The benches take turns, so that a change in the machine's speed affects them alike."""
+    rounds = [{name: run(folder, *options) for name, options in benches.items()} for _ in range(TIMED_RUNS)]
+    for name in benches:
+        results = [each[name] for each in rounds]
+        speeds = [result["sim_seconds"] / result["wall_seconds"] for result in results]
+        command = statistics.median(result["command_seconds"] for result in results)
+        spread = f"{min(speeds):.1f} to {max(speeds):.1f}"
+        print(f"{name}: {statistics.median(speeds):.1f} × real time ({spread}); the whole command {command:.1f} s")
 
 
 def show_digests(folder: Path, name: str, variants: list[list[str]]) -> None:
@@ -83,8 +86,7 @@ def main(folder: Path) -> None:
     controller = with_controller(folder, "prompt", ["python", str(NAVIGATE), "17", "6"])
     sleeper = with_controller(folder, "sleepy", ["python", "-c", SLEEPER])
     run(folder, *controller)  # The first run ever compiles the kernels.
-    show_speed(folder, "fakes", fakes)
-    show_speed(folder, "controller", controller)
+    show_speeds(folder, {"no bench": [], "fakes": fakes, "controller": controller})
     show_digests(folder, "fakes", [fakes])
     show_digests(folder, "controller, of which every other one sleeps at random", [controller, sleeper])
     for seed in PACED_SEEDS:

@@ -1,7 +1,8 @@
 # Builds the two sketches without the Arduino IDE: apt install gcc-avr avr-libc arduino-core-avr
 ARDUINO ?= /usr/share/arduino/hardware/arduino/avr
 FREQUENCY ?= 16000000
-BUILD ?= build
+# Not within this folder, because all of it goes into the wheel.
+BUILD ?= ../../build/firmware
 
 CORE := $(ARDUINO)/cores/arduino
 CORE_FILES := main.cpp HardwareSerial.cpp HardwareSerial0.cpp Print.cpp abi.cpp hooks.c wiring.c wiring_analog.c wiring_digital.c

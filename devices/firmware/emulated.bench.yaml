@@ -9,7 +9,7 @@ devices:
     track: 0.30
     ticks_per_rev: 1920
     firmware:
-      elf: build/hil_base.elf
+      elf: ../../build/firmware/hil_base.elf
       # The motors are unlike each other, and weaker than the sketch assumes. So only a closed loop drives straight.
       left: {pwm: D9, direction: D8, encoder: [D2, D3], top_speed: 7600}
       right: {pwm: D10, direction: D12, encoder: [D4, D5], top_speed: 6600}
@@ -18,5 +18,5 @@ devices:
     driver: hil-door
     port: /dev/ttyUSB1
     firmware:
-      elf: build/hil_door.elf
+      elf: ../../build/firmware/hil_door.elf
       door: {pwm: D9, direction: D8, closed_switch: D2, open_switch: D3, safety_edge: D4}

@@ -18,15 +18,17 @@ FREQUENCY = 8_000_000  # It takes half as long to emulate as 16 MHz does.
 
 def build(folder, *edits):
     """The shipped bench's devices, built in `folder`. An edit is a file, a text in it, and its replacement."""
-    shutil.copytree(FIRMWARE, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("build"))
+    shutil.copytree(FIRMWARE, folder, dirs_exist_ok=True)
     for name, before, after in edits:
         [file] = folder.rglob(name)
         assert before in file.read_text()
         file.write_text(file.read_text().replace(before, after))
-    subprocess.run(["make", "--silent", "-C", folder, f"FREQUENCY={FREQUENCY}"], check=True, capture_output=True)
+    make = ["make", "--silent", "-C", folder, f"FREQUENCY={FREQUENCY}", "BUILD=."]
+    subprocess.run(make, check=True, capture_output=True)
     devices = YAML(typ="safe").load(folder / "emulated.bench.yaml")["devices"]
     for firmware in (device["firmware"] for device in devices.values()):
-        firmware |= {"elf": str(folder / firmware["elf"]), "frequency": FREQUENCY, "bootloader": str(BOOTLOADER)}
+        elf = folder / Path(firmware["elf"]).name
+        firmware |= {"elf": str(elf), "frequency": FREQUENCY, "bootloader": str(BOOTLOADER)}
     return devices
 
 

@@ -26,6 +26,8 @@ _MOST_RECORDED = 50_000_000  # characters, of one program
 _READ_SIZE = 4096
 _MOST_READS_AT_END = 100
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+# Python's underlines, and the frames of libraries, which Node.js prints after the error and would push it out of view.
+_CLUTTER = re.compile(r"[ ^~]*|\s+at .*(node_modules/|node:).*")
 
 OnOutput = Callable[[str, list[str]], None]
 """Takes a program's name, and some of its lines."""
@@ -104,7 +106,7 @@ class Program:
 
     def _add_lines(self, lines: list[str]) -> None:
         lines = [_masked(_COLOURS.sub("", line), self._secrets).rstrip() for line in lines if line.strip()]
-        self._last_lines.extend(line for line in lines if line.strip(" ^~"))  # Python underlines with these.
+        self._last_lines.extend(line for line in lines if not _CLUTTER.fullmatch(line))
         if lines and self._recorded <= _MOST_RECORDED:
             self._recorded += sum(map(len, lines))
             if self._recorded > _MOST_RECORDED:

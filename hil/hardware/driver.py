@@ -191,6 +191,8 @@ class Endpoint(Generic[Config]):
         """Called every 20 ms or sooner, for polling and timeouts."""
 
     def write(self, data: bytes, topic: str = "", retained: bool = False) -> None:
+        if isinstance(data, str):
+            raise TypeError("`write` takes bytes. Call .encode() on the text.")
         self._outbox.append(Packet(data, topic, retained))
 
     def take_output(self) -> list[Packet]:

@@ -259,7 +259,10 @@ class AttachedDevices:
         is_heard = device.last_input and device.driver.available
         is_there = kind.shows_presence or self.is_faked(device.settings) or is_heard
         where = f"device '{name}' on {self.links[device.number].name} is not ready after {waited:g} s"
-        message = f"{where}: {device.hazard(self._loop.now())}. Check that it is on, and check {kind.keys_to_check}."
+        to_check = f"that it is on, and check {kind.keys_to_check}"
+        if self.is_faked(device.settings):
+            to_check = "what its firmware sends" if device.settings.emulation() else "what its fake sends"
+        message = f"{where}: {device.hazard(self._loop.now())}. Check {to_check}."
         return InputError(message) if is_there else DeviceAbsent(message)
 
 

@@ -11,6 +11,7 @@ from hil.core.errors import DeviceAbsent, HilError, InputError, ProgramFailed
 from hil.core.messages import Frame, Message, to_json
 from hil.core.orders import Order
 from hil.core.time import NEVER, SECOND
+from hil.core.user_code.failures import blaming_user_code
 from hil.core.versions import software_version
 from hil.host.clock import CenterClock
 from hil.host.work import Work
@@ -113,7 +114,11 @@ class CenterConnection:
     def finish(self, failure: HilError | None, is_leaving: bool) -> None:
         """End the work, and tell the center how it ended. A host is leaving if it goes before the run has ended."""
         is_paced = self.assignment.clock == "paced"
-        self._work.finish(is_leaving and failure is None and is_paced and self.is_running)
+        try:
+            with blaming_user_code(HilError):  # The `close` of a user's fake runs here.
+                self._work.finish(is_leaving and failure is None and is_paced and self.is_running)
+        except HilError as error:
+            failure = failure or error
         self._failure = failure
         if failure is not None:
             self.phase = "failed"

@@ -12,6 +12,7 @@ from pathlib import Path
 from hil.config.bench import Bench, load_bench
 from hil.core.errors import InputError
 from hil.core.user_code.modules import Modules, fingerprint_modules, pack_modules
+from hil.hardware.drivers import reference_of
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def swept_bench(bench: Bench, fake: bool, is_remote: bool) -> tuple[SweptBench, 
     folder = bench.document.folder
     files = [folder / bench.document.path.resolve().name, *_named_files(bench, folder)]
     inside = [file for file in files if file.is_relative_to(folder)]
-    drivers = [device.driver for devices in bench.devices.values() for device in devices]
+    drivers = [reference_of(device.driver) for devices in bench.devices.values() for device in devices]
     references = " ".join([*drivers, *(f"{module}:Class" for module in _modules(bench, inside, folder))])
     contents = pack_modules(folder, references) | {
         file.relative_to(folder).as_posix(): file.read_bytes() for file in inside

@@ -53,10 +53,10 @@ class BenchSetup:
         return self.fake or self.bench.way_to_hardware() is None
 
     def describe(self) -> str:
-        if self.fake:
-            state = f"as fakes, {self.clock}"
-        elif not self.bench.hardware:
+        if not self.bench.hardware:
             state = "in software"
+        elif self.fake:
+            state = f"as fakes, {self.clock}"
         elif self.arm:
             state = "ARMED"
         else:

@@ -72,7 +72,8 @@ class RunFixture:
         except HilError as error:
             self._raise_as_error([for_pytest(line) for line in str(error).split("\n")])
         plan = run.plan
-        can_be_made_again = plan.fake or plan.clock == "lockstep" or not (plan.bench.devices or plan.bench.file.outside)
+        has_real_parts = plan.bench.has_programs_in_the_loop or (plan.bench.hardware and not plan.fake)
+        can_be_made_again = plan.clock == "lockstep" or not has_real_parts
         if is_unnamed and can_be_made_again:
             self._disposable.append(options["record"])
         self._runs.append(run)

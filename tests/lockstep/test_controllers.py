@@ -94,6 +94,13 @@ def test_the_words_of_a_command_arrive_as_they_were_typed(start, command):
     assert printed(start(f"programs:\n  nav:\n    command: {command}\n").wait()) == ["1.10;007;true;no;$HOME;a b;"]
 
 
+def test_the_error_of_a_node_program_is_not_pushed_out_by_the_frames_of_node(start, write):
+    write("nav.js", "Error.stackTraceLimit = 30; require('./steer.js')")
+    write("steer.js", "throw new Error('no ' + 'map')")
+    [problem] = start(bench_with(command=["node", "nav.js"])).wait().problems
+    assert ("Error: no map" in problem, "steer.js:1" in problem, "node:internal" in problem) == (True, True, False)
+
+
 def test_a_program_that_cannot_start_makes_the_run_invalid(start):
     result = start(bench_with(command=["./absent"])).wait()
     assert result.problems == ("the program 'nav' could not be started: ./absent: No such file or directory",)

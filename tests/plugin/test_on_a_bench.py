@@ -142,6 +142,7 @@ def test_fakes_and_programs_are_in_lockstep_unless_the_option_says_otherwise(tmp
         session = Session(tmp_path, "--hil-bench", "bench.yaml", "--hil-fake", *options)
         assert session.properties("test_default", "clock") == [clock], session.output
         assert session.status == 0 or clock == "paced", session.output
+        assert len(list(tmp_path.glob("runs/*.mcap"))) == (clock == "paced")
     refused = Session(tmp_path, "--hil-bench", "bench.yaml", "--hil-clock", "lockstep")
     assert "keep to the wall clock. For lockstep, use --hil-fake" in refused.output
 

@@ -116,10 +116,15 @@ def _files_of(module: Path) -> list[Path]:
 
 
 def _imports(source: bytes) -> Iterator[str]:
-    """The top-level modules that the source imports, including imports inside functions that have not run yet."""
+    """The top-level modules that the source imports, including imports inside functions that have not run yet.
+
+    A string such as a driver's `fake = "module:Class"` counts too.
+    """
     with contextlib.suppress(SyntaxError):  # Importing the module will report the error with its line.
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
                 yield from (alias.name.partition(".")[0] for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 yield node.module.partition(".")[0]
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str) and _REFERENCE.match(node.value):
+                yield from _named_modules(node.value)

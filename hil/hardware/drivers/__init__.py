@@ -32,21 +32,25 @@ _EMULATED_BOARD = "hil.hardware.emulation.board:EmulatedBoard"
 
 
 def find_driver(name: str) -> type[Driver[Any]]:
-    """A built-in driver, one that a package offers under the entry point `hil.drivers`, or `module:Class`."""
+    return load_class(reference_of(name), Driver)  # type: ignore[type-abstract]
+
+
+def reference_of(name: str) -> str:
+    """The `module:Class` of a driver: a built-in one, one under the entry point `hil.drivers`, or one so named."""
     reference = name if ":" in name else DRIVERS.get(name)
     if reference is None:
         installed = {point.name: point.value for point in entry_points(group="hil.drivers")}
         if name not in installed:
             raise InputError(f"there is no driver '{name}'. {suggest(name, [*DRIVERS, *installed])}")
         reference = installed[name]
-    return load_class(reference, Driver)  # type: ignore[type-abstract]
+    return reference
 
 
 def find_fake(settings: DeviceSettings) -> type[Fake[Any]]:
     """The fake of a device. Raises `InputError` if it has no fake, or the fake lacks a misbehaviour of the bench."""
     reference = _EMULATED_BOARD if settings.emulation() else find_driver(settings.driver).fake
-    if reference is None:
-        raise InputError(f"the driver {settings.driver} has no fake. Name one in its class attribute `fake`.")
+    if not isinstance(reference, str):
+        raise InputError(f'the driver {settings.driver} has no fake. Name one in its class: fake = "module:Class".')
     fake: type[Fake[Any]] = load_class(reference, Fake)  # type: ignore[type-abstract]
     if unknown := sorted(settings.misbehave.keys() - fake.misbehaviours().keys()):
         hint = suggest(unknown[0], fake.misbehaviours())

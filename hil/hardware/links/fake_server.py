@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from hil.core.errors import HilError
+from hil.core.user_code.failures import blaming_user_code
 from hil.hardware.driver import DeviceSettings
 from hil.hardware.links import LinkEvent
 from hil.hardware.links.fake_end import FAKE_TICK, FakeEnd
@@ -45,7 +46,7 @@ class FakeServer(FakeEnd):
             super().start_misbehaviours(t, now)
 
     def raise_failure(self) -> None:
-        """The fake runs on other threads, which cannot report that its firmware has crashed."""
+        """The fake runs on other threads, which cannot report that it or its firmware has crashed."""
         if self._failure is not None:
             raise self._failure
 
@@ -62,6 +63,7 @@ class FakeServer(FakeEnd):
     def _calling_the_fake(self) -> Iterator[None]:
         with self.lock:
             try:
-                yield
+                with blaming_user_code(HilError):
+                    yield
             except HilError as error:
                 self._failure = self._failure or error

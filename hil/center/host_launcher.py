@@ -17,7 +17,10 @@ from hil.core.user_code.modules import pack_modules
 from hil.wire import topics
 from hil.wire.broker import MEMORY, Broker
 from hil.wire.bus import Bus, MemoryBroker, MemoryBus
+from hil.wire.host_protocol import HEARTBEAT_INTERVAL
 from hil.wire.mqtt import MqttBus
+
+_BATCH_SECONDS = HEARTBEAT_INTERVAL  # The center can pass on no data before the next heartbeat of its host anyway.
 
 OnExit = Callable[[str, str], None]
 """Takes a host's name, and how its process ended."""
@@ -40,7 +43,7 @@ class HostLauncher:
         """The center's own connection to each subnet, not yet open."""
         prefix = topics.prefix(self._run)
         return {
-            subnet: MemoryBus(self._memory, prefix) if broker.url == MEMORY else MqttBus(broker, prefix)
+            subnet: MemoryBus(self._memory, prefix, _BATCH_SECONDS) if broker.url == MEMORY else MqttBus(broker, prefix)
             for subnet, broker in brokers.items()
         }
 

@@ -23,7 +23,7 @@ from hil.wire.topics import Log
 if TYPE_CHECKING:
     from hil.host.lockstep_bench import LockstepBench
 
-_LONGEST_WITHOUT_LISTENING = 0.02  # seconds
+_LONGEST_WITHOUT_LISTENING = 0.05  # seconds; each time wakes the center, which may share the GIL with this host
 
 
 class Lockstep(Simulation):

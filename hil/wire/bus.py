@@ -23,7 +23,6 @@ def failure_in_callback(context: dict[str, Any]) -> BaseException | None:
 
 
 _DATA = ("move/", "service/", "log/")
-_BATCH_SECONDS = 0.01  # for which the in-memory bus holds data back, unless a control message follows it
 
 
 class Bus(ABC):
@@ -77,7 +76,9 @@ class MemoryBroker:
 
 
 class MemoryBus(Bus):
-    def __init__(self, broker: MemoryBroker, prefix: str) -> None:
+    def __init__(self, broker: MemoryBroker, prefix: str, batch_seconds: float = 0.01) -> None:
+        """Incoming data is held back for `batch_seconds`, unless a control message follows it."""
+        self._batch_seconds = batch_seconds
         self._broker = broker
         self._prefix = prefix
         self._filters: list[str] = []
@@ -120,7 +121,7 @@ class MemoryBus(Bus):
         with self._lock:
             if self._is_open and can_wait:
                 self._has_timer = True
-                self._loop.call_soon_threadsafe(self._loop.call_later, _BATCH_SECONDS, self._on_timer)
+                self._loop.call_soon_threadsafe(self._loop.call_later, self._batch_seconds, self._on_timer)
             elif self._is_open:
                 self._is_awake = True
                 self._loop.call_soon_threadsafe(self._drain)

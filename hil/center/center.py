@@ -68,7 +68,7 @@ class Center:
         plan = self._plan
         async with contextlib.AsyncExitStack() as stack:
             if not plan.is_private:
-                stack.enter_context(locked(plan.bench))
+                stack.enter_context(locked(plan.bench, plan.brokers[MAIN_SUBNET]))
             for subnet, broker in plan.brokers.items():
                 is_managed = broker.url == MANAGED
                 self.brokers[subnet] = stack.enter_context(Mosquitto(broker)).broker if is_managed else broker

@@ -10,7 +10,7 @@ from hil import InputError, Run
 from hil.center.locks.machine import locked, turn
 from hil.config.bench import load_bench
 from tests.plugin.sessions import errand
-from tests.support import background
+from tests.support import LOBBY, background
 
 HOLDER = """
 import sys
@@ -78,3 +78,11 @@ def test_every_user_may_open_the_lock_whatever_the_umask(write, tmp_path, monkey
             assert {lock.stat().st_mode & 0o777 for lock in tmp_path.glob("*.lock")} == {0o666}
     finally:
         os.umask(umask)
+
+
+def test_a_device_is_locked_on_the_broker_that_the_run_uses(write, broker):
+    rover = {"driver": "mqtt-robot", "state_topic": "a/state", "command_topic": "a/cmd"}
+    held = write("held.yaml", {"broker": broker.url, "devices": {"rover": rover}})
+    other = write("other.yaml", {"broker": "mqtt://127.0.0.1:9", "devices": {"rover": rover}})
+    with locked(load_bench(held)), pytest.raises(InputError, match="is in use by"):
+        Run(LOBBY, bench=other, broker=broker.url, record=False).wait()

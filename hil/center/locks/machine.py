@@ -8,6 +8,7 @@ that nobody moves a robot in between, and each of its workers holds the turn whi
 """
 
 import contextlib
+import dataclasses
 import fcntl
 import getpass
 import hashlib
@@ -24,13 +25,19 @@ from hil.core.errors import InputError
 from hil.hardware.driver import DeviceSettings
 from hil.hardware.drivers import find_driver
 from hil.hardware.links.types import link_type
+from hil.wire.broker import Broker
 
 _FOLDER = Path("/tmp")  # not TMPDIR, which differs from user to user
 
 
 @contextlib.contextmanager
-def locked(bench: Bench) -> Iterator[None]:
-    """Lock the bench for one run. Raises `InputError`, with the holder's name, if it is in use."""
+def locked(bench: Bench, broker: Broker | None = None) -> Iterator[None]:
+    """Lock the bench for one run. Raises `InputError`, with the holder's name, if it is in use.
+
+    `broker` is the run's main broker, which may have been chosen in place of the bench's own.
+    """
+    if broker is not None:
+        bench = dataclasses.replace(bench, file=bench.file.model_copy(update={"broker": broker}))
     if bench.session is not None:  # The pytest session holds both locks.
         yield
     else:

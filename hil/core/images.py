@@ -6,6 +6,7 @@ The PNG holds millimetres, and 0 for no return.
 
 import base64
 import io
+import math
 import zlib
 from typing import Any
 
@@ -51,6 +52,13 @@ def decode_images(body: dict[str, Any]) -> dict[str, Any]:
 
 def without_images(body: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in body.items() if key not in PNG_KEYS.values()}
+
+
+def optical_rotation(angle: float) -> dict[str, float]:
+    """The quaternion of a level camera that looks along `angle`. Its frame has x to the right, y down and z ahead."""
+    cos, sin = math.cos(angle / 2), math.sin(angle / 2)
+    # This is the turn by `angle` about z, times the quaternion (-1, 1, -1, 1) / 2 of a camera that looks along x.
+    return {"x": -(cos + sin) / 2, "y": (cos - sin) / 2, "z": (sin - cos) / 2, "w": (cos + sin) / 2}
 
 
 def from_png(data: bytes) -> Pixels:

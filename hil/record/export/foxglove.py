@@ -23,7 +23,7 @@ from mcap_protobuf.schema import register_schema
 from hil.core.arrays import Floats
 from hil.core.geometry.shape import Shape
 from hil.core.geometry.terrain import Terrain
-from hil.core.images import without_images
+from hil.core.images import optical_rotation, without_images
 from hil.core.messages import HEADING, Frame, Message, Source
 from hil.core.scenario import Entry, Scenario
 from hil.core.scene import Scene, SceneBuilder
@@ -290,11 +290,9 @@ def _write_images(images: CameraImages, output: _Output) -> None:
 
 
 def _optical_pose(camera: Calibration) -> dict[str, Any]:
-    """On the body. An optical frame has x to the right, y down and z ahead."""
-    cos, sin = math.cos(camera.angle / 2), math.sin(camera.angle / 2)
-    # This is the turn by `angle` about z, times the quaternion (-1, 1, -1, 1) / 2 of a camera that looks along x.
-    rotation = {"x": -(cos + sin) / 2, "y": (cos - sin) / 2, "z": (sin - cos) / 2, "w": (cos + sin) / 2}
-    return {"translation": {"x": camera.origin[0], "y": camera.origin[1], "z": camera.origin_z}, "rotation": rotation}
+    """On the body."""
+    translation = {"x": camera.origin[0], "y": camera.origin[1], "z": camera.origin_z}
+    return {"translation": translation, "rotation": optical_rotation(camera.angle)}
 
 
 def _scan(message: Message) -> PointCloud | None:

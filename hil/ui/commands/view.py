@@ -1,9 +1,8 @@
-import importlib.util
 from typing import Annotated
 
 from typer import Option
 
-from hil.core.errors import InputError
+from hil.core.extras import require_extra
 from hil.ui.commands.options import LiveBrokerOption, LiveRunOption, RecordingOrLive
 
 
@@ -17,8 +16,7 @@ def view(
     listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 picks any free port.")] = "127.0.0.1:8080",
 ) -> None:
     """Show a live run or a recording in 3D, in a browser."""
-    if importlib.util.find_spec("viser") is None:
-        raise InputError("the viewer needs the extra `view`. In the folder of hil's source, run: pip install '.[view]'")
+    require_extra("view", "viser", "the viewer")
     from hil.host.signals import ending_signals
     from hil.ui.feeds import open_feed
     from hil.ui.viewer.models import load_models

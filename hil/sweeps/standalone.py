@@ -37,7 +37,7 @@ def as_text(data: dict[str, Any], folder: Path, output: Path, comments: list[str
 
     def moved(keys: dict[str, Any], key: str) -> dict[str, Any]:
         file = keys.get(key)
-        if not isinstance(file, str) or Path(file).is_absolute() or not (folder / file).is_file():
+        if not isinstance(file, str) or Path(file).is_absolute() or not (folder / file).exists():
             return keys
         return keys | {key: os.path.relpath(folder / file, output.resolve().parent)}
 

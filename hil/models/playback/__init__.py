@@ -17,9 +17,11 @@ from hil.core.scenario import VISIT_MARK, Entry, Scenario, inside
 from hil.core.settings import BodySettings, LocalFile, Name, Point, Positive, check_name
 from hil.core.step import Step
 from hil.core.time import SECOND, to_ns
+from hil.models.playback.bag_reader import read_bag_trajectories
 from hil.models.playback.options import ReadOptions
 from hil.models.playback.reader import read_trajectories
 from hil.models.playback.trajectories import Trajectories
+from hil.ros.bag_formats import may_be_a_bag
 
 _WALKING = 0.2  # m/s, below which the direction of travel is mostly the tracker's noise
 
@@ -39,7 +41,8 @@ class PlaybackSettings(ReadOptions, BodySettings):
             return value
         path = Path(TypeAdapter(LocalFile).validate_python(str(value), context=info.context))
         options = {key: info.data[key] for key in ReadOptions.model_fields if key in info.data}
-        return read_trajectories(path, ReadOptions(**options))
+        read = read_bag_trajectories if may_be_a_bag(path) else read_trajectories
+        return read(path, ReadOptions(**options))
 
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:

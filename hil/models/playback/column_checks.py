@@ -72,21 +72,28 @@ def agents_remedy(table: Table) -> str:
 
 
 def check_up_axis(table: Table, samples: Samples, up: str) -> None:
-    """Refuse an up axis along which people's height changes much, or is not a height in a room."""
-    _, sideways, heights = samples.positions.T
+    heights = samples.positions[:, 2]
     if np.isnan(heights).all():
         return
+    if table.format == "Jülich text":
+        height = np.nanmedian(heights)
+        if np.nanmedian(samples.spreads()[:, 2]) > 2 * _HEIGHT_CHANGE or not _HEIGHTS[0] <= height <= _HEIGHTS[1]:
+            raise _not_the_format(table, 0, f"its last column, about {height:.3g} m, is no person's height")
+    check_heights(table.file, samples, up)
+
+
+def check_heights(file: str, samples: Samples, up: str) -> None:
+    """Refuse an up axis along which people's height changes much, or is not a height in a room."""
+    _, sideways, heights = samples.positions.T
     _, across, vertical = np.nanmedian(samples.spreads(), axis=0)
     height = np.nanmedian(heights)
     is_in_a_room = _HEIGHTS[0] <= height <= _HEIGHTS[1]
-    if table.format == "Jülich text" and (vertical > 2 * _HEIGHT_CHANGE or not is_in_a_room):
-        raise _not_the_format(table, 0, f"its last column, about {height:.3g} m, is no person's height")
     other = "y" if up == "z" else "z"
     other_heights = sideways if up == "z" else -sideways
     other_is_a_height = other_heights.min() > 0 and other_heights.max() < _HEIGHTS[1] and across < _HEIGHT_CHANGE
     if vertical > max(_HEIGHT_CHANGE, 2 * across) or (other_is_a_height and not is_in_a_room):
         raise ValueError(
-            f"with {up} up, {table.file} has people at a height of {height:.2f} m that changes by {vertical:.2f} m, "
+            f"with {up} up, {file} has people at a height of {height:.2f} m that changes by {vertical:.2f} m, "
             f"while {other} changes by {across:.2f} m. Say which axis points up: `up: {other}` or `up: {up}`."
         )
 

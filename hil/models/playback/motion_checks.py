@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hil.core.arrays import Flags, Floats
+from hil.core.arrays import Flags, Floats, Ints
 from hil.models.playback.column_checks import agents_remedy
 from hil.models.playback.options import ReadOptions
 from hil.models.playback.samples import Samples
@@ -72,7 +72,7 @@ def check_zeros(table: Table, samples: Samples) -> None:
 
 def check_usual_speed(table: Table, samples: Samples, options: ReadOptions, unit: str) -> None:
     """`unit` is the unit of the lengths. A person who stands is slow too, so a low speed alone is not refused."""
-    speeds = _moving_speeds(samples)
+    speeds = moving_speeds(samples)
     if not len(speeds):
         return
     clock = "`time_unit`" if "t" in table.columns else "`frame_rate`"
@@ -98,9 +98,8 @@ def check_usual_speed(table: Table, samples: Samples, options: ReadOptions, unit
 
 
 def check_jumps(table: Table, samples: Samples, max_speed: float) -> None:
-    jumps = np.flatnonzero(samples.has_next & (samples.distances > max_speed * samples.intervals + _NOISE))
-    if len(jumps):
-        step = jumps[0]
+    if len(steps := jumps(samples, max_speed)):
+        step = steps[0]
         problem = (
             f"this is {samples.distances[step]:.3g} m from line {table.lines[samples.rows[step]]}, which takes "
             f"{samples.distances[step] / samples.intervals[step]:.0f} m/s. Remove the wrong row. {_MAX_SPEED_REMEDY}"
@@ -110,7 +109,12 @@ def check_jumps(table: Table, samples: Samples, max_speed: float) -> None:
         raise table.error(samples.rows[step + 1], problem)
 
 
-def _moving_speeds(samples: Samples) -> Floats:
+def jumps(samples: Samples, max_speed: float) -> Ints:
+    """The samples from which the next is too far away."""
+    return np.flatnonzero(samples.has_next & (samples.distances > max_speed * samples.intervals + _NOISE))
+
+
+def moving_speeds(samples: Samples) -> Floats:
     """The speed from each sample to the first that is `_WINDOW` later, or to the person's last. Zeros are left out."""
     # Complex numbers sort by their real part first, so one search finds both the person and the time.
     keys = samples.people + 1j * samples.times

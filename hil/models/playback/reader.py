@@ -15,13 +15,13 @@ from hil.core.errors import suggest
 from hil.core.settings import FARTHEST
 from hil.core.time import LONGEST_SECONDS
 from hil.models.playback import column_checks, motion_checks
-from hil.models.playback.gaps import split_at_gaps
 from hil.models.playback.layout import read_table
 from hil.models.playback.options import ReadOptions
-from hil.models.playback.samples import Samples
+from hil.models.playback.samples import Samples, with_z_up
 from hil.models.playback.table import Table
 from hil.models.playback.titles import METRES, SECONDS
 from hil.models.playback.trajectories import Trajectories
+from hil.models.playback.visits import Visits
 
 _DECORATION = re.compile(r"^'(?=[-=+@])|(?<=\d)\.0+$")  # the ' that `hil export` adds to a name, or numpy's .0
 
@@ -40,18 +40,10 @@ def read_trajectories(path: Path, options: ReadOptions) -> Trajectories:
         motion_checks.check_zeros(table, samples)
     motion_checks.check_one_position_at_a_time(table, samples)
     column_checks.check_agents(table, samples, options)
-    is_repeat = samples.has_next & (samples.intervals < motion_checks.REPEATED)
-    samples = samples.select(np.append(True, ~is_repeat))
-    parts, part_names = split_at_gaps(samples, names, options.max_gap)
-    notes = _assumptions(table, options)
-    if gaps := len(parts.firsts) - len(samples.firsts):
-        notes.append(f"people leave the world during long gaps in their samples ({gaps} in all; see `max_gap`)")
-    positions = parts.positions.copy()
+    visits = Visits.of(samples, names, options.max_gap)
     if not table.is_an_export:  # An export's units and axes are known, and its agents may be vehicles.
-        _check_motion(table, parts, options)
-        positions[:, 2] = 0  # A tracker's z is the height of a head or a camera.
-    notes = [f"{table.file}: {note}" for note in notes]
-    return Trajectories.of(tuple(part_names), np.column_stack([parts.people, parts.times, positions]), tuple(notes))
+        _check_motion(table, visits.samples, options)
+    return visits.trajectories(table.file, _assumptions(table, options), has_heights=table.is_an_export)
 
 
 def _check_motion(table: Table, samples: Samples, options: ReadOptions) -> None:
@@ -63,6 +55,8 @@ def _check_motion(table: Table, samples: Samples, options: ReadOptions) -> None:
 
 def _check_options(table: Table, options: ReadOptions) -> None:
     """No unit is assumed for a table of video frames, as video trackers write centimetres as often as metres."""
+    if options.fixed_frame is not None:
+        raise ValueError(f"`fixed_frame` is for ROS bags, and {table.file} is a table. Remove it.")
     if _up_axis(table, options) != "z" and "z" not in table.columns:
         raise ValueError(f"with y up, {table.file} needs a column z. If x and y lie on the floor, give `up: z`.")
     if "t" in table.columns:
@@ -150,7 +144,7 @@ def _clock(table: Table, options: ReadOptions) -> tuple[Floats, float]:
 
 
 def _positions(table: Table, rows: Ints, options: ReadOptions) -> Floats:
-    """[rows, 3] in metres, with z up. The axes are rotated and never mirrored, so a left turn stays a left turn."""
+    """[rows, 3] in metres, with z up."""
     table = dataclasses.replace(table, rows=[table.rows[row] for row in rows], lines=[table.lines[row] for row in rows])
     up = _up_axis(table, options)
     floor_axes = "xy" if up == "z" else "xz"
@@ -165,7 +159,7 @@ def _positions(table: Table, rows: Ints, options: ReadOptions) -> Floats:
         return np.full(len(rows), np.nan)
 
     x, y, z = map(metres, "xyz")
-    positions = np.column_stack({"z": (x, y, z), "y": (x, -z, y), "-y": (x, z, -y)}[up])
+    positions = with_z_up(x, y, z, up)
     far = np.flatnonzero((np.abs(positions) > FARTHEST).any(axis=1))
     if len(far):
         raise table.error(far[0], f"this position is over {FARTHEST:,.0f} m from the origin.")

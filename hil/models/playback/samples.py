@@ -60,6 +60,11 @@ class Samples:
         return spreads
 
 
+def with_z_up(x: Floats, y: Floats, z: Floats, up: str) -> Floats:
+    """[n, 3]. The axes are rotated and never mirrored, so a left turn stays a left turn."""
+    return np.column_stack({"z": (x, y, z), "y": (x, -z, y), "-y": (x, z, -y)}[up])
+
+
 def lower_median(values: Floats) -> float:
     """Takes the smaller of two middle values, so that a gap in a short file is not mistaken for the usual interval."""
     return float(np.sort(values)[(len(values) - 1) // 2]) if len(values) else np.nan

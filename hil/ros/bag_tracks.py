@@ -1,0 +1,118 @@
+"""Collects each body's poses from the messages of a bag, in one fixed frame."""
+
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hil.core.arrays import Floats
+from hil.core.errors import InputError
+from hil.ros import cdr
+from hil.ros.bag_frames import MOST_POSES, BagFrames, too_many_poses
+from hil.ros.bags import Bag, listed
+from hil.ros.transforms import FrameTree, Transform, frame_name, pose_of, seconds_of
+
+TRANSFORM_STAMPED = "geometry_msgs/msg/TransformStamped"
+
+
+class Keys(NamedTuple):
+    """What the user calls the two settings, for messages."""
+
+    sources: str
+    fixed_frame: str
+
+
+@dataclass(frozen=True)
+class Track:
+    """The poses of one body, in the order in which they were received."""
+
+    source: str
+    body: str
+    """Its frame, or empty if the messages name none."""
+    frame: str
+    """The one that the poses are in."""
+    stamps: Floats
+    received: Floats
+    poses: Floats
+    """[n, 4]: x, y, z and the heading."""
+
+
+class TrackCollector:
+    """A frame gets a pose whenever the moving transform nearest to it is renewed, with the latest of the others."""
+
+    def __init__(self, bag: Bag, tf: BagFrames | None, fixed_frame: str | None, frames: list[str], keys: Keys) -> None:
+        """Without `tf`, a topic's poses stay in their own frame."""
+        self.early = 0
+        """The number of poses that came before some transform on their way to the fixed frame."""
+        self._bag = bag
+        self._tf = tf
+        self._fixed_frame = fixed_frame
+        self._keys = keys
+        self._tree = FrameTree() if tf is None else tf.static_tree()
+        self._targets: dict[str, str] = {}
+        self._rows: defaultdict[tuple[str, str, str], array[float]] = defaultdict(lambda: array("d"))
+        self._count = 0
+        self._followers: defaultdict[str, list[str]] = defaultdict(list)
+        for frame in frames:
+            if tf is not None and (moving := tf.moving_between(frame, self._target_of(frame))):
+                self._followers[moving[0]].append(frame)
+
+    def take(self, topic: str, received: float, message: Any) -> None:
+        kind = self._bag.topics[topic].kind
+        if kind == cdr.TF:
+            self._tree.add(message.transforms, received)
+            for each in message.transforms:
+                for frame in self._followers.get(frame_name(each.child_frame_id), ()):
+                    self._add(frame, frame, frame, None, seconds_of(each.header.stamp), received)
+            return
+        if kind == TRANSFORM_STAMPED:
+            pose = Transform.of(message.transform.translation, message.transform.rotation)
+        else:
+            pose = pose_of(message)
+        header = message.header
+        self._add(topic, body_of(message), frame_name(header.frame_id), pose, seconds_of(header.stamp), received)
+
+    def tracks(self) -> dict[str, list[Track]]:
+        """By source."""
+        tracks: dict[str, list[Track]] = {}
+        for (source, body, frame), values in self._rows.items():
+            rows = np.frombuffer(values).reshape(-1, 6)
+            tracks.setdefault(source, []).append(Track(source, body, frame, rows[:, 0], rows[:, 1], rows[:, 2:]))
+        return tracks
+
+    def _add(self, source: str, body: str, frame: str, pose: Transform | None, stamp: float, received: float) -> None:
+        """`pose` is in `frame`. None stands for the frame's own origin."""
+        target = self._target_of(frame)
+        if (found := self._tree.lookup(target, frame)) is None:
+            self.early += 1
+            return
+        placed = found[0] if pose is None else found[0].then(pose)
+        self._rows[source, body, target].extend((stamp, received, placed.x, placed.y, placed.z, placed.heading))
+        self._count += 1
+        if self._count > MOST_POSES:
+            raise too_many_poses(self._bag)
+
+    def _target_of(self, frame: str) -> str:
+        if self._tf is None:
+            return frame
+        if frame not in self._targets:
+            self._targets[frame] = self._fixed_frame or self._tf.world_of(frame)
+            self._check_way(self._tf, frame, self._targets[frame])
+        return self._targets[frame]
+
+    def _check_way(self, tf: BagFrames, frame: str, target: str) -> None:
+        if not tf.are_joined(frame, target):
+            problem = f"no transform in {self._bag.name} joins the frame '{frame}' to '{target}'"
+            remedy = f"Choose another {self._keys.fixed_frame}. It has the frames {listed(sorted({frame, *tf.names}))}."
+            raise InputError(f"{problem}. {remedy}")
+        for moving in tf.moving_between(frame, target):
+            if len(topics := tf.topics_moving(moving)) > 1:
+                problem = f"the frame '{moving}' is on {listed(topics)} in {self._bag.name}, as if of several robots"
+                remedy = f"Name a topic with {self._keys.sources}, and its own frame with {self._keys.fixed_frame}."
+                raise InputError(f"{problem}. {remedy}")
+
+
+def body_of(message: Any) -> str:
+    return frame_name(getattr(message, "child_frame_id", ""))

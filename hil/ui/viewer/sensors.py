@@ -15,10 +15,10 @@ from hil.core.scene import Scene
 from hil.core.time import to_ns, to_seconds
 from hil.models import KINDS
 from hil.models.sensors import view as mounting
+from hil.models.sensors.mounts import Mount, fixed_view, mounts_of
 from hil.models.sensors.view import height_of
 from hil.record.scans import scan_points
 from hil.ui.viewer import shapes
-from hil.ui.viewer.mounts import Mount, fixed_view, mounts_of
 from hil.ui.viewer.view import ROOT, View
 
 _ZONE_COLOUR = (200, 160, 0)

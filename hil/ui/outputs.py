@@ -7,7 +7,7 @@ wrote.
 import contextlib
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +15,7 @@ from typing import BinaryIO
 from hil.core.errors import InputError
 
 _BYTES_EXAMINED = 65_536
+_TEMPORARY = ".hil-{}.part"
 _REPORT = (
     rb"\s*<!doctype html>.{,200}"
     rb"""content="default-src 'none'; style-src 'unsafe-inline'; img-src data:[^>]*>\s*"""
@@ -34,6 +35,12 @@ POSES = OutputKind("a table of poses", "--csv", rb"t,agent,kind,x,y,z,heading,sp
 EVENTS = OutputKind("a table of events", "--events", rb"t,agent,subject,status,id,latency,detail\n")
 # After MCAP's magic come the header's opcode and length, an empty profile, and the library's name.
 FOXGLOVE = OutputKind("an export for Foxglove", "--foxglove", rb"\x89MCAP0\r\n\x01.{8}\0\0\0\0\x03\0\0\0hil")
+ROSBAG = {
+    "metadata.yaml": OutputKind("from an export of a bag", "--rosbag", rb"# Written by hil export\.\n"),
+    "hil_0.mcap": OutputKind(
+        "from an export of a bag", "--rosbag", rb"\x89MCAP0\r\n\x01.{8}\x04\0\0\0ros2\x0a\0\0\0hil export"
+    ),
+}
 RUN_REPORT = OutputKind("a run's report", "--output", _REPORT + rb"(?!sweep<)[a-z ]+</title>")
 SWEEP_REPORT = OutputKind("a sweep's report", "--report", _REPORT + rb"sweep</title>")
 FAILING_SCENARIO = OutputKind("a scenario from a search", "--output", rb"# Found by hil search\.\n")
@@ -62,7 +69,7 @@ def output_file(path: Path, kind: OutputKind) -> Iterator[BinaryIO]:
                 yield file
             return
         target = path.resolve()
-        temporary = target.with_name(f".hil-{secrets.token_hex(8)}.part")
+        temporary = target.with_name(_TEMPORARY.format(secrets.token_hex(8)))
         try:
             with temporary.open("xb") as file:
                 yield file
@@ -70,6 +77,38 @@ def output_file(path: Path, kind: OutputKind) -> Iterator[BinaryIO]:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def check_output_folder(folder: Path, kinds: Mapping[str, OutputKind]) -> None:
+    """As `check_output`, for a folder that holds the files with these names, and no others."""
+    option = next(iter(kinds.values())).option
+    with _as_input_error(folder):
+        if not folder.exists():
+            return
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Choose another {option}.")
+        for path in sorted(folder.iterdir()):
+            if path.name in kinds and path.is_file():
+                check_output(path, kinds[path.name])
+            elif not path.match(_TEMPORARY.format("*")):  # A command that was killed leaves such a file.
+                problem = f"{path} is not from an earlier export, so its folder is never overwritten."
+                raise InputError(f"{problem} Choose a new or empty folder for {option}.")
+
+
+@contextlib.contextmanager
+def output_folder(folder: Path, kinds: Mapping[str, OutputKind]) -> Iterator[dict[str, BinaryIO]]:
+    """As `output_file`, for each file of a folder. After an error, a folder that was created here is removed again."""
+    check_output_folder(folder, kinds)
+    with _as_input_error(folder), contextlib.ExitStack() as undo:
+        if not folder.exists():
+            folder.mkdir()
+            undo.callback(folder.rmdir)
+        with contextlib.ExitStack() as stack:
+            files = {name: stack.enter_context(output_file(folder / name, kind)) for name, kind in kinds.items()}
+            yield files
+            for file in files.values():
+                file.flush()  # A full disk must show before the first file is replaced.
+        undo.pop_all()
 
 
 def _is_stream(path: Path) -> bool:

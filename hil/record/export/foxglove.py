@@ -29,7 +29,7 @@ from hil.core.scenario import Entry, Scenario
 from hil.core.scene import Scene, SceneBuilder
 from hil.core.time import MILLISECOND, SECOND, to_ns
 from hil.record.events import EVENT_FAMILIES, Event, EventDetector
-from hil.record.export.cameras import Calibration, CameraImages, camera_images
+from hil.record.export.cameras import ENCODINGS, Calibration, CameraImages, camera_images
 from hil.record.reader import Recording
 from hil.record.scans import measured_at_ns, scan_points
 from hil.record.schemas import schema_of
@@ -47,7 +47,6 @@ _COLOURS = {
     "mark": {"r": 1.0, "g": 1.0, "b": 1.0, "a": 1.0},
 }
 _LEVELS = {"warning": Log.WARNING, "error": Log.ERROR}
-_ENCODINGS = {"depth": "16UC1", "labels": "mono16"}
 _XY: Any = [{"name": name, "offset": 4 * index, "type": "FLOAT32"} for index, name in enumerate("xy")]
 
 
@@ -286,7 +285,7 @@ def _write_images(images: CameraImages, output: _Output) -> None:
     output.write(f"{topic}/calibration", calibration)
     for name, pixels in images.pixels.items():
         data = pixels.astype("<u2").tobytes()
-        output.write(f"{topic}/{name}", RawImage(**header, encoding=_ENCODINGS[name], step=2 * camera.width, data=data))
+        output.write(f"{topic}/{name}", RawImage(**header, encoding=ENCODINGS[name], step=2 * camera.width, data=data))
 
 
 def _optical_pose(camera: Calibration) -> dict[str, Any]:

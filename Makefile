@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The idle threads of OpenBLAS would spin in each of the tests' processes.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --dist loadfile --no-loadscope-reorder
-VDA5050_PEERS := tests/programs/vda5050
+NODE_PEERS := tests/programs/foxglove/node_modules tests/programs/vda5050/node_modules
+ROS_PEERS := .venv/ros/jazzy/installed .venv/ros/kilted/installed
 FIRMWARE_TOOLS := cc avr-gcc /usr/share/arduino/hardware/arduino/avr /usr/include/simavr
 
 # Without bytecode, each of the tests' several hundred processes would compile hil anew.
@@ -16,8 +17,8 @@ demo: setup
 	@$(BIN)/hil demo
 
 # Tests on the wall clock run apart, because on an overloaded machine a run rightly disarms its devices.
-test: setup $(VDA5050_PEERS)/node_modules
-	@tools/install-system-packages mosquitto mosquitto_sub ip openssl node chromium $(FIRMWARE_TOOLS)
+test: setup $(NODE_PEERS) $(ROS_PEERS)
+	@tools/install-system-packages mosquitto mosquitto_sub ip nsenter openssl node chromium $(FIRMWARE_TOOLS)
 	$(PYTEST) -n 3 -m "not realtime and not thorough"
 	$(PYTEST) -n 2 -m "realtime and not thorough"
 
@@ -26,7 +27,7 @@ test-all: test
 	$(PYTEST) -n 2 -m "thorough and realtime"
 
 # Over an hour, on a machine with nothing else to do. docs/performance.md has the figures.
-benchmark: setup
+benchmark: setup $(ROS_PEERS)
 	@tools/install-system-packages mosquitto
 	@for script in tools/benchmark_*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
 
@@ -52,9 +53,16 @@ setup: .venv/installed .venv/kernels
 	@find hil -name '*.nb[ic]' -delete
 	@touch $@
 
-$(VDA5050_PEERS)/node_modules: $(VDA5050_PEERS)/package-lock.json
+%/node_modules: %/package-lock.json
 	@tools/install-system-packages node npm
-	npm ci --prefix $(VDA5050_PEERS) --ignore-scripts --no-audit --no-fund
+	npm ci --prefix $* --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+# Real rclpy, as a peer for the tests. Each release needs an environment of its own.
+.venv/ros/%/installed: tests/programs/ros2/%.lock
+	@echo "Installing rclpy of ROS 2 $* into $(@D)"
+	@$(PYTHON) -m venv --clear $(@D)
+	@$(@D)/bin/pip install --quiet --no-deps --requirement $<
 	@touch $@
 
 # After a change to the dependencies in pyproject.toml. It needs uv.

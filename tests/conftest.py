@@ -34,6 +34,13 @@ def _private_folders(tmp_path, monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def _no_ros_network(monkeypatch):
+    """The ROS settings of the developer's own shell must not lead a test to a lab's robots."""
+    monkeypatch.delenv("ROS_DOMAIN_ID", raising=False)
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+
+
+@pytest.fixture(autouse=True)
 def _own_processes():
     EARLIER_PROCESSES.clear()
     EARLIER_PROCESSES.update(descendants())

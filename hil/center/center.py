@@ -17,6 +17,7 @@ from pathlib import Path
 from hil.analysis.result import Result
 from hil.center.locks.broker import BrokerLocks
 from hil.center.locks.machine import locked
+from hil.center.locks.ros_domains import on_private_domains
 from hil.center.request_server import RequestServer
 from hil.center.run_plan import RunPlan
 from hil.center.segment import Segment
@@ -46,11 +47,14 @@ class Center:
         self.brokers: dict[str, Broker] = {}
         """By subnet, with the addresses of the managed ones filled in."""
         self.events: list[Event] = []
-        self._plan = plan
+        self._resources = contextlib.ExitStack()
+        bench = self._resources.enter_context(on_private_domains(plan.bench, plan.fake, plan.clock == "paced"))
+        self._plan = dataclasses.replace(plan, bench=bench)
+        self._needs_locks = not plan.is_private
         self._run = run
         self._recording = recording
         self._requests = RequestServer(run, self._answer)
-        self._segment = self._new_segment(plan)
+        self._segment = self._new_segment(self._plan)
         self._rewind: _Rewind | None = None
         self._was_rewound = False
         self._is_interrupted = False
@@ -67,7 +71,8 @@ class Center:
         """Raises `HilError` if the run cannot start."""
         plan = self._plan
         async with contextlib.AsyncExitStack() as stack:
-            if not plan.is_private:
+            stack.enter_context(self._resources)
+            if self._needs_locks:
                 stack.enter_context(locked(plan.bench, plan.brokers[MAIN_SUBNET]))
             for subnet, broker in plan.brokers.items():
                 is_managed = broker.url == MANAGED
@@ -75,7 +80,7 @@ class Center:
             program_broker = self.brokers[MAIN_SUBNET]
             if plan.needs_a_broker_for_programs:
                 program_broker = stack.enter_context(Mosquitto()).broker
-            locks = None if plan.is_private else stack.enter_context(BrokerLocks(plan.bench, self.brokers))
+            locks = stack.enter_context(BrokerLocks(plan.bench, self.brokers)) if self._needs_locks else None
             await stack.enter_async_context(self._requests.serving())
             while True:
                 result = await self._segment.run(self.brokers, program_broker, locks)

@@ -13,7 +13,7 @@ from hil.core.errors import InputError
 from hil.core.messages import COMMAND, DOOR
 from hil.core.orders import Share
 from hil.core.scenario import Entry, Scenario
-from hil.hardware.readings import Drive
+from hil.hardware.readings import Drive, Goal
 from hil.wire.host_protocol import Assignment, Clock, ProgramTimeouts
 from hil.wire.topics import ALL_SERVICES, MOVE, SERVICE, streams_for
 
@@ -98,7 +98,7 @@ def _topics_for(agents: Collection[str], scenario: Scenario, bench: Bench) -> tu
         topics += [f"service/{subject}/{agent}" for subject in sorted({COMMAND} | forwarded)]
         if any(driver.role == "controller" for driver in drivers):
             topics.append(f"move/+/+/{agent}")
-        if any(driver.accepts is Drive and driver.settings.commanded for driver in drivers):
+        if any(driver.accepts in (Drive, Goal) and driver.settings.commanded for driver in drivers):
             others = (entry for entry in scenario.entries if entry.real and entry.moves and entry.id not in agents)
             topics += [f"service/{DOOR}/+", *(f"move/+/+/{entry.id}" for entry in others)]
     return tuple(dict.fromkeys(topics))

@@ -29,6 +29,16 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Python's underlines, and the frames of libraries, which Node.js prints after the error and would push it out of view.
 _CLUTTER = re.compile(r"[ ^~]*|\s+at .*(node_modules/|node:).*")
 
+# With any of these, ROS could reach beyond loopback.
+_ROS_NETWORK_VARIABLES = (
+    "CYCLONEDDS_URI",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "ROS_DISCOVERY_SERVER",
+    "ROS_STATIC_PEERS",
+)
+
+Environment = dict[str, str | None]
 OnOutput = Callable[[str, list[str]], None]
 """Takes a program's name, and some of its lines."""
 
@@ -50,7 +60,7 @@ class Program:
 
     @contextlib.asynccontextmanager
     async def running(
-        self, command: list[str], folder: Path, environment: dict[str, str], on_exit: Callable[[str, bool], None]
+        self, command: list[str], folder: Path, environment: Environment, on_exit: Callable[[str, bool], None]
     ) -> AsyncIterator[None]:
         """`on_exit` is told how the program has ended by itself, and whether it was with status 0."""
         loop = asyncio.get_running_loop()
@@ -146,7 +156,8 @@ class Programs:
         assert self._bench.document is not None
         first, *arguments = self._bench.file.programs[name].command
         command = [sys.executable if first == "python" else first, *arguments]
-        environment = {BROKER_VARIABLE: broker.url_with_login(), "HIL_SEED": str(self._seed)}
+        environment: Environment = {BROKER_VARIABLE: broker.url_with_login(), "HIL_SEED": str(self._seed)}
+        environment |= _ros_environment(self._bench)
         if broker.ca_text is not None:
             authority = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hil-")), "ca.crt")
             authority.write_text(broker.ca_text)
@@ -161,6 +172,19 @@ class Programs:
 
         await stack.enter_async_context(program.running(command, self._bench.document.folder, environment, on_exit))
         self._running.append(program)
+
+
+def _ros_environment(bench: Bench) -> Environment:
+    """The programs join the domain of the bench's controllers or, without one, that of its first ROS device."""
+    devices = sorted((device for _, device in bench.ros_devices), key=lambda device: not device.is_controller())
+    if not devices:
+        return {}
+    environment: Environment = {"ROS_DOMAIN_ID": str(devices[0].domain)}
+    if devices[0].localhost:
+        environment |= dict.fromkeys(_ROS_NETWORK_VARIABLES)
+        environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        environment["ROS_LOCALHOST_ONLY"] = "1"  # Humble knows only this one.
+    return environment
 
 
 def _spellings_of_password(broker: Broker) -> list[str]:

@@ -100,12 +100,17 @@ class RunPlan:
         return None if self.fake else self.bench.why_not_armable(self.scenario, agent)
 
     def hosts_to_start(self, run: str, is_recorded: bool) -> list[HostPlan]:
-        """The hosts, with the state that they start from and with whether they should send their records."""
+        """The hosts, with their devices as they now are, the state that they start from, and whether to record."""
+        devices = self.bench.device_settings()
         changes: dict[str, object] = {"run": run, "is_recorded": is_recorded, "start_ns": self.start_ns}
         if (point := self.resume_point) is not None:
             changes["checkpoint"] = point.checkpoint
             changes["history"] = None if point.bench is None else str(point.recording.path.resolve())
-        return [dataclasses.replace(host, assignment=host.assignment.model_copy(update=changes)) for host in self.hosts]
+        hosts = []
+        for host in self.hosts:
+            own = {"devices": {agent: devices[agent] for agent in host.assignment.devices}}
+            hosts.append(dataclasses.replace(host, assignment=host.assignment.model_copy(update=changes | own)))
+        return hosts
 
     def subscriptions(self) -> dict[str, list[str]]:
         """By subnet, the filters of the packets that the gateway must forward there."""

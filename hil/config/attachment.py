@@ -7,13 +7,13 @@ from typing import Any
 
 from hil.config.scenario import entry_times
 from hil.core.errors import SettingError, suggest
-from hil.core.messages import CONTROL
+from hil.core.messages import COMMAND, CONTROL, GOAL, NEARBY
 from hil.core.model import Model
 from hil.core.scenario import Entry, Part, World
 from hil.core.time import MILLISECOND, to_ns, to_seconds
 from hil.core.user_code.classes import load_class
-from hil.hardware.driver import Driver, Limits
-from hil.hardware.readings import Drive, Range, Scan, Switch, Targets
+from hil.hardware.driver import Driver, Limits, RosSettings
+from hil.hardware.readings import Drive, Goal, Range, Scan, Switch, Targets
 from hil.models import KINDS
 from hil.models.sensors import SENSORS
 from hil.models.sensors.base import SensorSettings, sensors_of
@@ -21,7 +21,10 @@ from hil.models.sensors.range_finder import RangeFinderSettings
 
 _TRACKED = "hil.models.attached:Tracked"
 _CONTROLLED = Part("hil.models.attached:RealController", {})
+_GOALS = "hil.models.attached:GoalSender"
+_NEARBY = Part("hil.models.attached:NearbyBodies", {})
 _REAL_SENSORS = Part("hil.models.sensors.real:RealSensors", {})
+_ADDED_MODELS = (_CONTROLLED.model, _GOALS, _NEARBY.model, _REAL_SENSORS.model)
 _TWINS = {"contact": Switch, "lidar": Scan, "presence_radar": Targets, "range_finder": Range}
 _LONGEST_DRIVING_PERIOD_NS = 100 * MILLISECOND  # so that the next command is sent well before the last one expires
 
@@ -39,7 +42,15 @@ def attach_entry(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entr
             raise SettingError(f"'{entry.id}' is a {entry.kind}, and {fit}.", "driver")
     entry = _with_real_sensors(entry, drivers)
     is_commanded = any(driver.accepts and driver.settings.commanded for driver in drivers)
+    takes_goals = any(driver.accepts is Goal for driver in drivers)
+    forwarded = {subject for driver in drivers for subject in driver.settings.forwarded()}
+    if NEARBY in forwarded:
+        entry = dataclasses.replace(entry, parts=(*entry.parts[:-1], _NEARBY, entry.body))
+    if takes_goals or GOAL in forwarded:
+        entry = _with_goal_sender(entry, COMMAND if takes_goals else GOAL)
     if "controller" in roles:
+        if takes_goals:
+            raise SettingError("its controller could not drive it, because its body takes goals.", "goal_topic")
         if "body" in roles and not is_commanded:
             raise SettingError("its controller could not drive it, because none of its devices takes commands.")
         if "body" in roles and any(d.role == "controller" and d.settings.limits != Limits() for d in drivers):
@@ -54,10 +65,10 @@ def attach_entry(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entr
             f"a real body stays on its floor, '{floor}', and the goal of '{entry.id}' is on '{goal_floor}'."
         )
     entry = dataclasses.replace(entry, real=True, heartbeat_ns=None, enters_ns=0 * entry.enters_ns, stays_ns=None)
-    if not is_commanded:
+    if takes_goals or not is_commanded:
         tracked = dataclasses.replace(entry.body, model=_TRACKED)
-        return dataclasses.replace(entry, parts=(*entry.parts[:-1], tracked))
-    if not entry.moves:
+        entry = dataclasses.replace(entry, parts=(*entry.parts[:-1], tracked))
+    if not (is_commanded and entry.moves):
         return entry
     if entry.period_ns > _LONGEST_DRIVING_PERIOD_NS:
         raise SettingError(f"to drive a device, '{entry.id}' needs a period of 100ms or less.")
@@ -96,13 +107,21 @@ def _refuse_false_twin(sensor: SensorSettings, driver: Driver[Any]) -> None:
         raise SettingError(f"{both}, but not the same `mount`. {remedy}, or give both one mount.")
 
 
+def _with_goal_sender(entry: Entry, subject: str) -> Entry:
+    keys = entry.body.settings
+    if keys.get("goal") == "random" or keys.get("exit"):
+        problem = f"'{entry.id}' can be sent only points and places, and no `exit` or random goal."
+        raise SettingError(f"{problem} Let a mind choose them.", "goal_topic")
+    return dataclasses.replace(entry, parts=(*entry.parts[:-1], Part(_GOALS, {"subject": subject}), entry.body))
+
+
 def _with_controller(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
     for driver in drivers:
         if (period := driver.settings.control_period()) and to_ns(period) < entry.period_ns:
             own = f"'{entry.id}' steps only every {to_seconds(entry.period_ns):g} s"
             raise SettingError(f"{own}, so its controller cannot have a shorter period.", "period")
-        if driver.settings.is_program():
-            _refuse_unknown_subjects(entry, driver.settings.forwarded())
+        if driver.settings.is_program() or isinstance(driver.settings, RosSettings):
+            _refuse_unknown_subjects(entry, driver.settings.forwarded().keys() - {GOAL, NEARBY})
     parts = (*entry.parts[:-1], _CONTROLLED, entry.body)
     return dataclasses.replace(entry, parts=parts, hears=(*entry.hears, CONTROL), heartbeat_ns=None)
 
@@ -123,7 +142,7 @@ def detach_entry(entry: Entry) -> Entry:
     """Undo `attach_entry`."""
     if not (entry.real or entry.real_sensors or _CONTROLLED in entry.parts):
         return entry
-    *others, body = (part for part in entry.parts if part not in (_CONTROLLED, _REAL_SENSORS))
+    *others, body = (part for part in entry.parts if part.model not in _ADDED_MODELS)
     added_subjects = len(entry.real_sensors) + entry.parts.count(_CONTROLLED)
     kind = body.settings["kind"]
     body = dataclasses.replace(body, model=KINDS.get(kind, kind))

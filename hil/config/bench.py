@@ -16,14 +16,17 @@ from hil.core.scenario import Scenario
 from hil.core.settings import Name, Period, Settings
 from hil.core.user_code.project import Project
 from hil.hardware.doors.setup import DoorSetup
-from hil.hardware.driver import DeviceSettings, Driver, SerialSettings
+from hil.hardware.driver import DeviceSettings, Driver, RosSettings, SerialSettings
 from hil.hardware.drivers import DRIVERS, find_driver, find_fake
 from hil.hardware.safety.obstacles import top_speed_of
 from hil.record.reader import Recording
+from hil.ros import cdr
 from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.topics import CENTER
 
 MAIN_SUBNET = "main"
+
+_SHARED_ROS_TYPES = (cdr.CLOCK, cdr.MARKERS, cdr.OCCUPANCY_GRID, cdr.TF)
 
 
 class HostSection(Settings):
@@ -76,6 +79,7 @@ class Bench:
     """The id of the pytest session that has locked the bench. Each of its scenarios uses the part that it needs."""
     starts: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     """By agent, the x, y and heading at which a real body stands, in place of the scenario's `at`."""
+    is_swept: bool = False
 
     @property
     def hardware(self) -> list[str]:
@@ -96,10 +100,23 @@ class Bench:
         emulations = filter(None, (device.emulation() for _, device in _all_devices(self)))
         return [file for each in emulations for file in (each.elf, each.bootloader) if file is not None]
 
+    @property
+    def ros_devices(self) -> list[tuple[str, RosSettings]]:
+        return [(agent, device) for agent, device in _all_devices(self) if isinstance(device, RosSettings)]
+
+    def ros_domain_of(self, device: RosSettings) -> int | None:
+        """None for a stack that the run starts on a private domain. Tests and sweeps ignore the one that is stated."""
+        is_started_here = device.is_controller() and device.host is None and bool(self.file.programs)
+        is_free = self.session is not None or self.is_swept or "domain" not in device.model_fields_set
+        return None if is_started_here and is_free else device.domain
+
     def way_to_hardware(self) -> str | None:
         """How a run on this bench could reach a real device, if it could."""
         if self.hardware:
             return f"'{self.hardware[0]}' is a device"
+        for _, device in self.ros_devices:
+            if self.ros_domain_of(device) is not None:
+                return f"others can use the ROS domain {device.domain}"
         own_brokers = (getattr(device, "broker", None) for _, device in _all_devices(self))
         for broker in filter(None, (self.file.broker, *self.file.subnets.values(), *own_brokers)):
             if broker.listen or broker.url not in (MANAGED, MEMORY):
@@ -232,6 +249,7 @@ def resolve_bench(document: Document, project: Project) -> Bench:
         if sum(driver.gives_odometry for driver in bench.drivers_of(agent)) > 1:
             raise document.error("two of its devices report odometry, and only one may.", "devices", agent)
     _check_forwarding(document, bench)
+    _check_ros_topics(document, bench)
     return bench
 
 
@@ -259,7 +277,7 @@ def _check_wiring(document: Document, bench: Bench) -> None:
             if owner != agent:
                 raise document.error(f"'{owner}' is on this port already.", "devices", agent, "port")
         topic = getattr(device, "command_topic", None)
-        if topic is not None:
+        if topic is not None and not isinstance(device, RosSettings):
             broker = getattr(device, "broker", None) or device.host
             if (key := f"{broker}/{topic}") in owners:  # A controller's commands would then bypass the gate.
                 problem = f"'{owners[key]}' is commanded on this topic already."
@@ -279,6 +297,21 @@ def _check_forwarding(document: Document, bench: Bench) -> None:
             if clashes := commanded.intersection(device.forwarded().values()):
                 problem = f"'{owner}' takes commands on {min(clashes)}, and forwarded messages pass no safety gate."
                 raise document.error(f"{problem} Choose another topic.", "devices", agent, "forward")
+
+
+def _check_ros_topics(document: Document, bench: Bench) -> None:
+    """On a domain, no device may publish where another is commanded or read. Some topics are shared by design."""
+    if bench.file.programs and len({bench.ros_domain_of(d) for _, d in bench.ros_devices if d.is_controller()}) > 1:
+        raise document.error("all its programs get one ROS domain. Give the controllers one `domain`.", "programs")
+    users: dict[tuple[int | None, str], tuple[str, Driver[Any], bool]] = {}
+    for agent in dict(bench.ros_devices):
+        for driver in (each for each in bench.drivers_of(agent) if isinstance(each.settings, RosSettings)):
+            for channel in (each for each in driver.channels() if each.types[0] not in _SHARED_ROS_TYPES):
+                key = (bench.ros_domain_of(driver.settings), channel.topic)
+                owner, other, publishes = users.setdefault(key, (agent, driver, channel.publishes))
+                if other is not driver and (owner != agent or publishes or channel.publishes):
+                    problem = f"another device, of '{owner}', uses {channel.topic} on this ROS domain already."
+                    raise document.error(f"{problem} Give each its own `namespace` or `domain`.", "devices", agent)
 
 
 def _parse_devices(document: Document, agent: str, data: dict[str, Any] | list[dict[str, Any]]) -> list[DeviceSettings]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from hil.config.document import Document
 from hil.core.errors import InputError
-from hil.hardware.driver import DeviceSettings, SerialSettings
+from hil.hardware.driver import DeviceSettings, RosSettings, SerialSettings
 from hil.hardware.drivers import find_driver
 from hil.shipped import shipped
 from hil.wire.broker import MANAGED, MEMORY
@@ -19,6 +19,7 @@ class DeviceOptions:
     def __init__(self, driver: str, assignments: list[str]) -> None:
         self.driver = find_driver(driver)
         self.is_serial = issubclass(self.driver.Settings, SerialSettings)
+        self.is_ros = issubclass(self.driver.Settings, RosSettings)
         self.link_key = "port" if self.is_serial else "broker"
         self.keys: dict[str, Any] = {}
         """The device's keys, as they would be written in a bench file."""
@@ -31,7 +32,9 @@ class DeviceOptions:
         """The settings for a device at a port or a broker. With None, they are for a link that will not be opened."""
         if not self.is_serial and address in (MANAGED, MEMORY):
             raise InputError("--broker: give the URL of a broker that is running, as in mqtt://HOST:PORT.")
-        given = {"driver": self._name, self.link_key: address or ("none" if self.is_serial else None)}
+        given: dict[str, Any] = {"driver": self._name}
+        if not self.is_ros:
+            given[self.link_key] = address or ("none" if self.is_serial else None)
         try:
             return self._parse(given)
         except InputError:

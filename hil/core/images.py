@@ -44,8 +44,8 @@ def decode_images(body: dict[str, Any]) -> dict[str, Any]:
     """The body of a camera's message, with the arrays `depth` and `labels` as a mind gets them."""
     if not isinstance(body, dict) or not body.keys() >= {*PNG_KEYS.values()}:
         raise ValueError("this is not the body of a camera's message, which has `depth_png` and `labels_png`")
-    millimetres = from_png(base64.b64decode(body["depth_png"]))
-    labels = from_png(base64.b64decode(body["labels_png"]))
+    millimetres = decode_png(body["depth_png"])
+    labels = decode_png(body["labels_png"])
     depth = np.where(millimetres > 0, millimetres / np.float32(1000), np.inf)
     return without_images(body) | {"depth": depth, "labels": labels}
 
@@ -59,6 +59,11 @@ def optical_rotation(angle: float) -> dict[str, float]:
     cos, sin = math.cos(angle / 2), math.sin(angle / 2)
     # This is the turn by `angle` about z, times the quaternion (-1, 1, -1, 1) / 2 of a camera that looks along x.
     return {"x": -(cos + sin) / 2, "y": (cos - sin) / 2, "z": (sin - cos) / 2, "w": (cos + sin) / 2}
+
+
+def decode_png(text: str) -> Pixels:
+    """One of a message's images."""
+    return from_png(base64.b64decode(text))
 
 
 def from_png(data: bytes) -> Pixels:

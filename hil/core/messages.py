@@ -26,7 +26,9 @@ COMMAND = "command"  # from an agent's mind to its device
 CONTROL = "control"  # from a real controller to the simulated body that it drives
 DOOR = "door"  # a door's state
 ENTER = "enter"  # lets an agent with `enters: on_request` enter the world
+GOAL = "current-goal"  # where an agent should go, for a controller that finds the way itself
 MEASURE = "measure"  # a population's contributions to named measures
+NEARBY = "nearby-bodies"  # the bodies around an agent, for a device that shows them
 PEDESTRIAN_DELAY = "pedestrian-delay"  # by machine, the nanoseconds that a population's people lost to it in one step
 POOLED = (MEASURE, PEDESTRIAN_DELAY)  # Each host sends its own part of these, so their number depends on the hosts.
 

@@ -217,7 +217,7 @@ class Population:
     def _run_models(self, step: Step) -> None:
         try:
             for model, state in zip(self._models, self._states, strict=True):
-                if self.goals and model is self._models[-1]:
+                if self.goals and ("goal" in model.obeys or model is self._models[-1]):
                     self._pass_on_goals(step)
                 model.step(state, step)
         except StepError:

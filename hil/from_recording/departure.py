@@ -6,7 +6,7 @@ The devices and programs in a recording cannot react. From that point on, their 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hil.core.messages import COMMAND, CONTROL, Frame, Message
+from hil.core.messages import COMMAND, CONTROL, GOAL, Frame, Message
 from hil.core.time import to_seconds
 from hil.hardware.driver import Packet
 from hil.hardware.raw_records import LARGEST_RAW_RECORD, recorded_packet
@@ -25,7 +25,7 @@ class Outbound:
         self._from_devices = {
             (agent, subject)
             for agent, all_settings in devices.items()
-            for subject in (COMMAND, *(subject for settings in all_settings for subject in settings.get("forward", ())))
+            for subject in (COMMAND, GOAL, *(each for settings in all_settings for each in settings.get("forward", ())))
         }
         self._controlled = {
             entry.number for entry in scenario.entries if entry.id in devices and CONTROL in entry.hears
@@ -49,18 +49,13 @@ class WrittenBytes:
     def __init__(self, recording: Recording, records: Iterator[Message]) -> None:
         """`records` are that host's records of its links, in the order in which it made them."""
         self.difference: Difference | None = None
-        all_settings = (settings for each in recording.header.devices.values() for settings in each)
-        # A forwarded message passes through no driver, and is compared as a message.
-        self._forwarded = {topic for settings in all_settings for topic in settings.get("forward", {}).values()}
-        self._recorded = (
-            record for record in records if record.body["what"] == "out" and record.body["topic"] not in self._forwarded
-        )
+        self._recorded = (each for each in records if each.body["what"] == "out" and "forwarded" not in each.body)
         self._is_comparable = recording.header.has_exact_journal
         self._extra: Difference | None = None
 
     def add(self, agent: str, packet: Packet, stamp_ns: int) -> None:
         has_differed = self.difference is not None or self._extra is not None
-        if has_differed or not self._is_comparable or packet.topic in self._forwarded:
+        if has_differed or not self._is_comparable or packet.is_forwarded:
             return
         if (record := next(self._recorded, None)) is None:
             self._extra = Difference(to_seconds(stamp_ns), agent, "bytes", None, _as_text(packet))

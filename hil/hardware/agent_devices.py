@@ -23,7 +23,7 @@ from hil.hardware.doors.state import DoorState
 from hil.hardware.links import LinkEvent, Opened
 from hil.hardware.localization.bodies import MeasuredBodies
 from hil.hardware.localization.localizer import BodyState, Localizer
-from hil.hardware.localization.placement import Placement, compose
+from hil.hardware.localization.placement import Placement, compose, invert
 from hil.hardware.localization.target_tracker import TargetTracker
 from hil.hardware.reading_messages import ReadingMessages
 from hil.hardware.readings import (
@@ -89,7 +89,7 @@ class AgentDevices:
         """The latest forwarded range of each subject and mount."""
         self._motion = MotionCheck()
         self._stopping = StoppingCheck(entry, obstacles)
-        self._drives = [device for device in self.actuators if device.driver.accepts is Drive]
+        self._drives = [device for device in self.actuators if device.driver.accepts in (Drive, Goal)]
         self._waits_for: str | None = None
         """The name of a stale real body that could be in the way."""
         self._motion_checked_at = -math.inf
@@ -233,9 +233,8 @@ class AgentDevices:
         for controller in self.controllers:
             controller.add_reading(subject, json)
         for device in self._measuring:
-            if topic := device.settings.forwarded().get(subject):
-                device.driver.write(json, topic)
-                device.flush()
+            if subject in device.settings.forwarded():
+                device.forward(subject, json)
 
     def notices(self, now: float) -> Iterator[Notice]:
         """The changes since the last call that the operator should know of."""
@@ -275,18 +274,29 @@ class AgentDevices:
         limits = device.settings.limits
         body = self.localizer.body
         if body is None:
-            if command.v:
+            if isinstance(command, Goal) or command.v:
                 raise Refused("no device reports its pose")
             return command
         self._waits_for = self._stopping.stale_body_nearby(body, limits, now)
         if self._waits_for:
             return None
+        if isinstance(command, Goal):
+            return self._check_goal(command, body, device)
         z = self._measured_bodies.z_of(0, body)
         if device.driver.steers_itself:
             command = dataclasses.replace(command, top_speed=min(limits.speed, top_speed_of(self.entry)))
             return self._stopping.check_route(command, body, z, limits, now)
         self._stopping.check(command, body, z, limits, self._motion.unmeasured_travel, now)
         return command
+
+    def _check_goal(self, goal: Goal, body: BodyState, device: Device) -> Goal | None:
+        """The goal is given in the coordinates of the device's own poses."""
+        if goal.point is None:
+            return None
+        self._stopping.check_goal(complex(*goal.point), body, device.settings.limits)
+        origin = self.localizer.odometry_origin if device.driver.gives_odometry else device.settings.frame
+        x, y, heading = compose(invert(origin), compose((*goal.point, goal.heading or 0.0), device.settings.mount))
+        return Goal((x, y), heading=heading)
 
     def _locate(self, pose: Pose, device: Device, taken_at: float) -> None:
         is_out_of_order = pose.stamp is not None and taken_at <= self._measured_at and len(self._measuring) == 1

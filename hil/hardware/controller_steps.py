@@ -27,14 +27,14 @@ class ControllerSteps:
         """Without a stamp, as in a journal of release 0.1.0, every state is a step."""
         device = self._device
         number = device.controller_step + 1 if stamp_ns is None else stamp_ns // self._period_ns
-        if number <= device.controller_step:
+        if number <= device.controller_step or number < device.driver.first_step:
             return
         device.controller_step = number
         t = None if stamp_ns is None else to_seconds(stamp_ns)
         readings = sorted(self._readings.items())
         self._readings.clear()
         for subject, json in readings:
-            device.driver.write(numbered_reading(json, number, t), device.settings.forwarded()[subject])
+            device.forward(subject, numbered_reading(json, number, t))
         pose = compose(invert(device.settings.frame), (motion[X], motion[Y], motion[HEADING]))
         step = ControlStep(
             number=number,

@@ -13,7 +13,7 @@ from hil.hardware.links import Closed, LinkEvent, Opened
 from hil.hardware.localization.jumps import JumpFilter
 from hil.hardware.localization.placement import compose, invert
 from hil.hardware.localization.stamps import DeviceClock
-from hil.hardware.readings import Alive, Command, Drive, Pose, Reading, Restarted, Switch, is_finite
+from hil.hardware.readings import Alive, Command, Drive, Pose, Reading, Restarted, Scan, Switch, is_finite
 from hil.hardware.safety.gate import Check, Gate
 from hil.hardware.safety.limiters import limiter_for
 
@@ -47,7 +47,6 @@ class Device:
         self.is_actuator = accepts is not None and settings.commanded
         limiter = limiter_for(accepts, settings.limits) if accepts and self.is_actuator else None
         self.gate = Gate(limiter)
-        self.will = self.driver.will()
         self.emergency_stop = self.driver.emergency_stop() if self.is_actuator else []
         self.clock = DeviceClock()
         self.faults = InputFaults(str(number))
@@ -170,6 +169,13 @@ class Device:
         self.flush()
         self._stops_left = 0
 
+    def forward(self, subject: str, json: bytes) -> None:
+        self.flush()
+        self.driver.forward(subject, json)
+        output = self.driver.take_output()
+        if not self.is_unplugged:
+            self._write_packets([replace(packet, is_forwarded=True) for packet in output])
+
     def flush(self) -> None:
         output = self.driver.take_output()
         if not self.is_unplugged:
@@ -232,7 +238,8 @@ class Device:
 
     def _resets_stale_timer(self, reading: Reading) -> bool:
         is_bumper = isinstance(reading, Switch) and reading.name == "bumper"
-        return not (is_bumper or isinstance(reading, Alive | Restarted))
+        is_beside_a_pose = isinstance(reading, Scan) and self.driver.role == "body"
+        return not (is_bumper or is_beside_a_pose or isinstance(reading, Alive | Restarted))
 
     def _in_device_coordinates(self, command: Command) -> Command:
         if not (isinstance(command, Drive) and command.route):

@@ -1,13 +1,17 @@
 """The interface of a driver, and of its fake. Both are free of I/O: packets and the time come in as arguments."""
 
 import inspect
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
+from hil.core.errors import InputError
+from hil.core.scenario import Entry, World
 from hil.core.settings import (
     Coordinate,
     Duration,
@@ -23,7 +27,13 @@ from hil.core.settings import (
 from hil.hardware.controllers import ControlStep
 from hil.hardware.emulation.settings import Emulation
 from hil.hardware.readings import SENSOR_SUBJECTS, Command, Pose, Reading
+from hil.ros.graph import Channel
 from hil.wire.broker import MANAGED, MEMORY, Broker
+
+# ROS advises against most of these, as their ports are ephemeral ones. Those above 214 are not, and come first.
+PRIVATE_ROS_DOMAINS = range(231, 101, -1)
+
+_LAST_ROS_DOMAIN = 232
 
 
 def _topic(topic: str) -> str:
@@ -44,7 +54,30 @@ def _external_broker(broker: Broker) -> Broker:
     return broker
 
 
+def _ros_name(name: str) -> str:
+    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):
+        raise ValueError(f"{name!r} is not a ROS name: words of letters, digits and _, with / between them.")
+    return name
+
+
+def _namespace(name: str) -> str:
+    return f"/{_ros_name(name.strip('/'))}" if name.strip("/") else "/"
+
+
+def ros_domain_of_environment() -> int:
+    text = os.environ.get("ROS_DOMAIN_ID", "").strip() or "0"
+    if not (text.isdecimal() and int(text) <= _LAST_ROS_DOMAIN):
+        raise InputError(f"ROS_DOMAIN_ID is {text!r}. Set it to a number from 0 to {_LAST_ROS_DOMAIN}.")
+    return int(text)
+
+
+def _is_ros_on_localhost() -> bool:
+    is_limited = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
+    return is_limited or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
+
+
 Topic = Annotated[str, AfterValidator(_topic)]
+RosName = Annotated[str, AfterValidator(_ros_name)]
 
 DoorFeedback = Literal["nothing", "relay", "contact", "position"]
 """A relay reports only its own state, and a contact reports only whether the door is at one end."""
@@ -147,16 +180,34 @@ class MqttSettings(DeviceSettings):
         return self.forward
 
 
+class RosSettings(DeviceSettings):
+    domain: Annotated[Whole, Field(ge=0, le=_LAST_ROS_DOMAIN)] = Field(default_factory=ros_domain_of_environment)
+    localhost: bool = Field(default_factory=_is_ros_on_localhost)
+    namespace: Annotated[str, AfterValidator(_namespace)] = "/"
+
+    def is_controller(self) -> bool:
+        return False
+
+    def resolve(self, name: str) -> str:
+        """As in ROS, a name without a leading slash is under the namespace."""
+        return name if name.startswith("/") else f"{self.namespace.rstrip('/')}/{name}"
+
+    def on_loopback(self, domain: int) -> Self:
+        return self.model_copy(update={"domain": domain, "localhost": True})
+
+
 Config = TypeVar("Config", bound=DeviceSettings)
 
 
 @dataclass(frozen=True)
 class Packet:
-    """One MQTT message, or some bytes on a serial line. A serial message may be split over several packets."""
+    """One MQTT or ROS message, or some bytes on a serial line. A serial message may be split over several packets."""
 
     data: bytes
     topic: str = ""
     retained: bool = False
+    is_forwarded: bool = False
+    """Whether it was written for a reading of the agent's sensors. A rerun compares the reading instead."""
 
 
 class Endpoint(Generic[Config]):
@@ -180,6 +231,10 @@ class Endpoint(Generic[Config]):
 
     def topics(self) -> list[str]:
         """The MQTT filters to subscribe to."""
+        return []
+
+    def channels(self) -> list[Channel]:
+        """The ROS topics to publish and to subscribe to."""
         return []
 
     def will(self) -> Packet | None:
@@ -232,7 +287,11 @@ class Driver(Endpoint[Config], ABC):
     senses: tuple[type, ...] | None = None
     """The types of reading that may reach its agent's mind. None means any for a sensor, and otherwise none."""
     startup_time: float = 10.0
-    """The seconds that the device may take to become ready."""
+    """The seconds that the device may take to become ready. With infinity, the bench's `timeouts.join` counts."""
+    first_step: int = 0
+    """The number of the first step that a controller is sent."""
+    numbers_answers: bool = True
+    """If false, a program's answers do not tell their step, so it must give exactly one to each."""
 
     def __init__(self, settings: Config) -> None:
         super().__init__(settings)
@@ -243,6 +302,9 @@ class Driver(Endpoint[Config], ABC):
         self.last_error = ""
         self.alerts: list[str] = []
         """Append a text to show it to the operator once, such as a rejected command. The host empties the list."""
+
+    def attach(self, entry: Entry, world: World) -> None:
+        """In a run, this tells the driver of its agent and the world, before the link opens."""
 
     @abstractmethod
     def received(self, packet: Packet, now: float) -> list[Reading]:
@@ -275,6 +337,10 @@ class Driver(Endpoint[Config], ABC):
         types = self.senses or (SENSOR_SUBJECTS if self.role == "sensor" else ())
         return [self.settings.sensor_id or SENSOR_SUBJECTS[each] for each in types]
 
+    def forward(self, subject: str, json: bytes) -> None:
+        """Pass on a message of the agent, on one of the subjects that the settings have as `forwarded`."""
+        self.write(json, self.settings.forwarded()[subject])
+
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
         """A controller is told each new state of the body that it drives."""
 
@@ -282,8 +348,8 @@ class Driver(Endpoint[Config], ABC):
         """A controller that numbers its steps overrides this in place of `inform`."""
         self.inform(step.state, step.speed, step.turn_rate, now)
 
-    def answered_step(self, packet: Packet) -> int:
-        """The step that a program's packet answers. A ValueError says what is wrong, as in "is not JSON"."""
+    def answered_step(self, packet: Packet) -> int | None:
+        """The step that a program's packet says it answers. A ValueError says what is wrong, as in "is not JSON"."""
         raise NotImplementedError
 
     def closing(self, now: float) -> None:

@@ -106,6 +106,8 @@ class HostDevices:
             Device(settings, functools.partial(self._links.write, number), number, top_speed_of(entry), date)
             for number, settings in enumerate(self._settings[name], start=len(self.devices))
         ]
+        for device in devices:
+            device.driver.attach(entry, self._scenario.world)
         agent = self.agents[name] = AgentDevices(entry, devices, self.obstacles)
         self._supervisions[name] = Supervision(agent)
         self.devices += devices

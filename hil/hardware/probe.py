@@ -1,11 +1,11 @@
 """Listens to one device through its driver, and keeps statistics on the input.
 
 The driver may ask the device for readings. It sends no command, stop or change of mode, because something else may be
-controlling the device. To ensure that, the device's settings must say `commanded: false`.
+controlling the device. To ensure that, the device's settings must say `commanded: false`. A ROS device
+needs no such setting, because its link then has no publishers.
 """
 
 import contextlib
-import math
 import queue
 import re
 import time
@@ -14,8 +14,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet, RosSettings, SerialSettings
+from hil.hardware.intervals import IntervalStatistics
 from hil.hardware.links import Closed, LinkEvent, Opened
+from hil.hardware.links.ros.survey import Survey
 from hil.hardware.links.types import make_link
 from hil.hardware.readings import Reading
 
@@ -40,35 +42,6 @@ class DecodedInput:
     remarks: list[str] = field(default_factory=list)
 
 
-@dataclass
-class IntervalStatistics:
-    """The intervals between readings of one type, in seconds."""
-
-    count: int = 0
-    longest: float = 0.0
-    _first: float = 0.0
-    _last: float = 0.0
-    _squares: float = 0.0
-
-    def add(self, t: float) -> None:
-        if self.count:
-            self.longest = max(self.longest, t - self._last)
-            self._squares += (t - self._last) ** 2
-        else:
-            self._first = t
-        self.count += 1
-        self._last = t
-
-    @property
-    def interval(self) -> float:
-        return (self._last - self._first) / max(self.count - 1, 1)
-
-    @property
-    def jitter(self) -> float:
-        """The standard deviation."""
-        return math.sqrt(max(self._squares / max(self.count - 1, 1) - self.interval**2, 0.0))
-
-
 class Probe:
     def __init__(self, driver: Driver[Any], show: Callable[[DecodedInput], None]) -> None:
         self.driver = driver
@@ -76,6 +49,8 @@ class Probe:
         self.bytes = 0
         self.cadences: dict[str, IntervalStatistics] = defaultdict(IntervalStatistics)
         """By the name of the reading's type."""
+        is_ros = isinstance(driver.settings, RosSettings)
+        self.survey = Survey(driver.settings, driver.channels()) if is_ros else None
         self._show = show
         self._is_serial = isinstance(driver.settings, SerialSettings)
         self._started = 0.0
@@ -86,13 +61,14 @@ class Probe:
     def listen(self, duration: float) -> None:
         """Open the device's link, and listen until the time is up or Ctrl-C is pressed."""
         events = queue.SimpleQueue[tuple[LinkEvent, float]]()
-        link = make_link(self.driver)
+        link = self.survey or make_link(self.driver)
         is_open = False
         has_hinted = False
         self._started = time.monotonic()
         link.open(lambda event, at: events.put((event, at)))
+        opened_at = time.monotonic()
         try:
-            while (now := time.monotonic()) - self._started < duration:
+            while (now := time.monotonic()) - opened_at < duration:
                 with contextlib.suppress(queue.Empty):
                     event, now = events.get(timeout=_TICK)
                     is_open = not isinstance(event, Closed)
@@ -101,7 +77,7 @@ class Probe:
                     self._tick(now)
                 for packet in self.driver.take_output():
                     link.write(packet)
-                if not has_hinted and now - self._started > _HINT_AFTER and (hint := self.hint()):
+                if not has_hinted and now - opened_at > _HINT_AFTER and (hint := self.hint()):
                     has_hinted = True
                     self._report(now, remarks=[hint])
         except KeyboardInterrupt:
@@ -128,9 +104,13 @@ class Probe:
 
     def hint(self) -> str | None:
         """The likeliest cause, if the input is missing or mostly unusable."""
+        if self.survey is not None and not self.driver.available:
+            return f"{self.driver.unavailable_because}."
         readings = sum(cadence.count for cadence in self.cadences.values())
         if readings > self.driver.errors // _MAX_ERRORS_PER_READING:
             return None
+        if self.survey is not None:
+            return None if self.driver.quiet else f"no usable message came on {self.driver.topics()[0]}."
         if not self._is_serial:
             if self.bytes:
                 return "messages come, but give no readings. Check the driver and its settings."
@@ -140,6 +120,13 @@ class Probe:
             return f"nothing came. Check the power, that TX goes to RX, the baud rate ({baud}), and `dtr` and `rts`."
         others = ", ".join(str(other) for other in _COMMON_BAUDS if other != baud)
         return f"the bytes make no sense to this driver. Is the baud rate {baud}? Try --set baud=N with {others}."
+
+    def mismatches(self) -> list[str]:
+        """The ROS topics on which a type or a QoS keeps messages from passing, to the driver or among other nodes."""
+        if self.survey is None:
+            return []
+        graph = self.survey.graph
+        return list(dict.fromkeys(filter(None, [*map(graph.mismatch_of, self.driver.channels()), *graph.mismatches()])))
 
     def _captured(self, file: BinaryIO) -> Iterator[tuple[Packet, float]]:
         """Each packet, with an estimate of the seconds that its transmission took."""
@@ -163,8 +150,9 @@ class Probe:
             self._decode(event, now)
 
     def _decode(self, packet: Packet, now: float) -> None:
-        self.bytes += len(packet.data)
-        self._unshown += packet.data
+        if self.survey is None or not packet.retained:  # The graph is shown as a table at the end.
+            self.bytes += len(packet.data)
+            self._unshown += packet.data
         readings = self.driver.received(packet, now)
         for reading in readings:
             self.cadences[type(reading).__name__].add(now)

@@ -20,6 +20,7 @@ def raw_record(agent: str, driver: str, event: LinkEvent, at: float, is_output: 
         "at": at,
         "topic": packet.topic,
         "retained": packet.retained,
+        **({"forwarded": True} if packet.is_forwarded else {}),
         "base64": base64.b64encode(packet.data[:LARGEST_RAW_RECORD]).decode(),
     }
 

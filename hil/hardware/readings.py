@@ -107,7 +107,7 @@ class Drive:
 
 @dataclass(frozen=True)
 class Goal:
-    """Where a real controller sends a simulated body, which finds its own way. A goal does not expire."""
+    """Where a body that finds its own way is sent: a real one by the run, or a simulated one by a real controller."""
 
     point: tuple[float, float] | None
     """None stops the body."""
@@ -125,7 +125,7 @@ class MoveDoor:
 
 
 Reading = Pose | Alive | Restarted | DoorPosition | Switch | Range | Scan | Targets | Drive | Goal
-Command = Drive | MoveDoor
+Command = Drive | MoveDoor | Goal
 
 SENSOR_SUBJECTS: dict[type, str] = {Range: "range", Scan: "scan", Switch: "switch", Targets: "targets"}
 

@@ -1,5 +1,6 @@
 """A host's devices with their links, under either clock. It turns what happens into calls, and journals them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
@@ -82,7 +83,8 @@ class AttachedDevices:
     def are_ready(self, waited: float) -> bool:
         """Raises `InputError` if a device has taken too long."""
         now = self._loop.now()
-        timeout = max(device.driver.startup_time for device in self.host.devices)
+        times = (device.driver.startup_time for device in self.host.devices)
+        timeout = max(self._assignment.timeouts.first_answer if each == math.inf else each for each in times)
         unready = next((device for device in self.host.devices if device.hazard(now)), None)
         if unready is not None and waited > timeout:
             raise self._not_ready(unready, timeout)

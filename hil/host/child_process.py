@@ -42,7 +42,8 @@ _DEFAULT_ENVIRONMENT = {
 class ChildProcess:
     """The parent's end. The child calls `connect_to_parent`."""
 
-    def __init__(self, module: str, *arguments: str, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, module: str, *arguments: str, environment: Mapping[str, str | None] | None = None) -> None:
+        """A variable that is None in `environment` is removed."""
         self.connection, childs_connection = multiprocessing.Pipe()
         childs_lifeline, lifeline = os.pipe()
         self._lifeline = os.fdopen(lifeline, "wb", buffering=0)
@@ -58,7 +59,7 @@ class ChildProcess:
                 stdout=_STDERR,  # What the user's code prints must stay out of --json.
                 pass_fds=descriptors,
                 start_new_session=True,  # Ctrl-C must reach only the parent, which then ends its children in order.
-                env=variables,
+                env={name: value for name, value in variables.items() if value is not None},
             )
         self.pid = self._process.pid
         self.exited = concurrent.futures.Future[str]()

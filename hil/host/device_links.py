@@ -58,7 +58,7 @@ class DeviceLinks:
             self._guarded.append(device)
             if self._guard is None:
                 self._guard = self._resources.enter_context(contextlib.closing(guard.Guard()))
-        link = link_type(device.settings, self._broker).link(device.driver.topics(), device.will)
+        link = link_type(device.settings, self._broker).link(device.driver)
         self._links.append(link)
         await asyncio.to_thread(link.open, functools.partial(self._pass_to_event_loop, device))
         self._resources.callback(link.close)

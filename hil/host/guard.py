@@ -98,7 +98,7 @@ class _GuardProcess:
                 if isinstance(route, StopRoute):
                     if route.descriptor is not None:
                         route.descriptor = reduction.recv_handle(self._host)
-                    route.prepare()
+                    route.prepare(stop)
                     self._routes[device] = (route, stop)
             case ("ping",):
                 self._host.send(True)

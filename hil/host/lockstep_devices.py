@@ -6,10 +6,12 @@ Within a step, every byte, tick and command happens at its own time, on a simula
 A step ends 1 ms before each multiple of 10 ms. So a mind that steps at such a multiple has the latest readings.
 """
 
+import asyncio
 import contextlib
 import functools
+import time
 
-from hil.core.errors import InputError
+from hil.core.errors import InputError, ProgramFailed
 from hil.core.findings import Finding
 from hil.core.messages import Frame, Message
 from hil.core.orders import Order
@@ -87,6 +89,7 @@ class LockstepDevices:
                     await self._attach(name)
             except InputError as error:
                 raise InputError(f"device '{name}': {error}") from None
+        await self._wait_for_programs()
         clock.call_every(to_ns(FAKE_TICK), self._tick_fakes)
         clock.call_every(to_ns(DEVICE_TICK), self._tick)
         while not self._devices.are_ready(waited=clock.now):
@@ -158,8 +161,12 @@ class LockstepDevices:
                 truth.add_message(output)
 
     def on_written(self, device: int, packet: Packet) -> None:
-        if (controller := self._controllers.get(device)) is not None:
-            controller.steps.setdefault(self._devices.host.devices[device].controller_step, []).append(packet)
+        if (controller := self._controllers.get(device)) is None:
+            return
+        if (step := self._devices.host.devices[device].controller_step) < 0:
+            controller.program.link.write(packet)
+        else:
+            controller.steps.setdefault(step, []).append(packet)
 
     async def _attach(self, name: str) -> None:
         agent = self._devices.attach(name, self._devices.settings_of(name), _START_DATE)
@@ -185,7 +192,7 @@ class LockstepDevices:
 
     async def _link_to_program(self, agent: AgentDevices, device: Device) -> Link:
         assert device.settings.is_program(), "the plan lets no real device into a lockstep run"
-        link = link_type(device.settings, self._broker).link(device.driver.topics(), None)
+        link = link_type(device.settings, self._broker).link(device.driver)
         program = AwaitedProgram(link, controller_exchange(agent.name, device.driver, self._assignment.timeouts))
         await program.open()
         self._controllers[device.number] = _ControllerLink(program)
@@ -193,11 +200,38 @@ class LockstepDevices:
 
     async def _exchange_one_step(self, controllers: dict[int, _ControllerLink]) -> None:
         """The programs work at the same time. Their answers take no simulated time, and count in a fixed order."""
+        last_packets = []
         for controller in controllers.values():
             step = min(controller.steps)
-            controller.program.send(step, controller.steps.pop(step))
+            *others, last = packets = controller.steps.pop(step)
+            controller.program.begin(step, packets)
+            for packet in others:
+                controller.program.link.write(packet)
+            last_packets.append(last)
+        # A step's last packet sets its program off. If that is a ROS clock, it sets off all the programs.
+        for controller, packet in zip(controllers.values(), last_packets, strict=True):
+            controller.program.link.write(packet)
         for device, controller in controllers.items():
-            self._on_link_event(device, await controller.program.answer(), self._clock.now)
+            answer = await controller.program.answer()
+            self._pass_on_retained(device)
+            self._on_link_event(device, answer, self._clock.now)
+
+    async def _wait_for_programs(self) -> None:
+        """A link that can tell whether its program is there does so on the wall clock."""
+        timeout = self._assignment.timeouts.first_answer
+        deadline = time.monotonic() + timeout
+        for number in self._controllers:
+            while hazard := self._devices.host.devices[number].hazard(self._clock.now):
+                if time.monotonic() > deadline:
+                    name = self._devices.host.owners[number].name
+                    raise ProgramFailed(f"the controller of '{name}' is not ready after {timeout:g} s: {hazard}")
+                await asyncio.sleep(DEVICE_TICK)
+                self._pass_on_retained(number)
+
+    def _pass_on_retained(self, device: int) -> None:
+        retained = self._controllers[device].program.retained
+        while retained:
+            self._on_link_event(device, retained.popleft(), self._clock.now)
 
     def _on_link_event(self, device: int, event: LinkEvent, at: float) -> None:
         t_ns = self.t_ns()

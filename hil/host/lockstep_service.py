@@ -59,7 +59,9 @@ class LockstepService:
         if len(payload) > LARGEST_PAYLOAD:
             size = f"{len(payload):,} bytes in step {number}, which is over the limit of {LARGEST_PAYLOAD:,}"
             raise ProgramFailed(f"{self._program} would be sent {size}. Shorten its `period`")
-        self._awaited.send(number, [Packet(payload, self._topic)])
+        packet = Packet(payload, self._topic)
+        self._awaited.begin(number, [packet])
+        self._awaited.link.write(packet)
         answer = ServiceAnswer.decode((await self._awaited.answer()).data)
         if self._perception is None:
             entry = self._entry if answer.hears is None else dataclasses.replace(self._entry, hears=tuple(answer.hears))

@@ -177,7 +177,7 @@ class PacedDevices(Work):
         if not self._is_open:
             return
         exchange = self._exchanges.get(device)
-        if exchange is None or not isinstance(event, Packet) or exchange.is_new_answer(event, at):
+        if exchange is None or not isinstance(event, Packet) or event.retained or exchange.is_new_answer(event, at):
             t_ns = self.t_ns()
             self._devices.receive(calls.Receive(device, at, time.monotonic(), t_ns, self._clock_runs(t_ns)), event)
 
@@ -201,7 +201,9 @@ class PacedDevices(Work):
 
     def _marked_if_awaited(self, device: int, status: DeviceStatus) -> DeviceStatus:
         exchange = self._exchanges.get(device)
-        is_awaited = exchange is not None and not exchange.has_answered and not self._host.devices[device].is_unplugged
+        own = self._host.devices[device]
+        # While the clock stands at the start, only step 0 can be answered.
+        is_awaited = exchange is not None and not (exchange.has_answered or own.is_unplugged or own.driver.first_step)
         return status.model_copy(update={"is_awaited": True}) if is_awaited else status
 
     def _measure(self, seconds: float) -> dict[str, Any]:

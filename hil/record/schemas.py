@@ -42,7 +42,7 @@ _SCHEMAS = {
     Log.NOTE: _envelope(_object({"t": _NUMBER, "text": _TEXT})),
     Log.OUTPUT: _envelope(_object({"program": _TEXT, "lines": _list(_TEXT)})),
     Log.PROBLEM: _envelope(_object({"kind": _TEXT, "t": _NUMBER, "text": _TEXT})),
-    Log.RAW: _envelope(_object(_RAW | {"base64": _TEXT})),
+    Log.RAW: _envelope(_object(_RAW | {"base64": _TEXT}, forwarded=_FLAG)),
     f"{SERVICE}/door": _envelope(_object({"state": _TEXT, "open": _NUMBER})),
 }
 

@@ -29,18 +29,19 @@ class SweptBench:
         is_here = all(_hash_of(self.path.parent / name) == digest for name, digest in self.files.items())
         if not is_here and not self.contents:
             raise InputError(f"{self.path.name}, or a file that it names, was changed during the sweep.")
-        bench = load_bench(self.path if is_here else copy / self.path.name, *folders)
-        refuse_hardware(bench, self.fake)
-        return bench
+        return load_for_sweep(self.path if is_here else copy / self.path.name, self.fake, *folders)
 
 
-def refuse_hardware(bench: Bench, fake: bool) -> None:
+def load_for_sweep(path: str | Path, fake: bool, *folders: str) -> Bench:
+    """Refuses a bench that could reach a real device."""
+    bench = dataclasses.replace(load_bench(path, *folders), is_swept=True)
     if fake:
-        return
+        return bench
     if way := bench.way_to_hardware():
         raise InputError(f"these runs must not be able to reach a real device, and in this bench {way}. Use --fake.")
     if bench.has_programs_in_the_loop and not bench.file.programs:
         raise InputError("each of these runs has a private broker, so the bench must start its own `programs`.")
+    return bench
 
 
 def swept_bench(bench: Bench, fake: bool, is_remote: bool) -> tuple[SweptBench, object]:

@@ -13,7 +13,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from hil.center.run_plan import make_plan
-from hil.config.bench import Bench, load_bench
+from hil.config.bench import Bench
 from hil.config.scenario_source import Changes, ScenarioSource, as_assignments
 from hil.core.errors import InputError
 from hil.core.scenario import Scenario
@@ -21,7 +21,7 @@ from hil.core.time import parse_duration
 from hil.core.user_code.modules import Modules, fingerprint_modules, pack_modules
 from hil.core.versions import software_version
 from hil.models.participant.protocol import participants
-from hil.sweeps.benches import SweptBench, refuse_hardware, swept_bench
+from hil.sweeps.benches import SweptBench, load_for_sweep, swept_bench
 from hil.sweeps.design import Parameters
 from hil.sweeps.pools import Pool, cluster_pool, local_pool
 from hil.sweeps.worker_process import Outcome
@@ -54,12 +54,11 @@ class Runner:
         if any(assignment.partition("=")[0].strip() == "seed" for assignment in assignments):
             raise InputError("each run gets a seed of its own, so `seed` cannot be set. Use --seeds.")
         self.base = ScenarioSource.load(scenario, assignments)
-        self.bench = Bench() if bench is None else load_bench(bench, *self.base.project.folders)
+        self.bench = Bench() if bench is None else load_for_sweep(bench, fake, *self.base.project.folders)
         self._fake = fake
         self._jobs = jobs
         self._cluster = cluster
         self._wiring = () if bench is None else ("--bench", str(bench), *(["--fake"] if fake else []))
-        refuse_hardware(self.bench, fake)
         self.refuse_misfit(self.base)
         self._swept: SweptBench | None = None
         self._bench_setup: object = None

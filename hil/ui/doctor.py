@@ -1,8 +1,9 @@
-"""Examines what a run needs of a machine: Mosquitto, brokers, serial ports and timers.
+"""Examines what a run needs of a machine: Mosquitto, brokers, serial ports, ROS domains and timers.
 
-No port is opened, since that resets many boards, and messages are published only on a private topic.
+No port is opened, since that resets many boards. Messages are published only on a private MQTT topic.
 """
 
+import os
 import secrets
 import statistics
 import time
@@ -12,16 +13,20 @@ from typing import Any, Literal
 
 from hil.config.bench import Bench
 from hil.core.errors import InputError
-from hil.hardware.driver import MqttSettings
+from hil.hardware.driver import Driver, MqttSettings, RosSettings
+from hil.hardware.drivers import find_driver
 from hil.hardware.links.broker_probe import NAGLE_REMEDY, probe_broker
 from hil.hardware.links.ports import describe_port, present_ports
+from hil.hardware.links.ros.link import require_dds
 from hil.hardware.links.types import LinkType, check_access, link_type
+from hil.hardware.probe import Probe
 from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.mosquitto import Mosquitto, find_program
 
 _ROBOT_PERIOD = 0.02  # seconds
 _TIMER_TICKS = 50
 _MAX_LATENESS = _ROBOT_PERIOD / 4
+_ROS_LISTENING_TIME = 3.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,12 @@ def examine(brokers: list[Broker], bench: Bench) -> Iterator[Finding]:
     for agent, device in devices:
         if (agent, device) not in here:
             yield Finding("warning", agent, f"not examined, as it is on host '{device.host}'. Run `hil doctor` there.")
+        elif isinstance(device, RosSettings):
+            yield from _examine_ros_device(agent, device, bench)
         elif (kind := link_type(device)).shows_presence:
             yield _examine_device(agent, kind)
+    if not bench.ros_devices and os.environ.get("ROS_DOMAIN_ID"):
+        yield from _examine_own_domain()
     yield _examine_timers()
 
 
@@ -89,6 +98,46 @@ def _examine_device(agent: str, kind: LinkType[Any]) -> Finding:
     if detail is None:
         return Finding("warning", agent, "its port is not examined, as that would open it. `hil probe` does.")
     return Finding("ok", agent, detail)
+
+
+def _examine_ros_device(agent: str, device: RosSettings, bench: Bench) -> Iterator[Finding]:
+    try:
+        require_dds()
+        if bench.ros_domain_of(device) is None:
+            yield Finding("ok", agent, "each run starts its stack on a private ROS domain")
+            return
+        with bench.project.running():
+            probe = _listened_to(find_driver(device.driver)(device))
+    except InputError as error:
+        yield Finding("problem", agent, str(error))
+        return
+    if hint := probe.hint():  # What the run itself starts is not there yet.
+        yield Finding("warning" if bench.file.programs else "problem", agent, hint)
+    yield from _findings_on_domain(agent, probe)
+
+
+def _examine_own_domain() -> Iterator[Finding]:
+    """The one that the environment names."""
+    driver = find_driver("ros2")
+    try:
+        probe = _listened_to(driver(driver.Settings(driver="ros2")))
+    except InputError as error:
+        yield Finding("warning", "ros2", str(error))
+    else:
+        yield from _findings_on_domain("ros2", probe)
+
+
+def _listened_to(driver: Driver[Any]) -> Probe:
+    probe = Probe(driver, lambda heard: None)
+    probe.listen(_ROS_LISTENING_TIME)
+    return probe
+
+
+def _findings_on_domain(subject: str, probe: Probe) -> Iterator[Finding]:
+    assert probe.survey is not None
+    topics = probe.survey.summaries()
+    yield Finding("ok" if topics else "warning", subject, f"{probe.survey.name} has {len(topics)} topics")
+    yield from (Finding("warning", subject, text) for text in probe.mismatches())
 
 
 def _examine_timers() -> Finding:

@@ -9,8 +9,10 @@ from typing import Any
 
 from hil.core.text import printable
 from hil.hardware.driver import Packet
+from hil.hardware.links.ros.survey import Survey, TopicSummary
 from hil.hardware.probe import DecodedInput, Probe
 from hil.hardware.readings import Reading
+from hil.ros.graph import Label
 
 _MOST_LISTED = 6
 
@@ -21,6 +23,14 @@ def print_json(heard: DecodedInput) -> None:
         print(json.dumps(fields), flush=True)
     for remark in heard.remarks:
         print(printable(remark), file=sys.stderr)
+
+
+def print_topics_as_json(listener: Probe) -> None:
+    for each in listener.survey.summaries() if listener.survey else ():
+        fields = each._asdict() | {"type": "Topic", "message_type": each.type}
+        print(json.dumps(fields))
+    for text in listener.mismatches():
+        print(json.dumps({"type": "Mismatch", "text": text}))
 
 
 def print_row(heard: DecodedInput) -> None:
@@ -39,7 +49,8 @@ def _format_packet(packet: Packet) -> str:
     data = packet.data
     is_text = 4 * sum(32 <= byte < 127 or byte in b"\r\n" for byte in data) >= 3 * len(data)
     text = data.decode(errors="backslashreplace") if is_text else data.hex(" ")
-    return printable(f"{packet.topic} {text}").lstrip()
+    topic = Label.parse(packet.topic).topic if "/msg/" in packet.topic else packet.topic
+    return printable(f"{topic} {text}").lstrip()
 
 
 def _format_reading(reading: Reading) -> str:
@@ -60,6 +71,9 @@ def _format_value(value: Any, name: str) -> str:
 
 
 def summary(listener: Probe, is_live: bool) -> Iterator[str]:
+    if listener.survey is not None:
+        yield from _topic_table(listener.survey)
+        yield from (f"mismatch: {text}" for text in listener.mismatches())
     for name, cadence in listener.cadences.items():
         line = f"{name}: {cadence.count} readings"
         if is_live and cadence.interval:
@@ -71,3 +85,18 @@ def summary(listener: Probe, is_live: bool) -> Iterator[str]:
     yield f"{totals}, the last: {driver.last_error}" if driver.errors else totals
     if hint := listener.hint():
         yield f"hint: {hint}"
+
+
+def _topic_table(survey: Survey) -> Iterator[str]:
+    rows = [(each.topic, each.type, _traffic(each)) for each in survey.summaries()]
+    yield f"{survey.name} has {len(rows)} topics" + (":" if rows else ". Check `domain` and `localhost`.")
+    topic_width, type_width = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
+    yield from (f"  {topic:{topic_width}}  {kind:{type_width}}  {traffic}" for topic, kind, traffic in rows)
+
+
+def _traffic(topic: TopicSummary) -> str:
+    if not topic.is_published:
+        return "only listened to"
+    if topic.messages is None:
+        return "not measured, as the type is not one of ROS's own"
+    return f"{topic.messages} messages" if topic.rate is None else f"{topic.rate:.1f} Hz"

@@ -176,7 +176,7 @@ def test_the_example_passes_in_software_and_on_a_fake_base_and_fails_if_it_ignor
     assert run(EXAMPLE, "ci.bench.yaml").verdict == "pass"
     on_a_base = run(EXAMPLE, "robot.bench.yaml", fake=True, clock="lockstep")
     assert (on_a_base.verdict, on_a_base.checks[0].odometry) == ("pass", True)
-    program = shutil.copytree(EXAMPLE, tmp_path / "blind") / "navigate.py"
+    program = shutil.copytree(EXAMPLE, tmp_path / "blind") / "steering.py"
     program.write_text(program.read_text().replace("points = points_of(scan)", "points = []"))
     assert "clearance:cart" in [check.name for check in run(program.parent, "ci.bench.yaml").failed_checks]
 

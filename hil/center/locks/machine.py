@@ -60,7 +60,7 @@ def _hold(bench: Bench, purpose: str, wait: bool) -> Iterator[None]:
         # Every process locks in the same order, so that two that wait cannot deadlock.
         for identity, label in sorted(_things_to_lock(bench).items()):
             digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
-            file = _open(_FOLDER / f"hil-{purpose}-{digest}.lock")
+            file = open_lock_file(f"hil-{purpose}-{digest}.lock")
             stack.callback(os.close, file)
             try:
                 fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -86,8 +86,9 @@ def _user() -> str:
         return f"user {os.getuid()}"
 
 
-def _open(path: Path) -> int:
+def open_lock_file(name: str) -> int:
     """A file that every user can lock and write to."""
+    path = _FOLDER / name
     try:
         with contextlib.suppress(FileExistsError):
             file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)

@@ -19,6 +19,7 @@ DRIVERS = {
     "mqtt-mapping": "hil.hardware.drivers.mqtt_mapping:MqttMapping",
     "mqtt-robot": "hil.hardware.drivers.mqtt_robot:MqttRobot",
     "nmea": "hil.hardware.drivers.nmea.driver:Nmea",
+    "ros2": "hil.hardware.drivers.ros2:Ros2",
     "rplidar": "hil.hardware.drivers.rplidar:Rplidar",
     "serial-lines": "hil.hardware.drivers.serial_lines:SerialLines",
     "shelly": "hil.hardware.drivers.mqtt_doors:Shelly",

@@ -34,7 +34,7 @@ class StopRoute(ABC):
     descriptor: int | None = None
     """An open file that is passed to the guard with the route."""
 
-    def prepare(self) -> None:  # noqa: B027
+    def prepare(self, stop: list[Write]) -> None:  # noqa: B027
         """Called in the guard. Do all the slow work here that does not touch the device."""
 
     def on_armed(self, stop: list[Write]) -> None:  # noqa: B027

@@ -6,16 +6,18 @@ They model how long a packet takes, and a serial line's limited rate. They never
 import functools
 import heapq
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hil.core.time import MILLISECOND, SECOND, to_seconds
 from hil.hardware.driver import Packet, SerialSettings
 from hil.hardware.links import Link, LinkEvent, Listener, Opened
+from hil.ros.graph import GRAPH, Channel, Graph, Label
 from hil.wire.topics import matches
 
 _ADAPTER_DELAY_NS = MILLISECOND  # A USB serial adapter is polled once in each frame of the bus.
 _BROKER_DELAY_NS = 2 * MILLISECOND  # from one client to another, on a local network
+_DDS_DELAY_NS = MILLISECOND
 _SERIAL_BUFFER = 4096  # bytes
 
 
@@ -133,3 +135,32 @@ class MemoryMqttLink(_MemoryLink):
         for packet in self._network.retained.values():
             if packet.data and self.hears(packet.topic):  # An empty message clears its topic.
                 self.deliver_at(self._network.clock.now_ns + _BROKER_DELAY_NS, packet)
+
+
+class MemoryRosLink(_MemoryLink):
+    """One of two nodes that have a domain to themselves."""
+
+    def __init__(self, network: MemoryNetwork, channels: Sequence[Channel]) -> None:
+        super().__init__(network)
+        self.other_end = self
+        self.graph = Graph(tuple(channel.port(kind) for channel in channels for kind in channel.types))
+        """This node, as the other one finds it."""
+
+    @classmethod
+    def pair(cls, network: MemoryNetwork, *channels: Sequence[Channel]) -> tuple[Link, Link]:
+        one, other = (cls(network, each) for each in channels)
+        one.other_end = other
+        other.other_end = one
+        return one, other
+
+    def open(self, listener: Listener) -> None:
+        super().open(listener)
+        self.replugged()
+
+    def write(self, packet: Packet) -> None:
+        topic, kind, _ = Label.parse(packet.topic)
+        if any(port.type == kind for port in self.other_end.graph.on(topic, publishes=False)):
+            self.other_end.deliver_at(self._network.clock.now_ns + _DDS_DELAY_NS, Packet(packet.data, packet.topic))
+
+    def replugged(self) -> None:
+        self.deliver_at(self._network.clock.now_ns, Packet(self.other_end.graph.encode(), GRAPH, retained=True))

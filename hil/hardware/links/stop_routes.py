@@ -1,16 +1,19 @@
-"""The routes on which the guard process stops a device: an open port, or a connection to a broker."""
+"""The routes on which the guard process stops a device: an open port, a connection to a broker, or a ROS node."""
 
 import contextlib
 import os
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hil.core.errors import InputError
-from hil.hardware.driver import Packet
+from hil.hardware.driver import Packet, RosSettings
 from hil.hardware.links import StopRoute, Write
+from hil.ros.graph import Channel, Label
 from hil.wire.broker import Broker
 
 _RETRY_INTERVAL = 0.25
+_DISCOVERY_TIMEOUT = 5.0
 
 
 @dataclass
@@ -41,7 +44,7 @@ class BrokerRoute(StopRoute):
 
     broker: Broker
 
-    def prepare(self) -> None:
+    def prepare(self, stop: list[Write]) -> None:
         # That module imports this one, and the guard of a serial device does not need paho.
         from hil.hardware.links.mqtt import MqttLink
 
@@ -76,6 +79,29 @@ class BrokerRoute(StopRoute):
             self._link = link
             self._closing.wait()
             link.close()
+
+
+@dataclass
+class RosRoute(StopRoute):
+    """The guard's own node. It joins the domain at once, because finding the robot takes longer than a stop may."""
+
+    settings: RosSettings
+    channels: Sequence[Channel]
+
+    def prepare(self, stop: list[Write]) -> None:
+        from hil.hardware.links.ros.link import RosLink  # That module imports this one.
+
+        topics = {Label.parse(label).topic for label, _ in stop}
+        self._link = RosLink(self.settings, [channel for channel in self.channels if channel.topic in topics])
+        self._link.open(lambda event, at: None)
+        self._link.has_peers.wait(_DISCOVERY_TIMEOUT)
+
+    def write(self, stop: list[Write]) -> None:
+        for packet in _packets(stop):
+            self._link.write(packet)
+
+    def close(self) -> None:
+        self._link.close()
 
 
 def _packets(stop: list[Write]) -> list[Packet]:

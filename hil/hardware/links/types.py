@@ -9,12 +9,21 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic
 
 from hil.core.errors import InputError
-from hil.hardware.driver import Config, DeviceSettings, Endpoint, MqttSettings, Packet, SerialSettings
+from hil.hardware.driver import (
+    PRIVATE_ROS_DOMAINS,
+    Config,
+    DeviceSettings,
+    Endpoint,
+    MqttSettings,
+    RosSettings,
+    SerialSettings,
+)
 from hil.hardware.links import Link
-from hil.hardware.links.memory import MemoryMqttLink, MemoryNetwork, MemorySerialLink
+from hil.hardware.links.memory import MemoryMqttLink, MemoryNetwork, MemoryRosLink, MemorySerialLink
 from hil.hardware.links.mqtt import MqttLink
 from hil.hardware.links.ports import locate_port, port_error
 from hil.hardware.links.pty import PtyLink
+from hil.hardware.links.ros.link import RosLink
 from hil.hardware.links.serial import SerialLink
 from hil.wire.broker import MANAGED, MEMORY, Broker
 
@@ -35,7 +44,7 @@ class LinkType(ABC, Generic[Config]):
         self._host_broker = broker
 
     @abstractmethod
-    def link(self, topics: list[str], will: Packet | None) -> Link:
+    def link(self, driver: Endpoint[Any]) -> Link:
         """The host's end, not yet open."""
 
     def fake_end(self, fake: Endpoint[Any]) -> tuple[Link, DeviceSettings]:
@@ -60,7 +69,7 @@ class SerialType(LinkType[SerialSettings]):
     keys_to_check = "`port` and `baud`"
     shows_presence = True
 
-    def link(self, topics: list[str], will: Packet | None) -> Link:
+    def link(self, driver: Endpoint[Any]) -> Link:
         return SerialLink(self.settings)
 
     def fake_end(self, fake: Endpoint[Any]) -> tuple[Link, DeviceSettings]:
@@ -93,10 +102,10 @@ class MqttType(LinkType[MqttSettings]):
     keys_to_check = "its broker and topics"
     shows_presence = False
 
-    def link(self, topics: list[str], will: Packet | None) -> Link:
+    def link(self, driver: Endpoint[Any]) -> Link:
         broker = self.settings.broker or self._host_broker
         assert broker is not None
-        return MqttLink(broker, topics, will)
+        return MqttLink(broker, driver.topics(), driver.will())
 
     def fake_end(self, fake: Endpoint[Any]) -> tuple[Link, DeviceSettings]:
         broker = self._host_broker  # never the device's own
@@ -114,7 +123,30 @@ class MqttType(LinkType[MqttSettings]):
         return f"{host}:{broker.port} {sorted(topics())}"
 
 
-_TYPES: tuple[type[LinkType[Any]], ...] = (SerialType, MqttType)
+class RosType(LinkType[RosSettings]):
+    Settings = RosSettings
+    keys_to_check = "its `domain`, `localhost` and `namespace`. `hil probe ros2` lists the topics"
+    shows_presence = False
+
+    def link(self, driver: Endpoint[Any]) -> Link:
+        return RosLink(self.settings, driver.channels())
+
+    def fake_end(self, fake: Endpoint[Any]) -> tuple[Link, DeviceSettings]:
+        assert self.settings.localhost, "a fake is served only on loopback"
+        assert self.settings.domain in PRIVATE_ROS_DOMAINS, "a fake is served only on a private domain"
+        return RosLink(self.settings, fake.channels()), self.settings
+
+    def memory_ends(self, network: MemoryNetwork, driver: Endpoint[Any], fake: Endpoint[Any]) -> tuple[Link, Link]:
+        return MemoryRosLink.pair(network, driver.channels(), fake.channels())
+
+    def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
+        """A domain has one /clock, so the controllers on it belong to one run."""
+        machine = remote_host if self.settings.localhost else None
+        what = "/clock" if self.settings.is_controller() else topics()[0]
+        return f"{machine} ros {self.settings.domain} {what}"
+
+
+_TYPES: tuple[type[LinkType[Any]], ...] = (SerialType, MqttType, RosType)
 
 
 def link_type(settings: DeviceSettings, broker: Broker | None = None) -> LinkType[Any]:
@@ -127,7 +159,7 @@ def link_type(settings: DeviceSettings, broker: Broker | None = None) -> LinkTyp
 
 def make_link(endpoint: Endpoint[Any], broker: Broker | None = None) -> Link:
     """For a driver that is used by itself, outside a run."""
-    return link_type(endpoint.settings, broker).link(endpoint.topics(), endpoint.will())
+    return link_type(endpoint.settings, broker).link(endpoint)
 
 
 def check_access(path: str) -> None:

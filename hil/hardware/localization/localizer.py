@@ -82,6 +82,11 @@ class Localizer:
         return bool(self._odometers)
 
     @property
+    def odometry_origin(self) -> Placement:
+        """Where in the world the odometry counts from."""
+        return compose(self.pose, invert(self._odometry or (0.0, 0.0, 0.0)))
+
+    @property
     def hazard(self) -> str | None:
         if len(self._odometers) > 1:
             return "two of its devices report odometry, and only one may"

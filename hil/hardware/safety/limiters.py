@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from hil.core.errors import InputError
 from hil.hardware.driver import Limits
-from hil.hardware.readings import Command, Drive, MoveDoor
+from hil.hardware.readings import Command, Drive, Goal, MoveDoor
 
 _MAX_RAMP_TIME = 0.1  # seconds; a longer time between two decisions does not allow a larger change of speed
 
@@ -56,11 +56,18 @@ class DoorLimiter(Limiter):
     is_streamed = False
 
 
-_LIMITERS: dict[type, type[Limiter]] = {Drive: DriveLimiter, MoveDoor: DoorLimiter}
+class GoalLimiter(Limiter):
+    """The robot chooses its own speed. When the goal expires, the robot is told to give it up."""
+
+    command_timeout = DriveLimiter.command_timeout
+    is_streamed = False
+
+
+_LIMITERS: dict[type, type[Limiter]] = {Drive: DriveLimiter, Goal: GoalLimiter, MoveDoor: DoorLimiter}
 
 
 def limiter_for(command_type: type, limits: Limits) -> Limiter:
     if command_type not in _LIMITERS:
-        known = " and ".join(each.__name__ for each in _LIMITERS)
+        known = ", ".join(each.__name__ for each in _LIMITERS)
         raise InputError(f"the safety gate cannot limit the command {command_type.__name__}. It knows {known}.")
     return _LIMITERS[command_type](limits)

@@ -157,6 +157,13 @@ class StoppingCheck:
             route = [*corners[1:][along[1:] < free_length], np.interp(free_length, along, corners)]
         return replace(drive, route=tuple((float(at.real), float(at.imag)) for at in route))
 
+    def check_goal(self, point: complex, body: BodyState, limits: Limits) -> None:
+        """For a robot that plans its own way, of which only the end is known. Raises `Refused`."""
+        there = Path(np.array([point]), np.array([body.heading]))
+        for fence in self._barriers.fences(body, limits):
+            if fence.clearances(there)[0] < 0:
+                raise Refused(f"it would not be inside {fence.name} at its goal")
+
     def overrun(self, body: BodyState, z: float, limits: Limits) -> Overrun | None:
         """A robot that brakes worse than its limits say can go too far, although all its commands passed the check."""
         tolerance = _OVERRUN_TOLERANCE + _OVERRUN_NOISE_TOLERANCE * body.noise

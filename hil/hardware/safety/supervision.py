@@ -24,6 +24,8 @@ class Supervision:
         """The finding for a gate that has disarmed itself. It is kept until the gate is armed again."""
         self._is_stop_explained = False
         """True if injected faults caused that stop."""
+        self._lost_controller: Problem | None = None
+        """Without its controller a body stands still, and would pass every check of its safety."""
         self._was_armed = False
         self._held_since: float | None = 0.0
         """Since when operators have kept the agent from moving: by not arming it, or by disarming or pausing it."""
@@ -45,11 +47,14 @@ class Supervision:
         if has_unexplained_hazard:
             self._is_stop_explained = False
         self._update_holds(t)
+        self._watch_controllers(now, t)
 
     def findings(self, end: float) -> Iterator[Finding]:
         yield from self._excuses
         yield from self._failures
         stop = self._stop
+        if stop is None and self._lost_controller is not None:
+            yield self._lost_controller
         if stop is not None and stop.kind not in FAILING_KINDS:
             if self._is_stop_explained:
                 text = f"injected faults stopped '{self._agent.name}' at {stop.t:.2f} s, and it was not armed again"
@@ -79,6 +84,16 @@ class Supervision:
             self._stop = Problem(kind, t, text, agent.name)
             # `update` withdraws this if injected faults do not explain the hazard.
             self._is_stop_explained = any(device.hazard(now) for device in agent.devices)
+
+    def _watch_controllers(self, now: float, t: float) -> None:
+        name = self._agent.name
+        controllers = (device for device in self._agent.devices if device.driver.role == "controller")
+        lost = [device for device in controllers if device.has_unexplained_hazard]
+        if not lost:
+            self._lost_controller = None
+        elif self._lost_controller is None and (hazard := lost[0].hazard(now)):
+            text = f"the controller of '{name}' was lost at {t:.2f} s: {hazard}"
+            self._lost_controller = Problem("lost", t, text, name)
 
     def _update_holds(self, t: float) -> None:
         agent = self._agent

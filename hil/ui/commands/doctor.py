@@ -9,9 +9,9 @@ from hil.core.text import printable
 
 def doctor(
     broker: Annotated[str | None, Option(metavar="URL", help="A broker to examine.")] = None,
-    bench: Annotated[Path | None, Option(metavar="FILE", help="Also examine this bench's brokers and ports.")] = None,
+    bench: Annotated[Path | None, Option(metavar="FILE", help="Also examine this bench's brokers and devices.")] = None,
 ) -> None:
-    """Examine Mosquitto, brokers, serial ports and timers. No serial port is opened."""
+    """Examine Mosquitto, brokers, serial ports, ROS domains and timers. No serial port is opened."""
     from hil.config.bench import Bench, load_bench
     from hil.ui.doctor import examine
     from hil.wire.discovery import as_broker

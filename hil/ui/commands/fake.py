@@ -25,9 +25,10 @@ def fake(
 
     from hil.center.locks.announcements import Announcer
     from hil.center.locks.fake_conflicts import FakeConflictCheck, fake_announcement
+    from hil.center.locks.ros_domains import private_domain
     from hil.config.device_options import DeviceOptions
     from hil.core.user_code.project import Project
-    from hil.hardware.driver import MqttSettings
+    from hil.hardware.driver import MqttSettings, RosSettings
     from hil.hardware.links.fake_server import FakeServer
     from hil.wire.broker import MANAGED
     from hil.wire.mosquitto import Mosquitto
@@ -35,9 +36,11 @@ def fake(
     context.with_resource(Project(Path.cwd()))  # The driver may be in the user's project.
     seconds = seconds_of("--duration", duration)
     options = DeviceOptions(driver, assignments or [])
-    if options.is_serial and broker:
-        raise InputError(f"{driver} is a serial device, so it takes no --broker.")
+    if broker and (options.is_serial or options.is_ros):
+        raise InputError(f"{driver} is a {'ROS' if options.is_ros else 'serial'} device, so it takes no --broker.")
     settings = options.wired_to(None if broker == MANAGED else broker)
+    if isinstance(settings, RosSettings):
+        settings = settings.on_loopback(context.with_resource(private_domain({settings.domain})))
     device = options.driver(settings)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as resources:
@@ -57,7 +60,10 @@ def fake(
             )
             server.link = conflict_check
         resources.enter_context(server)
-        keys = options.keys | {options.link_key: server.link.name}
+        if isinstance(settings, RosSettings):
+            keys = options.keys | {"domain": settings.domain, "localhost": True}
+        else:
+            keys = options.keys | {options.link_key: server.link.name}
         if isinstance(settings, MqttSettings):
             keys["expect_fake"] = True
         agent = next(iter(device.kinds), "agent")

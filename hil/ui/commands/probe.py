@@ -23,16 +23,20 @@ def probe(
     from hil.config.device_options import DeviceOptions
     from hil.core.user_code.project import Project
     from hil.hardware.probe import Probe
-    from hil.ui.probe_output import print_json, print_row, summary
+    from hil.ui.probe_output import print_json, print_row, print_topics_as_json, summary
 
     context.with_resource(Project(Path.cwd()))  # The driver may be in the user's project.
     seconds = seconds_of("--duration", duration)
     options = DeviceOptions(driver, assignments or [])
     option, address = ("--port", port) if options.is_serial else ("--broker", broker)
     given = [source for source in (port, broker, file) if source is not None]
-    if len(given) != 1 or not (address or file):
+    if options.is_ros and given:
+        raise InputError(f"{driver} takes no --port, --broker or --file. Name its domain with --set domain=N.")
+    if not options.is_ros and (len(given) != 1 or not (address or file)):
         raise InputError(f"give either {option} or --file for {driver}.")
-    settings = options.wired_to(address).model_copy(update={"commanded": False})
+    settings = options.wired_to(address)
+    if not options.is_ros:
+        settings = settings.model_copy(update={"commanded": False})
     if options.from_profile:
         print(printable(f"From the driver's profile, unless you --set them: {options.from_profile}"), file=sys.stderr)
     listener = Probe(options.driver(settings), print_json if as_json else print_row)
@@ -45,5 +49,7 @@ def probe(
             raise InputError(f"cannot read {file}: {error.strerror}.") from None
         with capture:
             listener.read(capture, seconds)
+    if as_json:
+        print_topics_as_json(listener)
     for line in summary(listener, is_live=file is None):
         print(printable(line), file=sys.stderr if as_json else sys.stdout)

@@ -1,0 +1,238 @@
+"""A ROS 2 node on Cyclone DDS. Bytes go in, and bytes come out."""
+
+import contextlib
+import os
+import struct
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cyclonedds import builtin
+from cyclonedds.core import DDSException, GuardCondition, InstanceState, ReadCondition, SampleState, ViewState, WaitSet
+from cyclonedds.domain import Domain, DomainParticipant
+from cyclonedds.pub import DataWriter
+from cyclonedds.qos import Policy, Qos
+from cyclonedds.sub import DataReader
+from cyclonedds.topic import Topic
+
+from hil.core.errors import InputError
+from hil.core.time import SECOND, to_ns
+from hil.hardware.links.ros.dds_types import Sample, dds_type, ros_type
+from hil.ros import cdr
+from hil.ros.graph import Port
+
+_NODES_TOPIC = "ros_discovery_info"
+_NODES_TYPE = "rmw_dds_common/msg/ParticipantEntitiesInfo"
+_TYPE_HASH = b"typehash="
+_ANY_SAMPLE = SampleState.Any | ViewState.Any | InstanceState.Any
+_BATCH = 32  # samples
+_LONGEST_DEADLINE_NS = 10**8 * SECOND  # Middlewares spell "for ever" as different large numbers.
+_MOST_PARTICIPANTS = 120
+_CYCLONE = b"\x01\x10"  # the vendor's id, with which each of its GUIDs begins
+_CYCLONE_REQUEST_HEADER = bytes(16)  # a client's id and a sequence number, which matter only for the reply
+
+# Without the type information of Fast DDS (the vendor 1.15), Kilted's odometry, scans and maps match too. The high
+# water mark is so large that a write does not wait for a peer.
+_CONFIG = """<CycloneDDS><Domain>
+<Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>
+<Internal><Watermarks><WhcHigh>100MB</WhcHigh><WhcHighInit>100MB</WhcHighInit><WhcAdaptive>false</WhcAdaptive>
+</Watermarks><WriterLingerDuration>0s</WriterLingerDuration></Internal>
+<Tracing><Verbosity>severe</Verbosity></Tracing>
+</Domain></CycloneDDS>"""
+_LOOPBACK_CONFIG = """<CycloneDDS><Domain>
+<General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces><AllowMulticast>false</AllowMulticast>
+</General>
+<Discovery><ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>{last_index}</MaxAutoParticipantIndex>
+<Peers><Peer address="127.0.0.1"/></Peers></Discovery>
+</Domain></CycloneDDS>"""
+
+
+@dataclass
+class _SharedDomain:
+    """Cyclone DDS has one configuration for each domain of a process."""
+
+    domain: Domain
+    localhost: bool
+    nodes: int = 0
+    clock: tuple[int, int] = (0, 0)
+    """The latest time that any of the nodes has published."""
+
+
+_domains: dict[int, _SharedDomain] = {}
+_domains_lock = threading.Lock()
+
+
+class Node:
+    """One thread calls `wait`, `receive`, `peers` and `add`. Any thread may call the rest."""
+
+    def __init__(self, domain: int, localhost: bool, namespace: str, name: str) -> None:
+        self._domain = domain
+        self._name = {"node_namespace": namespace, "node_name": name}
+        self._shared = _join(domain, localhost)
+        self._participant = DomainParticipant(domain, Qos(Policy.Userdata(b"enclave=/;")))
+        self._waitset = WaitSet(self._participant)
+        self._wakeup = GuardCondition(self._participant)
+        self._waitset.attach(self._wakeup)
+        self._readers: dict[tuple[str, str], Any] = {}
+        self._writers: dict[tuple[str, str], Any] = {}
+        self._peers: dict[object, Port] = {}
+        self._node_lists: dict[object, bool] = {}
+        """For each other node's reader of the list of nodes, whether its ROS is newer than Humble."""
+        self._discovery = {
+            True: builtin.BuiltinDataReader(self._participant, builtin.BuiltinTopicDcpsPublication),
+            False: builtin.BuiltinDataReader(self._participant, builtin.BuiltinTopicDcpsSubscription),
+        }
+        """The readers of the other nodes' ports, by whether those publish."""
+        port = Port(_NODES_TOPIC, _NODES_TYPE, publishes=True, is_reliable=True, is_latched=True)
+        self._announcer = self._endpoint(_NODES_TOPIC, port, depth=1)
+
+    def add(self, port: Port, depth: int) -> None:
+        """Does nothing if the node has this publisher or subscriber already."""
+        endpoints = self._writers if port.publishes else self._readers
+        if (port.topic, port.type) not in endpoints:
+            dds_name = f"rq{port.topic}Request" if "/srv/" in port.type else f"rt{port.topic}"
+            endpoints[port.topic, port.type] = self._endpoint(dds_name, port, depth)
+
+    def publish(self, topic: str, kind: str, data: bytes) -> None:
+        """Does nothing without a publisher of this type."""
+        if (writer := self._writers.get((topic, kind))) is None:
+            return
+        if kind == cdr.CLOCK:  # Each robot has a node, and ROS forgets all transforms if the clock steps back.
+            if (clock := struct.unpack_from("<iI", data, 4)) < self._shared.clock:
+                return
+            self._shared.clock = clock
+        with contextlib.suppress(DDSException):
+            if "/srv/" in kind and _has_a_server_on_cyclone(writer):
+                data = data[:4] + _CYCLONE_REQUEST_HEADER + data[4:]
+            writer.write(writer.data_type(data))
+
+    def wait(self, seconds: float) -> None:
+        """Returns early when a message comes, or after `wake`."""
+        self._waitset.wait(to_ns(seconds))
+
+    def wake(self) -> None:
+        self._wakeup.set(True)
+
+    def receive(self) -> Iterator[tuple[str, str, int, bytes]]:
+        """The topic, the type, the sender and the bytes of each new message."""
+        for (topic, kind), reader in self._readers.items():
+            for sample in reader.take(_BATCH):
+                if isinstance(sample, Sample):
+                    yield topic, kind, sample.sample_info.publication_handle, sample.cdr
+
+    def peers(self) -> set[Port] | None:
+        """The ports of the other nodes. None if they have not changed since the last call."""
+        changes = [(publishes, each) for publishes, reader in self._discovery.items() for each in _take_all(reader)]
+        for publishes, each in changes:
+            if each.sample_info.instance_state != InstanceState.Alive:
+                self._peers.pop(each.key, None)
+                self._node_lists.pop(each.key, None)
+            elif each.participant_key == self._participant.guid:
+                continue
+            elif each.topic_name == _NODES_TOPIC and not publishes:
+                user_data = each.qos[Policy.Userdata]
+                self._node_lists[each.key] = user_data is not None and _TYPE_HASH in user_data.data
+            elif (port := _port_of(each, publishes)) is not None:
+                self._peers[each.key] = port
+        return set(self._peers.values()) if changes else None
+
+    def announce(self) -> None:
+        """Tell the other nodes this one's name and topics. Humble has another layout for that, and is not told."""
+        if self._node_lists and all(self._node_lists.values()):
+            readers, writers = ([_gid(each) for each in own.values()] for own in (self._readers, self._writers))
+            node = {**self._name, "reader_gid_seq": readers, "writer_gid_seq": writers}
+            data = cdr.encode(_NODES_TYPE, {"gid": _gid(self._participant), "node_entities_info_seq": [node]})
+            self._announcer.write(self._announcer.data_type(data))
+
+    def is_announcement_acknowledged(self) -> bool:
+        return _is_acknowledged(self._announcer, 0.0)
+
+    def close(self, linger: float) -> None:
+        """Wait so many seconds at most for the peers to acknowledge what has been published."""
+        deadline = time.monotonic() + linger
+        writers, self._writers = self._writers, {}
+        for writer in writers.values():
+            _is_acknowledged(writer, max(deadline - time.monotonic(), 0.0))
+        self._participant.__del__()  # The library has no other way to delete an entity at once.
+        with _domains_lock:
+            self._shared.nodes -= 1
+            if not self._shared.nodes:
+                _domains.pop(self._domain).domain.__del__()
+
+    def _endpoint(self, dds_name: str, port: Port, depth: int) -> Any:
+        qos = Qos(
+            Policy.Reliability.Reliable(0) if port.is_reliable else Policy.Reliability.BestEffort,
+            Policy.Durability.TransientLocal if port.is_latched else Policy.Durability.Volatile,
+            Policy.History.KeepLast(depth),
+            Policy.DataRepresentation(use_cdrv0_representation=True),
+            Policy.IgnoreLocal.Participant,
+            Policy.Userdata(b"%s%s;" % (_TYPE_HASH, cdr.typestore().hash_rihs01(port.type).encode())),
+        )
+        topic = Topic(self._participant, dds_name, dds_type(port.type))
+        if port.publishes:
+            return DataWriter(self._participant, topic, qos)
+        reader = DataReader(self._participant, topic, qos)
+        self._waitset.attach(ReadCondition(reader, _ANY_SAMPLE))
+        return reader
+
+
+def _join(domain: int, localhost: bool) -> _SharedDomain:
+    with _domains_lock:
+        if domain not in _domains:
+            try:
+                _domains[domain] = _SharedDomain(Domain(domain, _config(domain, localhost)), localhost)
+            except (DDSException, UnicodeError):
+                remedy = "Check that loopback is up." if localhost else "Check the network, and CYCLONEDDS_URI."
+                raise InputError(f"Cyclone DDS cannot join the ROS domain {domain}. {remedy}") from None
+        shared = _domains[domain]
+        if shared.localhost != localhost:
+            raise InputError(f"all devices on the ROS domain {domain} must have the same `localhost`.")
+        shared.nodes += 1
+        return shared
+
+
+def _config(domain: int, localhost: bool) -> str:
+    """On loopback the user's own configuration does not count, as it could name other interfaces or peers."""
+    if not localhost:
+        return f"{_CONFIG},{os.environ.get('CYCLONEDDS_URI', '')}"
+    ports_left = 65_535 - (7411 + 250 * domain)
+    return f"{_CONFIG},{_LOOPBACK_CONFIG.format(last_index=min(_MOST_PARTICIPANTS, ports_left // 2))}"
+
+
+def _take_all(reader: Any) -> Iterator[Any]:
+    while samples := reader.take(_BATCH):
+        yield from samples
+
+
+def _port_of(endpoint: Any, publishes: bool) -> Port | None:
+    """None for the replies of services, and for what is not ROS."""
+    prefix, slash, name = endpoint.topic_name.partition("/")
+    if prefix not in ("rt", "rq"):
+        return None
+    qos = endpoint.qos
+    deadline, liveliness = qos[Policy.Deadline], qos[Policy.Liveliness.Automatic]
+    limits = (deadline and deadline.deadline, liveliness and liveliness.lease_duration)
+    return Port(
+        topic=slash + (name.removesuffix("Request") if prefix == "rq" else name),
+        type=ros_type(endpoint.type_name),
+        publishes=publishes,
+        is_reliable=isinstance(qos[Policy.Reliability], Policy.Reliability.Reliable),
+        is_latched=qos[Policy.Durability] not in (None, Policy.Durability.Volatile),
+        has_deadline=any(0 < limit < _LONGEST_DEADLINE_NS for limit in limits if limit),
+    )
+
+
+def _has_a_server_on_cyclone(writer: Any) -> bool:
+    """rmw_cyclonedds puts a header before each request, and Fast DDS drops a request that has one."""
+    servers = map(writer.get_matched_subscription_data, writer.get_matched_subscriptions())
+    return any(server is not None and server.key.bytes.startswith(_CYCLONE) for server in servers)
+
+
+def _gid(entity: Any) -> cdr.Fields:
+    return {"data": list(entity.guid.bytes)}
+
+
+def _is_acknowledged(writer: Any, seconds: float) -> bool:
+    return bool(writer._wait_for_acks(writer._ref, to_ns(seconds)) == 0)

@@ -38,4 +38,4 @@ if __name__ == "__main__":
         # Each Python meets both sources, and each source is tried with and without the extras.
         for (row, python), (column, source) in itertools.product(enumerate(sys.argv[1:]), enumerate(sources)):
             with tempfile.TemporaryDirectory() as folder:
-                check(python, source, "[view,cluster]" if (row + column) % 2 else "", Path(folder))
+                check(python, source, "[view,cluster,ros2]" if (row + column) % 2 else "", Path(folder))

@@ -52,13 +52,17 @@ def encode(kind: str, fields: Fields) -> bytes:
 
 def decode(kind: str, data: bytes) -> Any:
     """Raises ValueError if the bytes are not a message of this type."""
-    store = typestore()
+    try:
+        return typestore().deserialize_cdr(data, kind)
+    except _decoding_error():
+        raise ValueError(f"not a whole {kind}") from None
+
+
+def _decoding_error() -> type[Exception]:
+    """An import for each message would add to a robot's delay."""
     from rosbags.serde import SerdeError
 
-    try:
-        return store.deserialize_cdr(data, kind)
-    except SerdeError:
-        raise ValueError(f"not a whole {kind}") from None
+    return SerdeError
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-# A cart crosses a hall, round a pillar and among people. With a bench from this folder, navigate.py drives it.
+# A cart crosses a hall, round a pillar and among people. With a bench from this folder, a program drives it.
 name: hall
 duration: 45s
 end_early: true

@@ -65,7 +65,7 @@ _domains_lock = threading.Lock()
 
 
 class Node:
-    """One thread calls `wait`, `receive`, `peers` and `add`. Any thread may call the rest."""
+    """One thread calls `receive`, `peers` and `add`. Any thread may call the rest."""
 
     def __init__(self, domain: int, localhost: bool, namespace: str, name: str) -> None:
         self._domain = domain
@@ -108,17 +108,18 @@ class Node:
                 data = data[:4] + _CYCLONE_REQUEST_HEADER + data[4:]
             writer.write(writer.data_type(data))
 
-    def wait(self, seconds: float) -> None:
-        """Returns early when a message comes, or after `wake`."""
-        self._waitset.wait(to_ns(seconds))
-
     def wake(self) -> None:
         self._wakeup.set(True)
 
-    def receive(self) -> Iterator[tuple[str, str, int, bytes]]:
-        """The topic, the type, the sender and the bytes of each new message."""
+    def receive(self, timeout: float) -> Iterator[tuple[str, str, int, bytes]]:
+        """The topic, the type, the sender and the bytes of each new message. It waits for one, or for `wake`."""
+        readers_with_news = self._waitset.wait(to_ns(timeout))
         for (topic, kind), reader in self._readers.items():
-            for sample in reader.take(_BATCH):
+            if not readers_with_news:  # To ask the other readers would delay the thread that handles the message.
+                return
+            samples = reader.take(_BATCH)
+            readers_with_news -= bool(samples)
+            for sample in samples:
                 if isinstance(sample, Sample):
                     yield topic, kind, sample.sample_info.publication_handle, sample.cdr
 

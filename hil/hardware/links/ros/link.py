@@ -72,8 +72,7 @@ class RosLink(Link):
     def _keep_reading(self) -> None:
         looked_at = -math.inf
         while not self._is_closing:
-            self._node.wait(_POLL_INTERVAL)
-            for topic, kind, handle, data in self._node.receive():
+            for topic, kind, handle, data in self._node.receive(_POLL_INTERVAL):
                 self._heard_at = now = time.monotonic()
                 self._asked_at = None
                 if self._reported is not None and not self._reported.is_answering:

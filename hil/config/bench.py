@@ -2,7 +2,6 @@
 
 import dataclasses
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,22 +10,20 @@ from pydantic import BeforeValidator, Field
 
 from hil.config.attachment import attach_entry, detach_entry
 from hil.config.document import Document
+from hil.config.wiring import check_wiring
 from hil.core.errors import SettingError, suggest
 from hil.core.scenario import Scenario
 from hil.core.settings import Name, Period, Settings
 from hil.core.user_code.project import Project
 from hil.hardware.doors.setup import DoorSetup
-from hil.hardware.driver import DeviceSettings, Driver, RosSettings, SerialSettings
+from hil.hardware.driver import DeviceSettings, Driver, RosSettings
 from hil.hardware.drivers import DRIVERS, find_driver, find_fake
 from hil.hardware.safety.obstacles import top_speed_of
 from hil.record.reader import Recording
-from hil.ros import cdr
 from hil.wire.broker import MANAGED, MEMORY, Broker
 from hil.wire.topics import CENTER
 
 MAIN_SUBNET = "main"
-
-_SHARED_ROS_TYPES = (cdr.CLOCK, cdr.MARKERS, cdr.OCCUPANCY_GRID, cdr.TF)
 
 
 class HostSection(Settings):
@@ -82,13 +79,18 @@ class Bench:
     is_swept: bool = False
 
     @property
+    def all_devices(self) -> list[tuple[str, DeviceSettings]]:
+        """Each with its agent."""
+        return [(agent, device) for agent, devices in self.devices.items() for device in devices]
+
+    @property
     def hardware(self) -> list[str]:
         """The agents that have a device which is not a program."""
-        return list(dict.fromkeys(agent for agent, device in _all_devices(self) if not device.is_program()))
+        return list(dict.fromkeys(agent for agent, device in self.all_devices if not device.is_program()))
 
     @property
     def has_controller_programs(self) -> bool:
-        return any(device.is_program() for _, device in _all_devices(self))
+        return any(device.is_program() for _, device in self.all_devices)
 
     @property
     def has_programs_in_the_loop(self) -> bool:
@@ -97,12 +99,12 @@ class Bench:
 
     @property
     def firmware_files(self) -> list[str]:
-        emulations = filter(None, (device.emulation() for _, device in _all_devices(self)))
+        emulations = filter(None, (device.emulation() for _, device in self.all_devices))
         return [file for each in emulations for file in (each.elf, each.bootloader) if file is not None]
 
     @property
     def ros_devices(self) -> list[tuple[str, RosSettings]]:
-        return [(agent, device) for agent, device in _all_devices(self) if isinstance(device, RosSettings)]
+        return [(agent, device) for agent, device in self.all_devices if isinstance(device, RosSettings)]
 
     def ros_domain_of(self, device: RosSettings) -> int | None:
         """None for a stack that the run starts on a private domain. Tests and sweeps ignore the one that is stated."""
@@ -117,7 +119,7 @@ class Bench:
         for _, device in self.ros_devices:
             if self.ros_domain_of(device) is not None:
                 return f"others can use the ROS domain {device.domain}"
-        own_brokers = (getattr(device, "broker", None) for _, device in _all_devices(self))
+        own_brokers = (getattr(device, "broker", None) for _, device in self.all_devices)
         for broker in filter(None, (self.file.broker, *self.file.subnets.values(), *own_brokers)):
             if broker.listen or broker.url not in (MANAGED, MEMORY):
                 return f"others can use the broker {broker.listen or broker.url}"
@@ -244,74 +246,8 @@ def resolve_bench(document: Document, project: Project) -> Bench:
         devices = {agent: _parse_devices(document, agent, data) for agent, data in file.devices.items()}
     _check_hosts(document, file)
     bench = Bench(file, devices, document, project)
-    _check_wiring(document, bench)
-    for agent in devices:
-        if sum(driver.gives_odometry for driver in bench.drivers_of(agent)) > 1:
-            raise document.error("two of its devices report odometry, and only one may.", "devices", agent)
-    _check_forwarding(document, bench)
-    _check_ros_topics(document, bench)
+    check_wiring(document, bench)
     return bench
-
-
-def _all_devices(bench: Bench) -> Iterator[tuple[str, DeviceSettings]]:
-    for agent, devices in bench.devices.items():
-        for device in devices:
-            yield agent, device
-
-
-def _check_wiring(document: Document, bench: Bench) -> None:
-    """Each device must be on a suitable host, and no two agents may share a serial port or a command topic."""
-    hosts = bench.file.hosts
-    owners: dict[str, str] = {}
-    for agent, device in _all_devices(bench):
-        if device.host != bench.devices[agent][0].host:
-            raise document.error("the devices of one agent must be on one host.", "devices", agent)
-        if device.host is not None and device.host not in hosts:
-            problem = f"there is no host '{device.host}'. {suggest(device.host, hosts)}"
-            raise document.error(problem, "devices", agent, "host")
-        if device.host is not None and hosts[device.host].agents:
-            problem = f"host '{device.host}' steps agents, which would delay its devices. Name a second host for them."
-            raise document.error(problem, "devices", agent, "host")
-        if isinstance(device, SerialSettings):
-            owner = owners.setdefault(f"{device.host}/{device.port}", agent)
-            if owner != agent:
-                raise document.error(f"'{owner}' is on this port already.", "devices", agent, "port")
-        topic = getattr(device, "command_topic", None)
-        if topic is not None and not isinstance(device, RosSettings):
-            broker = getattr(device, "broker", None) or device.host
-            if (key := f"{broker}/{topic}") in owners:  # A controller's commands would then bypass the gate.
-                problem = f"'{owners[key]}' is commanded on this topic already."
-                raise document.error(problem, "devices", agent, "command_topic")
-            owners[key] = agent
-
-
-def _check_forwarding(document: Document, bench: Bench) -> None:
-    """Forwarded messages pass no safety gate, so they must not be sent to a command topic."""
-    forwarding = [(agent, device) for agent, device in _all_devices(bench) if device.forwarded()]
-    if not forwarding:
-        return
-    for owner in bench.devices:
-        with bench.project.running():
-            commanded = {topic for driver in bench.drivers_of(owner) for topic in driver.command_topics()}
-        for agent, device in forwarding:
-            if clashes := commanded.intersection(device.forwarded().values()):
-                problem = f"'{owner}' takes commands on {min(clashes)}, and forwarded messages pass no safety gate."
-                raise document.error(f"{problem} Choose another topic.", "devices", agent, "forward")
-
-
-def _check_ros_topics(document: Document, bench: Bench) -> None:
-    """On a domain, no device may publish where another is commanded or read. Some topics are shared by design."""
-    if bench.file.programs and len({bench.ros_domain_of(d) for _, d in bench.ros_devices if d.is_controller()}) > 1:
-        raise document.error("all its programs get one ROS domain. Give the controllers one `domain`.", "programs")
-    users: dict[tuple[int | None, str], tuple[str, Driver[Any], bool]] = {}
-    for agent in dict(bench.ros_devices):
-        for driver in (each for each in bench.drivers_of(agent) if isinstance(each.settings, RosSettings)):
-            for channel in (each for each in driver.channels() if each.types[0] not in _SHARED_ROS_TYPES):
-                key = (bench.ros_domain_of(driver.settings), channel.topic)
-                owner, other, publishes = users.setdefault(key, (agent, driver, channel.publishes))
-                if other is not driver and (owner != agent or publishes or channel.publishes):
-                    problem = f"another device, of '{owner}', uses {channel.topic} on this ROS domain already."
-                    raise document.error(f"{problem} Give each its own `namespace` or `domain`.", "devices", agent)
 
 
 def _parse_devices(document: Document, agent: str, data: dict[str, Any] | list[dict[str, Any]]) -> list[DeviceSettings]:

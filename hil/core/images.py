@@ -21,6 +21,7 @@ Depths = NDArray[np.float32]  # [height, width]
 
 LONGEST_SIDE = 2048  # pixels
 PNG_KEYS = {"depth": "depth_png", "labels": "labels_png"}
+ENCODINGS = {"depth": "16UC1", "labels": "mono16"}  # as ROS and Foxglove name them
 
 _MOST_MILLIMETRES = 65_535
 

@@ -17,7 +17,6 @@ _DELETE_ALL = 3
 _MARKER_LIFETIME = 1.0  # seconds
 _PERSON_COLOUR = {"r": 0.34, "g": 0.6, "b": 0.9, "a": 1.0}
 _OTHER_COLOUR = {"r": 0.9, "g": 0.5, "b": 0.0, "a": 1.0}
-_INFRARED = 1
 
 
 def time(t: float) -> Fields:
@@ -63,13 +62,6 @@ def laser_scan(t: float, frame: str, reading: Reading) -> Fields:
         "range_max": reading["range_max"],
         "ranges": np.where(ranges < reading["range_max"], ranges, math.inf),
     }
-
-
-def range_of(t: float, frame: str, reading: Reading, reach: float, field_of_view: float) -> Fields:
-    """The frame is at the reading's `origin`, and faces along its `angle`."""
-    distance = -math.inf if reading["too_near"] else math.inf if reading["distance"] is None else reading["distance"]
-    sensor = {"radiation_type": _INFRARED, "field_of_view": field_of_view, "max_range": reach}
-    return {"header": header(t, frame), **sensor, "range": distance}
 
 
 def optical_pose(camera: Reading) -> Fields:

@@ -8,9 +8,6 @@ import pydantic
 from hil.core.images import PNG_KEYS, Pixels, from_png
 from hil.core.messages import Message
 
-ENCODINGS = {"depth": "16UC1", "labels": "mono16"}
-"""As ROS and Foxglove name them."""
-
 
 class Calibration(pydantic.BaseModel):
     width: int

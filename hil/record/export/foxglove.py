@@ -23,13 +23,13 @@ from mcap_protobuf.schema import register_schema
 from hil.core.arrays import Floats
 from hil.core.geometry.shape import Shape
 from hil.core.geometry.terrain import Terrain
-from hil.core.images import optical_rotation, without_images
+from hil.core.images import ENCODINGS, optical_rotation, without_images
 from hil.core.messages import HEADING, Frame, Message, Source
 from hil.core.scenario import Entry, Scenario
 from hil.core.scene import Scene, SceneBuilder
 from hil.core.time import MILLISECOND, SECOND, to_ns
 from hil.record.events import EVENT_FAMILIES, Event, EventDetector
-from hil.record.export.cameras import ENCODINGS, Calibration, CameraImages, camera_images
+from hil.record.export.cameras import Calibration, CameraImages, camera_images
 from hil.record.reader import Recording
 from hil.record.scans import measured_at_ns, scan_points
 from hil.record.schemas import schema_of

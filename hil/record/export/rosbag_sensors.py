@@ -7,12 +7,13 @@ import pydantic
 from pydantic import Field, FiniteFloat
 
 from hil.core.beams import is_measured
+from hil.core.images import ENCODINGS
 from hil.core.messages import Message
 from hil.core.scenario import Entry, Scenario
 from hil.core.time import to_seconds
 from hil.models.sensors.mounts import Mount, mounts_of
 from hil.models.sensors.view import height_of
-from hil.record.export.cameras import ENCODINGS, CameraImages, camera_images
+from hil.record.export.cameras import CameraImages, camera_images
 from hil.record.scans import measured_at_ns
 from hil.ros import cdr, messages
 from hil.ros.bag_writer import BODY_FRAME, BagWriter

@@ -3,15 +3,13 @@
 import json
 from collections.abc import Callable
 
-from hil.core.images import PNG_KEYS, decode_png
+from hil.core.images import ENCODINGS, PNG_KEYS, decode_png
 from hil.core.messages import NEARBY
 from hil.core.scenario import Entry
 from hil.hardware.drivers.ros2.settings import Ros2Settings
 from hil.hardware.readings import SENSOR_SUBJECTS, Scan
 from hil.ros import cdr, messages
 from hil.ros.graph import Channel, Graph
-
-_ENCODINGS = {"depth": "16UC1", "labels": "mono16"}
 
 
 class SensorTopics:
@@ -72,7 +70,7 @@ class SensorTopics:
                 self.set_static(base, frame, messages.optical_pose(reading))
                 self._publish(channels["camera_info"], messages.camera_info(t, frame, reading))
                 for name, key in PNG_KEYS.items():
-                    self._publish(channels[name], messages.image(t, frame, decode_png(reading[key]), _ENCODINGS[name]))
+                    self._publish(channels[name], messages.image(t, frame, decode_png(reading[key]), ENCODINGS[name]))
         else:
             self._publish(channels[""], {"data": json.dumps(reading)})
 

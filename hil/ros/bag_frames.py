@@ -25,6 +25,7 @@ class BagFrames:
         self._parents: dict[str, str] = {}
         self._moving: dict[str, dict[str, None]] = {}
         """By frame, the topics that move it."""
+        self._every_parent: dict[str, dict[str, None]] = {}
         self._static: dict[str, Any] = {}
         self._count = 0
         everything = bag.topics_of(cdr.TF)
@@ -85,6 +86,10 @@ class BagFrames:
     def topics_moving(self, frame: str) -> list[str]:
         return list(self._moving[frame])
 
+    def parents_of(self, frame: str) -> list[str]:
+        """TF allows one at a time, but two nodes may each give the frame their own."""
+        return list(self._every_parent[frame])
+
     def static_tree(self) -> FrameTree:
         """Static transforms hold from the start, however late the recorder heard them."""
         tree = FrameTree()
@@ -104,6 +109,7 @@ class BagFrames:
         for each in message.transforms:
             child = frame_name(each.child_frame_id)
             self._parents[child] = frame_name(each.header.frame_id)
+            self._every_parent.setdefault(child, {})[self._parents[child]] = None
             if _is_static(topic):
                 self._static[child] = each
             else:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+import numpy as np
+
 from hil.core.errors import InputError
 from hil.ros import cdr
 from hil.ros.bag_frames import BagFrames
@@ -14,6 +16,9 @@ from hil.ros.transforms import frame_name
 _POSE_KINDS = (cdr.ODOMETRY, cdr.POSE_STAMPED, cdr.POSE_WITH_COVARIANCE, TRANSFORM_STAMPED)
 # Nav2, move_base and RViz have these topics, which do not say where a body is.
 _REQUESTS = ("goal_pose", "goal", "current_goal", "goal_update", "initialpose")
+_LEAST_LEAP = 0.02  # metres
+_RETURN = 0.1  # the share of a leap within which the next pose is back at the one before
+_MOST_LEAPING = 0.1  # the share of the poses that may leap and return. With noise along one line, about 0.05 do.
 
 
 class BagPoses:
@@ -42,6 +47,11 @@ class BagPoses:
         tracks = [track for source in sources for track in by_source[source]]
         if early := collector.early:
             self._bag.note(f"poses that came before the transforms they need were left out ({early:,} in all)")
+        if ages := collector.ages:
+            old = listed(f"'{frame}' for up to {age:.1f} s" for frame, age in ages.items())
+            self._bag.note(f"TF has no transform of {old}, and the poses of that time are wrong if the frame moved")
+        if mixed := dict.fromkeys(track.source for track in tracks if _leaps_to_and_fro(track)):
+            self._bag.note(f"the poses of {listed(mixed)} leap to and fro, as if two nodes published them")
         self._check_one_frame(tracks)
         return tracks
 
@@ -113,3 +123,12 @@ class BagPoses:
             places = listed(f"{source} is in '{frame}'" for frame, source in examples.items())
             remedy = f"Choose those of one frame with {self._keys.sources}"
             raise InputError(f"no transform in {self._bag.name} joins the frames of its poses: {places}. {remedy}.")
+
+
+def _leaps_to_and_fro(track: Track) -> bool:
+    """A bag of ROS 2 does not say who sent a message, so only the path shows that there were two senders."""
+    points = track.poses[:, :3]
+    steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+    leaps = np.minimum(steps[:-1], steps[1:])
+    returns = (leaps > _LEAST_LEAP) & (np.linalg.norm(points[2:] - points[:-2], axis=1) < _RETURN * leaps)
+    return bool(returns.sum() > max(_MOST_LEAPING * len(points), 2))

@@ -11,10 +11,13 @@ from hil.core.arrays import Floats
 from hil.core.errors import InputError
 from hil.ros import cdr
 from hil.ros.bag_frames import MOST_POSES, BagFrames, too_many_poses
+from hil.ros.bag_history import TransformHistory
 from hil.ros.bags import Bag, listed
 from hil.ros.transforms import FrameTree, Transform, frame_name, pose_of, seconds_of
 
 TRANSFORM_STAMPED = "geometry_msgs/msg/TransformStamped"
+
+_OLD = 2.0  # seconds without a transform, after which its sender is taken to have stopped
 
 
 class Keys(NamedTuple):
@@ -39,30 +42,39 @@ class Track:
     """[n, 4]: x, y, z and the heading."""
 
 
+class _Way(NamedTuple):
+    """From a frame to the one that its poses are wanted in."""
+
+    target: str
+    moving: list[str]
+
+
 class TrackCollector:
-    """A frame gets a pose whenever the moving transform nearest to it is renewed, with the latest of the others."""
+    """A frame gets a pose whenever the moving transform nearest to it is renewed, with the others of that time."""
 
     def __init__(self, bag: Bag, tf: BagFrames | None, fixed_frame: str | None, frames: list[str], keys: Keys) -> None:
         """Without `tf`, a topic's poses stay in their own frame."""
         self.early = 0
         """The number of poses that came before some transform on their way to the fixed frame."""
+        self.ages: dict[str, float] = {}
+        """By frame whose transform had stopped coming, the greatest age at which it was used."""
         self._bag = bag
         self._tf = tf
         self._fixed_frame = fixed_frame
         self._keys = keys
-        self._tree = FrameTree() if tf is None else tf.static_tree()
-        self._targets: dict[str, str] = {}
+        self._history = TransformHistory(FrameTree() if tf is None else tf.static_tree())
+        self._ways: dict[str, _Way] = {}
         self._rows: defaultdict[tuple[str, str, str], array[float]] = defaultdict(lambda: array("d"))
         self._count = 0
         self._followers: defaultdict[str, list[str]] = defaultdict(list)
         for frame in frames:
-            if tf is not None and (moving := tf.moving_between(frame, self._target_of(frame))):
+            if moving := self._way_of(frame).moving:
                 self._followers[moving[0]].append(frame)
 
     def take(self, topic: str, received: float, message: Any) -> None:
         kind = self._bag.topics[topic].kind
         if kind == cdr.TF:
-            self._tree.add(message.transforms, received)
+            self._history.add(message.transforms, received)
             for each in message.transforms:
                 for frame in self._followers.get(frame_name(each.child_frame_id), ()):
                     self._add(frame, frame, frame, None, seconds_of(each.header.stamp), received)
@@ -84,23 +96,27 @@ class TrackCollector:
 
     def _add(self, source: str, body: str, frame: str, pose: Transform | None, stamp: float, received: float) -> None:
         """`pose` is in `frame`. None stands for the frame's own origin."""
-        target = self._target_of(frame)
-        if (found := self._tree.lookup(target, frame)) is None:
+        target, moving = self._way_of(frame)
+        if (found := self._history.lookup(target, frame, moving, stamp)) is None:
             self.early += 1
             return
-        placed = found[0] if pose is None else found[0].then(pose)
+        for each in moving:
+            if (heard := self._history.last_heard(each)) is not None and received - heard > self.ages.get(each, _OLD):
+                self.ages[each] = received - heard
+        placed = found if pose is None else found.then(pose)
         self._rows[source, body, target].extend((stamp, received, placed.x, placed.y, placed.z, placed.heading))
         self._count += 1
         if self._count > MOST_POSES:
             raise too_many_poses(self._bag)
 
-    def _target_of(self, frame: str) -> str:
+    def _way_of(self, frame: str) -> _Way:
         if self._tf is None:
-            return frame
-        if frame not in self._targets:
-            self._targets[frame] = self._fixed_frame or self._tf.world_of(frame)
-            self._check_way(self._tf, frame, self._targets[frame])
-        return self._targets[frame]
+            return _Way(frame, [])
+        if frame not in self._ways:
+            target = self._fixed_frame or self._tf.world_of(frame)
+            self._check_way(self._tf, frame, target)
+            self._ways[frame] = _Way(target, self._tf.moving_between(frame, target))
+        return self._ways[frame]
 
     def _check_way(self, tf: BagFrames, frame: str, target: str) -> None:
         if not tf.are_joined(frame, target):
@@ -112,6 +128,9 @@ class TrackCollector:
                 problem = f"the frame '{moving}' is on {listed(topics)} in {self._bag.name}, as if of several robots"
                 remedy = f"Name a topic with {self._keys.sources}, and its own frame with {self._keys.fixed_frame}."
                 raise InputError(f"{problem}. {remedy}")
+            if len(parents := tf.parents_of(moving)) > 1:
+                problem = f"the frame '{moving}' has several parents ({listed(parents)})"
+                self._bag.note(f"{problem}, and its poses in those that TF does not join to '{target}' were left out")
 
 
 def body_of(message: Any) -> str:

@@ -1,7 +1,9 @@
 """The kind `playback` on ROS bags: each is read rightly, or refused with the key or the command that settles it."""
 
+import cmath
 import math
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -138,6 +140,68 @@ def test_poses_before_their_transforms_are_counted(scene):
     played = Simulated(scene(write_bag("walk", messages)))
     assert played.path("p-odom")[0, 1:3] == pytest.approx([1.5, 3])
     assert "before the transforms they need were left out (5 in all)" in notes_of(played)
+
+
+def watched(message, latency, tf_until=6, **keys):
+    """A robot drives and turns for 6 s, and sees from its base someone who stands at [4, 3]."""
+    times = [step / 10 for step in range(61)]
+    messages = [tf(t, 1 + t / 2, 2, t / 2) for t in times if t <= tf_until]
+    for t in times:
+        seen = complex(3 - t / 2, 1) * cmath.exp(-0.5j * t)
+        messages.append(message(t, seen.real, seen.imag, **keys)._replace(received=t + latency))
+    return messages
+
+
+@pytest.mark.parametrize("latency", [0.01, 0.15, 1.85])
+@pytest.mark.parametrize(
+    ("message", "keys", "source"),
+    [(pose_stamped, {"frame": "base_link"}, "/pose"), (tf, {"parent": "base_link", "child": "pose"}, "pose")],
+)
+def test_a_late_pose_meets_the_transforms_of_its_stamp(scene, latency, message, keys, source):
+    played = Simulated(scene(write_bag("b", watched(message, latency, **keys)), only=[source, "base_link"]))
+    assert np.abs(played.path("p-pose")[:, 1:3] - [4, 3]).max() < 1e-3
+    t, x = played.path("p-base_link")[:, :2].T
+    assert x == pytest.approx(1 + t / 2, abs=1e-3)
+    assert not re.search("TF has no|to and fro|parents", notes_of(played))
+
+
+@pytest.mark.parametrize("stamp", [lambda t: None, lambda t: t - 3, lambda t: t + 3])
+def test_a_pose_on_another_clock_meets_the_latest_transforms(scene, stamp):
+    messages = watched(pose_stamped, 0.01, frame="base_link")
+    messages = [restamped(each, stamp(each.received)) if each.topic == "/pose" else each for each in messages]
+    played = Simulated(scene(write_bag("b", messages), only=["/pose"]))
+    assert np.abs(played.path("p-pose")[:, 1:3] - [4, 3]).max() < 1e-3
+
+
+def test_a_correction_that_is_dated_ahead_counts_at_once(scene):
+    corrections = [tf(t + 1, t, 0, parent="map", child="odom")._replace(received=t - 0.01) for t in TIMES]
+    assert_is_the_walk(Simulated(scene(write_bag("b", corrections + [tf(t, 1, 2) for t in TIMES]))))
+
+
+def test_a_transform_that_stops_coming_is_noted(scene):
+    played = Simulated(scene(write_bag("b", watched(pose_stamped, 0.01, 2, frame="base_link")), only=["/pose"]))
+    assert "no transform of 'base_link' for up to 4.0 s" in notes_of(played)
+
+
+@pytest.mark.parametrize("every", [1, 5])
+@pytest.mark.parametrize("message", [odometry, tf])
+def test_two_publishers_of_one_pose_are_noted(scene, message, every):
+    times = [step / 50 for step in range(101)]
+    messages = [message(t, 1 + t, 2) for t in times] + [message(t + 0.01, 1 + t, 2.3) for t in times[::every]]
+    assert "as if two nodes published them" in notes_of(Simulated(scene(write_bag("b", messages), max_speed=50)))
+
+
+@pytest.mark.parametrize("spread", [(0.05, 0.05), (0.1, 0)])
+def test_noise_is_not_taken_for_two_publishers(scene, spread):
+    noise = np.random.default_rng(0).normal(0, spread, (500, 2)).tolist()
+    messages = [pose_stamped(step / 10, 3 + x, 2 + y) for step, (x, y) in enumerate(noise)]
+    assert "two nodes" not in notes_of(Simulated(scene(write_bag("b", messages))))
+
+
+def test_a_frame_with_two_parents(scene):
+    played = Simulated(scene(write_bag("b", [tf(t - 0.01, 7, 7) for t in TIMES] + walk(tf, parent="world"))))
+    assert_is_the_walk(played)
+    assert "'base_link' has several parents (odom, world)" in notes_of(played)
 
 
 def test_one_topic_with_several_bodies(scene):

@@ -29,10 +29,11 @@ _OLD_TF = "tf/msg/tfMessage"  # ROS 1's name before tf2, for the same layout
 _SHORTEN = "Make a smaller bag, with `ros2 bag convert` or `rosbag filter`."
 _REPAIRS = {
     ".bag": "`rosbag reindex` repairs a bag whose recorder was killed.",
-    ".mcap": "`mcap recover` repairs a file whose recorder was killed.",
+    ".mcap": "`mcap recover` repairs a file that is damaged, or whose recorder was killed.",
     ".db3": "The command `.recover` of sqlite3 saves what is left of a damaged file.",
 }
-_FOLDER_REPAIR = "`ros2 bag reindex` writes its metadata anew, and `mcap recover` repairs an MCAP file."
+_REINDEX = "`ros2 bag reindex` writes its metadata anew."
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 class Topic(NamedTuple):
@@ -109,6 +110,8 @@ class Bag:
             try:
                 take(topic, received, self._decode(self.topics[topic].kind, data))
             except ValueError as error:
+                if data.startswith(_ZSTD_MAGIC) and self._path.is_file():  # Only the metadata tells of compression.
+                    raise InputError(f"the messages in {self.name} are compressed. Name the bag's folder.") from None
                 dropped[topic] += 1
                 reasons.setdefault(topic, str(error))
         for topic in topics:
@@ -118,7 +121,7 @@ class Bag:
         count = self.topics[topic].messages
         if found < count:
             problem = f"{self.name} lists {count:,} messages on {topic}, but {found:,} were found"
-            raise InputError(f"{problem}. Run `ros2 bag reindex` on it, or name its .mcap or .db3 file itself.")
+            raise InputError(f"{problem}. {_repair_of(self._path)}")
         if dropped == found:
             raise InputError(f"every message on {topic} in {self.name} is malformed. The first is {reason}.")
         if dropped:
@@ -171,8 +174,14 @@ def _explaining_damage(path: Path) -> Iterator[None]:
         yield
     except Exception as error:  # For a damaged file, rosbags passes on whatever its parsers and decompressors raise.
         cause = str(error).rstrip(".") or type(error).__name__
-        remedy = _FOLDER_REPAIR if path.is_dir() else _REPAIRS.get(path.suffix, _REPAIRS[".bag"])
-        raise InputError(f"{path.name} cannot be read as a ROS bag ({cause}). {remedy}") from None
+        raise InputError(f"{path.name} cannot be read as a ROS bag ({cause}). {_repair_of(path)}") from None
+
+
+def _repair_of(path: Path) -> str:
+    if not path.is_dir():
+        return _REPAIRS.get(path.suffix, _REPAIRS[".bag"])
+    repairs = [repair for suffix, repair in _REPAIRS.items() if any(path.glob(f"*{suffix}*"))]
+    return " ".join([_REINDEX, *repairs])
 
 
 def _decode_ros1(kind: str, data: bytes) -> Any:

@@ -292,7 +292,7 @@ def test_a_bag_that_is_cut_short(scene, storage, file, remedy, share):
     path = write_bag("b", walk(odometry), storage)
     os.truncate(file, int(Path(file).stat().st_size * share))
     assert_refused(scene(file), f"cannot be read as a ROS bag.*{remedy}")
-    assert_refused(scene(path), "cannot be read as a ROS bag")
+    assert_refused(scene(path), f"cannot be read as a ROS bag.*{remedy}")
 
 
 def test_a_bag_whose_recorder_was_killed(scene):
@@ -310,6 +310,23 @@ def test_metadata_that_lists_more_than_there_is(scene):
     metadata.write_text(metadata.read_text().replace("message_count: 21", "message_count: 30"))
     assert_refused(scene("b"), "lists 30 messages on /odom, but 21 were found.*reindex")
     assert_is_the_walk(Simulated(scene("b/b.mcap")))
+
+
+def test_an_mcap_file_that_has_lost_messages_in_its_middle(scene):
+    file = write_bag("b", walk(odometry)) / "b.mcap"
+    content = bytearray(file.read_bytes())
+    records = [found.start() - 59 for found in re.finditer(b"base_link", content)]  # where each message's begins
+    content[records[5] : records[14]] = bytes(records[14] - records[5])  # Nine zeros read as an empty record.
+    file.write_bytes(content)
+    for name in ("b", file):
+        assert_refused(scene(name), "lists 21 messages on /odom, but .* were found.*mcap recover")
+
+
+@pytest.mark.parametrize(("storage", "file"), [("mcap", "b/b.mcap"), ("sqlite3", "b/b.db3")])
+def test_one_file_of_a_bag_whose_messages_are_compressed(scene, storage, file):
+    write_bag("b", walk(odometry), storage, "MESSAGE")
+    assert_refused(scene(file), "are compressed. Name the bag's folder")
+    assert_is_the_walk(Simulated(scene("b")))
 
 
 def test_files_that_are_no_bags(scene):

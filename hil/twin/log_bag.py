@@ -25,6 +25,9 @@ _KEYS = Keys("--poses", "--fixed-frame")
 _USUAL_LATENCY = 0.1  # seconds after its stamp, within which a message is taken to be on the recorder's clock
 _LONGEST_LATENCY = 1.0  # seconds; a message that seems later is on another clock
 _NEGLIGIBLE = 0.01  # seconds
+_LEAST_RISE = 0.1  # metres
+_STEEPEST = 0.3  # of a ramp, in metres of rise for each metre
+_FLAT = 0.1  # the share of the change of z within which y stays, if y is the height
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,16 @@ def _track(bag: Bag, options: BagOptions) -> Track:
     if others:
         bodies = listed(f"'{track.body}'" for track in (first, *others))
         raise poses.ambiguity(f"has the poses of several bodies on {first.source}: {bodies}")
+    _check_up_axis(first)
     return first
+
+
+def _check_up_axis(track: Track) -> None:
+    """Motion capture and cameras often have y as the vertical, and a heading about z then means nothing."""
+    x, y, z = np.ptp(track.poses[:, :3], axis=0).tolist()
+    if z > max(_LEAST_RISE, _STEEPEST * x) and y < _FLAT * z:
+        problem = f"in the poses of {track.source}, z changes by {z:.2f} m and y by {y:.2f} m, as if y were the height"
+        raise InputError(f"{problem}. Record them with z up, or give a frame that has z up with --fixed-frame.")
 
 
 def _commands(bag: Bag, topic: str) -> Floats:
@@ -134,13 +146,15 @@ def _should_shift(source: str, behind: Floats, earliest: float, choice: Stamps |
     may_be_latency = earliest <= least and most < _LONGEST_LATENCY
     order = "after" if usual > 0 else "before"
     seen = f"poses of {source} are received {abs(usual):.3f} s {order} their stamps, by the clock of the commands"
+    if most - least > _NEGLIGIBLE:
+        seen += f", and that ranges from {least:.3f} to {most:.3f} s"
     if choice is None and may_be_latency and most > _USUAL_LATENCY:
         keep = "--stamps keep if all computers share one clock and the poses take that long to come"
         raise InputError(f"the {seen}. Give {keep}, or --stamps shift if their clocks differ.")
     if choice == "shift" or (choice is None and not may_be_latency):
-        drift = f", which changes by over {most - least:.2f} s" if most - least > _USUAL_LATENCY else ""
-        notes.append(f"The {seen}{drift}. That was taken out, so `delay` includes their latency.")
+        notes.append(f"The {seen}. That was taken out, so `delay` includes their latency.")
         return True
     if choice is None and abs(usual) > _NEGLIGIBLE:
-        notes.append(f"The {seen}. That is taken to be latency. If the clocks differ, give --stamps shift.")
+        cause = "latency" if usual > 0 else "the latency of the commands, so it is part of `delay`"
+        notes.append(f"The {seen}. That is taken to be {cause}. If the clocks differ, give --stamps shift.")
     return False

@@ -158,6 +158,31 @@ def test_late_poses_cannot_be_told_from_a_clock_that_is_behind():
     assert is_right(fitted(behind, "--stamps", "shift"))
 
 
+def test_a_clock_that_drifts_beyond_the_usual_latency():
+    bag = write_bag("b", commands() + on_clock(poses(), lambda t: t - 0.005 * t))
+    assert_refused(bag, [], r"0\.07. s after their stamps.*ranges from 0\.01. to 0\.13. s.*--stamps shift")
+    assert is_right(fitted(bag, "--stamps", "shift"))
+
+
+def test_stamped_commands_that_seem_slower_than_the_poses():
+    bag = write_bag("b", on_clock(commands(twist_stamped), lambda t: t - 0.08) + poses())
+    assert says(fitted(bag), "0.080 s before their stamps.*latency of the commands, so it is part of `delay`")
+    assert is_right(fitted(bag, "--stamps", "shift"))
+
+
+def test_poses_with_y_up():
+    seen = []
+    for t, x, y, heading in POSES.tolist():
+        sent = pose_stamped(t, x, 0.2, frame="tracker", z=-y)
+        sent.fields["pose"]["orientation"] = {"y": math.sin(heading / 2), "w": math.cos(heading / 2)}
+        seen.append(sent)
+    upright = tf(0, 0, 0, parent="map", child="tracker", topic="/tf_static")
+    upright.fields["transforms"][0]["transform"]["rotation"] = {"x": math.sqrt(0.5), "w": math.sqrt(0.5)}
+    bag = write_bag("b", [*commands(), *seen, upright])
+    assert_refused(bag, [], "as if y were the height.*--fixed-frame")
+    assert is_right(fitted(bag, "--fixed-frame", "map"))
+
+
 def keyboard(timeout):
     """A bag of a sender that falls silent, with no stop, after repeating each command for 0.3 s."""
     sent = np.vstack([[t + repeat, *values] for t, *values in CHANGES[::2].tolist() for repeat in (0, 0.1, 0.2, 0.3)])

@@ -47,9 +47,8 @@ class BagPoses:
         tracks = [track for source in sources for track in by_source[source]]
         if early := collector.early:
             self._bag.note(f"poses that came before the transforms they need were left out ({early:,} in all)")
-        if ages := collector.ages:
-            old = listed(f"'{frame}' for up to {age:.1f} s" for frame, age in ages.items())
-            self._bag.note(f"TF has no transform of {old}, and the poses of that time are wrong if the frame moved")
+        for frame, count in collector.unplaced.items():
+            self._bag.note(f"the transform of '{frame}' stops coming, so {count:,} poses that need it were left out")
         if mixed := dict.fromkeys(track.source for track in tracks if _leaps_to_and_fro(track)):
             self._bag.note(f"the poses of {listed(mixed)} leap to and fro, as if two nodes published them")
         self._check_one_frame(tracks)
@@ -114,7 +113,7 @@ class BagPoses:
     def _why_empty(self, source: str, fixed_frame: str | None) -> str:
         frame = f"'{fixed_frame}'" if fixed_frame else "the world's frame"
         if source in self._topics:
-            return f"every pose on {source} in {self._bag.name} came before the transforms that lead to {frame}."
+            return f"every pose on {source} in {self._bag.name} came without the transforms that lead to {frame}."
         return f"the frame '{source}' in {self._bag.name} never moves in {frame}. {self._offer()}"
 
     def _check_one_frame(self, tracks: list[Track]) -> None:

@@ -1,7 +1,8 @@
 """Collects each body's poses from the messages of a bag, in one fixed frame."""
 
+import itertools
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
 from hil.ros import cdr
-from hil.ros.bag_frames import MOST_POSES, BagFrames, too_many_poses
+from hil.ros.bag_frames import MOST_POSES, BagFrames, is_odometry_frame, too_many_poses
 from hil.ros.bag_history import TransformHistory
 from hil.ros.bags import Bag, listed
 from hil.ros.transforms import FrameTree, Transform, frame_name, pose_of, seconds_of
@@ -56,8 +57,8 @@ class TrackCollector:
         """Without `tf`, a topic's poses stay in their own frame."""
         self.early = 0
         """The number of poses that came before some transform on their way to the fixed frame."""
-        self.ages: dict[str, float] = {}
-        """By frame whose transform had stopped coming, the greatest age at which it was used."""
+        self.unplaced = Counter[str]()
+        """By frame whose transform had stopped coming, the number of poses that needed it."""
         self._bag = bag
         self._tf = tf
         self._fixed_frame = fixed_frame
@@ -100,9 +101,10 @@ class TrackCollector:
         if (found := self._history.lookup(target, frame, moving, stamp)) is None:
             self.early += 1
             return
-        for each in moving:
-            if (heard := self._history.last_heard(each)) is not None and received - heard > self.ages.get(each, _OLD):
-                self.ages[each] = received - heard
+        for each in itertools.filterfalse(is_odometry_frame, moving):  # A correction holds until the next.
+            if (heard := self._history.last_heard(each)) is not None and received - heard > _OLD:
+                self.unplaced[each] += 1
+                return
         placed = found if pose is None else found.then(pose)
         self._rows[source, body, target].extend((stamp, received, placed.x, placed.y, placed.z, placed.heading))
         self._count += 1

@@ -178,9 +178,10 @@ def test_a_correction_that_is_dated_ahead_counts_at_once(scene):
     assert_is_the_walk(Simulated(scene(write_bag("b", corrections + [tf(t, 1, 2) for t in TIMES]))))
 
 
-def test_a_transform_that_stops_coming_is_noted(scene):
+def test_poses_whose_transform_has_stopped_coming_are_left_out(scene):
     played = Simulated(scene(write_bag("b", watched(pose_stamped, 0.01, 2, frame="base_link")), only=["/pose"]))
-    assert "no transform of 'base_link' for up to 4.0 s" in notes_of(played)
+    assert "the transform of 'base_link' stops coming, so 21 poses that need it were left out" in notes_of(played)
+    assert played.path("p-pose")[-1, 0] < 4
 
 
 @pytest.mark.parametrize("every", [1, 5])

@@ -17,7 +17,7 @@ from pathlib import Path
 from hil.analysis.result import Result
 from hil.center.locks.broker import BrokerLocks
 from hil.center.locks.machine import locked
-from hil.center.locks.ros_domains import on_private_domains
+from hil.center.locks.ros_domains import on_private_domains, refuse_robots_beside_stacks
 from hil.center.request_server import RequestServer
 from hil.center.run_plan import RunPlan
 from hil.center.segment import Segment
@@ -50,6 +50,7 @@ class Center:
         self._resources = contextlib.ExitStack()
         bench = self._resources.enter_context(on_private_domains(plan.bench, plan.fake, plan.clock == "paced"))
         self._plan = dataclasses.replace(plan, bench=bench)
+        self._stated_bench = plan.bench
         self._needs_locks = not plan.is_private
         self._run = run
         self._recording = recording
@@ -74,6 +75,7 @@ class Center:
             stack.enter_context(self._resources)
             if self._needs_locks:
                 stack.enter_context(locked(plan.bench, plan.brokers[MAIN_SUBNET]))
+                await asyncio.to_thread(refuse_robots_beside_stacks, self._stated_bench)
             for subnet, broker in plan.brokers.items():
                 is_managed = broker.url == MANAGED
                 self.brokers[subnet] = stack.enter_context(Mosquitto(broker)).broker if is_managed else broker

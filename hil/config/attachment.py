@@ -44,6 +44,9 @@ def attach_entry(entry: Entry, drivers: list[Driver[Any]], world: World) -> Entr
     is_commanded = any(driver.accepts and driver.settings.commanded for driver in drivers)
     takes_goals = any(driver.accepts is Goal for driver in drivers)
     forwarded = {subject for driver in drivers for subject in driver.settings.forwarded()}
+    for settings in (driver.settings for driver in drivers):
+        if settings.is_program() or isinstance(settings, RosSettings):
+            _refuse_unknown_subjects(entry, settings.forwarded().keys() - {GOAL, NEARBY})
     if NEARBY in forwarded:
         entry = dataclasses.replace(entry, parts=(*entry.parts[:-1], _NEARBY, entry.body))
     if takes_goals or GOAL in forwarded:
@@ -120,8 +123,6 @@ def _with_controller(entry: Entry, drivers: list[Driver[Any]]) -> Entry:
         if (period := driver.settings.control_period()) and to_ns(period) < entry.period_ns:
             own = f"'{entry.id}' steps only every {to_seconds(entry.period_ns):g} s"
             raise SettingError(f"{own}, so its controller cannot have a shorter period.", "period")
-        if driver.settings.is_program() or isinstance(driver.settings, RosSettings):
-            _refuse_unknown_subjects(entry, driver.settings.forwarded().keys() - {GOAL, NEARBY})
     parts = (*entry.parts[:-1], _CONTROLLED, entry.body)
     return dataclasses.replace(entry, parts=parts, hears=(*entry.hears, CONTROL), heartbeat_ns=None)
 

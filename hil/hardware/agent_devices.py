@@ -118,11 +118,18 @@ class AgentDevices:
     def waits_to_be_placed(self, now: float) -> bool:
         return self.localizer.is_lost and not any(device.hazard(now) for device in self.devices)
 
-    def is_moving_on_odometry(self, now: float) -> bool:
-        """True if the agent has a driven body that only odometry locates, and that odometry shows motion."""
+    def has_yet_to_stand(self, now: float) -> bool:
+        """Whether the end of a run must wait for the body.
+
+        Odometry must count how far it coasts, because the next test starts where it stops. And a robot that is sent
+        goals has no timeout, so it must be seen to stop.
+        """
         body = self.localizer.body
-        relies_on_odometry = bool(self._drives) and not self.localizer.has_fixes and self.device_hazard(now) is None
-        return relies_on_odometry and body is not None and body.is_moving
+        if not self._drives or body is None or self.device_hazard(now):
+            return False
+        drivers = [device.driver for device in self._drives]
+        is_watched = not self.localizer.has_fixes or any(driver.accepts is Goal for driver in drivers)
+        return (is_watched and body.is_moving) or any(driver.may_set_off(now) for driver in drivers)
 
     def apply_order(self, action: Action, now: float) -> None:
         if action in ("pause", "resume"):

@@ -316,6 +316,10 @@ class Driver(Endpoint[Config], ABC):
     def stop(self, now: float) -> None:
         """Write at once whatever makes the device stand still. A door's driver writes nothing."""
 
+    def may_set_off(self, now: float) -> bool:
+        """True while a command may still be on its way that a stop cannot yet undo. A run waits for that at its end."""
+        return False
+
     def emergency_stop(self) -> list[Packet]:
         """What the guard process writes if the host dies or hangs while the device is armed.
 

@@ -164,10 +164,13 @@ class PacedDevices(Work):
             await self._links.open(device)
 
     async def _wait_for_standstill(self) -> None:
-        """Odometry must count how far a robot coasts, because the next test starts where the robot stops."""
-        deadline = time.monotonic() + (0.0 if self._connection.assignment.fake else _LONGEST_COAST)
-        while (now := time.monotonic()) < deadline:
-            if not any(agent.is_moving_on_odometry(now) for agent in self._host.agents.values()):
+        deadline = time.monotonic() + _LONGEST_COAST
+        while not self._connection.assignment.fake:
+            now = time.monotonic()
+            moving = [name for name, agent in self._host.agents.items() if agent.has_yet_to_stand(now)]
+            if not moving or now > deadline:
+                for name in moving:
+                    self.send(Notice("warning", f"'{name}' is still moving {_LONGEST_COAST:g} s after its stop"))
                 return
             self._devices.call(calls.Decide(None, now, self.t_ns(), None, is_paused=True))
             self._links.update_guard(now)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hil.core.arrays import Floats
+from hil.core.arrays import Flags, Floats
 from hil.core.settings import FARTHEST
 
 _MOST_FRAMES = 10_000
@@ -138,9 +138,10 @@ def pose_of(message: Any) -> Transform:
     return Transform.of(pose.position, pose.orientation)
 
 
-def scan_returns(scan: Any, mount: Transform) -> tuple[Floats, Floats]:
+def scan_returns(scan: Any, mount: Transform) -> tuple[Floats, Floats, Flags]:
     """The angles and ranges of a LaserScan's returns, seen from above in the frame in which the lidar is at `mount`.
 
+    The flags mark returns that were too near to be measured, which are put at the lidar's least range.
     Raises ValueError for a scan whose angles or limits are impossible.
     """
     if not (math.isfinite(scan.angle_min) and 0 < abs(scan.angle_increment) < math.tau):
@@ -149,11 +150,15 @@ def scan_returns(scan: Any, mount: Transform) -> tuple[Floats, Floats]:
         raise ValueError("a scan without ranges, or with an impossible `range_min` or `range_max`")
     with np.errstate(invalid="ignore"):  # A signalling NaN warns when it is converted.
         ranges = np.asarray(scan.ranges, np.float64)
-    ranges = np.where(ranges == -math.inf, scan.range_min, ranges)  # REP 117: too near to be measured
-    beams = np.flatnonzero((ranges > 0) & (ranges >= scan.range_min) & (ranges < min(scan.range_max, FARTHEST)))
+    if np.isnan(ranges).all():  # In REP 117, NaN is a failed measurement, and not free space.
+        raise ValueError("a scan in which every beam has failed")
+    is_too_near = ranges == -math.inf
+    is_measured = (ranges > 0) & (ranges >= scan.range_min) & (ranges < min(scan.range_max, FARTHEST))
+    beams = np.flatnonzero(is_measured | is_too_near)
+    ranges = np.where(is_too_near, scan.range_min, ranges)
     angles = scan.angle_min + scan.angle_increment * beams
     x, y, _ = mount.apply(ranges[beams] * np.cos(angles), ranges[beams] * np.sin(angles), 0.0)
-    return np.arctan2(y, x), np.hypot(x, y)
+    return np.arctan2(y, x), np.hypot(x, y), is_too_near[beams]
 
 
 def _chained(edges: list[Edge]) -> Transform:

@@ -17,7 +17,7 @@ from hil.hardware.driver import Packet
 from hil.hardware.drivers.ros2.settings import Ros2Settings
 from hil.hardware.links import Opened
 from hil.hardware.raw_records import recorded_packet
-from hil.hardware.readings import Drive, Pose, Restarted
+from hil.hardware.readings import Drive, Goal, Pose, Restarted
 from hil.ros import cdr, messages
 from hil.ros.graph import GRAPH, Graph, Label, Port
 from hil.ros.occupancy import occupancy_grid
@@ -123,6 +123,12 @@ def test_a_missing_or_wrong_topic_is_named(ports, keys, message):
     assert message in Wired(ports, **keys).hazard
 
 
+def test_a_topic_that_has_worked_is_not_blamed_on_the_bench():
+    stack = Wired([("/cmd_vel", cdr.TWIST, True)], role="controller")
+    stack.find([])
+    assert stack.hazard == "its node on /cmd_vel has left"
+
+
 def test_a_robot_that_is_only_tracked_needs_no_listener_and_is_sent_nothing():
     robot = Wired(BASE[:1], commanded=False)
     robot.odometry()
@@ -160,6 +166,61 @@ def test_a_scan_keeps_only_its_returns():
     assert (scan.angles, scan.ranges) == (pytest.approx((0.25, -0.5)), pytest.approx((3.0, 0.1)))
 
 
+def test_a_return_that_is_too_near_is_taken_to_touch_the_body(write):
+    scenario = load_scenario(write("s.yaml", room(ROVER)))
+    robot = Wired(WITH_LIDAR)
+    robot.device.driver.attach(scenario.entries[0], scenario.world)
+    robot.odometry()
+    assert robot.scan([-math.inf, 0.6], range_min=0.55)[0].ranges == pytest.approx((0.26, 0.6))
+    assert robot.scan([-math.inf], range_min=0.1)[0].ranges == pytest.approx((0.1,))  # a part of the body itself
+
+
+@pytest.mark.parametrize("scan", [{"ranges": [math.nan] * 3}, {"header": messages.header(7.0, "base_link")}], ids=str)
+def test_failed_or_repeated_scans_do_not_count(scan):
+    robot = Wired(WITH_LIDAR)
+    robot.odometry()
+    assert robot.scan(header=messages.header(7.0, "base_link"))
+    for _ in range(30):
+        robot.odometry()
+        robot.scan(**scan)
+    assert robot.hazard == "no scan has come on /scan for 1 s"
+
+
+def test_a_lidar_that_is_there_must_scan():
+    robot = Wired(WITH_LIDAR)
+    robot.odometry()
+    assert robot.hazard.startswith("no scan has come on /scan. Set `scan_topic`, or `scan_topic: false`")
+    robot.scan()
+    assert robot.hazard is None
+
+    found_later = Wired()
+    found_later.odometry()
+    found_later.find(WITH_LIDAR)
+    found_later.odometry(after=0.9)
+    assert found_later.hazard is None
+    found_later.odometry(after=0.2)
+    assert found_later.hazard == "no scan has come on /scan for 1 s"
+
+
+def test_goals_are_cancelled_until_none_can_be_pending_and_whenever_the_robot_moves():
+    cancel = ("/navigate_to_pose/_action/cancel_goal", cdr.CANCEL_GOAL, False)
+    robot = Wired([BASE[0], ("/goal", cdr.POSE_STAMPED, False), cancel], goal_topic="goal")
+    driver = robot.device.driver
+
+    def cancels(seconds, x=0.0):
+        robot.sent.clear()
+        for _ in range(round(seconds / 0.02)):
+            robot.odometry(x)
+            driver.tick(robot.now)
+        return sum("cancel" in packet.topic for packet in [*robot.sent, *driver.take_output()])
+
+    driver.command(Goal((1.0, 0.0)), robot.now)
+    assert cancels(0.1) == 0
+    driver.stop(robot.now)
+    assert (cancels(1.0), driver.may_set_off(robot.now)) == (5, False)
+    assert [cancels(1.0), cancels(1.0, x=0.06), cancels(1.0, x=0.06)] == [0, 1, 0]
+
+
 def test_the_mount_of_a_lidar_is_guessed_only_where_there_is_no_tf_at_all():
     robot = Wired(WITH_TF)
     robot.odometry()
@@ -177,7 +238,7 @@ def test_the_mount_of_a_lidar_is_guessed_only_where_there_is_no_tf_at_all():
 
 
 def test_a_pose_from_tf_needs_every_transform_to_be_there_and_fresh():
-    robot = Wired(WITH_TF, pose_frame="map")
+    robot = Wired(WITH_TF, pose_frame="map", scan_topic=False)
     assert robot.transform("odom", "base_link", (1, 0, 0)) == []
     assert "/tf has no transform from map to base_link (its frames: base_link, odom)" in robot.hazard
     assert robot.transform("map", "odom", (3, 1, math.pi / 2)) == []
@@ -217,6 +278,7 @@ def test_a_malformed_message_is_counted_or_harmless_and_hides_no_good_one(which,
 def test_an_impossible_pose_is_counted_and_dropped(pose):
     robot = Wired()
     assert (robot.hear("/odom", cdr.ODOMETRY, {"pose": {"pose": pose}}), robot.device.driver.errors) == ([], 1)
+    assert robot.device.driver.alerts[0].endswith("on /odom. Such messages are counted and dropped")
 
 
 @pytest.mark.parametrize(
@@ -225,6 +287,8 @@ def test_an_impossible_pose_is_counted_and_dropped(pose):
         {},
         {"pose_topic": "mocap", "frame": [1, -2, 0.7], "mount": [0.1, 0, 0]},
         {"pose_frame": "map", "goal_topic": "goal_pose", "frame": [1, -2, 0.7]},
+        {"pose_topic": "mocap", "mount": [0.2, 0.1, 3.0]},
+        {"goal_topic": "goal_pose", "mount": [0.2, 0.1, 1.5]},
         {"goal_topic": "goal_pose", "forward": {"scan": "merged"}},
     ],
     ids=str,
@@ -280,6 +344,11 @@ def test_a_real_robot_is_never_sent_a_scan_without_its_own(faked):
     assert (len(scans), scans[-1].ranges[180]) == (pytest.approx(20, abs=2), pytest.approx(1.8, abs=0.1))
 
 
+def test_a_sensor_that_the_robot_lacks_cannot_be_forwarded(faked):
+    with pytest.raises(hil.InputError, match="has no sensor that publishes 'scna'"):
+        faked({"forward": {"scna": "merged"}}, ROVER | {"sensors": [LIDAR]})
+
+
 def test_a_stack_is_sent_its_goal_until_the_body_sets_off(faked):
     result = faked({"role": "controller", "goal_topic": "goal", "frame": [1, 1, math.pi / 2]}, duration="3s").wait()
     assert [pose_of(each)[:2] for each in written(result, "/goal")] == [pytest.approx((3, -2))]
@@ -305,6 +374,9 @@ def test_the_map_is_free_where_the_world_is(reference_data, write):
         ({"a": {"namespace": "my-robot"}}, "'my-robot' is not a ROS name"),
         ({"a": {"domain": 233}}, "232"),
         ({"a": {"forward": {"scan": "/cmd_vel"}}}, "`command_topic` and `forward.scan` are both /cmd_vel"),
+        ({"a": {"markers_topic": "scan"}}, "`markers_topic` and `scan_topic` are both /scan"),
+        ({"a": {"pose_frame": "base_link"}}, "`base_frame` and `pose_frame` are both base_link"),
+        ({"a": {"role": "controller", "base_frame": "odom"}}, "`base_frame` and `odom_frame` are both odom"),
         ({"a": {"lockstep": True}}, "`lockstep` goes with `role: controller`"),
         ({"a": {"goal_topic": "goal", "limits": {"speed": 0.2}}}, "chooses its own speed"),
         ({"a": {}, "b": {}}, "another device, of 'a', uses /odom on this ROS domain already"),

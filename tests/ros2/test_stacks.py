@@ -78,6 +78,13 @@ def test_a_stack_on_another_topic_is_named(jazzy):
     assert "nothing publishes /cmd_vel (only /cmd_vel_nav). Set `namespace` or `command_topic`" in str(result)
 
 
+def test_a_stack_is_not_started_where_a_robot_would_obey_it(jazzy):
+    base = jazzy.node("base.py", remap=["odom:=odometry/filtered"]).when_ready()
+    result = jazzy.run(reaching(CART), bench(device=LOCKSTEP | jazzy.device()))
+    assert "listens to /cmd_vel already" in result["error"]
+    assert not base.lines("v")
+
+
 def test_it_is_resumed_with_its_program(jazzy):
     original = jazzy.run(reaching(CART), bench())
     resumed = jazzy.hil("resume", original["recording"], "--at", "2s", "--json")
@@ -140,7 +147,7 @@ def test_a_stack_that_is_lost_makes_the_run_invalid(lab, mishap, clock):
     getattr(psutil.Process(node.process.pid), mishap)()
     verdict, kind, text = problem_of(result_of(run))
     assert (verdict, kind) == ("invalid", "program" if clock == "lockstep" else "lost")
-    assert ("did not answer step" if clock == "lockstep" else "one of its nodes has stopped answering") in text
+    assert ("did not answer step" if clock == "lockstep" else "a node of its domain has stopped answering") in text
 
 
 @pytest.mark.realtime

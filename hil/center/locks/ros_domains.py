@@ -12,6 +12,8 @@ from hil.center.locks.machine import open_lock_file
 from hil.config.bench import Bench
 from hil.core.errors import InputError
 from hil.hardware.driver import PRIVATE_ROS_DOMAINS, DeviceSettings, RosSettings, ros_domain_of_environment
+from hil.hardware.drivers.ros2.settings import Ros2Settings
+from hil.hardware.links.ros.link import look_at_domain
 
 _PORTS_TRIED = (0, *range(10, 30, 2))  # in a domain's range: that of multicast, and those of its first ten processes
 
@@ -50,6 +52,17 @@ def on_private_domains(bench: Bench, fake: bool, is_paced: bool) -> Iterator[Ben
             return device.on_loopback(new_domain() if is_served else domain_of_programs())
 
         yield dataclasses.replace(bench, devices={agent: list(map(moved, own)) for agent, own in bench.devices.items()})
+
+
+def refuse_robots_beside_stacks(bench: Bench) -> None:
+    """Call this before the programs start. Whatever listens for a stack's commands already is no part of that stack."""
+    for agent, device in bench.ros_devices if bench.file.programs else ():
+        if isinstance(device, Ros2Settings) and device.is_controller() and bench.ros_domain_of(device) is not None:
+            topic = device.resolve(device.command_topic)
+            if look_at_domain(device).on(topic, publishes=False):
+                problem = f"a node on the ROS domain {device.domain} listens to {topic} already"
+                harm = f"If that is a real robot, it would obey the stack of '{agent}'"
+                raise InputError(f"{problem}. {harm}. Leave out `domain`, so that the stack gets a private one.")
 
 
 def _is_in_use(domain: int) -> bool:

@@ -19,7 +19,7 @@ _REPORT_INTERVALS = (0.03, 0.15)  # seconds, shortest and longest
 class FakeMqttRobot(Fake[MqttRobotSettings]):
     def __init__(self, settings: MqttRobotSettings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
-        self.wheels = Wheels(pose)
+        self.wheels = Wheels(pose, mount=settings.mount)
         self.body = self.wheels.body
         self._report_at = -math.inf
         self._random = np.random.default_rng(0)

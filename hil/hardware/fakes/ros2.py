@@ -1,11 +1,10 @@
 """A ROS 2 base that stops half a second after its last command, and can steer to a goal; or a navigation stack."""
 
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 from hil.hardware.driver import Fake, Packet, misbehaviour
-from hil.hardware.drivers.ros2.node import USUAL_BASE_FRAME
-from hil.hardware.drivers.ros2.settings import Ros2Settings
+from hil.hardware.drivers.ros2.settings import USUAL_BASE_FRAME, Ros2Settings
 from hil.hardware.fakes.wheels import STRAIGHT_AHEAD, Wheels
 from hil.hardware.localization.odometry import Odometry
 from hil.hardware.readings import Drive
@@ -25,7 +24,7 @@ _FASTEST_TURN = 1.0  # rad/s
 class FakeRos2(Fake[Ros2Settings]):
     def __init__(self, settings: Ros2Settings, pose: tuple[float, float, float] = (0, 0, 0)) -> None:
         super().__init__(settings, pose)
-        self.wheels = Wheels(pose)
+        self.wheels = Wheels(pose, mount=settings.mount)
         self._base_frame = settings.base_frame or USUAL_BASE_FRAME
         self._poses = _with_one_type(settings.pose_channel(publishes=settings.role == "body"))
         self._commands = _with_one_type(settings.command_channel(publishes=settings.role == "controller"))
@@ -77,7 +76,7 @@ class FakeRos2(Fake[Ros2Settings]):
             self.wheels.drive(Drive(twist.linear.x, twist.angular.z, _COMMAND_TIMEOUT), now)
         elif kind == cdr.POSE_STAMPED:
             goal = pose_of(cdr.decode(kind, packet.data))
-            self._goal = complex(goal.x, goal.y)
+            self._goal = complex(*self.wheels.origin_of((goal.x, goal.y, goal.heading))[:2])
         else:
             self._give_up_goal(now)
 
@@ -97,7 +96,7 @@ class FakeRos2(Fake[Ros2Settings]):
 
     def _steer_to(self, goal: complex, now: float) -> None:
         """It goes straight there, and avoids nothing."""
-        pose = self._pose
+        pose = Odometry(*self.wheels.origin_of(astuple(self._pose)))
         way = goal - complex(pose.x, pose.y)
         if abs(way) < _AT_GOAL:
             self._give_up_goal(now)

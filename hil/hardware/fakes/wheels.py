@@ -1,6 +1,7 @@
 """The body of a fake robot. It follows its commands by the same dynamics as a simulated robot."""
 
 import math
+from dataclasses import astuple
 
 import numpy as np
 
@@ -15,12 +16,15 @@ STRAIGHT_AHEAD = Drive(0.3, 0.0)
 SMALL_MOTORS = Dynamics(speed=Response(lag=0.05), turn=Response(lag=0.05))
 
 _STANDING = (0.0, 0.0)
+_ORIGIN = (0.0, 0.0, 0.0)
 
 
 class Wheels:
     """A fake that keeps one of these as `self.wheels` gets the `dynamics` that the scenario gives its robot."""
 
-    def __init__(self, pose: Placement = (0.0, 0.0, 0.0), dynamics: Dynamics | None = None) -> None:
+    def __init__(self, pose: Placement = _ORIGIN, dynamics: Dynamics | None = None, mount: Placement = _ORIGIN) -> None:
+        """All poses are those of the point of the body that is at `mount`."""
+        self._mount = mount
         self.dynamics = dynamics or Dynamics()
         self.body = Odometry(*pose)
         """Where the body really is."""
@@ -43,7 +47,12 @@ class Wheels:
     @property
     def displacement(self) -> Placement:
         """Where the body really is, as seen from its start."""
-        return compose(invert(self._start), (self.body.x, self.body.y, self.body.heading))
+        start, now = (self.origin_of(pose) for pose in (self._start, astuple(self.body)))
+        return compose(invert(start), now)
+
+    def origin_of(self, pose: Placement) -> Placement:
+        """The body's own pose, if its mounted point has this one."""
+        return compose(pose, invert(self._mount))
 
     def drive(self, drive: Drive, now: float) -> None:
         """Follow a command until its `ttl` runs out."""
@@ -74,11 +83,19 @@ class Wheels:
         distance, turn = drivetrain.advance(self.dynamics, now, self._draw)
         if distance or turn:
             grip = self.dynamics.grip
-            self.body.advance(grip * distance, grip * turn)
-            self.odometry.advance(distance, turn)
+            self._move(self.body, grip * distance, grip * turn)
+            self._move(self.odometry, distance, turn)
             self._distance += distance
             self._turn += turn
         return drivetrain
+
+    def _move(self, pose: Odometry, distance: float, turn: float) -> None:
+        if self._mount == _ORIGIN:
+            pose.advance(distance, turn)
+            return
+        origin = Odometry(*self.origin_of(astuple(pose)))
+        origin.advance(distance, turn)
+        pose.x, pose.y, pose.heading = compose(astuple(origin), self._mount)
 
     def _draw(self) -> list[float]:
         return [self._random.standard_normal(), self._random.standard_normal()]

@@ -12,8 +12,6 @@ from hil.hardware.readings import Reading
 from hil.ros import cdr
 from hil.ros.graph import GRAPH, Channel, Graph, Label
 
-USUAL_BASE_FRAME = "base_link"
-
 
 class RosDriver(Driver[Ros2Settings]):
     Settings = Ros2Settings
@@ -26,6 +24,8 @@ class RosDriver(Driver[Ros2Settings]):
         self.graph: Graph | None = None
         self.sensors = SensorTopics(settings, self.publish)
         self._lack: str | None = "its topics have not been looked for yet"
+        self._found: set[str] = set()
+        """The topics on which it has had a peer."""
         self._alerted: set[str] = set()
         self._update_availability()
 
@@ -40,6 +40,8 @@ class RosDriver(Driver[Ros2Settings]):
             readings = self._read(packet, now)
         except ValueError as error:
             readings = self.reject(f"{error}, on {Label.parse(packet.topic).topic}")
+            if self.errors == 1:
+                self.alerts.append(f"it sent {self.last_error}. Such messages are counted and dropped")
         self._update_availability()
         return readings
 
@@ -50,6 +52,15 @@ class RosDriver(Driver[Ros2Settings]):
     @abstractmethod
     def on_graph(self, graph: Graph, now: float) -> str | None:
         """Returns why the device cannot work with these nodes, if it cannot."""
+
+    def lack_of(self, graph: Graph, channel: Channel, remedy: str) -> str | None:
+        """As `Graph.lack_of`. But no setting is to blame for a topic that has worked."""
+        lack = graph.lack_of(channel, remedy)
+        if lack is None:
+            self._found.add(channel.topic)
+        elif channel.topic in self._found:
+            return f"its node on {channel.topic} has left"
+        return lack
 
     def problem(self) -> str | None:
         """Why the device cannot work, although its nodes are there."""

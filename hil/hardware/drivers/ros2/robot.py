@@ -5,11 +5,12 @@ import math
 from typing import Any
 
 from hil.core.beams import SIMULATED
+from hil.core.scenario import Entry, World
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.ros2.lidar import RealLidar
-from hil.hardware.drivers.ros2.node import USUAL_BASE_FRAME, RosDriver
+from hil.hardware.drivers.ros2.node import RosDriver
 from hil.hardware.drivers.ros2.poses import TfPoses, TopicPoses
-from hil.hardware.drivers.ros2.settings import Ros2Settings
+from hil.hardware.drivers.ros2.settings import USUAL_BASE_FRAME, Ros2Settings
 from hil.hardware.localization.stamps import DeviceClock
 from hil.hardware.readings import Command, Drive, Goal, Pose, Reading, Scan
 from hil.ros import cdr, messages
@@ -18,6 +19,9 @@ from hil.ros.transforms import FrameTree
 
 _COMMAND_INTERVAL = 0.015  # least seconds between commands, so that a fast mind does not flood the robot
 _SAME_GOAL = 0.05  # metres by which a goal may move in the robot's own frame, as its odometry is corrected
+_ACCEPTING_TIME = 1.0  # seconds that a stack may take to accept a goal, which cannot be cancelled before then
+_CANCEL_INTERVAL = 0.2  # seconds
+_CREEP = 0.05  # metres that a robot which stands may seem to move
 
 
 class Robot(RosDriver):
@@ -37,7 +41,14 @@ class Robot(RosDriver):
         self._now = 0.0
         self._sent_at = -math.inf
         self._goal: Goal | None = None
+        self._goal_sent_at = -math.inf
+        self._position = self._cancelled_at_position = 0j
         self._owes_a_stop = False
+
+    def attach(self, entry: Entry, world: World) -> None:
+        super().attach(entry, world)
+        if self._lidar is not None:
+            self._lidar.shape = entry.shape
 
     def channels(self) -> list[Channel]:
         settings = self.settings
@@ -54,17 +65,25 @@ class Robot(RosDriver):
 
     def tick(self, now: float) -> None:
         self._now = now
+        is_stopped = self._goal is None and self._goal_sent_at > -math.inf
+        has_moved = abs(self._position - self._cancelled_at_position) > _CREEP
+        if is_stopped and (has_moved or self.may_set_off(now)) and now - self._sent_at >= _CANCEL_INTERVAL:
+            self.stop(now)
+
+    def may_set_off(self, now: float) -> bool:
+        return now - self._goal_sent_at < _ACCEPTING_TIME
 
     def on_graph(self, graph: Graph, now: float) -> str | None:
         settings = self.settings
         self._command_types = graph.types_for(self._commands) or self._command_types
         pose_key = "tf_topic" if settings.pose_frame else "pose_topic" if settings.pose_topic else "odom_topic"
-        lacks = [graph.lack_of(settings.pose_channel(publishes=False), f"Set `namespace` or `{pose_key}`")]
+        lacks = [self.lack_of(graph, settings.pose_channel(publishes=False), f"Set `namespace` or `{pose_key}`")]
         keys = ("`goal_topic`", "`goal_action`, as its goals could not be cancelled otherwise")
         remedies = keys if settings.goal_topic else ("`command_topic`",)
-        lacks += map(graph.lack_of, self._actuator_channels(), (f"Set {each}" for each in remedies))
+        for channel, remedy in zip(self._actuator_channels(), remedies, strict=False):
+            lacks.append(self.lack_of(graph, channel, f"Set {remedy}"))
         if self._lidar is not None:
-            lacks.append(self._lidar.on_graph(graph))
+            lacks.append(self._lidar.on_graph(graph, not self.available, now))
         for subject, topic in settings.forward.items():
             if graph.on(settings.resolve(topic), publishes=True):
                 lacks.append(f"the robot publishes {settings.resolve(topic)} itself. Forward `{subject}` elsewhere")
@@ -86,8 +105,10 @@ class Robot(RosDriver):
         else:
             raise ValueError(f"an unexpected {label.type}")
         for pose in readings:
-            if isinstance(pose, Pose) and pose.stamp is not None:
-                self._clock.to_host_time(pose.stamp, now)
+            if isinstance(pose, Pose):
+                self._position = complex(pose.x, pose.y)
+                if pose.stamp is not None:
+                    self._clock.to_host_time(pose.stamp, now)
             if self._lidar is not None:
                 self._lidar.on_pose(now)
         return readings
@@ -108,6 +129,8 @@ class Robot(RosDriver):
         self._goal = None
         if self.settings.goal_topic:
             self._outbox += self.emergency_stop()
+            self._sent_at = now
+            self._cancelled_at_position = self._position
         else:
             self._send_speeds(0.0, 0.0, now)
 
@@ -159,6 +182,7 @@ class Robot(RosDriver):
         assert goal.point is not None
         if self._goal is None or math.dist(goal.point, self._goal.point or ()) > _SAME_GOAL:
             self._goal = goal
+            self._goal_sent_at = now
             header = messages.header(self._robots_time(now), self._poses.frame)
             pose = messages.pose(*goal.point, goal.heading or 0.0)
             self.publish(self.settings.goal_channel(publishes=True), {"header": header, "pose": pose})

@@ -12,6 +12,8 @@ from hil.ros.graph import Channel
 
 FrameName = Annotated[str, Field(pattern=r"^[^/\s\x00][^\s\x00]*$")]
 
+USUAL_BASE_FRAME = "base_link"
+
 _KEYS_OF_ONE_ROLE = {
     "body": ("pose_topic", "pose_frame", "scan_topic", "scan_mount", "goal_action"),
     "controller": ("lockstep", "period", "map_topic", "map_frame", "odom_frame", "map_to_odom"),
@@ -73,8 +75,9 @@ class Ros2Settings(RosSettings):
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
         """Forwarded readings pass no safety gate, and must not be mistaken for the robot's own."""
-        keys = ("odom_topic", "command_topic", "tf_topic", "goal_topic", "markers_topic", "pose_topic", "scan_topic")
-        names = {f"`{key}`": getattr(self, key) for key in (*keys, "map_topic")}
+        keys = ("odom_topic", "command_topic", "tf_topic", "goal_topic", "markers_topic", "pose_topic", "map_topic")
+        names = {f"`{key}`": getattr(self, key) for key in keys}
+        names["`scan_topic`"] = self.scan_topic or self.real_scan_topic
         if self.pose_topic:
             del names["`odom_topic`"]
         names |= {f"`forward.{subject}`": topic for subject, topic in self.forward.items()}
@@ -82,6 +85,14 @@ class Ros2Settings(RosSettings):
         for key, name in names.items():
             if name and (first := users.setdefault(self.resolve(name), key)) != key:
                 raise ValueError(f"{first} and {key} are both {self.resolve(name)}. Give each a topic of its own.")
+        return self
+
+    @model_validator(mode="after")
+    def _frames_differ(self) -> Self:
+        base = self.base_frame or USUAL_BASE_FRAME
+        for key in ("odom_frame", "map_frame") if self.role == "controller" else ("pose_frame",):
+            if getattr(self, key) == base:
+                raise ValueError(f"`base_frame` and `{key}` are both {base}. The body cannot move in its own frame.")
         return self
 
     @property

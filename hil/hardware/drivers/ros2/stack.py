@@ -8,8 +8,8 @@ from hil.core.messages import GOAL, Z
 from hil.core.scenario import Entry, World
 from hil.hardware.controllers import ControlStep, controller_command
 from hil.hardware.driver import Packet
-from hil.hardware.drivers.ros2.node import USUAL_BASE_FRAME, RosDriver
-from hil.hardware.drivers.ros2.settings import Ros2Settings
+from hil.hardware.drivers.ros2.node import RosDriver
+from hil.hardware.drivers.ros2.settings import USUAL_BASE_FRAME, Ros2Settings
 from hil.hardware.localization.placement import compose, invert
 from hil.hardware.readings import Drive, Reading
 from hil.ros import cdr, messages
@@ -64,10 +64,10 @@ class Stack(RosDriver):
             harm = "If that is a real robot, it obeys the stack too. Choose another `domain` or `namespace`"
             return f"another node publishes {self._odometry.topic}. {harm}"
         if not graph.is_answering:
-            return "it sends nothing, and one of its nodes has stopped answering"
-        lack = graph.lack_of(self._commands, "Set `namespace` or `command_topic`")
+            return "it sends nothing, and a node of its domain has stopped answering"
+        lack = self.lack_of(graph, self._commands, "Set `namespace` or `command_topic`")
         if lack is None and self.settings.goal_topic:
-            return graph.lack_of(self.settings.goal_channel(publishes=True), "Set `goal_topic`")
+            return self.lack_of(graph, self.settings.goal_channel(publishes=True), "Set `goal_topic`")
         return lack
 
     def on_message(self, label: Label, message: Any, now: float) -> list[Reading]:

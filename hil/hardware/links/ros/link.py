@@ -26,6 +26,7 @@ _LONGEST_CHANGE = 2.0
 _SILENCE = 0.5  # seconds without a message, after which the nodes are asked for an acknowledgement
 _ANSWER_TIMEOUT = 1.0
 _CLOSE_TIMEOUT = 0.3
+_DISCOVERY_TIME = 1.5
 _MOST_OTHER_PORTS = 200
 
 
@@ -138,6 +139,16 @@ class RosLink(Link):
         types = {kind for channel in self._channels for kind in channel.types}
         others = sorted(port for port in peers if port.type in types and port.topic not in topics)
         return (*sorted(port for port in peers if port.topic in topics), *others[:_MOST_OTHER_PORTS])
+
+
+def look_at_domain(settings: RosSettings) -> Graph:
+    """Who is there now. It publishes nothing that a robot would read."""
+    node = _open_node(settings)
+    try:
+        time.sleep(_DISCOVERY_TIME)
+        return Graph(tuple(node.peers() or ()))
+    finally:
+        node.close(0.0)
 
 
 def require_dds() -> None:

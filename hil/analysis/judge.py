@@ -28,7 +28,8 @@ from hil.wire import topics
 from hil.wire.host_protocol import Timing
 from hil.wire.topics import MOVE, SERVICE, Log
 
-JUDGED_STREAMS = (MOVE, SERVICE, Log.TIMING, Log.TOTALS, Log.ORDER)  # the families of streams that the judge reads
+# The families of streams that the judge reads.
+JUDGED_STREAMS = (MOVE, SERVICE, Log.TIMING, Log.TOTALS, Log.ORDER, Log.DECISION)
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,9 @@ class Judge:
     def _add_record(self, stream: str, record: Message) -> None:
         if stream == Log.ORDER:
             self._add_order(decode_order(record))
+        elif stream == Log.DECISION:
+            if self._checks:
+                self._timeline.add_decision(record)
         elif stream in JUDGED_STREAMS:
             if stream == Log.TIMING:
                 self._by_odometry |= {device.agent: device.odometry for device in Timing.decode(record.json).devices}

@@ -65,6 +65,8 @@ class Window:
     motion: Floats
     """[k, 8]: the columns of a motion array, without the acceleration."""
     messages: list[Message]
+    decisions: list[Message]
+    """The log records of the agents' decisions."""
     doors: list[list[tuple[float, float]]]
     """For each doorway, (time, openness): at the window's start, and then at each change."""
     reports: list[Message]
@@ -195,6 +197,7 @@ class Timeline:
         """How far the stamps must be past a window's end before the window is complete."""
         self._frames: list[Frame] = []
         self._messages: list[Message] = []
+        self._decisions: list[Message] = []
         self._reports: list[Message] = []
         self._agents = np.empty(0, np.int64)
         self._stamps = np.empty(0, np.int64)
@@ -224,6 +227,9 @@ class Timeline:
             elif item.entry in self._measured:  # A resumed run goes on without the device.
                 self._add_reading(item.entry, item.stamp_ns, self._measured[item.entry][1])
                 del self._measured[item.entry]
+
+    def add_decision(self, record: Message) -> None:
+        self._decisions.append(record)
 
     def add_report(self, record: Message) -> None:
         """Add a host's log record. It goes into the next window, as log records are not ordered with other items."""
@@ -265,6 +271,8 @@ class Timeline:
         offsets = np.searchsorted(agents[rows], np.arange(len(self._scenario.names) + 1))
         messages = [message for message in self._messages if is_last or message.stamp_ns < end_ns]
         self._messages = [message for message in self._messages if message.stamp_ns >= end_ns]
+        decisions = [record for record in self._decisions if is_last or record.stamp_ns < end_ns]
+        self._decisions = [record for record in self._decisions if record.stamp_ns >= end_ns]
         start = to_seconds(self._start_ns)
         window = Window(
             start=start,
@@ -273,6 +281,7 @@ class Timeline:
             times=stamps[rows] / SECOND,
             motion=self._motion.compress(rows, axis=0),
             messages=messages,
+            decisions=decisions,
             doors=self._door_changes(start, messages),
             reports=self._reports,
             left_at=self._gone_ns / SECOND,

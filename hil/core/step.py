@@ -116,6 +116,7 @@ class Step:
         self.pose_is_stale = False
         """Whether the body is a device that has not reported for too long."""
         self._measures: dict[str, tuple[float, int, bool]] = {}
+        self._dt_ns = dt_ns
         self._entry = entry
         self._members = members
         self._view = view
@@ -163,6 +164,22 @@ class Step:
     def log(self, row: int, stage: str, **details: Any) -> None:
         """Record one stage of a member's decision. No other agent hears it."""
         self.decisions.append(Decision(self.name(row), self.t_ns, stage, to_json(details)))
+
+    def log_change(self, row: int, stage: str, **details: Any) -> None:
+        """Like `log`, unless the details are the same as the last time. They must be plain data."""
+        key = (self.agents.item(row), stage)
+        logged = self.perception.known.logged
+        if logged.get(key) != details:
+            logged[key] = details
+            self.log(row, stage, **details)
+
+    def logged(self, row: int, stage: str) -> dict[str, Any]:
+        """The details of the member's last `log_change` at this stage, or nothing."""
+        return self.perception.known.logged.get((self.agents.item(row), stage), {})
+
+    def is_due(self, interval_ns: int) -> bool:
+        """True for one step in each interval, the first one of the run included."""
+        return self.t_ns % interval_ns < max(self._dt_ns, 1)
 
     def measure(self, name: str, values: ArrayLike, *, mean: bool = False) -> None:
         """Add to a named measure: the sum, or the mean, of all the values that all hosts give in this step.

@@ -1,6 +1,7 @@
 """An automatic door. It takes time to open, and its leaves block whatever part of the doorway they cover."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -27,6 +28,7 @@ DOOR_REQUEST = "door_request"
 OBSTRUCTION = 0.3  # metres from the doorway within which a body holds an open door
 
 _REPEAT_INTERVAL = 1.0  # seconds after which an unchanged state is sent again, for receivers that missed it
+_MOST_ASKERS_NAMED = 10
 
 
 class OpeningSettings(AgentSettings):
@@ -109,8 +111,10 @@ class Doors(Model[OpeningSettings, DoorState]):
         settings = self.settings
         doors = self._doors[step.agents - self.entry.first]
         before = step.perception.openness[doors] if self.entry.real else state.openness
-        until = np.where(self._senses_a_body(step, doors, before), step.t + settings.stays_open, -1.0)
-        for row in self._requested_rows(step):  # One request is enough to open a door fully.
+        sensed = self._sensed_bodies(step, doors, before)
+        requests = self._requests(step)
+        until = np.where(sensed >= 0, step.t + settings.stays_open, -1.0)
+        for row in requests:  # One request is enough to open a door fully.
             until[row] = step.t + (1 - before[row]) * settings.opens_in + settings.stays_open
         state.wanted_until = np.maximum(state.wanted_until, until)
         wanted = step.t <= state.wanted_until
@@ -118,6 +122,11 @@ class Doors(Model[OpeningSettings, DoorState]):
         jammed = np.array(
             [any(jam.is_on(agent, step.t_ns) for jam in jams) for agent in step.agents] if jams else False
         )
+        for row in dict.fromkeys([*(wanted != state.was_wanted).nonzero()[0].tolist(), *requests]):
+            self._log_opening(step, row, wanted[row], requests.get(row, []), sensed[row])
+        for row, is_jammed in enumerate(jammed.tolist() if jams else ()):
+            if is_jammed or step.logged(row, "leaves"):
+                step.log_change(row, "leaves", state="jammed" if is_jammed else "free")
         if self.entry.real:
             state.openness = before  # for a resumed run, in which the door is simulated
             self._command(state, step, bool(wanted[0]), bool(jammed.any()))
@@ -141,18 +150,30 @@ class Doors(Model[OpeningSettings, DoorState]):
             command["withheld"] = True
         step.send(0, COMMAND, command)
 
-    def _requested_rows(self, step: Step) -> list[int]:
-        """The doors that were asked to open in this step. A landing door accepts requests only from its lift."""
-        addressees = {
-            message.to
-            for message in step.inbox
-            if message.subject == DOOR_REQUEST and message.to and self._lift in (None, message.sender)
-        }
-        if not addressees:
-            return []
-        return [row for row in range(len(step.agents)) if addressees & {step.name(row), self.entry.id}]
+    def _log_opening(self, step: Step, row: int, is_wanted: bool, askers: list[str], sensed: int) -> None:
+        """While the door is wanted open, each new asker is added to those before."""
+        last = step.logged(row, "opening")
+        if not is_wanted:
+            step.log_change(row, "opening", state="not wanted")
+        elif askers:
+            earlier = last["by"] if last.get("because") == "request" else []
+            by = list(dict.fromkeys([*earlier, *askers]))[:_MOST_ASKERS_NAMED]
+            step.log_change(row, "opening", state="wanted", because="request", by=by)
+        elif sensed >= 0 and last.get("state") != "wanted":
+            because = "presence" if self.settings.opens == "by_presence" else "obstruction"
+            step.log_change(row, "opening", state="wanted", because=because, by=[self.scenario.names[sensed]])
 
-    def _senses_a_body(self, step: Step, doors: Ints, openness: Floats) -> Flags:
+    def _requests(self, step: Step) -> dict[int, list[str]]:
+        """By row, who has asked a door to open in this step. A landing door accepts requests only from its lift."""
+        askers = defaultdict[str, list[str]](list)
+        for message in step.inbox:
+            if message.subject == DOOR_REQUEST and message.to and self._lift in (None, message.sender):
+                askers[message.to].append(message.sender)
+        rows = range(len(step.agents) if askers else 0)
+        return {row: names for row in rows if (names := [*askers[step.name(row)], *askers[self.entry.id]])}
+
+    def _sensed_bodies(self, step: Step, doors: Ints, openness: Floats) -> Ints:
+        """For each door, the number of an agent that it senses, or -1."""
         by_presence = self.settings.opens == "by_presence"
         others = step.neighbours
         near = self.settings.range if by_presence else OBSTRUCTION
@@ -164,10 +185,10 @@ class Doors(Model[OpeningSettings, DoorState]):
             others.grid(2.0),
             self.scenario.footprints,
         )
-        sensed = np.zeros(len(doors), np.bool_)
+        sensed = np.full(len(doors), -1)
         found = np.empty_like(others.agents)
         _mark_bodies_near(self.terrain.doorways[doors], near, self._widest, *bodies, found, sensed)
-        return sensed if by_presence else sensed & (openness > 0)
+        return sensed if by_presence else np.where(openness > 0, sensed, -1)
 
 
 def _door_state(openness: float, is_wanted: bool) -> str:
@@ -195,7 +216,7 @@ def _mark_bodies_near(
     grid: Grid,
     footprints: Footprints | None,
     found: Ints,
-    sensed: Flags,
+    sensed: Ints,
 ) -> None:
     for door in range(len(doorways)):
         ax, ay = doorways[door, 0], doorways[door, 1]
@@ -211,5 +232,5 @@ def _mark_bodies_near(
                     footprints, agents[body], pose_of(motion[body]), doorways[door, :4], AT_THE_ORIGIN
                 )[0]
             if gap <= near and in_the_way(doorways, door, motion[body, Z], heights[body]):
-                sensed[door] = True
+                sensed[door] = agents[body]
                 break

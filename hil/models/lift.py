@@ -109,6 +109,10 @@ def standing_points(shaft: Shaft) -> Floats:
     return shaft.points([[ahead, aside] for ahead in rows for aside in sides])
 
 
+def _log_call(step: Step, state: str, caller: str, **details: str) -> None:
+    step.log_change(0, "call", state=state, by=caller, **details)
+
+
 class Lifts(Model[LiftSettings, list[Car]]):
     kind = "lift"
     Settings = LiftSettings
@@ -135,10 +139,12 @@ class Lifts(Model[LiftSettings, list[Car]]):
         self._choose_calls(car, step.t)
         self._operate(car, step)
         self._report(car, step)
+        step.log_change(0, "serving", callers=[call.session for call in car.served])
 
     def _receive_request(self, car: Car, message: Message, step: Step) -> None:
         def refuse(reason: str) -> None:
             step.send(0, LIFT_NOTICE, {"event": "refused", "sender": message.sender, "problem": reason})
+            _log_call(step, "refused", message.sender, because=reason)
 
         try:
             request = Request.model_validate_json(message.json)
@@ -150,19 +156,23 @@ class Lifts(Model[LiftSettings, list[Car]]):
         call = next((call for call in car.calls if call.session == session), None)
         if request.request_type == "end_session":
             car.calls = [other for other in car.calls if other is not call]
+            if call is not None:
+                _log_call(step, "ended", session)
             return None
         pickup = request.from_floor if request.request_type == "human" else None
         for floor in (destination, pickup or destination):
             if floor not in self._heights:
                 return refuse(f"it does not serve '{floor[:100]}'. {suggest(floor[:100], self._heights)}")
+        if call is None and len(car.calls) >= _MOST_CALLS:
+            return refuse(f"it has {_MOST_CALLS} calls already.")
+        if call is None or (call.pickup, call.destination) != (pickup, destination):
+            _log_call(step, "made", session, **({"from": pickup} if pickup else {}), to=destination)
         if call is not None:
             call.destination = destination
             call.pickup = pickup
             call.heard_at = step.t
-        elif len(car.calls) < _MOST_CALLS:
-            car.calls.append(Call(session, request.request_type, destination, pickup, step.t, step.t))
         else:
-            return refuse(f"it has {_MOST_CALLS} calls already.")
+            car.calls.append(Call(session, request.request_type, destination, pickup, step.t, step.t))
         return None
 
     def _drop_expired_calls(self, car: Car, step: Step) -> None:
@@ -173,8 +183,10 @@ class Lifts(Model[LiftSettings, list[Car]]):
                 is_there = car.open_since is not None and call.floor == car.floor
                 if is_there and min(silence, step.t - (car.open_since or 0.0)) > self.settings.stays_open:
                     car.calls.remove(call)
+                    _log_call(step, "ended", call.session)
             elif silence > self.settings.hold_timeout:
                 car.calls.remove(call)
+                _log_call(step, "timed out", call.session)
                 if call.is_served:
                     waits = {other.session: round(step.t - other.since, 3) for other in car.calls}
                     step.send(0, LIFT_NOTICE, {"event": "timeout", "session_id": call.session, "waiting": waits})
@@ -220,6 +232,12 @@ class Lifts(Model[LiftSettings, list[Car]]):
                 car.heading_for = None
             else:
                 car.z = round(car.z + math.copysign(travel, rise), 9)
+        if car.heading_for is not None and self._is_shut(step):
+            step.log_change(0, "car", state="going", floor=car.heading_for)
+        elif (due := car.heading_for or wanted) not in (None, car.floor):
+            step.log_change(0, "car", state="waiting for its doors", floor=due)
+        else:
+            step.log_change(0, "car", state="stopped", floor=car.floor)
 
     def _is_shut(self, step: Step) -> bool:
         return not step.perception.openness[list(self._doors.values())].any()

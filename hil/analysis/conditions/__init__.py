@@ -8,6 +8,7 @@ from hil.analysis.check import CheckSettings
 from hil.analysis.condition import AmountLimits, Condition
 from hil.analysis.conditions.clearance import Clearance, ClearanceSettings, NoOverlap, NoOverlapSettings
 from hil.analysis.conditions.collision import NoCollision, NoCollisionSettings
+from hil.analysis.conditions.decided import Decided, DecidedSettings
 from hil.analysis.conditions.density import Density, DensitySettings
 from hil.analysis.conditions.measure import Measure, MeasureSettings
 from hil.analysis.conditions.missed_ticks import MissedTicks
@@ -34,6 +35,7 @@ CONDITIONS: dict[str, type[Condition[Any]]] = {
     "speed": Speed,
     "density": Density,
     "state": State,
+    "decided": Decided,
     "reading_age": ReadingAge,
     "missed_ticks": MissedTicks,
     "measure": Measure,
@@ -55,6 +57,7 @@ class Clause(Settings):
     speed: SpeedSettings | None = None
     density: DensitySettings | None = None
     state: StateSettings | None = None
+    decided: DecidedSettings | None = None
     reading_age: ReadingAgeSettings | None = None
     missed_ticks: AmountLimits | None = None
     measure: MeasureSettings | None = None

@@ -68,6 +68,8 @@ class Knowledge:
     frozen: dict[tuple[int, str], dict[str, Any]] = field(default_factory=dict)
     """By agent and sensor, the reading that a frozen sensor repeats."""
     own_pose: OwnPose = field(default_factory=OwnPose)
+    logged: dict[tuple[int, str], dict[str, Any]] = field(default_factory=dict)
+    """By agent and stage, the details that `Step.log_change` was last given."""
 
 
 class Perception:

@@ -13,10 +13,12 @@ from hil.core.random import Random
 from hil.core.scenario import Entry, inside
 from hil.core.settings import BodySettings, Name, Point, Rectangle
 from hil.core.step import Step
+from hil.models.navigation.decisions import TravelLog
 from hil.models.navigation.lift_trips import Stage, Traveller
 from hil.models.navigation.passages import Passages
 from hil.models.navigation.route_following import LOOK_INTERVAL, follow
 from hil.models.navigation.routes import GATES, Planner, Routes
+from hil.models.stages import logs_decisions
 
 __all__ = ["Navigator", "Routes", "TravelSettings"]
 
@@ -37,6 +39,7 @@ class TravelSettings(BodySettings):
     goal: Annotated[Point | Literal["random"], BeforeValidator(_point_or_random)] | None = None
     exit: Rectangle | None = None
     goal_floor: Name | None = None
+    log_decisions: bool | None = None
 
     @model_validator(mode="after")
     def _one_destination(self) -> Self:
@@ -49,20 +52,28 @@ class TravelSettings(BodySettings):
     def may_change_floor(self) -> bool:
         return super().may_change_floor() or self.goal_floor not in (None, self.floor)
 
+    def logs_decisions(self) -> bool:
+        return logs_decisions(self.log_decisions, self.count or 1)
+
     def knows_of_others(self) -> bool:
         """Whether a route may make use of the other agents' messages, to avoid a passage that one of them blocks."""
         return True
 
 
 class Navigator:
-    """Keeps each member's route, with `margin` metres of room beside it where the walls allow."""
+    """Keeps each member's route, with `margin` metres of room beside it where the walls allow.
 
-    def __init__(self, settings: TravelSettings, entry: Entry, terrain: Terrain, margin: float) -> None:
+    Changed goals are looked for once in `review_ns`, to log them.
+    """
+
+    def __init__(self, settings: TravelSettings, entry: Entry, terrain: Terrain, margin: float, review_ns: int) -> None:
+        self._log = TravelLog(terrain.world, settings.exit) if settings.logs_decisions() else None
+        self._review_ns = review_ns
         self._settings = settings
         self._entry = entry
         self._world = terrain.world
         self._planner = Planner(terrain, entry.shape, settings.height, entry.radius + margin)
-        self._passages = Passages(self._planner, settings.knows_of_others())
+        self._passages = Passages(self._planner, settings.knows_of_others(), settings.logs_decisions())
         self._traveller = Traveller(self._planner, entry, settings.z)
         self._goal_z = self._world.floor(settings.goal_floor or settings.floor, "goal_floor").z
         self._goal_floor = int(self._world.floor_at(self._goal_z))
@@ -163,11 +174,17 @@ class Navigator:
         room = (planner.walls, planner.radius, settings.height, planner.comfort, planner.turning_room)
         leaving = (self._exit_area, is_leaving)
         needs_plans = follow(*route, routes.trips.stages, motion, *room, *leaving, arrival, step.t, targets, unplanned)
-        if blocked := self._passages.find_blocked(routes, step, targets[:, 2]):
-            unplanned[blocked] = True
-        if needs_plans or blocked:
-            self._plan(routes, motion, np.flatnonzero(unplanned), step.random, step.t)
+        if blockers := self._passages.find_blocked(routes, step, targets[:, 2]):
+            unplanned[list(blockers)] = True
+        if needs_plans or blockers:
+            rows = np.flatnonzero(unplanned)
+            causes = {} if self._log is None else self._log.why_to_plan(routes, step, rows, blockers)
+            self._plan(routes, motion, rows, step.random, step.t)
             follow(*route, routes.trips.stages, motion, *room, *leaving, -1.0, -1.0, targets, unplanned)
+            if self._log is not None:
+                self._log.planned(routes, step, causes)
+        if self._log is not None and step.is_due(self._review_ns):
+            self._log.review(routes, step, targets[:, 2])
         return targets
 
     def _warm_up(self) -> None:

@@ -1,5 +1,7 @@
 """What lies across a route: doors that must be asked to open, and passages that stay blocked."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
@@ -22,7 +24,8 @@ _HALF_PASSAGE = 2.0  # metres. A standing body blocks a passage only if the wall
 
 
 class Passages:
-    def __init__(self, planner: Planner, knows_of_others: bool) -> None:
+    def __init__(self, planner: Planner, knows_of_others: bool, logs_decisions: bool) -> None:
+        self._logs_decisions = logs_decisions
         self._knows_of_others = knows_of_others
         self._planner = planner
         doorways = planner.terrain.world.doorways
@@ -37,14 +40,22 @@ class Passages:
             return
         terrain = self._planner.terrain
         distances = self._distances(routes, rows, step.motion, terrain.doorways[self._request_doors])
+        asked = defaultdict[int, list[str]](list)
         for index, door in np.argwhere(distances <= self._planner.reach + _ASKING_DISTANCE).tolist():
-            step.send(int(rows[index]), DOOR_REQUEST, {}, to=terrain.world.doorways[self._request_doors[door]].name)
+            row, name = int(rows[index]), terrain.world.doorways[self._request_doors[door]].name
+            step.send(row, DOOR_REQUEST, {}, to=name)
+            asked[row].append(name)
+        for row in rows.tolist() if self._logs_decisions else ():
+            if row in asked:
+                step.log_change(row, "request", state="made", to=asked[row])
+            elif last := step.logged(row, "request"):
+                step.log_change(row, "request", state="ended", to=last["to"])
 
-    def find_blocked(self, routes: Routes, step: Step, to_go: Floats) -> list[int]:
-        """Add a gate for each row that a door or a standing body has blocked. Returns those rows."""
+    def find_blocked(self, routes: Routes, step: Step, to_go: Floats) -> dict[int, str]:
+        """Add a gate for each row that a door or a standing body has blocked. Returns their names, by row."""
         [rows] = (step.t >= routes.marks[:, 0]).nonzero()
         if not len(rows):
-            return []
+            return {}
         _, since, least, x, y = routes.marks[rows].T
         left = to_go[rows]
         is_stalled = (least - _LEAST_PROGRESS < left) & (left < least + _NEW_ROUTE_GROWTH) & (left > _LEAST_PROGRESS)
@@ -56,20 +67,23 @@ class Passages:
         restarts = held_up | ~is_stalled
         routes.marks[rows[restarts], 1] = step.t
         routes.marks[rows[restarts], 2] = left[restarts]
-        blocked = []
+        terrain = self._planner.terrain
+        blockers = {}
         for row in rows[held_up].tolist():
-            shut = self._planner.terrain.doorways[step.perception.openness < 1]
-            candidates = np.vstack([shut, self._across_standing_bodies(step, row, routes)])
+            shut = np.flatnonzero(step.perception.openness < 1)
+            bodies = self._across_standing_body(step, row, routes)
+            candidates = np.vstack([terrain.doorways[shut], *bodies.values()])
             distances = self._distances(routes, np.array([row]), step.motion, candidates)[0]
             if distances.min(initial=np.inf) <= _SEARCH_DISTANCE:
-                routes.gates[row] = np.vstack([candidates[distances.argmin(), :4], routes.gates[row, :-1]])
-                blocked.append(row)
-        return blocked
+                first = distances.argmin()
+                routes.gates[row] = np.vstack([candidates[first, :4], routes.gates[row, :-1]])
+                blockers[row] = terrain.world.doorways[shut[first]].name if first < len(shut) else next(iter(bodies))
+        return blockers
 
-    def _across_standing_bodies(self, step: Step, row: int, routes: Routes) -> Floats:
-        """[0 or 1, 6]: a segment from wall to wall, across the passage at the nearest standing body ahead."""
+    def _across_standing_body(self, step: Step, row: int, routes: Routes) -> dict[str, Floats]:
+        """The nearest standing body ahead, if any, with a segment [6] from wall to wall across the passage there."""
         if not self._knows_of_others:
-            return np.empty((0, 6))
+            return {}
         pose = step.motion[row]
         others = step.neighbours
         planner = self._planner
@@ -83,16 +97,18 @@ class Passages:
         speeds = np.hypot(others.motion[:, VX], others.motion[:, VY])
         standing = np.flatnonzero(is_ahead & is_level & (speeds < _STANDING_SPEED))
         if not len(standing):
-            return np.empty((0, 6))
-        centre = others.motion[standing[gaps[standing].argmin()], :2]
+            return {}
+        nearest = standing[gaps[standing].argmin()]
+        centre = others.motion[nearest, :2]
         walls = planner.walls.segments
         to_walls = offsets_to(centre, walls[at_height(walls, pose[Z], planner.height)])
         to_walls = to_walls[np.argsort(np.hypot(*to_walls.T), kind="stable")]
         to_walls = to_walls[np.hypot(*to_walls.T) < _HALF_PASSAGE]
         opposite = to_walls[(to_walls * to_walls[:1]).sum(axis=1) < 0]
         if not len(opposite):
-            return np.empty((0, 6))
-        return np.array([[*(centre + to_walls[0]), *(centre + opposite[0]), pose[Z], pose[Z] + planner.height]])
+            return {}
+        segment = np.array([*(centre + to_walls[0]), *(centre + opposite[0]), pose[Z], pose[Z] + planner.height])
+        return {others.scenario.names[others.agents[nearest]]: segment}
 
     def _distances(self, routes: Routes, rows: Ints, motion: Floats, walls: Floats) -> Floats:
         """[rows, walls]: how far along its route each row crosses each wall; infinity if it does not."""

@@ -14,12 +14,14 @@ from hil.core.model import Model
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import PERSON, Entry, Point, Scenario
 from hil.core.step import Step
+from hil.core.time import MILLISECOND
 from hil.models import KINDS
 from hil.models.navigation.navigator import Navigator, Routes
 from hil.models.navigation.surroundings import Surroundings, surroundings_of
 from hil.models.pedestrian import collision_free, social_force
 from hil.models.pedestrian.attention import AGENT, Senses, attend, no_attention
 from hil.models.pedestrian.attitudes import Attitude, apply_attitudes, share_out
+from hil.models.pedestrian.decisions import WalkingLog, noticed_machines
 from hil.models.pedestrian.groups import GROUP_GOAL, Groups
 from hil.models.pedestrian.itinerary import Itinerary, ItineraryState
 from hil.models.pedestrian.right_of_way import favoured_direction, walk_round_footprints
@@ -36,6 +38,8 @@ _SIGHT_BEHIND = 0.3
 _DELAYING_GAP = 2.0  # metres beyond `robot_distance`, from which a machine costs an ordinary person no time to speak of
 _HURRY = 1.3  # the speed of a person who catches up, as a multiple of the mean free speed
 _LARGEST_DEVIATION = 2.5  # standard deviations by which a person's free speed may differ from the mean
+_REVIEW_NS = 500 * MILLISECOND  # between two looks at what has changed, for the log
+_GIVING_WAY = 0.25  # the share of their headway that a person gives up for a machine
 
 
 @dataclass
@@ -66,7 +70,8 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
 
     def __init__(self, settings: PedestrianSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
-        self._navigator = Navigator(settings, entry, terrain, margin=_MARGIN)
+        self._navigator = Navigator(settings, entry, terrain, _MARGIN, _REVIEW_NS)
+        self._log = WalkingLog(entry, scenario) if settings.logs_decisions() else None
         policy = (settings.itinerary, settings.floor, settings.patience)
         self._itinerary = Itinerary(*policy, scenario.world, self._navigator) if settings.itinerary else None
         self._triggers = Triggers(settings.triggers, entry, scenario, self._navigator)
@@ -128,9 +133,12 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
             if self.settings.goal == "random":
                 self._groups.share_random_goals(reactions.group_goals, state.routes, targets, step)
             self._groups.keep_together(people, step)
-        self._move(people, reactions, traits, step)
+        avoided = self._move(people, reactions, traits, step)
+        if self._log is not None and step.dt and step.is_due(_REVIEW_NS):
+            self._log.review(people, avoided, step)
 
-    def _move(self, people: Walkers, reactions: Reactions, traits: Traits, step: Step) -> None:
+    def _move(self, people: Walkers, reactions: Reactions, traits: Traits, step: Step) -> dict[int, int]:
+        """Returns, by row, the machine to which a person gives way."""
         walker = self._walker(min(step.dt or self.settings.period, self.period_bounds[1]))
         walls = self.terrain.walls(math.ceil(walker.sight))
         around = surroundings_of(step, walls, walker.sight / 2)
@@ -139,13 +147,16 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         order = body_grid(step.motion, walker.sight / 2).items
         if not self._slots:
             self._walk(people, order, walker, around, view, step)
-            return
+            return {}
         # A machine reaches a person's view only by their attention. Without a height it is not found as a neighbour.
         around.heights[self._is_machine[around.agents]] = -math.inf
         machines = surroundings_of(step, walls, 2 * walker.sight, self._is_machine)
         footprints = self.scenario.footprints
         senses = (traits.is_distracted, self._senses)
+        noticed = None if self._log is None else noticed_machines(people.attention)
         slots, gaps = attend(people.attention, step.motion, *senses, machines, footprints, step.dt)
+        if self._log is not None and noticed is not None:
+            self._log.attended(noticed, people.attention, step)
         has_attitudes = traits.attitudes.any()
         rows = np.flatnonzero(gaps < (math.inf if has_attitudes else _DELAYING_GAP + self.settings.robot_distance))
         rows = rows[people.targets[rows, 2] >= ARRIVED]
@@ -158,10 +169,12 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         if footprints is not None:
             walk_round_footprints(people, walker, machines, footprints)
         self._walk(people, order, walker, around, view, step)
-        if len(rows) and step.dt:
-            self._walk(alone, np.arange(len(rows)), walker, around, view, step)
-            culprits = people.attention[rows, slots[rows], AGENT].astype(np.int64)
-            self._publish_delays(people.desired[rows], alone, culprits, step)
+        if not (len(rows) and step.dt):
+            return {}
+        self._walk(alone, np.arange(len(rows)), walker, around, view, step)
+        culprits = people.attention[rows, slots[rows], AGENT].astype(np.int64)
+        gives_way = self._publish_delays(people.desired[rows], alone, culprits, step) > _GIVING_WAY * step.dt
+        return dict(zip(rows[gives_way].tolist(), culprits[gives_way].tolist(), strict=True))
 
     def _walk(self, people: Walkers, rows: Ints, walker: Walker, around: Surroundings, view: View, step: Step) -> None:
         # The first step moves nobody. It still calls the kernel, so that no later step has to wait for its loading.
@@ -169,14 +182,18 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         walk = _MOVEMENTS[self.settings.movement]
         walk(people, rows, walker, around, view, self._clearances, favoured_direction(step.t), step.dt or 1.0)
 
-    def _publish_delays(self, desired: Floats, alone: Walkers, machines: Ints, step: Step) -> None:
-        """A person loses that share of a step by which machines reduce their headway. One who queues loses less."""
+    def _publish_delays(self, desired: Floats, alone: Walkers, machines: Ints, step: Step) -> Floats:
+        """A person loses that share of a step by which machines reduce their headway. One who queues loses less.
+
+        Returns the seconds that each has lost.
+        """
         speeds = np.maximum(np.linalg.norm(alone.desired, axis=1), 1e-9)
         headway = (desired * alone.desired).sum(axis=1) / speeds
-        seconds = step.dt * (speeds - headway) / np.maximum(speeds, alone.speeds / 2)
+        seconds: Floats = step.dt * (speeds - headway) / np.maximum(speeds, alone.speeds / 2)
         is_delayed = seconds > 1e-6
         names = [self.scenario.names[machine] for machine in machines[is_delayed].tolist()]
         step.add_up(PEDESTRIAN_DELAY, zip(names, seconds[is_delayed].tolist(), strict=True))
+        return seconds
 
     def _walker(self, dt: float) -> Walker:
         """A person looks mostly ahead. Behind, they need to see only as far as two people can close in one step."""
@@ -215,7 +232,7 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
     def _refuse_if_unreachable(self, point: Point, floor: str, *path: str | int) -> None:
         as_goal = self.settings.model_copy(update={"goal": point, "goal_floor": floor, "exit": None})
         try:
-            Navigator(as_goal, self.entry, self.terrain, _MARGIN).validate()
+            Navigator(as_goal, self.entry, self.terrain, _MARGIN, _REVIEW_NS).validate()
         except SettingError as error:
             raise SettingError(str(error), *path) from None
 

@@ -16,19 +16,22 @@ from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.scenario import ROBOT, Entry, Scenario
 from hil.core.step import Step
-from hil.core.time import MILLISECOND, to_ns
+from hil.core.time import MILLISECOND
 from hil.models.navigation.navigator import Navigator, Routes
 from hil.models.navigation.surroundings import surroundings_of
 from hil.models.robot.bodies import PLAN_TIMES, move_holonomic, move_wheeled
+from hil.models.robot.decisions import Choices, DrivingLog
 from hil.models.robot.drive_faults import History, active_faults, degrade
 from hil.models.robot.lagging import Drivetrains, Lagging
 from hil.models.robot.pilot import Fleet, Pilot
-from hil.models.robot.planner import Plans
+from hil.models.robot.planner import GIVES_WAY, Plans
+from hil.models.robot.reasons import Reason
 from hil.models.robot.sensing import Sensing, Sightings
 from hil.models.robot.settings import Limits, RobotSettings
 
 _PLANNING_NS = 100 * MILLISECOND  # between two choices of a course, the costly part of a step
 _ROUTE_MARGIN = 0.15  # metres of room beside a route, in addition to the robot's `margin`
+_NO_REASONS = np.empty((0, 3), np.int64)
 
 
 @dataclass
@@ -57,9 +60,9 @@ class Robots(Model[RobotSettings, RobotState]):
         super().__init__(settings, entry, scenario, terrain)
         self._limits = limits = settings.limits()
         # A car cannot pass close to corners, so its route leaves more room.
-        self._navigator = Navigator(
-            settings, entry, terrain, margin=settings.margin + _ROUTE_MARGIN + limits.turning_radius / 4
-        )
+        margin = settings.margin + _ROUTE_MARGIN + limits.turning_radius / 4
+        self._navigator = Navigator(settings, entry, terrain, margin, _PLANNING_NS)
+        self._log = DrivingLog(scenario, limits.speed) if settings.logs_decisions() else None
         largest = float(scenario.radii[scenario.perceived_by(entry)].max(initial=0))
         self._walls = terrain.walls(math.ceil(2 * (limits.reach + limits.margin + limits.look_ahead + largest)) / 2)
         # Devices take a speed and a turn rate, whatever else their bodies could do.
@@ -144,22 +147,28 @@ class Robots(Model[RobotSettings, RobotState]):
         """The wanted motion of each robot, in the columns that its kind of body uses."""
         wanted = np.zeros((len(targets), 4 if self._is_holonomic else 2))
         plans = state.plans
-        fleet = Fleet(
-            step.agents, step.motion, state.commands, targets, plans.courses, plans.hold_ups, state.shunting, wanted
-        )
-        is_planning = step.t_ns % _PLANNING_NS < max(to_ns(step.dt), 1)
+        is_planning = step.is_due(_PLANNING_NS)
+        log = self._log if is_planning else None
+        reasons = _NO_REASONS if log is None else np.full((len(targets), 3), Reason.NOTHING.value)
+        planned = (targets, plans.courses, plans.hold_ups, state.shunting, reasons, wanted)
+        fleet = Fleet(step.agents, step.motion, state.commands, *planned)
         random_numbers = step.random.uniform("patience") if is_planning else None
+        blind_rows = []
         if self._sensing is None:
             self._pilot.steer(fleet, surroundings_of(step, self._walls, self._walls.reach), random_numbers, step.t)
-            return wanted
-        state.sightings = state.sightings or [{} for _ in wanted]
-        for row, sightings in enumerate(state.sightings):
-            self._sensing.update(sightings, row, step)
-            around = self._sensing.surroundings(sightings, row, step)
-            own_number = None if random_numbers is None else random_numbers[row : row + 1]
-            self._pilot.steer(fleet.only(row), around, own_number, step.t)
-            if self._sensing.is_blind(sightings, step.t):
-                wanted[row] = 0
+        else:
+            state.sightings = state.sightings or [{} for _ in wanted]
+            for row, sightings in enumerate(state.sightings):
+                self._sensing.update(sightings, row, step)
+                around = self._sensing.surroundings(sightings, row, step)
+                own_number = None if random_numbers is None else random_numbers[row : row + 1]
+                self._pilot.steer(fleet.only(row), around, own_number, step.t)
+                if self._sensing.is_blind(sightings, step.t):
+                    wanted[row] = 0
+                    blind_rows.append(row)
+        if log is not None:
+            speeds = [math.hypot(*velocity) for velocity in wanted[:, self._speeds].tolist()]
+            log.review(Choices(reasons, speeds, plans.courses[:, GIVES_WAY], blind_rows), state.routes, step)
         return wanted
 
     def _apply_faults(self, state: RobotState, step: Step, wanted: Floats) -> Limits:

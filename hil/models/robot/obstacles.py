@@ -34,6 +34,7 @@ from hil.models.robot.settings import REACTION, Limits
 _KEEP, _TOWARD_X, _TOWARD_Y, _ROOM = range(4, 8)
 # For a robot with a footprint: the obstacle's radius, and the gap that the outline must leave to the obstacle.
 _RADIUS, _LEAST_GAP = range(8, 10)
+OWNER = 10  # the column with the agent's number, or -1 for a wall or a door's leaf
 _CHORD_ANGLE = 0.1  # radians of an arc that are treated as straight
 _SHORTEST_ADVANCE = 0.004  # metres between two poses of a sweep
 _TIGHT_SHARE = 0.49  # of the margin; just below the half that is kept to walls, so that keeping it is not tight
@@ -55,7 +56,7 @@ class Scratch(NamedTuple):
         most = len(around.agents) + len(around.walls.segments) + len(around.leaves) + 1
         if footprints is not None:  # Each corner gives its edge now, its edge later, and its way in between.
             most += 3 * np.diff(footprints.starts[footprints.parts[around.agents]]).sum() // 2
-        return cls(np.empty(len(around.agents), np.int64), np.empty((most, _LEAST_GAP + 1)))
+        return cls(np.empty(len(around.agents), np.int64), np.empty((most, OWNER + 1)))
 
 
 @subroutine
@@ -81,6 +82,7 @@ def find_obstacles(
         found[row, _KEEP] = limits.radius + limits.margin / 2
         found[row, _TOWARD_X], found[row, _TOWARD_Y] = dx / distance, dy / distance
         found[row, _ROOM] = distance - limits.radius - limits.margin / 4
+        found[row, OWNER] = -1
     bodies = scratch.bodies[: bodies_near(around, me, pose, limits.height, around.walls.reach, scratch.bodies)]
     row = walls
     for other in bodies:
@@ -94,6 +96,7 @@ def find_obstacles(
         found[row, _KEEP] = touching + limits.margin
         found[row, _TOWARD_X], found[row, _TOWARD_Y] = dx / distance, dy / distance
         found[row, _ROOM] = (distance - touching - limits.margin / 2) / 2
+        found[row, OWNER] = around.agents[other]
         row += 1
     return row, len(bodies)
 
@@ -119,6 +122,7 @@ def _find_among_footprints(
             found[row, column] -= pose[column % 2]
         _describe(found[row], outline, 0.0, margin, 1.0)
         found[row, _KEEP] = limits.radius + margin
+        found[row, OWNER] = -1
     bodies = scratch.bodies[: bodies_near(around, me, pose, limits.height, around.walls.reach, scratch.bodies)]
     row = walls
     for other in bodies:
@@ -135,6 +139,7 @@ def _find_among_footprints(
                 _set_ends(edge, placed(now, x, y), placed(now, next_x, next_y))
                 _describe(edge, outline, radius, limits.margin, 0.5)
                 edge[_KEEP] = limits.radius + radius + limits.margin
+                edge[OWNER] = around.agents[other]
                 if len(corners) == 2:
                     _set_ends(edge, placed(now, x, y), placed(later, x, y))
                 elif later != now:

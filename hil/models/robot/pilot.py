@@ -25,6 +25,8 @@ class Fleet(NamedTuple):
     courses: Floats
     hold_ups: Floats
     shunting: Flags
+    reasons: Ints
+    """With no rows if they are not wanted."""
     wanted: Floats
     """In the columns that the kind of body uses."""
 
@@ -48,7 +50,7 @@ class Pilot:
         if random_numbers is not None:
             if self._footprints is not None:
                 drive_round_footprints(*members[:3], self._limits, around, self._footprints, scratch.bodies)
-            choose_courses(*members, fleet.hold_ups, random_numbers, self._is_robot, *world, t)
+            choose_courses(*members, fleet.hold_ups, fleet.reasons, random_numbers, self._is_robot, *world, t)
         if self._limits.turning_radius:
             steer_car(*members, fleet.commands, fleet.shunting, *world, fleet.wanted)
         elif self._has_footprint:

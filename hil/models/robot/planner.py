@@ -24,6 +24,7 @@ from hil.core.messages import HEADING, VX, VY, X, Y, Z
 from hil.models.navigation.detours import gap_if_in_the_way, go_round
 from hil.models.navigation.surroundings import Surroundings, bodies_near
 from hil.models.robot.obstacles import Scratch, find_obstacles, free_distance
+from hil.models.robot.reasons import GIVES_WAY_TO, HELD_UP_BY, SLOWED_BY, Reason, first_in_the_way, speed_limit
 from hil.models.robot.settings import Limits
 
 # The columns of a course. It leads to the point AIM, setting off in DIRECTION, which is NaN for standing still.
@@ -77,6 +78,7 @@ def choose_courses(
     targets: Floats,
     courses: Floats,
     hold_ups: Floats,
+    reasons: Ints,
     random_numbers: Floats,
     is_robot: Flags,
     limits: Limits,
@@ -85,7 +87,10 @@ def choose_courses(
     scratch: Scratch,
     t: float,
 ) -> None:
-    """`random_numbers` [n] are uniform random numbers, and `is_robot` is indexed by agent number."""
+    """`random_numbers` [n] are uniform random numbers, and `is_robot` is indexed by agent number.
+
+    `reasons` [n, 3] are filled in, unless they have no rows.
+    """
     for row in range(len(agents)):
         pose = motion[row]
         course = courses[row]
@@ -96,6 +101,8 @@ def choose_courses(
             course[GIVES_WAY] = 0.0
             hold_up[_LEFT] = math.inf
             hold_up[_UNTIL] = t
+            if len(reasons):
+                reasons[row, SLOWED_BY] = Reason.GOAL.value
             continue
         progress = _PROGRESS_TIME * limits.speed
         # A much longer remaining distance means a new route, which also restarts the wait.
@@ -136,6 +143,12 @@ def choose_courses(
             )
             veer = _keep_right(pose, course, limits, around, scratch.bodies[:far], is_robot)
         course[DIRECTION] = _best_direction(pose, course, veer, obstacles, limits)
+        if len(reasons):
+            reasons[row, SLOWED_BY] = speed_limit(pose, course[DIRECTION], left, obstacles, limits, around)
+            if retreat:
+                reasons[row, GIVES_WAY_TO] = around.agents[other]
+            elif waited > _BLOCKED_AFTER:
+                reasons[row, HELD_UP_BY] = first_in_the_way(pose, bearing, min(_BLOCKING_GAP, left), obstacles, around)
 
 
 @kernel

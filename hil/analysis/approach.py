@@ -1,7 +1,7 @@
 """Finds how close agents come, edge to edge, to other bodies, walls and door leaves, also between two samples."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,8 @@ from hil.core.messages import X, Y, Z
 from hil.core.scenario import Scenario
 
 WALL = -1  # stands for a wall in an array of obstacles, which otherwise holds agent numbers
+
+To = Literal["all", "bodies", "walls"]  # A door's leaves count as walls.
 
 _WALL_REACH = 3.0  # metres; enough for what a walker covers in one window
 _FIXED = (AT_THE_ORIGIN, AT_THE_ORIGIN)  # the leg of a wall
@@ -75,12 +77,12 @@ class Approaches:
         self._walls = self._terrain.walls(_WALL_REACH)
         self._door_agents = np.array([scenario.numbers[door.name] for door in scenario.world.doorways], np.int64)
 
-    def closest(self, window: Window, groups: Ints, below: float = math.inf) -> dict[int, Approach]:
+    def closest(self, window: Window, groups: Ints, below: float = math.inf, to: To = "all") -> dict[int, Approach]:
         """The closest approach of each group that came closer than `below`.
 
         `groups` holds each agent's group number, or −1 for an agent in no group.
         """
-        clearances, times, obstacles = self.on_each_leg(window, groups, below)
+        clearances, times, obstacles = self.on_each_leg(window, groups, below, to=to)
         rows = np.flatnonzero(clearances < below)
         names = self._scenario.names
         found = {}
@@ -91,7 +93,7 @@ class Approaches:
         return found
 
     def on_each_leg(
-        self, window: Window, groups: Ints, below: float, exact_below: float = -math.inf
+        self, window: Window, groups: Ints, below: float, exact_below: float = -math.inf, to: To = "all"
     ) -> tuple[Floats, Floats, Ints]:
         """For each leg: its least clearance, the time of that, and the obstacle's agent number or `WALL`.
 
@@ -105,8 +107,10 @@ class Approaches:
             paths = index_paths(window, self._scenario, np.flatnonzero(is_present))
             search = _Search(subjects, groups, np.full(groups.max() + 1, float(below)), float(exact_below), legs)
             found = np.empty_like(paths.bodies)
-            _approach_bodies(paths, self._scenario.footprints, search, window.start, window.end, found)
-            self._search_walls(window, paths, search)
+            if to != "walls":
+                _approach_bodies(paths, self._scenario.footprints, search, window.start, window.end, found)
+            if to != "bodies":
+                self._search_walls(window, paths, search)
         return legs
 
     def to_walls(self, window: Window, agents: Ints, below: float) -> tuple[Floats, Floats, Ints]:

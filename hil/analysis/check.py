@@ -1,5 +1,6 @@
 """The interface of a check."""
 
+import dataclasses
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -40,6 +41,14 @@ class Outcome:
     """Says what the check did not judge, or did not count as a failure."""
     odometry: tuple[str, ...] = ()
     """The agents that the check depends on and whose poses come from odometry alone. The judge fills this in."""
+    began: float | None = None
+    """When the breach began that was worst at `t`, or when the time limit ran out."""
+    since: float | None = None
+    """When the time limit began to run."""
+
+    def timed(self, since: float, limit: float) -> "Outcome":
+        """The outcome of something that had `limit` seconds from `since` on."""
+        return self if self.passed else dataclasses.replace(self, since=since, began=since + limit)
 
 
 def finite(number: float) -> float | None:
@@ -48,6 +57,11 @@ def finite(number: float) -> float | None:
 
 class Check(ABC, Generic[Config]):
     Settings: ClassVar[type[CheckSettings]]
+    needs_the_beginning: ClassVar[bool] = True
+    """Whether it can be judged only from the run's start on, and so not in a clip that starts later."""
+
+    def start_late(self) -> None:
+        """The first window will not be the run's first."""
 
     @classmethod
     @abstractmethod

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-_LONGEST_TEXT = 400  # characters
+_LONGEST_TEXT = 600  # characters
 _LONGEST_LIST = 20  # items
 
 

@@ -1,8 +1,18 @@
 """Explains a verdict in lines of plain text, for someone who has only a CI log of the run."""
 
 import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from hil.analysis.result import CheckResult, Result
+from hil.core.errors import InputError
+from hil.core.scenario import CheckSpec
+from hil.record.reader import Recording
+
+if TYPE_CHECKING:
+    from hil.analysis.account.account import Account
+
+_MOST_ACCOUNTS = 3
 
 
 def explain_check(check: CheckResult) -> list[str]:
@@ -20,6 +30,33 @@ def explain_check(check: CheckResult) -> list[str]:
     if known:
         lines.append(f"    {known}")
     return lines
+
+
+def accounts_in(result: Result, checks: Sequence[CheckSpec] | None = None) -> "list[Account]":
+    """What a log should explain: a run's failed checks or, if it is invalid, its problems that concern an agent.
+
+    Without a recording there are none. `checks` are those that gave the result, if they are not the recording's own.
+    """
+    concerns_an_agent = any(problem.agent for problem in result.problem_details)
+    if result.recording is None or not (result.verdict == "fail" or concerns_an_agent):
+        return []
+    from hil.analysis.account.account import accounts_of  # It takes a second to import.
+
+    try:
+        accounts = accounts_of(Recording(result.recording), result, checks)
+    except InputError:  # The result says so if its recording could not be written, and must be shown all the same.
+        return []
+    if result.verdict == "invalid":
+        accounts = [account for account in accounts if account.incident.is_problem and account.agents]
+    return accounts[:_MOST_ACCOUNTS]
+
+
+def explain_accounts(result: Result) -> list[str]:
+    accounts = accounts_in(result)
+    lines = []
+    for account in accounts:
+        lines += [f"why {account.incident.title}:", *(f"    {line}" for line in account.lines())]
+    return lines + [f"to make it again: {account.command}" for account in accounts[:1]]
 
 
 def explain_problems(result: Result) -> list[str]:

@@ -23,6 +23,7 @@ from hil.core.messages import COLUMNS, Frame, Message
 from hil.core.orders import Order
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, to_seconds
+from hil.record.header import Clip
 from hil.record.orders import decode_order
 from hil.wire import topics
 from hil.wire.host_protocol import Timing
@@ -44,6 +45,8 @@ class Judgement:
     """The gaps that could have changed an outcome, each with the name of one check that it affects."""
     notes: list[str] = field(default_factory=list)
     figures: Summary = field(default_factory=dict)
+    start_ns: int = 0
+    """Later than 0 only for a clip."""
 
     @classmethod
     def none(cls, scenario: Scenario, end_ns: int, why: str) -> Self:
@@ -64,15 +67,22 @@ def warm_up_checks(scenario: Scenario) -> None:
 class Judge:
     """The constructor imports the code that the checks name. Do not give it the scenario of an untrusted recording."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, clip: Clip | None = None) -> None:
         self.may_end_ns: int | None = None
         """With `end_early`, the first stamp at which neither a check nor a fault needed more time."""
         self._scenario = scenario
         self._checks = {spec.name: build_check(spec, scenario) for spec in scenario.checks}
+        self._clip = clip
+        self._start_ns = 0 if clip is None else clip.start_ns
+        if self._start_ns:
+            self._checks = {name: check for name, check in self._checks.items() if not check.needs_the_beginning}
+            for check in self._checks.values():
+                check.start_late()
         self._barriers = Barriers(scenario)
         robots = np.flatnonzero(scenario.is_robot)
-        self._figures = Figures(scenario, robots) if len(robots) else None
-        self._timeline = Timeline(scenario)
+        self._has_robots = bool(len(robots))
+        self._figures = Figures(scenario, robots) if len(robots) and clip is None else None
+        self._timeline = Timeline(scenario, self._start_ns)
         self._faults = list(scenario.faults)
         self._real_doors = RealDoors(scenario, self._faults)
         self._crashes: dict[str, Problem] = {}
@@ -88,7 +98,7 @@ class Judge:
             return
         if isinstance(item, Message):
             self._real_doors.add(item)
-        if self._checks or self._figures:
+        if self._checks or self._has_robots:
             for window in self._timeline.add(item):
                 self._observe(window)
             if self._scenario.end_early and self.may_end_ns is None and self._may_end_at(item.sent_ns):
@@ -98,13 +108,15 @@ class Judge:
         self._observe(self._timeline.finish(end_ns))
         self._real_doors.finish(to_seconds(end_ns))
         outcomes = self.outcomes()
+        if self._clip is not None:  # What was still to come, or had come before, is not known.
+            outcomes = {name: outcome for name, outcome in outcomes.items() if not outcome.pending}
         gaps = {}
         for gap in self._timeline.gaps:
-            if name := self._affected_check(gap, outcomes):
+            if gap.end > to_seconds(self._start_ns) and (name := self._affected_check(gap, outcomes)):
                 gaps[gap] = name
         problems = [*self._crashes.values(), *self._real_doors.problems()]
         figures = {} if self._figures is None else self._figures.summary()
-        return Judgement(end_ns, outcomes, problems, gaps, list(self._notes(outcomes, end_ns)), figures)
+        return Judgement(end_ns, outcomes, problems, gaps, list(self._notes(outcomes, end_ns)), figures, self._start_ns)
 
     def outcomes(self) -> dict[str, Outcome]:
         """The outcomes of the scenario's checks, plus one for each breach of a barrier and each door that failed."""
@@ -168,7 +180,7 @@ class Judge:
 
     def _affected_check(self, gap: DataGap, outcomes: dict[str, Outcome]) -> str | None:
         """The name of a check whose outcome could be different if the missing data were known."""
-        affected = [name for name, check in self._checks.items() if check.is_affected_by(gap)]
+        affected = [name for name, check in self._checks.items() if name in outcomes and check.is_affected_by(gap)]
         if not self._scenario.entry_of(gap.agent).moves:
             # A door that could not be heard was assumed to be shut, which may have made any check fail.
             affected += [name for name, outcome in outcomes.items() if not outcome.passed]
@@ -176,7 +188,11 @@ class Judge:
 
     def _notes(self, outcomes: dict[str, Outcome], end_ns: int) -> Iterator[str]:
         scenario = self._scenario
-        if end_ns < scenario.duration_ns:
+        if self._clip is not None:
+            yield f"this is a clip from {to_seconds(self._start_ns):g} to {to_seconds(end_ns):g} s of its run"
+            if unjudged := [check.name for check in scenario.checks if check.name not in outcomes]:
+                yield f"these checks need more of the run, and were not judged: {', '.join(unjudged)}"
+        elif end_ns < scenario.duration_ns:
             cause = "" if self.may_end_ns is None else ", by `end_early`"
             yield f"the run was ended at {to_seconds(end_ns):g} s of {to_seconds(scenario.duration_ns):g}{cause}"
         yield from (f"the poses of '{name}' are odometry alone" for name, alone in self._by_odometry.items() if alone)

@@ -56,7 +56,8 @@ class RealDoors:
             totals = self._totals_of(door, excused=False)
             if request := totals.earliest(*UNSERVED):
                 detail = f"{request} ({totals})"
-                failures[f"unopened:{door}"] = Outcome(False, None, detail, t=request.ended_at, agents=(door,))
+                outcome = Outcome(False, None, detail, t=request.ended_at, agents=(door,))
+                failures[f"unopened:{door}"] = outcome.timed(request.asked_at, request.result.waited)
         return failures
 
     def problems(self) -> Iterator[Problem]:

@@ -29,6 +29,10 @@ class CheckResult:
     """True if the check had not passed when the run was cut short, but could have passed with more time."""
     odometry: bool = False
     """True if the check depends on a body whose poses come from odometry alone."""
+    began: float | None = None
+    """For a failed check: when the breach began that was worst at `t`, or when its time limit ran out."""
+    since: float | None = None
+    """When that time limit began to run."""
 
 
 @dataclass(frozen=True, kw_only=True)

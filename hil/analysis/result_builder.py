@@ -41,6 +41,10 @@ class ResultBuilder:
         self._recorder = Recorder(path, header, self.scene_builder)
         self._path = path
 
+    def keep_clip_state(self, state: bytes) -> None:
+        if self._recorder is not None:
+            self._recorder.write_clip_state(state)
+
     def discard_recording(self) -> None:
         if self._recorder is not None:
             self._recorder.discard()

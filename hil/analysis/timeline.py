@@ -188,10 +188,10 @@ class Window:
 
 
 class Timeline:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, start_ns: int = 0) -> None:
         self.gaps: list[DataGap] = []
         self._scenario = scenario
-        self._start_ns = 0
+        self._start_ns = start_ns
         periods_ns = [entry.heartbeat_ns or entry.period_ns for entry in scenario.entries if entry.moves]
         self._lag_ns = max([SECOND, *(2 * period_ns for period_ns in periods_ns)])
         """How far the stamps must be past a window's end before the window is complete."""
@@ -203,7 +203,7 @@ class Timeline:
         self._stamps = np.empty(0, np.int64)
         self._motion = np.empty((0, AX))
         self._gone_ns = np.full(len(scenario.names), -1)
-        self._measured = {entry.number: (0, SECOND) for entry in scenario.entries if entry.real and entry.moves}
+        self._measured = {each.number: (start_ns, SECOND) for each in scenario.entries if each.real and each.moves}
         """For each entry with real bodies: its latest stamp, and the silence that makes a gap."""
         self._is_measured = np.zeros(len(scenario.names), np.bool_)
         self._doors = {doorway.name: number for number, doorway in enumerate(scenario.world.doorways)}
@@ -348,5 +348,7 @@ class Timeline:
         for message in messages:
             if message.subject == DOOR and (door := self._doors.get(message.sender)) is not None:
                 self._openness[door] = door_openness(message)
-                changes[door].append((to_seconds(message.stamp_ns), self._openness[door]))
+                if message.t < start:  # A clip begins with the states that held before it.
+                    changes[door].clear()
+                changes[door].append((max(message.t, start), self._openness[door]))
         return changes

@@ -70,6 +70,8 @@ class Trip:
         """
         if recording.damage:
             raise InputError(f"{recording.damage} A comparison needs a whole recording.")
+        if recording.header.clip is not None:
+            raise InputError(f"{recording.path} is a clip. A comparison needs a whole recording.")
         scenario = recording.scenario
         observer = TripObserver(scenario, agent)
         timeline = Timeline(scenario)

@@ -40,7 +40,7 @@ def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding]
     excused = [gap for gap in judgement.gaps if _is_excused(gap, excuses, scenario)]
     found = [each for each in findings if isinstance(each, Problem)]
     found += [*judgement.problems, *_lack_of_data(judgement, excused, found, scenario)]
-    judged_seconds = round(max(end - _covered_seconds(judgement.gaps), 0.0), 9)
+    judged_seconds = round(max(end - to_seconds(judgement.start_ns) - _covered_seconds(judgement.gaps), 0.0), 9)
     if not found and not judgement.end_ns:
         found.append(Problem("no_time", 0.0, "the run ended at 0 s, so nothing was judged"))
     elif not found and excused and judged_seconds < _LEAST_JUDGED:
@@ -52,7 +52,7 @@ def decide(scenario: Scenario, judgement: Judgement, findings: Sequence[Finding]
     distinct = {problem.text: problem for problem in found if _invalidates(problem, has_failure)}
     problems = tuple(distinct.values())
     is_cut_short = judgement.end_ns < scenario.duration_ns
-    checks = tuple(_check_result(name, outcome, is_cut_short, bool(problems)) for name, outcome in outcomes.items())
+    checks = tuple(_check_result(name, each, end, is_cut_short, bool(problems)) for name, each in outcomes.items())
 
     notes = [] if scenario.checks else [NO_CHECKS]
     notes += [*scenario.warnings, *(each.text for each in findings if isinstance(each, Note)), *judgement.notes]
@@ -107,7 +107,7 @@ def _gate_stops(problems: Iterable[Problem]) -> dict[str, Outcome]:
     return stops
 
 
-def _check_result(name: str, outcome: Outcome, is_cut_short: bool, is_invalid: bool) -> CheckResult:
+def _check_result(name: str, outcome: Outcome, end: float, is_cut_short: bool, is_invalid: bool) -> CheckResult:
     passed = outcome.passed
     detail = outcome.detail
     is_pending = outcome.pending and is_cut_short
@@ -127,7 +127,14 @@ def _check_result(name: str, outcome: Outcome, is_cut_short: bool, is_invalid: b
         agents=outcome.agents,
         pending=is_pending,
         odometry=bool(outcome.odometry),
+        began=_onset(outcome, end) if passed is False else None,
+        since=outcome.since if passed is False else None,
     )
+
+
+def _onset(outcome: Outcome, end: float) -> float:
+    """A check that names no time has failed by the end of the run, and so has one whose time limit lies beyond that."""
+    return round(min(next((t for t in (outcome.began, outcome.t) if t is not None), end), end), 9)
 
 
 def _is_excused(gap: DataGap, excuses: Iterable[Excuse], scenario: Scenario) -> bool:

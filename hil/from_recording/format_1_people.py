@@ -19,7 +19,7 @@ from hil.record.reader import LATEST_ARRIVAL_NS, Recording
 
 def recorded_people(recording: Recording, scenario: Scenario, start_ns: int) -> dict[int, Callable[[Step], None]]:
     """By entry number, a function that overwrites a step's motion. A changed entry, or one with a mind, has none."""
-    if recording.header.format != 1 or scenario.seed != recording.scenario.seed:
+    if recording.header.run_format != 1 or scenario.seed != recording.scenario.seed:
         return {}
     entries = [
         entry.number

@@ -4,29 +4,34 @@ Each host of a paced run gets an engine of its own, which is given the packets t
 lockstep run no packet was late or lost, so one engine is enough.
 """
 
+import dataclasses
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from hil.analysis.run_totals import RunTotals
+from hil.core.carry_over import carry_over
 from hil.core.checkpoint import SavedPopulation
 from hil.core.engine import Engine
 from hil.core.errors import InputError
 from hil.core.findings import Problem
 from hil.core.messages import Frame, Message
+from hil.core.model import import_models
 from hil.core.orders import Share
 from hil.core.population import Population
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, next_multiple, to_ns
+from hil.from_recording.clip_state import ClipState, PacketName, SavedHost
 from hil.from_recording.departure import WrittenBytes
 from hil.from_recording.format_1_people import recorded_people
 from hil.from_recording.recorded_inputs import Sent, recorded_input
 from hil.from_recording.resume_point import recorded_orders
 from hil.host.stepper import Stepper
+from hil.record.checkpoints import decode_checkpoint, encode_checkpoint, is_same
 from hil.record.reader import LATEST_ARRIVAL_NS, Recording
-from hil.wire import topics
+from hil.wire import codec, topics
 from hil.wire.codec import Origin
 from hil.wire.host_protocol import Totals
 from hil.wire.host_records import StepLog
@@ -44,12 +49,16 @@ class OfflineHosts:
         start_ns: int,
         checkpoint: list[SavedPopulation] | None,
     ) -> None:
-        """`devices` holds the devices' settings by agent. Without a checkpoint it starts at 0."""
+        """`devices` holds the devices' settings by agent. Without a checkpoint it starts at 0, or as its clip does."""
         self._scenario = scenario
-        self._hosts = [
-            _OfflineHost(name, scenario, step_log, start_ns, checkpoint, bool(devices))
-            for name, step_log in _step_logs(recording, scenario)
-        ]
+        if recording.header.clip is None:
+            self._hosts = [
+                _OfflineHost(name, scenario, step_log, start_ns, checkpoint, bool(devices))
+                for name, step_log in _step_logs(recording, scenario)
+            ]
+        else:
+            import_models(recording.scenario)
+            self._hosts = [_OfflineHost.thawed(each, recording, scenario) for each in ClipState.of(recording).hosts]
         people = recorded_people(recording, scenario, start_ns)
         self.has_recorded_people = bool(people)
         for population in (population for host in self._hosts for population in host.populations):
@@ -79,6 +88,10 @@ class OfflineHosts:
             if host.name not in current or current[host.name].reached_ns < t_ns - 1:
                 current[host.name] = host
         return [population for host in current.values() for population in host.save(t_ns)]
+
+    def freeze(self, t_ns: int, end_ns: int, packets: Container[PacketName]) -> list[SavedHost]:
+        """For a clip from `t_ns` to `end_ns` with these packets. Raises ValueError unless all states are plain data."""
+        return [host.freeze(t_ns, end_ns, packets) for host in self._hosts]
 
     def totals(self) -> RunTotals:
         totals = RunTotals(len(self._scenario.names))
@@ -130,6 +143,44 @@ class _OfflineHost:
         self._serials: Counter[str] = Counter()
         self._sent: list[Sent] = []
         self._is_leaving = step_log.left
+
+    @classmethod
+    def thawed(cls, saved: SavedHost, recording: Recording, scenario: Scenario) -> "_OfflineHost":
+        header = recording.header
+        checkpoint = decode_checkpoint(saved.checkpoint)
+        order = {agent: index for index, each in enumerate(checkpoint) for agent in each.agents.tolist()}
+        checkpoint = carry_over(checkpoint, recording.scenario, scenario, header.start_ns, is_same)
+        host = cls(saved.name, scenario, saved.step_log, header.start_ns, checkpoint, bool(header.devices))
+        # The step log names a population by its index, and one that an order has split off comes last.
+        host.populations.sort(key=lambda each: order[min([*each.agents.tolist(), *each.hashes()])])
+        host._serials.update(saved.serials)
+        for arrival_ns, stream, payload in saved.held:
+            item, origin = codec.decode(stream, payload, scenario)
+            heapq.heappush(host._held, (arrival_ns, origin, stream, next(host._arrivals), item))
+        return host
+
+    def freeze(self, t_ns: int, end_ns: int, packets: Container[PacketName]) -> SavedHost:
+        """Unlike `save`, this keeps what a paced host had not yet received, so that it comes as late again."""
+        log = self._step_log
+        within_the_span = {
+            "skips": [skip for skip in log.skips if t_ns <= skip[1] <= end_ns],
+            "late": [late for late in log.late if late[:3] in packets],
+            "orders": [dataclasses.replace(order, proofs={}) for order in log.orders if order.at_ns <= end_ns],
+            "reached_ns": min(log.reached_ns, end_ns),
+            "left": self._is_leaving and log.reached_ns < end_ns,
+        }
+        held = [
+            (arrival_ns, stream, Sent(stream, item, origin).payload())
+            for arrival_ns, origin, stream, _, item in sorted(self._held)
+            if item.sent_ns < t_ns
+        ]
+        return SavedHost(
+            name=self.name,
+            step_log=log.model_copy(update=within_the_span),
+            checkpoint=encode_checkpoint(self._engine.save(t_ns)),
+            serials=self._serials,
+            held=held,
+        )
 
     @property
     def populations(self) -> list[Population]:

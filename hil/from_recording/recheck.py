@@ -31,6 +31,10 @@ class ChecksFile(Settings):
 
 def recheck(recording: Recording, checks: Path | None = None) -> Result:
     """The run's problems still make it invalid, except a check's failure to run or its lack of data."""
+    return recheck_with_specs(recording, checks)[0]
+
+
+def recheck_with_specs(recording: Recording, checks: Path | None) -> tuple[Result, tuple[CheckSpec, ...]]:
     end_ns = to_ns(recording.duration)
     measures = Measures()
     project = Project() if checks is None else Project(checks.resolve().parent)
@@ -38,7 +42,7 @@ def recheck(recording: Recording, checks: Path | None = None) -> Result:
         specs = _own_checks(recording) if checks is None else _read_checks(checks, recording.scenario)
         scenario = dataclasses.replace(recording.scenario, checks=specs)
         try:
-            judge = Judge(scenario)
+            judge = Judge(scenario, recording.header.clip)
         except pydantic.ValidationError:
             raise InputError(f"{recording.path} holds checks that this version cannot read.") from None
         for stream, _, item, _ in recording.packets(*JUDGED_STREAMS):
@@ -50,7 +54,7 @@ def recheck(recording: Recording, checks: Path | None = None) -> Result:
     if (original := recorded_result(recording)) is not None:
         kept = ("digest", "wall_seconds", "agent_steps", "ticks", "missed_ticks", "dropped")
         statistics = dataclasses.replace(statistics, **{name: getattr(original, name) for name in kept})
-    return decide(scenario, judgement, recorded_findings(recording), statistics)
+    return decide(scenario, judgement, recorded_findings(recording), statistics), specs
 
 
 def _own_checks(recording: Recording) -> tuple[CheckSpec, ...]:

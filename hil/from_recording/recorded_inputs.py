@@ -10,6 +10,7 @@ from hil.core.findings import Problem
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.user_code.failures import USER_FAILURES, describe
+from hil.from_recording.clip_state import ClipState
 from hil.from_recording.departure import WrittenBytes
 from hil.from_recording.format_1_devices import adapter_for
 from hil.hardware.agent_devices import Notice
@@ -56,6 +57,9 @@ def recorded_input(
     For each host with devices, `written` gets the comparison of what its drivers write now with what they wrote then.
     If a driver fails, the input from its host ends there, and `failures` gets a problem.
     """
+    if recording.header.clip is not None:
+        inputs = (_logs_and_outside_messages(recording, start_ns), _device_packets_of_clip(recording))
+        return heapq.merge(*inputs, key=lambda batch: batch[0])
     numbers = sorted({packet.origin.host for packet in recording.packets(Log.JOURNAL)}) if devices else []
     hosts = [_DeviceHost(recording, scenario, devices, number, start_ns) for number in numbers]
     written += [host.written for host in hosts]
@@ -80,6 +84,13 @@ def _logs_and_outside_messages(recording: Recording, start_ns: int) -> Iterator[
             is_input = origin.host == _CENTER or item.sender in outside
         if is_input:
             yield item.stamp_ns, [Sent(stream, item, origin)]
+
+
+def _device_packets_of_clip(recording: Recording) -> Iterator[Batch]:
+    names = set(ClipState.of(recording).device_packets)
+    for stream, _, item, origin in recording.packets("move", "service"):
+        if (origin.host, stream, origin.serial) in names:
+            yield item.sent_ns, [Sent(stream, item, origin)]
 
 
 def _replayed_device_messages(recording: Recording, hosts: list[int]) -> Iterator[Batch]:

@@ -28,7 +28,7 @@ from hil.from_recording.resume_point import ResumePoint
 from hil.from_recording.resumed_bench import bench_from_settings
 from hil.record.checkpoints import encode_checkpoint, is_same
 from hil.record.diff import Difference, first_difference
-from hil.record.findings import recorded_findings
+from hil.record.findings import FINDING_STREAMS, recorded_findings
 from hil.record.header import FORMAT, Header
 from hil.record.packet_merger import PacketMerger
 from hil.record.paths import recording_path
@@ -69,6 +69,8 @@ def rerun(
             packets = _RerunPackets(original, source, devices, results)
             if path := recording_path(record, source.scenario.name):
                 results.start_recording(path, _header(original, source, devices, path))
+                if original.header.clip is not None:
+                    results.keep_clip_state(original.clip_state())
             difference, departure = _compare(original, packets)
             judgement = packets.judge.finish(packets.end_ns)
     except BaseException:
@@ -81,7 +83,9 @@ def rerun(
         results.add_finding(
             Problem("departure", departure.t, f"{text}. To judge the new software, resume", departure.agent)
         )
-    if devices and not original.header.has_exact_journal:
+    if devices and original.header.clip is not None:
+        results.add_finding(Note(0.0, "a clip holds the devices' readings and not their bytes, so no driver was run"))
+    elif devices and not original.header.has_exact_journal:
         results.add_finding(
             Note(0.0, "the bytes written to the devices were not compared, as release 0.1.0 made the recording")
         )
@@ -101,21 +105,25 @@ class _RerunPackets:
         self, original: Recording, source: ScenarioSource, devices: DeviceSettingsByAgent, results: ResultBuilder
     ) -> None:
         self.scenario = source.scenario
-        self.judge = Judge(source.scenario)
+        self.judge = Judge(source.scenario, original.header.clip)
         self.start_ns = original.header.start_ns
         self.end_ns = to_ns(original.duration)
         self._results = results
-        self._resume_point = None
+        self._earlier: Iterable[tuple[str, bytes, Frame | Message]] = ()
+        """What was sent before the first step that is taken again."""
+        if original.header.clip is not None:
+            packets = original.packets(end_ns=self.start_ns)
+            is_earlier = (each for each in packets if each.item.sent_ns < self.start_ns)
+            self._earlier = (each[:3] for each in is_earlier if each.stream not in FINDING_STREAMS)
         if (checkpoint := first_checkpoint(original)) is not None:
             checkpoint = carry_over(checkpoint, original.scenario, self.scenario, self.start_ns, is_same)
             bench = Bench() if original.header.lockstep_inputs else None
-            self._resume_point = ResumePoint(
-                original, source, self.start_ns, encode_checkpoint(checkpoint), (), bench=bench
-            )
+            point = ResumePoint(original, source, self.start_ns, encode_checkpoint(checkpoint), (), bench=bench)
+            self._earlier = point.packets()
         self.hosts = OfflineHosts(original, self.scenario, devices, self.start_ns, checkpoint)
 
     def items(self) -> Iterator[Frame | Message]:
-        for packet in () if self._resume_point is None else self._resume_point.packets():
+        for packet in self._earlier:
             self._add_packet(*packet)
         released: list[tuple[str, bytes, Frame | Message]] = []
         merger = PacketMerger(lambda *packet: released.append(packet))
@@ -145,7 +153,7 @@ class _RerunPackets:
 def _compare(original: Recording, packets: _RerunPackets) -> tuple[Difference | None, Difference | None]:
     """The first difference, and the first difference in what devices and outside programs are sent."""
     # The last instant of a run that broke off may be only partly there.
-    is_whole = original.result is not None and not original.result["problems"]
+    is_whole = original.result is not None and (not original.result["problems"] or original.header.clip is not None)
     start_ns = packets.start_ns
     end_ns = NEVER if is_whole else packets.end_ns - LATEST_ARRIVAL_NS // 2
     scenarios = (original.scenario, packets.scenario)
@@ -163,7 +171,7 @@ def _compare(original: Recording, packets: _RerunPackets) -> tuple[Difference | 
         return original.items("move", "service", start_ns=start_ns, end_ns=end_ns)
 
     items = rerun_items()
-    new_keys = _KEYS_THAT_FORMAT_1_LACKS if original.header.format == 1 else ()
+    new_keys = _KEYS_THAT_FORMAT_1_LACKS if original.header.run_format == 1 else ()
     difference = first_difference(recorded_items(), items, *scenarios, new_keys=new_keys)
     deque(items, maxlen=0)  # The rest must still be run, judged and recorded.
     departures = [host.difference for host in packets.hosts.written]
@@ -183,6 +191,8 @@ def _changed(
     if not assignments and file is None:
         return source, devices
     of_devices = [each for each in assignments if each.startswith("devices.")]
+    if of_devices and original.header.clip is not None:
+        raise InputError("a clip holds the devices' readings and not their bytes, so `devices` cannot be changed.")
     others = [each for each in assignments if each not in of_devices]
     if file is None:
         source = source.changed(others)

@@ -39,7 +39,9 @@ def resume_point(
 
     It keeps its fakes and programs if it ran in lockstep, and goes on so. Otherwise it goes on in software alone.
     """
-    recording = _recording_with_state(recording, t_ns)
+    if recording.header.clip is not None:
+        raise InputError(f"{recording.path} is a clip, and a resumed run is judged from 0. Resume the whole recording.")
+    recording = recording_with_state(recording, t_ns)
     source = ScenarioSource.as_recorded(recording, code)
     if assignments:
         source = source.changed(assignments)
@@ -59,7 +61,7 @@ def resume_point(
 
 def rewind_point(recording: Recording, t_ns: int, source: ScenarioSource, bench: Bench) -> ResumePoint:
     """For a live run that goes back to `t_ns`. The orders that came later are forgotten."""
-    recording = _recording_with_state(recording, t_ns)
+    recording = recording_with_state(recording, t_ns)
     with source.project.running():
         source = dataclasses.replace(source, scenario=detach(source.scenario))
     point = _point_at(recording, t_ns, source, bench if recording.header.lockstep_inputs else None)
@@ -93,6 +95,12 @@ def first_checkpoint(recording: Recording) -> list[SavedPopulation] | None:
     return checkpoint
 
 
+def hosts_at(recording: Recording, t_ns: int) -> OfflineHosts:
+    """The hosts as they were at the last checkpoint before `t_ns`, to be run up to that time."""
+    start_ns, checkpoint = _latest_checkpoint(recording, t_ns)
+    return OfflineHosts(recording, recording.scenario, recording.header.devices, start_ns, checkpoint)
+
+
 def refuse_gaps(recording: Recording, before_ns: int) -> None:
     if any(start_ns < before_ns for start_ns, _ in recording.gaps_ns):
         raise InputError(f"{recording.damage} A run cannot be taken through such a gap.")
@@ -104,7 +112,7 @@ def _has_other_dynamics(recording: Recording, source: ScenarioSource) -> bool:
     return any(then.real and dynamics_of(then) != dynamics_of(now) for then, now in pairs)
 
 
-def _recording_with_state(recording: Recording, t_ns: int) -> Recording:
+def recording_with_state(recording: Recording, t_ns: int) -> Recording:
     """A resumed run's recording shows the time before its start, but only the original knows the states."""
     while (resumed := recording.header.resumed) is not None and t_ns < resumed.at_ns:
         if not (original := recording.path.parent / resumed.recording).exists():
@@ -148,8 +156,7 @@ def _latest_checkpoint(recording: Recording, t_ns: int) -> tuple[int, list[Saved
 
 def _state_at(recording: Recording, t_ns: int, faults: list[Fault]) -> list[SavedPopulation]:
     """The effect of `faults` on the poses of real bodies is undone."""
-    start_ns, checkpoint = _latest_checkpoint(recording, t_ns)
-    hosts = OfflineHosts(recording, recording.scenario, recording.header.devices, start_ns, checkpoint)
+    hosts = hosts_at(recording, t_ns)
     measured: dict[int, Floats] = {}
     for _, sent in hosts.run(t_ns):
         for item in (packet.item for packet in sent if packet.item.stamp_ns <= t_ns):

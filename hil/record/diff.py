@@ -3,7 +3,6 @@
 How the agents were divided between hosts, zones and packets makes no difference. The caller must leave out log records.
 """
 
-import heapq
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +12,7 @@ from typing import Any
 from hil.core.messages import POOLED, Frame, Message, Source
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER, to_seconds
-from hil.record.reader import LATEST_ARRIVAL_NS
+from hil.record.reader import by_stamp
 
 _COLUMNS = ("x", "y", "z", "heading", "vx", "vy", "vz", "turn", "ax", "ay", "az")
 _LONGEST_SHOWN = 200
@@ -63,21 +62,12 @@ def first_difference(
 
 
 def _instants(items: Items) -> Iterator[tuple[int, list[Frame | Message]]]:
-    """Group the items by stamp, in ascending order. Items that came late are sorted in."""
-    waiting: dict[int, list[Frame | Message]] = {}
-    stamps: list[int] = []
-    for item in items:
-        is_empty_frame = isinstance(item, Frame) and not len(item.agents)
-        is_pooled = isinstance(item, Message) and item.subject in POOLED
-        if is_empty_frame or is_pooled:
-            continue  # The number of these depends on the number of hosts.
-        if item.stamp_ns not in waiting:
-            heapq.heappush(stamps, item.stamp_ns)
-        waiting.setdefault(item.stamp_ns, []).append(item)
-        while stamps[0] < item.stamp_ns - LATEST_ARRIVAL_NS:
-            stamp_ns = heapq.heappop(stamps)
-            yield stamp_ns, waiting.pop(stamp_ns)
-    yield from sorted(waiting.items())
+    return by_stamp(filter(_counts, items))
+
+
+def _counts(item: Frame | Message) -> bool:
+    """The number of empty frames and of pooled messages depends on the number of hosts."""
+    return bool(len(item.agents)) if isinstance(item, Frame) else item.subject not in POOLED
 
 
 def _split_items(items: list[Frame | Message], scenario: Scenario) -> tuple[_Messages, _Poses]:

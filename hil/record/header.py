@@ -11,6 +11,7 @@ from hil.wire.host_protocol import Clock
 FORMAT = 2
 PROFILE = "hil"
 HEADER_TOPIC, RESULT_TOPIC = "run/header", "run/result"
+CLIP_TOPIC = "run/clip"
 
 
 class RecordedSource(BaseModel):
@@ -27,6 +28,15 @@ class Resumed(BaseModel):
     at_ns: int
 
 
+class Clip(BaseModel):
+    """The span of a run that a recording holds, if it was cut from a longer one."""
+
+    start_ns: int
+    end_ns: int
+    format: int
+    """That of the recording which the run itself made."""
+
+
 class Header(BaseModel):
     format: int = FORMAT
     run: str
@@ -35,6 +45,7 @@ class Header(BaseModel):
     scenario: Scenario
     written: RecordedSource
     resumed: Resumed | None = None
+    clip: Clip | None = None
     bench: dict[str, Any] | None
     bench_path: str | None = None
     devices: dict[str, list[dict[str, Any]]]
@@ -55,6 +66,11 @@ class Header(BaseModel):
         return serialise(with_models_renamed(scenario, stored_name))
 
     @property
+    def run_format(self) -> int:
+        """The format of the release that made the run."""
+        return self.format if self.clip is None else self.clip.format
+
+    @property
     def outside(self) -> tuple[str, ...]:
         """The back ends for which outside programs spoke."""
         return tuple((self.bench or {}).get("outside", ()))
@@ -66,5 +82,7 @@ class Header(BaseModel):
 
     @property
     def start_ns(self) -> int:
-        """The time of the first steps that this run computed. It is 0 unless the run was resumed."""
+        """The time of the first steps that this run computed. It is 0 unless the run was resumed, or is a clip."""
+        if self.clip is not None:
+            return self.clip.start_ns
         return 0 if self.resumed is None else self.resumed.at_ns

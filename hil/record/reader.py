@@ -1,12 +1,13 @@
 """Reads a recording, whole or damaged, from any time. It never imports code that the file names."""
 
 import contextlib
+import heapq
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 from mcap.writer import MCAP0_MAGIC
@@ -19,7 +20,7 @@ from hil.core.scene import Scene, SceneBuilder
 from hil.core.time import NEVER, SECOND, parse_duration, to_ns, to_seconds
 from hil.record.chunks import Chunk, Corrupt, Index, unpack
 from hil.record.events import EVENT_FAMILIES, Event, EventDetector
-from hil.record.header import FORMAT, HEADER_TOPIC, RESULT_TOPIC, Header
+from hil.record.header import CLIP_TOPIC, FORMAT, HEADER_TOPIC, RESULT_TOPIC, Header
 from hil.record.keyframe import KEYFRAME_TOPIC, decode_keyframe
 from hil.record.trajectories import Trajectory, collect_trajectories, find_visitors
 from hil.wire import topics
@@ -33,6 +34,7 @@ _FAMILIES = (MOVE, SERVICE, LOG)
 _MOST_GAPS_NAMED = 5
 
 Time = float | str
+Item = TypeVar("Item", bound=Frame | Message)
 
 
 class Packet(NamedTuple):
@@ -56,6 +58,20 @@ def as_decision(record: Frame | Message) -> LoggedDecision | None:
         case Message(body={"agent": str(agent), "stage": str(stage), "details": dict(details)}):
             return LoggedDecision(record.t, agent, stage, details)
     return None
+
+
+def by_stamp(items: Iterable[Item]) -> Iterator[tuple[int, list[Item]]]:
+    """Group a recording's items by stamp, in ascending order. Items that came late are sorted in."""
+    waiting: dict[int, list[Item]] = {}
+    stamps: list[int] = []
+    for item in items:
+        if item.stamp_ns not in waiting:
+            heapq.heappush(stamps, item.stamp_ns)
+        waiting.setdefault(item.stamp_ns, []).append(item)
+        while stamps[0] < item.stamp_ns - LATEST_ARRIVAL_NS:
+            stamp_ns = heapq.heappop(stamps)
+            yield stamp_ns, waiting.pop(stamp_ns)
+    yield from sorted(waiting.items())
 
 
 class Recording:
@@ -88,6 +104,11 @@ class Recording:
                     raise BadPacket("not a result")
                 return result
         return None
+
+    @property
+    def start(self) -> float:
+        """0, unless it is a clip."""
+        return 0.0 if self.header.clip is None else to_seconds(self.header.clip.start_ns)
 
     @cached_property
     def duration(self) -> float:
@@ -129,6 +150,7 @@ class Recording:
     def at(self, t: Time) -> Scene:
         """The world after everything stamped up to and including `t`."""
         t_ns = self.time_ns(t)
+        self.refuse_before_start(t_ns)
         return self.scene_builder(t_ns).scene(t_ns)
 
     def trajectory(self, agent: str, start: Time = 0, end: Time | None = None) -> Trajectory:
@@ -214,6 +236,14 @@ class Recording:
         if seconds > self.duration:
             raise InputError(f"{self.path} ends at {self.duration:g} s, before {seconds:g} s.")
         return to_ns(seconds)
+
+    def refuse_before_start(self, t_ns: int) -> None:
+        if t_ns < to_ns(self.start):
+            raise InputError(f"{self.path} is a clip that begins at {self.start:g} s, after {to_seconds(t_ns):g} s.")
+
+    def clip_state(self) -> bytes:
+        """What a rerun of a clip begins with. Empty if the file lacks it."""
+        return next((payload for _, _, payload in self._read([CLIP_TOPIC], self._index.chunks)), b"")
 
     def _within(self, start: Time, end: Time | None, family: str) -> Iterator[Frame | Message]:
         start_ns = self.time_ns(start)

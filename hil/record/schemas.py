@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from hil.record.header import HEADER_TOPIC, RESULT_TOPIC
+from hil.record.header import CLIP_TOPIC, HEADER_TOPIC, RESULT_TOPIC
 from hil.record.keyframe import KEYFRAME_TOPIC
 from hil.wire.topics import SERVICE, Log
 
@@ -33,6 +33,7 @@ def _envelope(body: dict[str, Any] | None = None) -> dict[str, Any]:
 _RAW = {"agent": _TEXT, "driver": _TEXT, "what": _TEXT, "at": _NUMBER, "topic": _TEXT, "retained": _FLAG}
 _SCHEMAS = {
     HEADER_TOPIC: _object({"format": _INTEGER, "run": _TEXT, "clock": _TEXT, "scenario": _OBJECT, "versions": _OBJECT}),
+    CLIP_TOPIC: _object({"hosts": _list(_OBJECT)}),
     KEYFRAME_TOPIC: _object({"packets": _list(_object({"stream": _TEXT, "base64": _TEXT}))}),
     RESULT_TOPIC: _object({"verdict": _TEXT, "digest": _TEXT, "sim_seconds": _NUMBER, "checks": _list(_OBJECT)}),
     Log.DECISION: _envelope(_object({"agent": _TEXT, "stage": _TEXT, "details": _OBJECT})),

@@ -10,7 +10,7 @@ from hil.core.errors import HilError, InputError
 from hil.core.messages import Frame, Message
 from hil.core.scene import SceneBuilder
 from hil.core.time import SECOND
-from hil.record.header import HEADER_TOPIC, PROFILE, RESULT_TOPIC, Header
+from hil.record.header import CLIP_TOPIC, HEADER_TOPIC, PROFILE, RESULT_TOPIC, Header
 from hil.record.keyframe import KEYFRAME_TOPIC, encode_keyframe
 from hil.record.schemas import schema_of
 from hil.wire import topics
@@ -22,7 +22,7 @@ _KEYFRAME_INTERVAL_NS = 5 * SECOND
 
 
 class Recorder:
-    def __init__(self, path: Path, header: Header, scene_builder: SceneBuilder) -> None:
+    def __init__(self, path: Path, header: Header, scene_builder: SceneBuilder, option: str = "--record") -> None:
         """Keyframes are taken from `scene_builder`. The caller adds each item to it, after writing that item."""
         self.path = path
         try:
@@ -31,14 +31,15 @@ class Recorder:
         except OSError as error:
             exists = isinstance(error, FileExistsError) and path.exists()
             cause = "it exists, and a recording is never overwritten" if exists else error.strerror
-            raise InputError(f"cannot record to {path}: {cause}. Choose another --record, or --no-record.") from None
+            instead = ", or --no-record" if option == "--record" else ""
+            raise InputError(f"cannot record to {path}: {cause}. Choose another {option}{instead}.") from None
         self._scenario = header.scenario
         self._scene_builder = scene_builder
         self._writer = Writer(self._file)
         self._writer.start(PROFILE, f"hil {header.versions['hil']}")
         self._channels: dict[str, int] = {}
         self._latest_ns = 0
-        self._keyframe_due_ns = _KEYFRAME_INTERVAL_NS
+        self._keyframe_due_ns = _KEYFRAME_INTERVAL_NS + (0 if header.clip is None else header.clip.start_ns)
         self._chunk_start_ns = 0
         self._in_chunk = 0
         self._lock = threading.Lock()
@@ -49,7 +50,7 @@ class Recorder:
         self._flush()
         if self._failure is not None:
             self.discard()
-            raise InputError(f"cannot record to {path}: {self._failure.strerror}. Choose another --record.")
+            raise InputError(f"cannot record to {path}: {self._failure.strerror}. Choose another {option}.")
 
     def write(self, stream: str, payload: bytes, item: Frame | Message) -> None:
         """Raises `HilError` once a write to the disk has failed. What was written before can still be read."""
@@ -59,6 +60,10 @@ class Recorder:
             self._append(KEYFRAME_TOPIC, self._latest_ns, keyframe)
         self._append(stream, item.stamp_ns, payload)
         self._raise_failure()
+
+    def write_clip_state(self, state: bytes) -> None:
+        self._append(CLIP_TOPIC, 0, state)
+        self._flush()  # A reader that does not need it then skips its chunk.
 
     def finish(self, result: bytes) -> None:
         self._append(RESULT_TOPIC, self._latest_ns, result)

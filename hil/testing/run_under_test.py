@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hil.analysis.explanation import explain_check, explain_problems, run_details
+from hil.analysis.explanation import explain_accounts, explain_check, explain_problems, run_details
 from hil.analysis.result import Result, Verdict
 from hil.core.errors import HilError
 from hil.core.settings import SHORTEST_PERIOD
@@ -95,7 +95,7 @@ class RunUnderTest(Run):
             lines += [line for check in result.failed_checks for line in explain_check(check)]
             if result.sim_seconds < to_seconds(self.plan.scenario.duration_ns) and not self._was_waited_for:
                 lines.append("note: the checks saw only the time that the test ran for. wait() runs to the end.")
-        return [for_pytest(line) for line in [*lines, *run_details(result)]]
+        return [for_pytest(line) for line in [*lines, *explain_accounts(result), *run_details(result)]]
 
     def _advance_unless_over(self, duration: float) -> bool:
         """Returns False if the run is over. Checking that first would be a race: on a bench it can end at any time."""

@@ -20,6 +20,7 @@ from hil.core.user_code.failures import describe, line_of
 from hil.host.garbage_collection import collect_rarely
 from hil.ui.commands import (
     check,
+    clip,
     compare,
     ctl,
     demo,
@@ -75,6 +76,7 @@ for command in (
     resume.resume,
     rerun.rerun,
     check.check,
+    clip.clip,
     export.export,
     report.report,
     fit.fit,

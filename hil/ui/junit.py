@@ -3,7 +3,7 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from hil.analysis.explanation import explain_check, explain_problems, run_details
+from hil.analysis.explanation import explain_accounts, explain_check, explain_problems, run_details
 from hil.analysis.result import Result
 from hil.core.errors import HilError, InputError
 from hil.core.text import printable
@@ -38,14 +38,15 @@ class JUnitFile:
             for text in texts:
                 SubElement(properties, "property", name=name, value=printable(text))
         case_seconds = result.wall_seconds / max(len(result.checks), 1)  # CI servers add up the times of the cases.
+        details = [*explain_accounts(result), *run_details(result)]
         for check in result.checks or [None]:
             case = _add_case(suite, check.name if check else "run", case_seconds)
             if result.verdict == "invalid":
-                _add_outcome(case, "error", "invalid", [*explain_problems(result), *run_details(result)])
+                _add_outcome(case, "error", "invalid", [*explain_problems(result), *details])
             elif check is None:
                 _add_outcome(case, "skipped", "unchecked", run_details(result))
             elif not check.passed:
-                _add_outcome(case, "failure", "check", [*explain_check(check), *run_details(result)])
+                _add_outcome(case, "failure", "check", [*explain_check(check), *details])
             else:
                 lines = [*explain_check(check), *run_details(result)]
                 SubElement(case, "system-out").text = "\n".join(map(printable, lines))

@@ -31,7 +31,7 @@ class OutputKind:
     """A regular expression that matches the start of such a file."""
 
 
-POSES = OutputKind("a table of poses", "--csv", rb"t,agent,kind,x,y,z,heading,speed,source\n")
+POSES = OutputKind("a table of poses", "--csv", rb"t,agent,kind,x,y,z,heading,speed,source(,age)?\n")
 EVENTS = OutputKind("a table of events", "--events", rb"t,agent,subject,status,id,latency,detail\n")
 # After MCAP's magic come the header's opcode and length, an empty profile, and the library's name.
 FOXGLOVE = OutputKind("an export for Foxglove", "--foxglove", rb"\x89MCAP0\r\n\x01.{8}\0\0\0\0\x03\0\0\0hil")

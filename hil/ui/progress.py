@@ -3,6 +3,8 @@
 import contextlib
 import math
 import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from hil.analysis.explanation import time_judged
 from hil.analysis.result import Result
@@ -13,6 +15,9 @@ from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
 from hil.ui.dashboard.process import DashboardProcess
 from hil.ui.status import describe_wiring
 from hil.wire.broker import MANAGED, MEMORY
+
+if TYPE_CHECKING:
+    from hil.analysis.account.account import Account
 
 _SLOW_START = 4.0  # seconds after which the user is told why the run has not started
 _LOCKSTEP_DASHBOARD_DELAY = 1.0  # seconds; for a lockstep run that is over sooner, the dashboard would only flash
@@ -95,8 +100,13 @@ def _introduction(run: Run) -> list[str]:
     ]
 
 
-def show_result(result: Result, console: Console) -> None:
+def show_result(result: Result, console: Console, accounts: "Sequence[Account]" = ()) -> None:
+    """The verdict comes last, where a terminal leaves it in view."""
     line = console.label
+    for account in accounts:
+        line("why", "bold red", account.incident.headline)
+        for text in account.lines():
+            line("", "", text)
     for check in result.checks:
         word = {True: "pass", False: "fail", None: "-"}[check.passed]
         line(word, "dim" if result.verdict == "invalid" else STYLES[word], f"{check.name}: {check.detail}")
@@ -116,3 +126,5 @@ def show_result(result: Result, console: Console) -> None:
     line("digest", "dim", result.digest)
     if result.recording:
         line("saved", "dim", result.recording)
+    if accounts:
+        line("again", "dim", accounts[0].command)

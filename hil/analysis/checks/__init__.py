@@ -46,7 +46,11 @@ def build_check(spec: CheckSpec, scenario: Scenario) -> Check[Any]:
 
 def classes_named_by(*specs: CheckSpec) -> list[str]:
     """The `module:Class` of each user-defined quantity that the checks need."""
-    clauses: list[object] = []
-    for spec in specs:
-        clauses += [{spec.type: spec.settings}, spec.settings, spec.settings.get("then")]
-    return [clause["python"]["class"] for clause in clauses if isinstance(clause, dict) and clause.get("python")]
+    return [settings["class"] for spec in specs for kind, settings in clauses_of(spec) if kind == "python"]
+
+
+def clauses_of(spec: CheckSpec) -> list[tuple[str, dict[str, Any]]]:
+    """The check itself and the conditions in it, each with its keys. This imports nothing."""
+    clauses = (spec.settings, spec.settings.get("then") or {}) if spec.type in CHECKS else ()
+    conditions = [(kind, each) for clause in clauses for kind, each in clause.items() if kind in CONDITIONS and each]
+    return [(spec.type, spec.settings), *conditions]

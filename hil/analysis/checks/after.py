@@ -38,17 +38,17 @@ class _TransitionFinder:
 
     def __init__(self, condition: Condition[Any]) -> None:
         self.condition = condition
-        self._held = np.zeros(len(condition.subjects), np.bool_)
+        self.held = np.zeros(len(condition.subjects), np.bool_)
 
     def transitions(self, window: Window) -> list[_Transition]:
         trace = self.condition.trace(window)
         holds = self.condition.margins(trace) >= 0
         subjects = self.condition.subjects.searchsorted(trace.agents)
         is_first = np.diff(subjects, prepend=-1) != 0
-        held_before = np.where(is_first, self._held[subjects], np.roll(holds, 1))
+        held_before = np.where(is_first, self.held[subjects], np.roll(holds, 1))
         rows = np.flatnonzero(holds != held_before)
         is_last = np.roll(is_first, -1)
-        self._held[subjects[is_last]] = holds[is_last]
+        self.held[subjects[is_last]] = holds[is_last]
         return [_Transition(int(subjects[row]), bool(holds[row]), trace.sample(row)) for row in rows.tolist()]
 
 
@@ -63,6 +63,7 @@ class After(Check[AfterSettings]):
     """The outcome is that of the slowest response. A response that still has time when the run ends is not judged."""
 
     Settings = AfterSettings
+    needs_the_beginning = False
 
     def __init__(self, settings: AfterSettings, scenario: Scenario) -> None:
         cause = settings.build(scenario)
@@ -87,6 +88,10 @@ class After(Check[AfterSettings]):
     def is_waiting(self) -> bool | None:
         """Never False, because the check cannot know that the last cause has come."""
         return True if self._awaited or self._slowest is None else None
+
+    def start_late(self) -> None:
+        """A cause that holds already has begun at an unknown time, and may have had its effect."""
+        self._cause.held[:] = True
 
     def observe(self, window: Window) -> None:
         self._end = window.end
@@ -159,4 +164,5 @@ class After(Check[AfterSettings]):
         awaited = " for ".join((f"`{self._settings.then.about()[0]}` ({effect.requirement})", *names))
         detail = f"{self._describe(response.cause)}, and {awaited} {how}; the limit is {limit:g} s"
         agents = tuple(dict.fromkeys((*self._cause.condition.involved(response.cause), *names)))
-        return Outcome(took <= limit, took, detail, limit - took, response.cause.t + took, agents)
+        since = response.cause.t
+        return Outcome(took <= limit, took, detail, limit - took, since + took, agents).timed(since, limit)

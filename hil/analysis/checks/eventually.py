@@ -59,6 +59,12 @@ class Eventually(Check[EventuallySettings]):
         self._is_waiting = bool(self._margins.any())
 
     def outcome(self) -> Outcome:
+        return self._outcome().timed(0.0, self._limit)
+
+    def is_affected_by(self, gap: DataGap) -> bool:
+        return self._condition.is_affected_by(gap) and (self._is_waiting or gap.start < self._best.times.max())
+
+    def _outcome(self) -> Outcome:
         condition = self._condition
         limit = self._limit
         # A subject without a sample has a margin of NaN, which `argmin` treats as the least.
@@ -79,6 +85,3 @@ class Eventually(Check[EventuallySettings]):
         return Outcome(
             sample.t <= limit, sample.t, f"{what}; the limit is {limit:g} s", limit - sample.t, sample.t, agents
         )
-
-    def is_affected_by(self, gap: DataGap) -> bool:
-        return self._condition.is_affected_by(gap) and (self._is_waiting or gap.start < self._best.times.max())

@@ -3,28 +3,22 @@
 Doors are judged by their own messages, riders by their paths, and waits from the callers' requests.
 """
 
-import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from hil.analysis.check import Check, CheckSettings, Outcome
+from hil.analysis.lift_waits import LiftWaits
 from hil.analysis.timeline import DataGap, Window
 from hil.core.errors import SettingError, suggest
 from hil.core.messages import DOOR, Message, Z, door_openness
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name
 from hil.core.time import to_seconds
-from hil.models.lift import LIFT, LIFT_NOTICE, LIFT_REQUEST
+from hil.models.lift import LIFT, LIFT_NOTICE
 
 _MOST_NAMED = 5  # callers whose hold timed out
 _HEIGHT_TOLERANCE = 1.0  # metres by which a rider may be above or below the heights that the car had within a window
-
-
-def read_call(sender: str, request: dict[str, Any]) -> tuple[str, object]:
-    """From the body of a request to a lift: the caller, and the floor at which it wants the car."""
-    caller = str(request.get("session_id") or sender)
-    return caller, request.get("from_floor") or request.get("destination_floor")
 
 
 class LiftCheckSettings(CheckSettings):
@@ -46,9 +40,7 @@ class Lift(Check[LiftCheckSettings]):
         self._open_doors: set[str] = set()
         self._heights: list[float] = []
         """The heights of the car since the start of the previous window."""
-        self._waiting: dict[str, float] = {}
-        self._wanted_at: dict[str, object] = {}
-        self._served: set[str] = set()
+        self._waits = LiftWaits(self._shaft.name)
         self._has_served = False
         self._longest: tuple[float, float, str] | None = None
         """The longest wait that has ended: its length, the time at which it ended, and the caller."""
@@ -75,7 +67,7 @@ class Lift(Check[LiftCheckSettings]):
     def outcome(self) -> Outcome:
         if self._failure is not None:
             return self._failure
-        waits = [(self._end - since, self._end, caller) for caller, since in self._waiting.items()]
+        waits = [(self._end - since, self._end, caller) for caller, since in self._waits.waiting.items()]
         if self._longest:
             waits.append(self._longest)
         if not waits:
@@ -83,7 +75,7 @@ class Lift(Check[LiftCheckSettings]):
         wait, t, caller = max(waits)
         limit = self.settings.longest_wait
         detail = f"{caller} waited {wait:.1f} s"
-        if not self._has_served or (caller in self._waiting and t == self._end):
+        if not self._has_served or (caller in self._waits.waiting and t == self._end):
             detail += " and was not served"
         if limit is not None:
             detail += f"; the limit is {limit:g} s"
@@ -92,7 +84,8 @@ class Lift(Check[LiftCheckSettings]):
         margin = None if limit is None else limit - wait
         is_in_time = margin is None or margin >= 0
         is_pending = is_in_time and not self._has_served
-        return Outcome(self._has_served and is_in_time, wait, detail, margin, t, (caller,), pending=is_pending)
+        outcome = Outcome(self._has_served and is_in_time, wait, detail, margin, t, (caller,), pending=is_pending)
+        return outcome.timed(t - wait, wait if limit is None else limit)
 
     def _read(self, message: Message, t: float) -> None:
         name = self._shaft.name
@@ -101,32 +94,16 @@ class Lift(Check[LiftCheckSettings]):
                 self._open_doors.add(message.sender)
             else:
                 self._open_doors.discard(message.sender)
-        elif message.subject == LIFT_REQUEST and message.to == name and isinstance(body := message.body, dict):
-            caller, floor = read_call(message.sender, body)
-            if body.get("request_type") == "end_session":
-                self._end_wait(caller, t)
-                self._served.discard(caller)
-            elif caller not in self._served:
-                self._waiting.setdefault(caller, t)
-                self._wanted_at[caller] = floor
         elif message.subject == LIFT_NOTICE and message.sender == name and message.body["event"] == "timeout":
             self._timeouts.append(message.body["session_id"])
         elif message.subject == LIFT and message.sender == name:
-            car = message.body
-            self._heights.append(car["z"])
-            self._served &= {*car["serving"], *car["waiting"]}
-            for caller in car["serving"]:
-                if car["door_state"] == "open" and car["current_floor"] == self._wanted_at.get(caller):
-                    self._end_wait(caller, t)
-                    self._served.add(caller)
-                    self._has_served = True
+            self._heights.append(message.body["z"])
+        for wait in self._waits.add(message):
+            self._longest = max(wait[:3], self._longest or wait[:3])
+            self._has_served |= wait.was_served
         for door in sorted(self._open_doors):
             if self._heights and self._heights[-1] != self._landings[door]:
                 self._fail(f"{door} was open at {t:.2f} s, while the car was away", t, door)
-
-    def _end_wait(self, caller: str, t: float) -> None:
-        if (since := self._waiting.pop(caller, None)) is not None:
-            self._longest = max((t - since, t, caller), self._longest or (-math.inf, t, caller))
 
     def _check_bodies_in_shaft(self, window: Window) -> None:
         z = window.motion[:, Z]

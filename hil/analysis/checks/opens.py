@@ -64,4 +64,4 @@ class Opens(Check[OpensSettings]):
             t=shown.ended_at,
             agents=(shown.door,),
             note=str(totals.first["waiting"]) if "waiting" in totals.first else None,
-        )
+        ).timed(shown.asked_at, limit)

@@ -33,8 +33,8 @@ class _Request:
     made_ns: int
     itinerary: Itinerary
     status: str = "requested"
-    parties: set[str] = field(default_factory=set)
-    """All who have sent or been sent a message about it."""
+    parties: dict[str, None] = field(default_factory=dict)
+    """All who have sent or been sent a message about it, as an ordered set."""
 
     def __str__(self) -> str:
         return f"{self.name!r}, requested at {to_seconds(self.made_ns):.2f} s,"
@@ -42,6 +42,7 @@ class _Request:
 
 class Service(Check[ServiceCheckSettings]):
     Settings = ServiceCheckSettings
+    needs_the_beginning = False
 
     def __init__(self, settings: ServiceCheckSettings, scenario: Scenario) -> None:
         self.settings = settings
@@ -92,16 +93,26 @@ class Service(Check[ServiceCheckSettings]):
             return self._false_report
         is_in_time = self._slowest is None or self._slowest[0] <= to_ns(limit)
         if oldest := next(iter(self._open.values()), None):
-            detail = f"{oldest} was not completed by {self._end:.2f} s; its last status was {oldest.status!r}"
-            margin = limit - (self._end - to_seconds(oldest.made_ns))
-            return Outcome(False, None, detail, margin, self._end, (oldest.sender,), pending=is_in_time and margin >= 0)
+            since = to_seconds(oldest.made_ns)
+            margin = limit - (self._end - since)
+            if is_in_time or margin < 0:  # One that still has time must not hide one that was late.
+                detail = f"{oldest} was not completed by {self._end:.2f} s; its last status was {oldest.status!r}"
+                outcome = Outcome(False, None, detail, margin, self._end, self._involved(oldest), pending=margin >= 0)
+                return outcome.timed(since, limit)
         if self._slowest is None:
             return Outcome(False, None, f"nothing was requested on the subject '{self.settings.subject}'", pending=True)
         took_ns, slowest = self._slowest
         took = to_seconds(took_ns)
         t = to_seconds(slowest.made_ns + took_ns)
         detail = f"{slowest} took {took:.2f} s, the longest of {len(self._known)}; the limit is {limit:g} s"
-        return Outcome(is_in_time, took, detail, limit - took, t, (slowest.sender,), note=self._note)
+        outcome = Outcome(is_in_time, took, detail, limit - took, t, self._involved(slowest), note=self._note)
+        return outcome.timed(to_seconds(slowest.made_ns), limit)
+
+    def _involved(self, request: _Request) -> tuple[str, ...]:
+        """The bodies that serve it, then the other parties, and last the one who asked."""
+        others = [name for name in request.parties if name != request.sender]
+        others.sort(key=lambda name: self._scenario.numbers.get(name, -1) not in self._servers)
+        return (*others, request.sender)
 
     def _begin(self, key: str | int, body: dict[Any, Any], message: Message) -> None:
         if key in self._known:
@@ -123,7 +134,7 @@ class Service(Check[ServiceCheckSettings]):
     def _update(self, key: str | int, status: str, message: Message, visits: Visits) -> None:
         request = self._open[key]
         request.status = status
-        request.parties.update(filter(None, (message.sender, message.to)))
+        request.parties |= dict.fromkeys(filter(None, (message.sender, message.to)))
         if status != "completed":
             return
         del self._open[key]
@@ -147,7 +158,7 @@ class Service(Check[ServiceCheckSettings]):
         If there are none, it is every body that can serve, except the sender of the request.
         """
         numbers = self._scenario.numbers
-        for names in ({reporter}, request.parties - {request.sender}):
+        for names in ({reporter}, request.parties.keys() - {request.sender}):
             if servers := sorted(numbers[name] for name in names if numbers.get(name, -1) in self._servers):
                 return servers
         return [agent for agent in self._servers.tolist() if agent != numbers.get(request.sender)]

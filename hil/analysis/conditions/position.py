@@ -32,6 +32,19 @@ class SideSettings(CheckSettings):
     floor: Name | None = None
 
 
+def target_of(settings: ReachesSettings, scenario: Scenario) -> Region:
+    """The point, as a region without an area."""
+    world = scenario.world
+    point = settings.point
+    floor = settings.floor
+    name = point if isinstance(point, str) else f"[{point[0]:g}, {point[1]:g}]"
+    if isinstance(point, str):
+        point, floor = world.locate(point, floor, "point")
+    entry = scenario.entry_of(scenario.select(settings.agent).start)
+    z = entry.starts[0, Z] if floor is None else world.floor(floor).z
+    return Region(name, (point, point), int(world.floor_at(z)), world)
+
+
 class Distance(Condition[Config]):
     """The distance to a region. It is negative inside the region, and infinite on another floor."""
 
@@ -65,14 +78,7 @@ class Reaches(Distance[ReachesSettings]):
     def __init__(self, settings: ReachesSettings, scenario: Scenario) -> None:
         super().__init__(settings, scenario)
         self.subjects = self.select_moving(settings.agent)
-        world = scenario.world
-        point = settings.point
-        floor = settings.floor
-        name = point if isinstance(point, str) else f"[{point[0]:g}, {point[1]:g}]"
-        if isinstance(point, str):
-            point, floor = world.locate(point, floor, "point")
-        z = scenario.entry_of(self.subjects[0]).starts[0, Z] if floor is None else world.floor(floor).z
-        self.region = Region(name, (point, point), world.floor_at(z), world)
+        self.region = target_of(settings, scenario)
         self.threshold = settings.tolerance
         self.requirement = f"within {settings.tolerance:g} m"
 

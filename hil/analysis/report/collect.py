@@ -1,28 +1,29 @@
 """Collects all that a report shows, in one pass over the recording and in bounded memory."""
 
-import contextlib
 from collections import defaultdict
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from hil.analysis.account.account import Account, accounts_of
+from hil.analysis.injections import Faults
 from hil.analysis.measures import Measures
 from hil.analysis.report.animation import SnapshotSeries, make_snapshot
+from hil.analysis.report.decisions import DecisionLog
 from hil.analysis.report.doors import Doors
 from hil.analysis.report.estimation import Estimation
-from hil.analysis.report.event_log import DecisionLog, EventLog
-from hil.analysis.report.faults import Faults
+from hil.analysis.report.event_log import EventLog
 from hil.analysis.report.grids import Grids
 from hil.analysis.report.proximity import Proximity
 from hil.analysis.report.services import Services
 from hil.analysis.report.timing import HostTiming
-from hil.analysis.result import CheckResult
 from hil.analysis.verdict import recorded_result
 from hil.core.errors import InputError
 from hil.core.messages import Frame, Message
+from hil.core.scenario import ROBOT
 from hil.core.scene import SceneBuilder
 from hil.core.time import MILLISECOND, SECOND, to_ns, to_seconds
-from hil.record.reader import Packet, Recording
+from hil.record.reader import Packet, Recording, as_decision
 from hil.wire import topics
 from hil.wire.host_protocol import Timing, Totals
 from hil.wire.topics import MOVE, SERVICE, Log
@@ -35,25 +36,31 @@ _INTERVAL_NS = 100 * MILLISECOND  # between snapshots, until the budget makes it
 _CLOSE_UP_INTERVAL_NS = 20 * MILLISECOND
 _POSE_BUDGET = 400_000  # the budget for the whole run
 _CLOSE_UP_POSE_BUDGET = 300_000  # the budget for all failures together
+# How many decisions of each stage are listed: around a failure, and from the start on for each of a few robots.
+_DECISIONS_BEFORE = 20
+_DECISIONS_AFTER = 5
+_DECISIONS_OF_A_ROBOT = 50
+_MOST_ROBOTS = 8
 
 
 @dataclass(frozen=True)
 class Failure:
-    check: CheckResult
-    t: float
-    """The check's own time or, if the check has none, the end of the run."""
-    agents: list[int]
+    account: Account
     series: SnapshotSeries
-    decisions: DecisionLog
 
 
 class ReportData:
     def __init__(self, recording: Recording) -> None:
         self.scenario = scenario = recording.scenario
+        self.start = recording.start
         self.end = recording.duration
+        self._start_ns = to_ns(recording.start)
         self._end_ns = to_ns(recording.duration)
         lost = [(to_seconds(start_ns), to_seconds(end_ns)) for start_ns, end_ns in recording.gaps_ns]
         self.events = EventLog()
+        self.decisions = DecisionLog()
+        robots = [entry.id for entry in scenario.entries if entry.kind == ROBOT and entry.names == (entry.id,)]
+        self.decisions.keep(robots[:_MOST_ROBOTS], self.start, 1, _DECISIONS_OF_A_ROBOT)
         self.services = Services()
         self.estimation = Estimation(scenario, lost)
         self.measures = Measures()
@@ -62,15 +69,17 @@ class ReportData:
         self.doors = Doors(scenario)
         self.hosts = defaultdict[str, HostTiming](HostTiming)
         self.host_names: dict[int, str] = {}
-        self.proximity = Proximity(scenario, self.end, lost)
-        self.series = SnapshotSeries(0, 0, self._end_ns, _INTERVAL_NS, _POSE_BUDGET)
+        self.proximity = Proximity(scenario, self.start, self.end, lost)
+        self.series = SnapshotSeries(self._start_ns, self._start_ns, self._end_ns, _INTERVAL_NS, _POSE_BUDGET)
         self._scene_builder = SceneBuilder(scenario)
         self.result = recorded_result(recording)
         try:
-            failed = self.result.failed_checks if self.result else []
-            self.failures = [self._failure_of(check, _CLOSE_UP_POSE_BUDGET // len(failed)) for check in failed]
+            accounts = accounts_of(recording, self.result) if self.result else []
+            # The verdict has said all that there is to say of a problem that concerns no agent.
+            accounts = [each for each in accounts if each.agents or not each.incident.is_problem]
+            self.failures = [self._failure_of(each, _CLOSE_UP_POSE_BUDGET // len(accounts)) for each in accounts]
             self._all_series = [self.series, *(failure.series for failure in self.failures)]
-            self._due_ns = 0
+            self._due_ns = self._start_ns
             for packet in recording.packets(*_FAMILIES):
                 self._add(packet)
         except ValidationError as error:
@@ -81,22 +90,18 @@ class ReportData:
 
     @property
     def valid_until(self) -> float:
-        """The end of the run, or the beginning of its first problem. 0 if the recording has no verdict."""
+        """The end of the run, or the beginning of its first problem. Its start if the recording has no verdict."""
         if self.result is None:
-            return 0.0
-        return min([self.end, *(problem.t for problem in self.result.problem_details)])
+            return self.start
+        return max(min([self.end, *(problem.t for problem in self.result.problem_details)]), self.start)
 
-    def _failure_of(self, check: CheckResult, budget: int) -> Failure:
-        t = self.end if check.t is None else min(max(check.t, 0.0), self.end)
-        agents: list[int] = []
-        for name in check.agents:
-            with contextlib.suppress(InputError):  # A caller of a lift may use a name that is no agent's.
-                agents += self.scenario.select(name)
-        t_ns = to_ns(t)
-        start_ns = max(t_ns - CLOSE_UP_NS, 0)
+    def _failure_of(self, account: Account, budget: int) -> Failure:
+        incident = account.incident
+        self.decisions.keep(account.agents, incident.began, _DECISIONS_BEFORE, _DECISIONS_AFTER)
+        t_ns = to_ns(incident.began)
+        start_ns = max(t_ns - CLOSE_UP_NS, self._start_ns)
         end_ns = min(t_ns + CLOSE_UP_NS, self._end_ns)
-        series = SnapshotSeries(start_ns, t_ns, end_ns, _CLOSE_UP_INTERVAL_NS, budget)
-        return Failure(check, t, agents, series, DecisionLog(self.scenario, agents, t))
+        return Failure(account, SnapshotSeries(start_ns, t_ns, end_ns, _CLOSE_UP_INTERVAL_NS, budget))
 
     def _add(self, packet: Packet) -> None:
         item = packet.item
@@ -123,8 +128,8 @@ class ReportData:
         elif record.subject == Log.ORDER.subject:
             self.faults.add(record)
         elif record.subject == Log.DECISION.subject:
-            for failure in self.failures:
-                failure.decisions.add(record)
+            if decision := as_decision(record):
+                self.decisions.add(decision)
         else:
             self.events.add(record)
 

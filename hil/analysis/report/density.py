@@ -2,17 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from hil.analysis.report.animation import AGENT, EAST, FLOOR, NORTH, SOURCE, UNIT, Snapshot
+from hil.analysis.report.animation import AGENT, EAST, FLOOR, NORTH, SNAPSHOT, SOURCE, UNIT, Snapshot, merge_snapshots
 from hil.analysis.report.floor_plans import PERSON
 from hil.core.messages import Source
 from hil.core.scenario import Scenario
+from hil.core.time import to_seconds
 
 _SHADES = 7  # as in run.css
 _MOST_CELLS_ACROSS = 100
 _CELL_STEP = 0.5  # metres; the side of a cell is a multiple of this
+
+
+class Busiest(NamedTuple):
+    """The middle of the cell with the peak, and the first time at which it held the most."""
+
+    x: float
+    y: float
+    floor: int
+    t: float
+    agents: list[str]
 
 
 class Density:
@@ -22,7 +34,7 @@ class Density:
     """
 
     def __init__(self, scenario: Scenario, snapshots: Sequence[Snapshot], view: Sequence[float]) -> None:
-        poses = np.vstack([snapshot.poses for snapshot in snapshots])
+        snapshots, poses = merge_snapshots(snapshots)
         poses = poses[poses[:, SOURCE] != Source.STALE]
         is_person = np.array([entry.kind == PERSON for entry in scenario.entries])[scenario.entry_numbers]
         has_people = is_person[poses[:, AGENT]].any()
@@ -35,6 +47,14 @@ class Density:
         self._cells, counts = np.unique(cells, axis=0, return_counts=True)
         self._values = counts / len(snapshots) / self.cell**2
         self.peak = float(self._values.max(initial=0))
+        self.busiest: Busiest | None = None
+        if len(counts):
+            cell = self._cells[counts.argmax()]
+            visits = poses[(cells == cell).all(axis=1)]
+            fullest = np.bincount(visits[:, SNAPSHOT]).argmax()
+            names = [scenario.names[agent] for agent in visits[visits[:, SNAPSHOT] == fullest, AGENT]]
+            x, y = ((cell[1:] + 0.5) * self.cell).tolist()
+            self.busiest = Busiest(x, y, int(cell[0]), to_seconds(snapshots[fullest].t_ns), names)
 
     @property
     def floors(self) -> list[int]:

@@ -8,23 +8,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hil.analysis.approach import Approach, Approaches
+from hil.analysis.approach import Approach, Approaches, To
+from hil.analysis.checks import clauses_of
 from hil.analysis.report.downsample import Curve
 from hil.analysis.timeline import Timeline, Window
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Entry, Scenario
+from hil.core.time import to_ns
 
 _POINTS = 600  # in a curve; a run with more windows than this gets one point for each window
 _MOST_POINTS_A_SECOND = 20
 _MOST_OVERLAPS = 100
+_OBSTACLES: tuple[To, ...] = ("bodies", "walls")
 
 
 @dataclass
-class Clearance:
-    """The clearance of an entry: at each time, that of its agent with the least."""
-
-    entry: Entry
-    limit: float | None
+class Gap:
     curve: Curve = field(default_factory=Curve)
     least: Approach | None = None
 
@@ -36,16 +35,29 @@ class Clearance:
             self.least = min(self.least or approach, approach)
 
 
+@dataclass
+class Clearance:
+    """The clearance of an entry: at each time, that of its agent with the least."""
+
+    entry: Entry
+    limit: float | None
+    gaps: dict[To, Gap] = field(default_factory=lambda: {to: Gap() for to in _OBSTACLES})
+
+    @property
+    def least(self) -> Approach | None:
+        return min(filter(None, (gap.least for gap in self.gaps.values())), default=None)
+
+
 class Proximity:
-    def __init__(self, scenario: Scenario, end: float, lost: Sequence[tuple[float, float]]) -> None:
+    def __init__(self, scenario: Scenario, start: float, end: float, lost: Sequence[tuple[float, float]]) -> None:
         """`lost` has the spans of time that the recording lacks. They are skipped, as the paths in them are unknown."""
-        self.timeline = Timeline(scenario)
+        self.timeline = Timeline(scenario, to_ns(start))
         self.overlap_count = 0
         self.overlaps: list[Approach] = []
         """The deepest overlaps, each at its deepest moment. One overlap lasts while its pair overlaps every second."""
         self._approaches = Approaches(scenario)
         self._lost = lost
-        self._points_a_second = min(_POINTS / (end or 1), _MOST_POINTS_A_SECOND)
+        self._points_a_second = min(_POINTS / (end - start or 1), _MOST_POINTS_A_SECOND)
         self._entry_numbers = scenario.entry_numbers
         self._clearances = [Clearance(entry, _limit(scenario, entry)) for entry in scenario.entries if entry.radius]
         self._ongoing: dict[frozenset[str], Approach] = {}
@@ -70,10 +82,11 @@ class Proximity:
         has_overlap = False
         for start, end in itertools.pairwise(np.linspace(window.start, window.end, parts + 1).tolist()):
             part = dataclasses.replace(window, start=start, end=end)
-            closest = {} if is_lost else self._approaches.closest(part, self._entry_numbers)
-            has_overlap |= any(approach.clearance < 0 for approach in closest.values())
-            for clearance in self._clearances:
-                clearance.add(start, closest.get(clearance.entry.number))
+            for to in _OBSTACLES:
+                closest = {} if is_lost else self._approaches.closest(part, self._entry_numbers, to=to)
+                has_overlap |= any(approach.clearance < 0 for approach in closest.values())
+                for clearance in self._clearances:
+                    clearance.gaps[to].add(start, closest.get(clearance.entry.number))
         overlaps = {}
         if has_overlap:
             own_groups = np.arange(len(self._entry_numbers))  # Each agent is a group by itself.
@@ -92,7 +105,12 @@ class Proximity:
 
 
 def _limit(scenario: Scenario, entry: Entry) -> float | None:
-    """The strictest `at_least` that a `clearance` check sets for the whole entry."""
-    checks = (check.settings for check in scenario.checks if check.type == "clearance")
-    limits = (each.get("at_least") for each in checks if each.get("agent") == entry.id)
+    """The strictest least clearance that a check sets for the whole entry, throughout the run."""
+    keys = {"clearance": "at_least", "always": "at_least", "never": "at_most"}
+    limits = (
+        settings.get(keys[check.type])
+        for check in scenario.checks
+        for kind, settings in clauses_of(check)
+        if check.type in keys and kind == "clearance" and settings.get("agent") == entry.id
+    )
     return max((limit for limit in limits if limit is not None), default=None)

@@ -7,6 +7,8 @@ from operator import attrgetter
 import numpy as np
 from markupsafe import Markup
 
+from hil.analysis.account.repeat import command_to_repeat
+from hil.analysis.outlines import outlines_of
 from hil.analysis.report import charts
 from hil.analysis.report.animation import AGENT, SOURCE, SPEED, UNIT
 from hil.analysis.report.collect import CLOSE_UP_NS, Failure, ReportData
@@ -14,6 +16,7 @@ from hil.analysis.report.density import Density
 from hil.analysis.report.downsample import Curve
 from hil.analysis.report.floor_plans import AnimatedMap
 from hil.analysis.report.page import render
+from hil.analysis.report.proximity import Clearance
 from hil.core.messages import Source
 from hil.core.time import to_ns, to_seconds
 from hil.record.reader import Recording
@@ -27,24 +30,32 @@ def render_report(recording: Recording) -> str:
     snapshots = list(data.series.snapshots)
     for failure in data.failures:
         snapshots += failure.series.snapshots
-    world_map = AnimatedMap(scenario, snapshots)
-    first = min(data.failures, key=lambda failure: failure.t, default=None)
+    of_failures = [outline for failure in data.failures for outline in failure.account.outlines]
+    of_checks = [outline for check in scenario.checks for outline in outlines_of(check, scenario)]
+    world_map = AnimatedMap(scenario, snapshots, of_failures, of_checks)
+    first = next((failure.account for failure in data.failures), None)
+    span = (data.start, data.end)
     animation = world_map.data() | {
+        "start": data.start,
         "end": data.end,
         "tiles": data.grids.data(),
         "realWord": "fake" if recording.header.fake else "real",
-        "opensAt": {"t": first.t, "agents": first.check.agents} if first else {"t": 0, "agents": []},
+        "opensAt": {"t": first.incident.began if first else data.start, "agents": first.agents if first else ()},
     }
 
     def over_time(curve: Curve, y: str, limit: float | None = None) -> Markup:
-        return charts.lines({"": curve.points}, charts.TIME, y, (0, data.end), limit)
+        return charts.lines({"": curve.points}, charts.TIME, y, span, limit)
+
+    def clearance_chart(clearance: Clearance) -> Markup:
+        curves: charts.Series = {to: gap.curve.points for to, gap in clearance.gaps.items() if gap.least}
+        return charts.lines(curves, charts.TIME, "clearance (m)", span, clearance.limit)
 
     def compared(owners: Mapping[str, object], attribute: str, y: str) -> Markup:
         """Chart one curve for each host or device. If there are too many, show the curves with the highest peaks."""
         every = {name: attrgetter(attribute)(each) for name, each in owners.items()}
         curves = {name: curve.points for name, curve in every.items() if curve}
         shown = sorted(curves, key=lambda name: -np.nanmax(curves[name][:, 1]))[:_MOST_LINES]
-        return charts.lines({name: curves[name] for name in sorted(shown)}, charts.TIME, y, (0, data.end))
+        return charts.lines({name: curves[name] for name in sorted(shown)}, charts.TIME, y, span)
 
     return render(
         "run.html",
@@ -61,6 +72,8 @@ def render_report(recording: Recording) -> str:
         measures=data.measures.summary(to_ns(data.end)),
         measure_curve=lambda name: Curve.stepped(*data.measures.series(name), data.end),
         over_time=over_time,
+        clearance_chart=clearance_chart,
+        command=command_to_repeat(recording),
         compared=compared,
         speed_chart=lambda failure: _speed_chart(data, failure),
     )
@@ -70,7 +83,7 @@ def _speed_chart(data: ReportData, failure: Failure) -> Markup | None:
     """A chart of the speeds of a failure's agents around the time of the failure."""
     snapshots = failure.series.snapshots
     series = {}
-    for agent in failure.agents[:_MOST_LINES]:
+    for agent in map(data.scenario.numbers.__getitem__, failure.account.agents[:_MOST_LINES]):
         rows = [
             snapshot.poses[(snapshot.poses[:, AGENT] == agent) & (snapshot.poses[:, SOURCE] != Source.STALE)]
             for snapshot in snapshots

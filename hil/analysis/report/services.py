@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from markupsafe import Markup
 
-from hil.analysis.checks.lift import read_call
+from hil.analysis.lift_waits import LiftWaits
 from hil.analysis.report import charts
 from hil.core.messages import Message
 from hil.core.time import to_seconds
@@ -69,7 +69,7 @@ class Services:
         self.subjects = defaultdict[str, Service](Service)
         self.servers = defaultdict[str, Server](Server)
         self._calls = defaultdict[str, dict[str, _Request]](dict)
-        self._wanted_at: dict[str, object] = {}
+        self._waits: dict[str, LiftWaits] = {}
 
     def add(self, message: Message) -> None:
         t = to_seconds(message.stamp_ns)
@@ -101,25 +101,33 @@ class Services:
         return charts.scatter(series, "requested at (s)", "time to complete (s)")
 
     def _add_lift_message(self, message: Message, t: float) -> None:
+        lift = message.sender if message.subject == LIFT else message.to or ""
+        waits = self._waits.setdefault(lift, LiftWaits(lift))
+        asked_at = dict(waits.waiting)
+        served = {wait.caller: wait.seconds for wait in waits.add(message) if wait.was_served}
         match message.body:
-            case dict(body) if message.subject == LIFT_REQUEST:
-                caller, floor = read_call(message.sender, body)
-                self._wanted_at[caller] = floor
-            case {"serving": list(serving), "waiting": list(waiting)} as car:
-                open_at = [car.get("current_floor")] if car.get("door_state") == "open" else []
-                self._update_calls(message.sender, {*map(str, serving)}, {*map(str, waiting)}, open_at, t)
+            case {"serving": list(serving), "waiting": list(waiting)} if message.subject == LIFT:
+                self._update_calls(lift, {*map(str, serving)}, {*map(str, waiting)}, asked_at, served, t)
 
-    def _update_calls(self, lift: str, serving: set[str], waiting: set[str], open_at: list[object], t: float) -> None:
-        """A call lasts for as long as the lift lists its caller, who may call again."""
+    def _update_calls(
+        self,
+        lift: str,
+        serving: set[str],
+        waiting: set[str],
+        asked_at: dict[str, float],
+        served: dict[str, float],
+        t: float,
+    ) -> None:
+        """A call lasts while the lift lists its caller, who may call again. `served` has the waits that end now."""
         self.servers[lift].set_jobs({*serving}, t)
         calls = self._calls[lift]
         for caller in sorted((serving | waiting) - calls.keys()):
             requests = self.subjects[lift].requests
-            calls[caller] = _Request(t)
+            calls[caller] = _Request(asked_at.get(caller, t))
             requests[len(requests)] = calls[caller]
         for caller, call in list(calls.items()):
-            if caller in serving and call.waited is None and self._wanted_at.get(caller) in open_at:
-                call.waited = t - call.made
+            if caller in served and call.waited is None:
+                call.waited = served[caller]
             elif caller not in serving | waiting:
                 if call.waited is None:
                     call.status = "cancelled"

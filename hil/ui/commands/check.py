@@ -21,15 +21,16 @@ def check(
 
     Exit status: 0 passed, 1 a check failed, 2 bad input, 3 the run was invalid.
     """
+    from hil.analysis.explanation import accounts_in
     from hil.analysis.result import EXIT_STATUS
-    from hil.from_recording.recheck import recheck
+    from hil.from_recording.recheck import recheck_with_specs
     from hil.ui.console import Console
     from hil.ui.progress import show_result
 
     with contextlib.redirect_stdout(sys.stderr):  # The user's checks may print.
-        result = recheck(open_recording(recording), checks)
+        result, specs = recheck_with_specs(open_recording(recording), checks)
     if as_json:
         print(result.to_json())
     else:
-        show_result(result, Console(sys.stdout))
+        show_result(result, Console(sys.stdout), accounts_in(result, specs))
     raise typer.Exit(EXIT_STATUS[result.verdict])

@@ -1,3 +1,4 @@
+import functools
 import json
 import sys
 from pathlib import Path
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 def export(
     recording: RecordingArgument,
     csv: Annotated[Path | None, Option(metavar="FILE", help="CSV: one row per moving agent per step.")] = None,
+    measured: Annotated[bool, Option("--measured", help="In --csv, devices' own poses in place of estimates.")] = False,
     events: Annotated[Path | None, Option(metavar="FILE", help="CSV: door cycles, requests, lifts, the log.")] = None,
     foxglove: Annotated[Path | None, Option(metavar="FILE", help="MCAP with Foxglove's standard schemas.")] = None,
     images: Annotated[Path | None, Option(metavar="FOLDER", help="PNG files from cameras, with intrinsics.")] = None,
@@ -40,8 +42,10 @@ def export(
     from hil.record.export.image_folder import check_image_folder, write_image_folder
     from hil.record.export.tables import write_events, write_trajectories
 
+    if measured and csv is None:
+        raise InputError("--measured goes with --csv FILE.")
     formats = (
-        (csv, POSES, write_trajectories, "rows"),
+        (csv, POSES, functools.partial(write_trajectories, measured=measured), "rows"),
         (events, EVENTS, write_events, "events"),
         (foxglove, FOXGLOVE, write_foxglove, "messages"),
     )

@@ -14,7 +14,7 @@ _SLOWEST = 0.001
 
 def replay(
     recording: RecordingArgument,
-    at: Annotated[str, Option(metavar="TIME", help="The time at which to begin.")] = "0",
+    at: Annotated[str | None, Option(metavar="TIME", help="The time at which to begin.")] = None,
     duration: Annotated[str | None, Option(metavar="TIME", help="How much to play. Default: the rest.")] = None,
     speed: Annotated[str, Option(metavar="X|max", help="Recorded seconds per second.")] = "1",
     broker: Annotated[str | None, Option(metavar="URL", help="Also publish there, except device commands.")] = None,
@@ -28,7 +28,8 @@ def replay(
     factor = _parse_speed(speed)
     address = as_broker(broker) if broker is not None else None
     source = open_recording(recording)
-    start_ns = source.time_ns(at)
+    start_ns = source.time_ns(source.start if at is None else at)
+    source.refuse_before_start(start_ns)
     seconds = min(seconds_of("--duration", duration), source.duration)
     end_ns = min(start_ns + to_ns(seconds), to_ns(source.duration))
     with contextlib.suppress(KeyboardInterrupt):

@@ -23,6 +23,7 @@ def rerun(
     The recording's minds and drivers are imported from the current project. No port or broker is opened.
     Exit status: 0 the same and passed, 1 different or a check failed, 2 bad input, 3 invalid.
     """
+    from hil.analysis.explanation import accounts_in
     from hil.analysis.result import EXIT_STATUS
     from hil.from_recording.rerun import rerun
     from hil.ui.console import Console
@@ -36,7 +37,7 @@ def rerun(
         print(result.to_json())
     else:
         console = Console(sys.stdout)
-        show_result(result, console)
+        show_result(result, console, accounts_in(result))
         if result.difference is None:
             console.say("SAME    every step did what was recorded", "bold green")
         else:

@@ -77,6 +77,7 @@ def run(
 
 
 def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = None) -> None:
+    from hil.analysis.explanation import accounts_in
     from hil.analysis.result import EXIT_STATUS
     from hil.ui.console import Console
     from hil.ui.dashboard.process import has_a_terminal
@@ -91,5 +92,5 @@ def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = N
     if as_json:
         print(result.to_json())
     else:
-        show_result(result, console)
+        show_result(result, console, accounts_in(result))
     raise typer.Exit(EXIT_STATUS[result.verdict])

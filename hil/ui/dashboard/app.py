@@ -8,7 +8,7 @@ import itertools
 import signal
 import textwrap
 import time
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -25,6 +25,9 @@ from hil.ui.dashboard.pane import Pane
 from hil.ui.dashboard.participant_keys import ParticipantKeys
 from hil.ui.dashboard.steering import LiveSteering, RecordingSteering, Steering
 from hil.ui.feeds import LiveFeed, RecordedFeed
+
+if TYPE_CHECKING:
+    from hil.analysis.account.account import Account
 
 _REFRESH_INTERVAL = 0.1  # seconds
 _REFRESHES_PER_TABLE = 3  # Figures that change faster cannot be read.
@@ -46,6 +49,7 @@ class Dashboard(App[None], inherit_bindings=False):
     .roomy #body { grid-columns: 4fr 3fr; grid-rows: 3fr 1fr; grid-gutter: 1 3; padding: 1; }
     .roomy #side { row-span: 2; }
     .roomy #detail { column-span: 1; }
+    .explaining #body, .roomy.explaining #body { grid-rows: 1fr 1fr; }
     .enlarged #body { layout: vertical; }
     .enlarged #map, .enlarged #side { display: none; }
     #dialog { layer: over; display: none; }
@@ -60,7 +64,9 @@ class Dashboard(App[None], inherit_bindings=False):
         self._map = MapView(feed.scenario)
         self._agent_list = AgentList(feed.scenario)
         self._steering: Steering = (
-            LiveSteering(feed.controls, self.run_worker) if isinstance(feed, LiveFeed) else RecordingSteering(feed)
+            LiveSteering(feed.controls, self.run_worker)
+            if isinstance(feed, LiveFeed)
+            else RecordingSteering(feed, self._show_failure)
         )
         self._participant: ParticipantKeys | None = None
         self._can_walk = isinstance(feed, LiveFeed) and bool(participants(feed.scenario))
@@ -134,12 +140,13 @@ class Dashboard(App[None], inherit_bindings=False):
         state = ("LOST", "red") if snapshot.lost else steering.state(snapshot.status)
         if isinstance(self._feed, RecordedFeed):
             origin = "recording"
-            failures = self._feed.failures
+            failures = [account.incident.began for account in self._feed.accounts]
         else:
             origin = "fakes" if any(device.fake for device in snapshot.status.devices) else ""
             failures = []
         panes["head"].show([bars.headline(snapshot.status, state, origin, failures, self.size.width)])
         panes["notice"].show([steering.notice or self._warning() or panels.legend(snapshot.scene)])
+        self.set_class(self._tab == "Failure", "explaining")
         self._draw_map()
         if with_tables:
             panes["keys"].show([hints(self._keys(), self.size.width)])
@@ -222,7 +229,23 @@ class Dashboard(App[None], inherit_bindings=False):
     @property
     def _tabs(self) -> list[str]:
         tabs = ["Agents", "Devices", "Hosts", "Checks", "Events", "Decision"]
+        if self._account is not None:
+            tabs.append("Failure")
         return tabs if self._participant is None else ["Person", *tabs]
+
+    @property
+    def _account(self) -> "Account | None":
+        return self._feed.account if isinstance(self._feed, RecordedFeed) else None
+
+    def _show_failure(self, account: "Account") -> None:
+        scenario = self._feed.scenario
+        self._tab = "Failure"
+        self._map.account = account
+        if account.agents:
+            self._agent_list.selected = scenario.numbers[account.agents[0]]
+        if account.outlines and account.outlines[0].floor is not None:
+            self._map.camera.floor = account.outlines[0].floor
+        self._map.camera.is_following = bool(account.agents)
 
     def _next_tab(self, direction: int) -> None:
         self._tab = self._tabs[(self._tabs.index(self._tab) + direction) % len(self._tabs)]
@@ -314,6 +337,8 @@ class Dashboard(App[None], inherit_bindings=False):
                 return panels.checks(snapshot, heading, width, height)
             case "Checks":
                 return panels.checks(snapshot, title, width, height)
+            case "Failure" if self._account is not None:
+                return panels.failure(self._account, width, height)
             case "Decision":
                 return panels.decision(snapshot, self._agent_list.name, width, height)
         panel = {"Devices": panels.devices, "Hosts": panels.hosts, "Events": panels.events}[title]

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from hil.ui.dashboard.lines import Line
 from hil.ui.dashboard.outlines import Outlines, project_outlines
 from hil.ui.dashboard.tiles import Tiles
 
+if TYPE_CHECKING:
+    from hil.analysis.account.account import Account
+
+_FAILURE_STYLE = "red"
 _TRAIL_SECONDS = 3.0
 _TRAIL_INTERVAL = 0.25  # seconds
 _CELLS_PER_MARK = 10  # With fewer cells per agent, crowds are drawn as dots.
@@ -33,6 +38,8 @@ _CIRCLE = np.array([(math.cos(angle), math.sin(angle)) for angle in np.linspace(
 class MapView:
     def __init__(self, scenario: Scenario) -> None:
         self.camera = Camera(scenario.world)
+        self.account: Account | None = None
+        """A failure, whose agents are named and whose outlines are drawn."""
         self._scenario = scenario
         self._world = scenario.world
         entries = scenario.entries
@@ -81,6 +88,10 @@ class MapView:
             canvas.image(image)
         self._draw_paths(canvas, scene, agents[have_paths], motion[have_paths])
         self._draw_building(canvas, scene)
+        of_the_failure = () if self.account is None else self.account.outlines
+        subjects = [each for each in of_the_failure if each.floor in (None, camera.floor)]
+        for outline in subjects:
+            canvas.dots(canvas.trace(_segments(camera.project(outline.points))), _FAILURE_STYLE, merge=True)
         are_marked = are_named | are_stale | (cells_per_agent > _CELLS_PER_MARK)
         glyphs = marks.glyphs(motion[:, HEADING], self._is_real[agents], are_stale)
         radii = self._radii(agents)
@@ -115,6 +126,9 @@ class MapView:
                 style += " reverse"
             if not self._label_outline(canvas, row, name, style):
                 canvas.label(points[row], name, style, radii[row])
+        for outline in subjects:
+            if len(canvas.visible(start := camera.project(outline.points[:1]))):
+                canvas.label(start[0], outline.name, _FAILURE_STYLE)
         self._label_building(canvas, scene, selected)
         return canvas.lines()
 
@@ -145,6 +159,8 @@ class MapView:
     def _choose_labelled(self, agents: Ints, selected: int | None) -> Flags:
         singles = self._is_single[agents]
         are_named: Flags = (agents == selected) | self._is_real[agents] | (singles & (singles.sum() <= _MOST_NAMES))
+        if self.account is not None:
+            are_named |= np.isin(agents, [self._scenario.numbers[name] for name in self.account.agents[:_MOST_NAMES]])
         return are_named
 
     def _radii(self, agents: Ints) -> Floats:

@@ -5,10 +5,12 @@ A panel's first line is a rule with its title. A list that may not fit shows its
 
 import textwrap
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.segment import Segment
 
+from hil.analysis.decision_text import describe_decision
 from hil.core.messages import Source
 from hil.core.scene import Scene
 from hil.core.text import printable
@@ -20,12 +22,14 @@ from hil.ui.status import describe_wiring
 from hil.wire.host_protocol import DeviceStatus
 from hil.wire.operator_protocol import CheckStatus, HostStatus, PoseFigures, Trend
 
+if TYPE_CHECKING:
+    from hil.analysis.account.account import Account
+
 _NOTHING = span("–", "dim")
 _LEVELS = {"info": ("", ""), "warning": ("! ", "yellow"), "error": ("✗ ", "bold red")}
 _NO_TREND = Trend(utilisation=(), surplus_time=(), missed_ticks=(), missed_so_far=0)
 _BUSY = 0.8  # the utilisation from which a host is shown in yellow
-_LONGEST_TEXT = 400  # characters
-_LONGEST_LIST = 20  # items
+_LONGEST_TEXT = 1000  # characters
 _AHEAD = 0.4  # radians to either side
 
 
@@ -178,9 +182,20 @@ def decision(snapshot: Snapshot, name: str | None, width: int, height: int) -> l
     """The agent's logged stages, latest step first. The stages of one step keep their order."""
     lines: list[Line] = []
     for each in sorted((each for each in snapshot.decisions if each.agent == name), key=lambda each: -each.t):
-        details = ", ".join(f"{key} {_format_value(value)}" for key, value in each.details.items())
-        lines += _paragraph([span(f"{each.t:5.1f} ", "dim")], f"{each.stage}: {details}".rstrip(": "), "", width)
+        lines += _paragraph([span(f"{each.t:5.1f} ", "dim")], describe_decision(each.stage, each.details), "", width)
     return [rule(f"Decision of {name}", width), *(lines or [[span("it has logged none", "dim")]])][:height]
+
+
+def failure(account: "Account", width: int, height: int) -> list[Line]:
+    lines = _paragraph([], account.incident.headline, "bold red", width)
+    for text in account.summary():
+        lines += _paragraph([], text, "bold", width)
+    for fact in account.facts:
+        lines += _paragraph([span("  ")], str(fact), "", width)
+    lines += _paragraph([span("Again: ", "dim")], account.command, "dim", width)
+    if len(lines) > height:
+        lines[height - 1 :] = [[span("… Enter enlarges this panel.", "dim")]]
+    return lines
 
 
 def person(name: str, participant_view: ParticipantView, width: int, height: int) -> list[Line]:
@@ -214,18 +229,6 @@ def _paragraph(lead: Line, text: str, style: str, width: int) -> list[Line]:
     indent = Segment.get_line_length(lead)
     rows = textwrap.wrap(printable(text[:_LONGEST_TEXT]), max(width - indent, 1), break_on_hyphens=False)
     return [[*([span(" " * indent)] if number else lead), span(row, style)] for number, row in enumerate(rows)]
-
-
-def _format_value(value: object) -> str:
-    match value:
-        case float():
-            return f"{round(value, 3):g}"
-        case list():
-            items = " ".join(map(_format_value, value[:_LONGEST_LIST]))
-            return f"[{items} …]" if len(value) > _LONGEST_LIST else f"[{items}]"
-        case dict():
-            return f"({', '.join(f'{key} {_format_value(each)}' for key, each in value.items())})"
-    return str(value)
 
 
 def _side(bearing: float) -> str:

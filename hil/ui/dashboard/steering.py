@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hil.core.errors import HilError
 from hil.run.controls import Controls
@@ -13,6 +13,9 @@ from hil.ui.dashboard.lines import Line, span
 from hil.ui.feeds import RecordedFeed
 from hil.wire.host_protocol import DeviceStatus
 from hil.wire.operator_protocol import Status
+
+if TYPE_CHECKING:
+    from hil.analysis.account.account import Account
 
 _SPEEDS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 _NOTICE_SECONDS = 6.0
@@ -187,13 +190,14 @@ class LiveSteering(Steering):
 class RecordingSteering(Steering):
     """For a recording."""
 
-    def __init__(self, feed: RecordedFeed) -> None:
+    def __init__(self, feed: RecordedFeed, on_failure: Callable[["Account"], None]) -> None:
         super().__init__()
         self._feed = feed
+        self._on_failure = on_failure
 
     def keys(self, status: Status) -> list[Key]:
         feed = self._feed
-        tenth = status.duration / 10
+        tenth = (status.duration - feed.recording.start) / 10
 
         def jump(seconds: float) -> Callable[[], None]:
             return lambda: feed.seek(feed.t + seconds)
@@ -208,7 +212,7 @@ class RecordingSteering(Steering):
             Key("[ ]", "Seek by 2 s", {"[": jump(-_SHORT_SEEK), "]": jump(_SHORT_SEEK)}, "seek"),
             Key("{ }", "Seek by a tenth of the run", {"{": jump(-tenth), "}": jump(tenth)}),
             Key("home end", "Go to the start, or the end", {"home": jump(-11 * tenth), "end": jump(11 * tenth)}),
-            Key("n", "Go to the next failure", {"n": self._find_failure}, "failure" if feed.failures else ""),
+            Key("n", "Go to the next failure", {"n": self._find_failure}, "failure" if feed.accounts else ""),
             Key("< >", "Play slower, or faster", key_pair(change_speed, "<", ">"), "speed"),
         ]
 
@@ -216,8 +220,10 @@ class RecordingSteering(Steering):
         return {"running": "PLAYING", "ended": "AT THE END"}.get(status.state, "PAUSED"), "blue"
 
     def _find_failure(self) -> None:
-        if self._feed.next_failure() is None:
+        if (account := self._feed.next_failure()) is None:
             self.notify("Nothing failed in this recording.")
+        else:
+            self._on_failure(account)
 
 
 def _device_lines(devices: Iterable[DeviceStatus]) -> list[Line]:

@@ -6,6 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from hil.analysis.account.account import Account, accounts_of
+from hil.analysis.account.incident import Incident
+from hil.analysis.account.repeat import command_to_repeat
 from hil.analysis.verdict import recorded_result
 from hil.center.agent_details import LatestMessages, PoseStatistics
 from hil.center.event_history import EventHistory
@@ -26,13 +29,14 @@ _MOST_SPACINGS_READ = 3  # For a longer jump forward, reading starts again at a 
 
 
 class RecordedFeed(Feed):
-    """The feed starts at time 0, paused."""
+    """The feed starts at the beginning, paused."""
 
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.scenario = recording.scenario
         self.speed = 1.0
         self.is_playing = False
+        self._start_ns = to_ns(recording.start)
         self._end_ns = to_ns(recording.duration)
         self._history = EventHistory(self.scenario, length=None)
         self._log: list[Event] = []
@@ -43,20 +47,23 @@ class RecordedFeed(Feed):
         self._checks = result.checks if result else ()
         self.problems = result.problems if result else ("the recording is cut short",)
         """The reasons why the run is invalid, so that its checks prove nothing."""
+        self.verdict = result.verdict if result else None
+        self.accounts = accounts_of(recording, result) if result else [_cut_short(recording)]
+        """Of the run's problems and its failed checks."""
+        self.account: Account | None = None
+        """The one that `next_failure` last went to."""
         self._build_index()
-        self.failures = sorted({event.t for event in self._log if event.level == "error"})
-        """The times of failed checks and of errors."""
         self._lock = threading.RLock()
-        self._t_ns = 0
+        self._t_ns = self._start_ns
         self._moved_at = time.monotonic()
-        self._open_at(0)
+        self._open_at(self._start_ns)
 
     @property
     def t(self) -> float:
         return to_seconds(self._t_ns)
 
     def play(self) -> None:
-        """At the end of the recording, this starts again from 0."""
+        """At the end of the recording, this starts again."""
         with self._lock:
             self.seek(0 if self._t_ns == self._end_ns else self.t)
             self.is_playing = True
@@ -70,7 +77,7 @@ class RecordedFeed(Feed):
     def seek(self, t: float) -> None:
         """The time is clamped to the recording."""
         with self._lock:
-            self._t_ns = min(max(to_ns(t), 0), self._end_ns)
+            self._t_ns = min(max(to_ns(t), self._start_ns), self._end_ns)
             self._moved_at = time.monotonic()
 
     def step(self, direction: int = 1) -> None:
@@ -82,13 +89,25 @@ class RecordedFeed(Feed):
             next_tick_ns = min((signed_ns // period + 1) * period for period in periods_ns)
             self.seek(to_seconds(direction * next_tick_ns))
 
-    def next_failure(self) -> float | None:
-        """Pause at the next failure, wrapping round to the first. Returns its time, or None if nothing failed."""
-        if not self.failures:
+    def next_failure(self) -> Account | None:
+        """Pause where the next failure began, wrapping round to the first. None if nothing failed.
+
+        Failures that began at one time come one after the other.
+        """
+        if not self.accounts:
             return None
-        self.pause()
-        self.seek(next((t for t in self.failures if t > self.t), self.failures[0]))
-        return self.t
+        with self._lock:
+            is_there = self.account is not None and to_ns(self.account.incident.began) == self._t_ns
+            if self.account is None:
+                self.account = self.accounts[0]
+            elif is_there:
+                self.account = self.accounts[(self.accounts.index(self.account) + 1) % len(self.accounts)]
+            else:
+                later = (each for each in self.accounts if each.incident.began > self.t)
+                self.account = min(later, key=lambda each: each.incident.began, default=self.accounts[0])
+            self.pause()
+            self.seek(self.account.incident.began)
+        return self.account
 
     def snapshot(self, focus: Sequence[str] = (), listed: Sequence[str] = ()) -> Snapshot:
         with self._lock:
@@ -128,11 +147,8 @@ class RecordedFeed(Feed):
                     case {"level": "info" | "warning" | "error" as level, "text": str(text)}:
                         self._log.append(Event(t=min(item.t, self.recording.duration), level=level, text=text))
         self._bookmarks.append(latest_messages)
-        for check in (check for check in self._checks if check.passed is False):
-            t = min(self.recording.duration if check.t is None else check.t, self.recording.duration)
-            self._log.append(Event(t=to_seconds(to_ns(t)), level="error", text=f"{check.name}: {check.detail}"))
-        end = to_seconds(self._end_ns)
-        self._log += [Event(t=end, level="error", text=f"invalid: {problem}") for problem in self.problems]
+        for incident in (account.incident for account in self.accounts):
+            self._log.append(Event(t=to_seconds(to_ns(incident.began)), level="error", text=incident.headline))
         self._log = by_time(self._log)
 
     def _open_at(self, t_ns: int) -> None:
@@ -188,3 +204,9 @@ class RecordedFeed(Feed):
             ),
             dropped={},
         )
+
+
+def _cut_short(recording: Recording) -> Account:
+    end = recording.duration
+    incident = Incident("recording", "the recording is cut short", end, end, (), is_problem=True)
+    return Account(incident, command_to_repeat(recording), ())

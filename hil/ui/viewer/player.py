@@ -17,7 +17,7 @@ class Player:
         self._button.on_click(self._toggle_playing)
         speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value=f"{feed.speed:g}×")
         speed.on_update(lambda _: feed.set_speed(_SPEEDS[speed.value]))
-        gui.add_button("Next failure", visible=bool(feed.failures)).on_click(self._go_to_a_failure)
+        gui.add_button("Next failure", visible=bool(feed.accounts)).on_click(self._go_to_a_failure)
 
     def show(self) -> None:
         self._button.label = "Pause" if self._feed.is_playing else "Play"

@@ -4,6 +4,10 @@ const SOURCES = ["simulated", "measured", "extrapolated", "stale"];
 const RECENT = 15; // seconds of a recent trail
 const CLOSE_UP = 24; // metres across the view of a failure
 const WRAP = 0.8; // A body that jumps by more than this share of the view has crossed a periodic edge.
+const LABEL_HEIGHT = 14; // pixels
+const LETTER_WIDTH = 7.2; // pixels; a little more than most letters need
+const ZOOM = 1.6; // for each press
+const PAN = 0.15; // of the view, for each press of an arrow
 const LEVEL = 3; // pixels within which corners count as about equally high
 const AT_FLOOR = 0.1; // metres within which a lift's car counts as being at a floor
 
@@ -21,10 +25,14 @@ const trailChoice = one("#trails");
 const doors = all("#map [data-door]");
 const cars = all("#map [data-lift]");
 const cursors = all(".plot .cursor");
+const decisions = all("#decisions tbody tr");
 const bodies = findBodies();
+const bodiesByName = new Map(bodies.map((body) => [body.name, body]));
+const fixedLabels = findFixedLabels();
 let now = 0;
 let view = animation.view;
 let marked = new Set();
+let markedNames = new Set();
 let playRequest = null;
 
 async function unpack(text, count) {
@@ -82,7 +90,7 @@ function drawBody(body) {
   body.shape = make("g", {}, ...(entry.footprint ? drawFootprint(entry.footprint) : drawDisc(entry)));
   body.label = make("text", { class: "label" });
   const element = make("g", { "data-agent": body.name }, make("title", {}, body.name), body.shape, body.label);
-  element.addEventListener("click", () => mark(marked.has(body) ? [] : [body]));
+  element.addEventListener("click", () => mark(marked.has(body) ? [] : [body.name]));
   return element;
 }
 
@@ -124,14 +132,71 @@ function showBody(body) {
   element.setAttribute("transform", `translate(${pose.x.toFixed(3)} ${-pose.y.toFixed(3)})`);
   body.shape.setAttribute("transform", `rotate(${-pose.heading}) scale(${size})`);
   body.label.textContent = isNamed ? body.name + note : "";
-  if (!isNamed) return;
-  // If two bodies are marked, the southern one has its name beneath it, so that the names do not overlap.
-  const isBeneath = marked.size === 2 && marked.has(body) && [...marked].some((other) => other.pose?.y > pose.y);
-  const side = isBeneath ? 1 : -1;
-  const [x, y] = entry.footprint ? tipOf(entry.footprint.frame, pose.heading, size, side) : [0, 1.5 * side * size];
-  body.label.setAttribute("x", x);
-  body.label.setAttribute("y", y);
-  body.label.setAttribute("dy", isBeneath ? "1.1em" : "-.5em");
+}
+
+/** Where a body's name may go, best first: above it, beneath it, and beside it. Each place is the middle of the text. */
+function placesFor({ entry, pose, label }) {
+  const size = Math.max(entry.radius, 2 * animation.pixel);
+  const [above, beneath] = [-1, 1].map((side) => {
+    const [x, y] = entry.footprint ? tipOf(entry.footprint.frame, pose.heading, size, side) : [0, 1.5 * side * size];
+    return [x, y + side * LABEL_HEIGHT * 0.7 * animation.pixel];
+  });
+  const aside = 1.5 * size + widthOf(label) / 2;
+  return [above, beneath, [aside, 0], [-aside, 0]];
+}
+
+const widthOf = (text) => (LETTER_WIDTH * text.textContent.length + 4) * animation.pixel;
+
+/** Each label takes its first place that is free. One that finds none is hidden, unless its body is marked. */
+function layOutLabels() {
+  const height = LABEL_HEIGHT * animation.pixel;
+  const taken = new Map([...floorPlans.keys()].map((floor) => [floor, []]));
+  const place = (text, floor, [left, top], places, isNeeded = false) => {
+    const width = widthOf(text);
+    const isFree = ([x, y]) =>
+      taken.get(floor).every((box) => Math.abs(box.x - left - x) > (box.width + width) / 2 || Math.abs(box.y - top - y) > height);
+    const spot = places.find(isFree) ?? (isNeeded ? places[0] : null);
+    text.style.visibility = spot ? "" : "hidden";
+    if (!spot) return;
+    text.setAttribute("x", spot[0]);
+    text.setAttribute("y", spot[1]);
+    taken.get(floor).push({ x: left + spot[0], y: top + spot[1], width });
+  };
+  const placeBody = (body) =>
+    place(body.label, body.pose.floor, [body.pose.x, -body.pose.y], placesFor(body), marked.has(body));
+  const placeFixed = ({ text, floor, origin, x, y }) =>
+    place(text, floor, origin, [-0.8, 0.8, -1.9, 1.9].map((lines) => [x, y + lines * height]));
+  const named = bodies.filter((body) => body.pose && body.label.textContent).sort((a, b) => b.pose.y - a.pose.y);
+  named.filter((body) => marked.has(body)).forEach(placeBody);
+  fixedLabels.filter(({ isOfAFailure }) => isOfAFailure).forEach(placeFixed);
+  named.filter((body) => !marked.has(body)).forEach(placeBody);
+  fixedLabels.filter(({ isOfAFailure }) => !isOfAFailure).forEach(placeFixed);
+}
+
+function findFixedLabels() {
+  return [...floorPlans].flatMap(([floor, floorPlan]) =>
+    all(".subject text, .place text", floorPlan).map((text) => {
+      const { e, f } = text.parentNode.transform.baseVal.consolidate()?.matrix ?? { e: 0, f: 0 };
+      const [x, y] = ["x", "y"].map((name) => Number(text.getAttribute(name)));
+      return { text, floor, origin: [e, f], x, y, isOfAFailure: text.parentNode.classList.contains("failed") };
+    }),
+  );
+}
+
+/** The table has the decisions of the marked agents, and is scrolled to the last one that has been made. */
+function showDecisions() {
+  const hasRows = decisions.some((row) => markedNames.has(row.dataset.agent));
+  let current = null;
+  for (const row of decisions) {
+    row.hidden = hasRows && !markedNames.has(row.dataset.agent);
+    const isLater = Number(row.dataset.t) > now + 1e-6;
+    row.className = isLater ? "later" : "";
+    if (!isLater && !row.hidden) current = row;
+  }
+  if (!decisions.length) return;
+  current?.classList.add("current");
+  const box = one("#decisions .scroll");
+  box.scrollTop = current ? current.offsetTop + 2 * current.offsetHeight - box.clientHeight : 0;
 }
 
 /** The top of a turned polygon, or its bottom if `side` is 1. It glides from corner to corner as the polygon turns. */
@@ -185,7 +250,7 @@ function showTrails() {
 }
 
 function show(t) {
-  now = clamp(t, 0, animation.end);
+  now = clamp(t, animation.start, animation.end);
   const snapshot = Math.max(lastAtMost(animation.times, now + 1e-6), 0);
   const next = Math.min(snapshot + 1, animation.times.length - 1);
   const [before, after] = [animation.times[snapshot], animation.times[next]];
@@ -193,6 +258,7 @@ function show(t) {
   const valueOf = (index) => fixtures[index][snapshot] + share * (fixtures[index][next] - fixtures[index][snapshot]);
   for (const body of bodies) body.pose = poseAt(body, snapshot, share);
   bodies.forEach(showBody);
+  layOutLabels();
   animation.tiles.forEach(showTile);
   for (const door of doors) {
     const open = valueOf(door.dataset.door);
@@ -202,7 +268,12 @@ function show(t) {
   }
   for (const car of cars) {
     const height = valueOf(car.dataset.lift) * animation.unit;
-    car.classList.toggle("here", Math.abs(height - car.dataset.z) < AT_FLOOR);
+    const floor = Number(car.closest(".floor-plan").dataset.floor);
+    const isHere = Math.abs(height - animation.floorHeights[floor]) < AT_FLOOR;
+    // A rider is drawn on the floor beneath it, and so is its car.
+    const isAbove = lastAtMost(animation.ceilings, height) + 1 === floor;
+    car.classList.toggle("here", isHere);
+    car.classList.toggle("passing", isAbove && !isHere);
   }
   for (const cursor of cursors) {
     const { from, to } = cursor.parentNode.dataset;
@@ -211,7 +282,9 @@ function show(t) {
     for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${100 * position}%`);
   }
   if (trailChoice.value !== "whole") showTrails();
+  showDecisions();
   slider.value = now;
+  slider.ariaValueText = `${now.toFixed(2)} s`;
   one("#clock").textContent = `${now.toFixed(2)} s`;
   one("#readout").textContent = [...marked].slice(0, 4).map(describe).join(" · ");
 }
@@ -220,11 +293,16 @@ function describe({ name, pose }) {
   return pose ? `${name}: x ${pose.x.toFixed(2)} m, y ${pose.y.toFixed(2)} m, ${pose.source}` : `${name}: not in the world`;
 }
 
-function mark(chosen) {
-  marked = new Set(chosen);
+/** Mark the agents, or the entries, of these names. A door or a back end has no body, but may have decisions. */
+function mark(names) {
+  marked = new Set(bodies.filter((body) => names.includes(body.name) || names.includes(body.entry.id)));
+  markedNames = new Set([...names, ...[...marked].map((body) => body.name)]);
   showTrails();
   show(now);
 }
+
+/** The first marked body that is in the world. */
+const markedPose = () => [...markedNames].map((name) => bodiesByName.get(name)?.pose).find(Boolean);
 
 function setView([left, top, width]) {
   const [fullLeft, fullTop, fullWidth, fullHeight] = animation.view;
@@ -251,7 +329,13 @@ function rescale() {
   show(now);
 }
 
-function zoom(factor, x = view[0] + view[2] / 2, y = view[1] + view[3] / 2) {
+/** Without a point to zoom at, a marked body comes to the middle. */
+function zoom(factor, x, y) {
+  if (x === undefined) {
+    const pose = markedPose();
+    if (pose) view = [pose.x - view[2] / 2, -pose.y - view[3] / 2, view[2], view[3]];
+    [x, y] = [view[0] + view[2] / 2, view[1] + view[3] / 2];
+  }
   factor = clamp(view[2] * factor, Math.min(1, animation.view[2]), animation.view[2]) / view[2];
   setView([x + (view[0] - x) * factor, y + (view[1] - y) * factor, view[2] * factor]);
 }
@@ -263,7 +347,7 @@ function pause() {
 }
 
 function play() {
-  if (now >= animation.end) show(0);
+  if (now >= animation.end) show(animation.start);
   let before = null;
   const step = (clock) => {
     show(now + ((clock - (before ?? clock)) / 1000) * one("#speed").value);
@@ -279,8 +363,8 @@ function play() {
 function seek(t, names) {
   pause();
   now = t;
-  mark(bodies.filter((body) => names.includes(body.name) || names.includes(body.entry.id)));
-  const pose = [...marked].find((body) => body.pose)?.pose;
+  mark(names);
+  const pose = markedPose();
   if (pose) {
     const width = Math.min(view[2], CLOSE_UP);
     setView([pose.x - width / 2, -pose.y - (width * view[3]) / view[2] / 2, width]);
@@ -292,10 +376,45 @@ function goTo(t, names = []) {
   const floorPlan = seek(t, names);
   one("#map").scrollIntoView();
   floorPlan.scrollIntoView({ block: "nearest" });
+  slider.focus({ preventScroll: true });
+}
+
+/** The time of the next pose in a direction. */
+function nextSample(direction) {
+  const index = lastAtMost(animation.times, now + direction * 1e-6);
+  return animation.times[direction > 0 ? index + 1 : index] ?? now;
+}
+
+const SLIDER_KEYS = {
+  ArrowRight: () => nextSample(1),
+  ArrowUp: () => nextSample(1),
+  ArrowLeft: () => nextSample(-1),
+  ArrowDown: () => nextSample(-1),
+  PageUp: () => now + 1,
+  PageDown: () => now - 1,
+};
+const pan = (east, south) => setView([view[0] + east * PAN * view[2], view[1] + south * PAN * view[3], view[2]]);
+const MAP_KEYS = {
+  ArrowRight: () => pan(1, 0),
+  ArrowLeft: () => pan(-1, 0),
+  ArrowDown: () => pan(0, 1),
+  ArrowUp: () => pan(0, -1),
+  "+": () => zoom(1 / ZOOM),
+  "=": () => zoom(1 / ZOOM),
+  "-": () => zoom(ZOOM),
+};
+
+function onKeys(element, actions, then = () => {}) {
+  element.addEventListener("keydown", (event) => {
+    if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    then(actions[event.key]());
+  });
 }
 
 for (const floorPlan of floorPlans.values()) {
   floorPlan.bodies = one(".bodies", floorPlan);
+  onKeys(floorPlan, MAP_KEYS);
   floorPlan.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
     if (buttons === 1) setView([view[0] - movementX * animation.pixel, view[1] - movementY * animation.pixel, view[2]]);
   });
@@ -317,10 +436,13 @@ for (const { parentNode: plot } of cursors) {
   });
 }
 slider.addEventListener("input", () => show(slider.valueAsNumber));
+onKeys(slider, SLIDER_KEYS, show);
+one("#names").append(...bodies.map(({ name }) => new Option(name)));
+one("#choice").addEventListener("change", ({ target }) => seek(now, [target.value.trim()]));
 playButton.addEventListener("click", () => (playRequest === null ? play() : pause()));
 trailChoice.addEventListener("change", showTrails);
-one("#zoom-in").addEventListener("click", () => zoom(1 / 1.6));
-one("#zoom-out").addEventListener("click", () => zoom(1.6));
+one("#zoom-in").addEventListener("click", () => zoom(1 / ZOOM));
+one("#zoom-out").addEventListener("click", () => zoom(ZOOM));
 addEventListener("resize", rescale);
 
 rescale();

@@ -1,6 +1,6 @@
 """The injected faults of a run, in words: those of its scenario, and those that were ordered while it ran."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from hil.core.faults import Fault
@@ -18,22 +18,39 @@ class Injection:
     target: str
     amount: str
 
+    def __str__(self) -> str:
+        amount = f" ({self.amount})" if self.amount else ""
+        return f"'{self.type}'{amount} struck {self.target} from {self.start:g} to {self.end:g} s"
+
 
 class Faults:
     def __init__(self, scenario: Scenario, end_ns: int) -> None:
         self._scenario = scenario
         self._end_ns = end_ns
-        self._faults = list(scenario.faults)
+        self.all = list(scenario.faults)
 
     @property
     def injections(self) -> list[Injection]:
         """The faults that began before the run ended."""
-        return sorted(self._describe(fault) for fault in self._faults if fault.start_ns <= self._end_ns)
+        return sorted(self._describe(fault) for fault in self.all if fault.start_ns <= self._end_ns)
+
+    def striking(self, agents: Iterable[str], since_ns: int, until_ns: int) -> list[Injection]:
+        """The faults that struck these agents, or messages from or to them, at some time in the span."""
+        numbers = [self._scenario.numbers[name] for name in agents]
+        active = (fault for fault in self.all if fault.start_ns <= until_ns and since_ns < fault.end_ns)
+        return sorted(self._describe(each) for each in active if any(self._strikes(each, agent) for agent in numbers))
 
     def add(self, record: Message) -> None:
         """Add the log record of an order."""
         if fault := decode_order(record).fault:
-            self._faults.append(fault)
+            self.all.append(fault)
+
+    def _strikes(self, fault: Fault, agent: int) -> bool:
+        if struck := range(*fault.agents):
+            return agent in struck
+        entry = self._scenario.entry_of(agent).number
+        is_at_an_end = any(end is None or entry in end for end in (fault.senders, fault.receivers))
+        return is_at_an_end or fault.type == "partition"
 
     def _describe(self, fault: Fault) -> Injection:
         start, end = to_seconds(fault.start_ns), to_seconds(min(fault.end_ns, self._end_ns))

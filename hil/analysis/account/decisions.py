@@ -1,0 +1,123 @@
+"""The decisions that were in force when an incident began, and how the time before a time limit was spent."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from hil.analysis.account.facts import Fact, listed
+from hil.analysis.account.incident import Incident
+from hil.analysis.decision_text import describe_decision
+from hil.core.scenario import Scenario
+from hil.record.reader import LoggedDecision
+
+_MOST_STAGES = 8  # of one agent; the latest are kept
+_MOST_SHARES = 3
+_LEAST_SHARE = 0.1  # of a time limit, from which something counts as having used it up
+_LIMITS = {
+    "top speed": "its top speed",
+    "turn": "turning",
+    "goal": "being at its goal",
+    "wall": "walls",
+    "lift": "the lift",
+    "no goal": "having no goal",
+    "no route": "having no route",
+    "mind": "its mind",
+    "stale pose": "a stale pose",
+    "silent sensor": "a silent sensor",
+}
+
+
+class Decisions:
+    def __init__(self, incident: Incident, scenario: Scenario) -> None:
+        self._incident = incident
+        self._scenario = scenario
+        self._latest = defaultdict[str, dict[str, LoggedDecision]](dict)
+        self._spent = defaultdict[str, Counter[str]](Counter)
+        """By agent, for how many seconds each thing limited its speed, without the latest decision."""
+
+    def add(self, decision: LoggedDecision) -> None:
+        """Add the next one. A repeat keeps the time of the first."""
+        if decision.t > self._incident.began:
+            return
+        stages = self._latest[decision.agent]
+        last = stages.get(decision.stage)
+        if last is not None and last.details == decision.details:
+            return
+        if last is not None:
+            self._spent[decision.agent].update(self._time_spent(last, decision.t))
+            del stages[decision.stage]
+        stages[decision.stage] = decision
+        if len(stages) > _MOST_STAGES:
+            del stages[next(iter(stages))]
+
+    def details(self, agent: str, stage: str) -> dict[str, Any]:
+        decision = self._latest[agent].get(stage)
+        return {} if decision is None else decision.details
+
+    def others_named_by(self, agent: str) -> list[str]:
+        """The agents that hold this one up, or that it waits for."""
+        progress, ride = self.details(agent, "progress"), self.details(agent, "ride")
+        names = [progress.get("by"), progress.get("to"), ride.get("lift"), *self._shares(agent)]
+        return [name for name in names if isinstance(name, str) and name in self._scenario.numbers]
+
+    def facts(self, agent: str) -> Iterator[Fact]:
+        for decision in self._latest[agent].values():
+            text = describe_decision(decision.stage, decision.details)
+            yield Fact(agent, f"decided at {decision.t:.2f} s: {text}")
+
+    def causes(self, agent: str) -> Iterator[Fact]:
+        stages = self._latest[agent]
+        for decision in stages.values():
+            if predicate := _trouble(decision):
+                yield Fact(agent, f"{predicate} since {decision.t:.2f} s", is_a_cause=True)
+        if shares := self._shares(agent):
+            times = [f"{_LIMITS.get(limit, limit)} for {seconds:.1f} s" for limit, seconds in shares.items()]
+            yield Fact(agent, f"had its speed limited by {listed(times)}", is_a_cause=True)
+
+    def speed_of(self, agent: str) -> str | None:
+        """In words that can follow the agent's name."""
+        last = self._latest[agent].get("speed")
+        if last is None or (limit := _limit_in(last)) is None:
+            return None
+        return "drove at its top speed" if limit == "top speed" else f"was slowed by {_LIMITS.get(limit, limit)}"
+
+    def _shares(self, agent: str) -> dict[str, float]:
+        incident = self._incident
+        if incident.since is None or (last := self._latest[agent].get("speed")) is None:
+            return {}
+        spent = self._spent[agent] + self._time_spent(last, incident.began)
+        least = _LEAST_SHARE * (incident.began - incident.since)
+        return {limit: seconds for limit, seconds in spent.most_common(_MOST_SHARES) if seconds > least}
+
+    def _time_spent(self, decision: LoggedDecision, until: float) -> Counter[Any]:
+        since = self._incident.since
+        if since is None or (limit := _limit_in(decision)) is None:
+            return Counter()
+        return +Counter({limit: until - max(decision.t, since)})
+
+
+def _limit_in(decision: LoggedDecision) -> str | None:
+    """The agent that limits a robot's speed, or else the word for what does."""
+    limit = decision.details.get("by") or decision.details.get("limit")
+    return limit if decision.stage == "speed" and isinstance(limit, str) else None
+
+
+def _trouble(decision: LoggedDecision) -> str | None:
+    match decision.stage, decision.details:
+        case "progress", {"state": "held up", "by": by}:
+            return f"had been held up by {by}"
+        case "progress", {"state": "giving way", "to": to}:
+            return f"had been giving way to {to}"
+        case "route", {"state": "none"}:
+            return "had found no route to its goal"
+        case "speed", {"limit": "stale pose" | "silent sensor" as limit}:
+            return f"had been stopped by {_LIMITS[limit]}"
+        case "speed", {"limit": "mind"}:
+            return "had been driven by its own mind"
+        case "ride", {"state": "waiting", "lift": lift}:
+            return f"had been waiting for {lift}"
+        case "leaves", {"state": "jammed"}:
+            return "had been jammed"
+        case "car", {"state": "waiting for its doors"}:
+            return "had been waiting for its doors to shut"
+    return None

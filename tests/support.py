@@ -21,10 +21,12 @@ import pytest
 
 from hil.config.scenario_source import ScenarioSource
 from hil.core.engine import Engine
+from hil.core.messages import Message
 from hil.core.user_code.project import Project
 from hil.wire.broker import Broker
+from hil.wire.codec import encode_decision
 from hil.wire.mosquitto import find_program, free_port
-from hil.wire.topics import stream_for
+from hil.wire.topics import Log, stream_for
 
 ROOT = Path(__file__).parents[1]
 SCENARIOS = ROOT / "scenarios"
@@ -131,11 +133,19 @@ class Simulated:
         """(time, sender, body) of each message on a subject."""
         return [(m.stamp_ns / 1e9, m.sender, m.body) for m in self.messages if m.subject == subject]
 
+    def decided(self, agent, stage):
+        """(time, details) of each of its decisions at a stage."""
+        own = (each for each in self.decisions if (each.agent, each.stage) == (agent, stage))
+        return [(each.stamp_ns / 1e9, json.loads(each.json)) for each in own]
+
     def outcomes(self):
         from hil.analysis.judge import Judge
 
         with self.project:
             judge = Judge(self.scenario)
+            for each in self.decisions:
+                record = Message(Log.DECISION.subject, "sim-1", each.stamp_ns, 0, encode_decision(each))
+                judge.add(Log.DECISION, record)
             for item in self.items:
                 judge.add(stream_for(item, self.scenario), item)
             return judge.finish(self.scenario.duration_ns).outcomes

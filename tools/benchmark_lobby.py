@@ -1,4 +1,7 @@
-"""How much faster than real time the lobby runs in lockstep, and in how much memory. Recording is on."""
+"""How much faster than real time the lobby runs in lockstep, and in how much memory. Recording is on.
+
+It also gives what the log of decisions costs, from runs with it and without it that take turns.
+"""
 
 import json
 import statistics
@@ -12,12 +15,14 @@ import psutil
 
 LOBBY = Path(__file__).parents[1] / "scenarios" / "lobby.yaml"
 RUNS = 5
+PAIRS = 15
+WITHOUT_DECISIONS = [f"--set=agents.{entry}.log_decisions=false" for entry in ("rover", "visitors", "leavers")]
 
 
-def measure(broker: str) -> tuple[float, float, float]:
+def measure(broker: str, *options: str) -> tuple[float, float, float]:
     """Times real time from the first step to the last; seconds for the whole command; peak MB of all its processes."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "hil", "run", str(LOBBY), "--broker", broker, "--json"]
+        command = [sys.executable, "-m", "hil", "run", str(LOBBY), "--broker", broker, "--json", *options]
         began, peak = time.monotonic(), 0
         run = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         while run.poll() is None:
@@ -37,3 +42,6 @@ if __name__ == "__main__":
         speeds, seconds, peaks = zip(*(measure(broker) for _ in range(RUNS)), strict=True)
         speed, command = statistics.median(speeds), statistics.median(seconds)
         print(f"{broker:8} {speed:5.0f} × real time   whole command {command:.1f} s   peak {max(peaks):.0f} MB")
+    costs = [measure("memory", *WITHOUT_DECISIONS)[0] / measure("memory")[0] - 1 for _ in range(PAIRS)]
+    low, median, high = statistics.quantiles(costs)
+    print(f"logging decisions costs {median:.1%}; the middle half of {PAIRS} pairs is from {low:.1%} to {high:.1%}")

@@ -51,8 +51,7 @@ def doorway_of(agent: str, scenario: Scenario) -> Iterator[Outline]:
     if scenario.entry_of(scenario.numbers[agent]).moves:
         return
     for door in (door for door in scenario.world.doorways if door.name == agent):
-        ends = np.array(door.between)
-        yield Outline(agent, np.vstack([ends.mean(axis=0), ends]), int(scenario.world.floor_at(door.z)))
+        yield Outline(agent, np.array(door.between[::-1]), int(scenario.world.floor_at(door.z)))
 
 
 def circle(name: str, centre: complex, radius: float, floor: int | None) -> Outline:

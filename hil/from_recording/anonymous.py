@@ -81,7 +81,7 @@ class Anonymiser:
 
     def _device(self, agent: str, settings: dict[str, Any]) -> dict[str, Any]:
         """What was distinct stays so, because a rerun with changes checks the wiring again."""
-        settings = _without_folders(settings) | {"host": None}
+        settings = dict(_without_folders(settings), host=None)
         if "port" in settings:
             settings["port"] = f"port-of-{agent}"
         if broker := settings.get("broker"):

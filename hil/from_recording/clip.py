@@ -49,8 +49,14 @@ def cut_clip(
         draft = Path(folder, output.name)
         excerpt.write(draft, result)
         again = rerun(draft, code=[*code, *source.project.folders])
-    # The digest of a part of a run is known only from taking its steps again.
-    result = dataclasses.replace(result, digest=again.digest if again.difference is None else "")
+    # These figures of a part of a run are known only from taking its steps again.
+    result = dataclasses.replace(
+        result,
+        digest=again.digest if again.difference is None else "",
+        agent_steps=again.agent_steps,
+        ticks=again.ticks,
+        missed_ticks=again.missed_ticks,
+    )
     excerpt.write(output, result)
     return dataclasses.replace(result, recording=str(output)), again
 

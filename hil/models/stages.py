@@ -5,6 +5,10 @@ Each stage has its details. A detail has the words that it can be, or nothing if
 
 from hil.core.scenario import PERSON, ROBOT
 
+# What is no agent gets words with a space, which no name has.
+A_WALL = "a wall"
+SOMETHING_SENSED = "something sensed"
+
 _LARGEST_LOGGING_ENTRY = 50  # members
 
 Stages = dict[str, dict[str, tuple[str, ...]]]

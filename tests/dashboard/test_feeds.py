@@ -33,7 +33,8 @@ def test_a_recording_shows_what_the_live_run_did_however_a_time_is_reached(study
     assert latest.scene["rover"].position[0] > 3
     assert latest.figures["rover"].rate == pytest.approx(50)
     assert latest.figures["walkers-1"].rate == pytest.approx(10)
-    assert [(each.stage, each.t) for each in latest.decisions] == [("set_out", 0), ("look", 9)]
+    stages = {each.stage: each.t for each in latest.decisions}
+    assert (stages["set_out"], stages["goal"], stages["look"]) == (0, 0, 9)
     assert "scan" in [message.subject for message in latest.messages]
     assert any(event.text.startswith("gate: open") for event in latest.events)
     for t in (9, 1, 5, 9, 5):
@@ -48,8 +49,8 @@ def test_the_player_steps_both_ways_and_finds_the_failure(failed):
     for direction in (1, 1, 1, -1):
         feed.step(direction)
     assert feed.snapshot().scene.t == 0.04
-    [failure] = [check["t"] for check in failed.result["checks"] if not check["passed"]]
-    assert feed.next_failure() == pytest.approx(failure)
+    [failure] = [check["began"] for check in failed.result["checks"] if not check["passed"]]
+    assert (feed.next_failure().incident.began, feed.t) == (failure, failure)
     feed.set_speed(1000)
     feed.play()
     wait_for(lambda: feed.snapshot().status.state == "ended")

@@ -2,9 +2,13 @@
 
 import re
 
+import pytest
+
 import hil
+from hil.analysis.account.account import accounts_of
 from hil.ui.dashboard.app import Dashboard
 from hil.ui.feeds import RecordedFeed
+from tests import failures
 from tests.dashboard.screen import watch
 from tests.support import SCENARIOS, room
 
@@ -25,7 +29,7 @@ def test_seeking_stepping_and_going_to_the_failure(failed):
             await screen.press(*keys)
             await screen.shows(rf" {t:.2f} / 20 s")
         await screen.press("n")
-        await screen.shows(rf"(?s) {check['t']:.2f} / 20 s.*\n ✗ clearance:rover: {check['detail'][:30]}")
+        await screen.shows(rf"(?s) {check['began']:.2f} / 20 s.*\n ✗ clearance:rover: {check['detail'][:30]}")
         await screen.press(*">>>>", "space")
         await screen.shows("AT THE END .* ×16")
 
@@ -81,7 +85,7 @@ def test_users_text_stays_text_at_any_size(failed):
     @watch(opened(failed, 3))
     async def _(screen):
         await screen.press("shift+tab")
-        await screen.shows(r"3\.0 look: second 3.*\n +0\.0 set_out: " + re.escape(r"motto [bold]x[/] \x1b[2J"))
+        await screen.shows(r"3\.0 look \(second: 3\).*\n +0\.0 set_out " + re.escape(r"(motto: [bold]x[/] \x1b[2J)"))
         await screen.pilot.resize_terminal(140, 40)
         await screen.until(lambda: screen.text.count("Decision of rover") == 2)
         for size in ((40, 12), (5, 3), (80, 24)):
@@ -114,3 +118,19 @@ def test_a_grid_is_drawn_and_changes():
         await screen.shows("AT THE END")
         assert screen.map != before
         assert "◆" not in screen.map
+
+
+@pytest.mark.parametrize("name", failures.CASES)
+def test_the_next_failure_is_explained_in_the_words_of_every_display(name, tmp_path):
+    result = failures.record(name, tmp_path)
+    recording = hil.Recording(result.recording)
+    [account] = accounts_of(recording, result)
+
+    @watch(opened(recording), (100, 36))
+    async def _(screen):
+        await screen.press("n")
+        await screen.shows(rf" {account.incident.began:.2f} / .*\n.*following {account.agents[0]}")
+        await screen.until(lambda: all(name in screen.map for name in failures.CASES[name].outlines))
+        await screen.press("enter")
+        words = " ".join([account.incident.headline, *account.lines()])
+        await screen.until(lambda: words in " ".join(screen.text.split()))

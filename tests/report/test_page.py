@@ -69,8 +69,9 @@ def test_a_failed_run_opens_at_its_failure(show, crashed):
     page = show(crashed.recording)
     assert (page.text_content("#verdict"), page.inner_text("#summary")) == ("fail", "1 of 2 checks failed.")
     assert fact(page, "Valid") == "from 0 to 8 s"
-    assert page.inner_text("#clock") == "3.00 s"
-    assert position(page, "runner") == pytest.approx((4, 5), abs=0.01)
+    assert "It began at 2.50 s, and was worst at 3.00 s" in page.inner_text("#failures")
+    assert page.inner_text("#clock") == "2.50 s"
+    assert position(page, "runner") == pytest.approx((3.5, 5), abs=0.01)
     assert page.locator(".body.marked").count() == 2
     assert rows(page, "#timing")[0][1] == str(crashed.ticks)
 
@@ -82,7 +83,7 @@ def test_the_map_follows_the_slider_the_play_button_and_any_time_on_the_page(sho
     page.click("#play")
     page.wait_for_selector("#clock:text-is('8.00 s')")
     assert position(page, "runner") == pytest.approx((9, 5), abs=0.01)
-    page.click("#failures h3 .moment")
+    page.click("#failures .moment >> nth=1")
     assert page.inner_text("#clock") == "3.00 s"
     trail = page.locator(".trail.colour-0").evaluate("path => path.getBBox().width")
     assert trail * 0.005 == pytest.approx(8, abs=0.01)
@@ -94,15 +95,15 @@ def test_each_overlap_is_listed_once_though_no_check_looked_for_it(show, crashed
     assert wall == ["6.00 s", "runner", "a wall", "250 mm"]
     assert (post[0], {*post[1:3]}, post[3]) == ("3.00 s", {"runner", "post"}, "200 mm")
     first = page.locator("#clearance figure").first
-    assert re.search(r"post least −0.200\sm, from runner.*limit 0.1", first.text_content(), re.DOTALL)
+    assert re.search(r"bodies: least −0.200\sm, post from runner.*limit 0.1", first.text_content(), re.DOTALL)
 
 
 def test_the_decisions_around_a_failure_and_the_measures(show, crashed):
     page = show(crashed.recording)
-    decisions = rows(page, "#failures")
+    decisions = [row for row in rows(page, "#decisions") if row[1] == "runner"]
     assert len(decisions) == 25
     assert decisions[19][1:3] == ["runner", "forward"]
-    assert float(decisions[19][0][:-2]) <= crashed.checks[0].t < float(decisions[20][0][:-2]) + 0.005
+    assert float(decisions[19][0][:-2]) <= crashed.checks[0].began < float(decisions[20][0][:-2]) + 0.005
     [(_, last, mean)] = rows(page, "#measures")
     assert [float(last), float(mean)] == pytest.approx([9, 5], abs=0.16)
 
@@ -112,7 +113,7 @@ def test_an_invalid_run_says_until_when_it_holds_and_its_text_stays_text(show, t
     assert page.text_content("#verdict") == "invalid"
     assert 5 - to_seconds(WINDOW_NS) - 0.1 <= float(fact(page, "Valid").split()[3]) <= 5
     assert page.title() == f"{MARKUP}: invalid"
-    for part in ("h1", "#problems", "#checks", "#failures code", "#measures", "#events"):
+    for part in ("h1", "#problems", "#checks", "#failures", "[data-who=runner] code", "#measures", "#events"):
         assert MARKUP in page.locator(part).first.text_content()
     assert "\u202e" not in page.inner_text("main")
     assert page.locator("img").count() == 0
@@ -169,7 +170,7 @@ def test_a_building_has_a_plan_of_each_floor_and_the_figures_of_its_lift(show):
         assert page.locator(f"#map [data-floor='{floor}'] [data-agent=courier]").count() == 1
     [lift] = rows(page, "#services")
     assert lift[:3] == ["lift", "12", "12"]
-    assert float(lift[5][:-2]) == pytest.approx(result.checks[-1].value, abs=0.25)
+    assert float(lift[5][:-2]) == round(result.checks[-1].value, 1)
 
 
 @pytest.mark.realtime

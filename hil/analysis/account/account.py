@@ -12,6 +12,7 @@ from hil.analysis.account.facts import Fact
 from hil.analysis.account.incident import Incident, incidents_of
 from hil.analysis.account.moment import Moment
 from hil.analysis.account.repeat import command_to_repeat
+from hil.analysis.account.requests import history_of_request
 from hil.analysis.account.sightings import sightings_by
 from hil.analysis.checks import clauses_of
 from hil.analysis.injections import Faults
@@ -19,15 +20,20 @@ from hil.analysis.outlines import Outline, doorway_of, outlines_of, region_in
 from hil.analysis.result import Result
 from hil.core.arrays import Floats
 from hil.core.messages import Message
-from hil.core.scenario import CheckSpec, Scenario, inside
+from hil.core.scenario import CheckSpec, inside
 from hil.core.time import to_ns
 from hil.models.navigation.route_following import resample
+from hil.models.robot.settings import RobotSettings
 from hil.record.reader import Recording
 from hil.wire.topics import Log
 
 MOST_EXPLAINED = 10  # incidents of one run; the rest have no facts
 
 _MOST_AGENTS = 5
+_ABOUT_MOTION = (
+    *("clearance", "no_overlap", "no_collision", "protective_field", "time_to_collision"),
+    *("speed", "inside", "outside"),
+)
 _LEAD_UP = 5.0  # seconds before a breach within which a fault may have caused it
 _ROUTE_SPACING = 0.05  # metres
 
@@ -89,7 +95,8 @@ class _Inquiry:
     def __init__(
         self, recording: Recording, incident: Incident, spec: CheckSpec | None, decisions: Decisions, faults: Faults
     ) -> None:
-        self._scenario: Scenario = recording.scenario
+        self._recording = recording
+        self._scenario = recording.scenario
         self._incident = incident
         self._spec = None if incident.is_problem else spec
         self._decisions = decisions
@@ -102,7 +109,8 @@ class _Inquiry:
     def account(self, command: str) -> Account:
         facts = [fact for agent in self._agents for fact in self._facts_of(agent)]
         decided = [fact for agent in self._agents for fact in self._decisions.causes(agent)]
-        causes = [*self._faults_in_force(), *(str(fact) for fact in (*facts, *decided) if fact.is_a_cause)]
+        causes = [*self._faults_in_force(), *self._history_of_the_request()]
+        causes += [str(fact) for fact in (*facts, *decided) if fact.is_a_cause]
         agents = tuple(dict.fromkeys([*self._incident.agents, *self._agents]))
         outlines = tuple({outline.name: outline for outline in self._outlines()}.values())
         return Account(self._incident, command, agents, (*(causes or self._without_trouble()),), (*facts,), outlines)
@@ -166,12 +174,23 @@ class _Inquiry:
         for injection in self._faults.striking(self._agents, to_ns(since), to_ns(incident.began)):
             yield f"the injected fault {injection}"
 
+    def _history_of_the_request(self) -> Iterator[str]:
+        spec, incident = self._spec, self._incident
+        if spec is not None and spec.type == "service" and incident.since is not None:
+            yield from history_of_request(self._recording, spec.settings["subject"], incident.since, incident.began)
+
     def _without_trouble(self) -> Iterator[str]:
-        """If nothing was out of the ordinary, the cause lies in how the first agent is set up or steered."""
+        """If nothing was out of the ordinary, a breach by a robot's motion comes of how that robot is set up."""
+        kinds = {kind for kind, _ in clauses_of(self._spec)} if self._spec else set()
+        if kinds.isdisjoint(_ABOUT_MOTION):
+            return
         for agent in self._agents[:1]:
             if speed := self._decisions.speed_of(agent):
-                other = self._opposite_of(agent)
-                yield f"{agent} {f'knew where {other} was, and ' if other else ''}{speed}"
+                yield f"{agent} {speed}"
+                settings = self._entry_settings(agent)
+                if (other := self._opposite_of(agent)) and not settings.get("plans_from"):
+                    margin = settings.get("margin", RobotSettings.model_fields["margin"].default)
+                    yield f"it knew where {other} was, and steers for a `margin` of {margin} m"
 
     def _outlines(self) -> Iterator[Outline]:
         if self._spec is not None:
@@ -181,7 +200,9 @@ class _Inquiry:
         for agent in self._agents[:1]:
             pose = self._moment.truth(agent, self._incident.began)
             if pose is not None and (route := self._route_of(agent)) is not None:
-                yield Outline(f"route of {agent}", route[::-1], int(self._scenario.world.floor_at(pose.z)))
+                # The name goes half way along the last leg, since a goal has a name of its own.
+                points = np.vstack([route[-2:].mean(axis=0), route[::-1]])
+                yield Outline(f"route of {agent}", points, int(self._scenario.world.floor_at(pose.z)))
 
     def _entry_settings(self, agent: str) -> dict[str, object]:
         return self._scenario.entry_of(self._scenario.numbers[agent]).body.settings

@@ -51,7 +51,7 @@ def devices_of(agent: str, moment: Moment) -> Iterator[Fact]:
     if (silence := (moment.end if after is None else after.t) - before.t) > _SILENCE:
         length = f"{'at least ' if after is None else ''}{silence:.2f} s"
         yield Fact(agent, f"got no pose from its device for {length}, from {before.t:.2f} s on", is_a_cause=True)
-    if (estimate := moment.own_estimate(agent)) and (measured := moment.truth(agent, estimate.t)):
+    elif (estimate := moment.own_estimate(agent)) and (measured := moment.truth(agent, estimate.t)):
         error = abs(estimate.position - measured.position)
         belief = f"believed itself to be at {point(estimate.position)}, {error:.2f} m from its measured pose"
         yield Fact(agent, belief, is_a_cause=error > _WRONG)
@@ -64,7 +64,7 @@ def bearing_of(other: str, agent: str, moment: Moment) -> Iterator[Fact]:
     offset = here.to_body(there.position)
     angle = cmath.phase(offset)
     side = "to its left" if angle > 0 else "to its right"
-    side = "ahead" if abs(angle) < _AHEAD else "behind it" if abs(angle) > _BEHIND else side
+    side = "ahead" if abs(angle) < _AHEAD else "behind" if abs(angle) > _BEHIND else side
     yield Fact(agent, f"had {other} {abs(offset):.2f} m {side}, from centre to centre")
 
 

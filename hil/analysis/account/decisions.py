@@ -10,20 +10,22 @@ from hil.analysis.decision_text import describe_decision
 from hil.core.scenario import Scenario
 from hil.record.reader import LoggedDecision
 
-_MOST_STAGES = 8  # of one agent; the latest are kept
+_MOST_STAGES = 50  # of one mind, in case it keeps making up new names
+_MOST_SHOWN = 10
 _MOST_SHARES = 3
 _LEAST_SHARE = 0.1  # of a time limit, from which something counts as having used it up
-_LIMITS = {
-    "top speed": "its top speed",
+# How a robot drives under each limit to its speed. Any other limit is an agent.
+_UNDER_A_LIMIT = {
+    "top speed": "at its top speed",
     "turn": "turning",
-    "goal": "being at its goal",
-    "wall": "walls",
-    "lift": "the lift",
-    "no goal": "having no goal",
-    "no route": "having no route",
-    "mind": "its mind",
-    "stale pose": "a stale pose",
-    "silent sensor": "a silent sensor",
+    "goal": "at its goal",
+    "wall": "slowed by walls",
+    "lift": "waiting for or in a lift",
+    "no goal": "without a goal",
+    "no route": "without a route",
+    "mind": "driven by its own mind",
+    "stale pose": "stopped by a stale pose",
+    "silent sensor": "stopped by a silent sensor",
 }
 
 
@@ -61,7 +63,7 @@ class Decisions:
         return [name for name in names if isinstance(name, str) and name in self._scenario.numbers]
 
     def facts(self, agent: str) -> Iterator[Fact]:
-        for decision in self._latest[agent].values():
+        for decision in list(self._latest[agent].values())[-_MOST_SHOWN:]:
             text = describe_decision(decision.stage, decision.details)
             yield Fact(agent, f"decided at {decision.t:.2f} s: {text}")
 
@@ -71,15 +73,15 @@ class Decisions:
             if predicate := _trouble(decision):
                 yield Fact(agent, f"{predicate} since {decision.t:.2f} s", is_a_cause=True)
         if shares := self._shares(agent):
-            times = [f"{_LIMITS.get(limit, limit)} for {seconds:.1f} s" for limit, seconds in shares.items()]
-            yield Fact(agent, f"had its speed limited by {listed(times)}", is_a_cause=True)
+            times = [f"{seconds:.1f} s {_under(limit)}" for limit, seconds in shares.items()]
+            yield Fact(agent, f"spent {listed(times)}", is_a_cause=True)
 
     def speed_of(self, agent: str) -> str | None:
         """In words that can follow the agent's name."""
         last = self._latest[agent].get("speed")
         if last is None or (limit := _limit_in(last)) is None:
             return None
-        return "drove at its top speed" if limit == "top speed" else f"was slowed by {_LIMITS.get(limit, limit)}"
+        return f"was {_under(limit)}"
 
     def _shares(self, agent: str) -> dict[str, float]:
         incident = self._incident
@@ -96,6 +98,10 @@ class Decisions:
         return +Counter({limit: until - max(decision.t, since)})
 
 
+def _under(limit: str) -> str:
+    return _UNDER_A_LIMIT.get(limit, f"slowed by {limit}")
+
+
 def _limit_in(decision: LoggedDecision) -> str | None:
     """The agent that limits a robot's speed, or else the word for what does."""
     limit = decision.details.get("by") or decision.details.get("limit")
@@ -110,10 +116,8 @@ def _trouble(decision: LoggedDecision) -> str | None:
             return f"had been giving way to {to}"
         case "route", {"state": "none"}:
             return "had found no route to its goal"
-        case "speed", {"limit": "stale pose" | "silent sensor" as limit}:
-            return f"had been stopped by {_LIMITS[limit]}"
-        case "speed", {"limit": "mind"}:
-            return "had been driven by its own mind"
+        case "speed", {"limit": "stale pose" | "silent sensor" | "mind" as limit}:
+            return f"had been {_under(limit)}"
         case "ride", {"state": "waiting", "lift": lift}:
             return f"had been waiting for {lift}"
         case "leaves", {"state": "jammed"}:

@@ -11,12 +11,15 @@ from hil.analysis.condition import Condition, Sample, Trace
 from hil.analysis.decision_text import describe_details
 from hil.analysis.timeline import DataGap, Window
 from hil.core.arrays import Floats
-from hil.core.errors import SettingError, suggest
+from hil.core.errors import InputError, SettingError, suggest
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Name
 from hil.models import KINDS
-from hil.models.stages import STAGES, logs_decisions
+from hil.models.stages import A_WALL, SOMETHING_SENSED, STAGES, logs_decisions
 from hil.record.reader import as_decision
+
+_NAMING = ("by", "to", "lift", "noticed")  # the details in which a robot or a person names an agent
+_NO_AGENTS = (A_WALL, SOMETHING_SENSED, [])
 
 
 class DecidedSettings(CheckSettings):
@@ -105,3 +108,8 @@ class Decided(Condition[DecidedSettings]):
                 raise SettingError(f"'{settings.stage}' has no detail '{key}'. {suggest(key, known)}", "details", key)
             if known[key] and value not in known[key]:
                 raise SettingError(f"`{key}` is never '{value}'. {suggest(str(value), known[key])}", "details", key)
+            if entry.moves and key in _NAMING and value not in _NO_AGENTS:
+                try:
+                    self.scenario.select(str(value))
+                except InputError as error:
+                    raise SettingError(str(error), "details", key) from None

@@ -11,6 +11,7 @@ from hil.core.step import Step
 from hil.models.navigation.lift_trips import Stage
 from hil.models.navigation.routes import Routes
 from hil.models.robot.reasons import FULL_SPEED, Reason
+from hil.models.stages import A_WALL, SOMETHING_SENSED
 
 # A robot that is slow with nothing in its way is turning to its course.
 _WORDS = {Reason.WALL: "wall", Reason.GOAL: "goal", Reason.NOTHING: "turn"}
@@ -71,11 +72,10 @@ class DrivingLog:
         return {"limit": "body" if reason >= 0 else "door", "by": self._name(reason, step)}
 
     def _name(self, reason: int, step: Step) -> str:
-        """What is no agent gets words with a space, which no name has."""
         if reason == Reason.WALL:
-            return "a wall"
+            return A_WALL
         if reason >= len(self._scenario.names):
-            return "something sensed"
+            return SOMETHING_SENSED
         if reason >= 0:
             return self._scenario.names[reason]
         doors = np.flatnonzero(step.perception.openness < 1)  # Each of these has two leaves.

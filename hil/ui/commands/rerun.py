@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +38,9 @@ def rerun(
         print(result.to_json())
     else:
         console = Console(sys.stdout)
-        show_result(result, console, accounts_in(result))
+        is_as_recorded = result.recording is None and result.difference is None
+        explained = dataclasses.replace(result, recording=str(recording)) if is_as_recorded else result
+        show_result(result, console, accounts_in(explained))
         if result.difference is None:
             console.say("SAME    every step did what was recorded", "bold green")
         else:

@@ -20,6 +20,8 @@ from hil.ui.commands.options import (
 )
 
 if TYPE_CHECKING:
+    from hil.analysis.account.account import Account
+    from hil.analysis.result import Result
     from hil.run.run import Run
     from hil.ui.junit import JUnitFile
 
@@ -92,5 +94,17 @@ def run_to_verdict(prepared: "Run", as_json: bool, junit: "JUnitFile | None" = N
     if as_json:
         print(result.to_json())
     else:
-        show_result(result, console, accounts_in(result))
+        show_result(result, console, accounts_in(result) or _accounts_without_a_recording(prepared, result))
     raise typer.Exit(EXIT_STATUS[result.verdict])
+
+
+def _accounts_without_a_recording(run: "Run", result: "Result") -> "list[Account]":
+    """They have no facts, but their command records the run."""
+    if result.verdict != "fail" or run.plan.resume_point is not None:
+        return []
+    from hil.analysis.account.account import Account
+    from hil.analysis.account.incident import incidents_of
+    from hil.analysis.account.repeat import command_to_run
+
+    command = command_to_run(run.plan.header(run.id, Path("run.mcap")), Path())
+    return [Account(incident, command, incident.agents) for incident in incidents_of(result, run.plan.scenario)[:1]]

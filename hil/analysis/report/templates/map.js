@@ -165,9 +165,12 @@ function layOutLabels() {
   const placeBody = (body) =>
     place(body.label, body.pose.floor, [body.pose.x, -body.pose.y], placesFor(body), marked.has(body));
   const placeFixed = ({ text, floor, origin, x, y }) =>
-    place(text, floor, origin, [-0.8, 0.8, -1.9, 1.9].map((lines) => [x, y + lines * height]));
+    place(text, floor, origin, [-0.8, 0.8, -1.9, 1.9, -3, 3].map((lines) => [x, y + lines * height]));
   const named = bodies.filter((body) => body.pose && body.label.textContent).sort((a, b) => b.pose.y - a.pose.y);
   named.filter((body) => marked.has(body)).forEach(placeBody);
+  for (const { pose, entry } of named.filter((body) => marked.has(body))) {
+    taken.get(pose.floor).push({ x: pose.x, y: -pose.y, width: 3 * entry.radius });
+  }
   fixedLabels.filter(({ isOfAFailure }) => isOfAFailure).forEach(placeFixed);
   named.filter((body) => !marked.has(body)).forEach(placeBody);
   fixedLabels.filter(({ isOfAFailure }) => !isOfAFailure).forEach(placeFixed);
@@ -185,10 +188,10 @@ function findFixedLabels() {
 
 /** The table has the decisions of the marked agents, and is scrolled to the last one that has been made. */
 function showDecisions() {
-  const hasRows = decisions.some((row) => markedNames.has(row.dataset.agent));
+  const hasRows = decisions.some((row) => markedNames.has(row.dataset.who));
   let current = null;
   for (const row of decisions) {
-    row.hidden = hasRows && !markedNames.has(row.dataset.agent);
+    row.hidden = hasRows && !markedNames.has(row.dataset.who);
     const isLater = Number(row.dataset.t) > now + 1e-6;
     row.className = isLater ? "later" : "";
     if (!isLater && !row.hidden) current = row;

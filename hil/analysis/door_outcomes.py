@@ -22,6 +22,7 @@ from hil.core.door_requests import (
 )
 from hil.core.messages import COMMAND, DOOR, Message, door_openness
 from hil.core.scenario import Scenario
+from hil.core.wording import counted
 
 _USUAL_LIMIT = 10.0  # seconds, as a real door's `jammed_after`
 _LONGEST_PERIOD = 0.5  # seconds between a real door's commands
@@ -88,7 +89,7 @@ class RequestTotals:
     def __str__(self) -> str:
         total = self.counts.total()
         counts = ", ".join(f"{count} {outcome}" for outcome, count in self.counts.most_common())
-        return f"{total} {'request' if total == 1 else 'requests'}: {counts}"
+        return f"{counted(total, 'request')}: {counts}"
 
 
 class RequestTracker:

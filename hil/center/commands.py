@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from hil.center.agent_commands import AgentCommands
 from hil.center.conductor import Conductor
 from hil.center.load_control import LoadControl
+from hil.center.lost_devices import after_no_confirmation
 from hil.center.run_plan import RunPlan, why_only_real_time
 from hil.core.errors import InputError
 from hil.core.messages import to_json
@@ -153,7 +154,8 @@ class OperatorCommands:
         await self._confirm()
         # A stopped run ends without waiting for a host that is stuck. That host's devices may not have been told.
         if conductor.phase == "ended" and (silent := conductor.hosts.yet_to_acknowledge(self._command_serial)):
-            raise InputError(f"the run has ended, but host {', '.join(map(repr, silent))} did not confirm the stop.")
+            problem = f"the run has ended, but host {', '.join(map(repr, silent))} did not confirm the stop"
+            raise InputError(f"{problem}{after_no_confirmation(conductor.hosts, silent)}.")
         return end_ns
 
     async def _advance_with_devices(self, duration_ns: int) -> int:

@@ -19,6 +19,7 @@ from hil.center.gateway import Gateway
 from hil.center.host_data import HostData
 from hil.center.host_supervisor import HostSupervisor
 from hil.center.host_table import Host, HostPlan, HostTable
+from hil.center.lost_devices import after_no_confirmation
 from hil.center.order_list import OrderList
 from hil.center.outside_programs import OutsidePrograms
 from hil.center.participant_input import ParticipantInput
@@ -262,7 +263,8 @@ class Conductor:
         deadline = time.monotonic() + _CONFIRM_TIMEOUT
         await self.wait_until(lambda: not late_hosts() or time.monotonic() > deadline)
         if self.phase == "running" and (late := late_hosts()):
-            raise InputError(f"host {', '.join(map(repr, late))} has not confirmed it within {_CONFIRM_TIMEOUT:g} s.")
+            problem = f"host {', '.join(map(repr, late))} has not confirmed it within {_CONFIRM_TIMEOUT:g} s"
+            raise InputError(f"{problem}{after_no_confirmation(self.hosts, late)}.")
 
     # The judge
 

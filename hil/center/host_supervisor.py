@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from hil.center.gateway import Gateway
 from hil.center.host_table import Host, HostTable
+from hil.center.lost_devices import after_last_message, after_sudden_loss
 from hil.center.order_list import OrderList
 from hil.center.run_log import RunLog
 from hil.core.errors import DeviceAbsent, InputError
@@ -66,7 +67,8 @@ class HostSupervisor:
         if host is not None and (host.is_finished or host.heartbeat.phase == "failed"):
             return None
         when = "before it joined" if host is None else host.unfinished_work()
-        return Problem("lost", self._known_until(), f"host '{name}' {how} {when}{users_line(name)}", host=name)
+        devices = "" if host is None else after_sudden_loss(host)
+        return Problem("lost", self._known_until(), f"host '{name}' {how} {when}{users_line(name)}{devices}", host=name)
 
     def request_lost_packets(self) -> None:
         for host in self._hosts.present():
@@ -94,9 +96,12 @@ class HostSupervisor:
         name, heartbeat = host.name, host.heartbeat
         if heartbeat.phase == "failed":
             kind: ProblemKind = "program" if heartbeat.failure_cause == "program" else "crash"
-            yield Problem(kind, self._known_until(), self._failure_text(heartbeat), host=name)
+            text = self._failure_text(heartbeat)
+            if devices := after_last_message(host):
+                text = text.removesuffix(".") + devices
+            yield Problem(kind, self._known_until(), text, host=name)
         elif has_just_left and not host.plan.optional:
-            text = f"host '{name}' was stopped before the end of the run"
+            text = f"host '{name}' was stopped before the end of the run{after_last_message(host)}"
             yield Problem("lost", self._known_until(), text, host=name)
         if heartbeat.overflowed and host.receiver.has_gap:
             text = f"host '{name}' was cut off for too long to keep its messages"

@@ -65,6 +65,8 @@ class Host:
     timing: Timing | None = None
     left_at: float = 0.0
     """The run's time at which it left, if it has."""
+    once_armed: set[str] = field(default_factory=set)
+    """The agents whose real devices it has had armed at any time. A disarmed one may not have got its stop."""
     _resend_requested_at: float = -1.0
     _assigned_at: float = -1.0
 
@@ -84,6 +86,9 @@ class Host:
     def on_heartbeat(self, heartbeat: HostHeartbeat, now_ns: int) -> None:
         self.heartbeat = heartbeat
         self.heard_ns = now_ns
+        self.once_armed.update(
+            each.agent for each in heartbeat.devices if each.actuator and each.armed and not each.fake
+        )
         self.silence = self.grace = 0.0
         self.receiver.note_progress(heartbeat.progress_ns, heartbeat.counts)
 
@@ -112,7 +117,8 @@ class Host:
             return "before it was ready"
         if self.heartbeat.progress_ns == NEVER:
             return "while handing in its results"
-        return f"and owes the step at {to_seconds(max(self.heartbeat.progress_ns, self.receiver.complete_ns)):g} s"
+        t = to_seconds(max(self.heartbeat.progress_ns, self.receiver.complete_ns))
+        return f"and owes the step at {t:g} s" if self.plan.takes_steps else f"after its last report at {t:.2f} s"
 
 
 class HostTable:

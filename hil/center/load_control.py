@@ -11,6 +11,7 @@ from hil.center.run_plan import RunPlan
 from hil.center.timekeeping import Timekeeping
 from hil.core.findings import Finding, Problem
 from hil.core.time import SECOND, to_ns, to_seconds
+from hil.core.wording import counted
 from hil.wire.host_protocol import Timing
 from hil.wire.operator_protocol import Speed
 from hil.wire.topics import Log
@@ -61,7 +62,7 @@ class LoadControl:
         return self._timekeeping.findings(self._conductor.totals)
 
     def _abort_for_overload(self, host: str, report: Timing) -> None:
-        missed = f"{report.missed_ticks} of its last {report.ticks + report.missed_ticks} ticks"
+        missed = f"{report.missed_ticks} of its last {counted(report.ticks + report.missed_ticks, 'tick')}"
         text = f"host '{host}' cannot keep time: it missed {missed}, at {report.utilisation:.0%} utilisation"
         self._conductor.abort_for(Problem("overload", self._timekeeping.overloaded_since(host), text, host=host))
 

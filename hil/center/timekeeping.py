@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from hil.analysis.run_totals import RunTotals
 from hil.core.findings import Finding, Note, Problem
+from hil.core.wording import counted
 from hil.wire.host_protocol import Timing
 
 _MOST_MISSED = 0.1  # the share of a host's ticks beyond which it has not kept time
@@ -64,7 +65,8 @@ class Timekeeping:
             record = self._hosts[host]
             if (unexcused := missed - record.excused) > _MOST_MISSED * (ticks + unexcused):
                 since = self.overloaded_since(host) if record.first_unexcused is None else record.first_unexcused
-                text = f"host '{host}' could not keep time: it missed {missed} of {ticks + missed} ticks"
+                text = f"host '{host}' could not keep time: it missed {missed} of {counted(ticks + missed, 'tick')}"
                 yield Problem("overload", since, text, host=host)
             elif record.excused:
-                yield Note(0.0, f"host '{host}' missed {record.excused} ticks while the run was adjusted to its load")
+                excused = counted(record.excused, "tick")
+                yield Note(0.0, f"host '{host}' missed {excused} while the run was adjusted to its load")

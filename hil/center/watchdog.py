@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from hil.center.host_table import HostTable
+from hil.center.lost_devices import after_sudden_loss
 from hil.center.outside_programs import OutsidePrograms
 from hil.core.findings import Problem
 
@@ -56,7 +57,7 @@ class Watchdog:
                 self._given_up.add(host.name)
                 line = self._users_line(host.name)
                 text = f"host '{host.name}' has been silent for {limit:g} s {host.unfinished_work()}{line}"
-                yield Problem("lost", t, text, host=host.name)
+                yield Problem("lost", t, text + after_sudden_loss(host), host=host.name)
         if self._outages:
             self._outside.reset_silence()
         for name in self._outside.silent(timeouts.host):

@@ -14,12 +14,14 @@ from typing import Any, TypeVar
 
 import pydantic
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
 
 from hil.config.validation_errors import explain
 from hil.core.errors import InputError, KeyPath, SettingError, suggest
+from hil.core.file_formats import format_named, format_of
 
 Parsed = TypeVar("Parsed", bound=pydantic.BaseModel)
 
@@ -27,6 +29,14 @@ LARGEST_FILE = 2_000_000  # bytes
 DEEPEST = 32
 MOST_VALUES = 500_000  # after aliases are expanded
 _MOST_ERRORS_SHOWN = 10
+_WHAT_IS_READ = "Scenarios and benches are YAML, as are the only maps that hil reads: ROS maps and Open-RMF buildings."
+_HINTS = {  # by a part of the parser's message
+    "'\\t'": " Indent with spaces, not tabs.",
+    "mapping values are not allowed": " Check the indentation, and put quotes around a value that has `: ` in it.",
+    "expected <block end>": " Check the indentation: the keys of one entry must start in the same column.",
+    "could not find expected ':'": " A key needs a colon and a space after it.",
+    "expected ',' or": " A comma or a closing bracket is missing.",
+}
 
 
 class Document:
@@ -38,6 +48,7 @@ class Document:
         self._assignments: dict[KeyPath, str] = {}
         self.data = self._parse(self._read() if text is None else text, str(path), ())
         if not isinstance(self.data, dict):
+            self._refuse_format(format_named(self.path))
             remark = ", but the file is empty" if self.data is None else ""
             raise InputError(f"{path}:1: expected lines of the form `key: value`{remark}.")
         for assignment in assignments:
@@ -89,6 +100,7 @@ class Document:
                 content = file.read(LARGEST_FILE + 1)
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}.") from None
+        self._refuse_format(format_of(content))
         if len(content) > LARGEST_FILE:
             raise InputError(f"{self.path} is over the limit of {LARGEST_FILE:,} bytes.")
         # These quick checks refuse files on which the parser would spend a long time.
@@ -97,6 +109,10 @@ class Document:
         if re.search(rb"(?:[\[{]\s*){%d}" % (DEEPEST + 1), content):
             raise InputError(f"{self.path}: values are nested more than {DEEPEST} deep.")
         return content
+
+    def _refuse_format(self, found: str | None) -> None:
+        if found:
+            raise InputError(f"{self.path} is {found}, not YAML. {_WHAT_IS_READ}")
 
     def _locate(self, error: SettingError) -> str:
         path = error.path
@@ -129,15 +145,15 @@ class Document:
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1
             began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-            hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+            hint = next((hint for words, hint in _HINTS.items() if words in str(error.problem)), "")
             lines = (content if isinstance(content, str) else content.decode(errors="replace")).split("\n")[:line]
             if odd := [number for number, text in enumerate(lines, 1) if re.search(r"(^ *|[:-])[\xa0\u3000]", text)]:
                 hint += f" Line {odd[0]} has a no-break or full-width space. Type an ordinary one."
             raise InputError(f"{source}:{line}: this is not valid YAML: {error.problem}{began}.{hint}") from None
-        except YAMLError as error:
-            raise InputError(
-                f"{source}: this is not text in UTF-8: {str(error).splitlines()[0]}. Save it as UTF-8."
-            ) from None
+        except ReaderError as error:
+            before = content[: error.position]
+            line = 1 + (before.count("\n") if isinstance(before, str) else before.count(b"\n"))
+            raise InputError(f"{source}:{line}: this is not text in UTF-8. Save it as UTF-8.") from None
         except RecursionError:
             raise InputError(f"{source}: values are nested more than {DEEPEST} deep.") from None
 

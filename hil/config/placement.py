@@ -17,6 +17,7 @@ from hil.core.geometry.terrain import Terrain
 from hil.core.random import Random, agent_keys
 from hil.core.scenario import World, inside
 from hil.core.settings import AgentSettings, BodySettings
+from hil.core.wording import counted
 
 _GAP = 0.2  # metres left between scattered bodies
 _TIGHT_GAP = 0.02  # metres left between them if they do not fit with `_GAP`
@@ -151,7 +152,8 @@ class Placer:
             unplaced = unplaced[placed:]
         if len(unplaced):
             remedy = "Make the area larger, move it clear of walls, or lower the count."
-            raise SettingError(f"{len(names)} agents of radius {radius:g} m do not fit in this area. {remedy}", "area")
+            agents = f"{counted(len(names), 'agent')} of radius {radius:g} m"
+            raise SettingError(f"{agents} {'does' if len(names) == 1 else 'do'} not fit in this area. {remedy}", "area")
         return points
 
     def _start_regions(self, body: BodySettings) -> StartRegions:

@@ -8,6 +8,7 @@ import pydantic
 from pydantic_core import ErrorDetails
 
 from hil.core.errors import KeyPath, SettingError, suggest
+from hil.core.wording import counted
 
 _EXPECTED = {
     "tuple_type": "a list, such as [1, 2]",
@@ -60,7 +61,10 @@ def _sentence(detail: ErrorDetails, model: type[pydantic.BaseModel], path: KeyPa
     if kind == "missing":
         return f"the key '{key}' is missing." if isinstance(key, str) else f"{shown} has too few items."
     if kind == "too_long":
-        return f"expected at most {detail['ctx']['max_length']} items, not {detail['ctx']['actual_length']}."
+        return f"expected at most {counted(detail['ctx']['max_length'], 'item')}, not {len(given):,}."
+    if kind == "too_short":
+        least = counted(detail["ctx"]["min_length"], "item")
+        return f"expected at least {least}, not {detail['ctx']['actual_length']}."
     if kind == "value_error":
         return str(detail["ctx"]["error"])
     if kind == "literal_error":
@@ -72,10 +76,16 @@ def _sentence(detail: ErrorDetails, model: type[pydantic.BaseModel], path: KeyPa
 
 
 def _keys_at(model: Any, path: KeyPath) -> list[str]:
+    """The model's own keys come before those that it inherits, such as the keys that every kind of agent has."""
     for key in path:
         if key in model.model_fields:
             model = _model_in(model.model_fields[key].annotation) or model
-    return [field.alias or name for name, field in model.model_fields.items()]
+    names = sorted(model.model_fields, key=lambda name: _classes_with(name, model))
+    return [model.model_fields[name].alias or name for name in names]
+
+
+def _classes_with(name: str, model: type[pydantic.BaseModel]) -> int:
+    return sum(name in getattr(base, "model_fields", ()) for base in model.__mro__)
 
 
 def _model_in(annotation: Any) -> Any:

@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
-KeyPath = tuple[str | int, ...]
+from hil.core.wording import listed
 
-_MOST_CHOICES_SHOWN = 20
+KeyPath = tuple[str | int, ...]
 
 
 class HilError(Exception):
@@ -46,5 +46,4 @@ def suggest(word: object, valid: Iterable[str]) -> str:
         return f"Did you mean '{nearest[0]}'?"
     if not choices:
         return "There is nothing to choose from."
-    more = ", ..." if len(choices) > _MOST_CHOICES_SHOWN else ""
-    return f"Choose from: {', '.join(choices[:_MOST_CHOICES_SHOWN])}{more}."
+    return f"Choose from: {listed(choices, like=str(word))}."

@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from hil.core.arrays import Floats
+from hil.core.file_formats import format_of
+from hil.core.wording import counted
 
 LARGEST_FILE = 20_000_000  # bytes
 PREAMBLE = 200  # lines within which the table must begin
@@ -77,6 +79,8 @@ def lines_of(path: Path) -> list[str]:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
+        if found := format_of(content):
+            raise ValueError(f"{path.name} is {found}, not a table of text. Save it as CSV in UTF-8.")
         if len(content) > LARGEST_FILE:
             raise ValueError(f"{path.name} is over the limit of {LARGEST_FILE:,} bytes. Shorten it, or downsample it.")
         encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
@@ -128,7 +132,9 @@ def refuse_shifted_columns(table: TextTable, separator: str, titles_remedy: str)
             remedy = "Write decimals with a point, and give every column a title."
             raise table.error(row, f"this row has more values than the header has titles. {remedy}")
         if (separator == " " or not table.titles) and len(cells) != width:
-            raise table.error(row, f"this row has {len(cells)} values, but line {table.lines[0]} has {width}.")
+            raise table.error(
+                row, f"this row has {counted(len(cells), 'value')}, but line {table.lines[0]} has {width}."
+            )
     if separator == " " and len(table.titles) not in (0, width):
-        problem = f"this row has {width} values, but the header has {len(table.titles)} titles"
+        problem = f"this row has {counted(width, 'value')}, but the header has {counted(len(table.titles), 'title')}"
         raise table.error(0, f"{problem}. {titles_remedy}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from hil.core.faults import Fault
+from hil.core.wording import counted
 from hil.hardware.driver import DeviceSettings, Driver, Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.faults import InputFaults
@@ -89,7 +90,7 @@ class Device:
             if driver.quiet:
                 return None
             if driver.errors:
-                return f"it has sent no reading ({driver.errors} bad inputs, the last: {driver.last_error})"
+                return f"it has sent no reading ({counted(driver.errors, 'bad input')}, the last: {driver.last_error})"
             return "it has sent no reading"
         if driver.streams and now - self._read_at > self.settings.stale_after:
             return f"it has sent no reading for {self.settings.stale_after:g} s"

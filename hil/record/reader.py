@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
+from hil.core.file_formats import BYTES_EXAMINED, format_named, format_of
 from hil.core.messages import Frame, Message
 from hil.core.scene import Scene, SceneBuilder
 from hil.core.time import NEVER, SECOND, parse_duration, to_ns, to_seconds
@@ -87,7 +88,11 @@ class Recording:
             if not magic:
                 raise InputError(f"{path} is empty, so it is not a recording.")
             if magic != MCAP0_MAGIC:
-                raise InputError(f"{path} is not a recording made by hil. `hil run` leaves those in runs/, as .mcap.")
+                found = format_of(magic + file.read(BYTES_EXAMINED)) or format_named(self.path)
+                what = f"{found}, not" if found else "not"
+                raise InputError(
+                    f"{path} is {what} a recording made by hil. `hil run` leaves those in runs/, as .mcap."
+                )
             self._index = Index(file)
         self._intact: dict[int, bool] = {}
         """By offset, for each chunk that has been read: whether it is intact."""

@@ -22,7 +22,11 @@ _BEFORE_THE_HEADER = len(MCAP0_MAGIC) + 9  # The record's opcode and length foll
 def may_be_a_bag(path: Path) -> bool:
     """Also true for a recording of hil, and any other MCAP file. `mcap_header` tells those apart."""
     is_named_so = path.name == METADATA_FILE or path.suffix in _SUFFIXES
-    return is_named_so or path.is_dir() or beginning_of(path).startswith(_MAGICS)
+    return is_named_so or path.is_dir() or has_a_bags_magic(path)
+
+
+def has_a_bags_magic(path: Path) -> bool:
+    return beginning_of(path).startswith(_MAGICS)
 
 
 def mcap_header(path: Path) -> Header | None:

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from hil.core.errors import InputError
+from hil.core.wording import counted, listed
 from hil.ros import cdr
 from hil.ros.bag_frames import BagFrames
 from hil.ros.bag_tracks import TRANSFORM_STAMPED, Keys, Track, TrackCollector, body_of
-from hil.ros.bags import Bag, listed
+from hil.ros.bags import Bag
 from hil.ros.transforms import frame_name
 
 _POSE_KINDS = (cdr.ODOMETRY, cdr.POSE_STAMPED, cdr.POSE_WITH_COVARIANCE, TRANSFORM_STAMPED)
@@ -48,7 +49,8 @@ class BagPoses:
         if early := collector.early:
             self._bag.note(f"poses that came before the transforms they need were left out ({early:,} in all)")
         for frame, count in collector.unplaced.items():
-            self._bag.note(f"the transform of '{frame}' stops coming, so {count:,} poses that need it were left out")
+            poses = counted(count, "pose that needs it was", "poses that need it were")
+            self._bag.note(f"the transform of '{frame}' stops coming, so {poses} left out")
         if mixed := dict.fromkeys(track.source for track in tracks if _leaps_to_and_fro(track)):
             self._bag.note(f"the poses of {listed(mixed)} leap to and fro, as if two nodes published them")
         self._check_one_frame(tracks)

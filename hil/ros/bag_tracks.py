@@ -10,10 +10,11 @@ import numpy as np
 
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
+from hil.core.wording import listed
 from hil.ros import cdr
 from hil.ros.bag_frames import MOST_POSES, BagFrames, is_odometry_frame, too_many_poses
 from hil.ros.bag_history import TransformHistory
-from hil.ros.bags import Bag, listed
+from hil.ros.bags import Bag
 from hil.ros.transforms import FrameTree, Transform, frame_name, pose_of, seconds_of
 
 TRANSFORM_STAMPED = "geometry_msgs/msg/TransformStamped"

@@ -7,14 +7,16 @@ may have none, or some that `rosbags` cannot parse.
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hil.core.errors import InputError
 from hil.core.extras import require_extra
+from hil.core.file_formats import format_of
+from hil.core.wording import counted, listed
 from hil.ros import cdr
-from hil.ros.bag_formats import ROS1_MAGIC, beginning_of, mcap_header
+from hil.ros.bag_formats import ROS1_MAGIC, beginning_of, has_a_bags_magic, mcap_header
 from hil.ros.bag_writer import LIBRARY, METADATA_FILE, PROFILE, STORAGE_FILE
 
 if TYPE_CHECKING:
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 LARGEST_BAG = 10**10  # bytes
 MOST_MESSAGES = 1_000_000  # on the topics that are read
 
-_MOST_LISTED = 20
 _STORAGE_SUFFIXES = (".db3", ".mcap", ".zstd")
 _OLD_TF = "tf/msg/tfMessage"  # ROS 1's name before tf2, for the same layout
 _SHORTEN = "Make a smaller bag, with `ros2 bag convert` or `rosbag filter`."
@@ -120,7 +121,9 @@ class Bag:
     def _account_for(self, topic: str, found: int, dropped: int, reason: str) -> None:
         count = self.topics[topic].messages
         if found < count:
-            problem = f"{self.name} lists {count:,} messages on {topic}, but {found:,} were found"
+            problem = (
+                f"{self.name} lists {counted(count, 'message')} on {topic}, but {counted(found, 'was', 'were')} found"
+            )
             raise InputError(f"{problem}. {_repair_of(self._path)}")
         if dropped == found:
             raise InputError(f"every message on {topic} in {self.name} is malformed. The first is {reason}.")
@@ -135,12 +138,6 @@ class Bag:
             for connection, received_ns, data in self._reader.messages(connections):
                 # In a damaged database, either value can have any type.
                 yield _topic_of(connection), received_ns / 1e9, memoryview(data).tobytes()
-
-
-def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + more
 
 
 def _topic_of(connection: Any) -> str:
@@ -160,6 +157,8 @@ def _check_format(path: Path) -> None:
         raise InputError(f"{path.name} has {size:,} bytes, and the limit is {LARGEST_BAG:,}. {_SHORTEN}")
     if path.suffix == ".zstd":
         raise InputError(f"{path.name} is a compressed part of a bag. Name the bag's folder.")
+    if not has_a_bags_magic(path) and (found := format_of(beginning_of(path))):
+        raise InputError(f"{path.name} is {found}, not a ROS bag.")
     header = mcap_header(path)
     if header is not None and header.profile == "hil":
         remedy = f"Make one of it: hil export {path.name} --rosbag FOLDER"

@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
+from hil.core.wording import listed
+
 GRAPH = "graph"  # the label of the packet in which a link reports the graph
 
 
@@ -77,7 +79,7 @@ class Graph:
             return self.mismatch_of(channel)
         peers = (port for port in self.ports if port.publishes != channel.publishes)
         others = {peer.topic for peer in peers if peer.type in channel.types}
-        found = f" (only {', '.join(sorted(others)[:_MOST_NAMED])})" if others else ""
+        found = f" (only {listed(sorted(others), channel.topic, _MOST_NAMED)})" if others else ""
         return f"nothing {_verb(channel)} {channel.topic}{found}. {remedy}"
 
     def mismatches(self) -> Iterator[str]:

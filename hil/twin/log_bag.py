@@ -10,12 +10,13 @@ import numpy as np
 
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
+from hil.core.wording import listed
 from hil.ros import cdr
 from hil.ros.bag_clocks import has_usable_stamps, lateness_at
 from hil.ros.bag_frames import is_odometry_frame
 from hil.ros.bag_poses import BagPoses
 from hil.ros.bag_tracks import Keys, Track
-from hil.ros.bags import Bag, listed, open_bag
+from hil.ros.bags import Bag, open_bag
 from hil.ros.transforms import seconds_of
 from hil.twin.motion_log import MotionLog
 
@@ -78,7 +79,7 @@ def _command_topic(bag: Bag, name: str | None) -> str:
     if name is not None:
         if (topic := f"/{name.removeprefix('/')}") not in topics:
             problem = f"--commands names '{name}', which is no topic with a Twist or a TwistStamped in {bag.name}"
-            raise InputError(f"{problem}. Choose from: {listed(topics)}.")
+            raise InputError(f"{problem}. Choose from: {listed(topics, like=topic)}.")
         return topic
     # Trackers publish measured velocities in the same types.
     candidates = [topic for topic in topics if "cmd" in topic] or topics

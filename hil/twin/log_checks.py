@@ -9,6 +9,7 @@ import numpy as np
 
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
+from hil.core.wording import counted
 from hil.twin.motion_log import MotionLog
 
 LEAST_COMMAND = 0.005  # m/s and rad/s; an axis with no larger command counts as not driven
@@ -36,7 +37,8 @@ def check_times(log: MotionLog) -> None:
             raise InputError(f"the times in {name} reach {times[-1]:.3g}, so their unit is not seconds. {remedy}")
     if len(poses) < FEWEST_POSES:
         raise InputError(
-            f"there are only {len(poses)} different times in {log.poses_name}. A fit needs {FEWEST_POSES}."
+            f"there {'is' if len(poses) == 1 else 'are'} only {counted(len(poses), 'time', 'different times')} "
+            f"in {log.poses_name}. A fit needs {FEWEST_POSES}."
         )
     interval = np.median(np.diff(poses))
     if interval > LONGEST_USUAL_INTERVAL:

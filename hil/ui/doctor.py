@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from hil.config.bench import Bench
 from hil.core.errors import InputError
+from hil.core.wording import counted
 from hil.hardware.driver import Driver, MqttSettings, RosSettings
 from hil.hardware.drivers import find_driver
 from hil.hardware.links.broker_probe import NAGLE_REMEDY, probe_broker
@@ -136,7 +137,7 @@ def _listened_to(driver: Driver[Any]) -> Probe:
 def _findings_on_domain(subject: str, probe: Probe) -> Iterator[Finding]:
     assert probe.survey is not None
     topics = probe.survey.summaries()
-    yield Finding("ok" if topics else "warning", subject, f"{probe.survey.name} has {len(topics)} topics")
+    yield Finding("ok" if topics else "warning", subject, f"{probe.survey.name} has {counted(len(topics), 'topic')}")
     yield from (Finding("warning", subject, text) for text in probe.mismatches())
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hil.core.text import printable
+from hil.core.wording import counted
 from hil.hardware.driver import Packet
 from hil.hardware.links.ros.survey import Survey, TopicSummary
 from hil.hardware.probe import DecodedInput, Probe
@@ -75,13 +76,13 @@ def summary(listener: Probe, is_live: bool) -> Iterator[str]:
         yield from _topic_table(listener.survey)
         yield from (f"mismatch: {text}" for text in listener.mismatches())
     for name, cadence in listener.cadences.items():
-        line = f"{name}: {cadence.count} readings"
+        line = f"{name}: {counted(cadence.count, 'reading')}"
         if is_live and cadence.interval:
             gaps = f"jitter {1000 * cadence.jitter:.1f} ms, longest gap {1000 * cadence.longest:.0f} ms"
             line += f", {1 / cadence.interval:.1f} Hz, {gaps}"
         yield line
     driver = listener.driver
-    totals = f"{listener.bytes} bytes, {driver.errors} errors"
+    totals = f"{counted(listener.bytes, 'byte')}, {counted(driver.errors, 'error')}"
     yield f"{totals}, the last: {driver.last_error}" if driver.errors else totals
     if hint := listener.hint():
         yield f"hint: {hint}"
@@ -89,7 +90,7 @@ def summary(listener: Probe, is_live: bool) -> Iterator[str]:
 
 def _topic_table(survey: Survey) -> Iterator[str]:
     rows = [(each.topic, each.type, _traffic(each)) for each in survey.summaries()]
-    yield f"{survey.name} has {len(rows)} topics" + (":" if rows else ". Check `domain` and `localhost`.")
+    yield f"{survey.name} has {counted(len(rows), 'topic')}" + (":" if rows else ". Check `domain` and `localhost`.")
     topic_width, type_width = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
     yield from (f"  {topic:{topic_width}}  {kind:{type_width}}  {traffic}" for topic, kind, traffic in rows)
 
@@ -99,4 +100,4 @@ def _traffic(topic: TopicSummary) -> str:
         return "only listened to"
     if topic.messages is None:
         return "not measured, as the type is not one of ROS's own"
-    return f"{topic.messages} messages" if topic.rate is None else f"{topic.rate:.1f} Hz"
+    return counted(topic.messages, "message") if topic.rate is None else f"{topic.rate:.1f} Hz"

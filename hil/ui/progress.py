@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from hil.analysis.explanation import time_judged
 from hil.analysis.result import Result
 from hil.core.digest import is_first_run
+from hil.core.wording import counted
 from hil.host.signals import ending_signals
 from hil.run.run import Run
 from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
@@ -93,7 +94,8 @@ def _introduction(run: Run) -> list[str]:
             brokers.append(f"{broker.url} (managed)")
         else:
             brokers.append(broker.url)
-    summary = f"{len(plan.scenario.names)} agents, seed {plan.scenario.seed}, {plan.clock}, on {' and '.join(brokers)}"
+    agents = counted(len(plan.scenario.names), "agent")
+    summary = f"{agents}, seed {plan.scenario.seed}, {plan.clock}, on {' and '.join(brokers)}"
     return [
         f"{status.scenario} (run {run.id}): {summary}",
         *(f"{d.agent}: {describe_wiring(d)}" for d in status.devices),
@@ -116,8 +118,8 @@ def show_result(result: Result, console: Console, accounts: "Sequence[Account]" 
         line("dropped", "yellow", f"{count} × {cause}")
     for problem in result.problems:
         line("invalid", "yellow", problem)
-    missed = f"{result.missed_ticks} of {result.ticks + result.missed_ticks:,} ticks missed"
-    steps = f"{result.agent_steps:,} agent-steps, {missed}"
+    missed = f"{result.missed_ticks} of {counted(result.ticks + result.missed_ticks, 'tick')} missed"
+    steps = f"{counted(result.agent_steps, 'agent-step')}, {missed}"
     line(
         result.verdict.upper(),
         f"bold {STYLES[result.verdict]}",

@@ -6,6 +6,7 @@ from typing import Self
 
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
+from hil.core.wording import counted
 from hil.sweeps.mutation import Mutant, Mutation
 from hil.sweeps.runner import Runner
 from hil.sweeps.search import Search
@@ -55,7 +56,9 @@ def show_search(search: Search, runner: Runner, output: Path, links: list[Path],
         for name, case in search.nearest.items():
             console.label("nearest", "dim", f"{name}, with a margin of {case.check.margin:.3g}: {case.check.detail}")
             console.label("", "", case.command)
-        console.label(search.verdict.upper(), style, f"no failure in {search.runs - search.invalid:,} valid runs")
+        console.label(
+            search.verdict.upper(), style, f"no failure in {counted(search.runs - search.invalid, 'valid run')}"
+        )
         return
     console.label(
         "FAIL", style, f"run {search.runs:,} failed {search.failing.check.name}: {search.failing.check.detail}"
@@ -71,9 +74,8 @@ def show_search(search: Search, runner: Runner, output: Path, links: list[Path],
 def show_mutation(mutation: Mutation, console: Console) -> None:
     unchanged = mutation.unchanged
     if unchanged.caught:
-        failures = (
-            f"'{mutation.agent}' fails {unchanged.caught} of {unchanged.runs} runs as it is ({_checks(unchanged)})"
-        )
+        runs = counted(unchanged.runs, "run")
+        failures = f"'{mutation.agent}' fails {unchanged.caught} of {runs} as it is ({_checks(unchanged)})"
         console.label("note", "yellow", f"{failures}. With those seeds, those checks catch no mutant.")
         console.label("", "", unchanged.command)
     if unchanged.invalid:
@@ -81,21 +83,21 @@ def show_mutation(mutation: Mutation, console: Console) -> None:
         console.label("", "", unchanged.command)
     for mutant in mutation.mutants:
         if mutant.caught:
-            caught = f"in {mutant.caught} of {mutant.runs} runs, by {_checks(mutant)}"
+            caught = f"in {mutant.caught} of {counted(mutant.runs, 'run')}, by {_checks(mutant)}"
             console.label("caught", STYLES["pass"], f"{mutant.name}: {caught}")
         else:
-            console.label("MISSED", STYLES["fail"], f"{mutant.name}: in none of {mutant.runs} runs")
+            console.label("MISSED", STYLES["fail"], f"{mutant.name}: in none of {counted(mutant.runs, 'run')}")
         _show_invalid(mutant, console)
         if not mutant.caught or mutant.invalid:
             console.label("", "", mutant.command)
     caught_count = sum(mutant.caught > 0 for mutant in mutation.mutants)
-    summary = f"the checks caught {caught_count} of {len(mutation.mutants)} mutants of '{mutation.agent}'"
+    summary = f"the checks caught {caught_count} of {counted(len(mutation.mutants), 'mutant')} of '{mutation.agent}'"
     console.label(mutation.verdict.upper(), f"bold {STYLES[mutation.verdict]}", summary)
 
 
 def _show_invalid(mutant: Mutant, console: Console) -> None:
     if mutant.invalid:
-        problem = f"{mutant.name}: {mutant.invalid} of {mutant.runs} runs. The first: {mutant.problem}"
+        problem = f"{mutant.name}: {mutant.invalid} of {counted(mutant.runs, 'run')}. The first: {mutant.problem}"
         console.label("invalid", STYLES["invalid"], problem)
 
 
@@ -105,5 +107,5 @@ def _checks(mutant: Mutant) -> str:
 
 def _size(scenario: Scenario) -> str:
     counts = ((len(scenario.names), "agent"), (len(scenario.faults), "fault"))
-    parts = ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for count, noun in counts)
+    parts = ", ".join(counted(count, noun) for count, noun in counts)
     return f"{parts} and {to_seconds(scenario.duration_ns):g} s"

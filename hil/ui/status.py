@@ -4,6 +4,7 @@ from rich.console import Group, RenderableType
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from hil.core.wording import counted
 from hil.ui.console import plain
 from hil.wire.host_protocol import DeviceStatus, Timing
 from hil.wire.operator_protocol import Status
@@ -27,7 +28,7 @@ def status_view(status: Status) -> RenderableType:
         detail = (
             device.problem
             or device.fault
-            or f"{describe_wiring(device)}, {device.readings} readings, {device.errors} errors"
+            or f"{describe_wiring(device)}, {counted(device.readings, 'reading')}, {counted(device.errors, 'error')}"
         )
         rows.add_row(plain(device.agent), plain(state, "bold" if device.armed else "yellow"), plain(detail))
     for host in status.hosts:

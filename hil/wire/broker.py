@@ -102,7 +102,8 @@ class Broker(Settings):
             return ssl.create_default_context(cafile=ca_file, cadata=self.ca_text)
         except OSError as error:
             source = ca_file or "in `ca_text`"
-            raise InputError(f"cannot load the certificate authority {source} for {self.url}: {error}") from None
+            cause = "it holds no certificate in PEM format" if isinstance(error, ssl.SSLError) else error.strerror
+            raise InputError(f"cannot load the certificate authority {source} for {self.url}: {cause}.") from None
 
     def unreachable(self, error: BaseException) -> InputError:
         """Why a connection failed, with the remedy."""
@@ -112,13 +113,8 @@ class Broker(Settings):
                 "A managed broker's authority is ~/.local/state/hil/broker/ca.crt on its machine."
             )
             return InputError(f"the certificate of {self.url} is not trusted ({error.verify_message}). {remedy}")
-        cause = (
-            os.strerror(error.errno)
-            if isinstance(error, ConnectionError) and error.errno
-            else str(error) or "no answer"
-        )
         remedy = "Start Mosquitto there, correct the address (mqtts:// for TLS), or use `managed` to have one started."
-        return InputError(f"cannot reach the broker at {self.url}: {cause}. {remedy}")
+        return InputError(f"cannot reach the broker at {self.url}: {_why_unreachable(error)}. {remedy}")
 
     def refused(self, reason: str) -> InputError:
         """`reason` holds the standard's name for the code in a CONNACK, in the spelling of either client library."""
@@ -129,3 +125,12 @@ class Broker(Settings):
             remedy = "Try again later, or raise its limit on connections."
             return InputError(f"the broker at {self.url} takes no more clients just now ({reason}). {remedy}")
         return InputError(f"the broker at {self.url} refused the connection ({reason}). Its log should say why.")
+
+
+def _why_unreachable(error: BaseException) -> str:
+    if isinstance(error, ssl.SSLError):
+        return "the TLS handshake failed, as it does on a port without TLS"
+    if isinstance(error, OSError) and error.errno:
+        # Only the look-up of a name gives a negative number.
+        return "no machine of that name was found" if error.errno < 0 else os.strerror(error.errno)
+    return str(error) or "no answer"

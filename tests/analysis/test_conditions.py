@@ -279,3 +279,12 @@ def test_a_mistake_is_shown_where_it_is(write, check, message):
     with pytest.raises(InputError, match=r"s\.yaml:13: ") as caught:
         load_scenario(write("s.yaml", f"{WORLD}  - {check}\n"))
     assert message in str(caught.value)
+
+
+def test_time_to_collision_says_that_it_does_not_count_walls_and_doors(judge):
+    check = "time_to_collision: {agent: a, at_least: 2s}"
+    assert judge(check, *walk(0, (5, 10), (1, 0), 3), door(0, "closed")).outcome.detail == (
+        "there was nothing to judge, as no other body was in the world with a. "
+        "Walls and doors do not count here: check those with `no_collision` or `clearance`"
+    )
+    assert judge(check, *walk(1, (5, 10), (1, 0), 3)).outcome.detail == "a was never in the world"

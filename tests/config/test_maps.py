@@ -223,7 +223,7 @@ def test_an_outline_of_too_many_segments_is_refused(monkeypatch):
 @pytest.mark.parametrize(("key", "most", "item"), [("floors", 200, {"z": 0}), ("zones", 1000, [[0, 0], [1, 1]])])
 def test_too_many_floors_or_zones_are_refused(write, key, most, item):
     world = {"bounds": [[0, 0], [9, 9]], key: {f"n{number}": item for number in range(most + 1)}}
-    with pytest.raises(InputError, match=f"world.{key}: expected at most {most} items"):
+    with pytest.raises(InputError, match=f"world.{key}: expected at most {most:,} items, not [0-9]"):
         load_scenario(write("s.yaml", {"duration": 1, "world": world, "agents": [BYSTANDER]}))
 
 

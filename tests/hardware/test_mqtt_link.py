@@ -39,7 +39,7 @@ def test_a_lost_connection_is_reset_so_that_no_unsent_command_follows():
         broker = Broker(url=f"mqtt://127.0.0.1:{server.getsockname()[1]}")
         with opened(broker) as (_, events), accepted.result() as connection:
             connection.shutdown(socket.SHUT_WR)
-            assert isinstance(events.get(timeout=10), Closed)
+            assert events.get(timeout=10) == Closed("the connection to the broker was lost")
             with pytest.raises(ConnectionResetError):
                 list(iter(lambda: connection.recv(1024), b""))
 

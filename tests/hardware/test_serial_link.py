@@ -1,7 +1,9 @@
 import contextlib
+import errno
 import os
 import queue
 import socket
+import struct
 import threading
 import time
 from pathlib import Path
@@ -16,6 +18,7 @@ from hil.core.errors import InputError
 from hil.hardware.driver import Packet, SerialSettings
 from hil.hardware.links import Closed, Opened
 from hil.hardware.links.fake_server import FakeServer
+from hil.hardware.links.ports import describe_loss
 from hil.hardware.links.serial import SerialLink
 from hil.hardware.readings import Drive
 from tests.hardware.bench import Wired, settings_of
@@ -178,3 +181,33 @@ def test_an_adapter_that_returns_under_a_new_number_is_reconnected_disarmed(port
             before = len(wired.readings)
             wired.until(lambda: len(wired.readings) > before + 5, Drive(0.4, 0))
             assert (wired.problem, wired.device.gate.armed, second.fake.targets) == (None, False, [0, 0])
+
+
+UNPLUGGED = "the device is unplugged or switched off, or another program reads its port"
+
+
+def test_a_port_that_goes_away_is_called_unplugged():
+    device_end, port = os.openpty()
+    with opened(os.ttyname(port)) as (_, events):
+        os.close(device_end)
+        assert events.get(timeout=10) == Closed(UNPLUGGED)
+    os.close(port)
+
+
+@pytest.mark.parametrize("code", [errno.EIO, errno.ENXIO, errno.ENODEV])
+def test_the_errors_of_a_usb_adapter_that_is_pulled_out_mean_unplugged(code):
+    assert describe_loss("/dev/ttyUSB0", OSError(code, os.strerror(code))) == UNPLUGGED
+
+
+def test_a_serial_server_that_resets_the_connection_is_named():
+    server = socket.create_server(("127.0.0.1", 0))
+    with server, opened(f"socket://127.0.0.1:{server.getsockname()[1]}") as (_, events):
+        with server.accept()[0] as connection:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        assert events.get(timeout=10) == Closed("the connection to the serial server was lost")
+
+
+def test_a_file_or_a_folder_is_no_serial_port(tmp_path):
+    (tmp_path / "file").touch()
+    for path in (tmp_path, tmp_path / "file"):
+        assert refusal(path) == f"{path} is not a serial port. Correct `port`; `hil doctor` lists the ports here."

@@ -293,3 +293,9 @@ def test_garbage_neither_fills_the_vehicle_nor_keeps_it_from_the_next_good_order
     robot.send("instantActions", {"actions": [action("cancelOrder"), action("stopPause")]}).run()
     robot.place = (0, 0)
     assert robot.send("order", order("good", 0, A, B, C)).run()["lastNodeId"] == "C"
+
+
+def test_an_order_on_another_map_is_refused_with_both_names():
+    sent = order("o", 0, A, B | {"nodePosition": {"x": 1, "y": 1, "mapId": "attic"}})
+    [error] = Robot().send("order", sent).run()["errors"]
+    assert error["errorDescription"] == "the order has the mapId 'attic', and the vehicle's `map_id` is 'local'"

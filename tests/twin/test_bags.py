@@ -234,8 +234,8 @@ def test_malformed_messages_are_counted_and_dropped():
     [
         ([odometry(0, 0, 0)], [], r"no commands.*cmd_vel.*/odom \(Odometry\)"),
         ([twist(0, 0, 0)], [], "no poses"),
-        ([twist(0, 0, 0), odometry(0, 0, 0)], [], "only 1 different times"),
-        ([twist(0, 1, 0), odometry(9, 0, 0)], [], "only 1 different times"),
+        ([twist(0, 0, 0), odometry(0, 0, 0)], [], "there is only 1 time in"),
+        ([twist(0, 1, 0), odometry(9, 0, 0)], [], "there is only 1 time in"),
         ([twist(0, 0, 0), odometry(0, 0, 0)], ["--poses", "base_link"], "no frame.*topics /odom"),
         ([twist(0, 0, 0), tf(0, 0, 0, child="a"), tf(0, 0, 0, child="b")], [], "several bodies.*--poses.*a, b"),
         ([twist(0, 0, 0), transform_stamped(0, 0, 0), transform_stamped(0, 0, 0, child="b")], [], "'hat', 'b'"),

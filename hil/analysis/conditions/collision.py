@@ -12,6 +12,7 @@ from hil.analysis.encounters import WIDEST, find_encounters
 from hil.analysis.timeline import DataGap, Window
 from hil.core.scenario import Scenario
 from hil.core.settings import Name
+from hil.core.wording import counted
 
 _RANGE = 2.0  # metres within which the gap to a body is always found
 
@@ -72,7 +73,9 @@ class NoCollision(Condition[NoCollisionSettings]):
             return None
         first = min(suffered, key=lambda contact: contact.t)
         other = "a wall" if first.other == WALL else self.scenario.names[first.other]
-        more = f", and there were {len(suffered) - 1} more such contacts" if len(suffered) > 1 else ""
+        further = len(suffered) - 1
+        contacts = f"{'was' if further == 1 else 'were'} {counted(further, 'more such contact')}"
+        more = f", and there {contacts}" if further else ""
         name = self.scenario.names[first.agent]
         return f"{other} touched {name} at {first.t:.2f} s, not by the motion of {name}{more}"
 

@@ -9,6 +9,7 @@ from hil.core.geometry.region import Region
 from hil.core.scenario import Scenario
 from hil.core.settings import Name, Rectangle
 from hil.core.time import SECOND
+from hil.core.wording import counted
 
 _PERIOD_NS = SECOND // 10
 _MOST_NAMED = 10
@@ -48,7 +49,7 @@ class Density(Condition[DensitySettings]):
 
     def describe(self, sample: Sample) -> str:
         count = len(sample.extra)
-        return f"{self._region.name} held {count} {'body' if count == 1 else 'bodies'}, {sample.value:.2f} per m²,"
+        return f"{self._region.name} held {counted(count, 'body', 'bodies')}, {sample.value:.2f} per m²,"
 
     def involved(self, sample: Sample) -> tuple[str, ...]:
         return tuple(self.scenario.names[agent] for agent in sample.extra[:_MOST_NAMED])

@@ -40,11 +40,13 @@ class TimeToCollision(Condition[TimeToCollisionSettings]):
         self.subjects = self.select_bodies(settings.agent)
         self.requirement = settings.in_words(" s")
         self._least = _HORIZON
+        self._has_seen_it = False
         self._has_seen_two_bodies = False
 
     def trace(self, window: Window) -> Trace:
         rows = window.samples(self.subjects)
         bodies = np.flatnonzero(has_body(window, self.scenario))
+        self._has_seen_it |= len(rows) > 0
         self._has_seen_two_bodies |= len(bodies) > 1
         if not len(rows) or not self._has_seen_two_bodies:
             return Trace.of([])
@@ -81,7 +83,13 @@ class TimeToCollision(Condition[TimeToCollisionSettings]):
         return tuple(self.scenario.names[agent] for agent in (sample.agent, sample.extra) if agent >= 0)
 
     def why_no_samples(self) -> str:
-        return f"{self.settings.agent} was never in the world with another body"
+        agent = self.settings.agent
+        if not self._has_seen_it:
+            return f"{agent} was never in the world"
+        return (
+            f"there was nothing to judge, as no other body was in the world with {agent}. "
+            "Walls and doors do not count here: check those with `no_collision` or `clearance`"
+        )
 
     def is_affected_by(self, gap: DataGap) -> bool:
         return bool(self.scenario.radii[gap.agent])

@@ -14,8 +14,11 @@ from hil.config.maps import Map
 from hil.config.maps.outlines import trace
 from hil.core.arrays import Flags
 from hil.core.errors import InputError
+from hil.core.file_formats import format_of
 from hil.core.scenario import WALL_HEIGHT, World
 from hil.core.settings import Coordinate, Fraction, LocalFile, Number, Settings
+from hil.core.wording import counted
+from hil.ros.bag_formats import beginning_of
 
 MOST_PIXELS = 64_000_000
 IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg", ".gif", ".tif", ".tiff")
@@ -59,9 +62,10 @@ def read_map(document: Document, trust_free_thresh: bool) -> Map:
             raise InputError(f"the image has no free space. {remedy}.")
     notes = []
     if doubtful.any() and not trust_free_thresh:
+        pixels = counted(int(doubtful.sum()), "pixel has", "pixels have")
         notes.append(
-            f"{document.path.name}: {doubtful.sum():,} pixels have the grey of unknown space, and are blocked although "
-            f"`free_thresh` makes them free. {_TRUST}"
+            f"{document.path.name}: {pixels} the grey of unknown space, which is blocked although "
+            f"`free_thresh` makes it free. {_TRUST}"
         )
     x, y, yaw = file.origin
     cos, sin = math.cos(yaw), math.sin(yaw)
@@ -107,7 +111,7 @@ def _read_pixels(path: Path) -> tuple[np.ndarray, bool]:
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
     except (OSError, ValueError, SyntaxError) as error:
-        cause = (
-            getattr(error, "strerror", None) or f"it is not a whole PGM, PNG, BMP, JPEG, GIF or TIFF image ({error})"
-        )
+        cause = getattr(error, "strerror", None) or "it is not a whole PGM, PNG, BMP, JPEG, GIF or TIFF image"
+        if found := format_of(beginning_of(path)):
+            cause += f". It begins as {found}"
         raise InputError(f"cannot read {path}: {cause}.") from None

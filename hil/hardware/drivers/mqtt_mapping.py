@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, model_validator
 
 from hil.core.settings import Settings
+from hil.core.wording import listed
 from hil.hardware.doors.cover import Cover
 from hil.hardware.doors.driver_support import DoorCommandLatch, meaning_of
 from hil.hardware.driver import DoorFeedback, Driver, MqttSettings, Packet
@@ -220,7 +221,7 @@ class MqttMapping(Driver[MappedSettings]):
     def _reject_fields(self, topic: str, sources: list[tuple[str, Source]], document: dict[str, Any]) -> None:
         sought = dict.fromkeys(str(source.field) for quantity, source in sources if quantity != "error")
         if sought:
-            found = ", ".join(list(document)[:_MOST_FIELDS])[:_LONGEST_ALERT] or "nothing"
+            found = listed(document, " ".join(sought), _MOST_FIELDS)[:_LONGEST_ALERT] or "nothing"
             self.reject(f"no field {' or '.join(sought)} on {topic}, which has {found}")
 
     def _read_value(self, quantity: str, source: Source, value: Any, report: dict[str, Any], now: float) -> bool:

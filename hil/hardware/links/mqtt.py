@@ -35,6 +35,7 @@ _PROBE_MARGIN = 0.1  # seconds that the answer to a probe may take, beyond twice
 _MAX_ROUND_TRIP = 0.3  # seconds; a slower answer counts as this much in the usual round trip
 _CLOSE_TIMEOUT = 0.3
 _PROBE_TOPIC = "hil/none"
+_NO_REASON = "Unspecified error"  # what paho reports when the other end closes the socket
 
 
 class MqttLink(Link):
@@ -174,7 +175,8 @@ class MqttLink(Link):
     def _on_disconnect(self, client: Client, userdata: Any, flags: Any, reason: Any, properties: Any) -> None:
         if self._is_up:
             self._is_up = False
-            self._listener(Closed(f"the connection was lost ({reason})"), time.monotonic())
+            cause = "" if reason == _NO_REASON else f" ({reason})"
+            self._listener(Closed(f"the connection to the broker was lost{cause}"), time.monotonic())
 
 
 def _set_socket_options(client: Client, userdata: Any, connection: Any) -> None:

@@ -1,10 +1,13 @@
-"""The serial ports of this machine: finding one by its USB id, and saying why one cannot be opened."""
+"""The serial ports of this machine: finding one by its USB id, and saying why one cannot be opened or was lost."""
 
 import contextlib
 import errno
+import os
 import re
+import termios
 from pathlib import Path
 
+from serial import SerialTimeoutException
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
@@ -60,7 +63,20 @@ def port_error(port: str, error: Exception) -> InputError:
     if isinstance(cause := error.__context__, OSError) and "://" in port:
         remedy = "Start the serial server there, or correct the address."
         return DeviceAbsent(f"cannot reach the port {port}: {cause.strerror or cause}. {remedy}")
-    return InputError(f"cannot open the port {port}: {error}. Check `port` and `baud`.")
+    if code == errno.EISDIR or (isinstance(cause, termios.error) and cause.args[0] == errno.ENOTTY):
+        return InputError(f"{port} is not a serial port. Correct `port`; `hil doctor` lists the ports here.")
+    return InputError(f"cannot open the port {port}: {os.strerror(code) if code else error}. Check `port` and `baud`.")
+
+
+def describe_loss(port: str, error: Exception) -> str:
+    """Why a port that was open has failed."""
+    if isinstance(error, SerialTimeoutException):
+        return "it takes no more bytes"
+    if "://" in port:
+        return "the connection to the serial server was lost"
+    if getattr(error, "errno", None) in (None, errno.EIO, errno.ENXIO, errno.ENODEV):
+        return "the device is unplugged or switched off, or another program reads its port"
+    return f"the port has failed ({getattr(error, 'strerror', error)})"
 
 
 def _group(path: str) -> str:

@@ -18,7 +18,7 @@ from serial.urlhandler import protocol_socket
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet, SerialSettings
 from hil.hardware.links import Closed, Link, Listener, Opened, StopRoute
-from hil.hardware.links.ports import locate_port, port_error
+from hil.hardware.links.ports import describe_loss, locate_port, port_error
 from hil.hardware.links.stop_routes import DescriptorRoute
 
 _PORT_ERRORS = (OSError, termios.error)  # SerialException is an OSError.
@@ -49,7 +49,7 @@ class SerialLink(Link):
                 try:
                     _write_all(self._port, packet.data)
                 except _PORT_ERRORS as error:
-                    self._write_failure = str(error)
+                    self._write_failure = describe_loss(self.name, error)
 
     def stop_route(self) -> StopRoute | None:
         with self._lock, contextlib.suppress(*_PORT_ERRORS):
@@ -110,7 +110,7 @@ class SerialLink(Link):
                 if data := read():
                     listener(Packet(data), time.monotonic())
         except _PORT_ERRORS as error:
-            return str(error)
+            return describe_loss(self.name, error)
         return self._write_failure
 
 
@@ -128,7 +128,7 @@ def _reader_of(port: serial.Serial) -> Callable[[], bytes]:
             if readable.poll(1000 * _READ_TIMEOUT):
                 if data := os.read(descriptor, _READ_SIZE):
                     return data
-                raise serial.SerialException("the device is disconnected, or another program reads its port")
+                raise serial.SerialException  # A port that is readable and has no data is gone.
         return b""
 
     return read
@@ -150,7 +150,7 @@ def _write_all(port: serial.Serial, data: bytes) -> None:
             written = os.write(descriptor, data)
             data = data[written:]
         if data and is_last_try:
-            raise serial.SerialTimeoutException("it takes no more bytes")
+            raise serial.SerialTimeoutException
         if data:
             writable.poll(max(deadline - time.monotonic(), 0.0) * 1000)
 

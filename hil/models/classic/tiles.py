@@ -25,6 +25,7 @@ from hil.core.settings import AgentSettings, Duration, Name, Point, Positive, Wh
 from hil.core.step import Step
 from hil.core.tile import TILE, Cells, Tile, pack, unpack
 from hil.core.time import to_ns
+from hil.core.wording import counted
 
 EDGES = "edges"
 
@@ -50,7 +51,8 @@ class GridSettings(AgentSettings):
         if given := sorted(self.model_fields_set & {"heading", "every", "heartbeat"}):
             raise ValueError(f"a grid cannot be rotated, and its tiles step together, so remove `{given[0]}`.")
         if (self.count or 1) > self.size[0]:
-            raise ValueError(f"{self.size[0]} columns cannot be cut into {self.count} tiles. Lower the `count`.")
+            columns = counted(self.size[0], "column")
+            raise ValueError(f"{columns} cannot be cut into {self.count} tiles. Lower the `count`.")
         return self
 
     def columns(self) -> list[range]:

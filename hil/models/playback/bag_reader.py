@@ -8,6 +8,7 @@ import numpy as np
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
 from hil.core.time import LONGEST_SECONDS
+from hil.core.wording import listed
 from hil.models.playback import column_checks, motion_checks
 from hil.models.playback.options import ReadOptions
 from hil.models.playback.samples import Samples, with_z_up
@@ -18,7 +19,7 @@ from hil.ros.bag_clocks import has_usable_stamps, lateness_at
 from hil.ros.bag_frames import short_name
 from hil.ros.bag_poses import BagPoses
 from hil.ros.bag_tracks import Keys, Track
-from hil.ros.bags import listed, open_bag
+from hil.ros.bags import open_bag
 
 _KEYS = Keys("`only`", "`fixed_frame`")
 _FOR_TABLES = ("columns", "time_unit", "frame_rate")

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from hil.core.arrays import Floats
+from hil.core.wording import listed
 from hil.models.playback.options import ReadOptions
 from hil.models.playback.samples import Samples
 from hil.models.playback.table import Table
@@ -66,7 +67,7 @@ def check_agents(table: Table, samples: Samples, options: ReadOptions) -> None:
 
 
 def agents_remedy(table: Table) -> str:
-    ignored = ", ".join(f"'{table.title(index)}'" for index in table.ignored()[:20])
+    ignored = listed((f"'{table.title(index)}'" for index in table.ignored()), like="agent id")
     remedy = "Name the agents' column with `columns: {agent: TITLE}`, or give `columns: {agent: null}` for one agent."
     return f"{remedy} The ignored columns are {ignored}." if ignored else remedy
 

@@ -9,6 +9,7 @@ from typer import Option
 from hil.core.errors import InputError
 from hil.core.extras import require_extra
 from hil.core.text import printable
+from hil.core.wording import counted
 from hil.ui.commands.options import JsonFlag, RecordingArgument
 from hil.ui.outputs import (
     EVENTS,
@@ -100,5 +101,5 @@ def _write_bag(recording: "Recording", folder: Path) -> "WrittenBag":
 
 def _reported(path: Path, count: int, unit: str) -> dict[str, Any]:
     """Says what was written, and returns the same for --json."""
-    print(printable(f"{path}: {count:,} {unit}"), file=sys.stderr)
+    print(printable(f"{path}: {counted(count, unit.removesuffix('s'))}"), file=sys.stderr)
     return {"path": str(path), unit: count}

@@ -5,6 +5,7 @@ from typer import Argument
 
 from hil.core.errors import InputError
 from hil.core.text import printable
+from hil.core.wording import counted
 
 _BENCH_KEYS = {"broker", "devices", "hosts", "subnets", "outside", "programs"}
 _SCENARIO_KEYS = {"agents", "world", "duration"}
@@ -35,7 +36,7 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
                 scenario_files += 1
                 with Project(document.folder).running():
                     scenarios[file] = scenario = resolve_scenario(document)
-                contents = f"{len(scenario.names)} agents and {len(scenario.checks)} checks"
+                contents = f"{counted(len(scenario.names), 'agent')} and {counted(len(scenario.checks), 'check')}"
                 print(printable(f"{file}: a valid scenario, with {contents}"))
                 for warning in scenario.warnings:
                     print(printable(f"{file}: warning: {warning}"))
@@ -48,7 +49,7 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
                 bench.attach(scenario)
                 for fault in scenario.faults:
                     refuse_if_ineffective(fault, scenario, bench.devices)
-            print(printable(f"{file}: a valid bench, with {len(bench.devices)} devices"))
+            print(printable(f"{file}: a valid bench, with {counted(len(bench.devices), 'device')}"))
         except InputError as error:
             errors.append(str(error))
     if errors:

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from hil.core.wording import listed
 from hil.hardware.drivers.ros2.settings import Ros2Settings
 from hil.hardware.readings import Pose, Reading, Restarted
 from hil.ros.transforms import FrameTree, frame_name, pose_of, seconds_of
@@ -74,5 +75,5 @@ class TfPoses:
 
 
 def missing_transform(tree: FrameTree, topic: str, parent: str, child: str) -> str:
-    frames = ", ".join(tree.frames[:_MOST_FRAMES_NAMED]) or "none"
+    frames = listed(tree.frames, f"{parent} {child}", _MOST_FRAMES_NAMED) or "none"
     return f"{topic} has no transform from {parent} to {child} (its frames: {frames})"

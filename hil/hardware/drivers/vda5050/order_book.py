@@ -168,8 +168,12 @@ class OrderBook:
             raise OrderRejected("orderError", "actions on edges are not supported")
         if any(node.node_position is None for node in order.nodes[1:]):
             raise OrderRejected("orderError", "every node after the first needs a nodePosition")
-        if any(node.node_position and node.node_position.map_id != self._map_id for node in order.nodes):
-            raise OrderRejected("noRouteError", f"the vehicle knows only the map {self._map_id}")
+        for position in (node.node_position for node in order.nodes):
+            if position and position.map_id != self._map_id:
+                maps = (
+                    f"the order has the mapId {position.map_id[:80]!r}, and the vehicle's `map_id` is {self._map_id!r}"
+                )
+                raise OrderRejected("noRouteError", maps)
 
     def _check_update(self, order: Order) -> None:
         if order.order_update_id < self.update_id or self._is_cancelled:

@@ -13,6 +13,7 @@ from hil.analysis.result import Verdict
 from hil.core.errors import InputError
 from hil.core.faults import MOVEMENT
 from hil.core.scenario import PERSON, ROBOT, Entry, Scenario
+from hil.core.wording import listed
 from hil.sweeps.design import refuse_bad_seeds
 from hil.sweeps.runner import Runner
 from hil.sweeps.statistics.table import Row
@@ -104,7 +105,7 @@ def _robot_named(agent: str | None, scenario: Scenario) -> Entry:
     if agent is None:
         robots = [entry for entry in scenario.entries if entry.kind == ROBOT]
         if len(robots) != 1:
-            found = ", ".join(entry.id for entry in robots[:10]) or "none"
+            found = listed(entry.id for entry in robots) or "none"
             raise InputError(f"say with --agent which robot to degrade. The scenario has {found}.")
         return robots[0]
     try:

@@ -15,11 +15,12 @@ from hil.sweeps.statistics.table import Row, Table, csv_line
 class ResultsFile:
     """Each row is on disk once it has been added. Without a path the rows are kept in memory alone."""
 
-    def __init__(self, path: Path | None, design: Design, setup: str) -> None:
+    def __init__(self, path: Path | None, design: Design, shared: Row) -> None:
+        """`shared` has the cells that are the same in every row, with `setup` among them."""
         self.rows: dict[Trial, Row] = {}
         self._path = path
         self._design = design
-        self._setup = setup
+        self._shared = shared
         self._columns: list[str] = []
         self._file: BinaryIO | None = None
 
@@ -50,7 +51,7 @@ class ResultsFile:
 
     def add(self, trial: Trial, outcome: Row) -> None:
         values = dict(zip(self._design.parameters, trial.values, strict=True))
-        row = {"seed": trial.seed, **values, **outcome, "setup": self._setup}
+        row = {"seed": trial.seed, **values, **outcome, **self._shared}
         self.rows[trial] = row
         with self._as_input_error():
             if not row.keys() <= set(self._columns):  # A run can bring new columns, such as its measures.
@@ -64,13 +65,13 @@ class ResultsFile:
         wanted = set(self._design.trials)
         for row in table.rows:
             trial = Trial(row["seed"], tuple(map(row.get, parameters)))
-            if row["setup"] != self._setup:
+            if row["setup"] != self._shared["setup"]:
                 problem = "is from another scenario, or from before a change to it, its modules, --set or hil"
             elif set(table.parameters) != set(parameters) or trial not in wanted:
                 values = "".join(f", {path}={row[path]}" for path in table.parameters)
                 problem = f"has a run that is not in this sweep (seed {trial.seed}{values})"
             else:
-                self.rows[trial] = row
+                self.rows[trial] = row | self._shared
                 continue
             raise InputError(f"{self._path} {problem}. Give --csv another file, or remove that one.")
 

@@ -66,6 +66,11 @@ class Runner:
             self._swept, self._bench_setup = swept_bench(self.bench, fake, is_remote=cluster is not None)
         self.folder = self.base.path.resolve().parent
 
+    @property
+    def options(self) -> str:
+        """The options that all runs share, as a command has them."""
+        return shlex.join([*_set_options(self.base.assignments), *self._wiring])
+
     def refuse_misfit(self, source: ScenarioSource) -> None:
         """Raise `InputError` if the bench, or a fault, does not fit this variant."""
         make_plan(source, self.bench, fake=self._fake, clock="lockstep")
@@ -94,7 +99,7 @@ class Runner:
 
     def command(self, assignments: Iterable[str], seed: object) -> str:
         """The command that makes the run of a variant again, and records it."""
-        changes = [word for each in (*self.base.assignments, *assignments) for word in ("--set", each)]
+        changes = _set_options([*self.base.assignments, *assignments])
         return self.command_for(self.base.path, "--seed", str(seed), *changes)
 
     def command_for(self, scenario: Path, *options: str) -> str:
@@ -159,6 +164,10 @@ class Runs:
     def in_order(self, keys: Sequence[Key], load: Callable[[Key], ScenarioSource]) -> list[Outcome]:
         outcomes = dict(self.as_completed(range(len(keys)), lambda index: load(keys[index])))
         return [outcomes[index] for index in range(len(keys))]
+
+
+def _set_options(assignments: Iterable[str]) -> list[str]:
+    return [word for each in assignments for word in ("--set", each)]
 
 
 def _parse_timeout(timeout: float | str) -> float:

@@ -11,9 +11,11 @@ from hil.sweeps.design import Design, Sampling, Trial, Variations
 from hil.sweeps.results_file import ResultsFile
 from hil.sweeps.runner import Runner
 from hil.sweeps.statistics.comparison import Comparison, compare
+from hil.sweeps.statistics.failures import CheckFailures, Score, failures_by_check, scores_of
 from hil.sweeps.statistics.report import render_sweep
 from hil.sweeps.statistics.summary import Distribution, Estimate, distributions, pass_rate, worst_runs
 from hil.sweeps.statistics.table import Row, Table
+from hil.sweeps.statistics.units import Units
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +40,8 @@ class Sweep:
     def notes(self) -> tuple[str, ...]:
         """What a reader of the verdict should know."""
         scenario = self._runner.base.scenario
-        return tuple(scenario.warnings) if scenario.checks else (NO_CHECKS, *scenario.warnings)
+        notes = (*scenario.warnings, *(self.comparison.mismatches if self.comparison else ()))
+        return notes if scenario.checks else (NO_CHECKS, *notes)
 
     @property
     def pass_rate(self) -> Estimate:
@@ -52,6 +55,18 @@ class Sweep:
     def worst(self) -> list[Row]:
         return worst_runs(self._table)
 
+    @property
+    def failures(self) -> list[CheckFailures]:
+        return failures_by_check(self._table, self.units)
+
+    @property
+    def units(self) -> Units:
+        return Units(self._runner.base.scenario.checks)
+
+    def scores(self, row: Row) -> list[Score]:
+        """The value and the margin of this run's failed checks or, if none failed, of the one that came nearest."""
+        return scores_of(row, self._table, self.units)
+
     def command(self, row: Row) -> str:
         """The command that makes this run again, and records it."""
         return self._runner.command((f"{path}={row[path]}" for path in self._table.parameters), row["seed"])
@@ -59,7 +74,7 @@ class Sweep:
     def report(self) -> str:
         """One page of HTML."""
         name = self._runner.base.scenario.name
-        return render_sweep(name, self.verdict, self.notes, self._table, self.command, self.comparison)
+        return render_sweep(name, self.verdict, self.notes, self._table, self.units, self.command, self.comparison)
 
 
 def sweep(
@@ -95,7 +110,12 @@ def sweep(
     def load(trial: Trial) -> ScenarioSource:
         return runner.variant(design.assignments(trial), trial.seed)
 
-    with ResultsFile(None if csv is None else Path(csv), design, runner.setup_hash(design.parameters)) as results:
+    shared: Row = {
+        "scenario": " ".join(runner.base.scenario.name.split()),
+        "options": " ".join(runner.options.split()) or None,
+        "setup": runner.setup_hash(design.parameters),
+    }
+    with ResultsFile(None if csv is None else Path(csv), design, shared) as results:
         progress(list(results.rows.values()), len(design.trials))
         if remaining := [trial for trial in design.trials if trial not in results.rows]:
             with runner.started(design.parameters) as runs:
@@ -103,7 +123,7 @@ def sweep(
                     results.add(trial, outcome.row)
                     progress([results.rows[trial]], len(design.trials))
     table = results.table()
-    return Sweep(runner, table, None if other is None else compare(other, table))
+    return Sweep(runner, table, None if other is None else compare(other, table, str(against)))
 
 
 def _read_other(path: Path) -> Table:

@@ -10,6 +10,7 @@ from hil.sweeps.statistics.report import render_sweep
 from hil.sweeps.statistics.response import Response
 from hil.sweeps.statistics.summary import distributions, pass_rate, worst_runs
 from hil.sweeps.statistics.table import Table
+from hil.sweeps.statistics.units import Units
 from tests.sweeps.support import table
 
 
@@ -77,8 +78,9 @@ def test_a_response_has_a_point_for_each_value_of_a_grid_in_order():
 def test_the_page_shows_any_sweep_and_keeps_names_as_text(page, verdicts):
     count, name = len(verdicts), "<img src=x>"
     runs = table(range(count), verdicts, f"value.{name}", speed=range(count), mind=[name, "b", "b"] * count)
-    page.set_content(render_sweep(name, "fail", [name], runs, lambda row: f"hil run {name}", compare(runs, runs)))
-    assert page.inner_text("#summary") == f"{verdicts.count('pass')} of {count} runs passed."
+    comparison = compare(runs, runs, name)
+    page.set_content(render_sweep(name, "fail", [name], runs, Units(), lambda row: f"hil run {name}", comparison))
+    assert page.inner_text("#summary") == f"{verdicts.count('pass')} of {count} run{'s' if count > 1 else ''} passed."
     assert (page.inner_text("h1"), page.text_content("header .warning")) == (name, f"Note: {name}")
     assert page.locator("img").count() == 0
     assert page.locator("#responses .plot").count() == (2 if count > 3 else 1)

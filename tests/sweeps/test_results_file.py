@@ -15,7 +15,7 @@ FILE = Path("rows.csv")
 
 def ledger(vary="a=-0.5,=cmd,'=quoted',é", seeds=1):
     design = Design.make(vary, seeds, None, bool)
-    return ResultsFile(FILE, design, "s0123456789ab"), design.trials
+    return ResultsFile(FILE, design, {"setup": "s0123456789ab"}), design.trials
 
 
 @pytest.fixture

@@ -50,9 +50,9 @@ def shown(sweep):
 
 def test_a_table_of_0_1_0_with_checks_keeps_its_verdicts(scenario):
     old = read(CHECKED_IN_0_1_0)
-    sweep = Sweep(Runner(scenario), old, compare(old, old))
+    sweep = Sweep(Runner(scenario), old, compare(old, old, "a.csv"))
     assert ([row["seed"] for row in sweep.worst], sweep.pass_rate.value) == ([3, 2, 1], 1 / 3)
-    assert "on the 3 seeds that both have: pass rate 33.3% here, 33.3% there (p 1)" in shown(sweep)
+    assert "on the 3 seeds that both have: pass rate 33.3% in this sweep, 33.3% in a.csv (p 1)" in shown(sweep)
 
 
 @pytest.mark.parametrize("text", [UNCHECKED_IN_0_1_0, WITH_NOTES], ids=["0.1.0", "now"])

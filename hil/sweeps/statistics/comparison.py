@@ -7,10 +7,13 @@ import numpy as np
 
 from hil.sweeps.statistics.paired_tests import distribution_test, holm, mean_test, sign_test, spread_test
 from hil.sweeps.statistics.pairing import Pairing, Pairs
+from hil.sweeps.statistics.sides import Side, mismatches
 from hil.sweeps.statistics.summary import Distribution, Estimate, distribution_of, pass_rate
 from hil.sweeps.statistics.table import Table
 
 SIGNIFICANT = 0.05
+
+_THIS_SWEEP = "this sweep"
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,14 @@ class Comparison:
     """The p-value for the two pass rates. NaN if a sweep had no checks."""
     figures: dict[str, Difference]
     """For each column that both sweeps have."""
+    this: Side
+    """The sweep that gave `after`."""
+    other: Side
+    mismatches: tuple[str, ...]
+    """Why the two may not be comparable."""
 
 
-def compare(before: Table, after: Table) -> Comparison:
+def compare(before: Table, after: Table, before_name: str = "the other sweep") -> Comparison:
     pairing = Pairing(before, after)
     figures = {column: pairing.figures(column) for column in after.outputs if column in before.outputs}
     passes = pairing.shares("pass")
@@ -57,7 +65,16 @@ def compare(before: Table, after: Table) -> Comparison:
     for (column, pairs), tests in zip(figures.items(), corrected[1:].reshape(-1, 4).tolist(), strict=True):
         differences[column] = Difference(*_distributions(pairs), *tests)
     old, new = pairing.rows
-    return Comparison(len(np.unique(passes.seeds)), pass_rate(old), pass_rate(new), float(corrected[0]), differences)
+    return Comparison(
+        seeds=len(np.unique(passes.seeds)),
+        before=pass_rate(old),
+        after=pass_rate(new),
+        p=float(corrected[0]),
+        figures=differences,
+        this=Side.of(after, _THIS_SWEEP),
+        other=Side.of(before, before_name),
+        mismatches=tuple(mismatches(before, after, before_name, _THIS_SWEEP)),
+    )
 
 
 def _test(pairs: Pairs) -> tuple[float, float, float, float]:

@@ -8,10 +8,13 @@ from markupsafe import Markup
 
 from hil.analysis.report import charts
 from hil.analysis.report.page import render
-from hil.sweeps.statistics.comparison import Comparison, Difference
+from hil.core.wording import counted
+from hil.sweeps.statistics.comparison import Comparison
+from hil.sweeps.statistics.failures import failures_by_check, scores_of
 from hil.sweeps.statistics.response import Response
 from hil.sweeps.statistics.summary import Estimate, distributions, pass_rate, worst_runs
 from hil.sweeps.statistics.table import Row, Table
+from hil.sweeps.statistics.units import Units
 
 _MOST_CHARTED = 12  # figures
 _CURVE_POINTS = 200
@@ -22,6 +25,7 @@ def render_sweep(
     verdict: str,
     notes: Sequence[str],
     table: Table,
+    units: Units,
     command: Callable[[Row], str],
     comparison: Comparison | None,
 ) -> str:
@@ -40,7 +44,10 @@ def render_sweep(
             table=table,
             verdicts=Counter(row["verdict"] for row in table.rows),
             rate=pass_rate(table.rows),
-            worst=worst_runs(table),
+            failures=failures_by_check(table, units),
+            worst=[(row, scores_of(row, table, units)) for row in worst_runs(table)],
+            units=units,
+            counted=counted,
             command=command,
             distributions=found,
             charted=varying[:_MOST_CHARTED],
@@ -62,9 +69,10 @@ def _response_curve(levels: list[float], estimates: list[Estimate], x: str, y: s
     return charts.lines({"estimate": curve, "95% interval": [*lows, (np.nan, np.nan), *highs]}, x, y)
 
 
-def _cumulative(difference: Difference, x: str) -> Markup:
+def _cumulative(comparison: Comparison, column: str, x: str) -> Markup:
+    difference = comparison.figures[column]
     shares = np.linspace(0, 1, _CURVE_POINTS)
-    sides = {"this sweep": difference.after.values, "the other": difference.before.values}
+    sides = {comparison.this.name: difference.after.values, comparison.other.name: difference.before.values}
     curves = {
         name: np.column_stack([np.quantile(values, shares, method="inverted_cdf"), shares])
         for name, values in sides.items()

@@ -32,6 +32,9 @@ class Response:
         self._numbers = numbers
         self._is_valid = np.array([row["verdict"] != "invalid" for row in table.rows])
         self.is_numeric = bool(np.isfinite(numbers).all())
+        is_a_duration = self.is_numeric and any(isinstance(cell, str) for cell in cells)
+        self.label = f"{parameter} (s)" if is_a_duration else parameter
+        """Values such as `20ms` become levels in seconds. Any other number is in the unit that the user wrote it in."""
         self.levels: list[Cell]
         """The parameter's value in each group. For a bin, this is the mean."""
         self._groups: Ints

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from hil.core.arrays import Floats, Ints
+from hil.core.arrays import Flags, Floats, Ints
 from hil.sweeps.statistics.table import MARGIN, VALUE, Row, Table, seed_numbers
 
 _WORST = 5  # runs that are listed
@@ -81,18 +81,13 @@ def distributions(table: Table) -> dict[str, Distribution]:
 def worst_runs(table: Table) -> list[Row]:
     """First invalid runs (not so many that they hide all failures), then failed runs, then the nearest misses.
 
-    A check that fails without a value waited for something that never happened, which is worse than any margin. Its
-    margin can then be in another unit, such as metres for seconds, so it is compared only with others of that kind.
-    Checks have different units too, so a margin counts in standard deviations.
+    A check that fails without a value waited for something that never happened, which is worse than any margin.
     """
     unmet = np.zeros(len(table.valid), np.int64)
     closest = np.full(len(table.valid), math.inf)
-    for check in (column.removeprefix(MARGIN) for column in table.columns if column.startswith(MARGIN)):
-        margins = table.figures(MARGIN + check)
-        is_unmet = np.array([_failed_without_value(row, check) for row in table.valid], np.bool_)
-        unmet += is_unmet
-        for group in (is_unmet, ~is_unmet):
-            closest[group] = np.fmin(closest[group], _in_deviations(margins[group]))
+    for check, margins in relative_margins(table).items():
+        unmet += _failed_without_value(table, check)
+        closest = np.fmin(closest, margins)
     ranked = [table.valid[index] for index in np.lexsort((closest, -unmet))]
     failed = [row for row in ranked if row["verdict"] == "fail"]
     others = [row for row in ranked if row["verdict"] != "fail"]
@@ -100,8 +95,25 @@ def worst_runs(table: Table) -> list[Row]:
     return [*invalid[: max(2, _WORST - len(failed))], *failed, *others][:_WORST]
 
 
-def _failed_without_value(row: Row, check: str) -> bool:
-    return row.get(VALUE + check) is None and f"; {check}; " in f"; {row.get('failed') or ''}; "
+def relative_margins(table: Table) -> dict[str, Floats]:
+    """By check, each valid run's margin in standard deviations, because checks have different units.
+
+    The margin of a check that fails without a value can be in another unit, such as metres for seconds. So it is
+    compared only with others of that kind.
+    """
+    found = {}
+    for check in (column.removeprefix(MARGIN) for column in table.columns if column.startswith(MARGIN)):
+        margins = table.figures(MARGIN + check)
+        is_unmet = _failed_without_value(table, check)
+        for group in (is_unmet, ~is_unmet):
+            margins[group] = _in_deviations(margins[group])
+        found[check] = margins
+    return found
+
+
+def _failed_without_value(table: Table, check: str) -> Flags:
+    unmet = [row.get(VALUE + check) is None and check in table.failed_checks(row) for row in table.valid]
+    return np.array(unmet, np.bool_)
 
 
 def _in_deviations(margins: Floats) -> Floats:

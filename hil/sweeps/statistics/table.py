@@ -14,11 +14,13 @@ import numpy as np
 from hil.analysis.result import VERDICTS
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import InputError
+from hil.core.file_formats import format_of
+from hil.core.wording import counted
 from hil.record.export.tables import as_text_cell
 
 Cell = int | float | str | None
 Row = dict[str, Cell]
-"""One run: `seed`, the parameters, `verdict`, `digest`, `judged`, figures, `failed`, `problem`, `notes` and `setup`."""
+"""One run: `seed`, the parameters, `verdict`, `digest`, `judged`, the figures, and then those of `_CLOSING`."""
 
 # The prefixes of the figures' columns. The name of a check or of a measure follows.
 VALUE = "value."
@@ -28,9 +30,9 @@ MEAN = "mean."
 FIGURE = "figure."  # The id of a robot and the name of a figure of social navigation follow.
 
 _FIGURES = (VALUE, MARGIN, LAST, MEAN, FIGURE)
-_CLOSING = ("failed", "problem", "notes", "setup")
+_CLOSING = ("scenario", "options", "failed", "problem", "notes", "setup")
 _TEXTS = ("verdict", "digest", *_CLOSING)
-_REQUIRED = tuple(column for column in _TEXTS if column != "notes")  # Release 0.1.0 wrote no notes.
+_REQUIRED = ("verdict", "digest", "failed", "problem", "setup")  # Release 0.1.0 wrote no others of these.
 _WHOLE_ROW = re.compile(rb',"?s[0-9a-f]{12}\b')  # `setup` is written last.
 
 
@@ -44,6 +46,8 @@ class Table:
         """A last line that was cut off as it was written is left out."""
         try:
             content = path.read_bytes()
+            if found := format_of(content):
+                raise InputError(f"{path} is {found}, not the CSV file of a sweep.")
             whole, newline, rest = content.rpartition(b"\n")
             text = (whole if newline and not _WHOLE_ROW.search(rest) else content).decode("utf-8-sig")
             lines = list(csv.reader(io.StringIO(text, newline="")))
@@ -82,6 +86,25 @@ class Table:
         """The columns of the checks' values, of the measures and of the robots' figures."""
         return [column for column in self.columns if column.startswith((VALUE, LAST, MEAN, FIGURE))]
 
+    @cached_property
+    def checks(self) -> list[str]:
+        """The names of the scenario's checks."""
+        return [column.removeprefix(VALUE) for column in self.columns if column.startswith(VALUE)]
+
+    def failed_checks(self, row: Row) -> list[str]:
+        """The scenario's checks come first. Any others, such as a breach of a barrier, have no columns."""
+        rest = f"; {row.get('failed') or ''}; "
+        found = set()
+        for check in sorted(self.checks, key=len, reverse=True):  # A name may itself contain the separator.
+            if f"; {check}; " in rest:
+                found.add(check)
+                rest = rest.replace(f"; {check}; ", "; ", 1)
+        return [*(check for check in self.checks if check in found), *filter(None, rest.split("; "))]
+
+    def text_of(self, column: str) -> str:
+        """The text in a column that is the same in all rows. Empty if the table lacks it."""
+        return next((str(row[column]) for row in self.rows if row.get(column)), "")
+
     def figures(self, column: str) -> Floats:
         """The column's value for each valid run, or NaN where the run has none."""
         return np.array([row.get(column) for row in self.valid], np.float64)
@@ -115,7 +138,9 @@ def _escaped(text: str) -> str:
 
 def _parse_row(columns: list[str], cells: list[str], location: str) -> Row:
     if len(cells) != len(columns):
-        raise InputError(f"{location}: this row has {len(cells)} cells, and the first line has {len(columns)}.")
+        raise InputError(
+            f"{location}: this row has {counted(len(cells), 'cell')}, and the first line has {len(columns)}."
+        )
     row: Row = {}
     for column, cell in zip(columns, cells, strict=True):
         text = cell.removeprefix("'")

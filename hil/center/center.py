@@ -12,12 +12,14 @@ import asyncio
 import contextlib
 import dataclasses
 import itertools
+import secrets
 from pathlib import Path
 
 from hil.analysis.result import Result
 from hil.center.locks.broker import BrokerLocks
 from hil.center.locks.machine import locked
 from hil.center.locks.ros_domains import on_private_domains, refuse_robots_beside_stacks
+from hil.center.outcome_notice import OutcomeNotice
 from hil.center.request_server import RequestServer
 from hil.center.run_plan import RunPlan
 from hil.center.segment import Segment
@@ -53,6 +55,8 @@ class Center:
         self._stated_bench = plan.bench
         self._needs_locks = not plan.is_private
         self._run = run
+        self._id = secrets.token_hex(6)
+        self._outcome = OutcomeNotice(run, self._id)
         self._recording = recording
         self._requests = RequestServer(run, self._answer)
         self._segment = self._new_segment(self._plan)
@@ -84,10 +88,14 @@ class Center:
                 program_broker = stack.enter_context(Mosquitto()).broker
             locks = stack.enter_context(BrokerLocks(plan.bench, self.brokers)) if self._needs_locks else None
             await stack.enter_async_context(self._requests.serving())
+            stack.callback(self._outcome.close)
             while True:
                 result = await self._segment.run(self.brokers, program_broker, locks)
                 if self._rewind is None or self._is_interrupted or not await self._prepare_next_segment(self._rewind):
-                    return result
+                    break
+            watched = self.brokers.values() if self._requests.has_displays_on_brokers else ()
+            await self._outcome.announce(result, plan.scenario, watched)
+            return result
 
     async def wait_until_ready(self) -> None:
         await self._segment.wait_until_ready()
@@ -119,9 +127,11 @@ class Center:
         return Segment(plan, self._run, self._recording, self.events, self._requests.on_broker_request)
 
     async def _answer(self, request: Request) -> Reply:
+        if request.command == "outcome":
+            return Reply(id=request.id, outcome=await self._outcome.wait())
         if request.command in QUESTIONS:
             display_data = None if request.command == "status" else self._segment.display_data(request)
-            return Reply(id=request.id, status=self.status(), display_data=display_data)
+            return Reply(id=request.id, status=self.status(), display_data=display_data, center=self._id)
         if request.command == "arm" and (reason := self._plan.why_not_to_arm(request.agent)):
             return Reply(id=request.id, error=reason)
         if request.command == "rewind":

@@ -21,6 +21,7 @@ _SAFE_TO_REPEAT = (*QUESTIONS, "steer")  # These come so often that they would p
 
 class RequestServer:
     def __init__(self, run: str, answer: Callable[[Request], Coroutine[None, None, Reply]]) -> None:
+        self.has_displays_on_brokers = False
         self._run = run
         self._answer = answer
         self._answers: OrderedDict[str, asyncio.Task[Reply]] = OrderedDict()
@@ -49,6 +50,10 @@ class RequestServer:
         request = Request.decode(payload)
         if topic == topics.WATCHER_REQUEST and not request.is_open_to_watchers:
             raise BadPacket("a command that a watcher may not give")
+        if request.command == "outcome":
+            raise BadPacket("a request that only the local socket takes")
+        if request.command == "scenario":
+            self.has_displays_on_brokers = True
         needs_proof = request.command in OWNER_ACTIONS and request.id not in self._answers
         if needs_proof and not self._challenge.accept(request.proof, request.agent):
             remedy = "Arm it on its own machine, or give the run and this command the same HIL_ARM_KEY."

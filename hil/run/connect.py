@@ -7,6 +7,9 @@ import secrets
 import socket
 import threading
 import weakref
+from abc import abstractmethod
+from collections.abc import Callable
+from pathlib import Path
 
 from hil.core.errors import HilError, InputError
 from hil.run.controls import Controls, RunEnded
@@ -18,7 +21,7 @@ from hil.wire.discovery import as_broker, find_run
 from hil.wire.host_protocol import CenterHeartbeat
 from hil.wire.local_socket import find_arm_key, live_runs, socket_path
 from hil.wire.mqtt import MqttBus
-from hil.wire.operator_protocol import Reply, Request
+from hil.wire.operator_protocol import Outcome, Reply, Request
 
 # All in seconds.
 _TIMEOUT = 10.0
@@ -27,7 +30,13 @@ _DISPLAY_TIMEOUT = 1.5
 _REPEAT_INTERVAL = 0.5
 
 
-def connect(run_id: str | None = None, broker: str | None = None) -> Controls:
+class RemoteControls(Controls):
+    @abstractmethod
+    def expect_outcome(self) -> Callable[[], Outcome | None]:
+        """A function that never waits, and gives the run's outcome once that has come. It works after the run's end."""
+
+
+def connect(run_id: str | None = None, broker: str | None = None) -> RemoteControls:
     """The controls of the live run with this id, or of the only one, on this machine or else on `broker`."""
     if broker is not None:
         address = as_broker(broker)
@@ -41,10 +50,13 @@ def connect(run_id: str | None = None, broker: str | None = None) -> Controls:
     return LocalControls(live[0])
 
 
-class LocalControls(Controls):
+class LocalControls(RemoteControls):
     def __init__(self, run: str) -> None:
         self._run = run
         self._path = socket_path(run)
+
+    def expect_outcome(self) -> Callable[[], Outcome | None]:
+        return _PendingOutcome(self._path).read
 
     def _exchange(self, request: Request) -> Reply:
         try:
@@ -60,7 +72,30 @@ class LocalControls(Controls):
             raise HilError(f"the run '{self._run}' does not answer. It may have ended.") from None
 
 
-class BrokerControls(Controls):
+class _PendingOutcome:
+    """A request that stays open until the run is over. The socket keeps the reply until it is read."""
+
+    def __init__(self, path: Path) -> None:
+        self._received = b""
+        self._connection = socket.socket(socket.AF_UNIX)
+        weakref.finalize(self, self._connection.close)
+        self._connection.settimeout(_DISPLAY_TIMEOUT)
+        with contextlib.suppress(OSError):  # The run has just ended, and no outcome will come.
+            self._connection.connect(str(path))
+            self._connection.sendall(Request(id=secrets.token_hex(8), command="outcome").encode() + b"\n")
+        self._connection.setblocking(False)
+
+    def read(self) -> Outcome | None:
+        with contextlib.suppress(OSError):  # Nothing more has come.
+            while piece := self._connection.recv(LARGEST_PACKET):
+                self._received += piece
+        try:
+            return Reply.decode(self._received).outcome
+        except BadPacket:
+            return None
+
+
+class BrokerControls(RemoteControls):
     """Keeps one connection to the broker, on a thread of its own, for as long as the object is in use."""
 
     def __init__(self, broker: Broker, run: str) -> None:
@@ -72,6 +107,9 @@ class BrokerControls(Controls):
         threading.Thread(target=_run_until_done, args=(self._loop, task), name=f"controls {run}", daemon=True).start()
         opened.result()
         weakref.finalize(self, lambda: task.get_loop().call_soon_threadsafe(task.cancel))
+
+    def expect_outcome(self) -> Callable[[], Outcome | None]:
+        return lambda: self._client.outcome
 
     def _exchange(self, request: Request) -> Reply:
         reply = self._ask(request)
@@ -88,6 +126,8 @@ class _RequestClient:
     """Sends a request over the broker, and repeats it until the reply comes."""
 
     def __init__(self, broker: Broker, run: str) -> None:
+        self.outcome: Outcome | None = None
+        """Of the latest run with this id that has ended."""
         self._url = broker.url
         self._run = run
         self._bus = MqttBus(broker, topics.prefix(run), is_watcher=True)
@@ -104,7 +144,7 @@ class _RequestClient:
             opened.set_exception(error)
             return
         try:
-            await self._bus.subscribe([f"{topics.REPLIES}/{self._id}/+", topics.CENTER_HEARTBEAT])
+            await self._bus.subscribe([f"{topics.REPLIES}/{self._id}/+", topics.CENTER_HEARTBEAT, topics.OUTCOME])
             opened.set_result(None)
             await asyncio.Event().wait()
         finally:
@@ -153,6 +193,9 @@ class _RequestClient:
             with contextlib.suppress(BadPacket):
                 heartbeat = CenterHeartbeat.decode(payload)
                 self._has_ended = heartbeat.phase == "ended" and not heartbeat.is_rewinding
+        elif topic == topics.OUTCOME:
+            with contextlib.suppress(BadPacket):
+                self.outcome = Outcome.decode(payload)
         elif (pieces := self._waiting.get(topic.rpartition("/")[2])) is not None:
             pieces.put_nowait(payload)
 

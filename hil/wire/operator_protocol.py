@@ -11,7 +11,7 @@ from hil.wire.host_protocol import Clock, DeviceStatus, Timing
 Speed = Annotated[float, Field(ge=0.001, le=10_000)] | Literal["auto"]
 Level = Literal["info", "warning", "error"]
 
-QUESTIONS = ("status", "look", "scenario")  # the commands that change nothing
+QUESTIONS = ("status", "look", "scenario", "outcome")  # the commands that change nothing
 MOST_NAMED = 200  # agents in one request for display data
 RECENT = 60  # how many events of each kind, and reports of each host, a display gets
 
@@ -23,7 +23,7 @@ class Request(ControlMessage):
     """If given, a level of the reply's topic, so that one subscription brings all of an asker's replies."""
     command: Literal[
         "status", "pause", "resume", "step", "advance", "rewind", "stop", "speed", "period", "arm", "disarm",
-        "place", "go_to", "send", "inject", "steer", "look", "scenario",
+        "place", "go_to", "send", "inject", "steer", "look", "scenario", "outcome",
     ]  # fmt: skip
     agent: str | None = None
     speed: Speed | None = None
@@ -127,6 +127,20 @@ class DisplayData(ControlMessage):
     """As JSON. It is sent only in reply to the command `scenario`."""
 
 
+class Outcome(ControlMessage):
+    """How a run came out. The command `outcome` is answered with it, once the run is over."""
+
+    center: str
+    """As in `Reply`."""
+    verdict: str
+    reasons: tuple[str, ...]
+    """Why the run is invalid, or else the sentence of each failed check."""
+
+
+def verdict_line(verdict: str) -> str:
+    return f"Verdict: {verdict.upper()}."
+
+
 class Reply(ControlMessage):
     largest: ClassVar[int] = 200_000_000  # Over a broker it is sent in pieces.
 
@@ -136,5 +150,8 @@ class Reply(ControlMessage):
     """The simulation time at which the command takes effect."""
     status: Status | None = None
     display_data: DisplayData | None = None
+    center: str | None = None
+    """With the answer to a question. It tells apart runs that had one id, one after the other."""
+    outcome: Outcome | None = None
     challenge: str | None = None
     """With a refusal to arm: what the owner's key must sign."""

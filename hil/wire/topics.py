@@ -20,6 +20,7 @@ HOST_HEARTBEATS = "control/marker"
 REQUEST = "control/request"
 WATCHER_REQUEST = "control/watch/request"
 REPLIES = "control/reply"
+OUTCOME = f"{REPLIES}/outcome"  # among the replies, which every account that may watch can read
 OUTSIDE, ALIVE = "outside", "alive"  # outside/SUBJECT/ID, and the subject that only says "I am here"
 ALL_SERVICES = f"{SERVICE}/+"  # in place of a stream, for those of all subjects
 CENTER = "center"  # the name by which hosts address it

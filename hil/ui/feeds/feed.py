@@ -8,7 +8,7 @@ from hil.core.messages import Frame, Message
 from hil.core.scenario import Scenario
 from hil.core.scene import Scene
 from hil.record.reader import LoggedDecision, as_decision
-from hil.wire.operator_protocol import Event, PoseFigures, Status, Trend
+from hil.wire.operator_protocol import Event, Outcome, PoseFigures, Status, Trend
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Snapshot:
     """
     decisions: list[LoggedDecision]
     """The latest decision at each stage of the agents in `focus`, oldest first."""
+    is_fake: bool = False
+    """Whether fakes stand in for the devices."""
+    outcome: Outcome | None = None
+    """Of a live run. It comes a moment after the run has ended, and never if the run is killed."""
     lost: str | None = None
     """If set, the reason why the feed has no new data. The other fields then keep their last values."""
 

@@ -58,6 +58,6 @@ def test_a_model_in_several_files_is_packed_and_turned_upright(scenario, tmp_pat
     for name, content in trimesh.creation.box(bounds=[[0, 0, 0], [1, 2, 3]]).scene().export(file_type="gltf").items():
         (tmp_path / name).write_bytes(content)
     models = load_models(["rover=model.gltf", "ground=model.gltf"], scenario)
-    packed = (models.agents["rover"], models.buildings["ground"])
+    packed = (*models.agents["rover"], models.buildings["ground"])
     agent, building = (trimesh.load_scene(trimesh.util.wrap_as_stream(each), "glb").bounds.tolist() for each in packed)
     assert (agent, building) == ([[0, 0, 0], [3, 1, 2]], [[0, -3, 0], [1, 0, 2]])

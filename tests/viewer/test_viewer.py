@@ -1,57 +1,15 @@
-"""`hil view` in a real browser. WebGL is in software here, so the window is small and the tests are few."""
+"""`hil view` in a real browser: a recording and a live run, from the beginning to the end."""
 
-import contextlib
-import io
 import re
-import signal
 
-import numpy as np
-import psutil
 import pytest
 import trimesh
-from PIL import Image
 from playwright.sync_api import expect
 
 import hil
-from tests.support import HIL, background, room, wait_for
-
-MARKUP = "<img src=x onerror=alert(1)> *a*"
-PATIENCE = 60_000  # milliseconds
-
-
-@contextlib.contextmanager
-def viewing(page, *arguments):
-    """The page may fetch nothing but the viewer's own, and the viewer must end quietly at Ctrl-C."""
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.set_viewport_size({"width": 720, "height": 560})
-    page.set_default_timeout(PATIENCE)
-    expect.set_options(timeout=PATIENCE)
-    with background(*HIL, "view", "--listen", "127.0.0.1:0", *arguments) as viewer:
-        url = re.search(r"http://\S+", viewer.stdout.readline() or viewer.stderr.read())[0]
-        listening = [each for each in psutil.Process(viewer.pid).net_connections() if each.status == "LISTEN"]
-        assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
-        page.goto(f"{url}?fixedDpr=0.5")
-        page.get_by_role("alert").filter(has_text="Software WebGL").get_by_role("button").dispatch_event("click")
-        yield
-        page.goto("about:blank")
-        viewer.send_signal(signal.SIGINT)
-        assert (*viewer.communicate(), viewer.returncode) == ("", "", 0)
-    assert [each for each in requests if not each.startswith((url, "data:", "blob:"))] == []
-
-
-def choose(page, label, option):
-    page.get_by_label(label, exact=True).first.click()
-    page.get_by_role("option", name=option, exact=True).click()
-
-
-def where(page, colour):
-    """The centre (x, y) of the pixels beside the panel that are of about this hue; None if there are hardly any."""
-    picture = Image.open(io.BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 380, "height": 560})))
-    hue, saturation, _ = np.moveaxis(np.asarray(picture.convert("HSV"), int), -1, 0)
-    wanted = Image.new("RGB", (1, 1), colour).convert("HSV").getpixel((0, 0))[0]
-    rows, columns = np.nonzero((abs(hue - wanted) < 10) & (saturation > 90))
-    return (columns.mean(), rows.mean()) if len(columns) > 20 else None
+from tests import support
+from tests.support import room, wait_for
+from tests.viewer.pages import MARKUP, choose, shows, viewing, where
 
 
 def test_a_recording_is_drawn_with_a_model_and_answers_to_the_slider_play_and_a_click(page, write):
@@ -90,7 +48,6 @@ def test_a_person_walks_answers_turns_and_is_told_of_suspension_and_loss(page, w
         expect(page.get_by_text("2 simulated, 0 real (ringed), 0 stale (hollow)")).to_be_visible()
         choose(page, "Camera", "first person")
         expect(page.get_by_text("Walk with W A S D")).to_be_visible()
-        wait_for(lambda: page.evaluate("document.activeElement === document.body"))
         run.resume()
         page.keyboard.down("ArrowUp")
         expect(page.get_by_text("Pedestrian at 5.8, 5.0, 0.0; 0.0 m/s")).to_be_visible()
@@ -115,3 +72,14 @@ def test_a_person_walks_answers_turns_and_is_told_of_suspension_and_loss(page, w
         expect(page.get_by_text("0 simulated, 0 real (ringed), 2 stale (hollow)")).to_be_visible()
         wait_for(lambda: where(page, "#5698dc") is None, 60)
     assert next(filter(None, hil.Recording("r").trajectory("me").heading)) > 0  # to the left
+
+
+def test_the_slider_of_a_clip_begins_at_its_start(page, write):
+    hil.Run(write("s.yaml", room({"id": "rover", "kind": "robot", "at": [1, 1]}, duration="13s")), record="r").wait()
+    assert support.hil("clip", "r", "--from", "10s", "--output", "clip.mcap").returncode == 0
+    with viewing(page, "clip.mcap"):
+        expect(page.get_by_role("slider")).to_have_attribute("aria-valuemin", "10")
+        shows(page, "Recording, paused at 10.0 of 13 s")
+        page.get_by_role("slider").press("Tab")
+        page.keyboard.type("12.5")
+        shows(page, "Recording, paused at 12.5 of 13 s")

@@ -1,6 +1,6 @@
 """The moving agents. All that look alike are one instanced mesh, so a crowd costs the browser one draw call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class _Look(NamedTuple):
 
 class Bodies:
     def __init__(
-        self, api: SceneApi, scenario: Scenario, models: dict[str, bytes], on_pick: Callable[[str], None]
+        self, api: SceneApi, scenario: Scenario, models: dict[str, list[bytes]], on_pick: Callable[[str], None]
     ) -> None:
         self._api = api
         self._scenario = scenario
@@ -50,7 +50,7 @@ class Bodies:
             np.column_stack([scenario.radii, scenario.radii, scenario.heights]).clip(_POINT).astype(np.float32)
         )
         self._scales = np.where(scenario.has_footprint[:, None], np.float32(1), self._sizes)
-        self._is_real = np.array([entry.real for entry in entries])[by_agent]
+        is_real = np.array([entry.real for entry in entries])[by_agent]
         self._model_names = np.array([_model_name(entry, models) for entry in entries])[by_agent]
         self._named = [e.names[0] for e in entries if e.moves and len(e.names) == 1][:_MOST_LABELS]
         self._labels: dict[str, LabelHandle] = {}
@@ -62,25 +62,24 @@ class Bodies:
             self._add_look("people", shapes.person(), is_person),
             self._add_look("machines", shapes.machine(), is_disc & ~is_person),
         ]
-        self._rings = [(self._add("rings", shapes.ring(), _REAL), is_disc & self._is_real)]
+        self._rings = [(self._add("rings", shapes.ring(), _REAL), is_disc & is_real)]
         for entry in entries:
             if entry.footprint:
                 self._add_footprint(entry)
-        self._models = {
-            name: api.add_batched_glb(f"{ROOT}/model-{n}", model, np.empty((0, 4)), np.empty((0, 3)), lod="off", **FLAT)
-            for n, (name, model) in enumerate(models.items())
-        }
+        pieces = [(name, piece) for name, model in models.items() for piece in model]
+        self._models = [(name, self._add_piece(number, piece)) for number, (name, piece) in enumerate(pieces)]
         meshes = [mesh for look in self._looks for mesh in (look.solid, look.hollow)]
-        for handle in (*meshes, *self._models.values()):
+        for handle in (*meshes, *(piece for _, piece in self._models)):
             handle.on_click(lambda event: self._pick(event.target.name, event.instance_index))
 
-    def show(self, scene: Scene, view: View) -> None:
+    def show(self, scene: Scene, view: View, marked: Set[str] = frozenset()) -> None:
+        """The `marked` agents have their names drawn elsewhere."""
         is_shown = view.includes(self._scenario.world, scene.motion[:, Z])
         if view.is_first_person:
             is_shown &= scene.agents != self._scenario.numbers.get(view.agent or "")
         is_stale = scene.sources == Source.STALE
         model_names = self._model_names[scene.agents]
-        for name, model in self._models.items():
+        for name, model in self._models:
             self._place(model, scene, is_shown & ~is_stale & (model_names == name))
         for members, solid, hollow, arrow in self._looks:
             is_alike = is_shown & members[scene.agents]
@@ -94,7 +93,12 @@ class Bodies:
         for rings, members in self._rings:
             agents = self._place(rings, scene, is_shown & members[scene.agents])
             rings.batched_scales = self._scales[agents][:, 0]
-        self._show_labels(scene, view, scene.agents[is_shown])
+        self._show_labels(scene, view, scene.agents[is_shown], marked)
+
+    def _add_piece(self, number: int, piece: bytes) -> BatchedGlbHandle:
+        return self._api.add_batched_glb(
+            f"{ROOT}/model-{number}", piece, np.empty((0, 4)), np.empty((0, 3)), lod="off", **FLAT
+        )
 
     def _add_footprint(self, entry: Entry) -> None:
         members = self._scenario.entry_numbers == entry.number
@@ -125,10 +129,10 @@ class Bodies:
         if instance is not None and instance < len(agents := self._drawn[node]):
             self._on_pick(self._scenario.names[agents[instance]])
 
-    def _show_labels(self, scene: Scene, view: View, shown: Ints) -> None:
+    def _show_labels(self, scene: Scene, view: View, shown: Ints, marked: Set[str]) -> None:
         numbers = self._scenario.numbers
         wanted = {*self._named, *filter(None, [view.agent])} if view.shows_names else set()
-        wanted = {name for name in wanted if numbers[name] in shown}
+        wanted = {name for name in wanted if numbers[name] in shown and name not in marked}
         for name in self._labels.keys() - wanted:
             self._labels.pop(name).remove()
         for name in wanted:
@@ -137,12 +141,10 @@ class Bodies:
             if name not in self._labels:
                 self._labels[name] = self._api.add_label(f"{ROOT}/name-{number}", name, anchor="bottom-center")
             label = self._labels[name]
-            applies = {"real": self._is_real[number], "stale": agent.source == "stale"}
-            marks = [mark for mark in applies if applies[mark]]
-            label.text = f"{name} ({', '.join(marks)})" if marks else name
+            label.text = view.label_of(name, scene)
             label.position = agent.position + np.array([0, 0, self._sizes[number, 2] + 0.1])
             label.depth_test = view.is_first_person
 
 
-def _model_name(entry: Entry, models: dict[str, bytes]) -> str:
+def _model_name(entry: Entry, models: dict[str, list[bytes]]) -> str:
     return next((name for name in (entry.id, entry.kind) if name in models), "")

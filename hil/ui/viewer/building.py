@@ -3,7 +3,8 @@
 import numpy as np
 from viser import SceneApi
 
-from hil.core.geometry.segments import BOTTOM
+from hil.core.arrays import Floats
+from hil.core.geometry.segments import BOTTOM, TOP
 from hil.core.geometry.terrain import Terrain
 from hil.core.scenario import WALL_HEIGHT, World
 from hil.core.scene import Scene
@@ -39,7 +40,7 @@ class Building:
             if models.keys() & {floor.name, WORLD}:
                 continue
             self._add_ground(api, node.name, floor.z)
-            walls = world.walls[world.floor_at(world.walls[:, BOTTOM]) == number]
+            walls = _walls_on(world, number)
             if len(walls):
                 style = {"color": _WALL, "side": "double", "flat_shading": True, **FLAT}
                 self._walls.append(api.add_mesh_simple(f"{node.name}/walls", *shapes.wall_faces(walls), **style))
@@ -101,3 +102,11 @@ class Building:
         )
         lines = shapes.grid(self._world.bounds, z)
         api.add_line_segments(f"{parent}/grid", lines, _GRID, thickness=1.0, thickness_units="screen")
+
+
+def _walls_on(world: World, floor: int) -> Floats:
+    """[w, 6]. A wall that passes through several floors, as a lift's shaft does, is cut into one piece for each."""
+    levels = [-np.inf, *(each.z for each in world.floors[1:]), np.inf]
+    walls = world.walls.copy()
+    walls[:, [BOTTOM, TOP]] = walls[:, [BOTTOM, TOP]].clip(levels[floor], levels[floor + 1])
+    return walls[walls[:, BOTTOM] < walls[:, TOP]]

@@ -6,14 +6,16 @@ mouse can still orbit the agent, or look around from its eyes.
 
 import math
 from asyncio import AbstractEventLoop
+from typing import NamedTuple
 
 import numpy as np
 from viser import ClientHandle
 
-from hil.core.scenario import WALL_HEIGHT, Scenario
-from hil.core.scene import AgentState
+from hil.core.arrays import Floats
+from hil.core.scenario import WALL_HEIGHT, World
 from hil.models.participant.protocol import EYE_LEVEL
 from hil.ui.viewer.shapes import about_z
+from hil.ui.viewer.spots import Spot
 from hil.ui.viewer.view import ROOT
 
 OVERVIEW, FOLLOW, FIRST_PERSON = MODES = ("overview", "follow", "first person")
@@ -22,45 +24,78 @@ _FIELD_OF_VIEW = 0.8  # radians, from bottom to top
 _FIRST_PERSON_FIELD_OF_VIEW = 1.2
 _FOLLOW_DISTANCE = 10.0  # metres
 _FOLLOW_RADII = 3.0  # A long body is followed from so many times its radius, so that all of it is in view.
+_SURROUNDINGS = 3.0  # metres
+_NEAR_RATIO = 200  # of the distance to the target, to that of the nearest thing that is drawn
 _FROM_THE_SOUTH = np.array([-0.15, -0.66, 0.74])
 
 
+class _Frame(NamedTuple):
+    """What the overview shows."""
+
+    centre: Floats
+    size: float
+    floor: int | None
+
+
 class Camera:
-    def __init__(self, client: ClientHandle, loop: AbstractEventLoop, scenario: Scenario) -> None:
+    def __init__(self, client: ClientHandle, loop: AbstractEventLoop, world: World) -> None:
         self._camera = client.camera
         self._loop = loop
-        self._scenario = scenario
+        self._world = world
         self._root = client.scene.add_frame(ROOT, show_axes=False)
         self._mode: str | None = None
-        self._follow_distance = _FOLLOW_DISTANCE
-        (left, bottom), (right, top) = scenario.world.bounds
-        low, high = scenario.world.floors[0].z, scenario.world.floors[-1].z + WALL_HEIGHT
-        self._centre = np.array([left + right, bottom + top, low + high - WALL_HEIGHT]) / 2
-        self._size = math.hypot(right - left, top - bottom, high - low)
-        self._camera.far = max(10 * self._size, 1000)
+        self._part: _Frame | None = None
+        """If set, the overview shows this instead of the whole."""
+        self.size = self._whole(None).size
+        """Of what is in view until the user zooms, in metres."""
+        self._camera.far = max(10 * self.size, 1000)
 
-    def show(self, mode: str, agent: AgentState | None) -> None:
+    def show(self, mode: str, spot: Spot | None, floor: int | None) -> None:
         """If the agent is absent, the camera stays where it is, or shows the overview on the first call."""
-        follow_distance = _FOLLOW_DISTANCE
-        if mode == OVERVIEW or (agent is None and self._mode is None):
+        if self._part is not None and self._part.floor != floor:
+            self._part = None
+        if mode == OVERVIEW or (spot is None and self._mode is None):
             mode = OVERVIEW
-            centre = self._centre
+            centre, size, _ = self._part or self._whole(floor)
             heading = 0.0
-        elif agent is None:
+        elif spot is None:
             return
         else:
-            entry = self._scenario.entry_of(self._scenario.numbers[agent.name])
-            centre = agent.position + np.array([0, 0, entry.height * EYE_LEVEL])
-            if mode == FOLLOW:
-                follow_distance = max(follow_distance, _FOLLOW_RADII * entry.radius)
-            heading = agent.heading if mode == FIRST_PERSON else 0.0
+            centre = spot.position + np.array([0, 0, spot.height * EYE_LEVEL])
+            size = max(_FOLLOW_DISTANCE, _FOLLOW_RADII * spot.radius) if mode == FOLLOW else _FOLLOW_DISTANCE
+            heading = spot.heading if mode == FIRST_PERSON else 0.0
         cos, sin = math.cos(heading), math.sin(heading)
         self._root.wxyz = about_z(-heading)
         self._root.position = -centre @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
-        if mode != self._mode or follow_distance != self._follow_distance:
+        if mode != self._mode or size != self.size:
             self._mode = mode
-            self._follow_distance = follow_distance
+            self.size = size
             self.reset()
+
+    def frame(self, points: Floats | None, floor: int | None = None) -> None:
+        """Let the overview of this floor show the points [k, 3] and their surroundings. With None, it shows all."""
+        if points is None:
+            self._part = None
+        else:
+            low, high = points.min(axis=0), points.max(axis=0) + np.array([0, 0, WALL_HEIGHT])
+            self._part = _Frame((low + high) / 2, math.dist(low, high) + _SURROUNDINGS, floor)
+        self.reset()
+
+    def zoom(self, factor: float) -> None:
+        """It must be called on viser's loop, for the reason given in `reset`."""
+        if self._mode != FIRST_PERSON:
+            camera = self._camera
+            target = camera.look_at.copy()
+            camera.position = target + (camera.position - target) / factor
+            camera.look_at = target
+            camera.near = math.dist(camera.position, target) / _NEAR_RATIO
+
+    def _whole(self, floor: int | None) -> _Frame:
+        (left, bottom), (right, top) = self._world.bounds
+        floors = self._world.floors if floor is None else [self._world.floors[floor]]
+        low, high = floors[0].z, floors[-1].z
+        centre = np.array([left + right, bottom + top, low + high]) / 2
+        return _Frame(centre, math.hypot(right - left, top - bottom, high + WALL_HEIGHT - low), floor)
 
     def reset(self) -> None:
         """Undo what the mouse has done."""
@@ -76,9 +111,9 @@ class Camera:
             camera.fov = _FIRST_PERSON_FIELD_OF_VIEW
             camera.near = 0.05
         else:
-            overview_distance = 0.55 * self._size / math.tan(_FIELD_OF_VIEW / 2) / min(camera.aspect, 1.0)
-            distance = overview_distance if self._mode == OVERVIEW else self._follow_distance
+            overview_distance = 0.55 * self.size / math.tan(_FIELD_OF_VIEW / 2) / min(camera.aspect, 1.0)
+            distance = overview_distance if self._mode == OVERVIEW else self.size
             camera.position = _FROM_THE_SOUTH * distance
             camera.fov = _FIELD_OF_VIEW
-            camera.near = distance / 200
+            camera.near = distance / _NEAR_RATIO
         camera.look_at = (0, 0, 0)

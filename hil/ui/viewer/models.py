@@ -1,14 +1,16 @@
 """The user's glTF models, checked, turned into the world's axes, and packed so that the browser fetches nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import trimesh
 
 from hil.core.errors import InputError, suggest
 from hil.core.scenario import Scenario
+from hil.ui.viewer.packing import as_glb, as_pieces
 
 WORLD = "world"
 
@@ -17,6 +19,8 @@ _AGENT_AXES = np.array([[0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]],
 _BUILDING_AXES = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], float)
 _COMPRESSIONS = (b"KHR_draco_mesh_compression", b"_meshopt_compression")
 
+_Packed = TypeVar("_Packed")
+
 
 @dataclass(frozen=True)
 class Models:
@@ -24,8 +28,8 @@ class Models:
 
     buildings: dict[str, bytes]
     """By floor, or for `WORLD`."""
-    agents: dict[str, bytes]
-    """By entry or kind."""
+    agents: dict[str, list[bytes]]
+    """By entry or kind: the pieces that are drawn together."""
 
 
 def load_models(assignments: Iterable[str], scenario: Scenario) -> Models:
@@ -38,16 +42,16 @@ def load_models(assignments: Iterable[str], scenario: Scenario) -> Models:
         if not file:
             raise InputError(f"--model takes NAME=FILE, as in robot=rover.glb; not {assignment!r}.")
         if name in agents:
-            models.agents[name] = _read(Path(file).expanduser(), _AGENT_AXES)
+            models.agents[name] = _read(Path(file).expanduser(), _AGENT_AXES, as_pieces)
         elif name in buildings:
-            models.buildings[name] = _read(Path(file).expanduser(), _BUILDING_AXES)
+            models.buildings[name] = _read(Path(file).expanduser(), _BUILDING_AXES, as_glb)
         else:
             hint = suggest(name, dict.fromkeys([*buildings, *agents]))
             raise InputError(f"--model: '{name}' is no floor, and no entry or kind that moves. {hint}")
     return models
 
 
-def _read(path: Path, axes: np.ndarray) -> bytes:
+def _read(path: Path, axes: np.ndarray, pack: Callable[[trimesh.Scene], _Packed]) -> _Packed:
     if path.suffix.lower() not in (".glb", ".gltf"):
         raise InputError(f"{path} is not a .glb or .gltf file.")
     try:
@@ -58,6 +62,7 @@ def _read(path: Path, axes: np.ndarray) -> bytes:
         raise InputError(f"{path} has compressed meshes. Export it without Draco or meshopt.")
     try:
         scene = trimesh.load_scene(path)
-        return bytes(scene.apply_transform(axes).export(file_type="glb"))  # type: ignore[no-untyped-call]
+        scene.apply_transform(axes)  # type: ignore[no-untyped-call]
+        return pack(scene)
     except Exception as error:  # The loader raises whatever its parsing runs into.
         raise InputError(f"{path} is not a usable glTF model: {error}") from None

@@ -4,10 +4,12 @@ import socket
 import time
 
 import rich
+from viser import ClientHandle
 
-from hil.core.errors import InputError
+from hil.core.errors import HilError, InputError
 from hil.ui.feeds import LiveFeed, RecordedFeed
 from hil.ui.viewer.access import PrivateServer
+from hil.ui.viewer.choices import Chosen
 from hil.ui.viewer.models import Models
 from hil.ui.viewer.sensors import carriers
 from hil.ui.viewer.tab import Tab
@@ -24,6 +26,8 @@ class Viewer:
         self._carriers = carriers(feed.scenario)
         self._is_stopping = False
         self._tabs: dict[int, Tab] = {}
+        self._left_behind: Chosen | None = None
+        """By the tab that closed last."""
         host, port = _free_address(listen)
         rich.reconfigure(quiet=True)  # viser prints a banner, however quiet it is told to be.
         self._server = PrivateServer(host, port, feed.scenario.name)
@@ -51,14 +55,41 @@ class Viewer:
         self._is_stopping = True
 
     def _draw(self) -> None:
-        self._tabs = {
-            number: self._tabs.get(number) or Tab(client, self._server.get_event_loop(), self._feed, self._models)
-            for number, client in self._server.get_clients().items()
-        }
-        selected = [tab.selected for tab in self._tabs.values() if tab.selected]
-        snapshot = self._feed.snapshot(focus=[*selected, *self._carriers])
+        if isinstance(self._feed, LiveFeed) and self._feed.is_replaced:
+            self._go_to_the_new_run(self._feed)
+        self._update_tabs()
+        selected = [name for tab in self._tabs.values() if (name := tab.prepare())]
+        snapshot = self._feed.snapshot(focus=list(dict.fromkeys([*selected, *self._carriers])))
         for tab in self._tabs.values():
             tab.show(snapshot)
+
+    def _update_tabs(self) -> None:
+        """To viser, a reload is one tab that closes and another that opens. So that one goes on where the first was."""
+        clients = self._server.get_clients()
+        for number in self._tabs.keys() - clients.keys():
+            self._left_behind = self._tabs.pop(number).choices.chosen
+        for number in clients.keys() - self._tabs.keys():
+            self._open_tab(clients[number], self._left_behind)
+            self._left_behind = None
+
+    def _open_tab(self, client: ClientHandle, chosen: Chosen | None) -> None:
+        tab = self._tabs[client.client_id] = Tab(client, self._server.get_event_loop(), self._feed, self._models)
+        if chosen is not None:
+            tab.choices.restore(chosen)
+
+    def _go_to_the_new_run(self, old: LiveFeed) -> None:
+        try:
+            self._feed = LiveFeed(old.controls)
+        except HilError:
+            return  # It is tried again for the next picture.
+        self._carriers = carriers(self._feed.scenario)
+        self._server.gui.set_panel_label(self._feed.scenario.name)
+        for number, client in self._server.get_clients().items():
+            if number in self._tabs:
+                chosen = self._tabs[number].choices.chosen
+                client.gui.reset()
+                client.scene.reset()
+                self._open_tab(client, chosen)
 
 
 def _free_address(listen: str) -> tuple[str, int]:

@@ -1,17 +1,18 @@
 """The part of the panel in which a person controls the participant: its app text, its prompts and its keys."""
 
-import contextlib
-import html
+import functools
 import time
-from importlib.resources import files
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
-from viser import CommandHandle, GuiApi, GuiButtonHandle
+from viser import GuiApi
 
 from hil.core.errors import HilError
 from hil.models.participant.view import ParticipantView
 from hil.run.controls import Controls
+from hil.ui.viewer.keyboard import add_key
+from hil.ui.viewer.prompts import Prompts
 from hil.ui.viewer.text import alert, lines
 
 Key = Literal["W", "S", "A", "D", "Q", "E", "X"]
@@ -25,7 +26,7 @@ _MOTIONS: dict[Key, tuple[str, tuple[int, int, int]]] = {  # walk, turn, sideste
     "E": ("Step right", (0, 0, -1)),
     "X": ("Stand still", (0, 0, 0)),
 }
-_HELP = "Walk with W A S D or the arrows. Q and E step aside."
+_HELP = "Walk with W A S D or the arrows. Q and E step aside, and 1 to 9 answer the prompts."
 _HOLD_SECONDS = 0.35  # seconds for which a key counts as held, unless the tab repeats it
 _MOST_SEEN = 5
 
@@ -34,72 +35,54 @@ class Steering:
     """Without controls, as for a recording, the panel is read-only."""
 
     def __init__(self, gui: GuiApi, controls: Controls | None) -> None:
-        self._gui = gui
         self._controls = controls
-        self._name = ""
         self._held: dict[Key, float] = {}
         self._was_moving = False
-        self._buttons: list[GuiButtonHandle] = []
+        self._refusal = ""
         self._folder = gui.add_folder("Participant", visible=False)
         with self._folder:
             self._app = gui.add_html("", order=0)
             self._sight = gui.add_html("", order=2)
-        # The iframe is outside the folder, in which buttons are added and removed.
-        # An iframe that is moved reloads, and forgets which keys are held.
-        script = f"<script>{files(__package__).joinpath('keys.js').read_text()}</script>"
-        iframe = f'<iframe hidden srcdoc="{html.escape(script)}"></iframe>'
-        self._keys = gui.add_html(lines(_HELP) + iframe, visible=False)
-        self._commands = [self._add_command(key) for key in _MOTIONS]
+        self._prompts = Prompts(gui, self._folder, has_keys=controls is not None)
+        # While this is in the page, keys.js takes the walking keys.
+        self._help = gui.add_html(f"<div data-steering>{lines(_HELP)}</div>", visible=False)
+        keys = _MOTIONS if controls is not None else {}
+        self._commands = [add_key(gui, key, _MOTIONS[key][0], functools.partial(self._press, key)) for key in keys]
 
-    def show(self, name: str, participant_view: ParticipantView | None, is_first_person: bool) -> bool:
-        """`participant_view` is None for an agent that is not a participant. Returns whether the person is moving."""
-        self._name = name
-        self._folder.visible = participant_view is not None
-        is_steering = self._controls is not None and participant_view is not None and is_first_person
-        self._keys.visible = is_steering
+    def show(self, name: str, seen: ParticipantView | None, may_walk: bool, is_running: bool) -> bool:
+        """`seen` is None for an agent that is not a participant. Returns whether the person is moving."""
+        self._folder.visible = seen is not None
+        is_steering = self._controls is not None and seen is not None and may_walk
+        self._help.visible = is_steering
         for command in self._commands:
             command.disabled = not is_steering
-        if participant_view is not None:
-            seen = ", ".join(f"{other['id']} {other['distance']:.1f} m" for other in participant_view.sees[:_MOST_SEEN])
-            more = (
-                f" and {len(participant_view.sees) - _MOST_SEEN} more"
-                if len(participant_view.sees) > _MOST_SEEN
-                else ""
-            )
-            suspension = alert(f"Suspended: {participant_view.suspended}.") if participant_view.suspended else ""
-            self._app.content = suspension + lines(participant_view.app)
-            self._sight.content = lines(f"Sees {seen or 'nobody'}{more}." if participant_view.is_in_the_world else "")
-            self._show_prompts(participant_view.prompts)
-        return self._steer()
-
-    def _add_command(self, key: Key) -> CommandHandle:
-        async def press(_: object) -> None:  # A coroutine runs on the event loop, so keys keep their order.
-            self._held = {} if key == "X" else self._held | {key: time.monotonic()}
-
-        command = self._gui.add_command(_MOTIONS[key][0], hotkey=key, disabled=True)
-        command.on_trigger(press)
-        return command
-
-    def _steer(self) -> bool:
-        """An idle tab sends nothing, as the person may be steering from elsewhere."""
+        if seen is not None:
+            suspension = alert(f"Suspended: {seen.suspended}.") if seen.suspended else ""
+            self._app.content = suspension + lines(seen.app)
+            self._sight.content = alert(self._refusal if is_running and not suspension else "") + _describe_sight(seen)
+        answer = self._prompts.show(seen.prompts if seen else [], is_running and self._controls is not None)
+        if self._controls is None or not is_running:
+            return False
         held = [_MOTIONS[key][1] for key, at in self._held.items() if time.monotonic() - at < _HOLD_SECONDS]
-        if self._controls is not None and (held or self._was_moving):
-            with contextlib.suppress(HilError):  # The panel says that the run is paused, suspended or lost.
-                self._controls.steer(self._name, *np.sum([(0, 0, 0), *held], axis=0).tolist())
+        if answer is not None:
+            self._send(functools.partial(self._controls.answer, name, answer))
+        if seen is not None and (held or self._was_moving):  # An idle tab leaves the steering to other sources.
+            self._send(functools.partial(self._controls.steer, name, *np.sum([(0, 0, 0), *held], axis=0).tolist()))
         self._was_moving = bool(held)
         return self._was_moving
 
-    def _show_prompts(self, prompts: list[str]) -> None:
-        if prompts == [button.label for button in self._buttons]:
-            return
-        for button in self._buttons:
-            button.remove()
-        with self._folder:
-            self._buttons = [self._gui.add_button(each, order=1, disabled=self._controls is None) for each in prompts]
-        for button in self._buttons:
-            button.on_click(lambda event: self._answer(event.target.label))
+    def _press(self, key: Key) -> None:
+        self._held = {} if key == "X" else self._held | {key: time.monotonic()}
 
-    def _answer(self, prompt: str) -> None:
-        assert self._controls is not None
-        with contextlib.suppress(HilError):  # The panel says why, and the prompt stays visible.
-            self._controls.answer(self._name, prompt)
+    def _send(self, command: Callable[[], float]) -> None:
+        try:
+            command()
+            self._refusal = ""
+        except HilError as error:
+            self._refusal = f"The last input was refused: {error}"
+
+
+def _describe_sight(seen: ParticipantView) -> str:
+    nearest = ", ".join(f"{other['id']} {other['distance']:.1f} m" for other in seen.sees[:_MOST_SEEN])
+    more = f" and {len(seen.sees) - _MOST_SEEN} more" if len(seen.sees) > _MOST_SEEN else ""
+    return lines(f"Sees {nearest or 'nobody'}{more}." if seen.is_in_the_world else "")

@@ -6,25 +6,31 @@ from asyncio import AbstractEventLoop
 import numpy as np
 from viser import ClientHandle
 
-from hil.core.messages import Source
-from hil.core.scene import AgentState, Scene
+from hil.analysis.account.account import Account
+from hil.core.messages import Source, Z
+from hil.core.scene import Scene
 from hil.models.participant.protocol import participants
-from hil.models.participant.view import participant_view
+from hil.models.participant.view import participant_view, present_body
 from hil.ui.feeds import LiveFeed, RecordedFeed, Snapshot
+from hil.ui.viewer import descriptions
 from hil.ui.viewer.bodies import Bodies
 from hil.ui.viewer.building import Building
-from hil.ui.viewer.camera import FIRST_PERSON, MODES, OVERVIEW, Camera
+from hil.ui.viewer.camera import FIRST_PERSON, OVERVIEW, Camera
+from hil.ui.viewer.choices import Choices
+from hil.ui.viewer.keyboard import add_key, add_script
+from hil.ui.viewer.marks import Marks, extent_of
 from hil.ui.viewer.models import Models
 from hil.ui.viewer.player import Player
 from hil.ui.viewer.sensors import Sensors
+from hil.ui.viewer.spots import spot_of
 from hil.ui.viewer.steering import Steering
-from hil.ui.viewer.text import alert, lines
+from hil.ui.viewer.text import lines
 from hil.ui.viewer.tiles import Tiles
 from hil.ui.viewer.view import View
 
-_ALL_FLOORS = " all"  # No name begins with a space.
-_NOBODY = " none"
-_LISTED = 10  # of each entry; a click on its body selects any other
+_PLAYER_KEYS = "P plays, J and L seek, N goes to the next failure."
+_KEYS = "/ finds an agent, C and F change the camera and the floor. I and O zoom, arrows turn, W A S D pan, R resets."
+_ZOOM = 1.4
 
 
 class Tab:
@@ -33,90 +39,103 @@ class Tab:
     ) -> None:
         gui = client.gui
         self._client = client
-        self._scenario = feed.scenario
-        self._is_live = isinstance(feed, LiveFeed)
+        self._feed = feed
+        self._world = feed.scenario.world
         self._participants = participants(feed.scenario)
-        self._floor_names = [floor.name for floor in feed.scenario.world.floors]
-        listed = [name for entry in feed.scenario.entries if entry.moves for name in entry.names[:_LISTED]]
+        self._failure_to_frame: Account | None = None
 
+        # Text whose length keeps changing comes last, so that it moves nothing that is about to be clicked.
+        add_script(gui)
         self._status = gui.add_html("")
         self._player = Player(gui, feed) if isinstance(feed, RecordedFeed) else None
-        self._mode = gui.add_dropdown("Camera", MODES)
-        self._agent = gui.add_dropdown("Agent", list(dict.fromkeys([*self._participants, *listed])) or [_NOBODY])
+        self.choices = Choices(gui, feed.scenario)
+        self._failure = gui.add_html("")
         self._details = gui.add_html("")
-        self._steering = Steering(gui, feed.controls if isinstance(feed, LiveFeed) else None)
-        self._floor = gui.add_dropdown("Floor", [_ALL_FLOORS, *self._floor_names], visible=len(self._floor_names) > 1)
-        self._shows_sensors = gui.add_checkbox("Sensors", True)
-        self._shows_names = gui.add_checkbox("Names", True)
+        self._steering = Steering(gui, feed.controls if isinstance(feed, LiveFeed) and self._participants else None)
+        with gui.add_folder("Decisions"):
+            self._decisions = gui.add_html("")
+        # It can take the focus, so that the keyboard can scroll to the end of the panel.
+        gui.add_html(f'<div tabindex="0">{lines(_PLAYER_KEYS if self._player else "", _KEYS)}</div>')
 
-        self._camera = Camera(client, loop, feed.scenario)
-        self._building = Building(client.scene, feed.scenario.world, models.buildings)
+        self._camera = Camera(client, loop, self._world)
+        add_key(gui, "I", "Zoom in", lambda: self._camera.zoom(_ZOOM))
+        add_key(gui, "O", "Zoom out", lambda: self._camera.zoom(1 / _ZOOM))
+        add_key(gui, "R", "Reset the camera", lambda: self._camera.frame(None))
+        self._building = Building(client.scene, self._world, models.buildings)
         self._tiles = Tiles(client.scene, feed.scenario)
-        self._bodies = Bodies(client.scene, feed.scenario, models.agents, self._select)
+        self._bodies = Bodies(client.scene, feed.scenario, models.agents, self.choices.select)
         self._sensors = Sensors(client.scene, feed.scenario)
+        self._marks = Marks(client.scene, self._world)
 
-    @property
-    def selected(self) -> str | None:
-        return None if self._agent.value == _NOBODY else self._agent.value
+    def prepare(self) -> str | None:
+        """Carry out what changes the next snapshot. Returns the agent whose details that snapshot must have."""
+        if self._player is not None and (account := self._player.go_to_a_failure()):
+            self._failure_to_frame = account
+            if account.agents:
+                self.choices.select(account.agents[0])
+        return self.choices.chosen.agent
 
     def show(self, snapshot: Snapshot) -> None:
         scene = snapshot.scene
         if snapshot.lost:
             scene = dataclasses.replace(scene, sources=np.full_like(scene.sources, Source.STALE))
+        self._frame_a_failure(scene)
         self._stay_with_the_person(scene)
-        name = self.selected or ""
-        mode = self._mode.value
-        agent = scene[name] if name in scene else None  # noqa: SIM401 (a scene is no dict)
-        view = View(
-            self.selected,
-            mode == FIRST_PERSON,
-            self._floor_of(agent),
-            self._shows_sensors.value,
-            self._shows_names.value,
-        )
+        chosen = self.choices.chosen
+        name = chosen.agent or ""
         seen = participant_view(scene, name) if name in self._participants else None
-        is_moving = self._steering.show(name, seen, view.is_first_person)
+        vehicle = seen.vehicle if seen else None
+        followed = vehicle or chosen.agent
+        spot = spot_of(followed, scene) if followed else None
+        floor = self.choices.floor
+        if spot is not None and chosen.mode != OVERVIEW:
+            floor = int(self._world.floor_at(spot.position[Z]))
+        view = View(
+            followed,
+            chosen.mode == FIRST_PERSON,
+            floor,
+            chosen.shows_sensors,
+            chosen.shows_names,
+            descriptions.real_word(snapshot),
+        )
+        is_running = snapshot.status.state == "running" and not snapshot.lost
+        is_over = snapshot.status.state == "ended"
+        is_moving = self._steering.show(name, seen, view.is_first_person and not is_over, is_running)
+        account = self._feed.account if isinstance(self._feed, RecordedFeed) else None
         with self._client.atomic():
-            self._camera.show(mode, agent)
+            self._camera.show(chosen.mode, spot, view.floor)
             if is_moving:
                 self._camera.reset()
             self._building.show(scene, view)
             self._tiles.show(scene, view)
-            self._bodies.show(scene, view)
+            marked = self._marks.show(account, scene, view, self._camera.size)
+            self._bodies.show(scene, view, marked)
             self._sensors.show(scene, snapshot.messages, view)
-            self._status.content = self._summary(snapshot, scene)
-            self._details.content = lines(*_describe(agent)) if agent else lines("Not in the world.")
-            if self._player is not None:
-                self._player.show()
+            self._show_status(snapshot, scene)
+            self._failure.content = descriptions.describe_failure(account) if account else ""
+            if name:
+                self._details.content = descriptions.describe_agent(name, scene, vehicle)
+                self._decisions.content = descriptions.describe_decisions(name, snapshot)
 
-    def _select(self, name: str) -> None:
-        self._agent.options = list(dict.fromkeys([*self._agent.options, name]))
-        self._agent.value = name  # type: ignore[misc]
+    def _show_status(self, snapshot: Snapshot, scene: Scene) -> None:
+        status = descriptions.describe_run(snapshot, scene, is_live=self._player is None)
+        if self._player is not None:
+            self._player.show()
+        elif snapshot.status.state == "ended":
+            status += descriptions.describe_outcome(snapshot.outcome)
+        self._status.content = status
+
+    def _frame_a_failure(self, scene: Scene) -> None:
+        """If it reaches over several floors, all are shown."""
+        if self._failure_to_frame is None:
+            return
+        points = extent_of(self._failure_to_frame, scene)
+        self._failure_to_frame = None
+        floors = np.unique(self._world.floor_at(points[:, Z])).tolist()
+        self.choices.overlook(floors[0] if len(floors) == 1 else None)
+        self._camera.frame(points if len(points) else None, self.choices.floor)
 
     def _stay_with_the_person(self, scene: Scene) -> None:
-        """After a bus ride, the person is another participant. The selection follows them."""
-        if self.selected in self._participants and self.selected not in scene:
-            here = [name for name in self._participants if name in scene]
-            if len(here) == 1:
-                self._select(here[0])
-
-    def _floor_of(self, agent: AgentState | None) -> int | None:
-        if agent is not None and self._mode.value != OVERVIEW:
-            return int(self._scenario.world.floor_at(agent.position[2]))
-        return None if self._floor.value == _ALL_FLOORS else self._floor_names.index(self._floor.value)
-
-    def _summary(self, snapshot: Snapshot, scene: Scene) -> str:
-        status = snapshot.status
-        warning = alert(f"Lost: {snapshot.lost}") if snapshot.lost else ""
-        state = "last seen" if snapshot.lost else status.state
-        simulated, measured, extrapolated, stale = np.bincount(scene.sources, minlength=len(Source))
-        return warning + lines(
-            f"{'Live' if self._is_live else 'Recording'}, {state} at {status.t:.1f} of {status.duration:g} s",
-            f"{simulated:,} simulated, {measured + extrapolated:,} real (ringed), {stale:,} stale (hollow)",
-        )
-
-
-def _describe(agent: AgentState) -> tuple[str, str]:
-    x, y, z = agent.position
-    motion = f"{agent.kind.capitalize()} at {x:.1f}, {y:.1f}, {z:.1f}; {agent.speed:.1f} m/s"
-    return motion, f"The pose is {agent.source}, and {agent.age:.1f} s old."
+        name = self.choices.chosen.agent
+        if name in self._participants and (body := present_body(scene, name)) != name:
+            self.choices.select(body)

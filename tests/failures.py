@@ -35,7 +35,7 @@ CASES = {
     "forbidden zone": Case(
         room(ROVER, duration="12s", checks=[{"never": {"inside": {"agent": "rover", "region": "stairs"}}}])
         | {"world": {"bounds": [[0, 0], [10, 6]], "zones": {"stairs": [[4, 2], [6, 4]]}}},
-        ("rover followed a route that crosses the edge of stairs",),
+        ("rover followed a route that leads into stairs",),
         ("rover",),
         ("stairs", "route of rover"),
     ),

@@ -2,17 +2,15 @@
 
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from hil.analysis.account.account import Account, accounts_of
 from hil.analysis.result import CheckResult, Result
 from hil.core.errors import InputError
 from hil.core.scenario import CheckSpec
 from hil.record.reader import Recording
 
-if TYPE_CHECKING:
-    from hil.analysis.account.account import Account
-
 _MOST_ACCOUNTS = 3
+_OF_THE_USERS_CODE = ("crash", "check_crash", "program")
 
 
 def explain_check(check: CheckResult) -> list[str]:
@@ -32,22 +30,20 @@ def explain_check(check: CheckResult) -> list[str]:
     return lines
 
 
-def accounts_in(result: Result, checks: Sequence[CheckSpec] | None = None) -> "list[Account]":
-    """What a log should explain: a run's failed checks or, if it is invalid, its problems that concern an agent.
+def accounts_in(result: Result, checks: Sequence[CheckSpec] | None = None) -> list[Account]:
+    """What a log should explain: a run's failed checks or, if it is invalid, the problems of its agents and code.
 
     Without a recording there are none. `checks` are those that gave the result, if they are not the recording's own.
     """
-    concerns_an_agent = any(problem.agent for problem in result.problem_details)
-    if result.recording is None or not (result.verdict == "fail" or concerns_an_agent):
+    problems = {each.text for each in result.problem_details if each.agent or each.kind in _OF_THE_USERS_CODE}
+    if result.recording is None or not (result.verdict == "fail" or problems):
         return []
-    from hil.analysis.account.account import accounts_of  # It takes a second to import.
-
     try:
         accounts = accounts_of(Recording(result.recording), result, checks)
     except InputError:  # The result says so if its recording could not be written, and must be shown all the same.
         return []
     if result.verdict == "invalid":
-        accounts = [account for account in accounts if account.incident.is_problem and account.agents]
+        accounts = [account for account in accounts if account.incident.sentence in problems]
     return accounts[:_MOST_ACCOUNTS]
 
 

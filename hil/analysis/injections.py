@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from hil.core.faults import Fault
-from hil.core.messages import Message
+from hil.core.orders import Order
 from hil.core.scenario import Scenario
 from hil.core.time import MILLISECOND, to_seconds
-from hil.record.orders import decode_order
 
 
 @dataclass(frozen=True, order=True)
@@ -24,35 +23,17 @@ class Injection:
 
 
 class Faults:
-    def __init__(self, scenario: Scenario, end_ns: int) -> None:
+    def __init__(self, scenario: Scenario, end_ns: int, orders: Iterable[Order]) -> None:
         self._scenario = scenario
         self._end_ns = end_ns
-        self.all = list(scenario.faults)
+        self.all = [*scenario.faults, *(order.fault for order in orders if order.fault is not None)]
 
     @property
     def injections(self) -> list[Injection]:
         """The faults that began before the run ended."""
-        return sorted(self._describe(fault) for fault in self.all if fault.start_ns <= self._end_ns)
+        return sorted(self.describe(fault) for fault in self.all if fault.start_ns <= self._end_ns)
 
-    def striking(self, agents: Iterable[str], since_ns: int, until_ns: int) -> list[Injection]:
-        """The faults that struck these agents, or messages from or to them, at some time in the span."""
-        numbers = [self._scenario.numbers[name] for name in agents]
-        active = (fault for fault in self.all if fault.start_ns <= until_ns and since_ns < fault.end_ns)
-        return sorted(self._describe(each) for each in active if any(self._strikes(each, agent) for agent in numbers))
-
-    def add(self, record: Message) -> None:
-        """Add the log record of an order."""
-        if fault := decode_order(record).fault:
-            self.all.append(fault)
-
-    def _strikes(self, fault: Fault, agent: int) -> bool:
-        if struck := range(*fault.agents):
-            return agent in struck
-        entry = self._scenario.entry_of(agent).number
-        is_at_an_end = any(end is None or entry in end for end in (fault.senders, fault.receivers))
-        return is_at_an_end or fault.type == "partition"
-
-    def _describe(self, fault: Fault) -> Injection:
+    def describe(self, fault: Fault) -> Injection:
         start, end = to_seconds(fault.start_ns), to_seconds(min(fault.end_ns, self._end_ns))
         return Injection(start, end, fault.type, self._target(fault), ", ".join(_amounts(fault)))
 

@@ -132,9 +132,10 @@ def _check_result(name: str, outcome: Outcome, end: float, is_cut_short: bool, i
     )
 
 
-def _onset(outcome: Outcome, end: float) -> float:
-    """A check that names no time has failed by the end of the run, and so has one whose time limit lies beyond that."""
-    return round(min(next((t for t in (outcome.began, outcome.t) if t is not None), end), end), 9)
+def _onset(outcome: Outcome, end: float) -> float | None:
+    """None if the check names no time, or if the run ended before its time limit."""
+    began = outcome.t if outcome.began is None else outcome.began
+    return None if began is None or round(began, 9) > end else round(began, 9)
 
 
 def _is_excused(gap: DataGap, excuses: Iterable[Excuse], scenario: Scenario) -> bool:

@@ -3,22 +3,25 @@
 import dataclasses
 import getpass
 import json
+import platform
 import re
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
-from hil.core.findings import Excuse, Finding, Problem
+from hil.core.findings import Finding, Note, Problem
 from hil.core.messages import Message
 from hil.record.header import Header
 from hil.record.reader import Recording
 from hil.wire.host_protocol import Timing
 from hil.wire.topics import CENTER, Log
 
-_URL = re.compile(r"\b[a-z][a-z0-9+]*://[^\s'\"]*[^\s'\".,;:)]")
-_ADDRESS = re.compile(r"\b\d{1,3}(\.\d{1,3}){3}\b")
-_FOLDERS = re.compile(r"(?<![\w./])(~|\.\.)?(/[^/\s'\"]+)+/")
+_URL = re.compile(r"://([^/\s\"]*)")
+# Any path, address or login. A text that seems to have one is left out whole, since no pattern finds where each ends.
+_PRIVATE = re.compile(r"(?<!\bm)(?<!\brad)/|[\\@~]|\w\.[a-zA-Z]|\d+\.\d+\.\d+|::")
 _OUTSIDE_THE_PROJECT = ("/", "~/", "../")
-_LEFT_OUT = (Log.EVENT, Log.COMMAND, Log.OUTPUT)  # These are free text.
+_FREE_TEXT = (Log.EVENT, Log.COMMAND, Log.OUTPUT)
+_IN_THE_USERS_WORDS = ("crash", "check_crash", "program")
+_LEFT_OUT = "(its text is left out)"
 
 
 class Anonymiser:
@@ -30,22 +33,18 @@ class Anonymiser:
         self._brokers: dict[str, str] = {}
         stated = [each.get("broker") for own in header.devices.values() for each in own]
         urls = _URL.findall(json.dumps([bench, stated]))
-        self._words = self._hosts | {word: "host" for url in urls for word in _host_and_user(url)}
-        self._words |= {getpass.getuser(): "user"}
-        files = filter(None, (header.written.path, header.bench_path))
-        folders = [Path.home(), Path.cwd(), *((recording.path.parent / file).resolve().parent for file in files)]
-        self._folders = sorted({f"{folder}/" for folder in folders if folder.name}, key=len, reverse=True)
-        for agent in header.scenario.entries:
-            self._words.pop(agent.id, None)  # A robot's computer is often named after it.
+        logins = (word for url in urls for word in re.findall(r"[\w-]*[a-zA-Z][\w-]*", url))
+        names = {*self._hosts, *logins, getpass.getuser(), platform.node()}
+        self._private_words = names - {*header.scenario.names}  # A robot's computer is often named after it.
 
     def header(self) -> Header:
         data = json.loads(self._header.model_dump_json())
         written = data["written"]
         written["path"] = PurePath(written["path"]).name
         written["text"] = json.dumps(_without_folders(json.loads(written["text"])), ensure_ascii=False)
-        written["assignments"] = [self.text(each) for each in written["assignments"]]
+        written["assignments"] = [each for each in written["assignments"] if not re.search(r"[/\\]", each)]
         data["scenario"] = _without_folders(data["scenario"])
-        data["scenario"]["warnings"] = [self.text(each) for each in data["scenario"]["warnings"]]
+        data["scenario"]["warnings"] = [self._text(each, "a warning") for each in data["scenario"]["warnings"]]
         bench = data["bench"] and {key: data["bench"][key] for key in data["bench"].keys() & {"outside", "timeouts"}}
         devices = {agent: [self._device(agent, each) for each in own] for agent, own in data["devices"].items()}
         changes = {"run": "clip", "bench": bench, "bench_path": None, "devices": devices}
@@ -56,26 +55,29 @@ class Anonymiser:
 
     def record(self, stream: str, record: Message) -> Message | None:
         """A log record, or None if it is left out."""
-        if stream in _LEFT_OUT:
+        if stream in _FREE_TEXT:
             return None
         body = self._timing(Timing.decode(record.json)).encode() if stream == Log.TIMING else record.json
         return dataclasses.replace(record, sender=self.host(record.sender), json=body)
 
     def finding(self, finding: Finding) -> Finding:
-        if isinstance(finding, Problem) and finding.host is not None:
-            finding = dataclasses.replace(finding, host=self.host(finding.host))
-        return finding if isinstance(finding, Excuse) else dataclasses.replace(finding, text=self.text(finding.text))
+        if isinstance(finding, Note):
+            return dataclasses.replace(finding, text=self._text(finding.text, "a note"))
+        return self.problem(finding) if isinstance(finding, Problem) else finding
 
-    def text(self, text: str) -> str:
-        for folder in self._folders:  # These may have spaces in them, which the pattern would stop at.
-            text = text.replace(folder, "")
-        text = _FOLDERS.sub("", _ADDRESS.sub("host", _URL.sub("its broker", text)))
-        return re.sub(r"[\w.-]*\w", lambda word: self._words.get(word[0], word[0]), text)
+    def problem(self, problem: Problem) -> Problem:
+        what = f"a problem of the kind '{problem.kind}' at {problem.t:.2f} s"
+        text = f"{what} {_LEFT_OUT}" if problem.kind in _IN_THE_USERS_WORDS else self._text(problem.text, what)
+        return dataclasses.replace(problem, text=text, host=problem.host and self.host(problem.host))
+
+    def _text(self, text: str, what: str) -> str:
+        is_private = _PRIVATE.search(text) or self._private_words.intersection(re.findall(r"[\w-]+", text))
+        return f"{what} {_LEFT_OUT}" if is_private else text
 
     def _timing(self, timing: Timing) -> Timing:
         devices = []
         for device in timing.devices:
-            texts = {key: self.text(text) for key in ("problem", "fault") if (text := getattr(device, key))}
+            texts = {key: self._text(text, "trouble") for key in ("problem", "fault") if (text := getattr(device, key))}
             devices.append(device.model_copy(update=texts | {"link": "", "last_input": ""}))
         return timing.model_copy(update={"devices": tuple(devices)})
 
@@ -88,10 +90,6 @@ class Anonymiser:
             url = self._brokers.setdefault(broker["url"], f"mqtt://broker-{len(self._brokers) + 1}")
             settings["broker"] = {"url": url}
         return settings
-
-
-def _host_and_user(url: str) -> list[str]:
-    return re.findall(r"[^@:]*[a-zA-Z][^@:]*", url.split("/")[2])
 
 
 def _without_folders(value: Any) -> Any:

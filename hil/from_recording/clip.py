@@ -84,7 +84,10 @@ class _Excerpt:
             if isinstance(item, Message) and not topics.is_log(stream):
                 measures.add(item)
         statistics = Statistics(measures=measures.summary(self._end_ns))
-        return decide(self._header.scenario, judge.finish(self._end_ns), self._findings, statistics)
+        judgement = judge.finish(self._end_ns)
+        if self._anonymiser is not None:
+            judgement = dataclasses.replace(judgement, problems=list(map(self._anonymiser.problem, judgement.problems)))
+        return decide(self._header.scenario, judgement, self._findings, statistics)
 
     def write(self, path: Path, result: Result) -> None:
         scene_builder = SceneBuilder(self._header.scenario)
@@ -194,7 +197,7 @@ class _Excerpt:
         start, end = to_seconds(self._start_ns), to_seconds(self._end_ns)
         if isinstance(finding, Problem) and finding.kind in FAILING_KINDS:
             return start <= finding.t <= end
-        return finding.t < end
+        return finding.t < end or end >= self._original.duration  # A crash is dated after the last whole step.
 
     def _as_records(self, findings: Iterable[Finding]) -> Iterator[Sent]:
         for serial, finding in enumerate(findings):

@@ -27,9 +27,9 @@ from hil.from_recording.clip_state import ClipState, PacketName, SavedHost
 from hil.from_recording.departure import WrittenBytes
 from hil.from_recording.format_1_people import recorded_people
 from hil.from_recording.recorded_inputs import Sent, recorded_input
-from hil.from_recording.resume_point import recorded_orders
 from hil.host.stepper import Stepper
 from hil.record.checkpoints import decode_checkpoint, encode_checkpoint, is_same
+from hil.record.orders import recorded_orders
 from hil.record.reader import LATEST_ARRIVAL_NS, Recording
 from hil.wire import codec, topics
 from hil.wire.codec import Origin

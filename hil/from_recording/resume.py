@@ -23,10 +23,11 @@ from hil.core.time import to_seconds
 from hil.core.user_code.classes import load_class
 from hil.core.versions import versions
 from hil.from_recording.offline_hosts import OfflineHosts
-from hil.from_recording.resume_point import ResumePoint, recorded_orders
+from hil.from_recording.resume_point import ResumePoint
 from hil.from_recording.resumed_bench import resumed_bench
 from hil.record.checkpoints import CHECKPOINT_INTERVAL_NS, decode_checkpoint, encode_checkpoint, is_same
 from hil.record.findings import FINDING_STREAMS, decode_finding, recorded_findings
+from hil.record.orders import recorded_orders
 from hil.record.reader import Recording
 from hil.wire.host_records import CheckpointPart
 from hil.wire.topics import CENTER, Log

@@ -9,7 +9,6 @@ from hil.core.findings import Finding
 from hil.core.messages import Frame, Message
 from hil.core.orders import Order
 from hil.record.findings import FINDING_STREAMS
-from hil.record.orders import decode_order
 from hil.record.reader import Recording
 from hil.wire import codec, topics
 from hil.wire.codec import Origin
@@ -50,8 +49,3 @@ class ResumePoint:
         for part in CheckpointPart.split(self.checkpoint, agents=len(self.recording.scenario.names)):
             record = Message(Log.CHECKPOINT.subject, topics.CENTER, self.t_ns, part.part, part.encode())
             yield Log.CHECKPOINT, codec.encode_message(record, Origin(0, part.part)), record
-
-
-def recorded_orders(recording: Recording) -> tuple[Order, ...]:
-    records = (item for item in recording.items(Log.ORDER) if isinstance(item, Message))
-    return tuple(sorted(map(decode_order, records), key=lambda order: order.number))

@@ -7,6 +7,7 @@ from hil.core.scenario import PERSON, ROBOT
 
 # What is no agent gets words with a space, which no name has.
 A_WALL = "a wall"
+ITS_DRIVE = "its drive"
 SOMETHING_SENSED = "something sensed"
 
 _LARGEST_LOGGING_ENTRY = 50  # members
@@ -19,6 +20,7 @@ _TRAVEL: Stages = {
         "state": ("planned", "none"),
         "because": ("new goal", "blocked", "off its route", "next part", "lift", "tried again"),
         "by": (),
+        "from": (),
         "waypoints": (),
     },
     "progress": {"state": ("free", "held up", "giving way"), "by": (), "to": ()},
@@ -30,7 +32,7 @@ _TRAVEL: Stages = {
 }
 _LIMITS = (
     *("top speed", "turn", "goal", "body", "wall", "door"),
-    *("lift", "no goal", "no route", "mind", "stale pose", "silent sensor"),
+    *("lift", "no goal", "no route", "mind", "drive", "stale pose", "silent sensor"),
 )
 
 STAGES: dict[str, Stages] = {

@@ -4,8 +4,8 @@ import contextlib
 import math
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from hil.analysis.account.account import Account
 from hil.analysis.explanation import time_judged
 from hil.analysis.result import Result
 from hil.core.digest import is_first_run
@@ -16,9 +16,6 @@ from hil.ui.console import PLAIN_INTERVAL, STYLES, Console
 from hil.ui.dashboard.process import DashboardProcess
 from hil.ui.status import describe_wiring
 from hil.wire.broker import MANAGED, MEMORY
-
-if TYPE_CHECKING:
-    from hil.analysis.account.account import Account
 
 _SLOW_START = 4.0  # seconds after which the user is told why the run has not started
 _LOCKSTEP_DASHBOARD_DELAY = 1.0  # seconds; for a lockstep run that is over sooner, the dashboard would only flash
@@ -102,7 +99,7 @@ def _introduction(run: Run) -> list[str]:
     ]
 
 
-def show_result(result: Result, console: Console, accounts: "Sequence[Account]" = ()) -> None:
+def show_result(result: Result, console: Console, accounts: Sequence[Account] = ()) -> None:
     """The verdict comes last, where a terminal leaves it in view."""
     line = console.label
     for account in accounts:

@@ -1,5 +1,6 @@
 """The account of a failure, and the logs that give it."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -62,6 +63,28 @@ def test_the_breach_that_became_the_worst_is_dated_across_windows(write):
         assert (outcome.began, outcome.t) == pytest.approx((2 * (5 - (1.5**2 - 0.6**2) ** 0.5), 10), abs=0.03)
 
 
+@pytest.mark.parametrize(
+    ("check", "timing"),
+    [
+        ({"reaches": {"agent": "rover", "point": [9, 3], "within": "4s"}}, "Its time ran out at 4.00 s"),
+        (
+            {"reaches": {"agent": "rover", "point": [4.3, 3], "within": "4s"}},
+            "Its time ran out at 4.00 s, and it was over at 6.24 s",
+        ),
+        (
+            {"reaches": {"agent": "rover", "point": [9, 3], "within": "60s"}},
+            "It had not passed when the run ended, at 10.00 s",
+        ),
+        (
+            {"figure": {"agent": "rover", "of": "path_length", "at_most": 1}},
+            "It had not passed when the run ended, at 10.00 s",
+        ),
+    ],
+)
+def test_a_time_limit_is_said_to_have_run_out_only_if_it_has(explain, check, timing):
+    assert explain(ROVER, checks=[check])[0].incident.timing == timing
+
+
 def test_a_late_message_shows_as_a_wrong_estimate_beside_the_truth(explain):
     """She stands until 3 s, and the robot hears of her 2 s late. So it believes that she still stands."""
     ann = ANN | {"at": [3.5, 1.2], "speed": 1, "itinerary": [{"at": [3.5, 1.2], "wait": "3s"}], "goal": [3.5, 9]}
@@ -110,9 +133,50 @@ def test_with_nothing_unusual_it_says_how_the_robot_drove():
 
 def test_a_fault_that_struck_somebody_else_or_long_before_is_no_cause(explain):
     door = {"id": "gate", "kind": "door", "between": [[5, 8], [6, 8]]}
-    faults = [{"jam": {"agent": "gate"}}, {"loss": {"lasts": "100ms"}}]
+    faults = [
+        {"jam": {"agent": "gate"}},
+        {"loss": {"lasts": "100ms"}},
+        {"loss": {"sender": "rover", "receiver": "gate"}},
+        {"loss": {"subject": "door_request"}},
+        {"partition": {"agents": ["gate"]}},
+    ]
     [account] = explain(ROVER, POST | {"at": [6, 3.6]}, door, checks=CLEAR, faults=faults)
     assert "fault" not in account.cause
+
+
+def test_a_robot_that_stalls_leaves_or_is_paused_is_not_said_to_drive(explain, write):
+    checks = [{"reaches": {"agent": "rover", "point": [9, 3]}}]
+    [stalled] = explain(ROVER, checks=checks, faults=[{"stall": {"agent": "rover", "at": "1s"}}])
+    assert "rover had been held up by its drive" in stalled.cause
+    assert re.search(r"spent 7\.\d s not moving as it was told", stalled.cause)
+    assert explain(ROVER | {"stays": "3s"}, checks=checks)[0].cause == "rover was not in the world."
+    assert "rover was not due to enter until 6.00 s" in explain(ROVER | {"enters": "6s"}, checks=checks)[0].cause
+    with hil.Run(write("s.yaml", room(ROVER, checks=checks)), paused=True) as run:
+        run.advance(2)
+        run.pause("rover")
+        [paused] = accounts(run.wait())
+    assert paused.cause.startswith("an operator paused rover at 2.0")
+    assert "top speed" not in paused.cause
+
+
+def test_a_robot_that_overshoots_is_not_said_to_have_a_route_there(explain):
+    rover = ROVER | {"goal": [4, 3], "max_speed": 1, "dynamics": {"delay": "1.2s"}}
+    [account] = explain(rover, checks=[{"outside": {"agent": "rover", "region": [[4.3, 2], [9, 4]]}}])
+    assert ("route" in account.cause, "`dynamics`" in account.cause) == (False, True)
+
+
+def test_what_keeps_a_lift_from_a_robot_is_followed_up():
+    faults = [{"jam": {"agent": "lift-door-ground"}}]
+    result = hil.Run(SCENARIOS / "lift.yaml", set={"faults": faults}).wait()
+    [account, *_] = (each for each in accounts(result) if each.agents[0] == "courier")
+    assert account.agents[:3] == ("courier", "lift", "lift-door-ground")
+    assert "the injected fault 'jam' struck lift-door-ground" in account.cause
+
+
+def test_a_crash_comes_with_the_command_that_makes_it_again(write):
+    write("minds.py", "import hil\nclass Own(hil.Agent):\n    def step(self, state, me):\n        assert me.t < 1\n")
+    write("s.yaml", room(ROVER | {"mind": "minds:Own"}))
+    assert "again   hil run s.yaml" in command("run", "s.yaml").stdout
 
 
 def test_a_run_that_was_steered_is_made_again_by_a_rerun(write):

@@ -35,6 +35,12 @@ def assert_is_rerun_exactly(result, path="clip.mcap"):
     assert again.checks == recheck(hil.Recording(path)).checks
 
 
+def found_in(path, *words):
+    with Path(path).open("rb") as file:
+        text = b"\n".join(message.data for _, _, message in make_reader(file).iter_messages()).lower()
+    return [word for word in words if word.lower().encode() in text]
+
+
 def test_a_near_miss_fails_in_its_clip_as_it_did_in_the_run(lobby):
     result = clip(lobby.recording, "16.53s", "21s")
     assert result["bytes"] < 200_000
@@ -128,6 +134,36 @@ def test_a_problem_spoils_only_what_follows_it(write):
     assert (result.verdict, verdicts) == ("invalid", ["pass", "invalid", "invalid"])
 
 
+def test_decisions_and_states_from_before_count_from_its_start(write):
+    def speed(limit):
+        return {"decided": {"agent": "rover", "stage": "speed", "details": {"limit": limit}}}
+
+    checks = [
+        {"always": {"decided": {"agent": "rover", "stage": "progress", "details": {"state": "free"}}}},
+        {"after": {**speed("top speed"), "then": speed("goal"), "within": "1s"}},
+        {"never": speed("top speed")},
+    ]
+    clip(hil.Run(write("s.yaml", room(failures.ROVER | {"heading": 3}, checks=checks))).wait().recording, 5, 8)
+    always, never = recheck(hil.Recording("clip.mcap")).checks
+    assert (always.passed, never.passed, never.began) == (True, False, 5)
+
+
+def test_a_crash_spoils_a_clip_that_reaches_it_and_its_words_are_not_given_away(write):
+    step = "        assert me.t < 4, 'see My Maps on benchpc'\n"
+    write("minds.py", f"import hil\nclass Own(hil.Agent):\n    def step(self, state, me):\n{step}")
+    changes = {"name": "/home/Alice Smith/trial.txt"}
+    crashed = hil.Run(
+        write("s.yaml", room(failures.ROVER | {"mind": "minds:Own"})), set=changes, record="a.mcap"
+    ).wait()
+    assert clip("a.mcap", 1, 3, output="before.mcap")["problems"] == []
+    result = clip("a.mcap", 1, crashed.sim_seconds, "--anonymous")
+    assert (result["verdict"], [each["kind"] for each in result["problem_details"]]) == ("invalid", ["crash"])
+    assert (found_in("a.mcap", "benchpc", "Alice"), found_in("clip.mcap", "benchpc", "Alice")) == (
+        ["benchpc", "Alice"],
+        [],
+    )
+
+
 def test_it_says_if_todays_code_is_not_what_made_the_recording(write):
     mind = "import hil\nclass Own(hil.Agent):\n    def step(self, state, me):\n        me.drive({}, 0)\n"
     write("minds.py", mind.format(0.3))
@@ -160,16 +196,10 @@ def test_a_paced_run_is_rerun_from_any_time_and_gives_nothing_away(tmp_path):
         run.pause("visitors-3")
         run.wait()
     secrets = ("secret", "alice", "10.1.2.3", "/dev/", str(tmp_path), f"/{getpass.getuser()}/")
-
-    def leaks(path):
-        with Path(path).open("rb") as file:
-            text = b"\n".join(message.data for _, _, message in make_reader(file).iter_messages()).lower()
-        return [word for word in secrets if word.lower().encode() in text]
-
     for start in (1, 1.507, 2.24):
         assert_is_rerun_exactly(clip("a.mcap", start, start + 1, output=f"{start}.mcap"), f"{start}.mcap")
     assert_is_rerun_exactly(clip("a.mcap", 1, 3, "--anonymous"))
-    assert (leaks("1.mcap")[:4], leaks("clip.mcap")) == (list(secrets[:4]), [])
+    assert (found_in("1.mcap", *secrets)[:4], found_in("clip.mcap", *secrets)) == (list(secrets[:4]), [])
     assert hil.rerun("clip.mcap", set={"agents.rover.max_speed": 0.2}).departure.agent == "rover"
 
 

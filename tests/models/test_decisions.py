@@ -27,7 +27,9 @@ def details(run, agent, stage, key=None):
 def test_a_free_drive_is_a_handful_of_decisions(simulate):
     run = simulate(ROVER, duration="20s")
     assert details(run, "rover", "goal") == [{"state": state, "point": [9, 3]} for state in ("set", "reached")]
-    assert details(run, "rover", "route") == [{"state": "planned", "because": "new goal", "waypoints": [[9, 3]]}]
+    assert details(run, "rover", "route") == [
+        {"state": "planned", "because": "new goal", "from": [1, 3], "waypoints": [[9, 3]]}
+    ]
     assert details(run, "rover", "speed", "limit") == ["top speed", "goal"]
     assert len(run.decisions) == 6
 
@@ -77,6 +79,13 @@ def test_what_overrides_the_plan_is_named(simulate, write):
     )
     limits = [details(run, name, "speed", "limit") for name in ("rover", "blind", "idle", "turning")]
     assert limits == [["mind"], ["top speed", "silent sensor"], ["no goal"], ["turn", "top speed"]]
+
+
+@pytest.mark.parametrize("heading", [0, 3])
+def test_a_robot_whose_body_does_not_follow_is_held_up_by_its_drive(simulate, heading):
+    run = simulate(ROVER | {"heading": heading}, faults=[{"stall": {"agent": "rover", "lasts": "4s"}}])
+    assert details(run, "rover", "progress", "by") == [None, "its drive", None]
+    assert details(run, "rover", "speed", "limit")[1] == "drive"
 
 
 def test_a_mind_that_moves_its_goal_at_every_step_does_not_flood_the_log(simulate, write):
@@ -170,6 +179,35 @@ def test_a_stage_of_the_users_own_counts_from_when_it_is_logged(simulate, write,
     [outcome] = simulate(ROVER | {"mind": "minds:Own"}, crowd, checks=checks, duration="2s").outcomes().values()
     assert (outcome.passed, outcome.note) == (passes, "rover never logged 'panic'" if passes else None)
     assert passes or outcome.began == 1
+
+
+@pytest.mark.parametrize(
+    ("wanted", "is_logged"),
+    [
+        ("on: true", True),
+        ("on: false", False),
+        ("on: {a: yes}", False),
+        ("x: 0.30", True),
+        ("x: a", False),
+        ("at: 2", True),
+    ],
+)
+def test_a_detail_matches_however_it_is_spelt(write, wanted, is_logged):
+    step = "        me.log('m', on=True, x=0.3, at='2')\n"
+    write("minds.py", f"import hil\nclass Own(hil.Agent):\n    def step(self, state, me):\n{step}")
+    check = f"checks=[{{never: {{decided: {{agent: rover, stage: m, details: {{{wanted}}}}}}}}}]"
+    scenario = write("s.yaml", room(ROVER | {"mind": "minds:Own"}, duration="1s"))
+    [outcome] = Simulated(scenario, [check]).outcomes().values()
+    assert outcome.passed != is_logged
+
+
+@pytest.mark.parametrize(("stays", "passes"), [("2s", False), ("2.9s", False), ("9s", True)])
+def test_an_agent_that_has_left_decides_nothing(simulate, stays, passes):
+    moves = {"decided": {"agent": "other", "stage": "speed", "details": {"limit": "top speed"}}}
+    checks = [{"after": {"inside": {"agent": "rover", "region": [[3, 0], [9, 9]]}, "then": moves, "within": "1s"}}]
+    other = ROVER | {"id": "other", "at": [1, 7], "goal": [9, 7], "stays": stays}
+    [outcome] = simulate(ROVER, other, checks=checks).outcomes().values()
+    assert outcome.passed == passes
 
 
 @pytest.mark.parametrize(

@@ -152,5 +152,5 @@ def test_a_clip_is_shown_from_its_start(show, tmp_path):
         "4 s",
         "5.0",
     )
-    assert "crosses the edge of stairs" in page.inner_text(".cause")
+    assert "leads into stairs" in page.inner_text(".cause")
     assert page.input_value(".banner .command").startswith("hil rerun")

@@ -26,7 +26,8 @@ _AHEAD = math.pi / 3  # radians to either side
 _BEHIND = 2 * math.pi / 3
 
 
-def state_of(agent: str, moment: Moment) -> Iterator[Fact]:
+def state_of(agent: str, moment: Moment, since: float | None) -> Iterator[Fact]:
+    """`since` is when a time limit began to run."""
     if (door := moment.last_message(agent, DOOR)) is not None:
         yield Fact(agent, f"was {door_openness(door):.0%} open")
     elif (lift := moment.last_message(agent, LIFT)) is not None:
@@ -34,9 +35,12 @@ def state_of(agent: str, moment: Moment) -> Iterator[Fact]:
             case {"motion_state": motion, "current_floor": floor, "door_state": doors}:
                 where = f"stood at {floor}" if motion == "stopped" else f"was going {motion} from {floor}"
                 yield Fact(agent, f"{where}, its doors {doors}")
-    elif _entry_of(agent, moment).moves:
+    elif (entry := _entry_of(agent, moment)).moves:
+        enters_ns = entry.enters_ns[moment.scenario.numbers[agent] - entry.first]
+        if since is not None and to_ns(since) < enters_ns <= to_ns(moment.t):
+            yield Fact(agent, f"was not due to enter until {to_seconds(enters_ns):.2f} s", is_a_cause=True)
         if (pose := moment.truth(agent, moment.t)) is None:
-            yield Fact(agent, "was not in the world")
+            yield Fact(agent, "was not in the world", is_a_cause=True)
         else:
             yield Fact(agent, f"was at {point(pose.position)}, at {pose.speed:.2f} m/s")
 

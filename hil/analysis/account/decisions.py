@@ -23,6 +23,7 @@ _UNDER_A_LIMIT = {
     "lift": "waiting for or in a lift",
     "no goal": "without a goal",
     "no route": "without a route",
+    "drive": "not moving as it was told",
     "mind": "driven by its own mind",
     "stale pose": "stopped by a stale pose",
     "silent sensor": "stopped by a silent sensor",
@@ -60,7 +61,11 @@ class Decisions:
         """The agents that hold this one up, or that it waits for."""
         progress, ride = self.details(agent, "progress"), self.details(agent, "ride")
         names = [progress.get("by"), progress.get("to"), ride.get("lift"), *self._shares(agent)]
-        return [name for name in names if isinstance(name, str) and name in self._scenario.numbers]
+        for shaft in (shaft for shaft in self._scenario.world.shafts if shaft.name == agent):
+            names += [door for door in shaft.doors.values() if self.details(door, "leaves").get("state") == "jammed"]
+            names += self.details(agent, "serving").get("callers", ())
+        known = (name for name in names if isinstance(name, str) and name in self._scenario.numbers)
+        return list(dict.fromkeys(known))
 
     def facts(self, agent: str) -> Iterator[Fact]:
         for decision in list(self._latest[agent].values())[-_MOST_SHOWN:]:
@@ -120,6 +125,8 @@ def _trouble(decision: LoggedDecision) -> str | None:
             return f"had been {_under(limit)}"
         case "ride", {"state": "waiting", "lift": lift}:
             return f"had been waiting for {lift}"
+        case "serving", {"callers": [str(caller)]}:
+            return f"had been kept for {caller}"
         case "leaves", {"state": "jammed"}:
             return "had been jammed"
         case "car", {"state": "waiting for its doors"}:

@@ -5,15 +5,14 @@ import shlex
 from pathlib import Path
 
 from hil.record.header import Header
+from hil.record.orders import recorded_orders
 from hil.record.reader import Recording
-from hil.wire.topics import Log
 
 
 def command_to_repeat(recording: Recording) -> str:
     """Only a lockstep run that nobody steered comes out the same when it is run anew. Any other is rerun."""
     header = recording.header
-    was_steered = next(recording.items(Log.ORDER), None) is not None
-    if header.clock == "lockstep" and not (header.resumed or header.clip) and not was_steered:
+    if header.clock == "lockstep" and not (header.resumed or header.clip) and not recorded_orders(recording):
         return command_to_run(header, recording.path.parent)
     return shlex.join(["hil", "rerun", _from_here(recording.path)])
 

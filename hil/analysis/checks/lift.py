@@ -3,6 +3,7 @@
 Doors are judged by their own messages, riders by their paths, and waits from the callers' requests.
 """
 
+import math
 from typing import Self
 
 import numpy as np
@@ -85,7 +86,7 @@ class Lift(Check[LiftCheckSettings]):
         is_in_time = margin is None or margin >= 0
         is_pending = is_in_time and not self._has_served
         outcome = Outcome(self._has_served and is_in_time, wait, detail, margin, t, (caller,), pending=is_pending)
-        return outcome.timed(t - wait, wait if limit is None else limit)
+        return outcome.timed(t - wait, math.inf if limit is None else limit)
 
     def _read(self, message: Message, t: float) -> None:
         name = self._shaft.name

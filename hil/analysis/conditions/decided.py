@@ -1,5 +1,6 @@
 """What an agent has last decided at one stage."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -15,11 +16,11 @@ from hil.core.errors import InputError, SettingError, suggest
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Name
 from hil.models import KINDS
-from hil.models.stages import A_WALL, SOMETHING_SENSED, STAGES, logs_decisions
+from hil.models.stages import A_WALL, ITS_DRIVE, SOMETHING_SENSED, STAGES, logs_decisions
 from hil.record.reader import as_decision
 
 _NAMING = ("by", "to", "lift", "noticed")  # the details in which a robot or a person names an agent
-_NO_AGENTS = (A_WALL, SOMETHING_SENSED, [])
+_NO_AGENTS = (A_WALL, ITS_DRIVE, SOMETHING_SENSED)
 
 
 class DecidedSettings(CheckSettings):
@@ -32,7 +33,10 @@ class DecidedSettings(CheckSettings):
 
 
 class Decided(Condition[DecidedSettings]):
-    """A sample's value is 1 if it holds. Its `extra` has the details, or is None before a decision at the stage."""
+    """A sample's value is 1 if it holds. Its `extra` has the details, or is None before a decision at the stage.
+
+    An agent that leaves the world gets a sample that is not judged.
+    """
 
     Settings = DecidedSettings
 
@@ -51,22 +55,28 @@ class Decided(Condition[DecidedSettings]):
 
     def trace(self, window: Window) -> Trace:
         samples = []
-        decisions = [each for each in map(as_decision, window.decisions) if each and each.agent in self._numbers]
+        own = (each for each in map(as_decision, window.decisions) if each and each.agent in self._numbers)
+        # A clip begins with the decisions that were in force before it.
+        decisions = [each._replace(t=max(each.t, window.start)) for each in own]
         # The stages of one step have no order in time, so the one that is asked for comes first.
         for decision in sorted(decisions, key=lambda each: (each.t, each.stage != self.settings.stage)):
             agent = self._numbers[decision.agent]
             if decision.stage == self.settings.stage:
                 self._has_seen_the_stage = True
-                samples.append(Sample(agent, decision.t, self._has_the_details(decision.details), decision.details))
+                samples.append(Sample(agent, decision.t, self._has(decision.details), decision.details))
             elif agent not in self._have_logged:
                 samples.append(Sample(agent, decision.t, False, None))
             self._have_logged.add(agent)
+        rows = window.rows(self.subjects)
+        for row in rows[(window.following[rows] == rows) & np.isfinite(window.valid_until[rows])].tolist():
+            left = min(float(window.valid_until[row]), window.end)
+            samples.append(Sample(int(window.owners[row]), left, math.nan, None))
         return Trace.of(samples)
 
     def describe(self, sample: Sample) -> str:
         name = self.scenario.names[sample.agent]
         if sample.extra is None:
-            return f"{name} had not decided '{self.settings.stage}'"
+            return f"{name} had not yet decided '{self.settings.stage}'"
         details = f" with {describe_details(sample.extra)}" if sample.extra else ""
         return f"{name} decided '{self.settings.stage}'{details}"
 
@@ -80,20 +90,30 @@ class Decided(Condition[DecidedSettings]):
         return False  # A mind goes on logging while its device is silent.
 
     def _margins(self, trace: Trace) -> Floats:
-        return np.where(trace.values > 0, math.inf, -math.inf)
+        return (trace.values - 0.5) * math.inf
 
-    def _has_the_details(self, details: dict[str, Any]) -> bool:
-        wanted = self.settings.details
-        return all(key in details and self._matches(details[key], value) for key, value in wanted.items())
+    def _has(self, details: dict[str, Any]) -> bool:
+        return self._matches(details, self.settings.details)
 
     def _matches(self, logged: Any, wanted: Any) -> bool:
         """A list matches by any of its items, and an agent's name by its entry's id."""
-        if logged == wanted:
-            return True
-        if isinstance(logged, list):
-            return any(self._matches(item, wanted) for item in logged)
-        agent = self.scenario.numbers.get(logged) if isinstance(logged, str) else None
-        return agent is not None and self.scenario.entry_of(agent).id == wanted
+        match logged, wanted:
+            case dict(), dict():
+                return all(key in logged and self._matches(logged[key], value) for key, value in wanted.items())
+            case list(), list():
+                return len(logged) == len(wanted) and all(map(self._matches, logged, wanted))
+            case list(), _:
+                return any(self._matches(item, wanted) for item in logged)
+            # In a scenario, `true` and `0.30` are text and `2` is a number, whatever the user meant by them.
+            case bool(), str():
+                return wanted.lower() in (("true", "yes", "on") if logged else ("false", "no", "off"))
+            case int() | float(), str():
+                with contextlib.suppress(ValueError):
+                    return bool(logged == float(wanted))
+            case str(), str() | int() | float():
+                agent = self.scenario.numbers.get(logged)
+                return str(wanted) in (logged, None if agent is None else self.scenario.entry_of(agent).id)
+        return bool(logged == wanted)
 
     def _refuse_what_is_never_logged(self, entry: Entry) -> None:
         settings = self.settings
@@ -108,8 +128,8 @@ class Decided(Condition[DecidedSettings]):
                 raise SettingError(f"'{settings.stage}' has no detail '{key}'. {suggest(key, known)}", "details", key)
             if known[key] and value not in known[key]:
                 raise SettingError(f"`{key}` is never '{value}'. {suggest(str(value), known[key])}", "details", key)
-            if entry.moves and key in _NAMING and value not in _NO_AGENTS:
+            if entry.moves and key in _NAMING and isinstance(value, str) and value not in _NO_AGENTS:
                 try:
-                    self.scenario.select(str(value))
+                    self.scenario.select(value)
                 except InputError as error:
                     raise SettingError(str(error), "details", key) from None

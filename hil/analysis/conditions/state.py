@@ -71,7 +71,8 @@ class State(Condition[StateSettings]):
                     words, holds = self._door(body)
                 else:
                     value, words, holds = self._car(body)
-                samples.append(Sample(self._numbers[message.sender], message.t, value, (words, holds)))
+                t = max(message.t, window.start)  # A clip begins with the states that held before it.
+                samples.append(Sample(self._numbers[message.sender], t, value, (words, holds)))
         return Trace.of(samples)
 
     def describe(self, sample: Sample) -> str:

@@ -23,6 +23,7 @@ from hil.core.messages import Frame, Message
 from hil.core.scenario import ROBOT
 from hil.core.scene import SceneBuilder
 from hil.core.time import MILLISECOND, SECOND, to_ns, to_seconds
+from hil.record.orders import recorded_orders
 from hil.record.reader import Packet, Recording, as_decision
 from hil.wire import topics
 from hil.wire.host_protocol import Timing, Totals
@@ -31,7 +32,7 @@ from hil.wire.topics import MOVE, SERVICE, Log
 CLOSE_UP_NS = 4 * SECOND
 """How long before and after a failure the animation has more snapshots."""
 
-_FAMILIES = (MOVE, SERVICE, Log.EVENT, Log.TIMING, Log.TOTALS, Log.DECISION, Log.ORDER)
+_FAMILIES = (MOVE, SERVICE, Log.EVENT, Log.TIMING, Log.TOTALS, Log.DECISION)
 _INTERVAL_NS = 100 * MILLISECOND  # between snapshots, until the budget makes it longer
 _CLOSE_UP_INTERVAL_NS = 20 * MILLISECOND
 _POSE_BUDGET = 400_000  # the budget for the whole run
@@ -64,7 +65,7 @@ class ReportData:
         self.services = Services()
         self.estimation = Estimation(scenario, lost)
         self.measures = Measures()
-        self.faults = Faults(scenario, self._end_ns)
+        self.faults = Faults(scenario, self._end_ns, recorded_orders(recording))
         self.grids = Grids(scenario)
         self.doors = Doors(scenario)
         self.hosts = defaultdict[str, HostTiming](HostTiming)
@@ -125,8 +126,6 @@ class ReportData:
             self.hosts[record.sender].add(record.t, Timing.model_validate_json(record.json))
         elif record.subject == Log.TOTALS.subject:
             self.hosts[record.sender].add_totals(Totals.model_validate_json(record.json))
-        elif record.subject == Log.ORDER.subject:
-            self.faults.add(record)
         elif record.subject == Log.DECISION.subject:
             if decision := as_decision(record):
                 self.decisions.add(decision)

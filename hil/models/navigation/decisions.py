@@ -79,7 +79,7 @@ class TravelLog:
 
     def _log_route(self, routes: Routes, step: Step, row: int, cause: Cause) -> None:
         waypoints = np.round(routes.waypoints[row, routes.current[row] : routes.lengths[row]], 2).tolist()
-        way = {"waypoints": waypoints} if waypoints else {}
+        way = {"from": step.motion[row, :Z].round(2).tolist(), "waypoints": waypoints} if waypoints else {}
         step.log_change(row, "route", state="planned" if waypoints else "none", **cause, **way)
 
     def _log_ride(self, routes: Routes, step: Step, row: int) -> None:

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
+from hil.core.messages import TURN, VX, VZ
 from hil.core.scenario import Scenario
 from hil.core.step import Step
 from hil.models.navigation.lift_trips import Stage
 from hil.models.navigation.routes import Routes
 from hil.models.robot.reasons import FULL_SPEED, Reason
-from hil.models.stages import A_WALL, SOMETHING_SENSED
+from hil.models.stages import A_WALL, ITS_DRIVE, SOMETHING_SENSED
 
+_STALLED = 0.1  # of the motion that a robot wants
+_CREEPING = 0.05  # m/s or rad/s
 # A robot that is slow with nothing in its way is turning to its course.
 _WORDS = {Reason.WALL: "wall", Reason.GOAL: "goal", Reason.NOTHING: "turn"}
 
@@ -22,6 +25,7 @@ class Choices(NamedTuple):
 
     reasons: Ints
     speeds: list[float]
+    turns: Floats
     gives_way: Floats
     blind_rows: list[int]
 
@@ -33,12 +37,18 @@ class DrivingLog:
 
     def review(self, choices: Choices, routes: Routes, step: Step) -> None:
         """The planner's reasons count only for a robot that follows its plan."""
-        reasons, speeds, gives_way, blind_rows = choices
+        reasons, speeds, turns, gives_way, blind_rows = choices
         for row, (slowed_by, held_up_by, gives_way_to) in enumerate(reasons.tolist()):
             if overriding := self._overriding_limit(row, row in blind_rows, routes, step):
                 step.log_change(row, "speed", limit=overriding)
                 step.log_change(row, "progress", state="free")
                 continue
+            if held_up_by == Reason.NO_PROGRESS:
+                held_up_by = Reason.NOTHING
+                if _is_stalled(step.motion[row], speeds[row], turns[row]):
+                    step.log_change(row, "speed", limit="drive")
+                    step.log_change(row, "progress", state="held up", by=ITS_DRIVE)
+                    continue
             step.log_change(row, "speed", **self._limit(slowed_by, speeds[row], step))
             if gives_way_to != Reason.NOTHING:
                 step.log_change(row, "progress", state="giving way", to=self._name(gives_way_to, step))
@@ -80,3 +90,8 @@ class DrivingLog:
             return self._scenario.names[reason]
         doors = np.flatnonzero(step.perception.openness < 1)  # Each of these has two leaves.
         return self._scenario.world.doorways[int(doors[(Reason.LEAF - reason) % len(doors)])].name
+
+
+def _is_stalled(motion: Floats, speed: float, turn: float) -> bool:
+    wanted = max(speed, abs(turn))
+    return bool(wanted > _CREEPING and max(math.hypot(*motion[VX:VZ]), abs(motion[TURN])) < _STALLED * min(wanted, 1.0))

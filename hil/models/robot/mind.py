@@ -168,7 +168,8 @@ class Robots(Model[RobotSettings, RobotState]):
                     blind_rows.append(row)
         if log is not None:
             speeds = [math.hypot(*velocity) for velocity in wanted[:, self._speeds].tolist()]
-            log.review(Choices(reasons, speeds, plans.courses[:, GIVES_WAY], blind_rows), state.routes, step)
+            choices = Choices(reasons, speeds, wanted[:, -1], plans.courses[:, GIVES_WAY], blind_rows)
+            log.review(choices, state.routes, step)
         return wanted
 
     def _apply_faults(self, state: RobotState, step: Step, wanted: Floats) -> Limits:

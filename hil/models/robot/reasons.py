@@ -21,7 +21,8 @@ class Reason(enum.IntEnum):
     WALL = -1
     NOTHING = -2
     GOAL = -3
-    LEAF = -4
+    NO_PROGRESS = -4
+    LEAF = -5
 
 
 @subroutine
@@ -46,7 +47,8 @@ def speed_limit(
 
 @subroutine
 def first_in_the_way(pose: Floats, bearing: float, within: float, obstacles: Floats, around: Surroundings) -> int:
-    reason = Reason.NOTHING.value
+    """For a robot that makes no progress."""
+    reason = Reason.NO_PROGRESS.value
     for row in range(len(obstacles)):
         free = free_distance(obstacles[row : row + 1], 0.0, 0.0, bearing, within)
         if free < within:

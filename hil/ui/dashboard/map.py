@@ -3,10 +3,10 @@
 import math
 from collections import deque
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hil.analysis.account.account import Account
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.messages import HEADING, POSITION, Source, Z
 from hil.core.scenario import Entry, Scenario
@@ -18,9 +18,6 @@ from hil.ui.dashboard.canvas import DOTS, Canvas
 from hil.ui.dashboard.lines import Line
 from hil.ui.dashboard.outlines import Outlines, project_outlines
 from hil.ui.dashboard.tiles import Tiles
-
-if TYPE_CHECKING:
-    from hil.analysis.account.account import Account
 
 _FAILURE_STYLE = "red"
 _TRAIL_SECONDS = 3.0

@@ -5,11 +5,11 @@ A panel's first line is a rule with its title. A list that may not fit shows its
 
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.segment import Segment
 
+from hil.analysis.account.account import Account
 from hil.analysis.decision_text import describe_decision
 from hil.core.messages import Source
 from hil.core.scene import Scene
@@ -21,9 +21,6 @@ from hil.ui.feeds import Snapshot
 from hil.ui.status import describe_wiring
 from hil.wire.host_protocol import DeviceStatus
 from hil.wire.operator_protocol import CheckStatus, HostStatus, PoseFigures, Trend
-
-if TYPE_CHECKING:
-    from hil.analysis.account.account import Account
 
 _NOTHING = span("–", "dim")
 _LEVELS = {"info": ("", ""), "warning": ("! ", "yellow"), "error": ("✗ ", "bold red")}
@@ -186,7 +183,7 @@ def decision(snapshot: Snapshot, name: str | None, width: int, height: int) -> l
     return [rule(f"Decision of {name}", width), *(lines or [[span("it has logged none", "dim")]])][:height]
 
 
-def failure(account: "Account", width: int, height: int) -> list[Line]:
+def failure(account: Account, width: int, height: int) -> list[Line]:
     lines = _paragraph([], account.incident.headline, "bold red", width)
     for text in account.summary():
         lines += _paragraph([], text, "bold", width)

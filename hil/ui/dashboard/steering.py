@@ -3,8 +3,9 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from hil.analysis.account.account import Account
 from hil.core.errors import HilError
 from hil.run.controls import Controls
 from hil.ui.dashboard.background import in_background
@@ -13,9 +14,6 @@ from hil.ui.dashboard.lines import Line, span
 from hil.ui.feeds import RecordedFeed
 from hil.wire.host_protocol import DeviceStatus
 from hil.wire.operator_protocol import Status
-
-if TYPE_CHECKING:
-    from hil.analysis.account.account import Account
 
 _SPEEDS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 _NOTICE_SECONDS = 6.0
@@ -190,7 +188,7 @@ class LiveSteering(Steering):
 class RecordingSteering(Steering):
     """For a recording."""
 
-    def __init__(self, feed: RecordedFeed, on_failure: Callable[["Account"], None]) -> None:
+    def __init__(self, feed: RecordedFeed, on_failure: Callable[[Account], None]) -> None:
         super().__init__()
         self._feed = feed
         self._on_failure = on_failure

@@ -8,12 +8,13 @@ import itertools
 import signal
 import textwrap
 import time
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container
 
+from hil.analysis.account.account import Account
 from hil.models.participant.protocol import participants
 from hil.ui.dashboard import bars, panels
 from hil.ui.dashboard.agent_list import AgentList
@@ -25,9 +26,7 @@ from hil.ui.dashboard.pane import Pane
 from hil.ui.dashboard.participant_keys import ParticipantKeys
 from hil.ui.dashboard.steering import LiveSteering, RecordingSteering, Steering
 from hil.ui.feeds import LiveFeed, RecordedFeed
-
-if TYPE_CHECKING:
-    from hil.analysis.account.account import Account
+from hil.wire.operator_protocol import verdict_line
 
 _REFRESH_INTERVAL = 0.1  # seconds
 _REFRESHES_PER_TABLE = 3  # Figures that change faster cannot be read.
@@ -234,10 +233,10 @@ class Dashboard(App[None], inherit_bindings=False):
         return tabs if self._participant is None else ["Person", *tabs]
 
     @property
-    def _account(self) -> "Account | None":
+    def _account(self) -> Account | None:
         return self._feed.account if isinstance(self._feed, RecordedFeed) else None
 
-    def _show_failure(self, account: "Account") -> None:
+    def _show_failure(self, account: Account) -> None:
         scenario = self._feed.scenario
         self._tab = "Failure"
         self._map.account = account
@@ -274,6 +273,8 @@ class Dashboard(App[None], inherit_bindings=False):
         status = self._snapshot.status
         if status.state == "paused" and status.unconfirmed:
             return [span(f" Waiting for {', '.join(status.unconfirmed)} to confirm.", "yellow")]
+        if outcome := self._snapshot.outcome:
+            return [span(" ".join([" The run is over.", verdict_line(outcome.verdict), *outcome.reasons[:1]]), "bold")]
         if status.state == "ended" and isinstance(self._feed, LiveFeed):
             return [span(" The run is over. This is the last that was seen of it.", "bold")]
         if failure := next((e for e in self._snapshot.events if e.level == "error" and e.t == status.t), None):

@@ -130,6 +130,7 @@ class RecordedFeed(Feed):
                 figures=self._pose_statistics.figures(listed),
                 messages=self._latest_messages.messages(focus),
                 decisions=as_decisions(self._latest_messages.decisions(focus)),
+                is_fake=self.recording.header.fake,
                 lost=lost,
             )
 
@@ -208,5 +209,7 @@ class RecordedFeed(Feed):
 
 def _cut_short(recording: Recording) -> Account:
     end = recording.duration
-    incident = Incident("recording", "the recording is cut short", end, end, (), is_problem=True)
+    incident = Incident(
+        "recording", "the recording is cut short", f"It ends at {end:.2f} s", end, end, (), is_problem=True
+    )
     return Account(incident, command_to_repeat(recording), ())

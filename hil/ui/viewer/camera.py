@@ -5,6 +5,7 @@ mouse can still orbit the agent, or look around from its eyes.
 """
 
 import math
+import time
 from asyncio import AbstractEventLoop
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _FOLLOW_DISTANCE = 10.0  # metres
 _FOLLOW_RADII = 3.0  # A long body is followed from so many times its radius, so that all of it is in view.
 _SURROUNDINGS = 3.0  # metres
 _NEAR_RATIO = 200  # of the distance to the target, to that of the nearest thing that is drawn
+_REPORT_DELAY = 2.0  # seconds for which a tab may still report where its camera was before it was moved
 _FROM_THE_SOUTH = np.array([-0.15, -0.66, 0.74])
 
 
@@ -44,6 +46,8 @@ class Camera:
         self._world = world
         self._root = client.scene.add_frame(ROOT, show_axes=False)
         self._mode: str | None = None
+        self._distance = 0.0
+        self._moved_at = -math.inf
         self._part: _Frame | None = None
         """If set, the overview shows this instead of the whole."""
         self.size = self._whole(None).size
@@ -86,9 +90,17 @@ class Camera:
         if self._mode != FIRST_PERSON:
             camera = self._camera
             target = camera.look_at.copy()
-            camera.position = target + (camera.position - target) / factor
+            reported = math.dist(camera.position, target)
+            is_report_late = time.monotonic() - self._moved_at < _REPORT_DELAY
+            distance = (self._distance if is_report_late else reported) / factor
+            camera.position = target + (camera.position - target) * distance / reported
             camera.look_at = target
-            camera.near = math.dist(camera.position, target) / _NEAR_RATIO
+            self._note_distance(distance)
+
+    def _note_distance(self, distance: float) -> None:
+        self._camera.near = distance / _NEAR_RATIO
+        self._distance = distance
+        self._moved_at = time.monotonic()
 
     def _whole(self, floor: int | None) -> _Frame:
         (left, bottom), (right, top) = self._world.bounds
@@ -111,9 +123,9 @@ class Camera:
             camera.fov = _FIRST_PERSON_FIELD_OF_VIEW
             camera.near = 0.05
         else:
-            overview_distance = 0.55 * self.size / math.tan(_FIELD_OF_VIEW / 2) / min(camera.aspect, 1.0)
+            overview_distance = 0.6 * self.size / math.tan(_FIELD_OF_VIEW / 2) / min(camera.aspect, 1.0)
             distance = overview_distance if self._mode == OVERVIEW else self.size
             camera.position = _FROM_THE_SOUTH * distance
             camera.fov = _FIELD_OF_VIEW
-            camera.near = distance / _NEAR_RATIO
+            self._note_distance(distance)
         camera.look_at = (0, 0, 0)

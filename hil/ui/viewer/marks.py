@@ -2,6 +2,7 @@
 
 import numpy as np
 from viser import LabelHandle, SceneApi
+from viser._messages import LabelAnchor
 
 from hil.analysis.account.account import Account
 from hil.analysis.outlines import Outline, circle
@@ -45,12 +46,12 @@ class Marks:
     def show(self, account: Account | None, scene: Scene, view: View, size: float) -> set[str]:
         """`size` is that of what the camera shows, in metres. Returns the agents that have got a name here."""
         outlines = []
-        labels: dict[str, Floats] = {}
+        labels: dict[str, tuple[Floats, LabelAnchor]] = {}
         floors = range(len(self._world.floors)) if view.floor is None else [view.floor]
         for outline in account.outlines if account else ():
             for floor in (floor for floor in floors if outline.floor in (None, floor)):
                 outlines.append(_raised(outline, self._world, floor))
-                labels[outline.name] = outlines[-1][0]
+                labels[outline.name] = (outlines[-1][0], "top-center")  # Bodies and places have theirs above.
         pins = []
         named = set()
         for number, (name, spot) in enumerate(_spots(account, scene).items() if account else ()):
@@ -60,21 +61,22 @@ class Marks:
             pin = spot.position + np.array([[0, 0, spot.height], [0, 0, spot.height + length]])
             pins += [_ring(spot), pin]
             if number < MOST_NAMED:
-                labels[name] = pin[-1]
+                labels[name] = (pin[-1], "bottom-center")
                 named.add(name)
         self._pins.points = _segments(pins)
         self._outlines.points = _segments(outlines)
         self._show_labels({view.label_of(name, scene) if name in named else name: labels[name] for name in labels})
         return named
 
-    def _show_labels(self, positions: dict[str, Floats]) -> None:
-        for text in self._labels.keys() - positions.keys():
+    def _show_labels(self, labels: dict[str, tuple[Floats, LabelAnchor]]) -> None:
+        for text in self._labels.keys() - labels.keys():
             self._labels.pop(text).remove()
-        for text, position in positions.items():
+        for text, (position, anchor) in labels.items():
             if text not in self._labels:
                 path = f"{ROOT}/mark-{text.encode().hex()}"
-                self._labels[text] = self._api.add_label(path, text, anchor="bottom-center", font_screen_scale=1.3)
+                self._labels[text] = self._api.add_label(path, text, font_screen_scale=1.3)
             self._labels[text].position = position
+            self._labels[text].anchor = anchor
 
 
 def _spots(account: Account, scene: Scene) -> dict[str, Spot]:

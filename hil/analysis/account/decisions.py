@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from hil.analysis.account.facts import Fact, listed
+from hil.analysis.account.facts import Fact, joined_with_and
 from hil.analysis.account.incident import Incident
 from hil.analysis.decision_text import describe_decision
 from hil.core.scenario import Scenario
@@ -79,7 +79,7 @@ class Decisions:
                 yield Fact(agent, f"{predicate} since {decision.t:.2f} s", is_a_cause=True)
         if shares := self._shares(agent):
             times = [f"{seconds:.1f} s {_under(limit)}" for limit, seconds in shares.items()]
-            yield Fact(agent, f"spent {listed(times)}", is_a_cause=True)
+            yield Fact(agent, f"spent {joined_with_and(times)}", is_a_cause=True)
 
     def speed_of(self, agent: str) -> str | None:
         """In words that can follow the agent's name."""

@@ -19,5 +19,5 @@ def point(position: complex) -> str:
     return f"[{position.real:.2f}, {position.imag:.2f}]".replace("-0.00", "0.00")
 
 
-def listed(words: Sequence[str]) -> str:
+def joined_with_and(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from hil.analysis.account.facts import listed
+from hil.analysis.account.facts import joined_with_and
 from hil.core.time import to_ns
 from hil.record.reader import Recording
 
@@ -21,4 +21,4 @@ def history_of_request(recording: Recording, subject: str, since: float, until: 
     if len(statuses) == 1:
         [changes] = statuses.values()
         spans = itertools.pairwise([*changes, (until, "")])
-        yield f"the request was {listed([f'{status!r} for {end - t:.1f} s' for (t, status), (end, _) in spans])}"
+        yield f"the request was {joined_with_and([f'{status!r} for {end - t:.1f} s' for (t, status), (end, _) in spans])}"

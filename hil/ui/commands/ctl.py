@@ -56,7 +56,7 @@ def ctl(
     assert reply.status is not None
     if as_json:
         shown = reply.status if command == "status" else reply
-        print(shown.model_dump_json(exclude={"id", "display_data"}))
+        print(shown.model_dump_json(exclude={"id", "display_data", "center", "outcome"}))
     elif command == "status":
         from hil.ui.console import Console
         from hil.ui.status import status_view

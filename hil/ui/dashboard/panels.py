@@ -178,7 +178,7 @@ def events(snapshot: Snapshot, width: int, height: int) -> list[Line]:
 def decision(snapshot: Snapshot, name: str | None, width: int, height: int) -> list[Line]:
     """The agent's logged stages, latest step first. The stages of one step keep their order."""
     lines: list[Line] = []
-    for each in sorted((each for each in snapshot.decisions if each.agent == name), key=lambda each: -each.t):
+    for each in snapshot.decisions_of(name):
         lines += _paragraph([span(f"{each.t:5.1f} ", "dim")], describe_decision(each.stage, each.details), "", width)
     return [rule(f"Decision of {name}", width), *(lines or [[span("it has logged none", "dim")]])][:height]
 

@@ -9,8 +9,9 @@ from typing import Any
 from hil.core.errors import HilError
 from hil.core.scene import Scene
 from hil.models.participant.protocol import participants
-from hil.models.participant.view import participant_view
+from hil.models.participant.view import participant_view, present_body
 from hil.run.controls import Controls
+from hil.ui.answer_guard import AnswerGuard
 from hil.ui.dashboard.background import in_background
 from hil.ui.dashboard.keys import Key, key_pair
 
@@ -35,14 +36,14 @@ class ParticipantKeys:
         self._presses: dict[str, tuple[float, float]] = {}
         """By motion: its share of full speed, and the time until which the press holds."""
         self._is_sending = False
-        self.name = self._names[0]
+        self._guard = AnswerGuard()
+        self.name = next((name for name in self._names if name in scene), self._names[0])
         self.update(scene)
 
     def update(self, scene: Scene) -> None:
-        """A person who boards a bus leaves the world, and comes back as another participant."""
-        if self.name not in scene:
-            self.name = next((name for name in self._names if name in scene), self.name)
+        self.name = present_body(scene, self.name)
         self.participant_view = participant_view(scene, self.name)
+        self._guard.show(self.participant_view.prompts)
 
     def choose(self, name: str | None) -> None:
         if name is not None and name in self._names:
@@ -86,7 +87,8 @@ class ParticipantKeys:
         async def task() -> None:
             await self._try(lambda: self._controls.answer(self.name, prompt))
 
-        self._start_task(task())
+        if self._guard.accept():
+            self._start_task(task())
 
     async def _try(self, command: Callable[[], float]) -> bool:
         try:

@@ -35,6 +35,10 @@ class Snapshot:
     lost: str | None = None
     """If set, the reason why the feed has no new data. The other fields then keep their last values."""
 
+    def decisions_of(self, agent: str | None) -> list[LoggedDecision]:
+        """Newest first."""
+        return sorted((each for each in self.decisions if each.agent == agent), key=lambda each: -each.t)
+
 
 class Feed(ABC):
     """A feed may be used from any thread."""

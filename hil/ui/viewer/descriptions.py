@@ -68,6 +68,5 @@ def describe_agent(name: str, scene: Scene, vehicle: str | None) -> str:
 
 def describe_decisions(name: str, snapshot: Snapshot) -> str:
     """The latest step comes first. The stages of one step keep their order."""
-    own = sorted((each for each in snapshot.decisions if each.agent == name), key=lambda each: -each.t)
-    texts = [f"{each.t:.1f} s: {describe_decision(each.stage, each.details)}" for each in own]
+    texts = [f"{each.t:.1f} s: {describe_decision(each.stage, each.details)}" for each in snapshot.decisions_of(name)]
     return lines(*texts or [f"{name} has logged none."])

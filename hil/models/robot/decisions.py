@@ -16,6 +16,7 @@ from hil.models.stages import A_WALL, ITS_DRIVE, SOMETHING_SENSED
 
 _STALLED = 0.1  # of the motion that a robot wants
 _CREEPING = 0.05  # m/s or rad/s
+_STILL_FOR_A_LIFT = (Stage.CHOOSING, Stage.WAITING, Stage.RIDING)
 # A robot that is slow with nothing in its way is turning to its course.
 _WORDS = {Reason.WALL: "wall", Reason.GOAL: "goal", Reason.NOTHING: "turn"}
 
@@ -65,9 +66,9 @@ class DrivingLog:
             return "mind"
         if is_blind:
             return "silent sensor"
-        if routes.trips.stages[row] in (Stage.CHOOSING, Stage.WAITING, Stage.RIDING):
+        if routes.trips.stages.item(row) in _STILL_FOR_A_LIFT:
             return "lift"
-        if not routes.lengths[row]:
+        if not routes.lengths.item(row):
             return "no goal" if math.isnan(routes.goals[row, 0]) else "no route"
         return None
 

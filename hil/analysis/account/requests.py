@@ -21,4 +21,5 @@ def history_of_request(recording: Recording, subject: str, since: float, until: 
     if len(statuses) == 1:
         [changes] = statuses.values()
         spans = itertools.pairwise([*changes, (until, "")])
-        yield f"the request was {joined_with_and([f'{status!r} for {end - t:.1f} s' for (t, status), (end, _) in spans])}"
+        stays = [f"{status!r} for {end - t:.1f} s" for (t, status), (end, _) in spans]
+        yield f"the request was {joined_with_and(stays)}"

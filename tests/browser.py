@@ -25,4 +25,4 @@ def page(browser):
         tab.on("pageerror", lambda error: errors.append(str(error)))
         tab.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
         yield tab
-    assert errors == []
+    assert not errors, errors

@@ -193,11 +193,13 @@ class Recording:
         items = self._within(start, end, f"{SERVICE}/{subject or ''}")
         return (item for item in items if isinstance(item, Message) and (senders is None or item.sender in senders))
 
-    def decisions(self, agent: str | None = None, start: Time = 0, end: Time | None = None) -> Iterator[LoggedDecision]:
-        """The decisions that were logged by one agent, by the agents of an entry, or by all agents."""
+    def decisions(
+        self, agent: str | None = None, start: Time = 0, end: Time | None = None, *, stage: str | None = None
+    ) -> Iterator[LoggedDecision]:
+        """The decisions of one agent, of the agents of an entry, or of all agents; at one stage, or at all."""
         names = {self.scenario.names[number] for number in self._select(agent)}
         decisions = map(self._decision, self._within(start, end, Log.DECISION))
-        return (decision for decision in decisions if decision.agent in names)
+        return (each for each in decisions if each.agent in names and stage in (None, each.stage))
 
     def commands(self, agent: str) -> Floats:
         """[k, 3]: the time, the speed and the turn rate at each change of what the gate sent to a robot's device."""

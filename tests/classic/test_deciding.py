@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 from hil.classic import Belief, Evolution, QLearner, Tuner, best_response, imitate, replicate
+from hil.models.stages import STAGES
 from tests.classic.conftest import Trial
 from tests.support import SCENARIOS
 
 
 def test_the_first_rule_that_applies_is_followed_and_logged():
     run = Trial(SCENARIOS / "classic" / "leak.yaml", ["duration=6s"])
-    names = [json.loads(decision.json)["name"] for decision in run.decisions]
+    names = [json.loads(each.json)["name"] for each in run.decisions if each.stage not in STAGES["robot"]]
     switch = names.index("goes up the slope")
     assert set(names[:switch]) == {"smells nothing"}
     assert (run.path("sniffer")[:switch, 1:3] == [2, 2]).all()

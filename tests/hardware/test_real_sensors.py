@@ -43,7 +43,7 @@ def read(write):
         scenario = write("s.yaml", room(agent, *others, duration=duration, **keys))
         bench = devices and write("b.yaml", {"devices": {"rover": list(devices) if devices[1:] else devices[0]}})
         run.result = hil.Run(scenario, bench=bench or None, fake=bool(devices), clock="lockstep").wait()
-        return [decision.details for decision in hil.Recording(run.result.recording).decisions()]
+        return [decision.details for decision in hil.Recording(run.result.recording).decisions(stage="read")]
 
     return run
 
@@ -108,7 +108,8 @@ def test_a_range_finder_does_not_hide_a_nearer_one(write):
     assert (min(each["distance"] for each in forwarded), max(each["distance"] for each in forwarded)) == pytest.approx(
         (1, 2.5), abs=0.01
     )
-    assert min(each.details["distance"] for each in hil.Recording(result.recording).decisions()) < 1.01
+    readings = hil.Recording(result.recording).decisions(stage="read")
+    assert min(each.details["distance"] for each in readings) < 1.01
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ def visitor(*stops, **keys):
 
 
 def diary(result):
-    return [(each.stage, json.loads(each.json)["stop"], each.stamp_ns / 1e9) for each in result.decisions]
+    stops = [each for each in result.decisions if each.stage in ("arrived", "gave up")]
+    return [(each.stage, json.loads(each.json)["stop"], each.stamp_ns / 1e9) for each in stops]
 
 
 def about(seconds):

@@ -185,7 +185,7 @@ def test_a_trigger_sends_a_person_across_once(meet, when, t):
     assert first_move(path) == pytest.approx(t + 0.5, abs=0.25)
     assert speeds(path).max() == pytest.approx(2.5, abs=0.01)
     assert path[-1, X : Y + 1] == pytest.approx([11, 9], abs=0.1)
-    assert [decision.stage for decision in result.decisions] == ["triggered"]
+    assert [decision.stage for decision in result.decisions].count("triggered") == 1
 
 
 def test_a_trigger_that_runs_out_stops_a_person_without_a_goal(meet):

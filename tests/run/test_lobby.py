@@ -59,8 +59,8 @@ def test_checks_give_the_same_on_the_recording_as_live(recorded):
 def test_export_has_one_row_per_moving_agent_per_step(recorded, tmp_path):
     assert command("export", recorded.recording, "--csv", "out.csv").returncode == 0
     header, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
-    assert header == ["t", "agent", "kind", "x", "y", "z", "heading", "speed", "source"]
-    assert rows[0] == ["0.0", "rover", "robot", "2.0", "6.0", "0.0", "0.0", "0.0", "simulated"]
+    assert header == ["t", "agent", "kind", "x", "y", "z", "heading", "speed", "source", "age"]
+    assert rows[0] == ["0.0", "rover", "robot", "2.0", "6.0", "0.0", "0.0", "0.0", "simulated", "0.0"]
     assert [float(row[0]) for row in rows if row[1] == "rover"] == [step / 50 for step in range(4501)]
     assert {row[2] for row in rows} == {"robot", "pedestrian"}
 

@@ -81,7 +81,7 @@ def test_forms_of_the_commands(read, text):
         ({"poses": POSES.replace("2.5", "")}, "p.csv:3: there is no value for x"),
         ({"poses": "t,x,y,yaw,theta\n1,2,3,4,5\n"}, "'yaw' and 'theta' could both be heading"),
         ({"poses": POSES + '"3,4\n'}, "stray quotation mark"),
-        ({"poses": b"\x89MCAP0\r\n"}, "not text"),
+        ({"poses": b"\x89MCAP0\r\n"}, "is an MCAP file .* not a table of text"),
         ({"poses": bytes(LARGEST_FILE + 1)}, "over the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,8 +1,10 @@
 """A model of several parts looks the same on an agent as it does as the world."""
 
+import io
 import math
 
 import numpy as np
+import pytest
 import trimesh
 from PIL import Image
 from trimesh.transformations import translation_matrix
@@ -10,6 +12,7 @@ from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
 import hil
+from hil.ui.viewer.packing import as_pieces
 from tests.support import room, wait_for
 from tests.viewer.pages import choose, field, of_hue, picture, shows, viewing
 
@@ -29,7 +32,7 @@ def plain(mesh, colour):
 
 
 def car():
-    """Four smooth wheels that share a mesh, of which two are mirrored; a plain, a textured and a painted part."""
+    """Four smooth wheels that share a mesh, of which two are mirrored; a plain part; two textured, two painted."""
     scene = trimesh.Scene()
     scene.add_geometry(plain(box([[-1, 0, -1.5], [1, 1.2, 1.5]]), (0, 4, 60)))
     scene.geometry["wheel"] = plain(trimesh.creation.icosphere(1, radius=0.5), (90, 0, 0))
@@ -43,11 +46,21 @@ def car():
     texture.paste("olive", (0, 0, 8, 16))
     material = PBRMaterial(baseColorTexture=texture, metallicFactor=0)
     roof.visual = TextureVisuals(uv=(roof.vertices[:, [0, 2]] + 1) / 2, material=material)
-    scene.add_geometry(roof)
+    scene.add_geometry(roof, geom_name="roof")
     bumper = box([[-1, 0, 1.8], [1, 0.5, 2.4]])
     bumper.visual.vertex_colors = (255, 0, 255, 255)
-    scene.add_geometry(bumper)
+    scene.add_geometry(bumper, geom_name="bumper")
+    scene.graph.update("second roof", matrix=translation_matrix([0, 0.6, -1.2]), geometry="roof")
+    scene.graph.update("second bumper", matrix=translation_matrix([0, 0, -4.2]), geometry="bumper")
     return scene.export(file_type="glb", include_normals=True)
+
+
+def test_each_piece_of_a_model_is_one_mesh():
+    """A clickable piece of several crashed about one page in fifteen, as it loaded."""
+    model = trimesh.load_scene(io.BytesIO(car()), "glb")
+    pieces = [trimesh.load_scene(io.BytesIO(piece), "glb") for piece in as_pieces(model)]
+    assert [len(piece.graph.nodes_geometry) for piece in pieces] == [1, 1, 1, 1]
+    assert sum(piece.area for piece in pieces) == pytest.approx(model.to_mesh().area)
 
 
 def test_a_model_with_shared_and_textured_parts_is_drawn_on_an_agent_as_it_is_as_the_world(page, write, tmp_path):

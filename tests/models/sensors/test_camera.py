@@ -207,7 +207,8 @@ def test_a_mind_gets_the_arrays_that_the_png_files_hold(write, mind):
     run = Simulated(write("s.yaml", scenario_with(camera, robot={"mind": mind(source)})))
     bodies = [body for *_, body in run.said("camera")]
     assert [(body["mode"], body["width"], body["cx"]) for body in bodies] == [("default", 65, 32), ("zoom", 8, 3.5)]
-    for decision, body in zip(run.decisions, bodies, strict=True):
+    sights = [each for each in run.decisions if each.stage == "saw"]
+    for decision, body in zip(sights, bodies, strict=True):
         saw = dataclasses.replace(run.messages[0], json=decision.json).body
         millimetres = np.asarray(Image.open(io.BytesIO(base64.b64decode(body["depth_png"]))))
         assert (saw["types"], millimetres.dtype) == (["float32", "uint16"], np.uint16)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from hil.models.stages import STAGES
 from tests.support import ROOT, SCENARIOS, Simulated, room
 from tests.test_docs import blocks
 
@@ -15,7 +16,8 @@ def test_the_chasers_win_at_tag_only_with_their_coordinator(radio, all_tagged):
         "no_overlap": True,
     }
     assert result.said("jamming")
-    assert {each.stage for each in result.decisions} == {"transition", "options", "forecast", "utilities", "choice"}
+    of_the_minds = {each.stage for each in result.decisions} - set(STAGES["robot"])
+    assert of_the_minds == {"transition", "options", "forecast", "utilities", "choice"}
 
 
 def test_the_rover_in_the_manual(write):

@@ -25,7 +25,9 @@ from hil.ros.graph import Port
 
 _NODES_TOPIC = "ros_discovery_info"
 _NODES_TYPE = "rmw_dds_common/msg/ParticipantEntitiesInfo"
+_NODES_PORT = Port(_NODES_TOPIC, _NODES_TYPE, publishes=True, is_reliable=True, is_latched=True)
 _TYPE_HASH = b"typehash="
+_OURS = b"hil=1;"  # marks the endpoints of our own nodes, in any process
 _ANY_SAMPLE = SampleState.Any | ViewState.Any | InstanceState.Any
 _BATCH = 32  # samples
 _LONGEST_DEADLINE_NS = 10**8 * SECOND  # Middlewares spell "for ever" as different large numbers.
@@ -62,6 +64,7 @@ class _SharedDomain:
 
 _domains: dict[int, _SharedDomain] = {}
 _domains_lock = threading.Lock()
+_types_lock = threading.Lock()  # The library describes a type at its first use, and fails if two threads do so at once.
 
 
 class Node:
@@ -85,15 +88,20 @@ class Node:
             False: builtin.BuiltinDataReader(self._participant, builtin.BuiltinTopicDcpsSubscription),
         }
         """The readers of the other nodes' ports, by whether those publish."""
-        port = Port(_NODES_TOPIC, _NODES_TYPE, publishes=True, is_reliable=True, is_latched=True)
-        self._announcer = self._endpoint(_NODES_TOPIC, port, depth=1)
+        self._announcer = self._endpoint(_NODES_TOPIC, _NODES_PORT, depth=1)
+        self._other_announcers: set[int] = set()
+        self._handshake_reader: Any = None
+        self._heard_announcers: set[int] = set()
 
     def add(self, port: Port, depth: int) -> None:
         """Does nothing if the node has this publisher or subscriber already."""
         endpoints = self._writers if port.publishes else self._readers
         if (port.topic, port.type) not in endpoints:
             dds_name = f"rq{port.topic}Request" if "/srv/" in port.type else f"rt{port.topic}"
-            endpoints[port.topic, port.type] = self._endpoint(dds_name, port, depth)
+            endpoint = self._endpoint(dds_name, port, depth)
+            if not port.publishes:
+                self._waitset.attach(ReadCondition(endpoint, _ANY_SAMPLE))
+            endpoints[port.topic, port.type] = endpoint
 
     def publish(self, topic: str, kind: str, data: bytes) -> None:
         """Does nothing without a publisher of this type."""
@@ -130,11 +138,11 @@ class Node:
             if each.sample_info.instance_state != InstanceState.Alive:
                 self._peers.pop(each.key, None)
                 self._node_lists.pop(each.key, None)
+                self._other_announcers.discard(each.sample_info.instance_handle)
             elif each.participant_key == self._participant.guid:
                 continue
-            elif each.topic_name == _NODES_TOPIC and not publishes:
-                user_data = each.qos[Policy.Userdata]
-                self._node_lists[each.key] = user_data is not None and _TYPE_HASH in user_data.data
+            elif each.topic_name == _NODES_TOPIC:
+                self._note_node_list(each, publishes)
             elif (port := _port_of(each, publishes)) is not None:
                 self._peers[each.key] = port
         return set(self._peers.values()) if changes else None
@@ -150,6 +158,24 @@ class Node:
     def is_announcement_acknowledged(self) -> bool:
         return _is_acknowledged(self._announcer, 0.0)
 
+    def begin_handshake(self) -> None:
+        """DDS does not tell a node when the others have found it. But they learn of its writers in order, and of its
+        readers too. So a node that talks with a new writer and a new reader has found all the earlier ones.
+        """
+        self._announcer = self._endpoint(_NODES_TOPIC, _NODES_PORT, depth=1)
+        self.announce()
+        self._handshake_reader = self._endpoint(_NODES_TOPIC, _NODES_PORT._replace(publishes=False), depth=None)
+        self._heard_announcers = set()
+
+    def is_handshake_done(self) -> bool:
+        self._heard_announcers |= {each.sample_info.publication_handle for each in _take_all(self._handshake_reader)}
+        has_found_their_readers = len(self._node_lists) >= len(self._other_announcers)
+        has_heard_all = self._other_announcers <= self._heard_announcers
+        return has_heard_all and has_found_their_readers and self.is_announcement_acknowledged()
+
+    def end_handshake(self) -> None:
+        self._handshake_reader = None
+
     def close(self, linger: float) -> None:
         """Wait so many seconds at most for the peers to acknowledge what has been published."""
         deadline = time.monotonic() + linger
@@ -162,21 +188,29 @@ class Node:
             if not self._shared.nodes:
                 _domains.pop(self._domain).domain.__del__()
 
-    def _endpoint(self, dds_name: str, port: Port, depth: int) -> Any:
+    def _note_node_list(self, endpoint: Any, publishes: bool) -> None:
+        policy = endpoint.qos[Policy.Userdata]
+        user_data = b"" if policy is None else policy.data
+        if _OURS in user_data:
+            return
+        if publishes:
+            self._other_announcers.add(endpoint.sample_info.instance_handle)
+        else:
+            self._node_lists[endpoint.key] = _TYPE_HASH in user_data
+
+    def _endpoint(self, dds_name: str, port: Port, depth: int | None) -> Any:
+        """Without a depth, it keeps every message."""
         qos = Qos(
             Policy.Reliability.Reliable(0) if port.is_reliable else Policy.Reliability.BestEffort,
             Policy.Durability.TransientLocal if port.is_latched else Policy.Durability.Volatile,
-            Policy.History.KeepLast(depth),
+            Policy.History.KeepAll if depth is None else Policy.History.KeepLast(depth),
             Policy.DataRepresentation(use_cdrv0_representation=True),
             Policy.IgnoreLocal.Participant,
-            Policy.Userdata(b"%s%s;" % (_TYPE_HASH, cdr.typestore().hash_rihs01(port.type).encode())),
+            Policy.Userdata(b"%s%s;%s" % (_TYPE_HASH, cdr.typestore().hash_rihs01(port.type).encode(), _OURS)),
         )
-        topic = Topic(self._participant, dds_name, dds_type(port.type))
-        if port.publishes:
-            return DataWriter(self._participant, topic, qos)
-        reader = DataReader(self._participant, topic, qos)
-        self._waitset.attach(ReadCondition(reader, _ANY_SAMPLE))
-        return reader
+        with _types_lock:
+            topic = Topic(self._participant, dds_name, dds_type(port.type))
+        return (DataWriter if port.publishes else DataReader)(self._participant, topic, qos)
 
 
 def _join(domain: int, localhost: bool) -> _SharedDomain:

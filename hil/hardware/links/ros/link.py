@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from hil.core.errors import InputError
 from hil.hardware.driver import Packet, RosSettings
-from hil.hardware.links import Link, Listener, Opened, StopRoute
+from hil.hardware.links import Closed, Link, Listener, Opened, StopRoute
 from hil.hardware.links.stop_routes import RosRoute
-from hil.ros.cdr import typestore
+from hil.ros.cdr import CLOCK, typestore
 from hil.ros.graph import GRAPH, Channel, Graph, Label, Port
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _POLL_INTERVAL = 0.05  # seconds
 # reported once it has been steady for the first of these times, or has kept changing for the second.
 _STEADY_TIME = 0.4
 _LONGEST_CHANGE = 2.0
+_LONGEST_HANDSHAKE = 10.0  # seconds. A frozen node that has no part in the run must not keep it from starting.
 _SILENCE = 0.5  # seconds without a message, after which the nodes are asked for an acknowledgement
 _ANSWER_TIMEOUT = 1.0
 _CLOSE_TIMEOUT = 0.3
@@ -42,6 +43,8 @@ class RosLink(Link):
         self._senders: dict[int, str] = {}
         self._asked_at: float | None = None
         """When the nodes were asked for an acknowledgement that is still due."""
+        self._has_yet_to_start_a_clock = any(channel.publishes and CLOCK in channel.types for channel in channels)
+        self._handshake_began_at: float | None = None
         self._is_closing = False
         self._thread = threading.Thread(target=self._keep_reading, name=self.name, daemon=True)
 
@@ -56,6 +59,8 @@ class RosLink(Link):
     def write(self, packet: Packet) -> None:
         topic, kind, _ = Label.parse(packet.topic)
         self._node.publish(topic, kind, packet.data)
+        if kind == CLOCK:
+            self._has_yet_to_start_a_clock = False
 
     def replugged(self) -> None:
         self._reported = None
@@ -71,6 +76,13 @@ class RosLink(Link):
         self._node.close(_CLOSE_TIMEOUT)
 
     def _keep_reading(self) -> None:
+        try:
+            self._read_until_closed()
+        except Exception as error:  # Else the device would only seem to have fallen silent.
+            self._listener(Closed(f"reading from ROS failed: {error}"), time.monotonic())
+            raise
+
+    def _read_until_closed(self) -> None:
         looked_at = -math.inf
         while not self._is_closing:
             for topic, kind, handle, data in self._node.receive(_POLL_INTERVAL):
@@ -91,6 +103,7 @@ class RosLink(Link):
         if (ports := self._of_interest(peers)) != self._ports:
             self._ports = ports
             self._changed_at = now
+            self._handshake_began_at = None
             self._changing_since = min(self._changing_since, now)
             self._add_ports(Graph(ports))
 
@@ -99,10 +112,22 @@ class RosLink(Link):
             self._on_peers(peers, now)
         if now - self._changed_at > _STEADY_TIME or now - self._changing_since > _LONGEST_CHANGE:
             if self._changing_since < math.inf:
+                if self._has_yet_to_start_a_clock and not self._shake_hands(now):
+                    return
                 self._node.announce()
             self._changing_since = math.inf
             self._check_that_nodes_answer(now)
             self._report_graph(now)
+
+    def _shake_hands(self, now: float) -> bool:
+        """Whether the nodes have found our ports. A stack's timer answers its first step once, ready or not."""
+        if self._handshake_began_at is None:
+            self._handshake_began_at = now
+            self._node.begin_handshake()
+        is_over = self._node.is_handshake_done() or now - self._handshake_began_at > _LONGEST_HANDSHAKE
+        if is_over:
+            self._node.end_handshake()
+        return is_over
 
     def _check_that_nodes_answer(self, now: float) -> None:
         """DDS takes 20 s to notice a node that was killed or is frozen."""

@@ -26,7 +26,7 @@ test-all: test
 	$(PYTEST) -n 3 -m "thorough and not realtime"
 	$(PYTEST) -n 2 -m "thorough and realtime"
 
-# Over an hour, on a machine with nothing else to do. docs/performance.md has the figures.
+# Over an hour, on a machine with nothing else to do. docs/evidence.md has the figures.
 benchmark: setup $(ROS_PEERS)
 	@tools/install-system-packages mosquitto
 	@for script in tools/benchmark_*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
@@ -49,7 +49,7 @@ setup: .venv/installed .venv/kernels
 	@touch $@
 
 # numba notices a change to a kernel's own file, but not to a subroutine that the kernel calls from another.
-.venv/kernels: $(shell grep -rl --include='*.py' hil.core.kernel hil) hil/core/dynamics.py hil/core/geometry/arcs.py | .venv/installed
+.venv/kernels: $(shell grep -rl --include='*.py' hil.core.kernel hil) hil/core/kernel.py hil/core/dynamics.py hil/core/geometry/arcs.py | .venv/installed
 	@find hil -name '*.nb[ic]' -delete
 	@touch $@
 

@@ -40,6 +40,19 @@ def commands_on(page):
     return [shlex.split(line.removesuffix("&"), comments=True)[1:] for line in lines]
 
 
+def rows_without_a_meaning(text):
+    for table in re.findall(r"(?:^ *\|.*\n){2,}", text, re.MULTILINE):
+        header, _, *rows = (cells_of(line) for line in table.splitlines())
+        if "Meaning" in header:
+            column = header.index("Meaning")
+            yield from (row[0] for row in rows if len(row) <= column or not row[column])
+
+
+def cells_of(line):
+    """A bar after a backslash is part of its cell."""
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip())[1:-1]]
+
+
 def test_every_page_is_linked_to():
     targets = [(page, re.findall(r"\]\(([^)#]+\.md)", page.read_text())) for page in PAGES]
     assert set(PAGES) <= {(page.parent / target).resolve() for page, some in targets for target in some}
@@ -53,6 +66,11 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pages(lambda page: "| Meaning |" in page.read_text())
+def test_no_table_has_an_empty_meaning(page):
+    assert list(rows_without_a_meaning(page.read_text())) == []
 
 
 @pages(lambda page: blocks(page, "python"))

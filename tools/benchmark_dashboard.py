@@ -1,4 +1,4 @@
-"""What the dashboard costs: a paced crowd on a pseudo-terminal, with it and without. See docs/performance.md.
+"""What the dashboard costs: a paced crowd on a pseudo-terminal, with it and without. See docs/evidence.md.
 
 Usage: benchmark_dashboard.py [AGENTS [SECONDS]]
 """

@@ -22,12 +22,12 @@ PEERS = workloads.TOOLS / "peers"
 ENVIRONMENT = Path(os.environ.get("HIL_PEERS", workloads.TOOLS.parent / ".venv-peers"))
 PAIRS = int(os.environ.get("PAIRS", 3))
 ROWS = [  # the work, its scenario, our options, the peer, and the ratio that we aim for
-    ("10,000 pedestrians", workloads.corridor(10_000, period=0.05, duration=15), [], "jupedsim", 3),
-    ("100 robots", workloads.fleet(100, duration=120), [], "irsim", 10),
-    ("500 robots", workloads.fleet(500, duration=60), [], "irsim", 20),
+    ("10,000 pedestrians", workloads.corridor(10_000, period=0.05, duration=15), [], "jupedsim", 5),
+    ("100 robots", workloads.fleet(100, duration=120), [], "irsim", 30),
+    ("500 robots", workloads.fleet(500, duration=60), [], "irsim", 30),
     ("10 robots with lidar", workloads.lidar_fleet(duration=60), ["--broker", "managed"], "irsim", 20),
     ("2,000 boids", workloads.flock(duration=100), [], "mesa", 50),
-    ("8 processes in lockstep", workloads.beacons(duration=60), ["--hosts", "8"], "helics", 1.5),
+    ("8 processes in lockstep", workloads.beacons(duration=60), ["--hosts", "8"], "helics", 1.2),
 ]
 
 

@@ -36,7 +36,7 @@ def plaza(people: int, duration: float) -> dict:
     return {"duration": duration, "world": {"bounds": [[0, 0], [side, side]]}, "agents": agents}
 
 
-def measure(people: int = 5000, seconds: int = 300) -> None:
+def measure(people: int = 15_000, seconds: int = 300) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bench.yaml").write_text(json.dumps(BENCH))
         options = ["--bench", "bench.yaml", "--fake", "--record", "run.mcap"]

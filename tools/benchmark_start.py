@@ -1,4 +1,4 @@
-"""How long a user waits: for `hil --help`, and for the lobby's first step, also with no kernel compiled yet."""
+"""How long a user waits: for `hil --help`, the lobby's first step and the starter's tests, also with empty caches."""
 
 import os
 import statistics
@@ -26,7 +26,19 @@ def first_step(**variables: str) -> float:
     return until_output("run", LOBBY, "--duration", "1s", starting="lobby (run", **variables)
 
 
+def starter_tests(**variables: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([HIL, "init", folder], stdout=subprocess.DEVNULL, check=True)
+        began = time.monotonic()
+        command = [sys.executable, "-m", "pytest"]
+        subprocess.run(command, stdout=subprocess.DEVNULL, cwd=folder, env=os.environ | variables, check=True)
+        return time.monotonic() - began
+
+
 if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as cache:
+        first, second = (starter_tests(NUMBA_CACHE_DIR=cache, NUMBA_CPU_NAME="generic") for _ in range(2))
+        print(f"the starter's tests: {first:.1f} s the first time ever, then {second:.1f} s")
     with tempfile.TemporaryDirectory() as cache:
         print(f"first step, the first time ever: {first_step(NUMBA_CACHE_DIR=cache):.1f} s")
         print(f"first step: {statistics.median(first_step(NUMBA_CACHE_DIR=cache) for _ in range(5)):.2f} s")

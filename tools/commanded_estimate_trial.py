@@ -1,4 +1,4 @@
-"""Whether a robot's commands improve the estimate of its pose between readings. See docs/estimators.md.
+"""Whether a robot's commands improve the estimate of its pose between readings. See docs/evidence.md.
 
 Set HIL_REFERENCE_DATA to the folder of the public reference data. An argument gives the seed.
 """

@@ -1,4 +1,4 @@
-"""How well the estimators follow a body whose positions come irregularly, late and noisy. See docs/estimators.md.
+"""How well the estimators follow a body whose positions come irregularly, late and noisy. See docs/evidence.md.
 
 Set HIL_REFERENCE_DATA to the folder of the public reference data. An argument gives the seed.
 """

@@ -1,4 +1,4 @@
-"""Whether the built-in robot takes bodies with a footprint through tight places. See docs/robots.md.
+"""Whether the built-in robot takes bodies with a footprint through tight places. See docs/evidence.md.
 
 Each case has a random start, heading and goal. An argument gives the number of seeds.
 """

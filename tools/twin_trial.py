@@ -1,4 +1,4 @@
-"""How well a fitted twin predicts a body that shares no code with hil. See docs/twin.md.
+"""How well a fitted twin predicts a body that shares no code with hil. See docs/evidence.md.
 
 Each body drives scenarios/calibration.yaml and is fitted. Then it drives other courses, and each recording is compared
 with the ideal body and with the twin. An argument gives the seed of the poses' noise and timing.

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/pedestrians.md: pedestrians as measured in experiments, beside the simulated ones.
+"""Prints tables for docs/evidence.md: pedestrians as measured in experiments, beside the simulated ones.
 
 One function measures both. The recordings are read from the folder that HIL_REFERENCE_DATA names.
 """

@@ -25,9 +25,9 @@ from hil.core.geometry.footprints import AT_THE_ORIGIN, closest_to_shape, has_fo
 from hil.core.geometry.primitives import closest_to_wall, crossing, in_the_way, norm, share_along
 from hil.core.geometry.segments import BOTTOM, TOP
 from hil.core.geometry.shape import Footprints
-from hil.core.geometry.spatial_index import Grid, Walls, has_room, slots_at
-from hil.core.geometry.terrain import Terrain
-from hil.core.kernel import background_kernel, subroutine
+from hil.core.geometry.spatial_index import Grid, Walls, has_room, slots_at, wall_grid
+from hil.core.geometry.terrain import FEW_DOORS, Terrain
+from hil.core.kernel import kernel, subroutine
 from hil.core.messages import X, Y, Z
 from hil.core.scenario import Scenario
 
@@ -66,6 +66,16 @@ class _Search(NamedTuple):
     """The least clearance of each group so far."""
     exact_below: float
     legs: _Legs
+
+
+class _Leaves(NamedTuple):
+    """Each position that a door leaf had in a window."""
+
+    walls: Walls
+    spans: Floats
+    """[k, 2]: from when until when."""
+    agents: Ints
+    """[k]: the agent number of the door."""
 
 
 class Approaches:
@@ -126,7 +136,7 @@ class Approaches:
     def leaves_of(self, window: Window, door: int, t: float) -> Floats:
         """[k, 6]: the leaves of a door at `t`. `door` is an agent's number."""
         leaves, spans, doors = self._leaves(window)
-        own: Floats = leaves[(self._door_agents[doors] == door) & (spans[:, 0] <= t) & (t <= spans[:, 1])]
+        own: Floats = leaves.segments[(doors == door) & (spans[:, 0] <= t) & (t <= spans[:, 1])]
         return own
 
     def are_separated(self, window: Window, legs: Ints, offsets: Floats, times: Floats) -> Flags:
@@ -140,15 +150,20 @@ class Approaches:
 
     def _search_walls(self, window: Window, paths: Paths, search: _Search) -> None:
         walls = self._walls
-        throughout = np.tile([window.start, window.end], (len(walls.segments), 1))
+        throughout = np.full((len(walls.segments), 2), (window.start, window.end), np.float64)
         footprints = self._scenario.footprints
         _approach_walls(paths, footprints, search, *walls, throughout, np.full(len(throughout), WALL))
         leaves, spans, doors = self._leaves(window)
         spans = spans.clip(window.start, window.end)
-        _approach_walls(paths, footprints, search, leaves, walls.grid, 0.0, spans, self._door_agents[doors])
+        _approach_walls(paths, footprints, search, *leaves, spans, doors)
 
-    def _leaves(self, window: Window) -> tuple[Floats, Floats, Ints]:
-        """Each position that a door leaf had: its wall segment [k, 6], its span of time [k, 2], and its door [k]."""
+    def _leaves(self, window: Window) -> _Leaves:
+        if _Leaves not in window.derived:
+            window.derived[_Leaves] = self._find_leaves(window)
+        leaves: _Leaves = window.derived[_Leaves]
+        return leaves
+
+    def _find_leaves(self, window: Window) -> _Leaves:
         rows = []
         for door, changes in enumerate(window.doors):
             ends = [t for t, _ in changes[1:]] + [window.end]
@@ -157,7 +172,12 @@ class Approaches:
                     rows.append((door, openness, since, until))
         table = np.array(rows).reshape(-1, 4)
         doors = table[:, 0].astype(np.int64)
-        return self._terrain.leaves(doors, table[:, 1]), np.tile(table[:, 2:], (2, 1)), np.tile(doors, 2)
+        segments = self._terrain.leaves(doors, table[:, 1])
+        if len(window.doors) > FEW_DOORS:
+            walls = Walls(segments, wall_grid(segments, _WALL_REACH), _WALL_REACH)
+        else:  # With no reach, the grid is never used.
+            walls = Walls(segments, self._walls.grid, 0.0)
+        return _Leaves(walls, np.concatenate([table[:, 2:]] * 2), np.concatenate([self._door_agents[doors]] * 2))
 
 
 @subroutine
@@ -177,7 +197,7 @@ def _keep_if_closer(search: _Search, agent: int, row: int, clearance: float, t: 
         search.least[group] = min(search.least[group], clearance)
 
 
-@background_kernel
+@kernel
 def _approach_bodies(
     paths: Paths, footprints: Footprints | None, search: _Search, start: float, end: float, found: Ints
 ) -> None:
@@ -208,7 +228,7 @@ def _approach_bodies(
                     b += 1
 
 
-@background_kernel
+@kernel
 def _approach_walls(
     paths: Paths,
     footprints: Footprints | None,
@@ -251,10 +271,10 @@ def _approach_walls(
             bound = _bound(search, one)
 
 
-@background_kernel
+@kernel
 def _mark_separated(
     walls: Walls,
-    leaves: Floats,
+    leaves: Walls,
     spans: Floats,
     poses: Floats,
     offsets: Floats,
@@ -266,6 +286,9 @@ def _mark_separated(
         x, y, z = poses[row, X], poses[row, Y], poses[row, Z]
         far_x, far_y = x + offsets[row, 0], y + offsets[row, 1]
         separated[row] = not has_room(walls, x, y, far_x, far_y, z, heights[row], 1e-6)
-        for leaf in range(len(leaves)):
-            is_there = spans[leaf, 0] <= times[row] <= spans[leaf, 1] and in_the_way(leaves, leaf, z, heights[row])
-            separated[row] |= is_there and crossing(x, y, far_x, far_y, leaves, leaf) <= 1
+        segments = leaves.segments
+        is_local = norm(offsets[row, 0], offsets[row, 1]) < leaves.reach
+        for slot in slots_at(leaves.grid, x, y) if is_local else range(len(segments)):
+            leaf = leaves.grid.items[slot] if is_local else slot
+            is_there = spans[leaf, 0] <= times[row] <= spans[leaf, 1] and in_the_way(segments, leaf, z, heights[row])
+            separated[row] |= is_there and crossing(x, y, far_x, far_y, segments, leaf) <= 1

@@ -12,7 +12,8 @@ from hil.analysis.approach import WALL, Approaches
 from hil.analysis.check import Outcome
 from hil.analysis.timeline import DataGap, Window
 from hil.core.arrays import Ints
-from hil.core.scenario import Scenario, inside
+from hil.core.scenario import Scenario
+from hil.core.world import inside
 
 _DEEPEST = 0.5  # the share of half its width that a body may be inside a barrier, which allows for a noisy pose
 _DEEPEST_IF_SIMULATED = 0.05  # metres
@@ -75,7 +76,7 @@ class Barriers:
         return count >= _LEGS_IF_NOISY
 
     def _check_bounds(self, window: Window, rows: Ints) -> None:
-        rows = rows[~inside(window.motion[rows], self._scenario.world.bounds)]
+        rows = rows[~inside(window.motion.take(rows, axis=0), self._scenario.world.bounds)]
         for row in rows[np.argsort(window.times[rows], kind="stable")].tolist():
             self._add_breach("bounds", int(window.owners[row]), float(window.times[row]), "left the world's bounds")
 

@@ -98,10 +98,11 @@ class RequestTracker:
     def __init__(
         self, scenario: Scenario, door: str, limit: float | None = None, tracks_simulated: bool = True
     ) -> None:
-        entry = scenario.entry_of(scenario.numbers[door])
+        entry = scenario.entry_of_name(door)
         self._door = door
-        self._is_real = entry.real
-        self._derives_outcomes = tracks_simulated and not entry.real
+        # A real lift sends no outcomes of its doors.
+        self._is_real = entry.real and not entry.body.settings.get("lift")
+        self._derives_outcomes = tracks_simulated and not self._is_real
         self._limit = limit
         given_opens_in = entry.body.settings.get("opens_in")
         opens_in = float(given_opens_in or OPENS_IN)

@@ -9,7 +9,7 @@ from hil.analysis.timeline import Window
 from hil.core.arrays import Floats, Ints
 from hil.core.geometry.primitives import norm, share_along
 from hil.core.geometry.shape import Footprints
-from hil.core.kernel import background_kernel
+from hil.core.kernel import kernel
 from hil.core.scenario import Scenario
 
 WIDEST = 32.0  # metres
@@ -69,7 +69,7 @@ def find_encounters(window: Window, scenario: Scenario, agents: Ints, within: fl
     return Encounters(*pairs, table[:, 2], table[:, 3], table[:, 4:6], table[:, 6:8], table[:, 8])
 
 
-@background_kernel
+@kernel
 def _find(
     paths: Paths,
     footprints: Footprints | None,

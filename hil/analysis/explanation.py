@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from hil.analysis.account.account import Account, accounts_of
 from hil.analysis.result import CheckResult, Result
 from hil.core.errors import InputError
+from hil.core.findings import USER_CODE_KINDS
 from hil.core.scenario import CheckSpec
 from hil.record.reader import Recording
 
 _MOST_ACCOUNTS = 3
-_OF_THE_USERS_CODE = ("crash", "check_crash", "program")
 
 
 def explain_check(check: CheckResult) -> list[str]:
@@ -35,7 +35,7 @@ def accounts_in(result: Result, checks: Sequence[CheckSpec] | None = None) -> li
 
     Without a recording there are none. `checks` are those that gave the result, if they are not the recording's own.
     """
-    problems = {each.text for each in result.problem_details if each.agent or each.kind in _OF_THE_USERS_CODE}
+    problems = {each.text for each in result.problem_details if each.agent or each.kind in USER_CODE_KINDS}
     if result.recording is None or not (result.verdict == "fail" or problems):
         return []
     try:

@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from hil.analysis.approach import Approaches
-from hil.analysis.conditions.position import Distance, Inside, Reaches, ReachesSettings, SideSettings
+from hil.analysis.conditions.position import Distance, Inside, Reaches, ReachesOwnGoal, ReachesSettings, SideSettings
 from hil.analysis.contacts import Contacts
 from hil.analysis.encounters import Encounters, find_encounters
 from hil.analysis.timeline import Window
@@ -83,7 +83,7 @@ class Figures:
             start = entry.starts[agent - entry.first]
             if goal.region.floor in (None, terrain.world.floor_at(start[Z])):
                 planner = Planner(terrain, entry.shape, entry.height, entry.shape.half_width)
-                length = planner.shortest_distance(start, np.clip(start[:Z], *goal.region.area))
+                length = planner.shortest_distance(start, goal.nearest_point(agent, start[:Z]))
                 lengths[agent] = np.maximum(length - goal.threshold, 0.0)
         return lengths
 
@@ -92,17 +92,19 @@ class Figures:
         self._add_delays(window)
         if not len(legs):
             return
+        near = find_encounters(window, self._scenario, self._agents, _PERSONAL_SPACE)
+        self._contacts.observe(window, near)
         self._note_arrivals(window)
         owners = window.owners[legs]
         np.fmin.at(self._first_seen, owners, window.since[legs])
+        if (self._arrivals[owners] < window.start).all():  # Every trip is over.
+            return
         seconds = np.fmin(window.until[legs], self._arrivals[owners]) - window.since[legs]
         spans = window.until[legs] - window.since[legs]
         shares = np.clip(seconds / np.maximum(spans, 1e-12), 0, 1)
         self._add("path_length", owners, shares * np.hypot(*window.displacements(legs)[1]))
         is_standing = np.hypot(*window.velocities(legs).T) <= window.standing_speeds[owners]
         self._add("frozen_time", owners, shares * spans * is_standing)
-        near = find_encounters(window, self._scenario, self._agents, _PERSONAL_SPACE)
-        self._contacts.observe(window, near)
         near = near.take(np.flatnonzero(self._scenario.is_person[near.others]))
         near = near.take(np.flatnonzero(~self._approaches.are_separated(window, near.legs, near.starts, near.since)))
         for name, space in (("intimate_time", _INTIMATE_SPACE), ("personal_time", _PERSONAL_SPACE)):
@@ -174,8 +176,10 @@ class Figures:
     def _add_jerks(self, window: Window, legs: Ints) -> None:
         interval = to_seconds(_JERK_INTERVAL_NS)
         legs = legs[~(self._arrivals[window.owners[legs]] < window.start)]
+        begins = window.times[legs]
+        ends = window.times[window.following[legs]]
         for t in window.ticks(_JERK_INTERVAL_NS) if len(legs) else ():
-            rows = legs[(window.times[legs] <= t) & (t < window.times[window.following[legs]])]
+            rows = legs[(begins <= t) & (t < ends)]
             rows = rows[~(self._arrivals[window.owners[rows]] < t)]
             agents = window.owners[rows]
             following = window.following[rows]
@@ -184,7 +188,7 @@ class Figures:
             now = before + shares[:, None] * (window.motion[following, VX:VZ] - before)
             earlier, last = self._velocities[:, agents]
             squares = (((now - 2 * last + earlier) / interval**2) ** 2).sum(axis=1)
-            self._squared_jerks[agents] += np.nan_to_num(squares)
+            self._squared_jerks[agents] += np.fmax(squares, 0.0)  # NaN counts as 0.
             self._jerk_counts[agents] += ~np.isnan(squares)
             self._velocities[:, agents] = last, now
 
@@ -201,6 +205,8 @@ def _goals_of(entry: Entry, scenario: Scenario) -> list[Distance[Any]]:
     goals: list[Distance[Any]] = []
     if keys.get("exit"):
         goals.append(Inside(SideSettings(agent=entry.id, region=keys["exit"], floor=floor), scenario))
+    elif entry.goals is not None:
+        goals.append(ReachesOwnGoal(entry, floor, scenario))
     elif isinstance(keys.get("goal"), list | tuple):
         goals.append(Reaches(ReachesSettings(agent=entry.id, point=keys["goal"], floor=floor), scenario))
     for check in scenario.checks:

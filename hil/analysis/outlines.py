@@ -48,7 +48,7 @@ def region_in(settings: dict[str, Any], scenario: Scenario) -> Region | None:
 
 
 def doorway_of(agent: str, scenario: Scenario) -> Iterator[Outline]:
-    if scenario.entry_of(scenario.numbers[agent]).moves:
+    if scenario.entry_of_name(agent).moves:
         return
     for door in (door for door in scenario.world.doorways if door.name == agent):
         yield Outline(agent, np.array(door.between[::-1]), int(scenario.world.floor_at(door.z)))

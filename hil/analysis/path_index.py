@@ -33,10 +33,18 @@ class Paths(NamedTuple):
 
 def has_body(window: Window, scenario: Scenario) -> Flags:
     """By agent: whether it has a body in the window."""
-    return (np.diff(window.offsets) > 0) & (scenario.radii > 0)
+    return (window.offsets[1:] > window.offsets[:-1]) & (scenario.radii > 0)
 
 
 def index_paths(window: Window, scenario: Scenario, bodies: Ints) -> Paths:
+    key = (Paths, bodies.tobytes())
+    if key not in window.derived:
+        window.derived[key] = _index(window, scenario, bodies)
+    paths: Paths = window.derived[key]
+    return paths
+
+
+def _index(window: Window, scenario: Scenario, bodies: Ints) -> Paths:
     boxes = np.zeros((len(scenario.names), 4))
     seen = np.flatnonzero(np.diff(window.offsets))
     for side, (extreme, axis) in enumerate(itertools.product((np.minimum, np.maximum), (X, Y))):

@@ -6,8 +6,8 @@ when they arrived.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -76,6 +76,8 @@ class Window:
     is_measured: Flags
     """For each agent, whether a device has given poses of it."""
     is_last: bool
+    derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    """What one check has computed from the window, for the others that need the same."""
 
     @cached_property
     def owners(self) -> Ints:
@@ -253,8 +255,8 @@ class Timeline:
         door, t = message.sender, to_seconds(message.stamp_ns)
         if is_unknown_door(message):
             self._unknown_since.setdefault(door, t)
-        elif door in self._unknown_since:
-            self.gaps.append(DataGap(self._scenario.numbers[door], self._unknown_since.pop(door), t))
+        elif (since := self._unknown_since.pop(door, t)) < t:
+            self.gaps.append(DataGap(self._scenario.numbers[door], since, t))
 
     def _cut_window(self, end_ns: int, is_last: bool = False) -> Window:
         self._merge_frames()
@@ -347,7 +349,9 @@ class Timeline:
         changes = [[(start, openness)] for openness in self._openness]
         for message in messages:
             if message.subject == DOOR and (door := self._doors.get(message.sender)) is not None:
-                self._openness[door] = door_openness(message)
+                # A body that a lost lift stops in its doorway has not been hit by the door.
+                if not (self._scenario.world.doorways[door].lift and is_unknown_door(message)):
+                    self._openness[door] = door_openness(message)
                 if message.t < start:  # A clip begins with the states that held before it.
                     changes[door].clear()
                 changes[door].append((max(message.t, start), self._openness[door]))

@@ -102,7 +102,7 @@ class Trip:
 
 
 def _first_gap(recording: Recording, agent: str, trip: Trip, timeline: Timeline) -> DataGap | None:
-    """Of the robot, or of another body, without which its clearance is not known."""
+    """The first gap in the data of the robot, or of another body that is needed for the robot's clearance."""
     scenario = recording.scenario
     gaps = [gap for gap in timeline.gaps if scenario.radii[gap.agent]]
     number = scenario.select(agent).start
@@ -185,7 +185,7 @@ class Differences:
 
     @property
     def not_passed(self) -> list[Difference]:
-        """What shows that the trips part comes before what is unknown."""
+        """The differences that have not passed. The known ones come before the unknown ones."""
         return sorted((each for each in self.by_name().values() if each.passed is False), key=lambda each: each.unknown)
 
     @property

@@ -11,7 +11,7 @@ from hil.analysis.judge import Judgement
 from hil.analysis.result import NO_CHECKS, CheckResult, Result, Verdict
 from hil.analysis.timeline import DataGap
 from hil.core.errors import InputError
-from hil.core.findings import FAILING_KINDS, Excuse, Finding, Note, Problem
+from hil.core.findings import EXCUSING_KINDS, FAILING_KINDS, Excuse, Finding, Note, Problem
 from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
 from hil.record import format_1
@@ -94,7 +94,7 @@ def _verdict_of(checks: Sequence[CheckResult], problems: Sequence[Problem]) -> V
 
 
 def _invalidates(problem: Problem, has_failure: bool) -> bool:
-    return has_failure if problem.kind == "host_left" else problem.kind not in FAILING_KINDS
+    return has_failure if problem.kind in EXCUSING_KINDS else problem.kind not in FAILING_KINDS
 
 
 def _gate_stops(problems: Iterable[Problem]) -> dict[str, Outcome]:
@@ -140,12 +140,19 @@ def _onset(outcome: Outcome, end: float) -> float | None:
 
 def _is_excused(gap: DataGap, excuses: Iterable[Excuse], scenario: Scenario) -> bool:
     """Whether the excuses cover the gap, except for a silence that is tolerated anyway. They are sorted by time."""
-    agent = scenario.entry_of(gap.agent).id
+    agent = _device_of(gap, scenario)
     covered_until = gap.start + gap.tolerated
     for excuse in excuses:
         if excuse.agent == agent and excuse.t <= covered_until:
             covered_until = max(covered_until, excuse.end)
     return gap.end <= covered_until
+
+
+def _device_of(gap: DataGap, scenario: Scenario) -> str:
+    """The agent whose device was silent. A lift's device speaks for its landing doors."""
+    name = scenario.names[gap.agent]
+    lifts = (shaft.name for shaft in scenario.world.shafts if name in shaft.doors.values())
+    return next(lifts, scenario.entry_of(gap.agent).id)
 
 
 def _lack_of_data(
@@ -161,8 +168,8 @@ def _lack_of_data(
 
 
 def _notes_on_unjudged_time(excused: Sequence[DataGap], scenario: Scenario) -> Iterator[str]:
-    for entry in dict.fromkeys(scenario.entry_of(gap.agent).id for gap in excused):
-        seconds = _covered_seconds(gap for gap in excused if scenario.entry_of(gap.agent).id == entry)
+    for entry in dict.fromkeys(_device_of(gap, scenario) for gap in excused):
+        seconds = _covered_seconds(gap for gap in excused if _device_of(gap, scenario) == entry)
         yield f"injected faults kept '{entry}' silent for {seconds:.2f} s, and that time was not judged"
 
 

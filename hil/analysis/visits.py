@@ -10,7 +10,7 @@ import numpy as np
 from hil.analysis.timeline import Window
 from hil.core.arrays import Floats, Ints
 from hil.core.messages import X, Y, Z
-from hil.core.scenario import World
+from hil.core.world import World
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,8 @@ class AgentCommands:
         """Carry out a command that names one agent or entry."""
         agents = self._scenario.select(agent)
         entry = self._scenario.entry_of(agents.start)
+        if entry.id in self._plan.bench.file.outside:
+            raise InputError(f"'{agent}' is an outside program, which does not obey `{request.command}`.")
         match request.command:
             case "period":
                 return self._order("period", agents, at_ns, period_ns=_checked_period_ns(agent, entry, request.period))

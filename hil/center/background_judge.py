@@ -53,7 +53,7 @@ class BackgroundJudge:
         self._project = project
         self._limit = limit
         self._items: list[tuple[str, Frame | Message]] = []
-        self._batches = queue.SimpleQueue[tuple[Batch, concurrent.futures.Future[JudgeReport]] | None]()
+        self._batches = queue.Queue[tuple[Batch, concurrent.futures.Future[JudgeReport]] | None]()
         self._thread = threading.Thread(target=self._work, name="judge", daemon=True)
         self._process: _JudgeProcess | None = None
         self._failure: str | None = None

@@ -9,6 +9,7 @@ from typing import Any
 
 from hil.center.local_hosts import child_host
 from hil.core.errors import InputError
+from hil.core.extras import require_extra
 from hil.core.user_code.modules import Modules, unpack_modules
 from hil.core.versions import software_version
 from hil.wire import topics
@@ -22,10 +23,9 @@ _WORKER_TIMEOUT = 60.0
 @contextlib.contextmanager
 def connected(address: str) -> Iterator[Any]:
     """A client of the scheduler at this address, once it has a worker and each has this version of hil."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--cluster needs Dask. Install hil with its extra: pip install '.[cluster]'.") from None
+    require_extra("cluster", "distributed", "--cluster")
+    from distributed import Client
+
     try:
         client = Client(address, timeout=_CONNECT_TIMEOUT, set_as_default=False)
     except (OSError, ValueError) as error:

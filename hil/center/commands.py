@@ -7,6 +7,7 @@ from hil.center.agent_commands import AgentCommands
 from hil.center.conductor import Conductor
 from hil.center.load_control import LoadControl
 from hil.center.lost_devices import after_no_confirmation
+from hil.center.mapped_servers import MappedServer
 from hil.center.run_plan import RunPlan, why_only_real_time
 from hil.core.errors import InputError
 from hil.core.messages import to_json
@@ -24,6 +25,7 @@ class OperatorCommands:
         run: str,
         conductor: Conductor,
         load_control: LoadControl,
+        servers: list[MappedServer],
         check_statuses: Callable[[], tuple[CheckStatus, ...]],
     ) -> None:
         self._plan = plan
@@ -31,6 +33,7 @@ class OperatorCommands:
         self._conductor = conductor
         self._scheduler = conductor.scheduler
         self._load_control = load_control
+        self._shared_servers = [server for server in servers if server.name in plan.shared_servers]
         self._check_statuses = check_statuses
         self._agents = AgentCommands(plan, conductor)
         self._command_serial = 0
@@ -50,8 +53,10 @@ class OperatorCommands:
             hosts=conductor.hosts.statuses(),
             devices=conductor.hosts.devices(),
             checks=self._check_statuses(),
-            dropped=dict(conductor.dropped),
+            dropped=dict(conductor.router.dropped),
             unconfirmed=conductor.hosts.yet_to_acknowledge(self._command_serial),
+            paused=conductor.orders.held.paused,
+            stopped=conductor.orders.held.stopped,
         )
 
     async def answer(self, request: Request) -> Reply:
@@ -68,7 +73,7 @@ class OperatorCommands:
         await self._reporting_refusal("resume", self._resume())
 
     async def arm(self) -> None:
-        """Arm every device. Raises `InputError` if one stays disarmed."""
+        """Arm every device and mapping. Raises `InputError` if one stays disarmed."""
         await self._reporting_refusal("arm", self._arm(None))
 
     async def _reporting_refusal(self, command: str, execution: Coroutine[None, None, int]) -> int:
@@ -100,7 +105,7 @@ class OperatorCommands:
             case Request(command="speed"):
                 self._set_speed(request.speed)
             case Request(command="disarm"):
-                return self._agents.disarm(request.agent)
+                return self._disarm(request.agent)
             case Request(command="place"):
                 return self._agents.place(request.agent, request.goal)
             case Request(command="send"):
@@ -141,11 +146,26 @@ class OperatorCommands:
 
     async def _arm(self, agent: str | None) -> int:
         self._conductor.require_running()
-        at_ns = self._agents.arm(agent)
+        at_ns = self._agents.arm(agent) if self._is_for_devices(agent) else self._conductor.now_ns
+        for server in self._servers_meant_by(agent):  # Not after the wait, which would undo a `disarm` during it.
+            server.arm()
         self._conductor.announce({"command": "arm"} if agent is None else {"command": "arm", "agent": agent}, at_ns)
         await self._confirm_by_devices(at_ns)
-        self._agents.require_armed(agent)
+        if self._is_for_devices(agent):
+            self._agents.require_armed(agent)
         return at_ns
+
+    def _disarm(self, agent: str | None) -> int:
+        for server in self._servers_meant_by(agent):
+            server.disarm()
+        return self._agents.disarm(agent) if self._is_for_devices(agent) else self._conductor.now_ns
+
+    def _servers_meant_by(self, agent: str | None) -> list[MappedServer]:
+        return [server for server in self._shared_servers if agent in (None, server.name)]
+
+    def _is_for_devices(self, agent: str | None) -> bool:
+        """True too if it is for no server, so that the refusal says that there is no such device."""
+        return not self._servers_meant_by(agent) or (agent is None and bool(self._plan.bench.devices))
 
     async def _stop(self) -> int:
         conductor = self._conductor

@@ -6,39 +6,35 @@ Whatever goes wrong, the run ends, and a problem in its log says why its checks 
 
 import asyncio
 import contextlib
-import json
 import math
 import secrets
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hil.center.external_input import ExternalInput
 from hil.center.gateway import Gateway
 from hil.center.host_data import HostData
 from hil.center.host_supervisor import HostSupervisor
 from hil.center.host_table import Host, HostPlan, HostTable
 from hil.center.lost_devices import after_no_confirmation
 from hil.center.order_list import OrderList
-from hil.center.outside_programs import OutsidePrograms
-from hil.center.participant_input import ParticipantInput
+from hil.center.packet_router import Handlers, PacketRouter
 from hil.center.publisher import Publisher
 from hil.center.run_log import RunLog
 from hil.center.run_plan import RunPlan
 from hil.center.scheduler import Scheduler
 from hil.center.watchdog import Timeouts, Watchdog
 from hil.core.errors import HilError, InputError
-from hil.core.findings import Note, Problem, ProblemKind
+from hil.core.findings import Problem, ProblemKind
 from hil.core.messages import Message
 from hil.core.orders import Action, Order
 from hil.core.time import NEVER, SECOND, to_seconds
 from hil.core.versions import software_version
-from hil.models.participant.protocol import STEER, why_suspended
 from hil.record.packet_merger import PacketMerger, Sink
 from hil.wire import topics
 from hil.wire.bus import Bus
-from hil.wire.codec import BadPacket, encode_decision
 from hil.wire.host_protocol import (
     HEARTBEAT_INTERVAL,
     CenterHeartbeat,
@@ -47,7 +43,6 @@ from hil.wire.host_protocol import (
     Timing,
 )
 from hil.wire.operator_protocol import Event
-from hil.wire.streams import unwrap_repair
 from hil.wire.topics import Log
 
 # All in seconds.
@@ -87,7 +82,6 @@ class Conductor:
         """Every packet that is stamped before this time has been passed on."""
         self.judged_ns = plan.start_ns
         """The checks have seen all that is stamped before this time. A lockstep run waits for them."""
-        self.dropped: Counter[str] = Counter()
         self.wall_seconds = 0.0
         self._merger = PacketMerger(listeners.on_packet, plan.start_ns)
         self.log = RunLog(self._merger, events, lambda: self.now_ns)
@@ -97,6 +91,7 @@ class Conductor:
         self._listeners = listeners
         self._gateway = Gateway(plan.subscriptions())
         self._publisher = Publisher(self._gateway, self._merger)
+        self.external = ExternalInput(plan, self.scheduler, self._publisher, self.log, lambda: self.now_ns)
         self._supervisor = HostSupervisor(
             self.hosts,
             self.orders,
@@ -105,11 +100,23 @@ class Conductor:
             lambda: self.known_until,
             listeners.explain_program_failure,
         )
-        self._outside = OutsidePrograms(() if self.scheduler.is_lockstep else plan.bench.file.outside)
-        self._participants = ParticipantInput(plan.scenario)
+        handlers = Handlers(
+            data=self._on_data,
+            host_heartbeat=self._on_host_heartbeat,
+            center_heartbeat=self._on_center_heartbeat,
+            request=lambda topic, payload: listeners.on_request(topic, payload, self._gateway.broadcast),
+            outside=self.external.from_program,
+            steering=self.steer,
+        )
+        self.router = PacketRouter(handlers, self._warn)
         timeouts = Timeouts(**plan.bench.file.timeouts.model_dump())
         self._watchdog = Watchdog(
-            self.hosts, self._outside, timeouts, self._warn, listeners.users_line, listeners.explain_program_failure
+            self.hosts,
+            self.external.programs,
+            timeouts,
+            self._warn,
+            listeners.users_line,
+            listeners.explain_program_failure,
         )
         self._id = secrets.token_hex(6)
         self._wake = asyncio.Event()
@@ -150,7 +157,7 @@ class Conductor:
     async def connected(self, buses: Mapping[str, Bus]) -> AsyncIterator[None]:
         """`buses` are by subnet."""
         try:
-            await self._gateway.open(buses, self._on_packet)
+            await self._gateway.open(buses, self.router.on_packet)
             for order in self._plan.earlier_orders:
                 self._give(order)
             yield
@@ -208,14 +215,14 @@ class Conductor:
             halted=self.scheduler.paused or self.is_stopping,
             delivered_ns=min([self.complete_ns, *(host.heartbeat.received_ns for host in hosts)]),
             orders=self.orders.after(acknowledged),
-            awaiting=(*self.hosts.awaited(), *self._outside.awaited()),
+            awaiting=(*self.hosts.awaited(), *self.external.programs.awaited()),
             is_lockstep=self.scheduler.is_lockstep,
             is_rewinding=self._is_rewinding,
             echoes={} if self.scheduler.is_lockstep else echoes,
         )
         self._gateway.broadcast(topics.CENTER_HEARTBEAT, heartbeat.encode())
         if self.phase == "running":
-            self._inform_participants()
+            self.external.inform_participants()
 
     # Commands
 
@@ -234,14 +241,7 @@ class Conductor:
 
     def steer(self, participant: str | None, payload: bytes) -> str | None:
         """Pass on a person's input, or return why it does not count now. Raises `InputError` if it never could."""
-        message = self._participants.to_message(participant, payload, self.now_ns)
-        if self.phase != "running":
-            return "the run is not under way"
-        if self.scheduler.paused:
-            return "the run is paused"
-        if (reason := why_suspended(self.scheduler.speed)) is None:
-            self._publisher.publish(message)
-        return reason
+        return self.external.from_person(participant, payload, self.phase == "running")
 
     async def wait_until(self, condition: Callable[[], bool]) -> None:
         """Returns once the condition holds or the run is over. It is tested whenever the conductor's state changes."""
@@ -265,6 +265,10 @@ class Conductor:
         if self.phase == "running" and (late := late_hosts()):
             problem = f"host {', '.join(map(repr, late))} has not confirmed it within {_CONFIRM_TIMEOUT:g} s"
             raise InputError(f"{problem}{after_no_confirmation(self.hosts, late)}.")
+
+    def pass_messages_to(self, listener: Callable[[Message], None]) -> None:
+        """The listener gets every service message as it arrives."""
+        self._merger.on_arrival.append(listener)
 
     # The judge
 
@@ -317,7 +321,7 @@ class Conductor:
 
     async def abort_for_program(self, text: str) -> None:
         """A run that is still waiting starts first, so that it has a verdict and a recording with the output."""
-        self._outside.stop_waiting()
+        self.external.programs.stop_waiting()
         await self.started.wait()
         if self.scheduler.is_lockstep:  # The hosts may be well past their last heartbeats, by which it would be dated.
             self.send_heartbeat()
@@ -336,7 +340,7 @@ class Conductor:
 
     def _advance(self) -> None:
         if self.phase == "waiting":
-            if self._outside.awaited() or not self.hosts.are_ready:
+            if self.external.programs.awaited() or not self.hosts.are_ready:
                 return
             self._start()
         scheduler = self.scheduler
@@ -391,59 +395,16 @@ class Conductor:
         if order.message is not None:
             self._publisher.publish(order.message)
 
-    def _inform_participants(self) -> None:
-        speed = self.scheduler.speed
-        if notice := self._participants.speed_notice(speed, self.now_ns):
-            self._publisher.publish(notice)
-        if suspension := self._participants.suspension_note(speed):
-            self.log.finding(Note(to_seconds(self.now_ns), suspension))
-
     def _warn(self, text: str) -> None:
         self.log.event("warning", text)
 
     # Receiving
 
-    def _on_packet(self, topic: str, payload: bytes, retained: bool) -> None:
-        try:
-            if retained:
-                raise BadPacket("a stale retained message")
-            self._dispatch(topic, payload)
-        except BadPacket as error:
-            if not self.dropped[str(error)]:
-                self._warn(f"dropped {error}, on {topic[:100]}")
-            self.dropped[str(error)] += 1
+    def _on_center_heartbeat(self, heartbeat: CenterHeartbeat) -> None:
+        if heartbeat.center != self._id and self.phase == "waiting":
+            self._start_failure = InputError("another run on this broker has the same id. Choose another --run-id.")
 
-    def _dispatch(self, topic: str, payload: bytes) -> None:
-        stream, _, sender = topic.rpartition("/")
-        if stream.startswith(f"{topics.OUTSIDE}/"):
-            self._on_outside_packet(stream.partition("/")[2], sender, payload)
-        elif stream == STEER:
-            try:
-                self.steer(sender, payload)
-            except InputError:
-                raise BadPacket("steering that is malformed or for no participant") from None
-        elif not stream.startswith("control"):
-            self._on_data(stream, payload)
-        elif stream == topics.HOST_HEARTBEATS:
-            self._on_host_heartbeat(sender, HostHeartbeat.decode(payload))
-        elif topic == topics.to_host(topics.CENTER, "repair"):
-            original_topic, payload = unwrap_repair(payload)
-            self._on_data(topics.stream_of(original_topic), payload, is_repair=True)
-        elif topic in (topics.REQUEST, topics.WATCHER_REQUEST):
-            self._listeners.on_request(topic, payload, self._gateway.broadcast)
-        elif topic == topics.CENTER_HEARTBEAT:
-            is_another_center = CenterHeartbeat.decode(payload).center != self._id
-            if is_another_center and self.phase == "waiting":
-                self._start_failure = InputError("another run on this broker has the same id. Choose another --run-id.")
-
-    def _on_outside_packet(self, subject: str, sender: str, payload: bytes) -> None:
-        item = self._outside.to_item(subject, sender, payload, self.now_ns, self._publisher.next_sequence)
-        if isinstance(item, Message):
-            self._publisher.publish(item)
-        elif item is not None:
-            self.log.record(Log.DECISION, json.loads(encode_decision(item)))
-
-    def _on_data(self, stream: str, payload: bytes, is_repair: bool = False) -> None:
+    def _on_data(self, stream: str, payload: bytes, is_repair: bool) -> None:
         progress_ns, has_closed_gap = self._host_data.add(stream, payload, is_repair)
         if has_closed_gap or (progress_ns is not None and self.scheduler.waits_for(progress_ns, self.complete_ns)):
             self._wake.set()

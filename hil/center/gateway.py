@@ -6,6 +6,7 @@ A bus never hears its own packets, so what was forwarded cannot come back, howev
 
 import asyncio
 import functools
+import itertools
 from collections.abc import Iterable, Mapping
 
 from hil.wire import topics
@@ -28,6 +29,8 @@ class Gateway:
         """`subscriptions` holds, by subnet, the filters of the hosts there."""
         self.subnets: dict[str, Bus] = {}
         self._filters = {subnet: set(filters) for subnet, filters in subscriptions.items()}
+        self._changing = {subnet: dict[str, list[str]]() for subnet in subscriptions}
+        """By subnet and host, further filters that follow the host's agents."""
         self._subscribers = functools.lru_cache(maxsize=4096)(self._find_subscribers)
 
     async def open(self, subnets: Mapping[str, Bus], handler: Handler) -> None:
@@ -39,6 +42,11 @@ class Gateway:
 
     async def close(self) -> None:
         await asyncio.gather(*(bus.close() for bus in self.subnets.values()))
+
+    def set_filters(self, subnet: str, host: str, filters: list[str]) -> None:
+        """Replace the filters that this host has added to those of its subnet."""
+        self._changing[subnet][host] = filters
+        self._subscribers.cache_clear()
 
     def publish(self, topic: str, payload: bytes) -> None:
         """Send to the subnets that subscribe."""
@@ -57,4 +65,8 @@ class Gateway:
         handler(topic, payload, retained)
 
     def _find_subscribers(self, topic: str) -> list[str]:
-        return [subnet for subnet, filters in self._filters.items() if any(topics.matches(f, topic) for f in filters)]
+        return [
+            subnet
+            for subnet, filters in self._filters.items()
+            if any(topics.matches(each, topic) for each in itertools.chain(filters, *self._changing[subnet].values()))
+        ]

@@ -6,6 +6,7 @@ import functools
 from collections.abc import AsyncIterator, Callable
 
 from hil.center.cluster import cluster_hosts
+from hil.center.host_plans import MINDS_HOST
 from hil.center.host_table import HostPlan
 from hil.center.local_hosts import LineFinder, child_host, thread_host
 from hil.center.run_plan import RunPlan
@@ -20,7 +21,8 @@ from hil.wire.bus import Bus, MemoryBroker, MemoryBus
 from hil.wire.host_protocol import HEARTBEAT_INTERVAL
 from hil.wire.mqtt import MqttBus
 
-_BATCH_SECONDS = HEARTBEAT_INTERVAL  # The center can pass on no data before the next heartbeat of its host anyway.
+# A host's next heartbeat wakes the center anyway, and no data can be passed on before that.
+_BATCH_SECONDS = 10 * HEARTBEAT_INTERVAL
 
 OnExit = Callable[[str, str], None]
 """Takes a host's name, and how its process ended."""
@@ -89,7 +91,7 @@ class HostLauncher:
         is_placed_by_bench = (
             bool(host.assignment.devices or host.assignment.outside) or host.name in self._plan.bench.file.hosts
         )
-        return self._plan.cluster is not None and not is_placed_by_bench
+        return self._plan.cluster is not None and not is_placed_by_bench and host.name != MINDS_HOST
 
     def _cluster_hosts(
         self, names: list[str], broker: Broker, on_exit: OnExit

@@ -13,11 +13,15 @@ from hil.core.errors import InputError
 from hil.core.messages import COMMAND, DOOR
 from hil.core.orders import Share
 from hil.core.scenario import Entry, Scenario
+from hil.hardware.driver import Driver
 from hil.hardware.readings import Drive, Goal
+from hil.hardware.safety.obstacles import is_robot
+from hil.models.lift import LIFT
 from hil.wire.host_protocol import Assignment, Clock, ProgramTimeouts
-from hil.wire.topics import ALL_SERVICES, MOVE, SERVICE, streams_for
+from hil.wire.topics import ALL_SERVICES, MOVE, SERVICE, streams_for, streams_in_every_zone, zone_streams
 
 DEVICE_HOST = "devices"
+MINDS_HOST = "device-minds"
 
 _STEP_OVERHEAD = 100  # A population's step costs about as much as this many agents do.
 
@@ -30,6 +34,10 @@ def plan_hosts(scenario: Scenario, bench: Bench, clock: Clock, count: int, fake:
         for name, section in sections.items()
         if section.agents
     }
+    if clock == "paced":  # A crowd's long step must not delay the commands to a device.
+        for entry in [entry for entry in entries.values() if entry.real or entry.id in bench.devices]:
+            shares.setdefault(MINDS_HOST, []).append(Share(entry.first, entry.agents.stop))
+            del entries[entry.id]
     names = (name for number in itertools.count(1) if (name := f"sim-{number}") not in sections)
     shares |= {next(names): part for part in _spread(list(entries.values()), count) if part}
 
@@ -63,7 +71,8 @@ def plan_hosts(scenario: Scenario, bench: Bench, clock: Clock, count: int, fake:
             starts={agent: pose for agent, pose in bench.starts.items() if agent in devices.get(name, ())},
             fake=fake,
             streams=tuple(sorted(streams.get(name, ()))),
-            outside=bench.file.outside if name == bench_host else (),
+            zone_streams=frozenset(_zone_streams(shares.get(name, []), scenario).difference(streams.get(name, ()))),
+            outside=tuple(bench.file.outside) if name == bench_host else (),
             timeouts=ProgramTimeouts(first_answer=timeouts.join, answer=timeouts.host),
             topics=() if bench_host else _topics_for(devices.get(name, {}).keys(), scenario, bench),
             peers=peers,
@@ -75,15 +84,22 @@ def plan_hosts(scenario: Scenario, bench: Bench, clock: Clock, count: int, fake:
     return plans
 
 
+def _zone_streams(shares: list[Share], scenario: Scenario) -> set[str]:
+    return {stream for share in shares for stream in zone_streams(scenario.entry_of(share.first), scenario)}
+
+
 def _with_streams_of_bench(streams: set[str], scenario: Scenario, bench: Bench) -> set[str]:
     """For the lockstep host that steps the bench. Only an outside program itself knows which subjects it hears."""
-    subjects = {COMMAND, DOOR}
+    subjects = {COMMAND, DOOR, LIFT} if scenario.world.shafts else {COMMAND, DOOR}
     for agent in bench.devices:
         drivers = bench.drivers_of(agent)
         subjects.update(subject for driver in drivers for subject in driver.settings.forwarded())
         if any(driver.role == "controller" for driver in drivers):
             kind = scenario.entry_of(scenario.select(agent).start).kind
-            streams = streams | {f"{MOVE}/{zone}/{kind}" for zone in scenario.world.zone_names}
+            streams = streams | streams_in_every_zone([kind], scenario)
+        if _has_a_lift(drivers):
+            kinds = {entry.kind for entry in scenario.entries if is_robot(entry)}
+            streams = streams | streams_in_every_zone(kinds, scenario)
     if bench.file.outside:
         return {stream for stream in streams if stream.startswith(f"{MOVE}/")} | {ALL_SERVICES}
     return streams | {f"{SERVICE}/{subject}" for subject in subjects}
@@ -98,10 +114,20 @@ def _topics_for(agents: Collection[str], scenario: Scenario, bench: Bench) -> tu
         topics += [f"service/{subject}/{agent}" for subject in sorted({COMMAND} | forwarded)]
         if any(driver.role == "controller" for driver in drivers):
             topics.append(f"move/+/+/{agent}")
+        if scenario.entry_of(scenario.select(agent).start).moves:
+            topics += [f"service/{LIFT}/{shaft.name}" for shaft in scenario.world.shafts]
         if any(driver.accepts in (Drive, Goal) and driver.settings.commanded for driver in drivers):
             others = (entry for entry in scenario.entries if entry.real and entry.moves and entry.id not in agents)
             topics += [f"service/{DOOR}/+", *(f"move/+/+/{entry.id}" for entry in others)]
+        if _has_a_lift(drivers):
+            robots = (each for each in scenario.entries if is_robot(each) and not (each.real and each.id in agents))
+            topics += [f"move/+/+/{entry.id}" for entry in robots]
     return tuple(dict.fromkeys(topics))
+
+
+def _has_a_lift(drivers: list[Driver[Any]]) -> bool:
+    """The host of such a device must know where every robot is."""
+    return any(LIFT in driver.kinds for driver in drivers)
 
 
 def _spread(entries: list[Entry], hosts: int) -> list[list[Share]]:
@@ -117,6 +143,8 @@ def _spread(entries: list[Entry], hosts: int) -> list[list[Share]]:
     pieces: list[tuple[float, Share]] = []
     for entry in sorted(entries, key=lambda entry: -len(entry.names)):
         count = min(len(entry.names), hosts, max(int(np.ceil(len(entry.names) / entry.period_ns / fair)), 1 + spare))
+        if entry.sight is not None:
+            count = 1  # What it receives depends on where all its members are.
         spare = max(spare - (count - 1), 0)
         cuts = np.linspace(entry.first, entry.agents.stop, count + 1).round().astype(int).tolist()
         pieces += [(cost(end - first, entry), Share(first, end)) for first, end in itertools.pairwise(cuts)]

@@ -50,6 +50,8 @@ class HostSupervisor:
         elif heartbeat.serial <= host.heartbeat.serial:
             return []
         has_just_left = heartbeat.phase == "left" and host.heartbeat.phase != "left"
+        if heartbeat.zone_streams != host.heartbeat.zone_streams:
+            self._forward_zones(host, heartbeat)
         host.on_heartbeat(heartbeat, time.monotonic_ns())
         for part in host.assignment_to_send(time.monotonic()):
             self._gateway.publish(topics.to_host(name, "assignment"), part.encode())
@@ -84,9 +86,16 @@ class HostSupervisor:
                 self._log.event("warning", f"refused: {refusal}")
             return None
         host = self._hosts.admit(name, heartbeat, self._orders.for_new_host())
+        self._forward_zones(host, heartbeat)
         if host.plan.remote:
             self._log.event("info", f"host '{name}' joined")
         return host
+
+    def _forward_zones(self, host: Host, heartbeat: HostHeartbeat) -> None:
+        streams = host.plan.assignment.zone_streams
+        if heartbeat.zone_streams is not None:
+            streams &= heartbeat.zone_streams
+        self._gateway.set_filters(host.plan.subnet, host.name, topics.filters_for(streams))
 
     def _failure_text(self, heartbeat: HostHeartbeat) -> str:
         text = heartbeat.failure

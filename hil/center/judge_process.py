@@ -8,7 +8,7 @@ from hil.center.background_judge import BatchJudge
 from hil.core.errors import HilError
 from hil.core.user_code.hangs import time_limit
 from hil.host.child_process import Parent, connect_to_parent, kill_own_group, on_parent_exit
-from hil.host.garbage_collection import collect_rarely, freeze_startup_objects
+from hil.host.memory import collect_rarely, prepare_memory_for_steps
 
 _LAST_RESORT = 30.0  # seconds, beyond the limit of a call, after which a process that handles no signals exits
 
@@ -23,7 +23,7 @@ def _serve(parent: Parent) -> None:
 
     with project, time_limit(limit, postpone_last_resort):
         connection.send(judge.judge(connection.recv()))
-        freeze_startup_objects()
+        prepare_memory_for_steps()
         while True:
             connection.send(judge.judge(connection.recv()))
             sys.stdout.flush()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from hil.center.conductor import Conductor
 from hil.center.host_table import Host
+from hil.center.late_inputs import LateInputs
 from hil.center.load_policy import OverloadDetector, SpeedAdvisor
 from hil.center.run_plan import RunPlan
 from hil.center.timekeeping import Timekeeping
@@ -14,7 +15,7 @@ from hil.core.time import SECOND, to_ns, to_seconds
 from hil.core.wording import counted
 from hil.wire.host_protocol import Timing
 from hil.wire.operator_protocol import Speed
-from hil.wire.topics import Log
+from hil.wire.topics import CENTER, Log
 
 _BUSY_HOST = 0.5  # the utilisation above which a host counts as a cause of a lowered speed
 _WORTH_COARSENING = 0.1  # the utilisation of a population
@@ -27,6 +28,7 @@ class LoadControl:
         self._conductor = conductor
         self._scheduler = conductor.scheduler
         self._timekeeping = Timekeeping(to_seconds(plan.start_ns))
+        self._late_inputs = LateInputs(to_seconds(plan.start_ns))
         self._advisor = SpeedAdvisor() if plan.speed == "auto" else None
         self._overloads = defaultdict[str, OverloadDetector](OverloadDetector)
         self._reports: dict[str, Timing] = {}
@@ -44,8 +46,12 @@ class LoadControl:
         if speed is None or self._conductor.is_stopping:
             return
         self._timekeeping.add(host.name, t, report)
+        for number, count in report.inputs.items():
+            sender = self._conductor.hosts.by_number.get(number)
+            self._late_inputs.add(host.name, sender.name if sender else CENTER, t, report.seconds, count)
         if self._advisor is not None:
             self._timekeeping.note_adjustment()
+            self._late_inputs.note_adjustment()
         is_overloaded = self._overloads[host.name].is_sustained(report)
         is_slowing_the_run = self._advisor is not None and speed < 1 and report.utilisation > _BUSY_HOST
         if self._plan.coarsen and (is_overloaded or is_slowing_the_run) and self._coarsen_heaviest(report):
@@ -58,8 +64,9 @@ class LoadControl:
             self._adjust_speed(self._advisor, speed)
 
     def findings(self) -> Iterator[Finding]:
-        """At the end of the run: the hosts that did not keep time."""
-        return self._timekeeping.findings(self._conductor.totals)
+        """At the end of the run: the hosts that did not keep time, or did not get their inputs in time."""
+        yield from self._timekeeping.findings(self._conductor.totals)
+        yield from self._late_inputs.findings()
 
     def _abort_for_overload(self, host: str, report: Timing) -> None:
         missed = f"{report.missed_ticks} of its last {counted(report.ticks + report.missed_ticks, 'tick')}"

@@ -7,6 +7,7 @@ from hil.wire.host_protocol import Timing
 
 _TARGET_UTILISATION = 0.7
 _TOLERATED_MISSES = 0.02  # the share of ticks
+_LEAST_SURPLUS_RATE = -0.5  # Some inputs are stamped just before a step, so a slightly negative surplus is normal.
 _DEAD_BAND = 1.15  # A speed that is within this factor of the ideal is left alone.
 _SLOWEST = 0.01
 _FASTEST = 1000.0
@@ -18,9 +19,10 @@ _OVERLOAD_SECONDS = 3.0
 class SpeedAdvisor:
     """Finds the fastest speed that every host can hold.
 
-    Utilisation grows in proportion to speed, so one report says which speed would meet the target. Missed ticks show
-    the limits that utilisation does not, such as timers and a shared processor: they set a ceiling below the speed at
-    which they happened. The ceiling lifts slowly, which follows a falling load without oscillating.
+    Utilisation grows in proportion to speed, so one report says which speed would meet the target. Missed ticks, late
+    inputs and stragglers show the limits that utilisation does not, such as timers, a shared processor and a slow link:
+    they set a ceiling below the speed at which they happened. The ceiling lifts slowly, which follows a falling load
+    without oscillating.
     """
 
     def __init__(self) -> None:
@@ -30,10 +32,10 @@ class SpeedAdvisor:
 
     def advise(self, speed: float, reports: list[Timing], center_is_behind: bool = False) -> float:
         """The speed to go on with, given a fresh report from each host that was made at `speed`."""
-        missed = max(report.missed_ticks / max(report.ticks + report.missed_ticks, 1) for report in reports)
         utilisation = max(1e-3, *(report.utilisation for report in reports))
         self._recent.append(speed * _TARGET_UTILISATION / utilisation)
-        self._bad_reports = self._bad_reports + 1 if missed > _TOLERATED_MISSES or center_is_behind else 0
+        is_too_fast = center_is_behind or any(map(_is_falling_behind, reports))
+        self._bad_reports = self._bad_reports + 1 if is_too_fast else 0
         if self._bad_reports > 1:  # One bad report can be a brief stall of the machine.
             self._ceiling = 0.75 * speed
             self._bad_reports = 0
@@ -41,6 +43,14 @@ class SpeedAdvisor:
             self._ceiling = min(self._ceiling * _CEILING_RELIEF, _FASTEST)
         ideal = max(min(*self._recent, self._ceiling, speed if self._bad_reports else 2 * speed), _SLOWEST)
         return speed if abs(math.log(ideal / speed)) < math.log(_DEAD_BAND) else float(f"{ideal:.3g}")
+
+
+def _is_falling_behind(report: Timing) -> bool:
+    misses_ticks = report.missed_ticks > _TOLERATED_MISSES * (report.ticks + report.missed_ticks)
+    lacks_surplus = any((load.surplus_rate or 0.0) < _LEAST_SURPLUS_RATE for load in report.populations)
+    is_a_straggler = any((load.delay or 0.0) > 0 for load in report.populations)
+    has_late_inputs = any(count.late for count in report.inputs.values())
+    return misses_ticks or lacks_surplus or is_a_straggler or has_late_inputs
 
 
 class OverloadDetector:

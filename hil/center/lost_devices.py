@@ -34,7 +34,7 @@ def after_last_message(host: Host) -> str:
 
 def _warning(host: Host, agents: Collection[str], condition: str) -> str:
     scenario = host.plan.assignment.scenario
-    are_robots = all(scenario.entry_of(scenario.numbers[agent]).moves for agent in agents)
+    are_robots = all(scenario.entry_of_name(agent).moves for agent in agents)
     names = listed(f"'{agent}'" for agent in sorted(agents))
     danger = f"{names} may still be {'driving' if are_robots else 'moving'}{condition}"
     return f". {danger}: look, and use the emergency stop. {_WHAT_STOPS_IT}"

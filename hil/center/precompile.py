@@ -1,4 +1,4 @@
-"""Speeds up the first run on a machine. numba compiles on one core, so other processes compile ahead of the host."""
+"""Speeds up the first run on a machine. numba compiles on one core, so a second process compiles beside the host."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,6 @@ import sys
 
 from pydantic import TypeAdapter
 
-from hil.analysis.judge import warm_up_checks
 from hil.core.digest import is_first_run
 from hil.core.orders import Share
 from hil.core.scenario import Scenario
@@ -18,31 +17,24 @@ from hil.host.warmup import warm_up
 async def precompile_in_parallel(scenario: Scenario) -> None:
     if not is_first_run():
         return
-    text = TypeAdapter(Scenario).dump_json(scenario)
     command = [sys.executable, "-P", "-m", __name__]
     quiet = subprocess.DEVNULL
-    helpers = [
-        await asyncio.create_subprocess_exec(*command, part, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
-        for part in ("models", "checks")
-    ]
+    helper = await asyncio.create_subprocess_exec(*command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
     try:
-        await asyncio.gather(*(helper.communicate(text) for helper in helpers))
+        await helper.communicate(TypeAdapter(Scenario).dump_json(scenario))
     finally:
-        for helper in helpers:
-            with contextlib.suppress(ProcessLookupError):
-                helper.kill()
-            await helper.wait()
+        with contextlib.suppress(ProcessLookupError):
+            helper.kill()
+        await helper.wait()
 
 
-def _main(part: str) -> None:
+def _main() -> None:
+    """The host begins with the model of the first entry, so this process takes the others."""
     gc.disable()
     scenario = TypeAdapter(Scenario).validate_json(sys.stdin.buffer.read())
-    if part == "checks":
-        warm_up_checks(scenario)
-    else:
-        entries = reversed(scenario.entries[1:])  # The host begins with the first entry.
-        warm_up(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in entries))
+    others = [entry for entry in scenario.entries if entry.body.model != scenario.entries[0].body.model]
+    warm_up(scenario, tuple(Share(entry.first, entry.agents.stop) for entry in others), is_paced=False)
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1])
+    _main()

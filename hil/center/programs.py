@@ -155,9 +155,11 @@ class Programs:
     async def _start(self, name: str, broker: Broker, stack: contextlib.AsyncExitStack) -> None:
         assert self._bench.document is not None
         first, *arguments = self._bench.file.programs[name].command
+        address = {"HIL_BROKER_HOST": broker.host, "HIL_BROKER_PORT": str(broker.port)}
+        arguments = [_with_address(word, address) for word in arguments]
         command = [sys.executable if first == "python" else first, *arguments]
         environment: Environment = {BROKER_VARIABLE: broker.url_with_login(), "HIL_SEED": str(self._seed)}
-        environment |= _ros_environment(self._bench)
+        environment |= address | _ros_environment(self._bench)
         if broker.ca_text is not None:
             authority = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hil-")), "ca.crt")
             authority.write_text(broker.ca_text)
@@ -172,6 +174,11 @@ class Programs:
 
         await stack.enter_async_context(program.running(command, self._bench.document.folder, environment, on_exit))
         self._running.append(program)
+
+
+def _with_address(word: str, address: dict[str, str]) -> str:
+    """For a program that takes its broker as arguments. Anybody can list a command, so the login is not offered."""
+    return re.sub(r"\$(\w+)", lambda match: address.get(match[1], match[0]), word)
 
 
 def _ros_environment(bench: Bench) -> Environment:

@@ -18,7 +18,7 @@ from hil.core.scenario import Scenario
 from hil.core.user_code.classes import load_class
 from hil.core.versions import versions
 from hil.from_recording.resume_point import ResumePoint
-from hil.hardware.driver import DeviceSettings, MqttSettings
+from hil.hardware.settings import DeviceSettings, MqttSettings
 from hil.models.participant.protocol import APP, PARTICIPANT, participants
 from hil.record.header import Header, Resumed
 from hil.wire.broker import MANAGED, MEMORY, Broker
@@ -91,13 +91,27 @@ class RunPlan:
     @property
     def shared_brokers(self) -> list[Broker]:
         """The brokers that are not the run's own."""
-        return [broker for broker in self.brokers.values() if broker.url not in (MANAGED, MEMORY)]
+        return [broker for broker in self.brokers.values() if broker.is_external]
 
     def why_not_to_arm(self, agent: str | None = None) -> str | None:
         """Why this agent, or without one any agent, must not be armed."""
         if not self.may_arm:
             return "a test's devices are armed only if pytest is started with --hil-arm."
         return None if self.fake else self.bench.why_not_armable(self.scenario, agent)
+
+    @property
+    def shared_servers(self) -> dict[str, Broker]:
+        return self.bench.shared_servers(self.brokers[MAIN_SUBNET])
+
+    def why_arming_is_needed(self) -> str | None:
+        """A server that is told of simulated robots and requests can answer with orders to real machines."""
+        for name, broker in self.shared_servers.items():
+            risk = (
+                f"the mapping of '{name}' would publish on {broker.listen or broker.url}, where a server "
+                "may act on it and move real machines"
+            )
+            return f"{risk}. If that is safe, use --arm. To stay on private brokers, use --fake."
+        return None
 
     def hosts_to_start(self, run: str, is_recorded: bool) -> list[HostPlan]:
         """The hosts, with their devices as they now are, the state that they start from, and whether to record."""
@@ -117,7 +131,7 @@ class RunPlan:
         filters = defaultdict[str, list[str]](list)
         for host in self.hosts:
             filters[host.subnet] += host.filters
-        if self.bench.file.outside:
+        if self.bench.unmapped_outside:
             filters[MAIN_SUBNET].append("service/#")
         filters[MAIN_SUBNET] += [f"service/{subject}/+" for subject in (PARTICIPANT, APP)]  # for headsets
         return filters
@@ -160,6 +174,7 @@ def make_plan(
     if not 1 <= hosts <= MOST_HOSTS:
         raise InputError(f"--hosts must lie between 1 and {MOST_HOSTS}.")
     bench = bench.used_by(source.scenario)
+    source = source.with_entries_for(bench.agents)
     scenario = bench.attach(source.scenario)
     if resume_point is None:  # The faults of a resumed run may outlast their devices.
         for fault in scenario.faults:
@@ -179,6 +194,7 @@ def make_plan(
         len(host_plans) > 1 or bool(bench.file.subnets) or is_watched or any(each.remote for each in host_plans)
     )
     brokers = _choose_brokers(bench, broker, fake, needs_a_broker or cluster is not None)
+    _refuse_unreachable_servers(bench, brokers[MAIN_SUBNET])
     source = dataclasses.replace(source, scenario=scenario)
     speed = (speed or 1.0) if clock == "paced" else None
     goals = _taking_goals(source)
@@ -199,11 +215,16 @@ def _choose_clock(scenario: Scenario, bench: Bench, fake: bool, clock: Clock | N
     if clock == "lockstep" and bench.hardware and not fake:
         device = f"the device of '{bench.hardware[0]}' keeps to the wall clock"
         raise InputError(f"{device}, so the run must be paced. For lockstep, use --fake.")
+    if clock == "lockstep" and bench.mappings:
+        server = f"the server '{next(iter(bench.mappings))}' has a mapping, so it keeps to the wall clock"
+        raise InputError(
+            f"{server} and cannot say when it has finished a step. Its runs are paced, and never in lockstep."
+        )
     if speed not in (None, 1) and (reason := why_only_real_time(scenario)):
         raise InputError(reason)
     if clock is not None:
         return clock
-    if speed is not None or participants(scenario):
+    if speed is not None or participants(scenario) or bench.mappings:
         return "paced"
     is_software = bench.has_controller_programs or bool(bench.file.outside and bench.file.programs)
     is_emulated = fake and bool(bench.firmware_files)
@@ -217,7 +238,7 @@ def why_only_real_time(scenario: Scenario) -> str | None:
 
 
 def _choose_brokers(bench: Bench, override: Broker | None, fake: bool, needs_a_broker: bool) -> dict[str, Broker]:
-    if fake and override is not None and override.url not in (MANAGED, MEMORY):
+    if fake and override is not None and override.is_external:
         raise InputError("--fake runs on private brokers, so that nothing can reach a real device. Leave out --broker.")
     main = override or (None if fake else bench.file.broker) or Broker(url=MANAGED if needs_a_broker else MEMORY)
     brokers = {MAIN_SUBNET: main} | {name: Broker(url=MANAGED) if fake else b for name, b in bench.file.subnets.items()}
@@ -240,4 +261,12 @@ def _keeping_devices_in_place(bench: Bench, override: Broker | None) -> Bench:
         agent: [each.model_copy(update=home) if stays(each) else each for each in settings]
         for agent, settings in bench.devices.items()
     }
-    return dataclasses.replace(bench, devices=devices)
+    servers = [name for name, mapping in bench.mappings.items() if not (mapping.broker or bench.file.programs)]
+    return dataclasses.replace(bench, devices=devices).with_servers_on(bench.file.broker, servers)
+
+
+def _refuse_unreachable_servers(bench: Bench, main: Broker) -> None:
+    for name, mapping in bench.mappings.items():
+        if not (mapping.broker or bench.file.programs or main.listen or main.url != MANAGED):
+            remedy = "Name the `broker` that it uses, or start it under `programs`."
+            raise InputError(f"the server '{name}' could not find this run's private broker. {remedy}")

@@ -17,6 +17,7 @@ from hil.center.host_launcher import HostLauncher
 from hil.center.host_table import Host
 from hil.center.load_control import LoadControl
 from hil.center.locks.broker import ALL_FAKES, BrokerLocks
+from hil.center.mapped_servers import MappedServer
 from hil.center.precompile import precompile_in_parallel
 from hil.center.programs import Programs
 from hil.center.run_plan import RunPlan
@@ -26,7 +27,7 @@ from hil.core.messages import Frame, Message
 from hil.core.scene import Scene
 from hil.core.time import NEVER, to_ns, to_seconds
 from hil.core.user_code.failures import describe
-from hil.host.garbage_collection import freeze_startup_objects
+from hil.host.memory import prepare_memory_for_steps
 from hil.wire.broker import Broker
 from hil.wire.bus import failure_in_callback
 from hil.wire.host_protocol import DeviceStatus, Timing
@@ -57,8 +58,11 @@ class Segment:
             self._on_packet, self._on_timing, on_request, self._launcher.users_line, self._programs.explain
         )
         self._conductor = Conductor(plan, plan.hosts_to_start(run, recording is not None), events, listeners)
+        self._servers = [MappedServer(name, plan, self._conductor) for name in plan.bench.mappings]
         self._load_control = LoadControl(plan, self._conductor)
-        self._commands = OperatorCommands(plan, run, self._conductor, self._load_control, self._evaluation.statuses)
+        self._commands = OperatorCommands(
+            plan, run, self._conductor, self._load_control, self._servers, self._evaluation.statuses
+        )
         self._displays = DisplayDataSource(plan.scenario, self._evaluation.scene_builder, events)
         self._should_arm = plan.arm and plan.has_paced_devices  # In lockstep, fakes are armed from 0.
         self._arming_done = asyncio.Event()
@@ -159,6 +163,8 @@ class Segment:
                 conductor.log.event("warning", warning)
             for name, broker in self._launcher.remote_hosts(brokers):
                 conductor.log.event("info", f"start host '{name}' with: hil host {name} --broker {broker.url}")
+            for server in self._servers:
+                await stack.enter_async_context(server.connected(program_broker))
             await stack.enter_async_context(self._programs.running(program_broker))
             await stack.enter_async_context(self._launcher.running(brokers, program_broker, conductor.on_host_exit))
             # The locks are read before the arming, so that nothing is armed for a run that is already invalid.
@@ -184,12 +190,13 @@ class Segment:
 
     async def _warm_up(self) -> None:
         """This runs beside the conductor, because it can take so long that hosts would give up without heartbeats."""
-        await precompile_in_parallel(self._plan.scenario)
-        await self._judge()
+        await asyncio.gather(precompile_in_parallel(self._plan.scenario), self._judge())
+        for server in self._servers:
+            await server.wait_until_online()
         if self._plan.clock == "paced":  # The first reply to a display builds serialisers, which would delay the run.
             display_data = self._displays.collect(self._shown_ns, with_scenario=True)
             Reply(id="", status=self.status(), display_data=display_data).encode()
-        freeze_startup_objects()
+        prepare_memory_for_steps()
 
     async def _keep_judging(self) -> None:
         conductor = self._conductor
@@ -255,19 +262,23 @@ class Segment:
     def _on_program_exit(self, text: str, is_success: bool) -> None:
         if not self._conductor.is_stopping:
             self._should_arm = False
+            for server in self._servers:
+                server.stop_waiting()
             self._program_exits.put_nowait((text, is_success))
 
     async def _conclude(self) -> Result:
         conductor = self._conductor
-        conductor.flush()
         end_ns = self._end_ns = min(conductor.scheduler.schedule.end_ns, conductor.hosts.complete_ns)
+        for server in self._servers:
+            server.conclude(end_ns)
+        conductor.flush()
         self._evaluation.add_findings([*self._load_control.findings(), *conductor.hosts.absences()])
         try:
             await self._evaluation.judge_to_the_end(end_ns)
         except HilError as error:
             conductor.log.finding(Problem("check_crash", to_seconds(min(conductor.judged_ns, end_ns)), str(error)))
             conductor.flush()
-        return self._evaluation.result(end_ns, conductor.totals, conductor.wall_seconds, dict(conductor.dropped))
+        return self._evaluation.result(end_ns, conductor.totals, conductor.wall_seconds, dict(conductor.router.dropped))
 
     def _on_packet(self, stream: str, payload: bytes, item: Frame | Message) -> None:
         self._displays.add(stream, item)

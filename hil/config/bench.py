@@ -2,25 +2,29 @@
 
 import dataclasses
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from hil.config.attachment import attach_entry, detach_entry
+from hil.config.attachment import attach_entry, detach_entry, with_real_landing_doors
 from hil.config.document import Document
+from hil.config.server_mapping import ServerMapping
+from hil.config.servers import attach_server, check_servers
 from hil.config.wiring import check_wiring
 from hil.core.errors import SettingError, suggest
 from hil.core.scenario import Scenario
 from hil.core.settings import Name, Period, Settings
 from hil.core.user_code.project import Project
 from hil.hardware.doors.setup import DoorSetup
-from hil.hardware.driver import DeviceSettings, Driver, RosSettings
+from hil.hardware.driver import Driver
 from hil.hardware.drivers import DRIVERS, find_driver, find_fake
 from hil.hardware.safety.obstacles import top_speed_of
+from hil.hardware.settings import DeviceSettings, RosSettings
 from hil.record.reader import Recording
-from hil.wire.broker import MANAGED, MEMORY, Broker
+from hil.wire.broker import Broker
 from hil.wire.topics import CENTER
 
 MAIN_SUBNET = "main"
@@ -52,6 +56,15 @@ class ProgramSection(Settings):
     ]
 
 
+def _without_mappings(outside: object) -> object:
+    """A list names programs that use hil's own topics."""
+    if not isinstance(outside, list | tuple):
+        return outside
+    if not all(isinstance(name, str | int | float) for name in outside):
+        raise ValueError("expected a list of names. To give a name a mapping, write it as a key, without `-`.")
+    return dict.fromkeys(map(str, outside))
+
+
 class BenchFile(Settings):
     broker: Broker | None = None
     subnets: dict[Name, Broker] = Field(default_factory=dict)
@@ -59,7 +72,10 @@ class BenchFile(Settings):
     devices: dict[Name, dict[str, Any] | Annotated[list[dict[str, Any]], Field(min_length=1)]] = Field(
         default_factory=dict
     )
-    outside: tuple[Name, ...] = ()
+    outside: Annotated[
+        dict[Name, ServerMapping | None],
+        BeforeValidator(_without_mappings, json_schema_input_type=list[Name] | dict[Name, ServerMapping | None]),
+    ] = Field(default_factory=dict)
     programs: dict[Name, ProgramSection] = Field(default_factory=dict)
     timeouts: TimeoutSection = TimeoutSection()
 
@@ -98,6 +114,15 @@ class Bench:
         return self.has_controller_programs or bool(self.file.outside)
 
     @property
+    def mappings(self) -> dict[str, ServerMapping]:
+        """By agent, for the outside programs that have their own topics."""
+        return {name: mapping for name, mapping in self.file.outside.items() if mapping is not None}
+
+    @property
+    def unmapped_outside(self) -> list[str]:
+        return [name for name, mapping in self.file.outside.items() if mapping is None]
+
+    @property
     def firmware_files(self) -> list[str]:
         emulations = filter(None, (device.emulation() for _, device in self.all_devices))
         return [file for each in emulations for file in (each.elf, each.bootloader) if file is not None]
@@ -119,9 +144,10 @@ class Bench:
         for _, device in self.ros_devices:
             if self.ros_domain_of(device) is not None:
                 return f"others can use the ROS domain {device.domain}"
-        own_brokers = (getattr(device, "broker", None) for _, device in self.all_devices)
+        own_brokers = [getattr(device, "broker", None) for _, device in self.all_devices]
+        own_brokers += [mapping.broker for mapping in self.mappings.values()]
         for broker in filter(None, (self.file.broker, *self.file.subnets.values(), *own_brokers)):
-            if broker.listen or broker.url not in (MANAGED, MEMORY):
+            if broker.is_shared:
                 return f"others can use the broker {broker.listen or broker.url}"
         remote = [name for name, host in self.file.hosts.items() if not host.local]
         return f"the host '{remote[0]}' is on another machine" if remote else None
@@ -134,8 +160,20 @@ class Bench:
             agent: [each.model_copy(update=changes) if each.is_program() else each for each in settings]
             for agent, settings in self.devices.items()
         }
-        file = self.file if keeps_programs else self.file.model_copy(update={"outside": (), "programs": {}})
-        return dataclasses.replace(self, file=file, devices=devices)
+        file = self.file if keeps_programs else self.file.model_copy(update={"outside": {}, "programs": {}})
+        bench = dataclasses.replace(self, file=file, devices=devices)
+        return bench.with_servers_on(None, bench.mappings)
+
+    def shared_servers(self, default: Broker | None) -> dict[str, Broker]:
+        """By agent, the broker of each mapping that publishes where others can listen."""
+        brokers = {name: mapping.broker or default for name, mapping in self.mappings.items() if mapping.send}
+        return {name: each for name, each in brokers.items() if each and each.is_shared}
+
+    def with_servers_on(self, broker: Broker | None, names: Iterable[str]) -> "Bench":
+        """The bench with another `broker` in the mappings of these agents."""
+        if not (moved := {name: self.mappings[name].model_copy(update={"broker": broker}) for name in names}):
+            return self
+        return dataclasses.replace(self, file=self.file.model_copy(update={"outside": self.file.outside | moved}))
 
     def allowing_overspeed(self, scenario: Scenario) -> "Bench":
         """For fakes only. A gate that undid the fault `overspeed` would leave the checks nothing to catch."""
@@ -166,6 +204,11 @@ class Bench:
         with self.project.running():
             return [find_driver(device.driver)(device) for device in self.devices[agent]]
 
+    @property
+    def agents(self) -> set[str]:
+        """All that it names."""
+        return {*self.devices, *self.file.outside, *(name for host in self.file.hosts.values() for name in host.agents)}
+
     def used_by(self, scenario: Scenario) -> "Bench":
         """In a pytest session, the bench without the agents that this scenario lacks. Otherwise the whole bench."""
         return self if self.session is None else self.only({*scenario.names, *(each.id for each in scenario.entries)})
@@ -177,7 +220,7 @@ class Bench:
             for name, host in self.file.hosts.items()
         }
         device_keys = {agent: keys for agent, keys in self.file.devices.items() if agent in known}
-        outside = tuple(agent for agent in self.file.outside if agent in known)
+        outside = {agent: mapping for agent, mapping in self.file.outside.items() if agent in known}
         file = self.file.model_copy(update={"hosts": hosts, "devices": device_keys, "outside": outside})
         part = dataclasses.replace(self, file=file, devices={agent: self.devices[agent] for agent in device_keys})
         if self.has_programs_in_the_loop and not part.has_programs_in_the_loop:
@@ -189,7 +232,7 @@ class Bench:
         document = self.document
         if document is None:
             return scenario
-        entries = {entry.id: entry for entry in scenario.entries}
+        entries = dict(scenario.entries_by_id)
         for name, host in self.file.hosts.items():
             for agent in host.agents:
                 if agent not in entries:
@@ -201,13 +244,16 @@ class Bench:
             if name not in services or any(name in host.agents for host in self.file.hosts.values()):
                 problem = f"'{name}' is not a single agent of the kind service, or it is on a host."
                 raise document.error(f"{problem} {suggest(name, services)}", "outside")
+        for name, mapping in self.mappings.items():
+            with document.at("outside", name):
+                entries[name] = attach_server(entries[name], mapping, scenario, is_shared=self.session is not None)
         for agent in self.devices:
             with document.at("devices", agent):
                 if agent not in entries:
                     scenario.select(agent)  # This raises an error if there is no such agent.
                     raise SettingError("a device needs an entry of its own, without `count`.")
                 entries[agent] = attach_entry(entries[agent], self.drivers_of(agent), scenario.world)
-        return dataclasses.replace(scenario, entries=tuple(entries.values()))
+        return dataclasses.replace(scenario, entries=with_real_landing_doors(entries))
 
     def device_settings(self) -> dict[str, list[dict[str, Any]]]:
         return {agent: [device.model_dump(mode="json") for device in each] for agent, each in self.devices.items()}
@@ -224,8 +270,8 @@ def detach(scenario: Scenario) -> Scenario:
 
 def recorded_bench(recording: Recording) -> BenchFile:
     """Only the recorded bench's outside programs and timeouts. Its brokers may name files that do not exist here."""
-    keys = recording.header.bench or {}
-    return BenchFile.model_validate({key: keys[key] for key in ("outside", "timeouts") if key in keys})
+    timeouts = (recording.header.bench or {}).get("timeouts", {})
+    return BenchFile.model_validate({"outside": recording.header.outside, "timeouts": timeouts})
 
 
 def _at_least(device: DeviceSettings, speed: float) -> DeviceSettings:
@@ -247,6 +293,7 @@ def resolve_bench(document: Document, project: Project) -> Bench:
     _check_hosts(document, file)
     bench = Bench(file, devices, document, project)
     check_wiring(document, bench)
+    check_servers(document, bench)
     return bench
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from hil.config.document import Document
 from hil.core.errors import InputError
-from hil.hardware.driver import DeviceSettings, RosSettings, SerialSettings
 from hil.hardware.drivers import find_driver
+from hil.hardware.settings import DeviceSettings, RosSettings, SerialSettings
 from hil.shipped import shipped
 from hil.wire.broker import MANAGED, MEMORY
 

@@ -29,7 +29,7 @@ LARGEST_FILE = 2_000_000  # bytes
 DEEPEST = 32
 MOST_VALUES = 500_000  # after aliases are expanded
 _MOST_ERRORS_SHOWN = 10
-_WHAT_IS_READ = "Scenarios and benches are YAML, as are the only maps that hil reads: ROS maps and Open-RMF buildings."
+_WHAT_IS_READ = "Scenarios and benches are YAML. `world.map` takes ROS maps, Open-RMF buildings, IFC and DXF."
 _HINTS = {  # by a part of the parser's message
     "'\\t'": " Indent with spaces, not tabs.",
     "mapping values are not allowed": " Check the indentation, and put quotes around a value that has `: ` in it.",

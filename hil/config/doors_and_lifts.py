@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from hil.core.errors import SettingError
-from hil.core.scenario import WALL_HEIGHT, Doorway, Shaft, World, inside
 from hil.core.settings import AgentSettings
+from hil.core.user_code.classes import reference_to
+from hil.core.world import WALL_HEIGHT, Doorway, Shaft, World, inside
 from hil.models.door import DoorGroups, DoorGroupSettings, DoorSettings
 from hil.models.lift import LiftSettings
 
 Keys = dict[str, Any]
 
-_DOOR_GROUP = f"{DoorGroups.__module__}:{DoorGroups.__name__}"
+_DOOR_GROUP = reference_to(DoorGroups)
 
 
 def with_fixtures(agents: list[Keys], fixtures: list[Keys]) -> list[Keys]:

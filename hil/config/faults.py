@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hil.config.document import Document
 from hil.core.errors import InputError, SettingError, suggest
-from hil.core.faults import DRIVE_FAULTS, LINK_FAULTS, SENSOR_FAULTS, Fault, FaultType
+from hil.core.faults import DRIVE_FAULTS, FAULTS_BETWEEN_ENTRIES, LINK_FAULTS, SENSOR_FAULTS, Fault, FaultType
 from hil.core.random import hash_text
 from hil.core.scenario import ROBOT, Entry, Scenario
 from hil.core.settings import Duration, Name, Number, Period, Settings
@@ -192,6 +192,10 @@ def resolve_faults(document: Document, items: list[dict[str, Any]], scenario: Sc
 def parse_fault(with_devices: Collection[str], text: str, scenario: Scenario, earliest_ns: int, number: int) -> Fault:
     """Parse one item of a `faults` list from YAML. `number` is the number of the order that injects the fault."""
     document = Document("the fault", text)
+    merged = [entry.id for entry in scenario.entries if entry.is_merged]
+    if merged and (kinds := document.data.keys() & FAULTS_BETWEEN_ENTRIES):
+        problem = f"the fault '{min(kinds)}' acts between entries, and this run has merged the entries {merged[0]}"
+        raise InputError(f"{problem}. List the fault in the scenario, which keeps them apart.")
     fault = _fault(document, document.data, scenario, earliest_ns, f"order {number}")
     refuse_if_ineffective(fault, scenario, with_devices)
     return fault
@@ -211,6 +215,10 @@ def refuse_if_ineffective(fault: Fault, scenario: Scenario, with_devices: Collec
     entry = scenario.entry_of(fault.agents[0])
     if fault.type in DRIVE_FAULTS and entry.body.model != KINDS[ROBOT]:
         raise InputError(f"the fault '{fault.type}' would do nothing, as the body of '{entry.id}' takes no commands.")
+    if fault.type == "jam" and entry.body.settings.get("lift") in with_devices:
+        raise InputError("the fault 'jam' would do nothing, as a real lift works its own doors.")
+    if fault.type in ("bias", "freeze") and entry.kind == "lift" and not entry.sensors:
+        raise InputError(f"the fault '{fault.type}' would do nothing, as it does not change what a lift reports.")
     if entry.id in with_devices:
         return
     remedy = "Run it with a --bench, which can be --fake, or take the fault out, as with --set faults=[]."

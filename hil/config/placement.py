@@ -15,9 +15,9 @@ from hil.core.geometry.shape import Shape
 from hil.core.geometry.spatial_index import Walls, clearances_at, wall_grid
 from hil.core.geometry.terrain import Terrain
 from hil.core.random import Random, agent_keys
-from hil.core.scenario import World, inside
 from hil.core.settings import AgentSettings, BodySettings
 from hil.core.wording import counted
+from hil.core.world import World, inside
 
 _GAP = 0.2  # metres left between scattered bodies
 _TIGHT_GAP = 0.02  # metres left between them if they do not fit with `_GAP`

@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import inspect
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,28 +16,45 @@ from hil.config.checks import resolve_checks
 from hil.config.document import Document
 from hil.config.doors_and_lifts import install, with_fixtures
 from hil.config.faults import resolve_faults
+from hil.config.gltf_models import check_models
+from hil.config.merging import merge_alike
 from hil.config.placement import Placer, is_tangible
 from hil.config.world import WorldSection, build_world
 from hil.core.agent import Agent, Mind, parameters_of
 from hil.core.arrays import Floats, Ints
 from hil.core.errors import InputError, SettingError, suggest
+from hil.core.faults import FAULTS_BETWEEN_ENTRIES
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import DOOR, ENTER
 from hil.core.model import Model, build_models
-from hil.core.scenario import PERSON, Entry, Latency, Part, Scenario, World, Zone
-from hil.core.settings import MOST_AGENTS, AgentSettings, BodySettings, Duration, Name, Period, Settings, Whole
+from hil.core.scenario import PERSON, Entry, Latency, Part, Scenario
+from hil.core.settings import (
+    MOST_AGENTS,
+    AgentSettings,
+    BodySettings,
+    Duration,
+    LocalFile,
+    Name,
+    Period,
+    Settings,
+    Whole,
+)
 from hil.core.stability import instabilities
 from hil.core.time import NEVER, SECOND, to_ns
-from hil.core.user_code.classes import load_class
+from hil.core.user_code.classes import load_class, reference_to
 from hil.core.user_code.failures import blaming_user_code
 from hil.core.user_code.project import Project
+from hil.core.world import World, Zone
 from hil.models import KINDS
 from hil.models.lift import LIFT
 from hil.models.navigation.navigator import TravelSettings
+from hil.models.robot.reporting import Reporting
+from hil.models.robot.settings import RobotSettings
 from hil.models.sensors import sensor_reference
 from hil.models.sensors.base import Sensor, SensorSettings, stored_keys
 
 _SIGHT_MARGIN = 1.0  # metres, because a body's edge comes into sight before its centre
+_LARGEST_FILTERED_ENTRY = 10  # agents. A larger entry is in most zones anyway, and may need several hosts.
 
 
 class LatencySection(Settings):
@@ -55,6 +72,7 @@ class ScenarioFile(Settings):
     latency: list[LatencySection] = Field(default_factory=list)
     faults: list[dict[str, Any]] = Field(default_factory=list)
     checks: list[dict[str, Any]] = Field(default_factory=list)
+    models: dict[Name, LocalFile] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,19 +97,24 @@ def load_scenario(path: str | Path, assignments: Iterable[str] = ()) -> Scenario
         return resolve_scenario(document)
 
 
-def resolve_scenario(document: Document) -> Scenario:
-    """The scenario's project must be running."""
+def resolve_scenario(document: Document, separate: Collection[str] = ()) -> Scenario:
+    """The scenario's project must be running. The entries named in `separate` are not merged with others."""
     file = document.parse(ScenarioFile, document.data)
     with document.at("world"):
         built = build_world(file.world)
     try:
-        return _populate(document, file, built.world, built.fixtures, list(built.notes))
+        return _populate(document, file, built.world, built.fixtures, list(built.notes), separate)
     except InputError as error:  # What was assumed about the map may be the cause.
         raise InputError("\n".join([str(error), *(f"note: {note}" for note in built.notes)])) from None
 
 
 def _populate(
-    document: Document, file: ScenarioFile, world: World, fixtures: list[dict[str, Any]], warnings: list[str]
+    document: Document,
+    file: ScenarioFile,
+    world: World,
+    fixtures: list[dict[str, Any]],
+    warnings: list[str],
+    separate: Collection[str],
 ) -> Scenario:
     drafts = [_draft(document, index, data, world) for index, data in enumerate(with_fixtures(file.agents, fixtures))]
     for index, draft in enumerate(drafts):  # A lift appends its landing doors, and this loop then installs them too.
@@ -101,6 +124,9 @@ def _populate(
             drafts.append(_draft(document, len(drafts), landing_doors, world))
     _refuse_name_clashes(document, drafts)
     entries = _entries(document, drafts, world, file.seed, warnings)
+    if not _has_faults_between_entries(file):
+        named = {*separate, *file.models, *(name for section in file.latency for name in section.between)}
+        entries = tuple(merge_alike(entries, [draft.settings for draft in drafts], named))
     scenario = Scenario(
         name=file.name or document.path.stem,
         seed=file.seed,
@@ -109,17 +135,39 @@ def _populate(
         entries=entries,
         latencies=_latencies(document, file.latency, entries),
         end_early=file.end_early,
+        models=file.models,
     )
+    with document.at("models"):
+        warnings += check_models(scenario)
     terrain = Terrain(world)
+    validated = []
+    indices = {draft.settings.id: index for index, draft in enumerate(drafts)}
     for entry in entries:
-        with document.at("agents", entry.number), blaming_user_code(InputError):
-            for model in build_models(entry, scenario, terrain):
-                model.validate()
-                warnings += [*model.notes(), *instabilities(entry, model.rates())]
+        index = indices[entry.body.settings["id"]]
+        try:
+            with blaming_user_code(InputError):
+                models = build_models(entry, scenario, terrain)
+                for model in models:
+                    model.validate()
+                    warnings += [*model.notes(), *instabilities(entry, model.rates())]
+        except InputError as error:
+            culprit = error.agent if isinstance(error, SettingError) else None
+            with document.at("agents", indices.get(culprit or "", index)):
+                raise
+        sight = _moving_sight(entry, drafts[index].settings, models, world)
+        validated.append(dataclasses.replace(entry, sight=sight))
     scenario = dataclasses.replace(
-        scenario, faults=resolve_faults(document, file.faults, scenario), warnings=tuple(warnings)
+        scenario,
+        entries=tuple(validated),
+        faults=resolve_faults(document, file.faults, scenario),
+        warnings=tuple(warnings),
     )
     return dataclasses.replace(scenario, checks=resolve_checks(document, file.checks, scenario))
+
+
+def _has_faults_between_entries(file: ScenarioFile) -> bool:
+    """These do not act on the messages within an entry."""
+    return any(kind in FAULTS_BETWEEN_ENTRIES for item in file.faults for kind in item)
 
 
 def _kind_of(document: Document, index: int, data: dict[str, Any]) -> str:
@@ -156,12 +204,15 @@ def _draft(document: Document, index: int, data: dict[str, Any], world: World) -
         hears += [DOOR, LIFT] if len(world.floors) > 1 and settings.may_change_floor() else [DOOR]
     if settings.enters == "on_request":
         hears.append(ENTER)
+    if isinstance(settings, RobotSettings) and settings.reports_to is not None:
+        parts.insert(0, Part(reference_to(Reporting), {}))
+        hears += Reporting.hears
     if settings.mind is not None:
         with document.at("agents", index, "mind"):
             agent = load_class(settings.mind, Agent)  # type: ignore[type-abstract]
         document.parse(parameters_of(agent), settings.params, "agents", index, "params")
         mind = settings.model_dump(mode="json", include={"id", "kind", "mind", "params"})
-        parts.insert(0, Part(f"{Mind.__module__}:{Mind.__name__}", mind))
+        parts.insert(0, Part(reference_to(Mind), mind))
         hears += [agent.hears] if isinstance(agent.hears, str) else agent.hears
     for number, keys in reversed(list(enumerate(settings.sensors))):
         with document.at("agents", index, "sensors", number, "type"):
@@ -242,6 +293,9 @@ def _entries(document: Document, drafts: list[_Draft], world: World, seed: int, 
                 zones=_zones_in_sight(settings, starts[index], world),
                 hears=draft.hears,
                 json_state=settings.json_state,
+                estimator=settings.estimator,
+                model_estimator=draft.model.estimator,
+                makes_plans=draft.model.makes_plans,
             )
         entries.append(entry)
     return tuple(entries)
@@ -271,8 +325,8 @@ def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tu
             if zone not in world.zone_names:
                 raise SettingError(f"there is no zone '{zone}'. {suggest(zone, world.zone_names)}", "zones")
         return tuple(sorted({world.zone_names.index(zone) for zone in settings.zones}))
-    given_sight = settings.sight()
-    sight = math.inf if given_sight is None else given_sight + _SIGHT_MARGIN
+    fixed_range = settings.fixed_range()
+    sight = math.inf if fixed_range is None else fixed_range + _SIGHT_MARGIN
     floors = range(len(world.floors)) if settings.may_change_floor() else world.floor_at(starts[:, 2])
 
     def is_in_sight(zone: Zone) -> bool:
@@ -283,15 +337,28 @@ def _zones_in_sight(settings: AgentSettings, starts: Floats, world: World) -> tu
     return (0, *(number for number, zone in enumerate(world.zones, start=1) if is_in_sight(zone)))
 
 
+def _moving_sight(entry: Entry, settings: AgentSettings, models: list[Model[Any, Any]], world: World) -> float | None:
+    """The key `sight` stands in for the models that set no limit. It never takes anything from those that do."""
+    if not (isinstance(settings, BodySettings) and world.zones):
+        return None
+    ranges = [model.range_of_sight for model in models]
+    if settings.sight is not None:
+        return max([settings.sight, *filter(math.isfinite, ranges)])
+    is_woken_by_anybody = entry.heartbeat_ns is not None
+    if is_woken_by_anybody or math.inf in ranges or len(entry.names) > _LARGEST_FILTERED_ENTRY:
+        return None
+    return max(ranges)
+
+
 def _latencies(document: Document, sections: list[LatencySection], entries: tuple[Entry, ...]) -> tuple[Latency, ...]:
     numbers = {entry.id: entry.number for entry in entries}
     latencies = []
     for index, section in enumerate(sections):
         for name in section.between:
             if name not in numbers:
-                raise document.error(
-                    f"there is no entry '{name}'. {suggest(name, numbers)}", "latency", index, "between"
-                )
+                written = [each for entry in entries for each in (entry.names if entry.is_merged else [entry.id])]
+                problem = f"there is no entry '{name}'. {suggest(name, written)}"
+                raise document.error(problem, "latency", index, "between")
         first, second = section.between
         latencies.append(Latency((numbers[first], numbers[second]), to_ns(section.delay)))
     return tuple(latencies)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -32,17 +32,24 @@ class ScenarioSource:
     assignments: tuple[str, ...]
     project: Project
     """The project from which the scenario's minds, models and checks are imported."""
+    separate: frozenset[str] = frozenset()
+    """The ids of the entries that must not be merged with others."""
 
     @classmethod
     def load(
-        cls, path: str | Path, assignments: Iterable[str] = (), text: str | None = None, project: Project | None = None
+        cls,
+        path: str | Path,
+        assignments: Iterable[str] = (),
+        text: str | None = None,
+        project: Project | None = None,
+        separate: frozenset[str] = frozenset(),
     ) -> Self:
         assignments = tuple(assignments)
         document = Document(path, text, assignments)
         project = project or Project(document.folder)
         with project.running():
-            scenario = resolve_scenario(document)
-        return cls(scenario, Path(path), json.dumps(document.data, ensure_ascii=False), assignments, project)
+            scenario = resolve_scenario(document, separate)
+        return cls(scenario, Path(path), json.dumps(document.data, ensure_ascii=False), assignments, project, separate)
 
     @classmethod
     def as_recorded(cls, recording: Recording, code: Sequence[Path] = ()) -> Self:
@@ -54,12 +61,29 @@ class ScenarioSource:
         in_project = [path for path in existing if is_in_current_project(path.parent)]
         project = Project(*code, *(path.parent for path in in_project[:1]), Path.cwd())
         best = [*in_project, *existing, recorded][0]
-        return cls(recording.scenario, best, written.text, written.assignments, project)
+        return cls(
+            recording.scenario,
+            best,
+            written.text,
+            written.assignments,
+            project,
+            frozenset(recording.scenario.entries_by_id),
+        )
 
     def changed(self, assignments: Iterable[str]) -> "ScenarioSource":
         """The scenario is resolved again, and so has no devices. The maps and tables that it names must exist."""
-        source = ScenarioSource.load(self.path, assignments, self.text, self.project)
+        source = ScenarioSource.load(self.path, assignments, self.text, self.project, self.separate)
         return dataclasses.replace(source, assignments=self.assignments + source.assignments)
+
+    def with_entries_for(self, names: Collection[str]) -> "ScenarioSource":
+        """The source in which none of these agents is merged with others."""
+        if not any(name in names for entry in self.scenario.entries if entry.is_merged for name in entry.names):
+            return self
+        return dataclasses.replace(self, separate=self.separate.union(names)).changed(())
+
+    def unmerged_scenario(self) -> Scenario:
+        """The scenario with one entry for each that the file has."""
+        return self.with_entries_for(self.scenario.numbers.keys()).scenario
 
     def written(self, recording: Path) -> RecordedSource:
         return RecordedSource(path=relative_to(recording, self.path), text=self.text, assignments=self.assignments)

@@ -11,8 +11,8 @@ import numpy as np
 from hil.core.arrays import Flags, Floats
 from hil.core.geometry.segments import at_height
 from hil.core.geometry.terrain import Terrain
-from hil.core.scenario import Rectangle, World
 from hil.core.settings import BodySettings
+from hil.core.world import Rectangle, World
 from hil.models.navigation.navigator import TravelSettings
 
 _SAMPLES = 64  # along each side of a rectangle

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from hil.config.document import Document
 from hil.core.errors import suggest
-from hil.hardware.driver import Driver, RosSettings, SerialSettings
+from hil.hardware.driver import Driver
+from hil.hardware.settings import RosSettings, SerialSettings
 from hil.ros import cdr
 
 if TYPE_CHECKING:

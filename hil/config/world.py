@@ -2,18 +2,20 @@
 
 import dataclasses
 import itertools
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
-from hil.config.document import Document
-from hil.config.maps import Map, rmf, ros
+from hil.config.maps import MOST_FLOORS, Map
+from hil.config.maps.options import Layers, MapOptions
+from hil.config.maps.reading import read_map
 from hil.core.errors import InputError, SettingError
-from hil.core.scenario import EVERYWHERE_ELSE, GROUND, WALL_HEIGHT, Floor, World, Zone
 from hil.core.settings import Coordinate, LocalFile, Name, NonNegative, Point, Positive, Rectangle, Settings
+from hil.core.world import EVERYWHERE_ELSE, GROUND, WALL_HEIGHT, Floor, World, Zone
 
-MOST_FLOORS = 200
+_WIDEST = 100_000.0  # metres. A roadmap must tell millimetres apart all over the world, from squares of coordinates.
 
 _ENDS = TypeAdapter[tuple[Point, Point]](tuple[Point, Point], config={"allow_inf_nan": False})
 
@@ -46,10 +48,9 @@ class FloorSection(Settings):
     places: dict[Name, Point] = Field(default_factory=dict)
 
 
-class WorldSection(Settings):
+class WorldSection(MapOptions):
     bounds: Rectangle | None = None
     map: LocalFile | None = None
-    trust_free_thresh: bool = False
     floors: dict[Name, FloorSection] = Field(default_factory=dict, max_length=MOST_FLOORS)
     walls: Walls = ()
     places: dict[Name, Point] = Field(default_factory=dict)
@@ -59,8 +60,8 @@ class WorldSection(Settings):
     def _is_drawn_or_read(self) -> Self:
         if (self.bounds is None) == (self.map is None):
             raise ValueError("give either `bounds: [[x1, y1], [x2, y2]]` or `map: FILE`.")
-        if self.map and self.map.lower().endswith(ros.IMAGE_SUFFIXES):
-            raise ValueError("`map` names an image. Give the map's YAML file, which has its scale and origin.")
+        if self.bounds and (self.unit or self.layers != Layers()):
+            raise ValueError("`unit` and `layers` are for a DXF drawing, which `map` names.")
         if self.map and self.floors:
             raise ValueError("a map defines its own floors. Leave out `floors`.")
         return self
@@ -69,7 +70,7 @@ class WorldSection(Settings):
 def build_world(section: WorldSection) -> Map:
     """The world that is drawn in the section or read from its map, with the section's walls, places and zones added."""
     try:
-        base = Map(_draw(section)) if section.map is None else _read(Document(section.map), section.trust_free_thresh)
+        base = Map(_draw(section)) if section.map is None else read_map(Path(section.map), section)
     except InputError as error:
         raise SettingError(str(error), "map") from None
     world = base.world
@@ -83,21 +84,24 @@ def build_world(section: WorldSection) -> Map:
     places = _places(section, world)
     zones = _zones(section, world)
     world = dataclasses.replace(world, walls=np.vstack([world.walls, walls]), places=places, zones=zones)
+    _refuse_a_vast_world(section, world)
     return dataclasses.replace(base, world=world)
+
+
+def _refuse_a_vast_world(section: WorldSection, world: World) -> None:
+    limit = f"A world can be at most {_WIDEST / 1000:g} km wide along x and along y. Coordinates are in metres."
+    width = np.ptp(world.bounds, axis=0).max()
+    if width > _WIDEST:
+        raise SettingError(f"this world is {width:,.0f} m wide. {limit}", "map" if section.map else "bounds")
+    width = np.ptp(world.walls[:, :4].reshape(-1, 2), axis=0).max()
+    if width > _WIDEST:
+        raise SettingError(f"with the walls outside its bounds, this world is {width:,.0f} m wide. {limit}")
 
 
 def _draw(section: WorldSection) -> World:
     assert section.bounds is not None
     floors = sorted((Floor(name, floor.z) for name, floor in section.floors.items()), key=lambda floor: floor.z)
     return World(section.bounds, np.empty((0, 6)), floors=tuple(floors) or (GROUND,))
-
-
-def _read(document: Document, trust_free_thresh: bool) -> Map:
-    if "levels" in document.data:
-        return rmf.read_building(document)
-    if "image" in document.data or "resolution" in document.data:
-        return ros.read_map(document, trust_free_thresh)
-    raise document.error("this is neither a ROS map, which has `image`, nor an Open-RMF building, which has `levels`.")
 
 
 def _boundary(world: World) -> list[list[float]]:

@@ -18,6 +18,7 @@ from hil.core.errors import SettingError, StepError, suggest
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import HEADING, POSITION, VELOCITY, Message
 from hil.core.model import Model
+from hil.core.neighbour_search import prepare_search
 from hil.core.random import Random
 from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Duration, Settings
@@ -73,6 +74,8 @@ class Neighbour:
     stale: bool
     footprint: tuple[tuple[float, float], ...] = ()
     """Its corners in its own frame, counter-clockwise. Empty for a disc."""
+    plan: Floats | None = None
+    """[k, 4]: the rest of its latest plan, as seconds from now, x, y and z. None if its entry sends no plans."""
 
 
 class Me:
@@ -133,25 +136,12 @@ class Me:
 
     def neighbours(self, within: float = math.inf, kind: str | None = None) -> list[Neighbour]:
         """The other moving agents, nearest first."""
-        others = self._step.neighbours
-        scenario = self._mind.scenario
-        distances = np.linalg.norm(others.motion[:, POSITION] - self.position, axis=1)
-        rows = np.flatnonzero((distances <= within) & (others.agents != self._step.agents[self._row]))
-        found = (
-            Neighbour(
-                id=scenario.names[others.agents[row]],
-                kind=scenario.entries[others.entries[row]].kind,
-                position=others.motion[row, POSITION].copy(),
-                velocity=others.motion[row, VELOCITY].copy(),
-                heading=float(others.motion[row, HEADING]),
-                radius=float(others.radii[row]),
-                distance=float(distances[row]),
-                stale=bool(others.stale[row]),
-                footprint=scenario.entries[others.entries[row]].footprint,
-            )
-            for row in rows[np.argsort(distances[rows], kind="stable")]
-        )
-        return [neighbour for neighbour in found if kind in (None, neighbour.kind)]
+        step = self._step
+        others = step.neighbours
+        rows, distances = step.search_among(kind).near(self.position, within)
+        me = step.agents.item(self._row)
+        found = zip(rows.tolist(), distances.tolist(), strict=True)
+        return [self._neighbour(row, distance) for row, distance in found if others.agents.item(row) != me]
 
     def locate(self, place: str) -> Floats:
         """The x, y and z of one of the world's named places."""
@@ -195,6 +185,24 @@ class Me:
     def leave(self) -> None:
         """Leave the world after this step."""
         self._step.leave(self._row)
+
+    def _neighbour(self, row: int, distance: float) -> Neighbour:
+        others = self._step.neighbours
+        agent = others.agents.item(row)
+        entry = others.scenario.entries[others.entries.item(row)]
+        motion = others.motion[row].copy()
+        return Neighbour(
+            id=others.scenario.names[agent],
+            kind=entry.kind,
+            position=motion[POSITION],
+            velocity=motion[VELOCITY],
+            heading=motion.item(HEADING),
+            radius=entry.radius,
+            distance=distance,
+            stale=others.stale.item(row),
+            footprint=entry.footprint,
+            plan=self._step.plan_of(agent),
+        )
 
     def _port(self, sensor: str) -> Port:
         if sensor not in self._step.ports:
@@ -248,6 +256,7 @@ class Mind(Model[AgentSettings, list[Memory]]):
         vars(self._agent).update(parameters_of(agent_class).model_validate(settings.params))
         budget = self._agent.thinking_budget
         hears = self._agent.hears
+        prepare_search(len(entry.names))
         self.budget_ns = entry.period_ns if budget is None else to_ns(budget)
         # Subjects that only the sensors hear stay out of the inbox. Otherwise a mind could bypass its radio.
         self.subjects = {*([hears] if isinstance(hears, str) else hears), *self.body.hears}
@@ -293,6 +302,7 @@ class Mind(Model[AgentSettings, list[Memory]]):
                 self._refuse_hidden_state(memory.own)
             except USER_FAILURES as error:
                 raise StepError(f"'{step.name(row)}' failed at {step.t:g} s: {describe(error)}") from error
+            step.on_progress()
             overran = me._spent_ns > self.budget_ns
             if overran:
                 step.send(row, OVERRUN, {"budget": to_seconds(self.budget_ns), "spent": to_seconds(me._spent_ns)})

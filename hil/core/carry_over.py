@@ -48,7 +48,7 @@ def carry_over(
         _refuse_new_placement(saved, old_entry, new_entry)
         if old_entry.real and old_entry.moves and not new_entry.real:
             _retire_undetected_members(saved, old_entry)
-        if (old_entry.parts, old.seed) != (new_entry.parts, new.seed):
+        if _basis_of_states(old_entry, old) != _basis_of_states(new_entry, new):
             before = _initial_states(saved.members, old_entry, old, old_terrain, t_ns)
             saved.members.keys = agent_keys(new.seed, (new.names[agent] for agent in saved.members.agents))
             saved.states = {
@@ -69,6 +69,11 @@ def carry_over(
     return checkpoint
 
 
+def _basis_of_states(entry: Entry, scenario: Scenario) -> tuple[Any, ...]:
+    goals = None if entry.goals is None else entry.goals.tolist()
+    return entry.parts, goals, scenario.seed, scenario.sends_plans[entry.number]
+
+
 def _geometry(scenario: Scenario) -> tuple[Any, ...]:
     world = scenario.world
     doorways = [(*doorway.between[0], *doorway.between[1], doorway.z) for doorway in world.doorways]
@@ -78,6 +83,11 @@ def _geometry(scenario: Scenario) -> tuple[Any, ...]:
 
 
 def _refuse_new_placement(saved: SavedPopulation, old_entry: Entry, new_entry: Entry) -> None:
+    if new_entry.is_merged and "at" in new_entry.body.settings:
+        for agent in saved.members.agents - new_entry.first:
+            if (old_entry.starts[agent] != new_entry.starts[agent]).any():
+                name = new_entry.names[agent]
+                raise InputError(f"'{name}' has already started at the time of the resume, so it cannot be moved.")
     for key in _PLACEMENT:
         if len(saved.members) and old_entry.body.settings.get(key) != new_entry.body.settings.get(key):
             raise InputError(

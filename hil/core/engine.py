@@ -8,12 +8,15 @@ import numpy as np
 from hil.core.arrays import Ints
 from hil.core.checkpoint import SavedPopulation
 from hil.core.faults import Fault
+from hil.core.frame_bundles import bundled
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import Frame, Message
 from hil.core.orders import DEVICE_ACTIONS, Order, Share
 from hil.core.population import Output, Population
 from hil.core.scenario import Scenario
 from hil.core.time import NEVER
+
+_MOST_WITHOUT_BUNDLES = 10  # populations
 
 
 class Engine:
@@ -22,10 +25,12 @@ class Engine:
         scenario: Scenario,
         shares: Iterable[Share] | None = None,
         on_arrival: Callable[[Population, Frame | Message, int], None] | None = None,
+        on_progress: Callable[[], None] = lambda: None,
     ) -> None:
         """Without `shares`, the engine holds the whole scenario.
 
         `on_arrival` is called for each message that a population accepts, with the time after which it is visible.
+        `on_progress` is called often while steps are under way, unless one of them is stuck.
         """
         self.scenario = scenario
         self.terrain = Terrain(scenario.world)
@@ -35,6 +40,11 @@ class Engine:
         self._shares = list(shares)
         self.populations = [self.new_population(np.arange(share.first, share.end)) for share in self._shares]
         self._on_arrival = on_arrival
+        self._on_progress = on_progress
+        self._receivers: dict[tuple[int, int] | str, list[Population]] = {}
+        """By a frame's entry and zone, or by a message's subject."""
+        self._may_bundle = len(self.populations) > _MOST_WITHOUT_BUNDLES and not (on_arrival or scenario.latencies)
+        self._unbundled: list[Frame] = []
         self._orders: list[Order] = []
         self._start_ns = 0
         self._simulates_unplugging = False
@@ -50,11 +60,13 @@ class Engine:
 
     def save(self, t_ns: int) -> list[SavedPopulation]:
         """The state before the steps at `t_ns`. All messages with earlier stamps must have been delivered."""
+        self._deliver_bundles()
         return [population.save(t_ns) for population in self.populations]
 
     def restore(self, checkpoint: list[SavedPopulation], t_ns: int, has_devices: bool = False) -> None:
         """Restore this engine's shares from a checkpoint at `t_ns`. Any number of engines may have saved it."""
         self.populations = []
+        self._receivers.clear()
         self._start_ns = t_ns
         self._simulates_unplugging = not has_devices
         for fault in self.faults:
@@ -81,11 +93,16 @@ class Engine:
         self._orders.append(order)
         self._orders.sort(key=lambda order: (order.at_ns, order.number))
 
-    def deliver(self, item: Frame | Message) -> None:
-        for population in self.populations:
+    def deliver(self, item: Frame | Message) -> int:
+        """Returns the time after which the item is visible to the first population, or NEVER if none wants it."""
+        earliest_ns = NEVER
+        for population in self._receivers_of(item):
             due_ns = None if population.next_ns == NEVER else population.perception.offer(item)
-            if due_ns is not None and self._on_arrival is not None:
-                self._on_arrival(population, item, due_ns)
+            if due_ns is not None:
+                earliest_ns = min(earliest_ns, due_ns)
+                if self._on_arrival is not None:
+                    self._on_arrival(population, item, due_ns)
+        return earliest_ns
 
     def due(self, t_ns: int) -> list[Population]:
         """Carry out the orders up to `t_ns`, and return the populations whose tick has come."""
@@ -100,9 +117,15 @@ class Engine:
 
     def tick(self, population: Population, t_ns: int) -> Output:
         """Step one population. Populations on this host receive its messages by the same rules as remote ones."""
-        output = population.tick(t_ns)
-        for frame in output.frames:
-            self.deliver(frame)
+        if self._unbundled and self._unbundled[0].stamp_ns != t_ns:
+            self._deliver_bundles()
+        output = population.tick(t_ns, self._on_progress)
+        self._on_progress()
+        if self._may_bundle and not self.faults:
+            self._unbundled += output.frames  # No step sees them before a later time.
+        else:
+            for frame in output.frames:
+                self.deliver(frame)
         for message in output.messages:
             self.deliver(message)
         return output
@@ -112,6 +135,19 @@ class Engine:
         while (t_ns := self.next_ns) <= until_ns:
             for population in self.due(t_ns):
                 yield self.tick(population, t_ns)
+
+    def _deliver_bundles(self) -> None:
+        for frame in bundled(self._unbundled, self.scenario):
+            self.deliver(frame)
+        self._unbundled = []
+
+    def _receivers_of(self, item: Frame | Message) -> list[Population]:
+        key = (item.entry, item.zone) if isinstance(item, Frame) else item.subject
+        if (receivers := self._receivers.get(key)) is None:
+            receivers = [population for population in self.populations if population.perception.follows(item)]
+            if receivers:  # A mind can make up any number of subjects that nobody hears.
+                self._receivers[key] = receivers
+        return receivers
 
     def _simulate_unplugging(self, fault: Fault) -> None:
         """For a run that is resumed without its devices. The agent stops and stays silent, as it would on the bench."""
@@ -138,6 +174,7 @@ class Engine:
             if not is_addressed.all():
                 population = population.split(range(order.first, order.end))
                 self.populations.append(population)
+                self._receivers.clear()
             if order.action == "period":
                 population.set_period(order.period_ns, order.at_ns)
             elif order.action == "stop":

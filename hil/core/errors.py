@@ -23,9 +23,11 @@ class DeviceAbsent(InputError):
 class SettingError(InputError):
     """A wrong value at `path` in a document. The code that read the document adds the file and the line."""
 
-    def __init__(self, message: str, *path: str | int) -> None:
+    def __init__(self, message: str, *path: str | int, agent: str | None = None) -> None:
+        """`agent` tells whose value it is, in an entry that may have been merged from several."""
         super().__init__(message)
         self.path: KeyPath = path
+        self.agent = agent
 
     def under(self, *parents: str | int) -> "SettingError":
         return SettingError(str(self), *parents, *self.path)

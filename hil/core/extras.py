@@ -8,5 +8,5 @@ from hil.core.errors import InputError
 def require_extra(extra: str, module: str, user: str) -> None:
     """Raises `InputError` unless `module` is installed. `user` begins the sentence."""
     if importlib.util.find_spec(module) is None:
-        remedy = f"In the folder of hil's source, run: pip install '.[{extra}]'"
+        remedy = f"Install hil again with that extra. In the folder of its source, that is: pip install '.[{extra}]'"
         raise InputError(f"{user} needs the extra `{extra}`. {remedy}")

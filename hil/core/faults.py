@@ -19,6 +19,8 @@ FaultType = Literal[
     "lag", "overspeed", "stall",  # of a robot's drive
     "jam", "clock_skew", "corrupt", "unplug",
 ]  # fmt: skip
+MESSAGE_FAULTS = ("delay", "jitter", "loss", "duplication", "partition")
+FAULTS_BETWEEN_ENTRIES = (*MESSAGE_FAULTS, "clock_skew")
 SENSOR_FAULTS = ("dropout", "freeze", "bias")
 DRIVE_FAULTS = ("lag", "overspeed", "stall")
 LINK_FAULTS = ("corrupt", "unplug")

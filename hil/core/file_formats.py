@@ -4,14 +4,18 @@ import re
 from pathlib import Path
 
 BYTES_EXAMINED = 4096
+DXF = "a DXF drawing"
+IFC = "an IFC building model"
+STEP = "a STEP or IFC model"
 
-_XML = rb"(?:\xef\xbb\xbf)?\s*<"
+_BOM = rb"(?:\xef\xbb\xbf)?"
+_XML = _BOM + rb"\s*<"
 # The first match counts. No pattern may match the beginning of a YAML mapping or of a table.
 _SIGNATURES = {
-    rb"(?:\s*999\r?\n[^\n]*\n)*\s*0\r?\nSECTION\r?\n|AutoCAD Binary DXF": "a DXF drawing",
+    _BOM + rb"(?:\s*999[ \r]*\n[^\n]*\n)*\s*0[ \r]*\nSECTION[ \r]*\n|AutoCAD Binary DXF": DXF,
     rb"AC10\d\d\0": "a DWG drawing",
-    rb"ISO-10303-21;.*FILE_SCHEMA[\s(]*'IFC": "an IFC building model",
-    rb"ISO-10303-21;": "a STEP or IFC model",
+    _BOM + rb"ISO-10303-21;.*FILE_SCHEMA[\s(]*'IFC": IFC,
+    _BOM + rb"ISO-10303-21;": STEP,
     rb"glTF[\x01\x02]\0": "a glTF model",
     rb"%PDF-": "a PDF document",
     rb"\x89PNG": "a PNG image",
@@ -38,7 +42,7 @@ _SIGNATURES = {
 }
 _SUFFIXES = {
     ".csv": "a CSV table",
-    ".dxf": "a DXF drawing",
+    ".dxf": DXF,
     ".obj": "an OBJ model",
     ".py": "a Python module",
     ".stl": "an STL model",

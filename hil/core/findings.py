@@ -13,12 +13,14 @@ ProblemKind = Literal[
     "program",  # One of the user's programs ended, hung or gave a bad answer.
     "lost",  # a host, a broker, an outside program or messages
     "overload",
+    "late_inputs",
     "host_absent",
-    "host_left",  # This counts only if a check failed.
+    "host_left",
+    "outage",  # A host lacked its inputs for a while.
     "disarmed",  # never armed, disarmed by an operator, or held still for most of the run
     "device_stopped",  # by its safety gate, and not armed again
     "geofence",  # The safety gate stopped a robot at a geofence.
-    "obstacle",  # The safety gate stopped a robot before it hit something solid.
+    "obstacle",  # The safety gate stopped a robot before it hit something solid, or a lift left with one in its door.
     "firmware",  # Emulated firmware reported something else than its motors did.
     "placed",  # by an operator, although its pose was not lost
     "no_data",
@@ -30,7 +32,9 @@ ProblemKind = Literal[
     "requests_lost",
     "other",  # from a recording of format 1, which names no kinds
 ]
-FAILING_KINDS = ("geofence", "obstacle", "firmware")  # These kinds fail the run. All other kinds make it invalid.
+FAILING_KINDS = ("geofence", "obstacle", "firmware")  # These kinds fail the run. The others make it invalid.
+EXCUSING_KINDS = ("host_left", "outage")  # These make a run invalid only if a check failed, which they may explain.
+USER_CODE_KINDS = ("crash", "check_crash", "program")  # Their texts can quote the user's code, or what it printed.
 
 
 @dataclass(frozen=True)

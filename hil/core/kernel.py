@@ -5,12 +5,15 @@ compiles in little more than half the time. Fast-math is off, because it would r
 """
 
 import contextlib
+import fcntl
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,12 +21,7 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a hot loop on first use, and keep the result on disk."""
-    return _cached(numba.njit(**_OPTIONS)(function))  # type: ignore[no-any-return]
-
-
-def background_kernel(function: Function) -> Function:
-    """A kernel that releases the GIL, so that judging a crowd cannot delay the center's heartbeat."""
+    """Compile a hot loop on first use, and keep the result on disk. It releases the GIL, so other threads go on."""
     return _cached(numba.njit(**_OPTIONS, nogil=True)(function))  # type: ignore[no-any-return]
 
 
@@ -41,7 +39,18 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
 def _cached(compiled: Any) -> Any:
     with contextlib.suppress(RuntimeError):  # Neither the installation nor the user's cache can be written.
         compiled._cache = _KernelCache(compiled.py_func)
+        compiled.compile = functools.partial(_compile_once, compiled, compiled.compile)
     return compiled
+
+
+def _compile_once(compiled: Any, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
+    """If another process is compiling the kernel for the first time, wait for its result."""
+    if not has_an_empty_cache(compiled):
+        return load_or_compile(signature)
+    path = Path(compiled.stats.cache_path, f"{compiled.__module__}.{compiled.__name__}.lock")
+    with global_compiler_lock, path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return load_or_compile(signature)
 
 
 def has_an_empty_cache(compiled: Any) -> bool:

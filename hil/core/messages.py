@@ -24,12 +24,15 @@ LARGEST_BODY = 256_000  # bytes of JSON in one service message
 # Subjects that the testbed itself gives a meaning.
 COMMAND = "command"  # from an agent's mind to its device
 CONTROL = "control"  # from a real controller to the simulated body that it drives
+DEVICE_HEALTH = "device-health"  # from the devices of a robot that reports to a back end, to that robot
 DOOR = "door"  # a door's state
 ENTER = "enter"  # lets an agent with `enters: on_request` enter the world
 GOAL = "current-goal"  # where an agent should go, for a controller that finds the way itself
 MEASURE = "measure"  # a population's contributions to named measures
 NEARBY = "nearby-bodies"  # the bodies around an agent, for a device that shows them
 PEDESTRIAN_DELAY = "pedestrian-delay"  # by machine, the nanoseconds that a population's people lost to it in one step
+ROBOT_ORDER = "robot-order"  # from a back end to a robot that reports to it
+ROBOT_STATUS = "robot-status"  # from that robot to its back end
 POOLED = (MEASURE, PEDESTRIAN_DELAY)  # Each host sends its own part of these, so their number depends on the hosts.
 
 MEASURE_PARTS = 10**9  # Measures are added up in whole billionths, so that the order of the sum does not matter.

@@ -1,16 +1,17 @@
 """The interface of a model: the behaviour of a whole population, stepped as arrays."""
 
+import math
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from hil.core.arrays import Floats
-from hil.core.estimation.tracks import Estimator
 from hil.core.geometry.terrain import Terrain
-from hil.core.random import Random
-from hil.core.scenario import Entry, Scenario
+from hil.core.random import Random, agent_keys
+from hil.core.scenario import Entry, Estimator, Scenario
 from hil.core.settings import AgentSettings, Settings
 from hil.core.step import Step
-from hil.core.user_code.classes import load_class
+from hil.core.user_code.classes import is_built_in, load_class
 
 Config = TypeVar("Config", bound=Settings)
 State = TypeVar("State")
@@ -32,12 +33,17 @@ class Model(ABC, Generic[Config, State]):
     obeys: ClassVar[tuple[str, ...]] = ()
     """The fields of `Intent` that the model carries out for a mind."""
     estimator: ClassVar[Estimator] = "linear"
+    """How neighbours are estimated, unless the scenario or the bench chooses."""
+    makes_plans: ClassVar[bool] = False
+    """If true, a step sets `plans` along the members' routes whenever `Scenario.sends_plans` asks for them."""
     synchronous: ClassVar[bool] = False
     """If true, neighbours are estimated for the previous step's time, so all members see each other at one instant."""
     period_bounds: ClassVar[tuple[float, float]] = (0.001, 3600.0)
     """The shortest and the longest period, in seconds, at which the model works."""
     waits_for_room: ClassVar[bool] = True
     """If true, an agent that enters during the run waits until its starting point is free."""
+    range_of_sight: float = math.inf
+    """A body whose edge is further than this from a member's position has no effect on what the model does."""
 
     def __init__(self, settings: Config, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         self.settings = settings
@@ -59,6 +65,15 @@ class Model(ABC, Generic[Config, State]):
         """
         return {}
 
+    def goals_of(self, random: Random) -> Floats | None:
+        """`Entry.goals`, for the members whose random streams these are."""
+        goals = self.entry.goals
+        return None if goals is None else goals[[self._indices_by_key[key] for key in random.keys.tolist()]]
+
+    @cached_property
+    def _indices_by_key(self) -> dict[int, int]:
+        return {key: index for index, key in enumerate(agent_keys(self.scenario.seed, self.entry.names).tolist())}
+
     @abstractmethod
     def start(self, motion: Floats, random: Random) -> State:
         """The state of members that enter the world with this motion [n, COLUMNS]."""
@@ -75,6 +90,13 @@ def classes_of(scenario: Scenario) -> list[str]:
         for part in entry.parts:
             references += [part.model, part.settings.get("mind")]
     return list(dict.fromkeys(filter(None, references)))
+
+
+def model_estimator(entry: Entry) -> Estimator:
+    """The estimator of the entry's model, without importing a user's code."""
+    if is_built_in(entry.body.model):
+        return load_class(entry.body.model, Model).estimator  # type: ignore[type-abstract]
+    return entry.model_estimator
 
 
 def import_models(scenario: Scenario) -> None:

@@ -14,8 +14,10 @@ import numpy as np
 from hil.core import digest
 from hil.core.arrays import Flags, Floats, Ints, join, take
 from hil.core.checkpoint import SavedPopulation, part_names
+from hil.core.entering import may_enter
 from hil.core.errors import StepError
 from hil.core.estimation.perception import Perception
+from hil.core.estimation.zone_filter import REVIEW_INTERVAL_NS
 from hil.core.faults import Fault
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import (
@@ -24,13 +26,13 @@ from hil.core.messages import (
     HEADING,
     NO_PLANS,
     NOBODY,
-    POSITION,
-    VELOCITY,
     VX,
+    VZ,
     Decision,
     Frame,
     Message,
     Source,
+    Z,
 )
 from hil.core.model import build_models
 from hil.core.random import Random, agent_keys
@@ -39,11 +41,10 @@ from hil.core.step import Intent, Members, Step
 from hil.core.time import NEVER, next_multiple, to_seconds
 from hil.core.user_code.failures import USER_FAILURES, blaming_user_code, describe
 
-_ROOM_TO_ENTER = 0.2  # metres. An agent that enters during the run waits for this distance from every other body.
-_TIME_TO_ENTER = 2.0  # seconds of a robot's travel that count as part of its body for that
+_MOST_UNREAD = 10_000  # messages that a paused population keeps
 
 
-@dataclass
+@dataclass(slots=True)
 class Output:
     """What one step sends."""
 
@@ -116,28 +117,28 @@ class Population:
         """The hash so far of each agent that has been in the world."""
         return self._retired | dict(zip(self._members.agents.tolist(), self._members.hashes.tolist(), strict=True))
 
-    def tick(self, t_ns: int) -> Output:
+    def tick(self, t_ns: int, on_progress: Callable[[], None] = lambda: None) -> Output:
         """Do what is due at `t_ns`, a multiple of the period, and schedule the next tick."""
         self.next_ns = t_ns + self.period_ns
-        if self._is_asleep(t_ns):
+        if self.entry.heartbeat_ns is not None and self._is_asleep(t_ns, self.entry.heartbeat_ns):
             return Output()
         body = self._models[-1]
         dt_ns = 0 if self._last_ns is None else t_ns - self._last_ns
         view = (t_ns - dt_ns if body.synchronous else t_ns, body.estimator)
         self._last_ns = t_ns
-        inbox = self.perception.advance(t_ns)
-        step = Step(t_ns, dt_ns, self.entry, self._members, self.perception, inbox, view)
+        inbox = self._inbox(t_ns)
+        step = Step(t_ns, dt_ns, self.entry, self._members, self.perception, inbox, view, on_progress)
         estimate = self._locate_devices(step) if self.entry.real and self.entry.moves else None
         if self.paused:
             step.motion[:, VX:] = 0
-        elif len(self._members):
+        elif len(step.agents):
             self._run_models(step)
             if self.after_models is not None:
                 self.after_models(step)
         if self.entry.is_driven:
             self.perception.known.own_pose.add_commands((message for _, message in step.outbox), step.t)
         self._measured = step.measured()
-        output = Output(messages=[*self._measured, *step.sums], decisions=step.decisions)
+        output = Output([], self._measured + step.sums, step.decisions)
         for row, message in step.outbox:
             self._members.hashes[row] = digest.absorb_message(self._members.hashes[row], message)
             output.messages.append(message)
@@ -151,7 +152,10 @@ class Population:
             output.frames = self._frames(t_ns, plans, gone)
         if estimate is not None:
             output.frames = [_as_estimate(frame, step.agents, *estimate) for frame in output.frames]
-        if not len(self._members) and not len(self._waiting):
+        if self.entry.sight is not None and step.is_due(REVIEW_INTERVAL_NS):
+            # A latecomer looks far for robots that could reach its starting point.
+            self.perception.follow(t_ns, None if len(self._waiting) else self._members.motion, self.period_ns)
+        if not len(self._members.agents) and not len(self._waiting):
             self.next_ns = NEVER
         return output
 
@@ -187,11 +191,25 @@ class Population:
             population._waiting = population._waiting[np.isin(population._waiting, agents) == wanted]
         return other
 
-    def _is_asleep(self, t_ns: int) -> bool:
-        if self.entry.heartbeat_ns is None or self._last_ns is None or self._stopping:
+    def _is_asleep(self, t_ns: int, heartbeat_ns: int) -> bool:
+        if self._last_ns is None or self._stopping:
             return False
-        heartbeat_is_due = t_ns + self.period_ns > self._last_ns + self.entry.heartbeat_ns
+        if self.perception.known.unread and not self.paused:
+            return False
+        heartbeat_is_due = t_ns + self.period_ns > self._last_ns + heartbeat_ns
         return not heartbeat_is_due and not self.perception.has_news(t_ns)
+
+    def _inbox(self, t_ns: int) -> list[Message]:
+        """A paused population keeps its messages for its next step. Its real sensors' readings would be outdated."""
+        inbox = self.perception.advance(t_ns)
+        known = self.perception.known
+        if self.paused:
+            known.unread += (message for message in inbox if message.subject not in self.entry.real_sensors)
+            del known.unread[:-_MOST_UNREAD]
+        elif known.unread:
+            inbox = known.unread + inbox
+            known.unread = []
+        return inbox
 
     def _locate_devices(self, step: Step) -> tuple[Source, int, Ints]:
         """Set the motion of real bodies from their readings.
@@ -199,10 +217,17 @@ class Population:
         Returns the source of the poses, their age, and the rows that are in the world.
         """
         tracks = self.perception.tracks
-        known, motion, stale = tracks.estimate(step.t_ns, "linear", step.agents)
+        estimator = self.entry.device_estimator or "adaptive"
+        known, motion, stale = tracks.estimate(step.t_ns, estimator, step.agents, is_chosen=True)
         rows = step.agents.searchsorted(known)
         step.motion[rows] = motion
-        if self.entry.is_driven and len(known):
+        if self._scenario.world.shafts:
+            # After a ride in a lift, a filtered height could lie just below the floor, in the walls of the one beneath.
+            for row, agent in zip(rows.tolist(), known.tolist(), strict=True):
+                reading, _ = tracks.latest_state(agent)
+                if not reading[VZ]:
+                    step.motion[row, Z] = reading[Z]
+        if self.entry.is_driven and len(known) and estimator == "adaptive":
             self.perception.known.own_pose.improve(step.motion[0], tracks, self.entry, step.t_ns)
         step.pose_is_stale = not len(known) or any(stale.tolist())
         age_ns = step.t_ns - min(map(tracks.latest_ns, known.tolist()), default=0)
@@ -220,11 +245,13 @@ class Population:
                 if self.goals and ("goal" in model.obeys or model is self._models[-1]):
                     self._pass_on_goals(step)
                 model.step(state, step)
+            for review in step.reviews:
+                review(self._states)
         except StepError:
             raise
         except USER_FAILURES as error:
             raise StepError(f"'{self.entry.id}' failed at {step.t:g} s: {describe(error)}") from error
-        self.agent_steps += len(self._members)
+        self.agent_steps += len(step.agents)
 
     def _pass_on_goals(self, step: Step) -> None:
         step.intent = step.intent or Intent.none(len(step.agents))
@@ -248,7 +275,7 @@ class Population:
             if to == self.entry.id:
                 asked = self._enters_ns
             else:
-                index = self.entry.names.index(to)
+                index = self._scenario.numbers[to] - self.entry.first
                 asked = self._enters_ns[index : index + 1]
             asked[asked == NEVER] = step.t_ns
 
@@ -257,7 +284,7 @@ class Population:
         entry = self.entry
         due = self._waiting[self._enters_ns[self._waiting - entry.first] <= step.t_ns]
         if entry.moves and len(due) and self._models[-1].waits_for_room:
-            due = due[[self._has_room(agent, step) for agent in due]]
+            due = due[[may_enter(agent, self._enters_ns[agent - entry.first], step, self._scenario) for agent in due]]
         if not len(due):
             return False
         self._waiting = np.setdiff1d(self._waiting, due)
@@ -275,31 +302,6 @@ class Population:
         everyone[:, :, 1:] = self._members.motion[:, None, :HEADING]
         everyone[was_here] = plans
         return everyone
-
-    def _has_room(self, agent: int, step: Step) -> bool:
-        entry = self.entry
-        others = step.neighbours
-        index = agent - entry.first
-        # Agents that share a starting point enter in order. Otherwise two could enter there in the same step.
-        queues = entry.kind in entry.perceives and index and (entry.starts[index] == entry.starts[index - 1]).all()
-        if queues and self.perception.tracks.latest_ns(agent - 1) < 0:
-            return False
-        offsets = entry.starts[index, :3] - others.motion[:, POSITION]
-        # Nobody appears just ahead of a robot, which could not be expected to stop in time.
-        robots = np.flatnonzero(self._scenario.is_robot[others.agents])
-        ways = _TIME_TO_ENTER * others.motion[robots, VELOCITY]
-        shares = (offsets[robots] * ways).sum(axis=1) / np.maximum((ways * ways).sum(axis=1), 1e-12)
-        offsets[robots] -= np.clip(shares, 0, 1)[:, None] * ways
-        gaps = np.linalg.norm(offsets, axis=1) - others.radii - entry.radius
-        for row in np.flatnonzero(gaps < _ROOM_TO_ENTER).tolist():
-            shape = self._scenario.entries[others.entries[row]].shape
-            if not (entry.footprint or shape.footprint):
-                return False
-            pose = (*offsets[row, :2], entry.starts[index, HEADING])
-            is_level = -entry.height < offsets[row, 2] < others.heights[row]
-            if is_level and entry.shape.gap_to(pose, shape, (0, 0, others.motion[row, HEADING])) < _ROOM_TO_ENTER:
-                return False
-        return True
 
     def _retire(self, step: Step) -> Members | None:
         """Remove the members that leave in this step, and return them."""
@@ -326,13 +328,11 @@ class Population:
         if row >= 0:
             name = self._scenario.names[members.agents[row]]
             raise StepError(f"'{name}' failed at {to_seconds(t_ns):g} s: its motion is NaN or infinite")
-
-        def frame(zone: int, agents: Ints, motion: Floats, plans: Floats, left: Ints) -> Frame:
-            return Frame(self.entry.number, zone, t_ns, self.period_ns, agents, motion, plans, left)
-
+        number = self.entry.number
         if not world.zones:
             left = NOBODY if gone is None else gone.agents
-            return [frame(0, members.agents, members.motion.copy(), plans, left)] if len(members) or len(left) else []
+            frame = Frame(number, 0, t_ns, self.period_ns, members.agents, members.motion.copy(), plans, left)
+            return [frame] if len(members.agents) or len(left) else []
         before = members.zones
         members.zones = world.zone_of(members.motion)
         frames = []
@@ -342,9 +342,8 @@ class Population:
             if gone is not None:
                 left = np.union1d(left, gone.agents[gone.zones == zone])
             if len(left) or here.any():
-                frames.append(
-                    frame(zone, members.agents[here], members.motion[here], plans[here] if len(plans) else plans, left)
-                )
+                rows = (members.agents[here], members.motion[here], plans[here] if len(plans) else plans)
+                frames.append(Frame(number, zone, t_ns, self.period_ns, *rows, left))
         return frames
 
 

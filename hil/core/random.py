@@ -7,12 +7,16 @@ import functools
 import hashlib
 import math
 from collections.abc import Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hil.core.arrays import Floats, Hashes
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ALL_BITS = 2**64 - 1
+
+Bits = TypeVar("Bits", int, Hashes)
 
 
 def hash_text(text: str | bytes) -> int:
@@ -26,16 +30,18 @@ def agent_keys(seed: int, names: Iterable[str]) -> Hashes:
     return np.array([hash_text(f"{seed}/{name}") for name in names], dtype=np.uint64)
 
 
-def scramble(bits: Hashes) -> Hashes:
+def scramble(bits: Bits) -> Bits:
     """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    mixed: Any = bits
+    mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9 & _ALL_BITS
+    mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EB & _ALL_BITS
+    scrambled: Bits = mixed ^ (mixed >> 31)
+    return scrambled
 
 
 @functools.lru_cache(maxsize=1024)
-def _salt(purpose: str, t_ns: int) -> np.uint64:
-    return np.uint64(hash_text(f"{purpose}/{t_ns}"))
+def _salt(purpose: str, t_ns: int) -> int:
+    return hash_text(f"{purpose}/{t_ns}")
 
 
 class Random:
@@ -45,18 +51,22 @@ class Random:
     """
 
     def __init__(self, keys: Hashes, t_ns: int) -> None:
-        self._keys = keys
+        self.keys = keys
         self._t_ns = t_ns
 
     def of(self, row: int) -> "Random":
         """The stream of one agent alone."""
-        return Random(self._keys[row : row + 1], self._t_ns)
+        return Random(self.keys[row : row + 1], self._t_ns)
 
     def uniform(self, purpose: str, *shape: int) -> Floats:
         """Uniform in [0, 1)."""
+        if len(self.keys) == 1 and not shape:  # For one number, Python's integers are ten times faster than numpy.
+            first = scramble(self.keys.item() ^ _salt(purpose, self._t_ns)) + int(GOLDEN)
+            return np.array([(scramble(first & _ALL_BITS) >> 11) * 2.0**-53])
         counters = np.arange(1, math.prod(shape) + 1, dtype=np.uint64) * GOLDEN
-        bits = scramble(scramble(self._keys ^ _salt(purpose, self._t_ns))[:, None] + counters)
-        return ((bits >> np.uint64(11)) * 2.0**-53).reshape(len(self._keys), *shape)
+        streams = scramble(self.keys ^ np.uint64(_salt(purpose, self._t_ns)))
+        bits = scramble(streams[:, None] + counters)
+        return ((bits >> np.uint64(11)) * 2.0**-53).reshape(len(self.keys), *shape)
 
     def normal(self, purpose: str, *shape: int) -> Floats:
         """Standard normal, by the Box-Muller transform."""

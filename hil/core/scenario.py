@@ -4,172 +4,26 @@ It travels to the hosts and into the recording as JSON. Models appear in it by n
 """
 
 import bisect
-import math
-import unicodedata
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hil.core.arrays import Flags, Floats, Ints
-from hil.core.errors import InputError, SettingError, suggest
+from hil.core.errors import InputError, suggest
 from hil.core.faults import Fault
 from hil.core.geometry.shape import Corners, Footprints, Shape
+from hil.core.time import SECOND
+from hil.core.world import World
 
-Point = tuple[float, float]
-Rectangle = tuple[Point, Point]  # the lowest corner, then the highest
+Estimator = Literal["adaptive", "hold", "linear", "stated"]
 
-WALL_HEIGHT = 2.5
-EVERYWHERE_ELSE = "world"  # the zone of every point that lies in no other zone
 PERSON = "pedestrian"  # the kind of every person: simulated, recorded, tracked or taking part
 ROBOT = "robot"
 VISIT_MARK = "@"  # A recorded person who leaves and returns becomes the agents NAME@1, NAME@2, ...
-_FLOOR_TOLERANCE = 0.05  # metres below a floor that still count as on that floor
-
-
-@dataclass(frozen=True)
-class Floor:
-    name: str
-    z: float
-
-
-GROUND = Floor("ground", 0.0)
-
-
-@dataclass(frozen=True)
-class Zone:
-    name: str
-    area: Rectangle
-    floor: int | None = None
-    """The number of the floor that the zone lies on. None means all floors."""
-
-
-@dataclass(frozen=True)
-class Doorway:
-    """The opening that the door agent `name` can shut."""
-
-    name: str
-    between: tuple[Point, Point]
-    z: float = 0.0
-    on_request: bool = False
-    lift: str | None = None
-    """For a landing door, the lift that alone may open it."""
-
-
-@dataclass(frozen=True)
-class Shaft:
-    """The space in which the car of the lift `name` moves. Its doors face along `heading`."""
-
-    name: str
-    centre: Point
-    heading: float
-    depth: float
-    width: float
-    door_width: float
-    doors: dict[str, str]
-    """The landing door of each floor that it serves."""
-
-    def points(self, offsets: ArrayLike) -> Floats:
-        """[..., 2]: the world coordinates of offsets, given as (ahead of the centre, to the left of the centre)."""
-        points: Floats = np.asarray(offsets) @ self._axes + self.centre
-        return points
-
-    def offsets(self, points: Floats) -> Floats:
-        """The inverse of `points`. It avoids a matrix product, whose rounding may depend on the number of rows."""
-        east, north = points[..., :1] - self.centre[0], points[..., 1:2] - self.centre[1]
-        offsets: Floats = east * self._axes[:, 0] + north * self._axes[:, 1]
-        return offsets
-
-    def holds(self, points: Floats, margin: float = 0.0) -> Flags:
-        holds: Flags = (np.abs(self.offsets(points)) < np.array([self.depth, self.width]) / 2 + margin).all(axis=-1)
-        return holds
-
-    @cached_property
-    def _axes(self) -> Floats:
-        cos, sin = math.cos(self.heading), math.sin(self.heading)
-        return np.array([[cos, sin], [-sin, cos]])
-
-
-@dataclass(frozen=True)
-class World:
-    bounds: Rectangle
-    walls: Floats
-    """[w, 6]: x1, y1, x2, y2, bottom, top. Walls have no thickness."""
-    zones: tuple[Zone, ...] = ()
-    doorways: tuple[Doorway, ...] = ()
-    floors: tuple[Floor, ...] = (GROUND,)
-    """From the lowest up."""
-    places: dict[str, tuple[float, float, float]] = field(default_factory=dict)
-    shafts: tuple[Shaft, ...] = ()
-    outlines: Floats = field(default_factory=lambda: np.empty((0, 5)))
-    """[k, 5]: x1, y1, x2, y2 and the floor's number. These edges form loops that have the free space on their left.
-
-    A floor without outlines is free everywhere.
-    """
-    holes: Floats = field(default_factory=lambda: np.empty((0, 5)))
-    """As `outlines`, but the space on their left is not free."""
-
-    @cached_property
-    def zone_names(self) -> tuple[str, ...]:
-        """Indexed by zone number."""
-        return (EVERYWHERE_ELSE, *(zone.name for zone in self.zones))
-
-    @cached_property
-    def shut_doorways(self) -> Floats:
-        """[d, 6]: each doorway, as a wall, for when its door is shut."""
-        rows = [[*each.between[0], *each.between[1], each.z, each.z + WALL_HEIGHT] for each in self.doorways]
-        return np.array(rows, np.float64).reshape(-1, 6)
-
-    def zone_of(self, positions: Floats) -> Ints:
-        """The zone number of each position [n, 3]. Where zones overlap, the one listed first counts."""
-        numbers = np.zeros(len(positions), np.int64)
-        floors = self.floor_at(positions[:, 2])
-        for number, zone in reversed(list(enumerate(self.zones, start=1))):
-            is_inside = inside(positions, zone.area) if zone.floor is None else floors == zone.floor
-            numbers[is_inside] = number
-        return numbers
-
-    def floor(self, name: str | None, key: str = "floor") -> Floor:
-        """The floor that the setting `key` names. Without a name, the floor nearest to z = 0."""
-        if name is None:
-            return min(self.floors, key=lambda floor: abs(floor.z))
-        for floor in self.floors:
-            if floor.name == name:
-                return floor
-        raise SettingError(f"there is no floor '{name}'. {suggest(name, (floor.name for floor in self.floors))}", key)
-
-    def floor_at(self, z: Any) -> Any:
-        """The number of the floor beneath a height, or beneath each of an array of them."""
-        return self._ceilings.searchsorted(z)
-
-    def heights_of(self, floor: int) -> tuple[float, float]:
-        """The range of z that is on a floor: above the first, and up to the second."""
-        limits = [-math.inf, *self._ceilings.tolist(), math.inf]
-        return limits[floor], limits[floor + 1]
-
-    def locate(self, place: str, floor: str | None, key: str) -> tuple[Point, str]:
-        """The point and the floor of the place that the setting `key` names. `floor`, if given, must match."""
-        place = unicodedata.normalize("NFC", place)
-        if place not in self.places:
-            raise SettingError(f"there is no place '{place}'. {suggest(place, self.places)}", key)
-        x, y, z = self.places[place]
-        found = self.floors[self.floor_at(z)].name
-        if floor not in (None, found):
-            raise SettingError(f"'{place}' is on the floor '{found}', not on '{floor}'.", key)
-        return (x, y), found
-
-    @cached_property
-    def _ceilings(self) -> Floats:
-        return np.array([floor.z - _FLOOR_TOLERANCE for floor in self.floors[1:]])
-
-
-def inside(positions: Floats, area: Rectangle) -> Any:
-    """[n] flags: which of the positions [n, 2 or more] lie in the area."""
-    (left, bottom), (right, top) = area
-    x, y = positions[:, 0], positions[:, 1]
-    return (left <= x) & (x <= right) & (bottom <= y) & (y <= top)
+_SELDOM_NS = SECOND // 2  # between two frames
 
 
 @dataclass(frozen=True)
@@ -217,6 +71,25 @@ class Entry:
     """The subjects on which the agent's devices may send readings."""
     sensor_ids: tuple[str, ...] = ()
     """Of the simulated sensors. It is set only if there are `real_sensors`, to which they may be twins."""
+    sight: float | None = None
+    """If set, it receives only those of its `zones` that are about this near to a member. One host steps them all."""
+    estimator: Estimator | None = None
+    """How its agents estimate their neighbours, if the scenario says so."""
+    model_estimator: Estimator = "linear"
+    """The default of its kind, for those who read a recording and may not import the model."""
+    device_estimator: Estimator | None = None
+    """How everyone estimates its measured poses, if the bench says so."""
+    makes_plans: bool = False
+    """Whether its model can send plans along its routes."""
+    is_merged: bool = False
+    """Whether each of its agents was written as an entry. Its parts then have the keys of the first."""
+    goals: Floats | None = None
+    """[n, 2]: for a merged entry whose `goal` is a point, that of each agent."""
+
+    @property
+    def is_real_fixture(self) -> bool:
+        """Whether it is real and stays in its place, as a door or a lift does."""
+        return self.real and not self.moves
 
     @cached_property
     def shape(self) -> Shape:
@@ -265,6 +138,8 @@ class Scenario:
     end_early: bool = False
     warnings: tuple[str, ...] = ()
     """Warnings about settings that are allowed, but may spoil the result."""
+    models: dict[str, str] = field(default_factory=dict)
+    """The absolute paths of the glTF files that the viewer draws, by what they take the place of."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -276,9 +151,21 @@ class Scenario:
         return {name: number for number, name in enumerate(self.names)}
 
     @cached_property
+    def entries_by_id(self) -> dict[str, Entry]:
+        return {entry.id: entry for entry in self.entries}
+
+    @cached_property
     def entry_numbers(self) -> Ints:
         """Indexed by agent number."""
         return np.repeat(np.arange(len(self.entries)), [len(entry.names) for entry in self.entries])
+
+    @cached_property
+    def starts(self) -> Floats:
+        return np.concatenate([entry.starts for entry in self.entries])
+
+    @cached_property
+    def enters_ns(self) -> Ints:
+        return np.concatenate([entry.enters_ns for entry in self.entries])
 
     @cached_property
     def radii(self) -> Floats:
@@ -301,22 +188,56 @@ class Scenario:
 
     @cached_property
     def is_person(self) -> Flags:
-        return np.array([entry.kind == PERSON for entry in self.entries])[self.entry_numbers]
+        return self.is_of_kind([PERSON])
 
     @cached_property
     def is_robot(self) -> Flags:
         return np.array([entry.moves and entry.kind == ROBOT for entry in self.entries])[self.entry_numbers]
 
+    @cached_property
+    def kinds_heard_everywhere(self) -> frozenset[str]:
+        """Their movement is received beyond an entry's `sight` too.
+
+        A real body must never be forgotten, and a body that seldom sends would not be known in time.
+        """
+        return frozenset(
+            entry.kind
+            for entry in self.entries
+            if entry.moves and (entry.real or max(entry.period_ns, entry.heartbeat_ns or 0) > _SELDOM_NS)
+        )
+
+    @cached_property
+    def sends_plans(self) -> tuple[bool, ...]:
+        """By entry: its key `sends_plans`, or else whether anyone estimates it by `stated`."""
+        chosen = {kind for entry in self.entries if entry.estimator == "stated" for kind in entry.perceives}
+        by_default = (entry for entry in self.entries if not entry.estimator and entry.model_estimator == "stated")
+        of_simulated = chosen.union(*(entry.perceives for entry in by_default))
+
+        def is_wanted(entry: Entry) -> bool:
+            if (key := entry.body.settings.get("sends_plans")) is not None:
+                return bool(key)
+            if entry.device_estimator:
+                return entry.device_estimator == "stated"
+            return entry.kind in (chosen if entry.real else of_simulated)
+
+        return tuple(entry.makes_plans and is_wanted(entry) for entry in self.entries)
+
+    def is_of_kind(self, kinds: Container[str]) -> Flags:
+        """Indexed by agent number."""
+        return np.array([entry.kind in kinds for entry in self.entries])[self.entry_numbers]
+
     def entry_of(self, agent: int) -> Entry:
         return self.entries[bisect.bisect_right(self.entries, agent, key=lambda entry: entry.first) - 1]
+
+    def entry_of_name(self, agent: str) -> Entry:
+        return self.entry_of(self.numbers[agent])
 
     def select(self, name: str) -> range:
         """The agents that `name` stands for: one agent, all of an entry, or all visits of a recorded person."""
         if (number := self.numbers.get(name)) is not None:
             return range(number, number + 1)
-        for entry in self.entries:
-            if entry.id == name:
-                return entry.agents
+        if (entry := self.entries_by_id.get(name)) is not None:
+            return entry.agents
         if (first := self.numbers.get(f"{name}{VISIT_MARK}1")) is not None:
             count = 1
             while self.numbers.get(f"{name}{VISIT_MARK}{count + 1}") == first + count:

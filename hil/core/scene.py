@@ -91,7 +91,7 @@ class Scene:
     def _why_absent(self, name: str) -> str:
         if name not in self.scenario.numbers:
             return f"there is no agent '{name}'. {suggest(name, self.scenario.names[:1000])}"
-        if not self.scenario.entry_of(self.scenario.numbers[name]).moves:
+        if not self.scenario.entry_of_name(name).moves:
             return f"'{name}' never moves, so it has no pose. See the scene's `doors` and `latched`."
         return f"'{name}' is not in the world at {self.t:g} s."
 

@@ -9,12 +9,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from hil.core import scenario
+from hil.core import scenario, world
 from hil.core.arrays import Floats
 from hil.core.errors import suggest
 from hil.core.geometry.shape import LARGEST_RADIUS, Corners, Shape, check_footprint, outer_radius
 from hil.core.time import parse_duration
 
+PLACEMENT_KEYS = frozenset({"id", "at", "heading", "enters"})
 MOST_AGENTS = 1_000_000
 FARTHEST = 1e7  # metres from the origin
 SHORTEST_PERIOD = 0.001
@@ -42,7 +43,7 @@ def check_name(name: str) -> str:
     return name
 
 
-def _rectangle(corners: scenario.Rectangle) -> scenario.Rectangle:
+def _rectangle(corners: world.Rectangle) -> world.Rectangle:
     (x1, y1), (x2, y2) = corners
     left, right = sorted((x1, x2))
     bottom, top = sorted((y1, y2))
@@ -135,6 +136,7 @@ class AgentSettings(Settings):
     stays: Period | None = None
     perceives: tuple[Name, ...] | None = None
     zones: tuple[Name, ...] | None = None
+    estimator: scenario.Estimator | None = None
     hears: tuple[Name, ...] = ()
     mind: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
@@ -152,13 +154,17 @@ class AgentSettings(Settings):
     def names(self) -> tuple[str, ...]:
         return (self.id,) if self.count is None else tuple(f"{self.id}-{index}" for index in range(self.count))
 
-    def place(self) -> scenario.Point | None:
+    def place(self) -> world.Point | None:
         """Where the agents start, unless they are spread over `area`."""
         return self.at
 
     def agents_from_data(self) -> tuple[tuple[str, ...], Floats, Floats] | None:
         """For an entry whose agents come from data: their names, starts [n, 4], and the seconds at which they enter."""
         return None
+
+    def keys_of_each_agent(self) -> frozenset[str]:
+        """Many entries that differ only in these keys are merged into one. If it is empty, this one never is."""
+        return frozenset()
 
     def start_together(self) -> int:
         """How many consecutive agents start side by side, and enter at the same time."""
@@ -168,7 +174,7 @@ class AgentSettings(Settings):
         """If true, the agents hear the lifts and perceive every floor, and not only the floor that they start on."""
         return self.mind is not None
 
-    def sight(self) -> float | None:
+    def fixed_range(self) -> float | None:
         """How far a fixed agent perceives, or None for no limit. The zones that the agent needs follow from this."""
         return None
 
@@ -182,6 +188,7 @@ class BodySettings(AgentSettings):
     radius: Annotated[Positive, Field(le=LARGEST_RADIUS)] = 0.25
     footprint: Footprint | None = None
     height: Positive = 1.0
+    sight: Positive | None = None
 
     def body_shape(self) -> Shape:
         """As in Nav2, a footprint takes the place of the radius."""

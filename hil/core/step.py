@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from hil.core.arrays import Flags, Floats, Hashes, Ints
 from hil.core.estimation.perception import Neighbours, Perception
-from hil.core.estimation.tracks import Estimator
 from hil.core.faults import SENSOR_FAULTS, biased
 from hil.core.messages import (
     AX,
@@ -27,8 +26,9 @@ from hil.core.messages import (
     X,
     to_json,
 )
+from hil.core.neighbour_search import NeighbourSearch
 from hil.core.random import Random
-from hil.core.scenario import Entry
+from hil.core.scenario import Entry, Estimator
 from hil.core.settings import check_name
 from hil.core.time import to_seconds
 
@@ -90,6 +90,7 @@ class Step:
         perception: Perception,
         inbox: list[Message],
         view: tuple[int, Estimator],
+        on_progress: Callable[[], None],
     ) -> None:
         self.t_ns = t_ns
         self.t = to_seconds(t_ns)
@@ -108,7 +109,11 @@ class Step:
         """By the sensor's id."""
         self.channels: dict[str, Callable[[int, object, str | None], bool]] = {}
         """By channel name, a function that sends by radio: (row, body, addressee) -> whether the message was sent."""
+        self.reviews: list[Callable[[list[Any]], None]] = []
+        """Each is called once the body has moved, with the states of all the entry's models."""
         self.perception = perception
+        self.on_progress = on_progress
+        """A model that works on one member after another calls it after each, so that a long step is not a hang."""
         self.outbox: list[tuple[int, Message]] = []
         self.sums: list[Message] = []
         self.decisions: list[Decision] = []
@@ -121,6 +126,7 @@ class Step:
         self._members = members
         self._view = view
         self._neighbours: Neighbours | None = None
+        self._searches: dict[str | None, NeighbourSearch] = {}
 
     @property
     def neighbours(self) -> Neighbours:
@@ -129,7 +135,17 @@ class Step:
             self._neighbours = self.perception.neighbours(*self._view)
         return self._neighbours
 
-    @cached_property
+    def search_among(self, kind: str | None) -> NeighbourSearch:
+        """A search among the neighbours of one kind, or of all kinds."""
+        if kind not in self._searches:
+            self._searches[kind] = NeighbourSearch(self.neighbours, kind, len(self.agents))
+        return self._searches[kind]
+
+    def plan_of(self, agent: int) -> Floats | None:
+        """[k, 4]: the rest of a neighbour's plan, as seconds from now, x, y and z. None if it sends no plans."""
+        return self.perception.plan_of(agent, self.t_ns)
+
+    @property
     def random(self) -> Random:
         return Random(self._members.keys, self.t_ns)
 
@@ -137,13 +153,20 @@ class Step:
         return self._entry.names[int(self.agents[row]) - self._entry.first]
 
     def inbox_of(self, row: int) -> list[Message]:
-        """The new messages for one member."""
-        return [message for message in self.inbox if self.is_for(row, message)]
-
-    def is_for(self, row: int, message: Message) -> bool:
-        """Whether a message is addressed to this member or to all, and was sent by someone else."""
+        """The new messages that others have sent to this member, or to all."""
         name = self.name(row)
-        return message.to in (None, name, self._entry.id) and message.sender != name
+        indices = self._inbox_indices.get(None, [])
+        if name in self._inbox_indices:
+            indices = sorted(indices + self._inbox_indices[name])
+        return [self.inbox[index] for index in indices if self.inbox[index].sender != name]
+
+    @cached_property
+    def _inbox_indices(self) -> dict[str | None, list[int]]:
+        """By the member that a message is addressed to, or None for all members."""
+        indices: dict[str | None, list[int]] = {}
+        for index, message in enumerate(self.inbox):
+            indices.setdefault(None if message.to == self._entry.id else message.to, []).append(index)
+        return indices
 
     def latest(self, subject: str) -> dict[str, Message]:
         """Each sender's latest latched message on a subject."""
@@ -196,11 +219,13 @@ class Step:
 
     def measured(self) -> list[Message]:
         """The message with this step's measures, if any. No member is its sender, so it is not in the digest."""
+        if not self._measures:
+            return []
         shares = {
             name: [total / MEASURE_PARTS, count] if mean else total / MEASURE_PARTS
             for name, (total, count, mean) in self._measures.items()
         }
-        return [Message(MEASURE, self._entry.id, self.t_ns, 0, to_json(shares))] if shares else []
+        return [Message(MEASURE, self._entry.id, self.t_ns, 0, to_json(shares))]
 
     def add_up(self, subject: str, amounts: Iterable[tuple[str, float]]) -> None:
         """Publish the sum of the amounts for each name, in whole billionths. It is not in the digest."""

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from hil.core.arrays import array_from_text, array_to_text
-from hil.core.scenario import Rectangle
 from hil.core.settings import Rectangle as CheckedRectangle
 from hil.core.settings import Settings
+from hil.core.world import Rectangle
 
 TILE = "tile"
 

@@ -27,6 +27,11 @@ def next_multiple(t_ns: int, period_ns: int) -> int:
     return -(-t_ns // period_ns) * period_ns
 
 
+def parse_signed_duration(value: object) -> float:
+    text = str(value).strip()
+    return -parse_duration(text[1:]) if text.startswith("-") else parse_duration(text)
+
+
 def parse_duration(value: object) -> float:
     """Seconds from a number, or from text such as `20ms`, `1.5 s` or `2min`."""
     match = _DURATION.fullmatch(str(value))

@@ -4,12 +4,13 @@ import functools
 import platform
 from importlib.metadata import version
 
+_version = functools.cache(version)  # Each call searches the installed packages, which takes milliseconds.
 
-@functools.cache
+
 def software_version() -> str:
-    return version("hil")
+    return _version("hil")
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", "numba", "scipy", "shapely", "pillow")}
+    libraries = {name: _version(name) for name in ("numpy", "numba", "scipy", "shapely", "pillow")}
     return {"hil": software_version(), "python": platform.python_version(), **libraries, "cpu": platform.machine()}

@@ -17,7 +17,7 @@ from hil.core.findings import FAILING_KINDS, Finding, Problem
 from hil.core.messages import Frame, Message, Source, to_json
 from hil.core.scene import SceneBuilder
 from hil.core.time import to_seconds
-from hil.from_recording.anonymous import Anonymiser
+from hil.from_recording.anonymiser import Anonymiser
 from hil.from_recording.clip_state import ClipState, PacketName
 from hil.from_recording.recorded_inputs import Sent, recorded_input
 from hil.from_recording.rerun import Rerun, rerun

@@ -30,7 +30,7 @@ class Outbound:
         self._controlled = {
             entry.number for entry in scenario.entries if entry.id in devices and CONTROL in entry.hears
         }
-        self._programs = {name: scenario.entry_of(scenario.numbers[name]).hears for name in recording.header.outside}
+        self._programs = {name: scenario.entry_of_name(name).hears for name in recording.header.outside}
 
     def __bool__(self) -> bool:
         return bool(self._from_devices or self._programs)

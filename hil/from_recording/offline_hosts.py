@@ -90,7 +90,7 @@ class OfflineHosts:
         return [population for host in current.values() for population in host.save(t_ns)]
 
     def freeze(self, t_ns: int, end_ns: int, packets: Container[PacketName]) -> list[SavedHost]:
-        """For a clip from `t_ns` to `end_ns` with these packets. Raises ValueError unless all states are plain data."""
+        """Save the hosts for a clip from `t_ns` to `end_ns`. Raises ValueError unless all states are plain data."""
         return [host.freeze(t_ns, end_ns, packets) for host in self._hosts]
 
     def totals(self) -> RunTotals:
@@ -194,13 +194,7 @@ class _OfflineHost:
 
     def receive(self, packet: Sent) -> None:
         stream, item, (host, serial) = packet
-        if host == self._step_log.number or any(serial in lost for lost in self._lost.get((host, stream), ())):
-            return
-        if (
-            self._heard is not None
-            and stream in self._step_log.streams
-            and serial >= self._heard.get((host, stream), 0)
-        ):
+        if host == self._step_log.number or self._never_came(packet):
             return
         # Even a packet that came in time waits here, so that the packets of one stream keep their order.
         arrival_ns = item.stamp_ns + self._late.get((host, stream, serial), 0)
@@ -237,6 +231,16 @@ class _OfflineHost:
 
     def totals(self) -> Totals:
         return self._stepper.totals()
+
+    def _never_came(self, packet: Sent) -> bool:
+        stream, item, (host, serial) = packet
+        log = self._step_log
+        if log.was_unsubscribed(stream, item.sent_ns):
+            return False
+        if any(serial in lost for lost in self._lost.get((host, stream), ())):
+            return True
+        is_wanted = stream in log.streams or stream in log.zone_streams
+        return self._heard is not None and is_wanted and serial >= self._heard.get((host, stream), 0)
 
     def _deliver(self, t_ns: int) -> None:
         while self._held and self._held[0][0] < t_ns:

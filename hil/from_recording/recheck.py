@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import pydantic
 
@@ -29,12 +29,14 @@ class ChecksFile(Settings):
     checks: Annotated[list[dict[str, Any]], pydantic.Field(min_length=1)]
 
 
-def recheck(recording: Recording, checks: Path | None = None) -> Result:
+class Recheck(NamedTuple):
+    result: Result
+    specs: tuple[CheckSpec, ...]
+    """The checks that gave the result."""
+
+
+def recheck(recording: Recording, checks: Path | None = None) -> Recheck:
     """The run's problems still make it invalid, except a check's failure to run or its lack of data."""
-    return recheck_with_specs(recording, checks)[0]
-
-
-def recheck_with_specs(recording: Recording, checks: Path | None) -> tuple[Result, tuple[CheckSpec, ...]]:
     end_ns = to_ns(recording.duration)
     measures = Measures()
     project = Project() if checks is None else Project(checks.resolve().parent)
@@ -54,7 +56,7 @@ def recheck_with_specs(recording: Recording, checks: Path | None) -> tuple[Resul
     if (original := recorded_result(recording)) is not None:
         kept = ("digest", "wall_seconds", "agent_steps", "ticks", "missed_ticks", "dropped")
         statistics = dataclasses.replace(statistics, **{name: getattr(original, name) for name in kept})
-    return decide(scenario, judgement, recorded_findings(recording), statistics), specs
+    return Recheck(decide(scenario, judgement, recorded_findings(recording), statistics), specs)
 
 
 def _own_checks(recording: Recording) -> tuple[CheckSpec, ...]:
@@ -68,7 +70,7 @@ def _own_checks(recording: Recording) -> tuple[CheckSpec, ...]:
 
 
 def _read_checks(path: Path, scenario: Scenario) -> tuple[CheckSpec, ...]:
-    """Of a whole scenario file, only the checks count."""
+    """The file may be a whole scenario, of which only the checks are read."""
     document = Document(path)
     is_a_scenario = "agents" in document.data
     data = {key: value for key, value in document.data.items() if key == "checks" or not is_a_scenario}

@@ -15,15 +15,16 @@ from hil.from_recording.departure import WrittenBytes
 from hil.from_recording.format_1_devices import adapter_for
 from hil.hardware.agent_devices import Notice
 from hil.hardware.calls import Call, Receive, ShutDown, parse_call
-from hil.hardware.driver import DeviceSettings, Packet
+from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.host_devices import HostDevices, Output
 from hil.hardware.raw_records import recorded_event
+from hil.hardware.settings import DeviceSettings
 from hil.record.findings import FINDING_STREAMS
 from hil.record.reader import Recording
 from hil.wire import codec, topics
 from hil.wire.codec import Origin
-from hil.wire.topics import Log
+from hil.wire.topics import MOVE, SERVICE, Log
 
 _REGENERATED_LOGS = (Log.CHECKPOINT, *FINDING_STREAMS)
 _CENTER = 0  # its number in an `Origin`
@@ -88,7 +89,7 @@ def _logs_and_outside_messages(recording: Recording, start_ns: int) -> Iterator[
 
 def _device_packets_of_clip(recording: Recording) -> Iterator[Batch]:
     names = set(ClipState.of(recording).device_packets)
-    for stream, _, item, origin in recording.packets("move", "service"):
+    for stream, _, item, origin in recording.packets(MOVE, SERVICE):
         if (origin.host, stream, origin.serial) in names:
             yield item.sent_ns, [Sent(stream, item, origin)]
 

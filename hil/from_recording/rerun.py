@@ -14,6 +14,7 @@ from hil.analysis.result import Result
 from hil.analysis.result_builder import ResultBuilder
 from hil.config.bench import Bench, recorded_bench
 from hil.config.faults import refuse_if_ineffective
+from hil.config.merging import refuse_other_merging
 from hil.config.scenario_source import Changes, ScenarioSource, as_assignments, as_folders, explaining_missing_code
 from hil.core.carry_over import carry_over
 from hil.core.errors import InputError, StepError
@@ -22,6 +23,7 @@ from hil.core.messages import Frame, Message
 from hil.core.time import NEVER, to_ns, to_seconds
 from hil.core.versions import versions
 from hil.from_recording.departure import TOLERANCE, Outbound
+from hil.from_recording.estimation_changes import EstimationChange, EstimationChanges
 from hil.from_recording.offline_hosts import OfflineHosts
 from hil.from_recording.resume import first_checkpoint, refuse_gaps
 from hil.from_recording.resume_point import ResumePoint
@@ -48,6 +50,8 @@ class Rerun(Result):
     """The first difference in a pose or a message, or else the departure. `a` was recorded, and `b` happened now."""
     departure: Difference | None
     """The first difference in what a device or an outside program is sent. From there on, the checks prove nothing."""
+    estimation: tuple[EstimationChange, ...] = ()
+    """If an `estimator` has been changed, the errors of the estimates before and after."""
 
 
 def rerun(
@@ -95,7 +99,13 @@ def rerun(
         results.add_finding(Note(0.0, "the recording was made by other software or on another class of CPU"))
     result = results.finish(judgement, packets.hosts.totals(), time.monotonic() - began, {})
     recorded_digest = (original.result or {}).get("digest")
-    return Rerun(**vars(result), recorded_digest=recorded_digest, difference=difference, departure=departure)
+    return Rerun(
+        **vars(result),
+        recorded_digest=recorded_digest,
+        difference=difference,
+        departure=departure,
+        estimation=packets.estimation.finish(),
+    )
 
 
 class _RerunPackets:
@@ -106,6 +116,7 @@ class _RerunPackets:
     ) -> None:
         self.scenario = source.scenario
         self.judge = Judge(source.scenario, original.header.clip)
+        self.estimation = EstimationChanges(original, source.scenario)
         self.start_ns = original.header.start_ns
         self.end_ns = to_ns(original.duration)
         self._results = results
@@ -137,6 +148,7 @@ class _RerunPackets:
 
     def _add_packet(self, stream: str, payload: bytes, item: Frame | Message) -> None:
         self.judge.add(stream, item)
+        self.estimation.add(item)
         self._results.add_packet(stream, payload, item)
 
     def _run_hosts(self, merger: PacketMerger) -> Iterator[int]:
@@ -191,15 +203,23 @@ def _changed(
     if not assignments and file is None:
         return source, devices
     of_devices = [each for each in assignments if each.startswith("devices.")]
-    if of_devices and original.header.clip is not None:
+    for assignment in of_devices:
+        if not any(assignment.startswith((f"devices.{agent}.", f"devices.{agent}=")) for agent in devices):
+            remedy = f"Choose from: {', '.join(devices)}." if devices else "It was made without a bench."
+            raise InputError(f"--set {assignment}: the recording has no such device. {remedy}")
+    of_drivers = [each for each in of_devices if not each.partition("=")[0].rstrip().endswith(".estimator")]
+    if of_drivers and original.header.clip is not None:
         raise InputError("a clip holds the devices' readings and not their bytes, so `devices` cannot be changed.")
     others = [each for each in assignments if each not in of_devices]
     if file is None:
         source = source.changed(others)
     else:
-        source = ScenarioSource.load(file, [*source.assignments, *others], project=source.project)
+        source = ScenarioSource.load(
+            file, [*source.assignments, *others], project=source.project, separate=source.separate
+        )
     if source.scenario.names != original.scenario.names:
         raise InputError("a rerun must have the same agents as the recording.")
+    refuse_other_merging(original.scenario, source.scenario)
     if source.scenario.duration_ns != original.scenario.duration_ns:
         raise InputError("a rerun lasts as long as its recording. To go on for longer, use `hil resume`.")
     bench = bench_from_settings(devices, source, assignments=of_devices)

@@ -8,6 +8,7 @@ from pathlib import Path
 from hil.analysis.checks import classes_named_by
 from hil.analysis.verdict import recorded_result
 from hil.config.bench import Bench, detach, recorded_bench
+from hil.config.merging import refuse_other_merging
 from hil.config.scenario_source import ScenarioSource
 from hil.core.arrays import Floats
 from hil.core.carry_over import carry_over
@@ -36,7 +37,7 @@ from hil.wire.topics import CENTER, Log
 def resume_point(
     recording: Recording, t_ns: int, assignments: list[str], code: Sequence[Path], in_lockstep: bool = True
 ) -> ResumePoint:
-    """For a run that goes on from `t_ns`. The operator's later orders are given again.
+    """The state for a run that continues from `t_ns`. The operator's later orders are given again.
 
     It keeps its fakes and programs if it ran in lockstep, and goes on so. Otherwise it goes on in software alone.
     """
@@ -46,6 +47,7 @@ def resume_point(
     source = ScenarioSource.as_recorded(recording, code)
     if assignments:
         source = source.changed(assignments)
+        refuse_other_merging(recording.scenario, source.scenario)
     else:
         with source.project.running():
             source = dataclasses.replace(source, scenario=detach(source.scenario))
@@ -61,7 +63,7 @@ def resume_point(
 
 
 def rewind_point(recording: Recording, t_ns: int, source: ScenarioSource, bench: Bench) -> ResumePoint:
-    """For a live run that goes back to `t_ns`. The orders that came later are forgotten."""
+    """The state for a live run that goes back to `t_ns`. The orders that came later are forgotten."""
     recording = recording_with_state(recording, t_ns)
     with source.project.running():
         source = dataclasses.replace(source, scenario=detach(source.scenario))
@@ -146,7 +148,7 @@ def _point_at(recording: Recording, t_ns: int, source: ScenarioSource, bench: Be
 
 
 def _latest_checkpoint(recording: Recording, t_ns: int) -> tuple[int, list[SavedPopulation] | None]:
-    """Its time and its state. Only a lockstep run writes checkpoints after its start."""
+    """The checkpoint's time and state. Only a lockstep run writes checkpoints after its start."""
     header = recording.header
     if header.clock == "lockstep":
         for start_ns in range(t_ns - t_ns % CHECKPOINT_INTERVAL_NS, header.start_ns, -CHECKPOINT_INTERVAL_NS):
@@ -225,7 +227,7 @@ def _findings_without_bench(recording: Recording, t_ns: int, faults: list[Fault]
 
 def _open_requests(recording: Recording, program: str, t_ns: int) -> list[str]:
     """The ids of the requests that the program had been sent or had answered, and that were not completed."""
-    hears = recording.scenario.entry_of(recording.scenario.numbers[program]).hears
+    hears = recording.scenario.entry_of_name(program).hears
     known: dict[tuple[str, str], None] = {}
     completed: set[tuple[str, str]] = set()
     for message in recording.items("service", end_ns=t_ns):

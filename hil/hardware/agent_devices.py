@@ -14,23 +14,28 @@ import numpy as np
 from hil.core.beams import nearness
 from hil.core.door_requests import DOOR_OUTCOME
 from hil.core.faults import Fault
-from hil.core.messages import HEADING, Frame, Message, X, Y
+from hil.core.messages import DEVICE_HEALTH, HEADING, Frame, Message, X, Y, Z
 from hil.core.orders import Action
 from hil.core.scenario import Entry
 from hil.hardware.controller_steps import ControllerSteps
 from hil.hardware.device import Device
 from hil.hardware.doors.state import DoorState
+from hil.hardware.health import HealthReports
+from hil.hardware.lifts.state import LiftState
 from hil.hardware.links import LinkEvent, Opened
 from hil.hardware.localization.bodies import MeasuredBodies
+from hil.hardware.localization.floor_tracker import FloorTracker
 from hil.hardware.localization.localizer import BodyState, Localizer
 from hil.hardware.localization.placement import Placement, compose, invert
 from hil.hardware.localization.target_tracker import TargetTracker
 from hil.hardware.reading_messages import ReadingMessages
 from hil.hardware.readings import (
+    CallLift,
     Command,
     DoorPosition,
     Drive,
     Goal,
+    LiftPosition,
     MoveDoor,
     Pose,
     Range,
@@ -44,6 +49,7 @@ from hil.hardware.safety.gate import Refused
 from hil.hardware.safety.motion_check import MotionCheck
 from hil.hardware.safety.obstacles import BodyPosition, Obstacles, RealBodies, top_speed_of
 from hil.hardware.safety.stopping import StoppingCheck
+from hil.models.lift import LIFT
 
 _MOTION_CHECK_INTERVAL = 0.075  # seconds
 _MAX_ALERTS = 10  # from one device in one call of `notices`
@@ -69,6 +75,7 @@ class AgentDevices:
         self.controllers = [ControllerSteps(each, entry.period_ns) for each in devices if each not in self._measuring]
         self.localizer = Localizer(tuple(entry.starts[0, [X, Y, HEADING]].tolist()))
         self.door = DoorState(entry, devices)
+        self.lift = LiftState(entry, devices, obstacles) if entry.real and entry.kind == LIFT else None
         self.stale_since: float | None = None
         """Since when the agent has had a device hazard, as `notices` last found it."""
         self.is_paused = False
@@ -77,12 +84,14 @@ class AgentDevices:
         self._is_stopped = False
         self._obstacles = obstacles
         self._stale_after = max((device.settings.stale_after for device in self._measuring), default=0.0)
-        self._measured_bodies = MeasuredBodies(obstacles.scenario.world, entry, self._stale_after)
+        self._floor_tracker = FloorTracker(obstacles.cars, obstacles.scenario.world, entry.starts[0, Z])
+        self._measured_bodies = MeasuredBodies(obstacles.scenario.world, entry, self._stale_after, self._floor_tracker)
         self._bodies: dict[int, BodyState] = {}
         self._measured_at = -math.inf
         self._has_unsent_bodies = False
         self._targets = TargetTracker(len(entry.names))
         self._messages = ReadingMessages(entry.names[0])
+        self._health = HealthReports(devices) if DEVICE_HEALTH in entry.hears else None
         self._unmerged = {subject for subject in entry.real_sensors if self.forwards(subject)} - {*entry.sensor_ids}
         """The real readings that are forwarded as they are, because no simulated sensor has their id."""
         self._ranges: dict[str, dict[tuple[float, ...], Message]] = {}
@@ -91,7 +100,7 @@ class AgentDevices:
         self._stopping = StoppingCheck(entry, obstacles)
         self._drives = [device for device in self.actuators if device.driver.accepts in (Drive, Goal)]
         self._waits_for: str | None = None
-        """The name of a stale real body that could be in the way."""
+        """Why the gate holds the body still for now."""
         self._motion_checked_at = -math.inf
         self._announced: set[str] = set()
 
@@ -109,7 +118,7 @@ class AgentDevices:
         for device in self.devices:
             if hazard := device.hazard(now):
                 return f"{hazard} ({device.settings.driver})" if len(self.devices) > 1 else hazard
-        return self.localizer.hazard
+        return self.localizer.hazard or self._floor_tracker.hazard
 
     def hazard(self, now: float) -> str | None:
         """Why the agent may not be armed or move now."""
@@ -151,7 +160,15 @@ class AgentDevices:
         for device in self.devices:
             device.jumps.restart()
 
+    def inform_controllers(self, motion: Sequence[float], stamp_ns: int | None, now: float) -> None:
+        """The body that the controllers drive has moved."""
+        floor_status = self._obstacles.cars.floor_status(complex(motion[X], motion[Y]), motion[Z])
+        for controller in self.controllers:
+            controller.add_state(motion, floor_status, stamp_ns, now)
+
     def submit(self, command: Command, issued_at: float) -> None:
+        if self.lift is not None and isinstance(command, CallLift):
+            self.lift.add_queue(command)
         for device in self.actuators:
             if type(command) is device.driver.accepts:
                 device.gate.submit(command, issued_at)
@@ -211,6 +228,8 @@ class AgentDevices:
             self._restart_odometry(device)
         elif isinstance(reading, DoorPosition):
             self.door.add_reading(reading, device, taken_at)
+        elif isinstance(reading, LiftPosition) and self.lift is not None:
+            self.lift.add_reading(reading, taken_at)
         else:
             reading = _convert_coordinates(reading, settings.mount, settings.frame)
             if isinstance(reading, Range | Scan) or (isinstance(reading, Switch) and reading.name == "bumper"):
@@ -230,7 +249,13 @@ class AgentDevices:
             if message.subject in self._unmerged:
                 self.forward(message.subject, self._nearest_of_its_kind(message))
         outcomes = [self._messages.make_message(DOOR_OUTCOME, each, stamp_ns) for each in self.door.pop_outcomes()]
-        return [*frames, *readings, *outcomes]
+        states = [
+            self._messages.make_message(each.subject, each.body, each.stamp_ns, latched=True, sender=each.sender)
+            for each in (self.lift.announcements(stamp_ns, now) if self.lift else ())
+        ]
+        if self._health is not None and (health := self._health.due(self.hazard(now), self.disarm_reason, now)):
+            states.append(self._messages.make_message(DEVICE_HEALTH, health, stamp_ns, latched=True))
+        return [*frames, *readings, *outcomes, *states]
 
     def forwards(self, subject: str) -> bool:
         return any(subject in device.settings.forwarded() for device in self.devices)
@@ -252,11 +277,11 @@ class AgentDevices:
         elif hazard is not None and self.stale_since is None:
             self.stale_since = now
             yield Notice("warning", f"'{self.name}' is stale: {hazard}")
-        warnings = set(self.door.warnings(now))
+        warnings = {*self.door.warnings(now), *(self.lift.warnings(now) if self.lift else ())}
         if self.disarm_reason:
             warnings.add(f"is stopped and disarmed because {self.disarm_reason}. `hil ctl arm` lets it move again.")
         if self._waits_for:
-            warnings.add(f"waits, because '{self._waits_for}' has gone stale and could be in its way")
+            warnings.add(f"waits, because {self._waits_for}")
         yield from (Notice("warning", f"'{self.name}' {text}") for text in sorted(warnings - self._announced))
         self._announced = warnings
         for device in self.devices:
@@ -278,29 +303,40 @@ class AgentDevices:
         """The `Check` of this device's gate."""
         if isinstance(command, MoveDoor):
             return self.door.check(command, device, now)
+        if isinstance(command, CallLift):
+            return self.lift.check(command, now) if self.lift else None
         limits = device.settings.limits
         body = self.localizer.body
         if body is None:
             if isinstance(command, Goal) or command.v:
                 raise Refused("no device reports its pose")
             return command
-        self._waits_for = self._stopping.stale_body_nearby(body, limits, now)
-        if self._waits_for:
+        z = self._measured_bodies.z_of(0, body)
+        self._waits_for = None
+        if lost := self._obstacles.cars.lost_lift_of(self.entry, body.position):
+            self._waits_for = f"it depends on '{lost}', which is lost"
+            return None
+        if stale := self._stopping.stale_body_nearby(body, z, limits, now):
+            self._waits_for = f"'{stale}' has gone stale and could be in its way"
             return None
         if isinstance(command, Goal):
-            return self._check_goal(command, body, device)
-        z = self._measured_bodies.z_of(0, body)
+            return self._check_goal(command, body, z, device)
         if device.driver.steers_itself:
             command = dataclasses.replace(command, top_speed=min(limits.speed, top_speed_of(self.entry)))
             return self._stopping.check_route(command, body, z, limits, now)
-        self._stopping.check(command, body, z, limits, self._motion.unmeasured_travel, now)
+        lift = self._stopping.lift_in_the_way(command, body, z, limits, now)
+        if lift is None or not lift.is_silent:  # A silent lift's door may have opened unheard, so nobody is blamed.
+            self._stopping.check(command, body, z, limits, self._motion.unmeasured_travel, now)
+        if lift is not None:
+            self._waits_for = f"{lift.name} has not said that its car is open on this floor"
+            return None
         return command
 
-    def _check_goal(self, goal: Goal, body: BodyState, device: Device) -> Goal | None:
+    def _check_goal(self, goal: Goal, body: BodyState, z: float, device: Device) -> Goal | None:
         """The goal is given in the coordinates of the device's own poses."""
         if goal.point is None:
             return None
-        self._stopping.check_goal(complex(*goal.point), body, device.settings.limits)
+        self._stopping.check_goal(complex(*goal.point), body, z, device.settings.limits)
         origin = self.localizer.odometry_origin if device.driver.gives_odometry else device.settings.frame
         x, y, heading = compose(invert(origin), compose((*goal.point, goal.heading or 0.0), device.settings.mount))
         return Goal((x, y), heading=heading)
@@ -312,7 +348,17 @@ class AgentDevices:
         if self.localizer.update(pose, device.settings, max(taken_at, self._measured_at)):
             body = self.localizer.body
             assert body is not None
-            self._move_bodies({0: body}, body.t)
+            self._follow_floor(body)
+            if self._floor_tracker.hazard is None:
+                self._move_bodies({0: body}, body.t)
+
+    def _follow_floor(self, body: BodyState) -> None:
+        cars = self._obstacles.cars
+        if cars.by_name:
+            self._floor_tracker.update(body.position)
+            floor_status = cars.floor_status(body.position, self._floor_tracker.level)
+            for device in self._measuring:
+                device.driver.floor_status = floor_status
 
     def _move_bodies(self, bodies: dict[int, BodyState], t: float) -> None:
         self._bodies = bodies
@@ -322,7 +368,7 @@ class AgentDevices:
         for member, body in bodies.items():
             z = self._measured_bodies.z_of(member, body)
             positions[self.entry.first + member] = BodyPosition(
-                body.x, body.y, z, body.velocity.real, body.velocity.imag, body.heading
+                body.x, body.y, z, body.velocity.real, body.velocity.imag, body.heading, body.turn_rate
             )
         self._obstacles.bodies[self.entry.number] = RealBodies(self.entry, positions, t, self._stale_after)
 

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from hil.core.faults import Fault
 from hil.core.orders import Action
+from hil.hardware.localization.lift_cars import CarState
 from hil.hardware.localization.placement import Placement
 from hil.hardware.readings import Command
 from hil.hardware.safety.obstacles import BodyPosition
@@ -107,14 +108,22 @@ class UpdateDoor(NamedTuple):
     openness: float
 
 
+class UpdateCar(NamedTuple):
+    """A lift has sent its state."""
+
+    lift: str
+    state: CarState
+
+
 class UpdateBodies(NamedTuple):
-    """Real bodies on another host were measured at `t`."""
+    """Real bodies on another host were measured at `t`, or simulated robots were there then."""
 
     entry: int
     positions: dict[int, BodyPosition]
     gone: list[int]
     t: float
     stale_after: float
+    are_simulated: bool = False
 
 
 class ShutDown(NamedTuple):
@@ -134,6 +143,7 @@ Call = (
     | UpdateController
     | Forward
     | UpdateDoor
+    | UpdateCar
     | UpdateBodies
     | ShutDown
 )
@@ -151,6 +161,7 @@ _NAMES: dict[type, str] = {
     UpdateController: "inform",
     Forward: "forward",
     UpdateDoor: "see_door",
+    UpdateCar: "see_car",
     UpdateBodies: "see_bodies",
     ShutDown: "shut_down",
 }

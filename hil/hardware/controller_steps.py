@@ -7,6 +7,7 @@ from hil.core.messages import HEADING, TURN, VX, VY, X, Y
 from hil.core.time import to_ns, to_seconds
 from hil.hardware.controllers import ControlStep, numbered_reading
 from hil.hardware.device import Device
+from hil.hardware.localization.floor_status import FloorStatus
 from hil.hardware.localization.placement import compose, invert
 from hil.hardware.readings import Pose
 
@@ -23,7 +24,7 @@ class ControllerSteps:
         if subject in self._device.settings.forwarded():
             self._readings[subject] = json
 
-    def add_state(self, motion: Sequence[float], stamp_ns: int | None, now: float) -> None:
+    def add_state(self, motion: Sequence[float], floor_status: FloorStatus, stamp_ns: int | None, now: float) -> None:
         """Without a stamp, as in a journal of release 0.1.0, every state is a step."""
         device = self._device
         number = device.controller_step + 1 if stamp_ns is None else stamp_ns // self._period_ns
@@ -44,5 +45,6 @@ class ControllerSteps:
             turn_rate=motion[TURN],
             readings=tuple(subject for subject, _ in readings),
         )
+        device.driver.floor_status = floor_status
         device.driver.send_step(step, now)
         device.flush()

@@ -7,7 +7,7 @@ from typing import Any
 
 from hil.core.faults import Fault
 from hil.core.wording import counted
-from hil.hardware.driver import DeviceSettings, Driver, Packet
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.faults import InputFaults
 from hil.hardware.links import Closed, LinkEvent, Opened
@@ -17,6 +17,7 @@ from hil.hardware.localization.stamps import DeviceClock
 from hil.hardware.readings import Alive, Command, Drive, Pose, Reading, Restarted, Scan, Switch, is_finite
 from hil.hardware.safety.gate import Check, Gate
 from hil.hardware.safety.limiters import limiter_for
+from hil.hardware.settings import DeviceSettings
 
 _STOP_REPEATS = 5  # A stop is repeated in case it is lost. After the last repeat, no more stops are sent.
 _STOP_INTERVAL = 0.1  # seconds
@@ -52,6 +53,8 @@ class Device:
         self.clock = DeviceClock()
         self.faults = InputFaults(str(number))
         self.jumps = JumpFilter(top_speed, settings.accuracy)
+        self.contradiction: str | None = None
+        """Why its latest reading cannot be true, for a lift."""
         self.controller_step = -1
         """For a controller, the number of its latest step."""
         self.readings = 0
@@ -84,6 +87,10 @@ class Device:
             return self._link_hazard or _UNPLUGGED
         if not driver.available:
             return driver.unavailable_because
+        if driver.unreadable:
+            return driver.unreadable
+        if self.contradiction:
+            return self.contradiction
         if self.jumps.is_lost:
             return "its poses have jumped to where it cannot be (its tracker may have lost it)"
         if self._read_at is None:
@@ -211,7 +218,7 @@ class Device:
                 readings.append((reading, taken_at))
                 if self._resets_stale_timer(reading):
                     self._read_at = now
-        if not self.driver.available:
+        if not self.driver.available or self.driver.unreadable:
             # Disarm at once, because the device may be available again before the gate's next decision.
             self.gate.disarm(self.hazard(now))
         self.readings += len(readings)

@@ -4,22 +4,28 @@ A loop with a clock makes the calls. The times come from the wall clock, a simul
 """
 
 import functools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol, assert_never
 
+from hil.core.estimation.staleness import stale_after_ns
 from hil.core.faults import Fault
 from hil.core.findings import Finding
-from hil.core.messages import DOOR, Frame, Message, door_openness
+from hil.core.messages import DOOR, HEADING, TURN, VX, VY, Frame, Message, Source, X, Y, Z, door_openness
 from hil.core.scenario import Scenario
 from hil.core.time import to_ns, to_seconds
 from hil.hardware import calls
 from hil.hardware.agent_devices import AgentDevices, Notice
 from hil.hardware.device import Device
-from hil.hardware.driver import DeviceSettings, Packet
+from hil.hardware.driver import Packet
 from hil.hardware.links import LinkEvent
-from hil.hardware.safety.obstacles import Obstacles, RealBodies, top_speed_of
+from hil.hardware.localization.floor_status import FloorStatus
+from hil.hardware.localization.lift_cars import CarState
+from hil.hardware.safety.obstacles import BodyPosition, LastKnownPosition, Obstacles, RealBodies, is_robot, top_speed_of
 from hil.hardware.safety.supervision import Supervision
+from hil.hardware.settings import DeviceSettings
+from hil.models.lift import LIFT
 
 Output = Frame | Message | Notice
 
@@ -46,11 +52,15 @@ class HostDevices:
         self._scenario = scenario
         self._settings = settings
         self._links = links
+        self._left_at: dict[int, float] = {}
+        """For each real body of another host that is in no zone, when it left the last."""
         self._faults = list(scenario.faults)
         self._supervisions: dict[str, Supervision] = {}
 
     def call(self, call: calls.Call, event: LinkEvent | None = None) -> list[Output]:
         """Returns what is to be sent. `event` goes with `Receive`, and with `Forward`."""
+        if isinstance(call, calls.Receive | calls.Decide | calls.Tick):
+            self.obstacles.cars.t = to_seconds(max(call.t_ns, 0))
         match call:
             case calls.Receive():
                 assert event is not None
@@ -71,12 +81,15 @@ class HostDevices:
             case calls.InjectFault(fault):
                 self._faults.append(fault)
             case calls.UpdateController(agent, motion, now, stamp_ns):
-                for controller in self.agents[agent].controllers:
-                    controller.add_state(motion, stamp_ns, now)
+                self.agents[agent].inform_controllers(motion, stamp_ns, now)
             case calls.Forward(agent, subject):
                 self.agents[agent].forward(subject, event.data if isinstance(event, Packet) else b"null")
             case calls.UpdateDoor(door, openness):
                 self.obstacles.update_door(door, openness)
+            case calls.UpdateCar(lift, state):
+                self.obstacles.cars.by_name[lift].update(state)
+            case calls.UpdateBodies(are_simulated=True):
+                self._update_simulated_robots(call)
             case calls.UpdateBodies():
                 self._update_bodies(call)
             case calls.ShutDown(device, now):
@@ -84,6 +97,29 @@ class HostDevices:
             case _:
                 assert_never(call)
         return []
+
+    def body_update(self, frame: Frame, now: float, t_ns: int) -> calls.UpdateBodies | None:
+        """The call that passes on real bodies of another host, or the simulated robots that a real lift must know."""
+        entry = self._scenario.entries[frame.entry]
+        is_remote = frame.source == Source.MEASURED and entry.id not in self.agents
+        if not (is_remote or self.watches(frame)):
+            return None
+        rows = frame.motion[:, [X, Y, Z, VX, VY, HEADING, TURN]].tolist()
+        positions = {agent: BodyPosition(*row) for agent, row in zip(frame.agents.tolist(), rows, strict=True)}
+        t = now - to_seconds(t_ns - frame.stamp_ns)
+        stale_after = to_seconds(stale_after_ns(frame, entry.heartbeat_ns))
+        return calls.UpdateBodies(frame.entry, positions, frame.gone.tolist(), t, stale_after, not entry.real)
+
+    def watches(self, frame: Frame) -> bool:
+        """Whether the frame is of simulated robots, and this host has a lift whose doorway it must guard."""
+        entry = self._scenario.entries[frame.entry]
+        return is_robot(entry) and not entry.real and any(each.lift for each in self.agents.values())
+
+    def car_update(self, message: Message) -> calls.UpdateCar | None:
+        """The call that passes on a lift's state. None for any other message."""
+        is_from_a_lift = message.subject == LIFT and message.sender in self.obstacles.cars.by_name
+        state = CarState.read(message) if is_from_a_lift else None
+        return None if state is None else calls.UpdateCar(message.sender, state)
 
     def lost_device(self, now: float) -> str | None:
         """Why the run cannot go on, if a device has been stale for too long."""
@@ -106,8 +142,10 @@ class HostDevices:
             Device(settings, functools.partial(self._links.write, number), number, top_speed_of(entry), date)
             for number, settings in enumerate(self._settings[name], start=len(self.devices))
         ]
+        world = self._scenario.world
         for device in devices:
-            device.driver.attach(entry, self._scenario.world)
+            device.driver.floor_status = FloorStatus(world.floor_beneath(entry.starts[0, Z]).name)
+            device.driver.attach(entry, world)
         agent = self.agents[name] = AgentDevices(entry, devices, self.obstacles)
         self._supervisions[name] = Supervision(agent)
         self.devices += devices
@@ -152,15 +190,32 @@ class HostDevices:
         for item in agent.report(stamp_ns, now):
             if isinstance(item, Message) and item.subject == DOOR:
                 self.obstacles.update_door(item.sender, door_openness(item))
+            elif isinstance(item, Message) and (update := self.car_update(item)):
+                self.call(update)
             yield item
 
     def _update_bodies(self, call: calls.UpdateBodies) -> None:
-        """An entry's bodies come in one frame for each zone, so the bodies of the other zones are kept."""
+        """An entry's bodies come in one frame for each zone, in any order.
+
+        So a body that has left a zone may well be in another. It is dropped only if none has had it for `stale_after`.
+        """
         known = self.obstacles.bodies.get(call.entry)
         before = known.positions if known else {}
-        positions = {agent: position for agent, position in before.items() if agent not in call.gone}
+        self._left_at |= dict.fromkeys(call.gone, call.t)
+        for agent in call.positions:
+            self._left_at.pop(agent, None)
+        kept_after = call.t - call.stale_after if self._scenario.world.zones else math.inf
+        dropped = {agent for agent, t in self._left_at.items() if t < kept_after}
+        positions = {agent: position for agent, position in before.items() if agent not in dropped}
         entry = self._scenario.entries[call.entry]
         self.obstacles.bodies[call.entry] = RealBodies(entry, positions | call.positions, call.t, call.stale_after)
+
+    def _update_simulated_robots(self, call: calls.UpdateBodies) -> None:
+        robots = self.obstacles.simulated_robots
+        for agent in robots.keys() & call.gone:
+            robots[agent] = robots[agent]._replace(is_gone=True)
+        for agent, position in call.positions.items():
+            robots[agent] = LastKnownPosition(position, call.t, call.stale_after)
 
     def _supervise(self, name: str, now: float, t_ns: int) -> None:
         self._supervisions[name].update(now, to_seconds(max(t_ns, 0)))

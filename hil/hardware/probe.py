@@ -14,12 +14,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from hil.hardware.driver import Driver, Packet, RosSettings, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.intervals import IntervalStatistics
 from hil.hardware.links import Closed, LinkEvent, Opened
-from hil.hardware.links.ros.survey import Survey
-from hil.hardware.links.types import make_link
+from hil.hardware.links.ros.topic_monitor import TopicMonitor
+from hil.hardware.links.types import link_type
 from hil.hardware.readings import Reading
+from hil.hardware.settings import RosSettings, SerialSettings
 
 _TICK = 0.02
 _PIECES = re.compile(rb"[^\n]{0,127}\n|[^\n]{1,32}")  # a line of text, or about one binary packet
@@ -50,7 +51,7 @@ class Probe:
         self.cadences: dict[str, IntervalStatistics] = defaultdict(IntervalStatistics)
         """By the name of the reading's type."""
         is_ros = isinstance(driver.settings, RosSettings)
-        self.survey = Survey(driver.settings, driver.channels()) if is_ros else None
+        self.monitor = TopicMonitor(driver.settings, driver.channels()) if is_ros else None
         self._show = show
         self._is_serial = isinstance(driver.settings, SerialSettings)
         self._started = 0.0
@@ -60,8 +61,8 @@ class Probe:
 
     def listen(self, duration: float) -> None:
         """Open the device's link, and listen until the time is up or Ctrl-C is pressed."""
-        events = queue.SimpleQueue[tuple[LinkEvent, float]]()
-        link = self.survey or make_link(self.driver)
+        events = queue.Queue[tuple[LinkEvent, float]]()
+        link = self.monitor or link_type(self.driver.settings).link(self.driver)
         is_open = False
         has_hinted = False
         self._started = time.monotonic()
@@ -104,12 +105,12 @@ class Probe:
 
     def hint(self) -> str | None:
         """The likeliest cause, if the input is missing or mostly unusable."""
-        if self.survey is not None and not self.driver.available:
+        if self.monitor is not None and not self.driver.available:
             return f"{self.driver.unavailable_because}."
         readings = sum(cadence.count for cadence in self.cadences.values())
         if readings > self.driver.errors // _MAX_ERRORS_PER_READING:
             return None
-        if self.survey is not None:
+        if self.monitor is not None:
             return None if self.driver.quiet else f"no usable message came on {self.driver.topics()[0]}."
         if not self._is_serial:
             if self.bytes:
@@ -123,9 +124,9 @@ class Probe:
 
     def mismatches(self) -> list[str]:
         """The ROS topics on which a type or a QoS keeps messages from passing, to the driver or among other nodes."""
-        if self.survey is None:
+        if self.monitor is None:
             return []
-        graph = self.survey.graph
+        graph = self.monitor.graph
         return list(dict.fromkeys(filter(None, [*map(graph.mismatch_of, self.driver.channels()), *graph.mismatches()])))
 
     def _captured(self, file: BinaryIO) -> Iterator[tuple[Packet, float]]:
@@ -150,7 +151,7 @@ class Probe:
             self._decode(event, now)
 
     def _decode(self, packet: Packet, now: float) -> None:
-        if self.survey is None or not packet.retained:  # The graph is shown as a table at the end.
+        if self.monitor is None or not packet.retained:  # The graph is shown as a table at the end.
             self.bytes += len(packet.data)
             self._unshown += packet.data
         readings = self.driver.received(packet, now)

@@ -87,9 +87,12 @@ class ReadingMessages:
         self._unsent = {}
         return messages
 
-    def make_message(self, subject: str, body: object, stamp_ns: int, latched: bool = False) -> Message:
+    def make_message(
+        self, subject: str, body: object, stamp_ns: int, latched: bool = False, sender: str | None = None
+    ) -> Message:
+        """`sender` is for an agent that the devices speak for, as a lift does for its landing doors."""
         self._sent += 1
-        return Message(subject, self._sender, stamp_ns, self._sent, to_json(body), latched=latched)
+        return Message(subject, sender or self._sender, stamp_ns, self._sent, to_json(body), latched=latched)
 
 
 def _key(reading: Reading, device: Device | None) -> _Key:
@@ -112,6 +115,8 @@ def _body(reading: Reading, device: Device | None, scans: Sequence[Scan], stamp_
             body = {"points": np.round(reading.points, 3).tolist()}
         case Switch():
             body = vars(reading)
+        case Goal(floor=None):
+            return {"point": reading.point, "speed": reading.speed, "heading": reading.heading}
         case _:
             return dataclasses.asdict(reading)
     return {"mode": "default", **body, "stamp": to_seconds(stamp_ns), "source": MEASURED}

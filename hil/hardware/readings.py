@@ -61,6 +61,18 @@ class DoorPosition:
 
 
 @dataclass(frozen=True)
+class LiftPosition:
+    floor: str
+    """The scenario's name of the floor that the car is at or, on its way, has passed or is near."""
+    door: Literal["closed", "moving", "open"]
+    motion: Literal["stopped", "up", "down", "moving"]
+    mode: Literal["agv", "human", "fire", "emergency", "offline"] = "human"
+    destination: str | None = None
+    is_held: bool | None = None
+    """Whether the lift is reserved for this driver. None if the lift does not say."""
+
+
+@dataclass(frozen=True)
 class Switch:
     """The state of a relay, a presence sensor or a bumper. It says nothing of where a door is."""
 
@@ -115,6 +127,8 @@ class Goal:
     """The top speed on the way."""
     heading: float | None = None
     """The heading that the body turns to when it has arrived."""
+    floor: str | None = None
+    """For a controller that knows of floors: the name of the point's floor, or of the floor that the body stops on."""
 
 
 @dataclass(frozen=True)
@@ -124,8 +138,18 @@ class MoveDoor:
     """An agent wants the door open, but an injected jam blocks the command. Drivers never see this set."""
 
 
-Reading = Pose | Alive | Restarted | DoorPosition | Switch | Range | Scan | Targets | Drive | Goal
-Command = Drive | MoveDoor | Goal
+@dataclass(frozen=True)
+class CallLift:
+    floor: str | None
+    """Where the car is to go, and to stay with its door open. None releases it."""
+    holder: str = ""
+    """The robot that has the car to itself. Drivers never see this or the next two set."""
+    serving: tuple[str, ...] = ()
+    waiting: tuple[str, ...] = ()
+
+
+Reading = Pose | Alive | Restarted | DoorPosition | LiftPosition | Switch | Range | Scan | Targets | Drive | Goal
+Command = Drive | MoveDoor | Goal | CallLift
 
 SENSOR_SUBJECTS: dict[type, str] = {Range: "range", Scan: "scan", Switch: "switch", Targets: "targets"}
 

@@ -7,23 +7,24 @@ from typing import Any, Protocol
 from hil.core.beams import is_measured
 from hil.core.errors import DeviceAbsent, HilError, InputError
 from hil.core.findings import Finding, Note, Problem
-from hil.core.messages import COMMAND, DOOR, HEADING, VX, VY, Frame, Message, Source, X, Y, Z, door_openness, to_json
+from hil.core.messages import COMMAND, DOOR, Frame, Message, Source, door_openness, to_json
 from hil.core.orders import Order
 from hil.core.time import to_seconds
 from hil.core.user_code.failures import USER_FAILURES, blaming_user_code, describe
 from hil.hardware import calls
 from hil.hardware.agent_devices import AgentDevices, Notice
 from hil.hardware.device import Device
-from hil.hardware.driver import DeviceSettings, Packet
+from hil.hardware.driver import Packet
 from hil.hardware.drivers import find_driver
 from hil.hardware.host_devices import HostDevices
 from hil.hardware.links import Link, LinkEvent
 from hil.hardware.links.types import link_type
 from hil.hardware.raw_records import raw_record
 from hil.hardware.readings import parse_command
-from hil.hardware.safety.obstacles import BodyPosition
+from hil.hardware.settings import DeviceSettings
 from hil.host.connection import CenterConnection
 from hil.host.timing import RateMeter
+from hil.models.lift import LIFT
 from hil.wire.codec import BadPacket
 from hil.wire.host_protocol import DeviceStatus
 from hil.wire.topics import Log, for_finding
@@ -123,7 +124,9 @@ class AttachedDevices:
     def wants(self, item: Frame | Message) -> bool:
         """Whether an item concerns these devices. A paced host's subscriptions make the same choice."""
         if isinstance(item, Frame):
-            return self._is_controlled(item)
+            return self._is_controlled(item) or self.host.watches(item)
+        if item.subject == LIFT and item.sender in self.host.obstacles.cars.by_name:
+            return True
         if (agent := self.host.agents.get(item.sender)) is None:
             return item.subject == DOOR
         return item.subject == COMMAND or agent.forwards(item.subject)
@@ -135,6 +138,8 @@ class AttachedDevices:
         elif item.subject == DOOR and item.sender not in self.host.agents:
             if self.host.obstacles.has_door_moved(item.sender, door_openness(item)):
                 self.call(calls.UpdateDoor(item.sender, door_openness(item)))
+        elif update := self.host.car_update(item):
+            self.call(update)
         elif item.sender not in self.host.agents:
             raise BadPacket("a packet about another agent")
         elif item.subject == COMMAND:
@@ -198,12 +203,9 @@ class AttachedDevices:
     def _add_frame(self, frame: Frame) -> None:
         entry = self._assignment.scenario.entries[frame.entry]
         now = self._loop.now()
-        if frame.source == Source.MEASURED and entry.id not in self.host.agents:
-            rows = frame.motion[:, [X, Y, Z, VX, VY, HEADING]].tolist()
-            positions = {agent: BodyPosition(*row) for agent, row in zip(frame.agents.tolist(), rows, strict=True)}
-            t = now - to_seconds(self._loop.t_ns() - frame.stamp_ns)
-            self.call(calls.UpdateBodies(frame.entry, positions, frame.gone.tolist(), t, to_seconds(frame.period_ns)))
-        elif self._is_controlled(frame):
+        if update := self.host.body_update(frame, now, self._loop.t_ns()):
+            self.call(update)
+        if self._is_controlled(frame):
             self.call(calls.UpdateController(entry.id, frame.motion[0].tolist(), now, frame.stamp_ns))
 
     def _add_command(self, message: Message) -> None:

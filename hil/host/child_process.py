@@ -33,9 +33,6 @@ _STACK_TIMEOUT = 0.1
 _DEFAULT_ENVIRONMENT = {
     "PYTHONHASHSEED": "0",  # Otherwise a set of strings in the user's code has another order in each run.
     "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin.
-    # Otherwise malloc returns a crowd's arrays to the system after each step, and the next step faults them in again.
-    "MALLOC_MMAP_THRESHOLD_": "32000000",
-    "MALLOC_TRIM_THRESHOLD_": "64000000",
 }
 
 

@@ -38,6 +38,7 @@ REPORT_INTERVAL = 0.5
 
 # In lockstep every host hears every heartbeat. So a host sends fewer while its frames carry its progress.
 _BUSY_HEARTBEAT_INTERVAL = 0.3
+_LONGEST_SILENCE = 0.4  # seconds
 _LONGEST_FAILURE = 5000  # characters
 _CAUSES: dict[type, Literal["device_absent", "program"]] = {DeviceAbsent: "device_absent", ProgramFailed: "program"}
 
@@ -65,6 +66,8 @@ class CenterConnection:
         self._assignment_parts: dict[int, AssignmentPart] = {}
         self._assigned: asyncio.Future[Assignment] = asyncio.get_running_loop().create_future()
         self._is_subscribed = False
+        self._zone_streams: frozenset[str] | None = None
+        """Those that it subscribes to now. None means all of the assignment's."""
         self._has_sent_progress = False
         """True if a frame has carried the progress since the last heartbeat interval."""
         self._held_frame: tuple[str, bytes] | None = None
@@ -107,8 +110,16 @@ class CenterConnection:
         self._is_subscribed = True
         for order in self.assignment.orders:
             self._obey(order)
-        await self.bus.subscribe(self.assignment.filters)
+        await self.bus.subscribe([*self.assignment.filters, *topics.filters_for(self.assignment.zone_streams)])
         self.phase = "ready"
+        self._send_heartbeat()
+
+    def set_zone_streams(self, streams: frozenset[str]) -> None:
+        """The heartbeat tells the gateway at once, so that it knows before a peer gets this host's next progress."""
+        everything = self.assignment.zone_streams
+        before = everything if self._zone_streams is None else self._zone_streams
+        self.bus.change_filters(topics.filters_for(streams - before), topics.filters_for(before - streams))
+        self._zone_streams = None if streams == everything else streams
         self._send_heartbeat()
 
     def finish(self, failure: HilError | None, is_leaving: bool) -> None:
@@ -149,6 +160,11 @@ class CenterConnection:
         since_sent = (self.clock.to_center(time.monotonic_ns()) - self.center.wall_ns) / SECOND
         since_heard = time.monotonic() - self._heard_at
         return max(since_sent, since_heard)
+
+    def report_busy(self) -> None:
+        """A long step blocks `keep_alive`. It calls this meanwhile, so that the center does not give the host up."""
+        if time.monotonic() - self._heartbeat_at > _LONGEST_SILENCE:
+            self._send_heartbeat()
 
     def send_progress(self, progress_ns: int) -> None:
         """Tell all who wait for this host that everything before that time has been sent."""
@@ -215,6 +231,7 @@ class CenterConnection:
             wall_ns=time.monotonic_ns(),
             progress_ns=self.progress_ns,
             counts=self._sender.counts,
+            zone_streams=self._zone_streams,
             overflowed=self._sender.overflowed,
             failure=str(self._failure or "")[:_LONGEST_FAILURE],
             failure_cause=_CAUSES.get(type(self._failure)),
@@ -227,7 +244,7 @@ class CenterConnection:
         payload = encode(item, self._sender.next_origin(stream))
         self._sender.keep(stream, topic, payload, self.progress_ns)
         self._send_held_frame()
-        if isinstance(item, Frame) and stream in self.assignment.common_streams:
+        if stream in self.assignment.common_streams and isinstance(item, Frame):
             self._held_frame = (topic, payload)
         else:
             self.bus.publish(topic, payload)

@@ -7,13 +7,15 @@ import time
 from collections.abc import Callable
 
 from hil.core.scenario import Entry
+from hil.core.world import World
 from hil.hardware.device import Device
-from hil.hardware.driver import DeviceSettings, Packet
+from hil.hardware.driver import Packet
 from hil.hardware.host_devices import HostDevices
 from hil.hardware.links import Link, LinkEvent
 from hil.hardware.links.fake_end import AgentFakes
 from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.types import link_type
+from hil.hardware.settings import DeviceSettings
 from hil.host import guard
 from hil.wire.broker import Broker
 
@@ -36,9 +38,9 @@ class DeviceLinks:
         self._guarded: list[Device] = []
         self._guard_updated_at: float | None = None
 
-    async def serve_fake(self, entry: Entry, settings: DeviceSettings) -> DeviceSettings:
+    async def serve_fake(self, entry: Entry, world: World, settings: DeviceSettings) -> DeviceSettings:
         """Returns settings that name only the fake, so that the bench's own port or broker cannot be opened."""
-        fakes = self._fakes.setdefault(entry.id, AgentFakes(entry))
+        fakes = self._fakes.setdefault(entry.id, AgentFakes(entry, world))
         server = FakeServer(settings, self._broker, fakes.start_pose(settings))
         fakes.add(server)
         self._servers.append(await asyncio.to_thread(self._resources.enter_context, server))

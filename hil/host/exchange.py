@@ -94,7 +94,7 @@ class Exchange:
         self._repeats[self._latest_step] += 1
         return self._packets
 
-    def settling_time(self, now: float) -> float:
+    def settling_time(self) -> float:
         """The silence to wait for after an answer, so that no late one is taken for the answer to the next step."""
         return 0.0
 
@@ -123,16 +123,10 @@ class UnnumberedExchange(Exchange):
     """
 
     _unasked = 0
-    _began_at = 0.0
 
-    def add_step(self, step: int, packets: list[Packet], now: float, t: float = 0.0) -> None:
-        if step != self._latest_step:
-            self._began_at = now
-        super().add_step(step, packets, now, t)
-
-    def settling_time(self, now: float) -> float:
-        """A slow program may take as long over a repeat as it did over the step."""
-        return min(now - self._began_at, self._timeouts.answer) if self._repeats[self._latest_step] else 0.0
+    def settling_time(self) -> float:
+        """A slow program may take as long over a repeat as it may over a step."""
+        return self._timeouts.answer if self._repeats[self._latest_step] else 0.0
 
     def note_unasked(self, packet: Packet, now: float) -> None:
         if self._repeats[self._latest_step]:
@@ -184,7 +178,7 @@ class AwaitedProgram:
                 break
             for packet in self._exchange.packets_to_repeat(time.monotonic()):
                 self.link.write(packet)
-        while seconds := self._exchange.settling_time(time.monotonic()):
+        while seconds := self._exchange.settling_time():
             if (late := await self._next_packet(seconds)) is None:
                 break
             self._exchange.note_unasked(late, time.monotonic())

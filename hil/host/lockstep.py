@@ -23,7 +23,11 @@ from hil.wire.topics import Log
 if TYPE_CHECKING:
     from hil.host.lockstep_bench import LockstepBench
 
-_LONGEST_WITHOUT_LISTENING = 0.05  # seconds; each time wakes the center, which may share the GIL with this host
+# All in seconds.
+_LONGEST_WITHOUT_LISTENING = 0.05
+_SHORTEST_WITHOUT_LISTENING = 0.01
+_LONG_STEP = 0.0005
+_BACKLOG_INTERVAL = 0.001
 
 
 class Lockstep(Simulation):
@@ -34,7 +38,7 @@ class Lockstep(Simulation):
         super().__init__(connection)
         self._broker = broker
         self._bench: LockstepBench | None = None
-        streams = Subscription(self.assignment.streams)
+        streams = self._streams = Subscription(self.assignment.streams, self.assignment.zone_streams)
         self._receivers: defaultdict[int, StreamReceiver] = defaultdict(lambda: StreamReceiver(streams))
         """By the number of the sending host."""
         self._peers: dict[str, StreamReceiver] = {}
@@ -55,13 +59,14 @@ class Lockstep(Simulation):
 
     async def run(self) -> None:
         connection, engine, bench = self.connection, self.engine, self._bench
-        if self.assignment.devices:
-            connection.make_timing_report_due()  # However short the run, its judge must learn which poses are odometry.
-            connection.report_timing(self.now_ns, self._measure)
+        # However short the run, its judge must learn which clock it has, and which poses are odometry.
+        connection.make_timing_report_due()
+        connection.report_timing(self.now_ns, self._measure)
         has_peers = self.assignment.peers > 0
         if has_peers:
             use_batch_priority()
         listened_at = time.monotonic()
+        steps = 0  # since then
         while True:
             schedule = connection.schedule
             t_ns = self._next_step_ns = min(engine.next_ns, self._next_checkpoint_ns, bench.next_ns if bench else NEVER)
@@ -70,18 +75,20 @@ class Lockstep(Simulation):
                 return
             # An order can bring a step forward, but only to a time that has not been granted yet.
             progress_ns = min(t_ns, schedule.until_ns + 1)
-            may_step = t_ns <= min(schedule.until_ns, self._received_ns())
-            must_listen = not may_step or time.monotonic() - listened_at > _LONGEST_WITHOUT_LISTENING
+            may_step = t_ns <= schedule.until_ns and (not has_peers or t_ns <= self._received_ns())
+            must_listen = not may_step or _is_time_to_listen(time.monotonic() - listened_at, steps)
             if progress_ns > connection.progress_ns and (must_listen or has_peers):
                 connection.send_progress(progress_ns)
             if must_listen:
                 connection.changed.clear()
                 await (asyncio.sleep(0) if may_step else connection.changed.wait())
                 listened_at = time.monotonic()
+                steps = 0
                 continue
             if t_ns == self._next_checkpoint_ns:
-                self._log_checkpoint(t_ns)
+                await self._log_checkpoint(t_ns)
             await self._step(t_ns)
+            steps += 1
 
     def finish(self, is_leaving: bool) -> None:
         if self._bench is not None:
@@ -92,6 +99,14 @@ class Lockstep(Simulation):
         super().on_order(order)
         if self._bench is not None:
             self._bench.schedule(order)
+
+    def set_zone_streams(self, streams: frozenset[str]) -> None:
+        """No peer can have stepped past `now_ns`, because this host has not yet reported any further progress."""
+        added = streams - self._streams.zone_streams
+        self._streams.zone_streams = streams
+        for receiver in self._receivers.values():
+            receiver.join_late(added)
+        super().set_zone_streams(streams)
 
     def on_data(self, stream: str, item: Frame | Message, origin: Origin) -> None:
         if topics.is_operators_message(item, origin):
@@ -142,7 +157,10 @@ class Lockstep(Simulation):
 
     async def _step(self, t_ns: int) -> None:
         bench = self._bench
+        bus = self.connection.bus
         for population in self.engine.due(t_ns):
+            if bus.has_backlog:  # The heartbeats of a long step must not wait behind earlier packets.
+                await self._wait_for_the_bus()
             output = self.tick(population, t_ns)
             if bench is not None:
                 for message in output.messages:
@@ -154,12 +172,18 @@ class Lockstep(Simulation):
             self.connection.progress_ns = max(self.connection.progress_ns, t_ns)  # It dates a program's failure.
             await bench.step(t_ns)
 
-    def _measure(self, seconds: float) -> dict[str, Any]:
-        return super()._measure(seconds) | (self._bench.status_fields(is_report=True) if self._bench else {})
+    async def _wait_for_the_bus(self) -> None:
+        while self.connection.bus.has_backlog:
+            await asyncio.sleep(_BACKLOG_INTERVAL)
 
-    def _log_checkpoint(self, t_ns: int) -> None:
+    def _measure(self, seconds: float) -> dict[str, Any]:
+        devices = self._bench.status_fields(is_report=True) if self._bench else {}
+        return super()._measure(seconds) | devices | {"is_lockstep": True}
+
+    async def _log_checkpoint(self, t_ns: int) -> None:
         try:
-            text = encode_checkpoint(self.engine.save(t_ns))
+            # On a thread, because a large state would hold up the heartbeats.
+            text = await asyncio.to_thread(encode_checkpoint, self.engine.save(t_ns))
         except ValueError as error:
             self.connection.log_event(t_ns, "warning", f"this run cannot be resumed: {error}")
             self._next_checkpoint_ns = NEVER
@@ -174,3 +198,12 @@ class Lockstep(Simulation):
         if len(self._peers) < self.assignment.peers:
             return 0
         return min([receiver.complete_ns for receiver in self._peers.values()], default=NEVER)
+
+
+def _is_time_to_listen(seconds: float, steps: int) -> bool:
+    """To listen wakes the center, which may share the GIL with this host.
+
+    Long steps spend their time in kernels, so the center can work beside them. With short ones, both would slow down.
+    """
+    are_steps_long = seconds > steps * _LONG_STEP
+    return seconds > (_SHORTEST_WITHOUT_LISTENING if are_steps_long else _LONGEST_WITHOUT_LISTENING)

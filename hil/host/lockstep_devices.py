@@ -170,7 +170,7 @@ class LockstepDevices:
 
     async def _attach(self, name: str) -> None:
         agent = self._devices.attach(name, self._devices.settings_of(name), _START_DATE)
-        fakes = self._fakes[name] = AgentFakes(agent.entry)
+        fakes = self._fakes[name] = AgentFakes(agent.entry, self._assignment.scenario.world)
         for device in agent.devices:
             if self._devices.is_faked(device.settings):
                 link = self._link_to_fake(agent, device, fakes)

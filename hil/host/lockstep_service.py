@@ -23,7 +23,7 @@ class LockstepService:
     def __init__(self, name: str, assignment: Assignment, engine: Engine, broker: Broker) -> None:
         self.next_ns = 0
         self._engine = engine
-        self._entry = engine.scenario.entry_of(engine.scenario.numbers[name])
+        self._entry = engine.scenario.entry_of_name(name)
         self._program = f"the outside program '{name}'"
         prefix = topics.prefix(assignment.run)
         self._topic = prefix + topics.for_service_step(name)

@@ -3,13 +3,15 @@
 import asyncio
 import time
 from dataclasses import replace
+from typing import Any
 
 from hil.core.messages import Frame, Message
 from hil.core.orders import Order
 from hil.core.population import Population
-from hil.core.time import SECOND, next_multiple
+from hil.core.time import NEVER, SECOND, next_multiple
 from hil.host.connection import CenterConnection
 from hil.host.simulation import Simulation
+from hil.host.timing import InputMeter
 from hil.wire.codec import BadPacket, Origin
 from hil.wire.host_records import StepLog
 from hil.wire.topics import Log, is_operators_message
@@ -31,8 +33,17 @@ class Paced(Simulation):
         assignment = self.assignment
         self._next_serials: dict[tuple[int, str], int] = {}
         """By sending host and stream."""
+        self._latest_stamps: dict[tuple[int, str], int] = {}
+        """The same for the latest frame, if one has come since the host subscribed."""
+        self._zone_streams = assignment.zone_streams
+        self._input_meter = InputMeter(assignment.scenario)
         self._reached_ns = assignment.start_ns - 1
-        self._step_log = StepLog(number=assignment.number, shares=assignment.shares, streams=assignment.streams)
+        self._step_log = StepLog(
+            number=assignment.number,
+            shares=assignment.shares,
+            streams=assignment.streams,
+            zone_streams=assignment.zone_streams,
+        )
 
     async def run(self) -> None:
         connection, engine = self.connection, self.engine
@@ -65,7 +76,12 @@ class Paced(Simulation):
         if self.connection.is_running and item.stamp_ns > self._clock_ns() + _FARTHEST_AHEAD_NS * self._speed():
             raise BadPacket("a packet from the future")
         self._next_serials[origin.host, stream] = origin.serial + 1
-        self.engine.deliver(item)
+        if (due_ns := self.engine.deliver(item)) != NEVER:
+            self._input_meter.add(origin.host, item, self.now_ns - due_ns)
+        if isinstance(item, Frame):
+            if origin.serial > expected and (before_ns := self._latest_stamps.get((origin.host, stream))) is not None:
+                self._time_loss(origin.host, item, before_ns, origin.serial - expected)
+            self._latest_stamps[origin.host, stream] = item.stamp_ns
         log = self._step_log
         if origin.serial > expected:
             log.lost.append((origin.host, stream, expected, origin.serial))
@@ -73,6 +89,13 @@ class Paced(Simulation):
             log.late.append((origin.host, stream, origin.serial, self.now_ns - item.stamp_ns))
         if len(log.late) + len(log.lost) >= _MOST_IN_RECORD:
             self._send_step_log()
+
+    def set_zone_streams(self, streams: frozenset[str]) -> None:
+        resting = self.assignment.zone_streams - (streams & self._zone_streams)
+        self._latest_stamps = {key: stamp_ns for key, stamp_ns in self._latest_stamps.items() if key[1] not in resting}
+        self._zone_streams = streams
+        self._step_log.subscribed.append((self.now_ns, streams))
+        super().set_zone_streams(streams)
 
     def on_order(self, order: Order) -> None:
         is_late = self.assignment.start_ns <= order.at_ns <= self._reached_ns
@@ -84,8 +107,24 @@ class Paced(Simulation):
     def before_heartbeat(self) -> None:
         super().before_heartbeat()
         log = self._step_log
-        if self.connection.is_running and (log.shares or log.skips or log.late or log.lost or log.orders):
+        if self.connection.is_running and (
+            log.shares or log.subscribed or log.skips or log.late or log.lost or log.orders
+        ):
             self._send_step_log()
+
+    def _time_loss(self, host: int, frame: Frame, before_ns: int, lost: int) -> None:
+        """The frames that were lost between an earlier one and this one count as if they had come only now."""
+        first_lost = replace(frame, stamp_ns=before_ns + (frame.stamp_ns - before_ns) // (lost + 1))
+        earliest_ns = NEVER
+        for population in self.engine.populations:
+            if population.next_ns != NEVER and (due_ns := population.perception.due_time(first_lost)) is not None:
+                earliest_ns = min(earliest_ns, due_ns)
+                self._time_arrival(population, first_lost, due_ns)
+        if earliest_ns != NEVER:
+            self._input_meter.add(host, first_lost, self.now_ns - earliest_ns, lost)
+
+    def _measure(self, seconds: float) -> dict[str, Any]:
+        return super()._measure(seconds) | {"inputs": self._input_meter.report()}
 
     def _send_step_log(self) -> None:
         self._step_log.reached_ns = self._reached_ns
@@ -128,7 +167,7 @@ class Paced(Simulation):
             timer.cancel()
         if 0 < (rest := deadline - time.monotonic()) <= _TIMER_SLACK:
             time.sleep(rest)
-        for _ in range(3):  # A packet needs this many turns of the event loop to get from the socket to the engine.
+        for _ in range(2):  # A packet needs this many turns of the event loop to get from the socket to the engine.
             await asyncio.sleep(0)
 
     def _clock_ns(self) -> int:

@@ -154,8 +154,9 @@ class PacedDevices(Work):
     async def _attach(self, name: str) -> None:
         assignment = self._connection.assignment
         entry = assignment.scenario.entry_of(assignment.scenario.select(name).start)
+        world = assignment.scenario.world
         settings = [
-            await self._links.serve_fake(entry, each) if self._devices.is_faked(each) else each
+            await self._links.serve_fake(entry, world, each) if self._devices.is_faked(each) else each
             for each in self._devices.settings_of(name)
         ]
         for device in self._devices.attach(name, settings, time.time()).devices:

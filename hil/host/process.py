@@ -15,7 +15,7 @@ from hil.core.user_code.hangs import line_in_thread
 from hil.core.user_code.project import Project
 from hil.host.child_process import Parent, connect_to_parent, kill_own_group, on_parent_exit
 from hil.host.connection import ORPHAN_TIMEOUT
-from hil.host.garbage_collection import collect_rarely
+from hil.host.memory import collect_rarely
 from hil.host.serve import serve
 from hil.host.signals import ending_signals
 from hil.wire import topics
@@ -61,7 +61,8 @@ async def _serve_until_signalled(
             on_parent_exit(parent.lifeline, leave_with_the_parent)
             if broker.url == MEMORY:
                 to_center = socket.socket(fileno=os.dup(parent.connection.fileno()))
-                stack.callback(asyncio.create_task(relay(memory, to_center)).cancel)
+                # The relay has a thread, so that it passes heartbeats on during a long step.
+                threading.Thread(target=asyncio.run, args=(relay(memory, to_center),), daemon=True).start()
         # After a rewind the center starts new children, but a host from `hil host` must join again by itself.
         while await serve(name, new_bus(), device_broker, leave) and parent is None:
             pass

@@ -9,7 +9,7 @@ from typing import Any
 from hil.core.errors import HilError
 from hil.core.user_code.failures import describe
 from hil.host.connection import CenterConnection
-from hil.host.garbage_collection import freeze_startup_objects
+from hil.host.memory import prepare_memory_for_steps
 from hil.host.work import Work
 from hil.wire.broker import Broker
 from hil.wire.bus import Bus, failure_in_callback
@@ -62,7 +62,7 @@ async def _work(connection: CenterConnection, broker: Broker) -> None:
         simulation = await asyncio.to_thread(_import_simulation, assignment.clock, broker)
         work = simulation(connection)
     await connection.prepare(work)
-    freeze_startup_objects()
+    prepare_memory_for_steps()
     await connection.become_ready()
     await work.run()
 

@@ -16,6 +16,7 @@ from hil.core.time import SECOND
 from hil.core.user_code.failures import blaming_user_code
 from hil.host.connection import CenterConnection
 from hil.host.stepper import Stepper
+from hil.host.subscriptions import ZoneSubscriptions
 from hil.host.timing import PopulationMeter, percentile_99
 from hil.host.warmup import warm_up
 from hil.host.work import Work
@@ -36,6 +37,7 @@ class Simulation(Work):
         self.now_ns = self.assignment.start_ns
         self.lateness: list[float] = []
         self._meters: defaultdict[Population, PopulationMeter] = defaultdict(PopulationMeter)
+        self._zone_subscriptions = ZoneSubscriptions(self.assignment)
         self._reported_ticks = 0
         self._reported_missed_ticks = 0
 
@@ -70,14 +72,20 @@ class Simulation(Work):
         self.now_ns = t_ns
         output = self.stepper.tick(population, t_ns)
         self._meters[population].stepped(t_ns, started, time.monotonic())
+        if population.entry.sight is not None and self._zone_subscriptions.update(population, self.engine.populations):
+            self.set_zone_streams(self._zone_subscriptions.streams)
         return output
+
+    def set_zone_streams(self, streams: frozenset[str]) -> None:
+        """From now on, only packets of these are needed, and only those stamped after `now_ns`."""
+        self.connection.set_zone_streams(streams)
 
     def _build_engine(self) -> Engine:
         assignment = self.assignment
         warm_up(assignment.scenario, assignment.shares, assignment.clock == "paced")
         on_arrival = self._time_arrival if assignment.clock == "paced" else None
         with blaming_user_code(InputError):
-            engine = Engine(assignment.scenario, assignment.shares, on_arrival)
+            engine = Engine(assignment.scenario, assignment.shares, on_arrival, self.connection.report_busy)
             if assignment.checkpoint is not None:
                 import_models(assignment.scenario)
                 has_devices = assignment.history is not None
@@ -85,10 +93,14 @@ class Simulation(Work):
         return engine
 
     def _time_arrival(self, population: Population, item: Frame | Message, due_ns: int) -> None:
+        """A frame counts as here once it has arrived and its modelled latency has passed."""
         anchors = self.connection.schedule.anchors
         if anchors and isinstance(item, Frame) and item.entry != population.entry.number:
-            latency = (due_ns - item.stamp_ns) / SECOND / anchors[-1].speed
-            self._meters[population].arrived(due_ns, population.period_ns, time.monotonic() + latency)
+            speed = anchors[-1].speed
+            here_at = time.monotonic()
+            if due_ns > item.stamp_ns:
+                here_at += max(due_ns - self.connection.sim_at(time.monotonic_ns()), 0) / SECOND / speed
+            self._meters[population].arrived(due_ns, population.period_ns, here_at, speed)
 
     def _measure(self, seconds: float) -> dict[str, Any]:
         loads = [meter.report(each.entry.id, each.period_ns, seconds) for each, meter in self._meters.items()]

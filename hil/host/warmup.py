@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import importlib
+import re
 
 import numpy as np
 
@@ -12,11 +13,16 @@ from hil.core.errors import StepError
 from hil.core.estimation.tracks import Track
 from hil.core.messages import COLUMNS
 from hil.core.orders import Share
-from hil.core.scenario import Part, Scenario
+from hil.core.scenario import Entry, Part, Scenario
 
 
 def _is_built_in(part: Part) -> bool:
     return part.model.startswith("hil.models.")
+
+
+def _choices(entry: Entry) -> str:
+    """What decides which kernels an entry needs: its models, keys and words, but not its id or its numbers."""
+    return re.sub(r"[-\d.]+", "", str([(part.model, part.settings | {"id": ""}) for part in entry.parts]))
 
 
 def warm_up(scenario: Scenario, shares: tuple[Share, ...], is_paced: bool = True) -> None:
@@ -28,7 +34,7 @@ def warm_up(scenario: Scenario, shares: tuple[Share, ...], is_paced: bool = True
         for entry in scenario.entries
     ]
     stand_in = dataclasses.replace(scenario, entries=tuple(entries))
-    by_model = {str(stand_in.entry_of(share.first).parts): Share(share.first, share.first + 1) for share in shares}
+    by_model = {_choices(stand_in.entry_of(share.first)): Share(share.first, share.first + 1) for share in shares}
     for share in by_model.values():
         if _is_built_in(scenario.entry_of(share.first).body):
             with contextlib.suppress(StepError):  # If the error is real, the run will report it.
@@ -40,3 +46,7 @@ def warm_up(scenario: Scenario, shares: tuple[Share, ...], is_paced: bool = True
     track = Track("adaptive" if any(entry.real for entry in scenario.entries) else "linear")
     track.add(0, [0, 0])
     track.at(0)
+    if any("stated" in (entry.estimator, entry.device_estimator, entry.model_estimator) for entry in scenario.entries):
+        track = Track("stated")
+        track.add(0, [0, 0], plan=[(1, [0, 0])])
+        track.at(0)

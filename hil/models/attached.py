@@ -12,7 +12,7 @@ from hil.core.model import Model
 from hil.core.random import Random
 from hil.core.settings import Settings
 from hil.core.step import Intent, Step
-from hil.core.time import MILLISECOND, SECOND, to_ns, to_seconds
+from hil.core.time import MILLISECOND, SECOND, to_seconds
 
 _AT_GOAL = 0.08  # metres within which a body turns to the goal's heading. Robots stop a little nearer than this.
 _TURN_GAIN = 3.0  # per second
@@ -52,12 +52,20 @@ class RealController(_Stateless):
         intent = step.intent = Intent.none(1)
         message = step.latest(CONTROL).get(step.name(0))
         command = {} if message is None else message.body
+        world = self.scenario.world
+        pose = step.motion[0]
+        floor = command.get("floor")
         if command.get("point") is not None:
-            intent.goal[0, :2] = command["point"]
+            z = np.nan if floor is None else world.floor(floor).z
+            intent.goal[0] = *command["point"], z
             intent.top_speed = command.get("speed")
-            pose = step.motion[0]
-            if command.get("heading") is not None and math.dist(command["point"], (pose[X], pose[Y])) <= _AT_GOAL:
+            is_on_its_floor = floor is None or world.floor_at(z) == world.floor_at(pose[Z])
+            is_there = is_on_its_floor and math.dist(command["point"], (pose[X], pose[Y])) <= _AT_GOAL
+            if is_there and command.get("heading") is not None:
                 intent.drive[0] = 0.0, _TURN_GAIN * math.remainder(command["heading"] - pose[HEADING], math.tau)
+        elif floor is not None:
+            intent.goal[0] = pose[: Z + 1]  # A body that kept its goal on another floor would go on holding the lift.
+            intent.drive[0] = 0.0
         elif message is not None and step.t - to_seconds(message.stamp_ns) <= command.get("ttl", 0.0):
             intent.drive[0] = command.get("v", 0.0), command.get("w", 0.0)
         else:
@@ -126,5 +134,5 @@ class NearbyBodies(_Stateless):
 
 
 def _has_passed(step: Step, interval_ns: int) -> bool:
-    """Whether this is the first step at or after a multiple of the interval."""
-    return not step.dt or step.t_ns // interval_ns != (step.t_ns - to_ns(step.dt)) // interval_ns
+    """An agent's first step counts too, whenever it is."""
+    return not step.dt or step.is_due(interval_ns)

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from hil.core import scenario
+from hil.core import world
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.door_requests import OPENS_IN
 from hil.core.geometry.footprints import AT_THE_ORIGIN, has_footprint, nearest_to_shape, pose_of
@@ -25,6 +25,7 @@ from hil.core.settings import AgentSettings, Duration, Name, Period, Point, Posi
 from hil.core.step import Step
 
 DOOR_REQUEST = "door_request"
+DOOR_OBSTRUCTED = "door_obstructed"  # from a landing door to its real lift, while a body is in the doorway
 OBSTRUCTION = 0.3  # metres from the doorway within which a body holds an open door
 
 _REPEAT_INTERVAL = 1.0  # seconds after which an unchanged state is sent again, for receivers that missed it
@@ -53,11 +54,14 @@ class DoorSettings(OpeningSettings):
             raise ValueError("the two ends of `between` are the same point.")
         return self
 
-    def place(self) -> scenario.Point:
+    def keys_of_each_agent(self) -> frozenset[str]:
+        return frozenset({"id", "between"})
+
+    def place(self) -> world.Point:
         (ax, ay), (bx, by) = self.between
         return (ax + bx) / 2, (ay + by) / 2
 
-    def sight(self) -> float:
+    def fixed_range(self) -> float:
         return self.range + math.dist(*self.between) / 2
 
 
@@ -75,7 +79,7 @@ class DoorGroupSettings(OpeningSettings):
         starts = np.array([[*np.mean(door.between, axis=0), door.z, 0.0] for door in self.doorways])
         return tuple(door.id for door in self.doorways), starts, np.zeros(len(starts))
 
-    def sight(self) -> float:
+    def fixed_range(self) -> float:
         return self.range + max(math.dist(*door.between) for door in self.doorways) / 2
 
 
@@ -112,17 +116,25 @@ class Doors(Model[OpeningSettings, DoorState]):
         doors = self._doors[step.agents - self.entry.first]
         before = step.perception.openness[doors] if self.entry.real else state.openness
         sensed = self._sensed_bodies(step, doors, before)
+        if self.entry.real and self._lift is not None:  # The lift's device moves these doors, and reports them.
+            state.openness = before
+            for row in np.flatnonzero(sensed >= 0).tolist():
+                step.send(row, DOOR_OBSTRUCTED, {}, to=self._lift)
+            return
         requests = self._requests(step)
-        until = np.where(sensed >= 0, step.t + settings.stays_open, -1.0)
         for row in requests:  # One request is enough to open a door fully.
-            until[row] = step.t + (1 - before[row]) * settings.opens_in + settings.stays_open
-        state.wanted_until = np.maximum(state.wanted_until, until)
-        wanted = step.t <= state.wanted_until
+            until = step.t + (1 - before[row]) * settings.opens_in + settings.stays_open
+            state.wanted_until[row] = max(state.wanted_until[row], until)
         jams = [fault for fault in step.perception.faults if fault.type == "jam"]
-        jammed = np.array(
-            [any(jam.is_on(agent, step.t_ns) for jam in jams) for agent in step.agents] if jams else False
-        )
-        for row in dict.fromkeys([*(wanted != state.was_wanted).nonzero()[0].tolist(), *requests]):
+        jammed = np.zeros(len(doors), np.bool_)
+        for row, agent in enumerate(step.agents.tolist() if jams else ()):
+            jammed[row] = any(jam.is_on(agent, step.t_ns) for jam in jams)
+        wanted = np.empty_like(jammed)
+        openness = before.copy()
+        timing = (step.t, settings.stays_open, step.dt / settings.opens_in)
+        _move_leaves(sensed, jammed, *timing, state.wanted_until, wanted, openness)
+        has_switched = wanted != state.was_wanted
+        for row in dict.fromkeys([*has_switched.nonzero()[0].tolist(), *requests]):
             self._log_opening(step, row, wanted[row], requests.get(row, []), sensed[row])
         for row, is_jammed in enumerate(jammed.tolist() if jams else ()):
             if is_jammed or step.logged(row, "leaves"):
@@ -131,11 +143,9 @@ class Doors(Model[OpeningSettings, DoorState]):
             state.openness = before  # for a resumed run, in which the door is simulated
             self._command(state, step, bool(wanted[0]), bool(jammed.any()))
             return
-        travel = np.where(jammed, 0.0, step.dt / settings.opens_in)
-        openness = (before + np.where(wanted, travel, -travel)).clip(0, 1).round(9)
         is_due = step.t - state.reported_at >= _REPEAT_INTERVAL - 1e-9
-        for row in np.flatnonzero((openness != before) | (wanted != state.was_wanted) | is_due).tolist():
-            share = float(openness[row])
+        for row in ((openness != before) | has_switched | is_due).nonzero()[0].tolist():
+            share = openness.item(row)
             step.send(row, DOOR, {"state": _door_state(share, wanted[row]), "open": share}, latched=True)
             state.reported_at[row] = step.t
         state.openness = openness
@@ -202,6 +212,26 @@ class DoorGroups(Doors):
 
     Settings = DoorGroupSettings
     hears = (DOOR_REQUEST,)
+
+
+@kernel
+def _move_leaves(
+    sensed: Ints,
+    jammed: Flags,
+    t: float,
+    stays_open: float,
+    travel: float,
+    wanted_until: Floats,
+    wanted: Flags,
+    openness: Floats,
+) -> None:
+    """Openness is rounded to billionths, so that a sum of steps ends exactly at 0 or 1."""
+    for door in range(len(sensed)):
+        if sensed[door] >= 0:
+            wanted_until[door] = max(wanted_until[door], t + stays_open)
+        wanted[door] = t <= wanted_until[door]
+        change = 0.0 if jammed[door] else travel if wanted[door] else -travel
+        openness[door] = np.rint(min(max(openness[door] + change, 0.0), 1.0) * 1e9) / 1e9
 
 
 @kernel

@@ -6,6 +6,7 @@ The rules:
   People who go between the same floors share the car.
 - The landing doors are door agents. The lift asks the door at its floor to open, and moves only while all are shut.
 - A caller repeats its request. A caller that stops repeating loses its position in the queue and its hold on the car.
+- For a real lift, the model keeps the queue and says where the car is wanted. The device reports the state.
 """
 
 import math
@@ -17,25 +18,29 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from hil.core.arrays import Floats
 from hil.core.errors import suggest
+from hil.core.geometry.segments import offsets_to
 from hil.core.geometry.terrain import Terrain
-from hil.core.messages import DOOR, Message
+from hil.core.messages import COMMAND, DOOR, Message
 from hil.core.model import Model
 from hil.core.random import Random
-from hil.core.scenario import Entry, Scenario, Shaft
+from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Duration, Name, Period, Positive
 from hil.core.step import Step
-from hil.models.door import DOOR_REQUEST
+from hil.core.world import Shaft, World
+from hil.models.door import DOOR_OBSTRUCTED, DOOR_REQUEST
 
 LIFT = "lift"
 LIFT_REQUEST = "lift_request"
 LIFT_NOTICE = "lift_notice"
+LOST_MODES = ("fire", "emergency", "offline")
 
-_REPEAT_INTERVAL = 1.0  # seconds after which an unchanged state is sent again, for receivers that missed it
+REPEAT_INTERVAL = 1.0  # seconds after which an unchanged state is sent again, for receivers that missed it
 _LONGEST_BOARDING = 20.0  # seconds for which people in the car wait for others
 _STANDING_SPACING = 0.65  # metres between the points at which people stand
 _BACK_ROOM = 0.35  # metres from those points to the walls
 _DOOR_ROOM = 0.7  # metres from those points to the door
 _MOST_CALLS = 1000
+_OBSTRUCTED_PERIODS = 3  # for which a real lift stays after its door last sensed a body
 
 Side = Annotated[Positive, Field(ge=1.2, le=20)]
 
@@ -95,10 +100,28 @@ class Car:
     open_since: float | None = None
     reported: dict[str, Any] = field(default_factory=dict)
     reported_at: float = 0.0
+    called_to: str | None = None
+    """The floor that a real lift was last asked for."""
+    obstructed_until: float = 0.0
 
     @property
     def served(self) -> list[Call]:
         return [call for call in self.calls if call.is_served]
+
+    @property
+    def waiting(self) -> list[str]:
+        return [call.session for call in self.calls if not call.is_served]
+
+    @property
+    def holder(self) -> str:
+        """The session of the robot that has the car to itself, if there is one."""
+        return next((call.session for call in self.served[:1] if call.mode == "agv"), "")
+
+    @property
+    def wanted(self) -> str | None:
+        """The floor at which the calls that are served need the car next."""
+        served = self.served
+        return next((call.pickup for call in served if call.pickup), served[0].destination if served else None)
 
 
 def standing_points(shaft: Shaft) -> Floats:
@@ -109,8 +132,40 @@ def standing_points(shaft: Shaft) -> Floats:
     return shaft.points([[ahead, aside] for ahead in rows for aside in sides])
 
 
+def stranded_callers(state: dict[str, Any]) -> tuple[str, ...] | None:
+    """The callers in the state message of a lift that is lost. None if the lift works."""
+    if state.get("current_mode") not in LOST_MODES:
+        return None
+    return (*state.get("serving", ()), *state.get("waiting", ()))
+
+
+def is_stranded(name: str, position: Floats, radius: float, shaft: Shaft, callers: tuple[str, ...]) -> bool:
+    """Whether a robot depends on a lift that is lost: it has called it, or is in its car or its doorway."""
+    return name in callers or bool(
+        shaft.holds(position) or np.linalg.norm(offsets_to(position, shaft.doorway)) < radius
+    )
+
+
+def stranded_members(step: Step, entry: Entry, world: World) -> list[int]:
+    """The rows of the robots that must stand, because a lift on which they depend is lost."""
+    rows: list[int] = []
+    for shaft in world.shafts:
+        message = step.latest(LIFT).get(shaft.name)
+        if message is not None and (callers := stranded_callers(message.body)) is not None:
+            poses = enumerate(step.motion[:, :2])
+            rows += [row for row, at in poses if is_stranded(step.name(row), at, entry.radius, shaft, callers)]
+    return rows
+
+
 def _log_call(step: Step, state: str, caller: str, **details: str) -> None:
     step.log_change(0, "call", state=state, by=caller, **details)
+
+
+def _time_the_door(car: Car, is_open: bool, t: float) -> None:
+    if not is_open or car.wanted != car.floor:
+        car.open_since = None
+    elif car.open_since is None:
+        car.open_since = t
 
 
 class Lifts(Model[LiftSettings, list[Car]]):
@@ -121,7 +176,7 @@ class Lifts(Model[LiftSettings, list[Car]]):
 
     def __init__(self, settings: LiftSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
-        [self._shaft] = [shaft for shaft in scenario.world.shafts if shaft.name == entry.id]
+        self._shaft = scenario.world.shaft(entry.id)
         self._heights = {floor: scenario.world.floor(floor).z for floor in self._shaft.doors}
         self._doors = {floor: terrain.door_numbers[door] for floor, door in self._shaft.doors.items()}
         self._capacity = len(standing_points(self._shaft))
@@ -137,8 +192,11 @@ class Lifts(Model[LiftSettings, list[Car]]):
                 self._receive_request(car, message, step)
         self._drop_expired_calls(car, step)
         self._choose_calls(car, step.t)
-        self._operate(car, step)
-        self._report(car, step)
+        if self.entry.real:
+            self._command(car, step)
+        else:
+            self._operate(car, step)
+            self._report(car, step)
         step.log_change(0, "serving", callers=[call.session for call in car.served])
 
     def _receive_request(self, car: Car, message: Message, step: Step) -> None:
@@ -159,6 +217,8 @@ class Lifts(Model[LiftSettings, list[Car]]):
             if call is not None:
                 _log_call(step, "ended", session)
             return None
+        if step.t - message.t > self.settings.hold_timeout:  # It was delayed, or the lift was paused.
+            return _log_call(step, "timed out", session)
         pickup = request.from_floor if request.request_type == "human" else None
         for floor in (destination, pickup or destination):
             if floor not in self._heights:
@@ -209,16 +269,12 @@ class Lifts(Model[LiftSettings, list[Car]]):
             call.is_served = True
 
     def _operate(self, car: Car, step: Step) -> None:
-        served = car.served
         openness = step.perception.openness
-        wanted = next((call.pickup for call in served if call.pickup), served[0].destination if served else None)
+        wanted = car.wanted
         if car.heading_for is None:
             is_open = openness[self._doors[car.floor]] == 1
             car.is_opening = (car.is_opening or wanted == car.floor) and not is_open
-            if not is_open or wanted != car.floor:
-                car.open_since = None
-            elif car.open_since is None:
-                car.open_since = step.t
+            _time_the_door(car, is_open, step.t)
             if wanted == car.floor or car.is_opening:
                 step.send(0, DOOR_REQUEST, {}, to=self._shaft.doors[car.floor])
             elif wanted is not None and self._is_shut(step):
@@ -232,9 +288,35 @@ class Lifts(Model[LiftSettings, list[Car]]):
                 car.heading_for = None
             else:
                 car.z = round(car.z + math.copysign(travel, rise), 9)
+        self._log_car(car, step)
+
+    def _command(self, car: Car, step: Step) -> None:
+        """A real door cannot sense simulated bodies, so the car is kept at its floor while one is in the doorway."""
+        if (message := step.latest(LIFT).get(self.entry.id)) is not None:
+            self._follow(car, message.body, step.t)
+        if any(message.subject == DOOR_OBSTRUCTED for message in step.inbox):
+            car.obstructed_until = step.t + _OBSTRUCTED_PERIODS * self.settings.period
+        if step.t >= car.obstructed_until or car.called_to != car.floor:
+            car.called_to = car.wanted
+        serving = [call.session for call in car.served]
+        step.send(
+            0, COMMAND, {"floor": car.called_to, "holder": car.holder, "serving": serving, "waiting": car.waiting}
+        )
+        self._log_car(car, step)
+
+    def _follow(self, car: Car, real: dict[str, Any], t: float) -> None:
+        """This is also the state from which a resumed run goes on, in which the lift is simulated."""
+        car.z = real["z"]
+        if real["current_floor"] in self._heights:
+            car.floor = real["current_floor"]
+        destination = real["destination_floor"] if real["destination_floor"] in self._heights else car.floor
+        car.heading_for = None if car.z == self._heights[car.floor] else destination
+        _time_the_door(car, real["door_state"] == "open" and bool(real["serving"]), t)
+
+    def _log_car(self, car: Car, step: Step) -> None:
         if car.heading_for is not None and self._is_shut(step):
             step.log_change(0, "car", state="going", floor=car.heading_for)
-        elif (due := car.heading_for or wanted) not in (None, car.floor):
+        elif (due := car.heading_for or car.wanted) not in (None, car.floor):
             step.log_change(0, "car", state="waiting for its doors", floor=due)
         else:
             step.log_change(0, "car", state="stopped", floor=car.floor)
@@ -254,21 +336,19 @@ class Lifts(Model[LiftSettings, list[Car]]):
         return "up" if self._heights[car.heading_for] > car.z else "down"
 
     def _report(self, car: Car, step: Step) -> None:
-        served = car.served
-        is_held = bool(served) and served[0].mode == "agv"
         report = {
             "available_floors": list(self._heights),
             "current_floor": car.floor,
             "destination_floor": car.heading_for or car.floor,
             "door_state": self._door_state(car, step),
             "motion_state": self._motion_state(car),
-            "current_mode": "agv" if is_held else "human",
-            "session_id": served[0].session if is_held else "",
-            "serving": [call.session for call in served],
-            "waiting": [call.session for call in car.calls if not call.is_served],
+            "current_mode": "agv" if car.holder else "human",
+            "session_id": car.holder,
+            "serving": [call.session for call in car.served],
+            "waiting": car.waiting,
             "z": car.z,
         }
-        if report != car.reported or step.t - car.reported_at >= _REPEAT_INTERVAL - 1e-9:
+        if report != car.reported or step.t - car.reported_at >= REPEAT_INTERVAL - 1e-9:
             step.send(0, LIFT, report, latched=True)
             car.reported = report
             car.reported_at = step.t

@@ -5,12 +5,15 @@ import numpy as np
 from hil.core.arrays import Floats
 from hil.core.model import Model
 from hil.core.random import Random
-from hil.core.settings import AgentSettings, BodySettings, Name
+from hil.core.settings import PLACEMENT_KEYS, AgentSettings, BodySettings, Name
 from hil.core.step import Step
 
 
 class PlainSettings(BodySettings):
     mind: str
+
+    def keys_of_each_agent(self) -> frozenset[str]:
+        return PLACEMENT_KEYS
 
 
 class PlainAgents(Model[PlainSettings, None]):

@@ -36,7 +36,12 @@ _LIMITS = (
 )
 
 STAGES: dict[str, Stages] = {
-    ROBOT: {**_TRAVEL, "speed": {"limit": _LIMITS, "by": ()}},
+    ROBOT: {
+        **_TRAVEL,
+        "speed": {"limit": _LIMITS, "by": ()},
+        "order": {"id": (), "state": ("active", "arrived", "cancelled")},
+        "refusal": {"id": (), "reason": ()},
+    },
     PERSON: {
         **_TRAVEL,
         "attention": {"noticed": ()},

@@ -124,8 +124,8 @@ class EventDetector:
     def _doors_named(self, name: str | None) -> list["_DoorCycles"]:
         if name in self._doors:
             return [self._doors[name]]
-        groups = (entry.names for entry in self._scenario.entries if entry.id == name)
-        return [self._doors[member] for names in groups for member in names if member in self._doors]
+        entry = self._scenario.entries_by_id.get(name or "")
+        return [] if entry is None else [self._doors[member] for member in entry.names if member in self._doors]
 
     def _request_events(self, message: Message, key: str, status: str) -> Iterator[Event]:
         """Requests and their answers are repeated until they are heard, so only a status that is new counts."""

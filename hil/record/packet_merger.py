@@ -20,9 +20,14 @@ class PacketMerger:
     def __init__(self, sink: Sink, complete_ns: int = -1) -> None:
         self._sink = sink
         self._complete_ns = complete_ns
+        self.on_arrival: list[Callable[[Message], None]] = []
+        """Each gets every service message at once, without waiting for the earlier ones."""
         self._waiting: list[tuple[int, int, str, int, bytes, Frame | Message]] = []
 
     def add(self, stream: str, payload: bytes, item: Frame | Message, origin: Origin) -> None:
+        if self.on_arrival and isinstance(item, Message) and not topics.is_log(stream):
+            for listener in self.on_arrival:
+                listener(item)
         if topics.is_log(stream) and item.stamp_ns <= self._complete_ns:
             # During a pause the run's clock stands still, so these records would pile up in the queue.
             self._sink(stream, payload, item)

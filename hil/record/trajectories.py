@@ -8,8 +8,9 @@ import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.messages import HEADING, POSITION, VELOCITY, Frame, Message, Source
-from hil.core.scenario import Rectangle, Scenario
+from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
+from hil.core.world import Rectangle
 
 Items = Iterable[Frame | Message]
 

@@ -1,4 +1,4 @@
-"""Surveys the frames of TF in a bag: how they are joined, which move, and which of those are bodies."""
+"""Describes the frames of TF in a bag: how they are joined, which move, and which of those are bodies."""
 
 import math
 from fnmatch import fnmatchcase
@@ -30,7 +30,7 @@ class BagFrames:
         self._count = 0
         everything = bag.topics_of(cdr.TF)
         self.topics = [topic for topic in everything if not _is_static(topic)]
-        """Those with the transforms that move."""
+        """The topics with the transforms that move."""
         bag.read(everything, self._take)
 
     @property
@@ -97,7 +97,7 @@ class BagFrames:
         return tree
 
     def _above(self, frame: str) -> list[str]:
-        """From the frame's parent up to its root. A loop in the tree ends the list."""
+        """The frames from this frame's parent up to its root. A loop in the tree ends the list."""
         names = {frame: None}
         while (parent := self._parents.get(frame)) is not None and parent not in names:
             frame = parent

@@ -23,7 +23,7 @@ _OLD = 2.0  # seconds without a transform, after which its sender is taken to ha
 
 
 class Keys(NamedTuple):
-    """What the user calls the two settings, for messages."""
+    """The names that the two settings have for the user, for error messages."""
 
     sources: str
     fixed_frame: str
@@ -37,7 +37,7 @@ class Track:
     body: str
     """Its frame, or empty if the messages name none."""
     frame: str
-    """The one that the poses are in."""
+    """The coordinate frame of the poses."""
     stamps: Floats
     received: Floats
     poses: Floats
@@ -45,7 +45,7 @@ class Track:
 
 
 class _Way(NamedTuple):
-    """From a frame to the one that its poses are wanted in."""
+    """The path in the TF tree from a frame to the target frame of its poses."""
 
     target: str
     moving: list[str]
@@ -89,7 +89,7 @@ class TrackCollector:
         self._add(topic, body_of(message), frame_name(header.frame_id), pose, seconds_of(header.stamp), received)
 
     def tracks(self) -> dict[str, list[Track]]:
-        """By source."""
+        """The track of each source."""
         tracks: dict[str, list[Track]] = {}
         for (source, body, frame), values in self._rows.items():
             rows = np.frombuffer(values).reshape(-1, 6)

@@ -66,7 +66,7 @@ class Bag:
         header = mcap_header(path / STORAGE_FILE if path.is_dir() else path)
         self.is_an_export = header is not None and header.library == LIBRARY
         self.topics: dict[str, Topic] = {}
-        """Those that have messages. Their names begin with a slash, which ROS 1 may leave out."""
+        """The topics that have messages. Their names begin with a slash, which ROS 1 may leave out."""
         self._path = path
         self._reader = reader
         self._decode = decode
@@ -84,7 +84,7 @@ class Bag:
 
     @property
     def contents(self) -> str:
-        """Its topics and their types, for a message."""
+        """The bag's topics and their types, for an error message."""
         described = (f"{name} ({topic.kind.rpartition('/')[2]})" for name, topic in self.topics.items())
         return listed(described) or "no messages"
 

@@ -36,7 +36,7 @@ class Channel:
     """How many messages wait for a peer that is behind."""
 
     def port(self, kind: str) -> Port:
-        """It offers reliability and asks for none, because that matches every peer. A latched message needs it."""
+        """A publisher is reliable. A subscriber is best-effort, which matches every peer, unless it is latched."""
         return Port(self.topic, kind, self.publishes, self.publishes or self.is_latched, self.is_latched)
 
 

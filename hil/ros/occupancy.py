@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from hil.core.arrays import Flags, Floats
 from hil.core.geometry.segments import at_height
-from hil.core.scenario import World
+from hil.core.world import World
 from hil.ros import messages
 from hil.ros.cdr import Fields
 

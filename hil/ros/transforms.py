@@ -26,7 +26,7 @@ class Transform(NamedTuple):
 
     @classmethod
     def of(cls, position: Any, rotation: Any) -> "Transform":
-        """From two parts of a message. Raises ValueError if they are no pose."""
+        """Builds a transform from a message's position and orientation. Raises ValueError if they are invalid."""
         point = (position.x, position.y, position.z)
         quaternion = (rotation.x, rotation.y, rotation.z, rotation.w)
         length = math.hypot(*quaternion)
@@ -115,7 +115,7 @@ class FrameTree:
         return transform, [*rising, *reversed(falling)]
 
     def _ancestors(self, frame: str) -> list[str]:
-        """From the frame itself up to its root. A loop in the tree ends the list."""
+        """The frames from this one up to its root. A loop in the tree ends the list."""
         names = {frame: None}
         while (edge := self._edges.get(frame)) is not None and edge.parent not in names:
             frame = edge.parent
@@ -133,7 +133,7 @@ def seconds_of(stamp: Any) -> float:
 
 
 def pose_of(message: Any) -> Transform:
-    """That of an Odometry, a PoseStamped or a PoseWithCovarianceStamped. Raises ValueError if it is no pose."""
+    """The pose in an Odometry, a PoseStamped or a PoseWithCovarianceStamped. Raises ValueError if it is invalid."""
     pose = getattr(message.pose, "pose", message.pose)
     return Transform.of(pose.position, pose.orientation)
 

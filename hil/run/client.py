@@ -58,7 +58,7 @@ class Client:
         under = topics.prefix(self._run or "+")
         own = [topics.CENTER_HEARTBEAT, topics.for_service_step(self.id), *(f"service/{s}/+" for s in self._hears)]
         self._link = _link_to(broker, [under + topic for topic in own])
-        self._inbox: queue.SimpleQueue[Message | ServiceStep | None] = queue.SimpleQueue()
+        self._inbox: queue.Queue[Message | ServiceStep | None] = queue.Queue()
         """In lockstep, a step comes before its messages. None follows the end."""
         self._started = threading.Event()
         self._heard_at = self._spoke_at = time.monotonic()

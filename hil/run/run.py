@@ -84,6 +84,8 @@ class Run(Controls):
         self.plan = dataclasses.replace(plan, arm=arm or fake, may_arm=self._may_arm, coarsen=coarsen, paused=paused)
         if arm and (reason := self.plan.why_not_to_arm()):
             raise InputError(reason)
+        if not arm and (reason := self.plan.why_arming_is_needed()):
+            raise InputError(reason)
         self._center = Center(self.plan, self.id, recording_path(record, plan.scenario.name))
         self._loop: asyncio.AbstractEventLoop | None = None
         self._result: concurrent.futures.Future[Result] = concurrent.futures.Future()

@@ -22,7 +22,7 @@ class SweptBench:
     files: dict[str, str]
     """The hash of each file that the bench names or its Python code imports, by its path from the bench's folder."""
     contents: Modules = dataclasses.field(default_factory=dict)
-    """Those files themselves, for workers on other machines."""
+    """The contents of those files, for workers on other machines."""
 
     def load(self, copy: Path, *folders: str) -> Bench:
         """On a worker. The bench's own folder is used if it is there, because programs may need other files in it."""

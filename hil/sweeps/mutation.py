@@ -58,7 +58,7 @@ class Mutation:
 
 def mutate(runner: Runner, agent: str | None, seeds: int, progress: Callable[[list[Row], int], None]) -> Mutation:
     refuse_bad_seeds(seeds)
-    scenario = runner.base.scenario
+    scenario = runner.base.unmerged_scenario()
     robot = _robot_named(agent, scenario)
     own_faults = json.loads(runner.base.text).get("faults") or []
     changes: dict[str, list[str]] = {_UNCHANGED: []}
@@ -120,16 +120,22 @@ def _robot_named(agent: str | None, scenario: Scenario) -> Entry:
 
 
 def _mutants(robot: Entry, scenario: Scenario) -> dict[str, Faults]:
-    people = [entry.id for entry in scenario.entries if entry.kind == PERSON]
-    cameras = [entry.id for entry in scenario.entries if entry.kind == "sensor"]
-    blind: Faults = []
-    if people:  # The robot's own sensors work from the same messages, so they go blind too.
-        blind.append({"loss": {"sender": people, "receiver": robot.id, "subject": MOVEMENT}})
-    if people and cameras:
-        blind.append({"loss": {"sender": cameras, "receiver": robot.id}})
-    return {
-        "blind": blind,
+    mutants: dict[str, Faults] = {
+        "blind": _blindness(robot, scenario),
         "late": [{"lag": {"agent": robot.id, "by": _LAG}}],
         "too fast": [{"overspeed": {"agent": robot.id, "factor": _OVERSPEED}}],
         "frozen": [{"stall": {"agent": robot.id}}],
     }
+    return {name: faults for name, faults in mutants.items() if faults}
+
+
+def _blindness(robot: Entry, scenario: Scenario) -> Faults:
+    """Without people there is nobody to overlook, and no check could catch this mutant."""
+    people = [entry.id for entry in scenario.entries if entry.kind == PERSON]
+    if not people:
+        return []
+    # The robot's own sensors work from the same messages, so they go blind too.
+    faults: Faults = [{"loss": {"sender": people, "receiver": robot.id, "subject": MOVEMENT}}]
+    if cameras := [entry.id for entry in scenario.entries if entry.kind == "sensor"]:
+        faults.append({"loss": {"sender": cameras, "receiver": robot.id}})
+    return faults

@@ -30,7 +30,7 @@ _FLOOR = 3  # A check whose least margin this many runs share cannot be pushed f
 
 
 class Optimiser:
-    """Its choices depend only on what it has been told, and so not on how many processes make the runs."""
+    """The choices depend only on the results so far, and not on how many processes make the runs."""
 
     def __init__(self, parameters: Parameters, first_seed: int) -> None:
         self._parameters = parameters
@@ -81,7 +81,7 @@ class Optimiser:
         return sorted(nearness, key=nearness.__getitem__)
 
     def _margins_of(self, check: str) -> Floats:
-        """For each judged trial. A passed check without a margin was far from failing."""
+        """The margins of each judged trial. A passed check without a margin was far from failing."""
         margins = self._margins[check]
         greatest = max(margins.values())
         return np.array([margins.get(index, greatest) for index in self._judged])

@@ -31,7 +31,7 @@ Key = TypeVar("Key")
 
 
 class Runner:
-    """It takes the options that `hil sweep`, `hil search` and `hil mutate` share. Bad ones raise `InputError`."""
+    """Takes the options that `hil sweep`, `hil search` and `hil mutate` share. A bad option raises `InputError`."""
 
     def __init__(
         self,

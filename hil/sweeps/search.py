@@ -15,7 +15,7 @@ from hil.sweeps.statistics.table import Cell
 _LARGEST_BATCH = 1000
 
 Progress = Callable[[Literal["searching", "shrinking"], str], None]
-"""It is called after each run, with the stage and a few words on how it stands."""
+"""Called after each run, with the stage of the search and a short summary."""
 
 
 @dataclass(frozen=True)

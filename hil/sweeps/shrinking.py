@@ -10,9 +10,10 @@ from typing import Any
 from hil.analysis.checks import build_check
 from hil.analysis.checks.always import Always
 from hil.analysis.result import CheckResult
+from hil.config.gltf_models import agent_names
 from hil.config.scenario_source import ScenarioSource
 from hil.core.errors import InputError
-from hil.core.scenario import Entry
+from hil.core.scenario import Entry, Scenario
 from hil.core.time import NEVER, to_ns, to_seconds
 from hil.sweeps.runner import Runs
 from hil.sweeps.worker_process import Outcome
@@ -63,10 +64,20 @@ def shrink(failure: Failure, runs: Runs, batch: int, keep: Collection[str], on_r
 def _loaded(candidates: Candidates, source: ScenarioSource) -> Iterator[tuple[str, ScenarioSource]]:
     """Leaves out what the loader refuses, such as the removal of an agent that the check names."""
     for name, data in candidates:
+        if "models" in data:
+            data = data | {"models": _models_left(data, source.scenario)}
         try:
             yield name, ScenarioSource.load(source.path, (), json.dumps(data, ensure_ascii=False), source.project)
         except InputError:
             continue
+
+
+def _models_left(data: Data, scenario: Scenario) -> Data:
+    """A glTF model of an entry or a kind that has been removed would be refused."""
+    left = {str(agent.get(key)) for agent in data["agents"] for key in ("id", "kind")}
+    left |= {entry.kind for entry in scenario.entries if entry.id in left}
+    gone = {*agent_names(scenario)} - left
+    return {name: file for name, file in data["models"].items() if name not in gone}
 
 
 def _same_failure(outcome: Outcome, failed: CheckResult) -> CheckResult | None:
@@ -77,7 +88,7 @@ def _same_failure(outcome: Outcome, failed: CheckResult) -> CheckResult | None:
 
 def _candidates(failure: Failure, keep: Collection[str]) -> Candidates:
     """The changes that promise most come first."""
-    scenario = failure.source.scenario
+    scenario = failure.source.unmerged_scenario()
     data = failure.data
     names = [spec.name for spec in scenario.checks]
     is_momentary = True
@@ -99,9 +110,7 @@ def _candidates(failure: Failure, keep: Collection[str]) -> Candidates:
     # Without a door or a dispatcher, a robot would fail to arrive for another reason than the one that was found.
     written = scenario.entries[: len(data["agents"])]
     spare = [e for e in written if e.id not in keep and (is_momentary or (e.moves and len(e.parts) == 1))]
-    involved = {
-        scenario.entry_of(scenario.numbers[name]).id for name in failure.check.agents if name in scenario.numbers
-    }
+    involved = {scenario.entry_of_name(name).id for name in failure.check.agents if name in scenario.numbers}
     for entries in _parts([entry.id for entry in spare if entry.id not in involved]):
         yield f"without {entries}", _without(data, entries)
     for faults in _parts(data.get("faults") or []):

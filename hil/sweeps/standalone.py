@@ -42,6 +42,8 @@ def as_text(data: dict[str, Any], folder: Path, output: Path, comments: list[str
         return keys | {key: os.path.relpath(folder / file, output.resolve().parent)}
 
     data = data | {"world": moved(data["world"], "map"), "agents": [moved(each, "file") for each in data["agents"]]}
+    if "models" in data:
+        data["models"] = {name: moved(data["models"], name)[name] for name in data["models"]}
     data["checks"] = [
         {"matches": moved(check["matches"], "recording")} if "matches" in check else check
         for check in data.get("checks") or []

@@ -20,7 +20,7 @@ from hil.core.scenario import Scenario
 from hil.core.user_code.failures import describe
 from hil.core.user_code.project import Project
 from hil.host.child_process import connect_to_parent, kill_own_group, on_parent_exit
-from hil.host.garbage_collection import collect_rarely
+from hil.host.memory import collect_rarely
 from hil.run.run import Run
 from hil.sweeps.benches import SweptBench
 from hil.sweeps.statistics.table import FIGURE, LAST, MARGIN, MEAN, VALUE, Row

@@ -11,8 +11,8 @@ import pytest
 from hil.config.bench import Bench, load_bench
 from hil.core.errors import DeviceAbsent, InputError, suggest
 from hil.core.text import printable
-from hil.hardware.driver import SerialSettings
 from hil.hardware.links.ports import locate_port, port_error
+from hil.hardware.settings import SerialSettings
 from hil.testing.session import BenchSession
 from hil.wire.host_protocol import Clock
 
@@ -34,7 +34,9 @@ class BenchSetup:
         name = config.getoption("hil_bench")
         bench = dataclasses.replace(load_bench(config.invocation_params.dir / name), session=session.id)
         fake = config.getoption("hil_fake")
-        clock: Clock | None = config.getoption("hil_clock") or ("lockstep" if fake else None)
+        clock: Clock | None = config.getoption("hil_clock") or (
+            "lockstep" if fake and not bench.faked().mappings else None
+        )
         if clock == "lockstep" and bench.hardware and not fake:
             raise InputError(f"the devices of {name} keep to the wall clock. For lockstep, use --hil-fake.")
         return cls(

@@ -11,6 +11,7 @@ from hil.center.run_plan import RunPlan
 from hil.config.scenario_source import ScenarioSource
 from hil.core.errors import HilError
 from hil.core.scenario import Entry
+from hil.core.user_code.classes import reference_to
 from hil.models.robot.settings import RobotSettings
 from hil.run.run import Run
 from hil.testing.return_mind import ALIGNED, NEAR, ReturnToStart
@@ -41,10 +42,9 @@ def is_near(pose: Pose | None, other: Pose, distance: float = NEAR, angle: float
 def return_scenario(plan: RunPlan, goals: Mapping[str, Pose]) -> ScenarioSource:
     """The test's scenario with only its building and real bodies: no minds, faults, checks or simulated bodies."""
     data = json.loads(plan.source.text)
-    entries = {entry.id: entry for entry in plan.scenario.entries}
     agents = []
     for keys in data["agents"]:
-        entry = entries[str(keys["id"])]
+        entry = plan.scenario.entry_of(plan.scenario.select(str(keys["id"])).start)
         if entry.real and entry.kind == "robot":
             agents.append(_built_in_robot(entry, goals.get(entry.id)))
         elif entry.real or entry.kind in _BUILDING:
@@ -102,6 +102,6 @@ def _built_in_robot(entry: Entry, goal: Pose | None) -> dict[str, Any]:
     keys = {key: value for key, value in entry.body.settings.items() if key in kept}
     keys |= {"kind": "robot", "at": start_of(entry)[:2]}
     if goal is not None:
-        keys["mind"] = f"{ReturnToStart.__module__}:{ReturnToStart.__name__}"
+        keys["mind"] = reference_to(ReturnToStart)
         keys["params"] = dict(zip(("x", "y", "heading"), goal, strict=True))
     return keys

@@ -48,7 +48,7 @@ class AxisModel:
     memory: float = _MEMORIES[1]
     """The seconds over which the drift from the model grows as large as the mean of the poses' noise."""
     deviation: float = 1.0
-    """Of the innovations."""
+    """The standard deviation of the innovations."""
     noise: float = 0.0
     """The standard deviation of a pose, in metres or radians."""
     shortest_window: float = _WINDOWS[0]
@@ -87,7 +87,7 @@ class AxisModel:
 
     @cached_property
     def over_a_second(self) -> Self:
-        """With windows of a second or more, in which brief errors that do not change the path average out."""
+        """A copy with windows of a second or more, in which brief errors that do not change the path average out."""
         return dataclasses.replace(self, shortest_window=1.0)
 
     @cached_property
@@ -121,7 +121,7 @@ class AxisModel:
         return innovations, logarithms
 
     def _noise_in(self, errors: Floats) -> float:
-        """From how far each error lies off the line through its two neighbours."""
+        """Estimates the noise from how far each error lies off the line through its two neighbours."""
         is_usable: Flags = self.signal.is_joined[1:-1] & self.signal.is_joined[2:]
         intervals = np.diff(self.signal.times)
         shares = intervals[:-1] / (intervals[:-1] + intervals[1:])

@@ -29,7 +29,7 @@ _UNNOTICED = 1.0  # seconds at the end of a run that may lack a pose without a n
 class Comparison:
     agent: str
     scenario: Scenario
-    """As it ran in software."""
+    """The scenario that ran in software."""
     robot: Trip
     twin: Trip
     differences: Differences

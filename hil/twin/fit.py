@@ -13,9 +13,9 @@ from hil.core.errors import InputError
 from hil.twin import log_checks
 from hil.twin.axis_model import AxisModel, Values
 from hil.twin.clock_offset import check_clocks
-from hil.twin.further_keys import dead_band_spread, with_further_keys
 from hil.twin.least_squares import Spread, blocks_of, first_guess, refine, settled
 from hil.twin.motion_log import MotionLog
+from hil.twin.optional_keys import dead_band_spread, with_optional_keys
 from hil.twin.signals import AXES, signals_of
 
 UNITS = {"speed": "m", "turn": "rad"}
@@ -47,7 +47,7 @@ class AxisError:
     fitted: float
     """On parts of the log that the values were not fitted to."""
     ideal: float
-    """Of a body that follows its commands exactly."""
+    """The error of a body that follows its commands exactly."""
     motion: float
     """The RMS of the measured speed itself."""
     window: float
@@ -73,7 +73,7 @@ def fit(log: MotionLog, start: float = 0.0, end: float = math.inf) -> Fit:
     models, values = settled(models, first_guess(models))
     check_clocks(log, models, values)
     _refuse_impossible_gains(log, models, values)
-    further = [found for model in models if (found := with_further_keys(model, values))]
+    further = [found for model in models if (found := with_optional_keys(model, values))]
     for found in further:
         values |= found
     if further:

@@ -41,7 +41,7 @@ def heading_offset(times: Floats, chords: Steps, turns: Floats) -> tuple[float, 
 
 
 def _offset_of(moved: Steps) -> float | None:
-    """From the line along which the motion lies, forwards or backwards. None if there is no clear one."""
+    """The offset that the line of motion gives, forwards or backwards. None if there is no clear line."""
     angle = float(np.angle(np.sum(moved**2))) / 2
     straight = moved * np.exp(-1j * angle)
     along, across = (math.sqrt(np.sum(part**2)) for part in (straight.real, straight.imag))

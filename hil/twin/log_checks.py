@@ -147,7 +147,7 @@ def _changes(log: MotionLog, column: int, measured: Floats, lateness: float = 0.
 
 
 def _mean_direction(vectors: Floats) -> complex:
-    """Of complex or real numbers. Its length is 1 if they all point one way."""
+    """The mean direction of complex or real numbers. Its length is 1 if they all point the same way."""
     return complex(vectors.sum() / max(np.abs(vectors).sum(), 1e-12))
 
 

@@ -42,7 +42,7 @@ def find_columns(titles: list[str]) -> dict[str, list[int]]:
 
 
 def unit_of(title: str) -> str | None:
-    """It may be an unknown unit."""
+    """The unit that a title names. It may be an unknown unit."""
     return _name_and_unit(title)[1]
 
 

@@ -8,7 +8,7 @@ from hil.core.faults import SENSOR_FAULTS
 from hil.core.findings import Problem
 from hil.core.messages import Message
 from hil.core.scenario import Entry, Scenario
-from hil.hardware.driver import Limits
+from hil.hardware.settings import Limits
 from hil.models.robot.settings import RobotSettings
 from hil.record.findings import recorded_findings
 from hil.record.orders import decode_order
@@ -23,7 +23,7 @@ _SAME_HEADING = 0.05  # radians
 
 def other_causes(recording: Recording, scenario: Scenario, agent: str) -> Iterator[str]:
     """`scenario` is the one that ran in software."""
-    entry = scenario.entry_of(scenario.numbers[agent])
+    entry = scenario.entry_of_name(agent)
     if dynamics_of(entry) is None:
         yield f"'{agent}' has no `dynamics`, so its twin is an ideal body. Give those of `hil fit` with --dynamics."
     yield from _limits_of_the_gate(recording, entry)

@@ -62,7 +62,7 @@ def _draw_map(image: Image.Image, comparison: Comparison) -> None:
     half = pixels * ((np.ptp(points, axis=0) / 2 + _MAP_MARGIN) / pixels).max()
     x, y = (Axis.around(f"{name} (m)", [m - h, m + h], True) for name, m, h in zip("xy", middle, half, strict=True))
     scenario = comparison.scenario
-    entry = scenario.entry_of(scenario.numbers[comparison.agent])
+    entry = scenario.entry_of_name(comparison.agent)
     z = entry.starts[0, 2]
     walls = scenario.world.walls
     walls = walls[(walls[:, BOTTOM] < z + entry.height) & (walls[:, TOP] > z)]

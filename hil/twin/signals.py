@@ -95,7 +95,7 @@ def signals_of(log: MotionLog, start: float = 0.0, end: float = math.inf) -> tup
 
 
 def _in_order(log: MotionLog) -> MotionLog:
-    """Of several rows with one time, the last counts."""
+    """If several rows have the same time, the last is kept."""
     for name, rows in ((log.commands_name, log.commands), (log.poses_name, log.poses)):
         if not len(rows):
             raise InputError(f"there is nothing in {name}.")

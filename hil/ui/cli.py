@@ -17,7 +17,7 @@ from typer.exceptions import TyperException
 from hil.core.errors import HilError, InputError
 from hil.core.text import printable
 from hil.core.user_code.failures import describe, line_of
-from hil.host.garbage_collection import collect_rarely
+from hil.host.memory import collect_rarely
 from hil.ui.commands import (
     check,
     clip,
@@ -31,6 +31,7 @@ from hil.ui.commands import (
     fit,
     host,
     init,
+    maps,
     mutate,
     probe,
     replay,
@@ -67,6 +68,7 @@ for command in (
     mutate.mutate,
     validate.validate,
     schema.schema,
+    maps.map,
     host.host,
     ctl.ctl,
     watch.watch,

@@ -14,14 +14,15 @@ from typing import Any, Literal
 from hil.config.bench import Bench
 from hil.core.errors import InputError
 from hil.core.wording import counted
-from hil.hardware.driver import Driver, MqttSettings, RosSettings
+from hil.hardware.driver import Driver
 from hil.hardware.drivers import find_driver
 from hil.hardware.links.broker_probe import NAGLE_REMEDY, probe_broker
 from hil.hardware.links.ports import describe_port, present_ports
 from hil.hardware.links.ros.link import require_dds
 from hil.hardware.links.types import LinkType, check_access, link_type
 from hil.hardware.probe import Probe
-from hil.wire.broker import MANAGED, MEMORY, Broker
+from hil.hardware.settings import MqttSettings, RosSettings
+from hil.wire.broker import Broker
 from hil.wire.mosquitto import Mosquitto, find_program
 
 _ROBOT_PERIOD = 0.02  # seconds
@@ -43,7 +44,7 @@ def examine(brokers: list[Broker], bench: Bench) -> Iterator[Finding]:
     here = [(agent, device) for agent, device in devices if not device.host or bench.file.hosts[device.host].local]
     device_brokers = [device.broker for _, device in here if isinstance(device, MqttSettings)]
     for broker in dict.fromkeys([*brokers, bench.file.broker, *bench.file.subnets.values(), *device_brokers]):
-        if broker is not None and broker.url not in (MANAGED, MEMORY):
+        if broker is not None and broker.is_external:
             yield _examine_broker(broker)
     yield from _examine_ports()
     for agent, device in devices:
@@ -118,7 +119,7 @@ def _examine_ros_device(agent: str, device: RosSettings, bench: Bench) -> Iterat
 
 
 def _examine_own_domain() -> Iterator[Finding]:
-    """The one that the environment names."""
+    """Examine the ROS domain that the environment names."""
     driver = find_driver("ros2")
     try:
         probe = _listened_to(driver(driver.Settings(driver="ros2")))
@@ -135,9 +136,9 @@ def _listened_to(driver: Driver[Any]) -> Probe:
 
 
 def _findings_on_domain(subject: str, probe: Probe) -> Iterator[Finding]:
-    assert probe.survey is not None
-    topics = probe.survey.summaries()
-    yield Finding("ok" if topics else "warning", subject, f"{probe.survey.name} has {counted(len(topics), 'topic')}")
+    assert probe.monitor is not None
+    topics = probe.monitor.summaries()
+    yield Finding("ok" if topics else "warning", subject, f"{probe.monitor.name} has {counted(len(topics), 'topic')}")
     yield from (Finding("warning", subject, text) for text in probe.mismatches())
 
 

@@ -45,6 +45,10 @@ RUN_REPORT = OutputKind("a run's report", "--output", _REPORT + rb"(?!sweep<)[a-
 SWEEP_REPORT = OutputKind("a sweep's report", "--report", _REPORT + rb"sweep</title>")
 FAILING_SCENARIO = OutputKind("a scenario from a search", "--output", rb"# Found by hil search\.\n")
 COMPARISON = OutputKind("a picture from hil compare", "--output", rb"\x89PNG.{,64}tEXtSoftware\0hil compare")
+MAP_PICTURE = OutputKind(
+    "a picture from hil map", "--output", rb"\x89PNG.{,64}tEXtSoftware\0hil map|<!-- Drawn by hil map\. -->"
+)
+SAVED_MAP = OutputKind("a saved map", "--save", rb'\{\s*"hil_map"')
 JUNIT = OutputKind("JUnit XML", "--junit", rb"(<\?xml[^>]*>)?\s*<testsuites?[\s/>]")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from hil.core.text import printable
 from hil.core.wording import counted
 from hil.hardware.driver import Packet
-from hil.hardware.links.ros.survey import Survey, TopicSummary
+from hil.hardware.links.ros.topic_monitor import TopicMonitor, TopicSummary
 from hil.hardware.probe import DecodedInput, Probe
 from hil.hardware.readings import Reading
 from hil.ros.graph import Label
@@ -27,7 +27,7 @@ def print_json(heard: DecodedInput) -> None:
 
 
 def print_topics_as_json(listener: Probe) -> None:
-    for each in listener.survey.summaries() if listener.survey else ():
+    for each in listener.monitor.summaries() if listener.monitor else ():
         fields = each._asdict() | {"type": "Topic", "message_type": each.type}
         print(json.dumps(fields))
     for text in listener.mismatches():
@@ -72,8 +72,8 @@ def _format_value(value: Any, name: str) -> str:
 
 
 def summary(listener: Probe, is_live: bool) -> Iterator[str]:
-    if listener.survey is not None:
-        yield from _topic_table(listener.survey)
+    if listener.monitor is not None:
+        yield from _topic_table(listener.monitor)
         yield from (f"mismatch: {text}" for text in listener.mismatches())
     for name, cadence in listener.cadences.items():
         line = f"{name}: {counted(cadence.count, 'reading')}"
@@ -88,9 +88,9 @@ def summary(listener: Probe, is_live: bool) -> Iterator[str]:
         yield f"hint: {hint}"
 
 
-def _topic_table(survey: Survey) -> Iterator[str]:
-    rows = [(each.topic, each.type, _traffic(each)) for each in survey.summaries()]
-    yield f"{survey.name} has {counted(len(rows), 'topic')}" + (":" if rows else ". Check `domain` and `localhost`.")
+def _topic_table(monitor: TopicMonitor) -> Iterator[str]:
+    rows = [(each.topic, each.type, _traffic(each)) for each in monitor.summaries()]
+    yield f"{monitor.name} has {counted(len(rows), 'topic')}" + (":" if rows else ". Check `domain` and `localhost`.")
     topic_width, type_width = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
     yield from (f"  {topic:{topic_width}}  {kind:{type_width}}  {traffic}" for topic, kind, traffic in rows)
 

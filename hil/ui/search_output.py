@@ -27,12 +27,12 @@ class SearchProgress:
     def __exit__(self, *exception: object) -> None:
         self._bar.close()
 
-    def add(self, stage: str, standing: str) -> None:
+    def add(self, stage: str, summary: str) -> None:
         if stage == "shrinking" and self._total is not None:
             self._total = None
             self._done = 0
         self._done += 1
-        self._bar.show(self._done, self._total, f"{stage}; {standing}")
+        self._bar.show(self._done, self._total, f"{stage}; {summary}")
 
 
 def search_as_json(search: Search, output: Path) -> dict[str, object]:

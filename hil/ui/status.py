@@ -35,6 +35,9 @@ def status_view(status: Status) -> RenderableType:
         rows.add_row(
             plain(host.name), plain(host.state), plain(_describe_timing(host.timing) if host.timing else "", "dim")
         )
+    for state, agents in (("paused", status.paused), ("stopped", status.stopped)):
+        if agents:
+            rows.add_row(plain("agents"), plain(state, "yellow"), plain(", ".join(agents)))
     for check in status.checks:
         if check.waiting:
             state_text = plain("waiting", "dim")

@@ -62,12 +62,28 @@ class Broker(Settings):
         return self
 
     @property
+    def is_external(self) -> bool:
+        """Whether it runs without hil, at its URL."""
+        return self.url not in (MANAGED, MEMORY)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether programs that are no part of the run can use it."""
+        return self.is_external or self.listen is not None
+
+    @property
     def host(self) -> str:
         return urlsplit(self.url).hostname or ""
 
     @property
     def port(self) -> int:
         return urlsplit(self.url).port or _DEFAULT_PORTS[urlsplit(self.url).scheme]
+
+    @property
+    def address(self) -> str:
+        """The host and the port, with one name for this machine."""
+        host = "localhost" if self.host in ("127.0.0.1", "::1") else self.host
+        return f"{host}:{self.port}"
 
     @property
     def username(self) -> str | None:

@@ -43,6 +43,10 @@ class Bus(ABC):
         """Add filters, which must not overlap. They are in force on return."""
 
     @abstractmethod
+    def change_filters(self, added: Iterable[str], removed: Iterable[str]) -> None:
+        """Without waiting. The change is in force before anything that this connection publishes later is passed on."""
+
+    @abstractmethod
     def publish(self, topic: str, payload: bytes) -> None: ...
 
     @abstractmethod
@@ -52,6 +56,11 @@ class Bus(ABC):
     @abstractmethod
     def reachable(self) -> bool:
         """True if packets have been getting through just now."""
+
+    @property
+    def has_backlog(self) -> bool:
+        """True while packets wait in a send buffer, which only the event loop can empty."""
+        return False
 
 
 class MemoryBroker:
@@ -94,7 +103,12 @@ class MemoryBus(Bus):
         self._is_open = True
 
     async def subscribe(self, filters: Iterable[str]) -> None:
-        self._filters = [*self._filters, *(self._prefix + pattern for pattern in filters)]
+        self.change_filters(filters, ())
+
+    def change_filters(self, added: Iterable[str], removed: Iterable[str]) -> None:
+        unwanted = {self._prefix + pattern for pattern in removed}
+        kept = (pattern for pattern in self._filters if pattern not in unwanted)
+        self._filters = [*kept, *(self._prefix + pattern for pattern in added)]
         self._broker.set_filters(self, self._filters)
 
     def publish(self, topic: str, payload: bytes) -> None:

@@ -4,19 +4,19 @@ Decoding trusts nothing: whatever is malformed, oversized, not finite or about a
 """
 
 import dataclasses
+import functools
 import struct
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pydantic_core
 
+from hil.core.arrays import Ints
 from hil.core.messages import (
     COLUMNS,
     HEADING,
     LARGEST_BODY,
     NO_PLANS,
-    NOBODY,
     VELOCITY,
     Decision,
     Frame,
@@ -47,25 +47,25 @@ class Origin(NamedTuple):
     serial: int
 
 
-def split_frame(frame: Frame) -> Iterator[Frame]:
+def split_frame(frame: Frame) -> list[Frame]:
     """The frame, in as many pieces as it takes for each to fit a packet."""
     rows = LARGEST_PACKET // (16 + 8 * (COLUMNS + 4 * frame.plans.shape[1]))
-    if max(len(frame.agents), len(frame.gone)) < rows:
-        yield frame
-        return
+    if len(frame.agents) < rows and len(frame.gone) < rows:
+        return [frame]
+    pieces = []
     for first in range(0, max(len(frame.agents), len(frame.gone)), rows):
         fields = {name: getattr(frame, name)[first : first + rows] for name in ("agents", "motion", "plans", "gone")}
-        yield dataclasses.replace(frame, **fields)
+        pieces.append(dataclasses.replace(frame, **fields))
+    return pieces
 
 
 def encode_frame(frame: Frame, origin: Origin) -> bytes:
     sizes = (len(frame.agents), len(frame.gone))
     times = (frame.stamp_ns, frame.period_ns, frame.age_ns)
-    header = _HEADER.pack(
-        _MAGIC, frame.source, frame.plans.shape[1], frame.zone, frame.entry, *sizes, origin.host, origin.serial, *times
-    )
-    numbers = np.concatenate([frame.agents, frame.gone], dtype="<u4", casting="unsafe")
-    return b"".join([header, frame.motion.tobytes(), frame.plans.tobytes(), numbers.tobytes()])
+    header = _HEADER.pack(_MAGIC, frame.source, frame.plans.shape[1], frame.zone, frame.entry, *sizes, *origin, *times)
+    numbers = np.concatenate([frame.agents, frame.gone]) if len(frame.gone) else frame.agents
+    arrays = (frame.motion.ravel().data, frame.plans.ravel().data, numbers.astype("<u4").data)
+    return b"".join([header, *arrays])
 
 
 def frame_length(payload: bytes) -> int:
@@ -88,17 +88,22 @@ def decode_frame(payload: bytes, scenario: Scenario) -> tuple[Frame, Origin]:
     if not (0 <= stamp <= _LATEST_NS and 0 < period <= _LATEST_NS and 0 <= age <= _LATEST_NS):
         raise BadPacket("a frame with an impossible time")
     values = np.frombuffer(bytearray(payload), "<f8", reals, _HEADER.size)  # Kernels take only writable arrays.
-    numbers = np.frombuffer(payload, "<u4", count + gone, _HEADER.size + 8 * reals).astype(np.int64)
-    if np.count_nonzero(np.isfinite(values)) < reals:
+    if b"\0" in np.isfinite(values).tobytes():  # For a small array this is several times faster than `all`.
         raise BadPacket("a frame with NaN or infinity")
     sender = scenario.entries[entry]
-    for number in (numbers.min(), numbers.max()) if count + gone > 2 else numbers.tolist():
-        if not 0 <= number - sender.first < len(sender.names):
-            raise BadPacket("a frame with agents of another entry")
+    here, left = _agent_numbers(payload[_HEADER.size + 8 * reals :], count, sender.first, len(sender.names))
     motion = np.ndarray((count, COLUMNS), np.float64, values)
-    plans = values[count * COLUMNS :].reshape(count, points, 4) if points else NO_PLANS
-    here, left = (numbers[:count], numbers[count:]) if gone else (numbers, NOBODY)
+    plans = np.ndarray((count, points, 4), np.float64, values, motion.nbytes) if points else NO_PLANS
     return Frame(entry, zone, stamp, period, here, motion, plans, left, _SOURCES[source], age), Origin(host, serial)
+
+
+@functools.lru_cache(maxsize=64)
+def _agent_numbers(data: bytes, count: int, first: int, members: int) -> tuple[Ints, Ints]:
+    """Those that are here, and those that have gone. Most frames have the same as the one before."""
+    numbers = np.frombuffer(data, "<u4").astype(np.int64)
+    if len(numbers) and not first <= numbers.min() <= numbers.max() < first + members:
+        raise BadPacket("a frame with agents of another entry")
+    return numbers[:count], numbers[count:]
 
 
 def encode_message(message: Message, origin: Origin) -> bytes:

@@ -15,7 +15,7 @@ from hil.core.scenario import Scenario
 from hil.core.settings import Name
 from hil.core.time import NEVER
 from hil.wire.control_message import ControlMessage, MessagePart, Time
-from hil.wire.topics import HOST_HEARTBEATS
+from hil.wire.topics import HOST_HEARTBEATS, filters_for
 
 HEARTBEAT_INTERVAL = 0.05  # seconds
 RESEND_INTERVAL = 0.2  # seconds between two requests for the same lost packets
@@ -130,6 +130,8 @@ class HostHeartbeat(ControlMessage):
     """How many packets it has sent on each stream."""
     received_ns: Time = NEVER
     """The host has all packets that its peers stamp before this time."""
+    zone_streams: frozenset[str] | None = None
+    """Those of its assignment's that it subscribes to now. None means all."""
     overflowed: bool = False
     """True if it had to forget packets that a receiver may still ask for."""
     failure: str = ""
@@ -163,6 +165,9 @@ class Assignment(ControlMessage):
     arming: dict[str, str] = Field(default_factory=dict)
     """For each agent with devices, the hash against which the proof in an order to arm it is verified."""
     streams: tuple[str, ...] = ()
+    """Those that it always needs."""
+    zone_streams: frozenset[str] = frozenset()
+    """Those that it needs only while one of its agents has their zone in sight."""
     topics: tuple[str, ...] = ()
     """The filters for the messages that its devices need."""
     peers: int = 0
@@ -180,8 +185,8 @@ class Assignment(ControlMessage):
 
     @property
     def filters(self) -> list[str]:
-        """What the host subscribes to, besides the center's heartbeats and the topics that are addressed to it."""
-        filters = [*(f"{stream}/+" for stream in self.streams), *self.topics]
+        """What the host always subscribes to, besides the center's heartbeats and the topics addressed to it."""
+        filters = [*filters_for(self.streams), *self.topics]
         if self.peers:
             filters.append(f"{HOST_HEARTBEATS}/+")
         return filters
@@ -218,6 +223,16 @@ class PopulationTiming(ControlMessage):
     delay: float | None = None
 
 
+class InputCount(ControlMessage):
+    """The packets that a paced host should have had from one other host."""
+
+    expected: int = 0
+    late: int = 0
+    """Those that came too late, or never."""
+    longest_gap: float = 0.0
+    """The most seconds of the run for which the receiver's steps lacked a frame that was too late."""
+
+
 class Timing(ControlMessage):
     """A host's report on the last half second or so. docs/distributed.md defines the terms."""
 
@@ -230,6 +245,9 @@ class Timing(ControlMessage):
     lateness: float = 0.0
     """The 99th percentile, in seconds."""
     populations: tuple[PopulationTiming, ...] = ()
+    inputs: dict[int, InputCount] = Field(default_factory=dict)
+    """By the number of the sending host."""
+    is_lockstep: bool = False
     clock_offset: float = 0.0
     clock_drift_ppm: float = 0.0
     dropped: dict[str, int] = Field(default_factory=dict)

@@ -1,5 +1,7 @@
 """What only the hosts know of a run. They log it, so that the run can be rerun and resumed."""
 
+import bisect
+
 from pydantic import Field
 
 from hil.core.orders import Order, Share
@@ -15,6 +17,9 @@ class StepLog(ControlMessage):
     number: int
     shares: tuple[Share, ...] = ()
     streams: tuple[str, ...] = ()
+    zone_streams: frozenset[str] = frozenset()
+    subscribed: list[tuple[int, frozenset[str]]] = Field(default_factory=list)
+    """A time, and those of `zone_streams` that the host subscribed to after it. It began with all of them."""
     skips: list[tuple[int, int, int]] = Field(default_factory=list)
     """A population's index, the first tick that it missed, and the tick that it went on with."""
     late: list[tuple[int, str, int, int]] = Field(default_factory=list)
@@ -29,7 +34,13 @@ class StepLog(ControlMessage):
     """Every tick up to this time has been taken or missed."""
     left: bool = False
 
+    def was_unsubscribed(self, stream: str, stamp_ns: int) -> bool:
+        """If so, such a packet was not lost. A rerun in which an agent goes another way may need it."""
+        changes = bisect.bisect_left(self.subscribed, stamp_ns, key=lambda change: change[0])
+        return changes > 0 and stream in self.zone_streams and stream not in self.subscribed[changes - 1][1]
+
     def extend(self, later: "StepLog") -> None:
+        self.subscribed += later.subscribed
         self.skips += later.skips
         self.late += later.late
         self.lost += later.lost

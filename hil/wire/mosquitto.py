@@ -21,11 +21,12 @@ _LOOPBACK = "127.0.0.1"
 _ANY_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}")
 _START_TIMEOUT = 10.0
 _FOLDER_PREFIX = "hil-broker-"
-# The shell ends the broker when its own input closes, which happens however this process dies.
+# The shell ends the broker when its own input closes, which happens however this process dies. It repeats the
+# signal, because Mosquitto loses one that comes between its line "running" and its main loop.
 _WRAPPER = """
 exec 3<&0
 "$0" -c "$1/mosquitto.conf" & broker=$!
-(read _ <&3; kill $broker) & watcher=$!
+(read _ <&3; trap '' TERM; while kill $broker; do sleep 0.02; done) & watcher=$!
 wait $broker; kill $watcher; wait
 rm -r "$1"
 """

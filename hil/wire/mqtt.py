@@ -10,7 +10,7 @@ import contextlib
 import logging
 import secrets
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import gmqtt
 from gmqtt.mqtt.constants import MQTTv50
@@ -20,6 +20,7 @@ from hil.core.errors import InputError
 from hil.wire import topics
 from hil.wire.broker import Broker
 from hil.wire.bus import Bus, Handler
+from hil.wire.mqtt_packets import PublishReader, encode_publish
 
 _CONNECT_TIMEOUT = 3.0
 _REFUSAL_DELAY = 0.2  # seconds for gmqtt to report a refusal that came just before the broker hung up
@@ -40,7 +41,7 @@ class MqttBus(Bus):
         self._prefix = prefix
         # An echo must get past the ACL for the run's topics, or it would prove nothing about them.
         self._echo_topic = (prefix or topics.prefix("_")) + topics.for_echo(secrets.token_hex(6), is_watcher)
-        self._filters: list[str] = []
+        self._filters: frozenset[str] = frozenset()
         self._client: Any = None
         self._unanswered = 0
         self._echoes: asyncio.Queue[bytes] | None = None
@@ -52,16 +53,22 @@ class MqttBus(Bus):
         self._supervisor = asyncio.create_task(self._supervise())
 
     async def subscribe(self, filters: Iterable[str]) -> None:
-        added = [self._prefix + pattern for pattern in filters]
-        self._filters += added
-        if added and self._is_connected:
-            self._client.subscribe([gmqtt.Subscription(pattern, no_local=True) for pattern in added])
+        before = self._filters
+        self.change_filters(filters, ())
+        if self._filters != before and self._is_connected:
             with contextlib.suppress(TimeoutError):  # The supervisor will reconnect, and subscribe again.
                 await self._round_trip(self._client)
 
+    def change_filters(self, added: Iterable[str], removed: Iterable[str]) -> None:
+        before = self._filters
+        self._filters |= {self._prefix + pattern for pattern in added}
+        self._filters -= {self._prefix + pattern for pattern in removed}
+        if self._is_connected:
+            self._update_subscriptions(self._client, before)
+
     def publish(self, topic: str, payload: bytes) -> None:
         if self._is_connected and _transport(self._client).get_write_buffer_size() < _MOST_BUFFERED_BYTES:
-            self._client.publish(self._prefix + topic, payload)
+            _transport(self._client).write(encode_publish(self._prefix + topic, payload))
 
     async def flush(self) -> bool:
         """Wait until the broker has taken all that was published on this connection. False if it does not."""
@@ -83,6 +90,10 @@ class MqttBus(Bus):
         return self._is_connected and self._unanswered < _ECHOES_UNTIL_UNREACHABLE
 
     @property
+    def has_backlog(self) -> bool:
+        return self._is_connected and _transport(self._client).get_write_buffer_size() > 0
+
+    @property
     def _is_connected(self) -> bool:
         return self._client is not None and bool(self._client.is_connected)
 
@@ -90,12 +101,13 @@ class MqttBus(Bus):
         broker = self._broker
         client = gmqtt.Client(f"hil-{secrets.token_hex(8)}")
         client.set_config({"reconnect_retries": -2, "reconnect_delay": 0})  # At 0 it tries once; -1 is for ever.
-        client.on_message = self._on_message
         if broker.username:
             client.set_auth_credentials(broker.username, broker.password())
         try:
             await _log_in(client, broker)
-            subscribed = list(self._filters)
+            transport = _transport(client)
+            transport.set_protocol(PublishReader(cast(asyncio.Protocol, transport.get_protocol()), self._on_message))
+            subscribed = self._filters
             subscriptions = [gmqtt.Subscription(pattern, no_local=True) for pattern in subscribed]
             client.subscribe([*subscriptions, gmqtt.Subscription(self._echo_topic)])
             try:
@@ -103,13 +115,18 @@ class MqttBus(Bus):
             except TimeoutError:
                 remedy = "Its ACL must let this account read and write hil/# or, only to watch, hil/+/control/watch/#."
                 raise InputError(f"the broker at {broker.url} does not pass on the run's messages. {remedy}") from None
-            if meanwhile := self._filters[len(subscribed) :]:
-                client.subscribe([gmqtt.Subscription(pattern, no_local=True) for pattern in meanwhile])
+            self._update_subscriptions(client, subscribed)  # The filters may have changed meanwhile.
         except BaseException:
             await _hang_up(client, flush=False)
             raise
         self._client = client
         self._unanswered = 0
+
+    def _update_subscriptions(self, client: Any, subscribed: frozenset[str]) -> None:
+        if added := self._filters - subscribed:
+            client.subscribe([gmqtt.Subscription(pattern, no_local=True) for pattern in added])
+        if removed := subscribed - self._filters:
+            client.unsubscribe(list(removed))
 
     async def _round_trip(self, client: Any) -> None:
         """Wait for an echo. The broker works in order, so by then it has handled all that was sent before."""
@@ -136,15 +153,15 @@ class MqttBus(Bus):
             with contextlib.suppress(InputError):
                 await self._connect()
 
-    def _on_message(self, client: Any, topic: str, payload: bytes, qos: int, properties: dict[str, Any]) -> None:
+    def _on_message(self, topic: str, payload: bytes, is_retained: bool) -> None:
         if topic == self._echo_topic:
             self._unanswered = 0
             if self._echoes is not None:
                 self._echoes.put_nowait(payload)
             return
         try:
-            self._handler(topic.removeprefix(self._prefix), payload, bool(properties["retain"]))
-        except Exception as error:  # gmqtt would swallow it.
+            self._handler(topic.removeprefix(self._prefix), payload, is_retained)
+        except Exception as error:  # asyncio would close the connection.
             asyncio.get_running_loop().call_exception_handler({"message": f"handling {topic}", "exception": error})
 
 

@@ -89,6 +89,9 @@ class Status(ControlMessage):
     """Bad packets that the center has dropped, by cause."""
     unconfirmed: tuple[str, ...] = ()
     """The hosts that have yet to act on the latest command."""
+    paused: tuple[str, ...] = ()
+    """The agents that an operator has paused. An entry's id stands for all of its agents."""
+    stopped: tuple[str, ...] = ()
 
 
 class PoseFigures(ControlMessage):

@@ -10,6 +10,7 @@ from hil.core.time import to_ns
 from hil.models.participant.protocol import STEER
 from hil.wire.codec import BadPacket
 
+RESERVED_SUBJECTS = (COMMAND, CONTROL, DOOR, STEER)
 LOG = "log"  # the subject under which a program sends a decision
 
 
@@ -58,7 +59,7 @@ class ServiceAnswer(BaseModel):
 
 def outside_item(subject: Any, fields: Any, sender: str, stamp_ns: int, sequence: int) -> Message | Decision:
     """The service message, or the decision, that a program's JSON stands for. Raises `BadPacket`."""
-    if subject in (COMMAND, CONTROL, DOOR, STEER):
+    if subject in RESERVED_SUBJECTS:
         raise BadPacket("an outside message on a reserved subject")
     try:
         match subject, fields:

@@ -6,7 +6,7 @@ and asks for the ones that it lacks. The sender keeps each packet until every re
 """
 
 from collections import deque
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -29,8 +29,8 @@ class StreamSender:
     def __init__(self, host: int) -> None:
         self.counts: dict[str, int] = {}
         self._host = host
-        self._order: deque[tuple[int, str, int]] = deque()
-        self._packets: dict[tuple[str, int], tuple[str, bytes]] = {}
+        self._kept: deque[tuple[int, str, int, str, bytes]] = deque()
+        """The sender's progress, the stream, the serial number, the topic and the payload."""
         self._bytes = 0
         self._overflowed_ns: int | None = None
 
@@ -46,8 +46,7 @@ class StreamSender:
         """Count and keep the packet made with `next_origin`. `progress_ns` is the sender's progress so far."""
         serial = self.counts.get(stream, 0)
         self.counts[stream] = serial + 1
-        self._order.append((progress_ns, stream, serial))
-        self._packets[stream, serial] = (topic, payload)
+        self._kept.append((progress_ns, stream, serial, topic, payload))
         self._bytes += len(payload) + _OVERHEAD_BYTES
         while self._bytes > _MOST_KEPT_BYTES:
             self._forget_oldest()
@@ -55,30 +54,33 @@ class StreamSender:
 
     def forget_before(self, delivered_ns: int) -> None:
         """Forget the packets that were sent before this time, which every receiver has."""
-        while self._order and self._order[0][0] < delivered_ns:
+        while self._kept and self._kept[0][0] < delivered_ns:
             self._forget_oldest()
         if self._overflowed_ns is not None and self._overflowed_ns < delivered_ns:
             self._overflowed_ns = None
 
-    def find(self, wanted: Mapping[str, list[int]]) -> Iterator[tuple[str, bytes]]:
+    def find(self, wanted: Mapping[str, list[int]]) -> list[tuple[str, bytes]]:
         """The topic and payload of each wanted packet that is still kept."""
-        keys = ((stream, serial) for stream, serials in wanted.items() for serial in serials)
-        return (self._packets[key] for key in keys if key in self._packets)
+        keys = {(stream, serial) for stream, serials in wanted.items() for serial in serials}
+        return [(topic, payload) for _, stream, serial, topic, payload in self._kept if (stream, serial) in keys]
 
     def _forget_oldest(self) -> None:
-        _, stream, serial = self._order.popleft()
-        self._bytes -= len(self._packets.pop((stream, serial))[1]) + _OVERHEAD_BYTES
+        self._bytes -= len(self._kept.popleft()[-1]) + _OVERHEAD_BYTES
 
 
 class Subscription:
     """The streams that a host subscribes to."""
 
-    def __init__(self, streams: Iterable[str]) -> None:
+    def __init__(self, streams: Iterable[str], zone_streams: frozenset[str] = frozenset()) -> None:
+        self.zone_streams = zone_streams
+        """The part that changes during the run."""
         self._streams = frozenset(streams)
         self._has_all_services = ALL_SERVICES in self._streams
 
     def __contains__(self, stream: object) -> bool:
-        return stream in self._streams or (self._has_all_services and str(stream).startswith(f"{SERVICE}/"))
+        if stream in self._streams or stream in self.zone_streams:
+            return True
+        return self._has_all_services and str(stream).startswith(f"{SERVICE}/")
 
 
 class StreamReceiver:
@@ -90,6 +92,7 @@ class StreamReceiver:
         self._wanted = wanted
         self._held: dict[str, int] = {}
         self._ahead: dict[str, set[int]] = {}
+        self._complete_counts: Mapping[str, int] = {}
         self._unmet_progress: tuple[int, Mapping[str, int]] | None = None
 
     @property
@@ -99,14 +102,14 @@ class StreamReceiver:
     def accept(self, stream: str, serial: int) -> bool:
         """Note a packet. Returns False for one that it already holds."""
         held = self._held.get(stream, 0)
-        ahead = self._ahead.setdefault(stream, set())
-        if not held <= serial < held + _FARTHEST_AHEAD or serial in ahead:
-            return False
-        ahead.add(serial)
-        while held in ahead:
-            ahead.remove(held)
-            held += 1
-        self._held[stream] = held
+        if serial == held and not self._ahead.get(stream):
+            self._held[stream] = held + 1
+        else:
+            ahead = self._ahead.setdefault(stream, set())
+            if not held <= serial < held + _FARTHEST_AHEAD or serial in ahead:
+                return False
+            ahead.add(serial)
+            self._close_up(stream)
         if self._unmet_progress is not None:
             self.note_progress(*self._unmet_progress)
         return True
@@ -117,7 +120,19 @@ class StreamReceiver:
                 self._unmet_progress = (progress_ns, counts)
                 return
         self._unmet_progress = None
-        self.complete_ns = max(self.complete_ns, progress_ns)
+        if progress_ns >= self.complete_ns:
+            self.complete_ns = progress_ns
+            self._complete_counts = counts
+
+    def join_late(self, streams: Iterable[str]) -> None:
+        """The wanted streams have changed, and these are new. Their packets before `complete_ns` are not needed."""
+        for stream in streams:
+            held = max(self._held.get(stream, 0), self._complete_counts.get(stream, 0))
+            self._ahead[stream] = {serial for serial in self._ahead.get(stream, ()) if serial >= held}
+            self._held[stream] = held
+            self._close_up(stream)
+        if self._unmet_progress is not None:
+            self.note_progress(*self._unmet_progress)
 
     def missing(self) -> dict[str, list[int]]:
         """The next packets to ask for, by stream."""
@@ -133,6 +148,14 @@ class StreamReceiver:
                     missing[stream] = serials
                     budget -= len(serials)
         return missing
+
+    def _close_up(self, stream: str) -> None:
+        held = self._held.get(stream, 0)
+        ahead = self._ahead[stream]
+        while held in ahead:
+            ahead.remove(held)
+            held += 1
+        self._held[stream] = held
 
 
 def add_progress(frame: bytes, progress_ns: int, counts: Mapping[str, int]) -> bytes:

@@ -5,10 +5,11 @@ of each.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import StrEnum
 
 from hil.core.errors import InputError
+from hil.core.estimation.zone_filter import filtered_kinds
 from hil.core.findings import Excuse, Finding, Note, Problem
 from hil.core.messages import Frame, Message
 from hil.core.scenario import Entry, Scenario
@@ -116,15 +117,35 @@ def stream_for(item: Frame | Message, scenario: Scenario) -> str:
 
 
 def streams_for(entries: Iterable[Entry], scenario: Scenario) -> set[str]:
-    """The streams that a host needs to step these entries: the kinds that they perceive, in the zones that they see."""
+    """The streams that a host always needs to step these entries: the kinds that they perceive, in their zones."""
     zone_names = scenario.world.zone_names
     streams = set()
     for entry in entries:
-        streams |= {f"move/{zone_names[zone]}/{kind}" for zone in entry.zones for kind in entry.perceives}
+        perceived = {f"{MOVE}/{zone_names[zone]}/{kind}" for zone in entry.zones for kind in entry.perceives}
+        streams |= perceived - zone_streams(entry, scenario)
         streams |= {f"service/{subject}" for subject in entry.hears}
         if entry.real and entry.moves:
-            streams |= {f"move/{zone}/{entry.kind}" for zone in zone_names}
+            streams |= streams_in_every_zone([entry.kind], scenario)
     return streams
+
+
+def streams_in_every_zone(kinds: Iterable[str], scenario: Scenario) -> set[str]:
+    return {f"{MOVE}/{zone}/{kind}" for kind in kinds for zone in scenario.world.zone_names}
+
+
+def zone_streams(entry: Entry, scenario: Scenario, out_of_sight: Container[int] = ()) -> set[str]:
+    """The streams that a moving entry needs only while their zones are in its sight."""
+    zone_names = scenario.world.zone_names
+    return {
+        f"{MOVE}/{zone_names[zone]}/{kind}"
+        for kind in filtered_kinds(entry, scenario)
+        for zone in entry.zones
+        if zone and zone not in out_of_sight
+    }
+
+
+def filters_for(streams: Iterable[str]) -> list[str]:
+    return [f"{stream}/+" for stream in sorted(streams)]
 
 
 def matches(pattern: str, topic: str) -> bool:

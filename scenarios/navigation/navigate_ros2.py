@@ -30,7 +30,8 @@ class Navigator(Node):
         self.create_subscription(LaserScan, "scan", self.on_scan, qos_profile_sensor_data)
         self.create_subscription(PoseStamped, "goal_pose", self.on_goal, 1)
         self.create_service(CancelGoal, "navigate_to_pose/_action/cancel_goal", self.on_cancel)
-        self.create_timer(PERIOD, self.command)
+        # rclpy runs a timer before the messages that are waiting, and a guard condition after them.
+        self.create_timer(PERIOD, self.create_guard_condition(self.command).trigger)
         self.commands = self.create_publisher(TwistStamped if self.is_stamped else Twist, "cmd_vel", 1)
 
     def on_odometry(self, message: Odometry) -> None:

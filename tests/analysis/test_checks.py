@@ -71,6 +71,13 @@ def test_a_real_door_that_cannot_be_heard_spoils_only_a_check_that_fails(judge, 
     assert ("lacks data" in judged.problems) is lacks
 
 
+def test_a_door_that_is_unknown_for_no_time_is_not_blamed_on_injected_faults(judge):
+    unknown = said(0.5, "door", "door", {"state": "unknown", "open": 0})
+    check = {"never": {"state": {"agent": "door", "is": "open"}}}
+    judged = judge(check, door(0, 0), unknown, door(0.5, 0), door(1, 0), real="door")
+    assert not any("injected" in note for note in judged.result.notes)
+
+
 @pytest.mark.parametrize("check", [CLEARANCE, REACHES])
 def test_extrapolations_are_not_judged_and_nothing_to_judge_is_no_pass(judge, check):
     outcome = judge(check, at(0, 0, 10, 10, Source.EXTRAPOLATED)).outcome

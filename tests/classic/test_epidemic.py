@@ -22,7 +22,8 @@ def test_the_chance_in_space_follows_the_inverse_squares_to_within_0_03(simulate
     walker = {"kind": "sir_walker", "speed": 0, "period": 1, "range": 2.5, "infection": 0.4, "recovery": 0}
     ill = [walker | {"id": f"ill-{n}", "at": at} for n, at in enumerate([[6, 5], [5, 3], [5, 8]])]
     well = walker | {"id": "well", "count": 2000, "area": [[5, 5], [5.001, 5.001]], "every": "0.001us"}
-    run = simulate(*ill, well | {"infected": 0, "enters": 0.5}, duration=3)
+    well |= {"kind": "tests.classic.overlapping:Walkers", "infected": 0, "enters": 0.5}
+    run = simulate(*ill, well, duration=3)
     assert (run.measure("infected")[-1] - 3) / 2000 == pytest.approx(1 - math.exp(-0.4 * (1 + 1 / 4)), abs=0.03)
 
 

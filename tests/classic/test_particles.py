@@ -35,7 +35,7 @@ def test_forces_are_as_stated_and_equal_and_opposite(simulate, force, pull):
 
 @pytest.mark.parametrize("force", FORCES)
 def test_two_at_one_point_feel_nothing(simulate, force):
-    run = simulate(*pair(force, [5, 5], enters="20ms"), duration="100ms")
+    run = simulate(*pair(force, [5, 5], enters="20ms", kind="tests.classic.overlapping:Particles"), duration="100ms")
     assert len(run.path("a")) == len(run.path("b")) == 5
     assert not run.path("a")[:, ACCELERATION].any()
 

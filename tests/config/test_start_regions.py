@@ -8,7 +8,7 @@ import pytest
 from hil import InputError
 from hil.config.scenario import load_scenario
 from hil.core.geometry.terrain import Terrain
-from hil.core.scenario import inside
+from hil.core.world import inside
 from tests.support import SCENARIOS, room
 
 RACK = ((2, 2), (6, 6))

@@ -18,7 +18,7 @@ from hil.sweeps.statistics.table import Table
 from hil.wire.broker import Broker
 from tests.support import ROOT, room
 
-WHAT_IS_READ = "Scenarios and benches are YAML, as are the only maps that hil reads: ROS maps and Open-RMF buildings."
+WHAT_IS_READ = "Scenarios and benches are YAML. `world.map` takes ROS maps, Open-RMF buildings, IFC and DXF."
 ROVER = {"id": "rover", "kind": "robot", "at": [1, 1]}
 DXF = b"  0\r\nSECTION\r\n  2\r\nHEADER\r\n"
 PDF = b"%PDF-1.4\n%\xe2\xe3"
@@ -64,7 +64,8 @@ def test_a_map_or_a_scenario_in_another_format(write, name, content, found):
     path = saved(name, content)
     message = f"{name} is {found}, not YAML. {WHAT_IS_READ}"
     assert refusal(load_scenario, path) == message
-    assert refusal(load_scenario, write("s.yaml", room(ROVER) | {"world": {"map": name}})).endswith(message)
+    if found not in ("a DXF drawing", "an IFC building model"):
+        assert refusal(load_scenario, write("s.yaml", room(ROVER) | {"world": {"map": name}})).endswith(message)
 
 
 def test_the_other_readers_name_the_format_too(write):

@@ -32,7 +32,7 @@ def assert_is_rerun_exactly(result, path="clip.mcap"):
     again = hil.rerun(path)
     assert (result["difference"], again.difference, again.departure) == (None, None, None)
     assert (again.digest, again.verdict) == (result["digest"], result["verdict"])
-    assert again.checks == recheck(hil.Recording(path)).checks
+    assert again.checks == recheck(hil.Recording(path)).result.checks
 
 
 def found_in(path, *words):
@@ -44,7 +44,7 @@ def found_in(path, *words):
 def test_a_near_miss_fails_in_its_clip_as_it_did_in_the_run(lobby):
     result = clip(lobby.recording, "16.53s", "21s")
     assert result["bytes"] < 200_000
-    checked = recheck(hil.Recording("clip.mcap"))
+    checked = recheck(hil.Recording("clip.mcap")).result
     assert (checked.verdict, checked.failed_checks, checked.judged_seconds) == ("fail", lobby.failed_checks, 4.47)
     assert "these checks need more of the run, and were not judged: reaches:rover" in checked.notes
     assert_is_rerun_exactly(result)
@@ -65,12 +65,12 @@ def test_a_rerun_notices_a_change(lobby):
     clip(lobby.recording, 17, 20)
     slower = hil.rerun("clip.mcap", set={"agents.rover.max_speed": 0.3}, record="slower.mcap")
     assert (slower.difference.agent, slower.difference.t) == ("rover", 17)
-    assert recheck(hil.Recording("slower.mcap")).checks == slower.checks
+    assert recheck(hil.Recording("slower.mcap")).result.checks == slower.checks
 
 
 def test_a_clip_of_the_whole_run_has_its_checks_and_its_digest(lobby):
     assert command("clip", lobby.recording, "--output", "all.mcap").returncode == 0
-    whole = recheck(hil.Recording("all.mcap"))
+    whole = recheck(hil.Recording("all.mcap")).result
     assert (whole.checks, whole.digest) == (lobby.checks, lobby.digest)
 
 
@@ -144,7 +144,7 @@ def test_decisions_and_states_from_before_count_from_its_start(write):
         {"never": speed("top speed")},
     ]
     clip(hil.Run(write("s.yaml", room(failures.ROVER | {"heading": 3}, checks=checks))).wait().recording, 5, 8)
-    always, never = recheck(hil.Recording("clip.mcap")).checks
+    always, never = recheck(hil.Recording("clip.mcap")).result.checks
     assert (always.passed, never.passed, never.began) == (True, False, 5)
 
 

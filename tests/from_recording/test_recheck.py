@@ -44,7 +44,7 @@ def live(tmp_path_factory):
 
 def test_a_recording_is_judged_as_the_run_was(live):
     assert live.verdict == "pass"
-    assert recheck(Recording(live.recording)) == live
+    assert recheck(Recording(live.recording)).result == live
 
 
 def test_new_checks_on_the_command_line(live, write):
@@ -71,7 +71,7 @@ def test_a_bad_file_of_checks(live, write, text, message):
 def test_a_recording_that_is_cut_short_proves_nothing(live, tmp_path):
     whole = Recording(live.recording).path.read_bytes()
     (cut := tmp_path / "cut.mcap").write_bytes(whole[: len(whole) // 2])
-    result = recheck(Recording(cut))
+    result = recheck(Recording(cut)).result
     assert (result.verdict, len(result.checks)) == ("invalid", len(live.checks))
     assert "is cut short" in result.problems[0]
 
@@ -85,7 +85,7 @@ def test_code_is_imported_for_a_scenario_and_never_for_a_recording(write, form):
     with pytest.raises(InputError, match="never imported"):
         recheck(Recording(live.recording))
     assert "convoy" not in sys.modules
-    assert (live.verdict, recheck(Recording(live.recording), scenario).checks) == ("pass", live.checks)
+    assert (live.verdict, recheck(Recording(live.recording), scenario).result.checks) == ("pass", live.checks)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from hil.hardware.drivers import find_driver
 from hil.hardware.links.fake_end import FakeEnd
 from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.memory import MemoryNetwork, SimulatedClock
-from hil.hardware.links.types import link_type, make_link
+from hil.hardware.links.types import link_type
 
 TICK_NS = 10_000_000
 
@@ -68,8 +68,8 @@ class Wired(_Served):
 
     def __init__(self, settings):
         super().__init__(settings)
-        self._events = queue.SimpleQueue()
-        self.link = make_link(self.device.driver)
+        self._events = queue.Queue()
+        self.link = link_type(self.device.driver.settings).link(self.device.driver)
 
     def __enter__(self):
         self.link.open(lambda event, at: self._events.put((event, at)))

@@ -118,9 +118,13 @@ class Loop:
         self.items.append(item)
         if isinstance(item, Frame):
             entry = self.scenario.entries[item.entry]
+            if update := self.host.body_update(item, self.now, self.t_ns):
+                self.call(update)
             if entry.id in self.host.agents and not entry.real and len(item.agents):
                 self.call(calls.UpdateController(entry.id, item.motion[0].tolist(), self.now, item.stamp_ns))
         elif item.subject == COMMAND:
             self.call(calls.SubmitCommand(item.sender, parse_command(item.json), self.now))
         elif item.subject == DOOR:
             self.call(calls.UpdateDoor(item.sender, door_openness(item)))
+        elif update := self.host.car_update(item):
+            self.call(update)

@@ -9,13 +9,14 @@ from hil.config.scenario import load_scenario
 from hil.core.beams import points_of
 from hil.hardware.agent_devices import AgentDevices
 from hil.hardware.device import Device
-from hil.hardware.driver import DeviceSettings, Packet
+from hil.hardware.driver import Packet
 from hil.hardware.links import Closed, Opened
 from hil.hardware.localization.localizer import Localizer
 from hil.hardware.localization.placement import compose
 from hil.hardware.localization.stamps import DeviceClock
 from hil.hardware.readings import Drive, MoveDoor, Pose, Scan, Targets
 from hil.hardware.safety.obstacles import Obstacles
+from hil.hardware.settings import DeviceSettings
 from tests.hardware.bench import settings_of
 from tests.support import LOBBY
 

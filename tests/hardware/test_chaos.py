@@ -119,6 +119,14 @@ def test_an_unplugged_base_drives_on_and_returns_with_new_counts(tmp_path):
     assert base.body.latest.pose.x == pytest.approx(2 * 0.2029, abs=0.03)
 
 
+def test_the_name_of_an_unplugged_base_goes_to_no_other_terminal(tmp_path):
+    with SerialBase(tmp_path / "a", ORIGIN, INSTANT) as base:
+        name = base.port.resolve()
+        base.unplug()
+        with SerialBase(tmp_path / "b", ORIGIN, INSTANT):
+            assert not name.exists()
+
+
 @pytest.mark.parametrize(("stop_at", "found"), [(1.29, []), (1.31, ["late stop"]), (math.inf, ["late stop"])])
 def test_a_stop_is_due_in_300_ms_unless_the_link_has_died(stop_at, found):
     assert breaches("kill device host", {0: 0.5, 1.3: 0}, stop_at=stop_at) == found

@@ -7,12 +7,12 @@ import pytest
 import shapely
 
 from hil.config.scenario import load_scenario
-from hil.hardware.driver import Limits
 from hil.hardware.localization.localizer import BodyState
 from hil.hardware.readings import Drive, Range, Scan, Switch
 from hil.hardware.safety.gate import Refused
 from hil.hardware.safety.obstacles import BodyPosition, Obstacles, RealBodies
 from hil.hardware.safety.stopping import StoppingCheck
+from hil.hardware.settings import Limits
 from tests.hardware.robots import JSON_ROBOT, Body, JsonRobot, blind, rover
 from tests.shapes import BUS, CART, FORK, placed
 from tests.support import room

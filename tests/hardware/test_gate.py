@@ -3,10 +3,10 @@
 import pytest
 
 from hil import InputError
-from hil.hardware.driver import Limits
 from hil.hardware.readings import Drive
 from hil.hardware.safety.gate import Gate, Refused
 from hil.hardware.safety.limiters import limiter_for
+from hil.hardware.settings import Limits
 
 
 def armed(**limits):

@@ -19,7 +19,7 @@ CONNACK = bytes.fromhex("20 02 00 00")
 
 @contextlib.contextmanager
 def opened(broker, *topics):
-    link, events = MqttLink(broker, list(topics)), queue.SimpleQueue()
+    link, events = MqttLink(broker, list(topics)), queue.Queue()
     link.open(lambda event, _: events.put(event))
     with contextlib.closing(link):
         assert events.get(timeout=10) == Opened()

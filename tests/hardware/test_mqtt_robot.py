@@ -28,6 +28,14 @@ def test_field_names_can_be_mapped():
     assert json.loads(written(driver)[0])["linear"] == {"x": 0}
 
 
+@pytest.mark.parametrize("position", [b"[1, 2]", b'{"0": 1, "1": 2}'])
+def test_a_number_in_a_field_reads_an_item_or_a_key_and_writes_a_key(position):
+    driver = MqttRobot(settings_of("mqtt-robot", **TOPICS, fields={"x": "p.0", "y": "p.1", "v": "axes.0"}))
+    assert driver.received(Packet(b'{"p": %s, "heading": 0}' % position), 0) == [Pose(1, 2, 0)]
+    driver.stop(0)
+    assert json.loads(written(driver)[0])["axes"] == {"0": 0}
+
+
 @pytest.mark.parametrize("fields", [{"v": "speed", "w": "speed"}, {"heading": "t"}])
 def test_two_quantities_cannot_share_a_field(fields):
     with pytest.raises(ValueError, match="would share the field"):

@@ -15,12 +15,13 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from hil.core.errors import InputError
-from hil.hardware.driver import Packet, SerialSettings
+from hil.hardware.driver import Packet
 from hil.hardware.links import Closed, Opened
 from hil.hardware.links.fake_server import FakeServer
 from hil.hardware.links.ports import describe_loss
 from hil.hardware.links.serial import SerialLink
 from hil.hardware.readings import Drive
+from hil.hardware.settings import SerialSettings
 from tests.hardware.bench import Wired, settings_of
 from tests.support import wait_for
 
@@ -29,7 +30,7 @@ BASE = settings_of("arduino-diffdrive", port="none", wheel_radius=0.033, track=0
 
 @contextlib.contextmanager
 def opened(port, **keys):
-    link, events = SerialLink(SerialSettings(driver="any", port=str(port), **keys)), queue.SimpleQueue()
+    link, events = SerialLink(SerialSettings(driver="any", port=str(port), **keys)), queue.Queue()
     link.open(lambda event, _: events.put(event))
     with contextlib.closing(link):
         assert events.get(timeout=10) == Opened()

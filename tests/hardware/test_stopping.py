@@ -10,12 +10,12 @@ from hil.config.bench import load_bench
 from hil.config.scenario import load_scenario
 from hil.driver import Packet
 from hil.hardware import calls
-from hil.hardware.driver import Limits
 from hil.hardware.localization.localizer import BodyState
 from hil.hardware.readings import Drive, Range, Scan, Switch
 from hil.hardware.safety.gate import Refused
 from hil.hardware.safety.obstacles import BodyPosition, Obstacles
 from hil.hardware.safety.stopping import StoppingCheck
+from hil.hardware.settings import Limits
 from tests.hardware.robots import JSON_ROBOT, ODOMETRY_ROBOT, SLUGGISH, TAG, Body, JsonRobot, Tag, blind, rover
 from tests.support import room
 
@@ -110,6 +110,19 @@ def test_it_stops_short_of_a_real_body_on_another_host(loop_of):
     for now in loop.steps(JsonRobot(Body(1, 5))):
         loop.call(calls.UpdateBodies(1, {1: BodyPosition(4.25, 5.0, 0.0)}, [], now, 1.0))
     assert loop.agent.disarm_reason == "it was about to drive into 'person'"
+
+
+@pytest.mark.parametrize("frames", [("here", "gone"), ("gone", "here"), ("gone",)])
+def test_a_real_body_that_changes_zones_stays_an_obstacle_until_no_zone_has_it(loop_of, frames):
+    world = {"bounds": [[0, 0], [10, 10]], "zones": {"west": [[0, 0], [4, 10]]}}
+    loop = loop_of({"rover": JSON_ROBOT}, blind(), PERSON, world=world)
+    there = {1: BodyPosition(4.25, 5.0, 0.0)}
+    loop.call(calls.UpdateBodies(1, there, [], 0.0, 1.0))
+    for frame in frames:
+        loop.call(calls.UpdateBodies(1, there if frame == "here" else {}, [1] if frame == "gone" else [], 0.1, 1.0))
+        assert loop.host.obstacles.bodies[1].positions == there
+    loop.call(calls.UpdateBodies(1, {}, [], 1.2, 1.0))
+    assert bool(loop.host.obstacles.bodies[1].positions) == (frames[-1] == "here")
 
 
 @pytest.mark.parametrize(("y", "waits"), [(8, True), (40, False)])

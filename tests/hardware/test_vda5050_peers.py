@@ -16,10 +16,10 @@ NAME = {"manufacturer": "lab", "serial_number": "a1", "map_id": "local"}
 ROOT = "uagv/v2/lab/a1/"
 
 
-def peer(program, broker):
+def peer(program, broker, *arguments):
     folder = PROGRAMS / "vda5050"
     assert (folder / "node_modules").is_dir(), f"run `npm ci` in {folder}, as `make test` does"
-    return background("node", folder / program, broker.url, stderr=None)
+    return background("node", folder / program, broker.url, *arguments, stderr=None)
 
 
 def master_settings(broker):

@@ -54,3 +54,14 @@ def test_offset_and_drift_are_found_through_jitter():
     assert clock.drift == pytest.approx(80e-6, abs=10e-6)
     assert clock.to_center(61 * SECOND) == pytest.approx(center(61 * SECOND), abs=0.3 * MILLISECOND)
     assert clock.to_local(clock.to_center(61 * SECOND)) == pytest.approx(61 * SECOND, abs=1000)
+
+
+def test_a_message_that_comes_after_its_step_was_judged_still_counts():
+    meter = PopulationMeter()
+    for t in range(10):
+        meter.stepped(t * SECOND, t, t + 0.1)
+    meter.report("rover", SECOND, 10)
+    meter.arrived(2 * SECOND, SECOND, 10.5)
+    load = meter.report("rover", SECOND, 1)
+    assert (load.surplus_time, load.surplus_rate) == (-7.5, -7.5)
+    assert meter.report("rover", SECOND, 1).surplus_time is None

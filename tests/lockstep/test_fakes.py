@@ -120,16 +120,19 @@ def test_every_driver_has_a_profile_below():
 @pytest.mark.parametrize("profile", PROFILES, ids=lambda path: path.stem)
 def test_each_driver_is_heard_and_is_rerun(profile, write):
     bench = load_bench(profile)
-    agents = []
+    agents, world = [], {"bounds": [[0, 0], [10, 10]]}
     for row, name in enumerate(bench.devices, start=1):
         drivers = bench.drivers_of(name)
         if drivers[0].role == "presence":
             agents.append({"id": name, "kind": "pedestrian", "count": 3, "area": [[1, 1], [9, 9]]})
         elif "door" in drivers[0].kinds:
             agents.append(DOOR | {"id": name, "between": [[row, 8], [row, 9]]})
+        elif "lift" in drivers[0].kinds:
+            agents.append({"id": name, "kind": "lift", "at": [8, 5]})
+            world["floors"] = {floor: {"z": 3 * n} for n, floor in enumerate(drivers[0].settings.floors)}
         else:
             agents.append(ROVER | {"id": name, "at": [1, row], "goal": [5, row]})
-    with lockstep(write("s.yaml", room(*agents, duration="1s")), profile, paused=True) as run:
+    with lockstep(write("s.yaml", room(*agents, duration="1s", world=world)), profile, paused=True) as run:
         run.advance(0.9)
         assert {device.problem for device in run.status().devices} == {None}
         result = run.wait()

@@ -159,3 +159,12 @@ def test_the_check_sees_an_open_shaft_and_a_rider_left_behind(building, spoil, c
     assert not outcomes["lift:lift"].passed
     assert complaint in outcomes["lift:lift"].detail
     assert outcomes["reaches:courier"].passed == (spoil is door_ajar)
+
+
+@pytest.mark.parametrize(("floor", "reaches"), [("L2", False), ("L3", True)])
+def test_a_rider_reaches_the_floor_where_the_car_stops_and_none_that_it_passes(write, floor, reaches):
+    world = {"bounds": [[0, 0], [10, 10]], "floors": {"L1": {"z": 0}, "L2": {"z": 3}, "L3": {"z": 6}}}
+    rider = {"id": "rider", "kind": "robot", "at": [5, 5], "goal": [5, 5], "goal_floor": "L3"}
+    checks = [{"reaches": {"agent": "rider", "point": [2, 5], "floor": floor, "tolerance": 0.5}}]
+    run = Simulated(write("s.yaml", {"duration": "25s", "world": world, "agents": [LIFT, rider], "checks": checks}))
+    assert run.outcomes()["reaches:rider"].passed == reaches

@@ -1,4 +1,4 @@
-"""The default pedestrians against experiments, by the trials that make the tables of docs/pedestrians.md."""
+"""The default pedestrians against experiments, by the trials that make their tables in docs/evidence.md."""
 
 import numpy as np
 import pytest

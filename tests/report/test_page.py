@@ -179,7 +179,7 @@ def test_a_paced_run_shows_its_devices_and_says_that_their_poses_are_odometry(sh
     page = show(result.recording)
     assert "the poses of 'courier' are odometry alone" in page.inner_text("#notes")
     assert page.text_content("[data-agent=courier] .label") == "courier (fake)"
-    assert [row[0] for row in rows(page, "#timing")] == ["devices", "sim-1"]
+    assert [row[0] for row in rows(page, "#timing")] == ["device-minds", "devices", "sim-1"]
     [(name, readings, *_, greatest_error)] = rows(page, "#device-errors")
     assert name == "courier"
     assert int(readings) > 30

@@ -45,8 +45,9 @@ class Wired:
     def hazard(self):
         return self.device.hazard(self.now)
 
-    def find(self, ports):
-        graph = Graph(tuple(Port(*each, is_reliable=True, is_latched="static" in each[0]) for each in ports))
+    def find(self, ports, is_answering=True):
+        peers = tuple(Port(*each, is_reliable=True, is_latched="static" in each[0]) for each in ports)
+        graph = Graph(peers, is_answering)
         self.device.handle(Packet(graph.encode(), GRAPH, retained=True), self.now)
 
     def hear(self, topic, kind, fields, sender="0", after=0.02):
@@ -127,6 +128,14 @@ def test_a_topic_that_has_worked_is_not_blamed_on_the_bench():
     stack = Wired([("/cmd_vel", cdr.TWIST, True)], role="controller")
     stack.find([])
     assert stack.hazard == "its node on /cmd_vel has left"
+
+
+@pytest.mark.parametrize("lockstep", [False, True])
+def test_a_silence_on_the_wall_clock_is_no_hazard_for_a_stack_in_lockstep(lockstep):
+    ports = [("/cmd_vel", cdr.TWIST, True)]
+    stack = Wired(ports, role="controller", lockstep=lockstep)
+    stack.find(ports, is_answering=False)
+    assert (stack.hazard is None) == lockstep
 
 
 def test_a_robot_that_is_only_tracked_needs_no_listener_and_is_sent_nothing():

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 
 import numpy as np
 import psutil
@@ -57,6 +58,24 @@ def test_several_robots_work_under_namespaces(lab):
     devices = {name: LOCKSTEP | {"namespace": name} for name in "ab"}
     first, second = (lab.run(scenario, {"programs": programs, "devices": devices}) for _ in range(2))
     assert (first["verdict"], first["digest"]) == ("pass", second["digest"]), first
+
+
+def test_robots_on_one_domain_publish_each_time_once_unless_a_step_is_repeated(jazzy):
+    given = ["a0", "b0", "a1", "b1", "b2", "a2", "a2", "b2", "b4", "a3", "a3"]
+    clocks = jazzy.start(sys.executable, PEERS / "shared_clock.py", jazzy.domain, *given)
+    clocks.process.wait(60)
+    assert clocks.lines() == [{"heard": ["a0", "a1", "b2", "a2", "b2", "b4"]}], clocks.text()
+
+
+def test_the_clock_of_a_robot_with_a_shorter_period_does_not_change_the_digest(lab):
+    def run(variant):
+        programs = {"a": program(variant, "-r", "__ns:=/a"), "b": program("Prompt", "-r", "__ns:=/b")}
+        devices = {"a": LOCKSTEP | {"namespace": "a"}, "b": LOCKSTEP | {"namespace": "b", "period": "20ms"}}
+        carts = [CART | {"id": "a", "goal": [3, 4]}, CART | {"id": "b", "at": [1, 1]}]
+        return lab.run(room(*carts, duration="1s"), {"programs": programs, "devices": devices})
+
+    preempted = run("Preempted")
+    assert (preempted["problems"], preempted["digest"]) == ([], run(None)["digest"])
 
 
 def test_a_slow_answer_and_its_repeat_do_not_change_the_digest(jazzy):

@@ -13,7 +13,7 @@ import pytest
 from hil import InputError, Run
 from hil.record.reader import Recording
 from tests.record.support import command
-from tests.support import HIL, LOBBY, LabBroker, Spy, background, room, thorough, wait_for
+from tests.support import HIL, LOBBY, LabBroker, Spy, background, hil, room, thorough, wait_for
 
 
 def generated(seed):
@@ -99,23 +99,33 @@ def test_two_runs_share_a_broker_unless_they_share_an_id(broker, monkeypatch, tm
     assert [(result.digest, result.dropped) for result in results] == [(digest, {}) for digest in alone]
 
 
-def test_hosts_that_do_not_fit_or_never_come_are_reported_by_name(broker, write):
+def test_hosts_that_do_not_fit_are_told_why(broker, write):
     hosts = {"server": {"agents": ["visitors"]}, "pi": {"agents": ["camera"]}}
-    bench = write("b.yaml", {"broker": broker.url, "hosts": hosts, "timeouts": {"join": "12s"}})
-    run = Run(LOBBY, bench=bench, record=False)
+    bench = write("b.yaml", {"broker": broker.url, "hosts": hosts, "timeouts": {"join": "3min"}})
+    run = Run(LOBBY, bench=bench, clock="lockstep", duration=1, record=False)
     run.launch()
-    old = "import hil.core.versions as v, hil.ui.cli as c; v.software_version = lambda: '0.0.1'; c.main()"
     with background(*HIL, "host", "server", "--broker", broker.url):
         wait_for(lambda: any("'server' joined" in event.text for event in run.events))
-        for program, complaint in [
-            ([*HIL, "host", "server"], "a host named 'server' has already joined"),
-            ([*HIL, "host", "pie"], "the bench has no host 'pie'. Did you mean 'pi'?"),
-            ([sys.executable, "-c", old, "host", "pi"], "host 'pi' has hil 0.0.1 and the center has"),
+        for name, complaint in [
+            ("server", "a host named 'server' has already joined"),
+            ("pie", "the bench has no host 'pie'. Did you mean 'pi'?"),
         ]:
-            done = subprocess.run([*program, "--broker", broker.url], capture_output=True, text=True)
+            done = hil("host", name, "--broker", broker.url)
             assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr
-        with pytest.raises(InputError, match=r"host 'pi' did not join within 12 s.*has hil 0\.0\.1"):
-            run.wait()
+        with background(*HIL, "host", "pi", "--broker", broker.url):
+            assert run.wait().problems == ()
+
+
+def test_a_host_that_never_joins_is_named_with_the_reason(broker, write):
+    hosts = {"pi": {"agents": ["camera"]}}
+    bench = write("b.yaml", {"broker": broker.url, "hosts": hosts, "timeouts": {"join": "5s"}})
+    old = "import hil.core.versions as v, hil.ui.cli as c; v.software_version = lambda: '0.0.1'; c.main()"
+    with background(sys.executable, "-c", old, "host", "pi", "--broker", broker.url) as host:
+        wait_for(lambda: "New client connected" in broker.log.read_text())  # Its start must not use up the timeout.
+        with pytest.raises(InputError, match=r"host 'pi' did not join within 5 s.*has hil 0\.0\.1"):
+            Run(LOBBY, bench=bench, record=False).wait()
+        assert host.wait(30) == 2
+        assert "host 'pi' has hil 0.0.1 and the center has" in host.stderr.read()
 
 
 @pytest.mark.realtime

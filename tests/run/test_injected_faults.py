@@ -178,7 +178,7 @@ def test_an_injected_fault_does_not_excuse_a_stop_that_has_another_cause(write):
     scenario = write("s.yaml", room(ROVER, DOOR, duration=3, faults=faults))
     with hil.Run(scenario, bench=SCENARIOS / "lobby.bench.yaml", fake=True) as run:
         run.advance(0.5)
-        mind = host_process("sim-1")
+        mind = host_process("device-minds")
         mind.suspend()
         wait_for(lambda: run.status().devices[0].fault)
         mind.resume()

@@ -62,7 +62,8 @@ class Rigged:
             self.host = stack.enter_context(background(*HIL, "host", "pi", "--broker", broker.url))
         scenario = write("s.yaml", room(*robots, size=(100, 10), duration="3min"))
         self.run = stack.enter_context(background(*HIL, "run", scenario, "--bench", bench, "--arm"))
-        wait_for(lambda: self.moving() == [True, True])
+        wait_for(lambda: self.moving() == [True, True] or self.run.poll() is not None)
+        assert self.run.poll() is None, self.run.stderr.read()
 
     def moving(self):
         return [any(self.serial.fake.targets), any(body["v"] for body in self.spy.bodies("lab/cmd")[-1:])]
@@ -93,7 +94,7 @@ def is_ready_again():
 def test_pause_disarm_a_frozen_mind_a_lost_broker_and_stop(rigged, broker):
     """One after the other in one run, which also shows that each can be recovered from."""
     bench = rigged()
-    controls, mind = connect(), host_process("sim-1", bench.run.pid)
+    controls, mind = connect(), host_process("device-minds", bench.run.pid)
 
     def moves_after(command):
         command()
@@ -136,7 +137,7 @@ def test_pause_disarm_a_frozen_mind_a_lost_broker_and_stop(rigged, broker):
 
 def test_a_killed_mind_stops_the_devices(rigged):
     bench = rigged()
-    bench.assert_stopped_by(host_process("sim-1", bench.run.pid).kill)
+    bench.assert_stopped_by(host_process("device-minds", bench.run.pid).kill)
     bench.assert_still_until(lambda: bench.run.poll() == 3)
 
 

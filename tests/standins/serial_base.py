@@ -43,12 +43,17 @@ class SerialBase(Robot):
         self._tick_length = math.tau * WHEEL_RADIUS / ticks_per_rev
         self._mega = mega
         self._master: int | None = None
+        self._old_terminals = contextlib.ExitStack()
         self._is_open = False
         self._line = b""
         self._counts = [0.0, 0.0]
         self._counted_wheels = self.body.wheels
         self._stops_at = math.inf
         self._boots_until = -math.inf
+
+    def __exit__(self, *exception: object) -> None:
+        with self._old_terminals:
+            super().__exit__(*exception)
 
     @property
     def is_in_use(self) -> bool:
@@ -74,6 +79,8 @@ class SerialBase(Robot):
 
     def _disconnect(self) -> None:
         if self._master is not None:
+            # A run keeps its lock on the terminal's name. Staying open keeps that name from a test that runs beside it.
+            self._old_terminals.callback(os.close, os.open(self.port, os.O_RDONLY | os.O_NOCTTY))
             self.port.unlink()
             os.close(self._master)
         self._master = None

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from hil.sweeps.statistics.table import Table
 
-GAIN, NOISE = "agents.player.params.gain", "agents.player.params.noise"
+GAIN = "agents.player.params.gain"
 
 
 def table(figures, verdicts=None, name="value.x", **parameters):

@@ -56,7 +56,14 @@ def test_invalid_runs_catch_nothing(write):
     done = command("mutate", path, "--seeds", 1)
     assert done.returncode == 3
     assert "ZeroDivisionError" in done.stdout
-    assert "caught 0 of 4 mutants" in done.stdout
+    assert "caught 0 of 3 mutants" in done.stdout
+
+
+def test_a_scenario_without_people_needs_no_check_for_a_blind_robot(write):
+    bot = {"id": "bot", "kind": "robot", "at": [1, 1], "goal": [3, 1]}
+    checks = [{"reaches": {"agent": "bot", "point": [3, 1]}}, {"speed": {"agent": "bot", "at_most": 0.6}}]
+    status, mutants, _ = mutate(write("s.yaml", room(bot, checks=checks, duration=4.5)), "--seeds", 1)
+    assert (status, list(mutants)) == (0, NAMES[1:])
 
 
 @pytest.mark.parametrize(

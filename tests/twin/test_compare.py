@@ -183,7 +183,7 @@ def test_the_check_passes_and_its_run_needs_no_other_file_afterwards(checked, tm
     result = hil.Run(checked()).wait()
     assert (result.verdict, result.checks[0].name, result.checks[0].value < 0.03) == ("pass", "matches:rover", True)
     (tmp_path / "lab" / "bench.mcap").unlink()
-    assert recheck(hil.Recording(result.recording)).checks == result.checks
+    assert recheck(hil.Recording(result.recording)).result.checks == result.checks
     assert hil.rerun(result.recording).checks == result.checks
 
 

@@ -93,7 +93,7 @@ def test_other_bodies_and_trackers(dynamics, options, within):
     ],
     ids=" ".join,
 )
-def test_further_keys_are_found_where_the_body_has_them(keys):
+def test_optional_keys_are_found_where_the_body_has_them(keys):
     dynamics = PLAIN | {"speed": PLAIN["speed"] | keys}
     finds(log_of(dynamics, noise=0.003), dynamics, within=0.03)
 

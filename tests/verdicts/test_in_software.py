@@ -133,7 +133,7 @@ def test_an_interrupted_run_does_not_judge_a_check_that_still_had_time(write):
 def test_a_host_that_never_joined_is_recorded_without_checks_too(write):
     scenario = write("s.yaml", room(ROVER, {"id": "b", "kind": "robot", "at": [5, 8]}, duration=0.5))
     result = hil.Run(scenario, bench=write("b.yaml", {"hosts": {"far": {"agents": ["b"], "optional": True}}})).wait()
-    judged_anew = recheck(hil.Recording(result.recording), write("c.yaml", {"checks": [CLEAR]}))
+    judged_anew = recheck(hil.Recording(result.recording), write("c.yaml", {"checks": [CLEAR]})).result
     assert [(problem.kind, problem.host) for problem in judged_anew.problem_details] == [("host_absent", "far")]
     assert result.verdict == judged_anew.verdict == "invalid"
 
@@ -189,8 +189,9 @@ def test_validate_refuses_what_could_not_work(write, tmp_path):
     assert "orders.0.dropoff: there is no place 'dsek'. Did you mean 'desk'?" in misspelt
 
     rider = next(entry.id for entry in load_scenario(SCENARIOS / "lift.yaml").entries if entry.kind == "robot")
-    assert "a real body stays on its floor" in refusal(
-        SCENARIOS / "lift.yaml", write("l.bench.yaml", {"devices": {rider: base}})
+    stack = {"driver": "ros2", "goal_topic": "goal_pose"}
+    assert "a stack is sent goals only on its own floor" in refusal(
+        SCENARIOS / "lift.yaml", write("l.bench.yaml", {"devices": {rider: stack}})
     )
 
 

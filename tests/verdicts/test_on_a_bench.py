@@ -31,7 +31,7 @@ def kinds(result):
 
 def by_every_route(result, at):
     recording = hil.Recording(result.recording)
-    return [result, recheck(recording), hil.rerun(recording), hil.resume(recording, at, record=False).wait()]
+    return [result, recheck(recording).result, hil.rerun(recording), hil.resume(recording, at, record=False).wait()]
 
 
 @pytest.fixture
@@ -187,7 +187,7 @@ def test_bytes_that_crash_a_driver_at_the_start_are_kept_and_named(tmp_path):
     assert "What the devices sent is kept in r.mcap." in done.stderr
     recording = hil.Recording("r.mcap")
     assert any(raw.body["what"] == "in" for raw in recording.items("log/raw"))
-    assert recheck(recording).verdict == "invalid"
+    assert recheck(recording).result.verdict == "invalid"
 
 
 @pytest.mark.parametrize(("method", "text"), [("stop", "MAY STILL BE MOVING"), ("command", "RuntimeError: broken")])

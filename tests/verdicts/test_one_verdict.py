@@ -86,10 +86,13 @@ def run_with(damage, path, at, write):
 
 def spoil(recording, damage):
     content = bytearray(Path(recording).read_bytes())
-    middle = len(content) // 2
     if damage == "cut":
-        del content[middle:]
+        del content[len(content) // 2 :]
     else:
+        # The middle of the file can lie among the indexes between two chunks, where damage loses nothing.
+        chunks = hil.Recording(recording)._index.chunks
+        chunk = chunks[len(chunks) // 2]
+        middle = chunk.offset + chunk.length // 2
         content[middle : middle + 400] = bytes(400)
     Path(recording).write_bytes(content)
 
@@ -109,7 +112,7 @@ def test_a_run_its_check_its_rerun_and_its_resume_agree(seed, write):
     if damage in ("cut", "corrupt"):
         spoil(run.recording, damage)
     recording = hil.Recording(run.recording)
-    checked = recheck(recording)
+    checked = recheck(recording).result
     if damage in ("cut", "corrupt"):
         assert checked.verdict == "invalid"
     else:

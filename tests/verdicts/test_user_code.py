@@ -4,7 +4,9 @@ import importlib
 import json
 import re
 import signal
+import subprocess
 import sys
+import sysconfig
 import threading
 
 import pytest
@@ -86,7 +88,10 @@ def test_it_is_invalid_live_and_from_its_recording(write, name, line, cause):
     assert cause in problem
     assert re.search(rf"minds.py, line {line}\)", problem)
     assert descendants() == []
-    for again in (hil.rerun(result.recording), recheck(hil.Recording(result.recording), INPUTS / f"{name}.yaml")):
+    for again in (
+        hil.rerun(result.recording),
+        recheck(hil.Recording(result.recording), INPUTS / f"{name}.yaml").result,
+    ):
         assert again.verdict == "invalid"
         assert re.search(rf"minds.py, line {line}\)", again.problems[0])
 
@@ -175,6 +180,38 @@ def test_a_module_that_the_program_has_imported_is_used_as_it_is_and_may_hang(tm
         del sys.modules["mine"]
     assert result.verdict == "invalid"
     assert result.problems[0].endswith(f"mine.py, line {LINES[where]})")
+
+
+SLOW_TO_COMPILE = """
+import numba.extending
+
+def one(): ...
+
+@numba.extending.overload(one)
+def compile_one():
+    time.sleep(1.5)
+    return lambda: 1
+
+kernel = numba.njit(lambda: one())
+"""
+
+
+@pytest.mark.parametrize(("value", "verdict"), [("kernel()", "pass"), ("kernel(); time.sleep(30)", "invalid")])
+def test_compiling_does_not_count_towards_the_time_limit_of_a_check(tmp_path, write, value, verdict):
+    path = write_files(tmp_path, files(module=SLOW_TO_COMPILE, value=value)) / "s.yaml"
+    result = hil.Run(path, bench=write("b.yaml", IMPATIENT), clock="lockstep").wait()
+    assert (result.verdict, hil.rerun(result.recording).verdict) == (verdict, verdict)
+
+
+def test_dependencies_on_pythonpath_are_not_the_users_code(tmp_path):
+    code = """if True:
+        import llvmlite, numpy, mine
+        from hil.core.user_code.failures import is_user_code
+        print(*(module.__name__ for module in (llvmlite, numpy, mine) if is_user_code(module.__file__)))
+    """
+    folders = (support.ROOT, sysconfig.get_path("purelib"), write_files(tmp_path, {"mine.py": ""}))
+    environment = {"PYTHONPATH": ":".join(map(str, folders))}
+    assert subprocess.check_output([sys.executable, "-S", "-c", code], env=environment, text=True) == "mine\n"
 
 
 def test_a_second_signal_ends_the_process(tmp_path):

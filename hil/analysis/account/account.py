@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from hil.analysis.account.decisions import Decisions
 from hil.analysis.account.facts import Fact
 from hil.analysis.account.incident import Incident, incidents_of
-from hil.analysis.account.inquiry import Inquiry
-from hil.analysis.account.repeat import command_to_repeat
+from hil.analysis.account.incident_analysis import IncidentAnalysis
+from hil.analysis.account.repeat_command import command_to_repeat
 from hil.analysis.outlines import Outline
 from hil.analysis.result import Result
 from hil.core.scenario import CheckSpec
@@ -22,12 +22,12 @@ _MOST_EXPLAINED = 10  # incidents of one run; the rest have no facts
 class Account:
     incident: Incident
     command: str
-    """The one that makes the run again."""
+    """The shell command that repeats the run."""
     agents: tuple[str, ...]
-    """Those of the incident, and those that held them up."""
+    """The incident's agents, and the agents that they waited for."""
     causes: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()
-    """As of the time at which it began, agent by agent."""
+    """The facts at the start of the incident, grouped by agent."""
     outlines: tuple[Outline, ...] = ()
 
     @property
@@ -43,7 +43,7 @@ class Account:
         return [f"{self.incident.timing}.", *cause]
 
     def lines(self) -> list[str]:
-        """All but the headline and the command."""
+        """The lines of the account, without the headline and the command."""
         return [*self.summary(), *map(str, self.facts)]
 
 
@@ -65,8 +65,8 @@ def accounts_of(recording: Recording, result: Result, checks: Sequence[CheckSpec
         if incident not in explained:
             return Account(incident, command, incident.agents)
         spec = None if incident.is_problem else specs.get(incident.title)
-        inquiry = Inquiry(recording, incident, spec, explained[incident], orders)
-        agents = tuple(dict.fromkeys([*incident.agents, *inquiry.agents]))
-        return Account(incident, command, agents, inquiry.causes(), inquiry.facts, inquiry.outlines())
+        analysis = IncidentAnalysis(recording, incident, spec, explained[incident], orders)
+        agents = tuple(dict.fromkeys([*incident.agents, *analysis.agents]))
+        return Account(incident, command, agents, analysis.causes(), analysis.facts, analysis.outlines())
 
     return list(map(account_of, incidents))

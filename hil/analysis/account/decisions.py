@@ -82,7 +82,7 @@ class Decisions:
             yield Fact(agent, f"spent {joined_with_and(times)}", is_a_cause=True)
 
     def speed_of(self, agent: str) -> str | None:
-        """In words that can follow the agent's name."""
+        """Describes the agent's speed, in words that can follow its name."""
         last = self._latest[agent].get("speed")
         if last is None or (limit := _limit_in(last)) is None:
             return None

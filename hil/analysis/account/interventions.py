@@ -39,7 +39,7 @@ def orders_that_held(
 
 
 def _struck_messages(fault: Fault, involved: Sequence[Entry], scenario: Scenario) -> bool:
-    """Those between two of the involved. A mind may also have waited for a message from anybody else."""
+    """True if the fault affects messages between two involved entries, or from any entry to an involved mind."""
     for receiver, sender in itertools.product(involved, scenario.entries):
         is_involved = any(sender is each for each in involved)
         subjects = [*receiver.hears, MOVEMENT] if is_involved else receiver.body.settings.get("mind") and receiver.hears

@@ -9,7 +9,7 @@ from hil.record.reader import Recording
 
 
 def history_of_request(recording: Recording, subject: str, since: float, until: float) -> Iterator[str]:
-    """Of the request that was made at `since`. Nothing is said if several were."""
+    """Describes the request that was made at `since`. Yields nothing if several were made at that time."""
     statuses: dict[str | int, list[tuple[float, str]]] = {}
     for message in recording.messages(subject, start=since, end=until):
         match message.body:

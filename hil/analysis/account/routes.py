@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from hil.analysis.account.facts import Fact
-from hil.analysis.account.moment import Pose
+from hil.analysis.account.time_slice import Pose
 from hil.analysis.checks import clauses_of
 from hil.analysis.outlines import region_in
 from hil.core.arrays import Floats
 from hil.core.scenario import CheckSpec, Scenario
-from hil.models.navigation.route_following import resample
+from hil.models.navigation.resampling import distances_along, resample, resample_within
 
 _DEPTH = 0.02  # metres by which a route must be on the wrong side, and between the points at which that is tested
 _NEAR = 1.0  # metres
@@ -32,7 +32,9 @@ def breach_on(route: Floats, pose: Pose, agent: str, spec: CheckSpec, scenario: 
             continue
         region = region_in(settings, scenario)
         assert region is not None
-        points = resample(route, _DEPTH)
+        coarse = resample(route, _NEAR)  # A route may be many kilometres long.
+        passes = distances_along(coarse)[np.abs(coarse @ [1, 1j] - pose.position) < 2 * _NEAR]
+        points = resample_within(route, _DEPTH, np.add.outer(passes, [-_NEAR, _NEAR]))
         points = points[np.abs(points @ [1, 1j] - pose.position) < _NEAR]
         low, high = np.array(region.area)
         depths = np.minimum(points - low, high - points).min(axis=1)

@@ -3,6 +3,7 @@
 Doors are judged by their own messages, riders by their paths, and waits from the callers' requests.
 """
 
+import itertools
 import math
 from typing import Self
 
@@ -11,6 +12,7 @@ import numpy as np
 from hil.analysis.check import Check, CheckSettings, Outcome
 from hil.analysis.lift_waits import LiftWaits
 from hil.analysis.timeline import DataGap, Window
+from hil.core.arrays import Flags
 from hil.core.errors import SettingError, suggest
 from hil.core.messages import DOOR, Message, Z, door_openness
 from hil.core.scenario import Scenario
@@ -41,6 +43,7 @@ class Lift(Check[LiftCheckSettings]):
         self._open_doors: set[str] = set()
         self._heights: list[float] = []
         """The heights of the car since the start of the previous window."""
+        self._real_riders: set[int] = set()
         self._waits = LiftWaits(self._shaft.name)
         self._has_served = False
         self._longest: tuple[float, float, str] | None = None
@@ -58,8 +61,10 @@ class Lift(Check[LiftCheckSettings]):
 
     def observe(self, window: Window) -> None:
         known = len(self._heights)
-        for message in window.messages:
-            self._read(message, to_seconds(message.stamp_ns))
+        for stamp_ns, messages in itertools.groupby(window.messages, lambda message: message.stamp_ns):
+            for message in messages:
+                self._read(message)
+            self._check_doors(to_seconds(stamp_ns))
         if self._heights:
             self._check_bodies_in_shaft(window)
         self._heights = self._heights[max(known - 1, 0) :]
@@ -88,7 +93,7 @@ class Lift(Check[LiftCheckSettings]):
         outcome = Outcome(self._has_served and is_in_time, wait, detail, margin, t, (caller,), pending=is_pending)
         return outcome.timed(t - wait, math.inf if limit is None else limit)
 
-    def _read(self, message: Message, t: float) -> None:
+    def _read(self, message: Message) -> None:
         name = self._shaft.name
         if message.subject == DOOR and message.sender in self._landings:
             if door_openness(message):
@@ -102,6 +107,8 @@ class Lift(Check[LiftCheckSettings]):
         for wait in self._waits.add(message):
             self._longest = max(wait[:3], self._longest or wait[:3])
             self._has_served |= wait.was_served
+
+    def _check_doors(self, t: float) -> None:
         for door in sorted(self._open_doors):
             if self._heights and self._heights[-1] != self._landings[door]:
                 self._fail(f"{door} was open at {t:.2f} s, while the car was away", t, door)
@@ -110,12 +117,27 @@ class Lift(Check[LiftCheckSettings]):
         z = window.motion[:, Z]
         is_off = (z < min(self._heights) - _HEIGHT_TOLERANCE) | (z > max(self._heights) + _HEIGHT_TOLERANCE)
         is_within = (min(self._landings.values()) <= z) & (z < max(self._landings.values()) + _HEIGHT_TOLERANCE)
-        for row in np.flatnonzero(is_off & is_within & self._shaft.holds(window.motion)).tolist():
+        is_inside = self._shaft.holds(window.motion)
+        is_off &= ~self._is_real_rider(window, is_inside, is_off)
+        for row in np.flatnonzero(is_off & is_within & is_inside).tolist():
             agent = window.owners[row]
             t = float(window.times[row])
             if self.scenario.radii[agent] and window.start <= t <= window.end:
                 name = self.scenario.names[agent]
                 self._fail(f"{name} was in the shaft at {t:.2f} s, while the car was away", t, name)
+
+    def _is_real_rider(self, window: Window, is_inside: Flags, is_off: Flags) -> Flags:
+        """By row. A real rider's height comes from the lift's messages, so it falls behind the car if they are late."""
+        is_rider = np.zeros_like(is_inside)
+        is_due = (window.start <= window.times) & (window.times <= window.end)
+        for row in np.flatnonzero(is_due & window.is_measured[window.owners]).tolist():
+            agent = int(window.owners[row])
+            if not is_inside[row]:
+                self._real_riders.discard(agent)
+            elif not is_off[row]:
+                self._real_riders.add(agent)
+            is_rider[row] = agent in self._real_riders
+        return is_rider
 
     def _fail(self, detail: str, t: float, agent: str) -> None:
         self._failure = self._failure or Outcome(False, None, detail, t=t, agents=(agent,))

@@ -66,7 +66,7 @@ class Matches(Check[MatchesSettings]):
 
     @property
     def is_waiting(self) -> bool | None:
-        """It keeps `end_early` from ending a run before the recorded trip is over, and never asks for an end."""
+        """Keeps `end_early` from ending a run before the recorded trip is over. This check never asks for an end."""
         recorded = self._settings.recording
         return self._end < (recorded.arrival or recorded.end) or None
 

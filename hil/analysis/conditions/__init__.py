@@ -19,6 +19,7 @@ from hil.analysis.conditions.reading_age import ReadingAge, ReadingAgeSettings
 from hil.analysis.conditions.speed import Speed, SpeedSettings
 from hil.analysis.conditions.state import State, StateSettings
 from hil.analysis.conditions.time_to_collision import TimeToCollision, TimeToCollisionSettings
+from hil.analysis.conditions.timing import Delay, SurplusTime, TimingSettings
 from hil.core.errors import SettingError
 from hil.core.scenario import Scenario
 from hil.core.settings import Settings
@@ -38,6 +39,8 @@ CONDITIONS: dict[str, type[Condition[Any]]] = {
     "decided": Decided,
     "reading_age": ReadingAge,
     "missed_ticks": MissedTicks,
+    "surplus_time": SurplusTime,
+    "delay": Delay,
     "measure": Measure,
     "python": Python,
 }
@@ -60,6 +63,8 @@ class Clause(Settings):
     decided: DecidedSettings | None = None
     reading_age: ReadingAgeSettings | None = None
     missed_ticks: AmountLimits | None = None
+    surplus_time: TimingSettings | None = None
+    delay: TimingSettings | None = None
     measure: MeasureSettings | None = None
     python: PythonSettings | None = None
 

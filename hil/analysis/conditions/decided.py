@@ -118,7 +118,8 @@ class Decided(Condition[DecidedSettings]):
     def _refuse_what_is_never_logged(self, entry: Entry) -> None:
         settings = self.settings
         if entry.moves and not logs_decisions(entry.body.settings.get("log_decisions"), len(entry.names)):
-            raise SettingError(f"'{entry.id}' logs no decisions. Give it `log_decisions: true`.", "agent")
+            written = settings.agent if entry.is_merged else entry.id
+            raise SettingError(f"'{written}' logs no decisions. Give it `log_decisions: true`.", "agent")
         stages = STAGES[entry.kind]
         if settings.stage not in stages:
             raise SettingError(f"a {entry.kind} logs no '{settings.stage}'. {suggest(settings.stage, stages)}", "stage")

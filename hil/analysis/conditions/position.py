@@ -7,11 +7,12 @@ import numpy as np
 
 from hil.analysis.check import CheckSettings, Config
 from hil.analysis.condition import Condition, Sample, Trace
+from hil.analysis.riders import Riders
 from hil.analysis.timeline import Window
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry.region import Region
 from hil.core.messages import Z
-from hil.core.scenario import Scenario
+from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Duration, Name, Point, Positive, Rectangle
 
 _SLOPE_STEP = 1e-6  # the share of a leg over which a slope is taken
@@ -52,11 +53,15 @@ class Distance(Condition[Config]):
     threshold = 0.0
     """The distance at which the condition changes between true and false."""
 
+    def __init__(self, settings: Config, scenario: Scenario) -> None:
+        super().__init__(settings, scenario)
+        self._riders = Riders(scenario.world)
+
     def trace(self, window: Window) -> Trace:
         """Sample each leg at its start, its nearest point, its crossings of the threshold, and the window's end."""
         rows = window.legs(self.subjects)
         area = self.region.area
-        starts, displacements = window.displacements(rows)
+        starts, displacements = self._legs(window, rows)
         times = window.since[rows]
         distances = _distance(starts, area)
         is_cut = window.times[window.following[rows]] > window.end
@@ -65,11 +70,20 @@ class Distance(Condition[Config]):
         times = np.insert(times, legs + 1, times[legs] + shares * (window.until[rows[legs]] - times[legs]))
         rows = np.insert(rows, legs + 1, rows[legs])
         if self.region.floor is not None and len(self.scenario.world.floors) > 1:
-            distances[~self.region.is_level_with(window.motion[rows])] = math.inf
+            motion = window.motion[rows]
+            distances[~self.region.is_level_with(motion) | self._riders.on_their_way(window, motion, times)] = math.inf
         return Trace(window.owners[rows], times, distances)
 
     def why_no_samples(self) -> str:
         return f"{self.settings.about()[0]} was never in the world"
+
+    def nearest_point(self, agent: int, point: Floats) -> Floats:
+        """The point of the agent's region that is nearest to this one."""
+        nearest: Floats = np.clip(point, *self.region.area)
+        return nearest
+
+    def _legs(self, window: Window, rows: Ints) -> tuple[Floats, Floats]:
+        return window.displacements(rows)
 
 
 class Reaches(Distance[ReachesSettings]):
@@ -92,6 +106,24 @@ class Reaches(Distance[ReachesSettings]):
 
     def _margins(self, trace: Trace) -> Floats:
         return self.threshold - trace.values
+
+
+class ReachesOwnGoal(Reaches):
+    """Each agent of a merged entry has a goal of its own. Positions are taken relative to that goal."""
+
+    def __init__(self, entry: Entry, floor: str | None, scenario: Scenario) -> None:
+        super().__init__(ReachesSettings(agent=entry.id, point=(0, 0), floor=floor), scenario)
+        assert entry.goals is not None
+        self._goals = entry.goals
+        self._first = entry.first
+
+    def nearest_point(self, agent: int, point: Floats) -> Floats:
+        goal: Floats = self._goals[agent - self._first]
+        return goal
+
+    def _legs(self, window: Window, rows: Ints) -> tuple[Floats, Floats]:
+        starts, displacements = window.displacements(rows)
+        return starts - self._goals[window.owners[rows] - self._first].T, displacements
 
 
 class Outside(Distance[SideSettings]):

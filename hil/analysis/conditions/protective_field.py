@@ -19,7 +19,7 @@ from hil.core.errors import SettingError
 from hil.core.geometry.footprints import closest_to_shape, corners_of, nearest_to_point
 from hil.core.geometry.primitives import along_arc
 from hil.core.geometry.shape import Footprints
-from hil.core.kernel import background_kernel
+from hil.core.kernel import kernel
 from hil.core.messages import HEADING, TURN
 from hil.core.scenario import Scenario
 from hil.core.settings import Duration, Name, NonNegative, Positive
@@ -126,7 +126,7 @@ class ProtectiveField(Condition[ProtectiveFieldSettings]):
         return np.maximum(speeds, self._swing * np.abs(window.motion[legs, TURN])) if self._swing else speeds
 
     def _gaps_to_field(self, window: Window, near: Encounters) -> Floats:
-        """From each person's edge to the field. It ends at the robot's middle, as braking helps nobody behind."""
+        """Each person's distance from the field, which ends at the robot's middle as braking helps nobody behind."""
         vx, vy = window.velocities(near.legs).T
         headings = window.motion[near.legs, HEADING]
         ways = np.where((vx != 0) | (vy != 0), np.arctan2(vy, vx), headings)
@@ -190,7 +190,7 @@ class ProtectiveField(Condition[ProtectiveFieldSettings]):
         return stay, intrusion.stands_by - stands_at
 
 
-@background_kernel
+@kernel
 def _sweep(
     footprints: Footprints, agent: int, sweeps: Floats, is_driving: Flags, people: Floats, distances: Floats
 ) -> None:

@@ -20,7 +20,7 @@ from hil.core.arrays import Floats, Ints
 from hil.core.geometry.arcs import Pose
 from hil.core.geometry.footprints import first_touch, has_footprint
 from hil.core.geometry.shape import Footprints
-from hil.core.kernel import background_kernel, subroutine
+from hil.core.kernel import kernel, subroutine
 from hil.core.messages import HEADING, VX, VY, VZ, X, Y, Z
 from hil.core.scenario import Scenario
 from hil.core.settings import Name
@@ -95,7 +95,7 @@ class TimeToCollision(Condition[TimeToCollisionSettings]):
         return bool(self.scenario.radii[gap.agent])
 
 
-@background_kernel
+@kernel
 def _find_collisions(
     paths: Paths,
     footprints: Footprints | None,

@@ -66,16 +66,15 @@ def lines(
     return _chart(x_axis, y_axis, limit, lines={name: _path(each, x_axis, y_axis) for name, each in points.items()})
 
 
-def scatter(series: Series, x: str, y: str, limit: float | None = None) -> Markup:
+def scatter(series: Series, x: str, y: str) -> Markup:
     points = {name: each[np.isfinite(each).all(axis=1)] for name, each in _points(series).items()}
     every = np.vstack([np.empty((0, 2)), *points.values()])
     x_axis = Axis.around(x, every[:, 0])
-    limits = [] if limit is None else [limit]
-    y_axis = Axis.around(y, [*every[:, 1], *limits])
+    y_axis = Axis.around(y, every[:, 1])
     positions = {
         name: zip(x_axis.position(p[:, 0]), y_axis.position(p[:, 1]), strict=True) for name, p in points.items()
     }
-    return _chart(x_axis, y_axis, limit, dots=positions)
+    return _chart(x_axis, y_axis, None, dots=positions)
 
 
 def histogram(values: Sequence[float] | Floats, x: str, y: str = "count") -> Markup:

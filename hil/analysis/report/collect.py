@@ -12,6 +12,7 @@ from hil.analysis.report.animation import SnapshotSeries, make_snapshot
 from hil.analysis.report.decisions import DecisionLog
 from hil.analysis.report.doors import Doors
 from hil.analysis.report.estimation import Estimation
+from hil.analysis.report.estimators import EstimatorScores
 from hil.analysis.report.event_log import EventLog
 from hil.analysis.report.grids import Grids
 from hil.analysis.report.proximity import Proximity
@@ -64,6 +65,7 @@ class ReportData:
         self.decisions.keep(robots[:_MOST_ROBOTS], self.start, 1, _DECISIONS_OF_A_ROBOT)
         self.services = Services()
         self.estimation = Estimation(scenario, lost)
+        self.estimators = EstimatorScores(scenario)
         self.measures = Measures()
         self.faults = Faults(scenario, self._end_ns, recorded_orders(recording))
         self.grids = Grids(scenario)
@@ -87,6 +89,7 @@ class ReportData:
             raise InputError(f"{recording.path} is corrupt: it holds a {error.title} that cannot be read.") from None
         self._add_snapshots_before(self._end_ns + 1)
         self.estimation.flush()
+        self.estimators.forecasts.finish()
         self.proximity.finish(self._end_ns)
 
     @property
@@ -115,6 +118,7 @@ class ReportData:
             self.proximity.add(item)
             if isinstance(item, Frame):
                 self.estimation.add(item, packet.origin.host)
+                self.estimators.forecasts.add(item)
             else:
                 self.services.add(item)
                 self.measures.add(item)

@@ -12,8 +12,9 @@ from hil.analysis.report.animation import EAST, FINE_TURN, FLOOR, NORTH, SOURCE,
 from hil.core.geometry.segments import BOTTOM, TOP
 from hil.core.geometry.shape import Shape
 from hil.core.messages import Source
-from hil.core.scenario import WALL_HEIGHT, Scenario
+from hil.core.scenario import Scenario
 from hil.core.time import to_seconds
+from hil.core.world import WALL_HEIGHT
 
 PERSON = "pedestrian"  # the kind that is drawn and counted as a person
 
@@ -122,7 +123,7 @@ def _floor_plan(scenario: Scenario, number: int, outlines: Iterable[tuple[Outlin
         if floor.name in shaft.doors:
             corners = shaft.points(np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]]) * (shaft.depth / 2, shaft.width / 2))
             lifts.append((index, shaft.name, " ".join(f"{x:.3f},{-y:.3f}" for x, y in corners)))
-    places = {name: (x, -y) for name, (x, y, z) in world.places.items() if world.floor_at(z) == number}
+    places = {name: (x, -y) for name, (x, y, z) in world.place_labels.items() if world.floor_at(z) == number}
     path = "".join(f"M{x1:.2f} {-y1:.2f}L{x2:.2f} {-y2:.2f}" for x1, y1, x2, y2 in walls[:, :4])
     drawn = [
         (outline.name, [(x, -y) for x, y in outline.points.round(3).tolist()], is_of_a_failure)

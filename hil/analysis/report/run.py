@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 from markupsafe import Markup
 
-from hil.analysis.account.repeat import command_to_repeat
+from hil.analysis.account.repeat_command import command_to_repeat
 from hil.analysis.outlines import outlines_of
 from hil.analysis.report import charts
 from hil.analysis.report.animation import AGENT, SOURCE, SPEED, UNIT

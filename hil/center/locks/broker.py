@@ -18,9 +18,10 @@ from hil.config.bench import MAIN_SUBNET, Bench, HostSection
 from hil.core.errors import InputError
 from hil.core.findings import Finding, Note, Problem
 from hil.core.user_code.failures import USER_FAILURES
-from hil.hardware.driver import Driver, MqttSettings
+from hil.hardware.driver import Driver
 from hil.hardware.drivers.mqtt_mapping import MappedSettings
-from hil.wire.broker import MANAGED, MEMORY, Broker
+from hil.hardware.settings import MqttSettings
+from hil.wire.broker import Broker
 
 ALL_FAKES = "the devices were fakes, not hardware"
 
@@ -62,7 +63,7 @@ class BrokerLocks:
                 if isinstance(settings, MqttSettings):
                     subnet = self._bench.file.hosts.get(settings.host or "", HostSection()).subnet
                     broker = settings.broker or self._brokers.get(subnet)
-                    if broker is not None and broker.url not in (MANAGED, MEMORY):
+                    if broker is not None and broker.is_external:
                         with self._bench.project.running():
                             devices[broker].append(use_of(agent, self._bench.drivers_of(agent)[index]))
         return devices

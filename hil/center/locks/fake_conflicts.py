@@ -21,7 +21,7 @@ from hil.hardware.driver import Driver, Fake, Packet
 from hil.hardware.drivers.mqtt_robot import MqttRobotSettings
 from hil.hardware.drivers.vda5050.channel import Vda5050Settings
 from hil.hardware.links import Link, LinkEvent, Listener
-from hil.hardware.parsing.json_fields import read_json, read_numbers, value_at
+from hil.hardware.parsing.json_fields import read_json, read_numbers, scalar_at
 from hil.wire.broker import Broker
 from hil.wire.topics import matches
 
@@ -73,12 +73,15 @@ class FakeConflictCheck(Link):
                 raise self._refusal(f"they are in use by {rival.announcement.holder}")
             self._listen()
             self._announcer.hold()
+            # The fake has its own connection. If its first message overtook the announcement, another fake that
+            # shares its status topic would take that message for a real device's.
+            self._wait_for_the_broker()
             stack.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
         # After this round trip, any message that a real device has retained is known. Such a message must stay.
-        self._announcer.publish_and_wait(_RETAINED_BY_FAKES + self._announcer.id, b"")
+        self._wait_for_the_broker()
         shared = self._topics_of_living_fakes()
         with self._lock:
             for topic in self._retained.keys() - shared:
@@ -112,6 +115,10 @@ class FakeConflictCheck(Link):
     def check(self) -> None:
         if self.objection is not None:
             raise self._refusal(self.objection)
+
+    def _wait_for_the_broker(self) -> None:
+        """The broker works in order, so after this it has handled all that the announcer has sent."""
+        self._announcer.publish_and_wait(_RETAINED_BY_FAKES + self._announcer.id, b"")
 
     def _refusal(self, reason: str) -> InputError:
         remedy = "Give the fake other topics with --set, or leave out --broker."
@@ -185,7 +192,7 @@ class FakeConflictCheck(Link):
         elif any(matches(pattern, packet.topic) for pattern in self._topics):
             if not packet.retained:
                 self._silence_fake(packet)
-        elif run is None and value_at(read_json(packet.data), "connectionState") == "ONLINE":
+        elif run is None and scalar_at(read_json(packet.data), "connectionState") == "ONLINE":
             self._silence_fake(packet)
 
     def _is_input(self, topic: str) -> bool:

@@ -1,7 +1,7 @@
 """Keeps two users of one machine from driving the same bench. `broker` does the same between machines.
 
 The locks are `flock`s, which the kernel releases however their holder ends. There is one for the bench's file and one
-for each device, since each user may have a copy of the file.
+for each device and each shared server, since each user may have a copy of the file.
 
 There are two kinds of lock. A run holds both. A pytest session holds the claim from its first test to its last, so
 that nobody moves a robot in between, and each of its workers holds the turn while it has a run.
@@ -21,11 +21,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hil.config.bench import MAIN_SUBNET, Bench, HostSection
+from hil.config.server_mapping import each_rule
 from hil.core.errors import InputError
-from hil.hardware.driver import DeviceSettings
 from hil.hardware.drivers import find_driver
 from hil.hardware.links.types import link_type
-from hil.wire.broker import Broker
+from hil.hardware.settings import DeviceSettings
+from hil.wire.broker import MANAGED, Broker
 
 _FOLDER = Path("/tmp")  # not TMPDIR, which differs from user to user
 
@@ -101,9 +102,13 @@ def open_lock_file(name: str) -> int:
 
 def _things_to_lock(bench: Bench) -> dict[str, str]:
     """For each identity, the words for it in a message."""
-    if bench.document is None or not bench.devices:
+    if bench.document is None:
         return {}
-    parts = {f"bench {bench.document.path.resolve()}": f"the bench {bench.document.path}"}
+    parts = {f"bench {bench.document.path.resolve()}": f"the bench {bench.document.path}"} if bench.devices else {}
+    for name, broker in bench.shared_servers(bench.file.broker).items():
+        if broker.url != MANAGED:
+            for _, rule in each_rule(bench.mappings[name].send):
+                parts[f"server {broker.address} {rule.filter}"] = f"the server '{name}' on {broker.url}"
     for agent, devices in bench.devices.items():
         for device in devices:
             if address := _address(device, bench):

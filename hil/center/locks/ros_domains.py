@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator
 from hil.center.locks.machine import open_lock_file
 from hil.config.bench import Bench
 from hil.core.errors import InputError
-from hil.hardware.driver import PRIVATE_ROS_DOMAINS, DeviceSettings, RosSettings, ros_domain_of_environment
 from hil.hardware.drivers.ros2.settings import Ros2Settings
 from hil.hardware.links.ros.link import look_at_domain
+from hil.hardware.settings import PRIVATE_ROS_DOMAINS, DeviceSettings, RosSettings, ros_domain_of_environment
 
 _PORTS_TRIED = (0, *range(10, 30, 2))  # in a domain's range: that of multicast, and those of its first ten processes
 

@@ -7,11 +7,12 @@ piece is an edge if there is floor on only one side of it.
 import itertools
 
 import numpy as np
+import shapely
 
 from hil.core.arrays import Flags, Floats
-from hil.core.geometry.segments import enclosed, offsets_to
+from hil.core.geometry.segments import enclosed
 from hil.core.geometry.spatial_index import ranks
-from hil.core.scenario import Point
+from hil.core.world import Point
 
 _PIECE = 0.05  # metres
 _MOST_PIECES = 200_000
@@ -55,8 +56,10 @@ def floor_edges(floors: Floats, holes: Floats, lifts: Floats, walls: Floats) -> 
     outward = np.where(on_the_left[:, None], -leftward, leftward)
     is_seam = is_floor(middles + _SEAM * outward) & ~enclosed(middles + _BESIDE * outward, holes)
     is_edge = (on_the_left != on_the_right) & ~is_seam
-    for wall in walls:  # A second barrier there would push pedestrians away twice as hard.
-        is_edge[is_edge] = np.hypot(*offsets_to(middles[is_edge], wall[None])[:, 0].T) > _BESIDE
+    # Where a wall stands, a second barrier would push pedestrians away twice as hard.
+    edges = np.flatnonzero(is_edge)
+    lines = shapely.STRtree(np.asarray(shapely.linestrings(walls.reshape(-1, 2, 2))))
+    is_edge[edges[lines.query(shapely.points(middles[edges]), "dwithin", _BESIDE)[0]]] = False
 
     joins_the_next = is_edge[:-1] & is_edge[1:] & (owners[:-1] == owners[1:])
     is_first = is_edge & np.append(True, ~joins_the_next)

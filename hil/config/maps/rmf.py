@@ -1,23 +1,19 @@
 """Reads the buildings of Open-RMF's traffic editor."""
 
-import itertools
 import math
-from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
 from hil.config.document import Document
-from hil.config.maps import Map
+from hil.config.maps import EDGE_HEIGHT, MARGIN, Map, door_entries, with_columns
 from hil.config.maps.floor_edges import floor_edges, sides_of
+from hil.config.maps.names import distinct, distinct_in_turn
 from hil.config.maps.rmf_alignment import align_levels
 from hil.config.maps.rmf_file import Building, Level, Polygon, check_indices
 from hil.config.maps.rmf_lifts import footprint, lift_entries
 from hil.core.arrays import Floats
-from hil.core.scenario import WALL_HEIGHT, Floor, Point, Rectangle, World
-
-_MARGIN = 1.0  # metres between the building and the bounds
-_EDGE_HEIGHT = 0.02  # metres; a wall this low stops every body on the floor, but does not block sensors or drones
+from hil.core.world import WALL_HEIGHT, Floor, Point, Rectangle, World
 
 Vertices = dict[str, list[Point]]  # in metres, by level
 
@@ -47,10 +43,10 @@ def read_building(document: Document) -> Map:
         wall_lines = _wall_lines(level, points)
         cars = sides_of([footprint(lift) for lift in lifts if floor.name in lift["floors"]])
         edges = floor_edges(floor_sides, hole_sides, cars, wall_lines)
-        walls.append(_with_columns(wall_lines, floor.z, floor.z + WALL_HEIGHT))
-        walls.append(_with_columns(edges, floor.z, floor.z + _EDGE_HEIGHT))
-        outlines.append(_with_columns(floor_sides, number))
-        holes.append(_with_columns(hole_sides, number))
+        walls.append(with_columns(wall_lines, floor.z, floor.z + WALL_HEIGHT))
+        walls.append(with_columns(edges, floor.z, floor.z + EDGE_HEIGHT))
+        outlines.append(with_columns(floor_sides, number))
+        holes.append(with_columns(hole_sides, number))
     world = World(
         _bounds(vertices, lifts),
         np.vstack(walls),
@@ -59,15 +55,15 @@ def read_building(document: Document) -> Map:
         outlines=np.vstack(outlines),
         holes=np.vstack(holes),
     )
-    fixtures = [*_door_entries(building, floors, vertices), *lifts]
-    return Map(world, fixtures, [f"{document.path.name}: {note}" for note in notes])
+    fixtures = [*door_entries(_doors(building, floors, vertices)), *lifts]
+    return Map(world, fixtures, [f"{document.path.name}: {note}" for note in notes], "an Open-RMF building")
 
 
 def _bounds(vertices: Vertices, lifts: list[dict[str, Any]]) -> Rectangle:
     extent = [point for points in vertices.values() for point in points]
     extent += [np.add(lift["at"], side * math.hypot(*lift["size"]) / 2) for lift in lifts for side in (-1, 1)]
-    left, bottom = (np.min(extent, axis=0) - _MARGIN).tolist()
-    right, top = (np.max(extent, axis=0) + _MARGIN).tolist()
+    left, bottom = (np.min(extent, axis=0) - MARGIN).tolist()
+    right, top = (np.max(extent, axis=0) + MARGIN).tolist()
     return (left, bottom), (right, top)
 
 
@@ -79,10 +75,6 @@ def _wall_lines(level: Level, points: list[Point]) -> Floats:
     return np.array([[*points[a], *points[b]] for a, b, _ in level.walls if points[a] != points[b]]).reshape(-1, 4)
 
 
-def _with_columns(lines: Floats, *values: float) -> Floats:
-    return np.hstack([lines, np.tile(values, (len(lines), 1))])
-
-
 def _places(
     building: Building, floors: list[Floor], vertices: Vertices, notes: list[str]
 ) -> dict[str, tuple[float, float, float]]:
@@ -91,33 +83,19 @@ def _places(
         for point, (*_, name) in zip(vertices[floor.name], building.levels[floor.name].vertices, strict=True):
             if name:
                 named.append((name, point, floor))
-    taken = {name for name, _, _ in named}
-    places: dict[str, tuple[float, float, float]] = {}
-    for name, point, floor in named:
-        unique = _unused(name, taken) if name in places else name
+    places = {}
+    for unique, (name, point, floor) in zip(distinct(name for name, _, _ in named), named, strict=True):
         if unique != name:
             notes.append(f"several vertices are named '{name}', so one on '{floor.name}' is the place '{unique}'")
-        taken.add(unique)
         places[unique] = (*point, floor.z)
     return places
 
 
-def _door_entries(building: Building, floors: list[Floor], vertices: Vertices) -> list[dict[str, Any]]:
-    entries = []
-    taken: set[str] = set()
-    for floor in floors:
-        points = vertices[floor.name]
-        doorways = []
-        for a, b, keys in building.levels[floor.name].doors:
-            name = _unused(keys.name[1] or "door", taken)
-            taken.add(name)
-            doorways.append({"id": name, "between": (points[a], points[b])})
-        if doorways:
-            entries.append({"id": f"{floor.name}-doors", "floor": floor.name, "doorways": doorways})
-    return entries
-
-
-def _unused(name: str, taken: Container[str]) -> str:
-    """The editor lets two doors or vertices share a name. The second becomes NAME-2."""
-    candidates = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(candidate for candidate in candidates if candidate not in taken)
+def _doors(building: Building, floors: list[Floor], vertices: Vertices) -> list[dict[str, Any]]:
+    """The editor lets two doors share a name. A door keeps its name unless an earlier one has been given it."""
+    doors = [(floor.name, *door) for floor in floors for door in building.levels[floor.name].doors]
+    names = distinct_in_turn(keys.name[1] or "door" for *_, keys in doors)
+    return [
+        {"id": name, "floor": floor, "between": (vertices[floor][a], vertices[floor][b])}
+        for name, (floor, a, b, _) in zip(names, doors, strict=True)
+    ]

@@ -12,7 +12,7 @@ import numpy as np
 
 from hil.config.maps.rmf_file import Building, Level
 from hil.core.errors import SettingError, suggest
-from hil.core.scenario import Point
+from hil.core.world import Point
 
 _LARGEST_MISFIT = 1.0  # metres between a fiducial and its partner, once the levels are aligned
 

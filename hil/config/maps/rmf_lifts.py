@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from hil.config.maps.rmf_alignment import Transform
 from hil.config.maps.rmf_file import Building, Lift, LiftDoor
 from hil.core.errors import SettingError, suggest
-from hil.core.scenario import Point
+from hil.core.world import Point
 from hil.models.lift import LiftSettings
 
 _SILL = 0.5  # metres in front of the door that count as floor, as floors are often drawn short of the car
@@ -61,11 +61,11 @@ def lift_entries(building: Building, transforms: dict[str, Transform], notes: li
     return entries
 
 
-def footprint(entry: dict[str, Any]) -> list[Point]:
+def footprint(entry: dict[str, Any], sill: float = _SILL) -> list[Point]:
     """The corners of a lift's car and of the sill in front of it."""
     width, depth = entry["size"]
     back = -depth / 2
-    front = depth / 2 + _SILL
+    front = depth / 2 + sill
     offsets = [
         complex(back, -width / 2),
         complex(front, -width / 2),

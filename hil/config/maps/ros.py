@@ -15,9 +15,9 @@ from hil.config.maps.outlines import trace
 from hil.core.arrays import Flags
 from hil.core.errors import InputError
 from hil.core.file_formats import format_of
-from hil.core.scenario import WALL_HEIGHT, World
 from hil.core.settings import Coordinate, Fraction, LocalFile, Number, Settings
 from hil.core.wording import counted
+from hil.core.world import WALL_HEIGHT, World
 from hil.ros.bag_formats import beginning_of
 
 MOST_PIXELS = 64_000_000
@@ -73,7 +73,8 @@ def read_map(document: Document, trust_free_thresh: bool) -> Map:
     left, bottom = (ends.min(axis=0) - _MARGIN).tolist()
     right, top = (ends.max(axis=0) + _MARGIN).tolist()
     walls = np.column_stack([ends.reshape(-1, 4), np.tile([0.0, WALL_HEIGHT], (len(edges), 1))])
-    return Map(World(((left, bottom), (right, top)), walls, outlines=walls[:, :5].copy()), notes=notes)
+    world = World(((left, bottom), (right, top)), walls, outlines=walls[:, :5].copy())
+    return Map(world, notes=notes, description="a ROS map")
 
 
 def classify_cells(file: RosMap) -> tuple[Flags, Flags]:

@@ -13,7 +13,7 @@ def stale_after_ns(frame: Frame, heartbeat_ns: int | None = None) -> int:
     An event-driven agent may send nothing for its `heartbeat_ns`. A display allows for that. A neighbouring agent
     does not, because the neighbour would then extrapolate the idle agent for all that time.
     """
-    if frame.source == Source.MEASURED:
+    if frame.source is Source.MEASURED:
         return frame.period_ns  # A measured frame carries its device's `stale_after` here.
     interval_ns = max(frame.period_ns, heartbeat_ns or 0)
     return max(_MISSED_STEPS * interval_ns, _SHORTEST_NS)

@@ -5,10 +5,11 @@ The rules:
 - Only the sender's stamps count. A duplicate, or a state older than the latest, changes nothing.
 - Two states less than a millisecond apart are one burst. The later replaces the earlier, and they give no velocity.
 - Extrapolation ends at a horizon. After that the agent is stale, and stays at its last extrapolated position.
+- `stated` follows a plan to its end, even beyond the horizon. Until then only a measured agent becomes stale.
 - A stale simulated agent is forgotten after a while. A measured agent is never forgotten: it is still in the room.
 - An agent that returns after it was gone or stale starts a new track.
-- Measured positions are noisy and irregular in time, so `adaptive` replaces every estimator except `hold` for them.
-  Simulated positions are exact, and for them `adaptive` is the same as `linear`.
+- Measured positions are noisy and irregular in time, so for them `adaptive` replaces a model's estimator, unless that
+  is `hold`. It replaces none that a user chose. Simulated positions are exact, and for them it is the same as `linear`.
 """
 
 import functools
@@ -16,13 +17,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.errors import suggest
 from hil.core.estimation.adaptive import FilterState
+from hil.core.estimation.plans import follow_plans, from_reading
 from hil.core.estimation.staleness import stale_after_ns
 from hil.core.geometry.primitives import wrap
 from hil.core.kernel import kernel
@@ -36,16 +38,18 @@ from hil.core.messages import (
     VELOCITY,
     VX,
     Frame,
+    Message,
     Source,
     X,
     Y,
     Z,
 )
-from hil.core.time import LONGEST_SECONDS, MILLISECOND, NEVER, SECOND, to_ns
+from hil.core.scenario import Estimator
+from hil.core.time import LONGEST_SECONDS, MILLISECOND, NEVER, SECOND, to_ns, to_seconds
 
-Estimator = Literal["adaptive", "hold", "linear", "stated"]
 Coordinates = Sequence[float] | Floats
 
+STATES_IN_A_TRACK = 2
 _BURST_NS = MILLISECOND
 _FORGET_AFTER_NS = 30 * SECOND
 _FARTHEST = 1e12  # A larger coordinate must be an error, and its square could overflow.
@@ -65,6 +69,8 @@ class Tracks:
     """[n, k, 4], as in a frame, with room for the longest plan so far."""
     filters: dict[int, tuple[int, FilterState | None, FilterState]] = field(default_factory=dict)
     """For each measured agent: when its latest burst began, and the filter's states before that burst and now."""
+    mind_plans: dict[int, tuple[int, Floats]] = field(default_factory=dict)
+    """For each measured agent whose mind sends plans: the stamp of the latest, and its points from that stamp on."""
 
     @classmethod
     def empty(cls, count: int) -> "Tracks":
@@ -81,28 +87,39 @@ class Tracks:
             for row, agent in enumerate(frame.agents.tolist()):
                 self._update_filter(agent, frame.stamp_ns, tuple(frame.motion[row, POSITION].tolist()))
             self.store(frame, horizon_ns, NEVER)
+            for agent in self.mind_plans.keys() & frame.agents.tolist():
+                self._attach_plan(agent)
+
+    def add_plan(self, frame: Frame) -> None:
+        """Take only the plan from a frame of a real body's mind. A frame without one withdraws the last."""
+        for row, agent in enumerate(frame.agents.tolist()):
+            if agent not in self.mind_plans or frame.stamp_ns > self.mind_plans[agent][0]:
+                points = frame.plans[row : row + 1].reshape(-1, 4)
+                self.mind_plans[agent] = frame.stamp_ns, np.vstack([(0, *frame.motion[row, POSITION]), points])
+                self._attach_plan(agent)
 
     def store(self, frame: Frame, horizon_ns: int, expiry_ns: int) -> None:
         """Store a frame's states as exact, without filtering."""
-        extra_points = frame.plans.shape[1] - self.plans.shape[1]
-        if extra_points > 0:
-            self.plans = np.pad(self.plans, ((0, 0), (0, extra_points), (0, 0)))
+        self._make_room(frame.plans.shape[1])
         sent = (frame.agents, frame.motion, frame.plans, frame.gone)
         _add(self.times, self.states, self.plans, *sent, frame.stamp_ns, horizon_ns, expiry_ns)
 
-    def estimate(self, t_ns: int, estimator: Estimator, agents: Ints) -> tuple[Ints, Floats, Flags]:
+    def estimate(
+        self, t_ns: int, estimator: Estimator, agents: Ints, is_chosen: bool = False
+    ) -> tuple[Ints, Floats, Flags]:
         """Those of `agents` that have a track, their motion [k, COLUMNS] at `t_ns`, and which of them are stale."""
         known = np.empty_like(agents)
         motion = np.empty((len(agents), COLUMNS))
         stale = np.empty(len(agents), np.bool_)
         linear = estimator == "linear" or estimator == "adaptive"
         count = _estimate(self.times, self.states, agents, t_ns, linear, known, motion, stale)
-        known = known[:count]
-        motion = motion[:count]
-        stale = stale[:count]
+        if count < len(agents):
+            known = known[:count]
+            motion = motion[:count]
+            stale = stale[:count]
         if estimator == "stated":
             self._move_as_stated(t_ns, known, motion, stale)
-        if self.filters and estimator != "hold":
+        if self.filters and (estimator == "adaptive" if is_chosen else estimator != "hold"):
             for agent, (_, _, state) in self.filters.items():
                 if self.times.item(agent, _EXPIRY) != NEVER:
                     continue  # In a resumed run, a body that was measured has gone on as a simulated one.
@@ -114,9 +131,36 @@ class Tracks:
         """The stamp of the agent's latest state."""
         return int(self.times[agent, _LATEST])
 
+    def were_heard(self, agents: int | Ints) -> Flags:
+        """Whether a state of each has ever arrived."""
+        heard: Flags = self.times[agents, _LATEST] != -NEVER
+        return heard
+
     def latest_state(self, agent: int) -> tuple[Floats, int]:
         """The agent's latest motion as it was sent, and for how many nanoseconds that is extrapolated."""
         return self.states[self.times[agent, _SLOT], agent], int(self.times[agent, _HORIZON])
+
+    def plan_of(self, agent: int, t_ns: int) -> Floats:
+        """[k, 4]: the points of the agent's latest plan that lie after `t_ns`, with their seconds from then."""
+        plan = self.plans[agent, : self.times[agent, _PLAN_POINTS]].copy()
+        plan[:, 0] -= to_seconds(t_ns - self.latest_ns(agent))
+        ahead: Floats = plan[plan[:, 0] > 0]
+        return ahead
+
+    def _make_room(self, points: int) -> None:
+        if points > self.plans.shape[1]:
+            self.plans = np.pad(self.plans, ((0, 0), (0, points - self.plans.shape[1]), (0, 0)))
+
+    def _attach_plan(self, agent: int) -> None:
+        """Store the plan of a real body's mind as if its latest reading had carried it."""
+        stamp_ns, plan = self.mind_plans[agent]
+        if self.times[agent, _EXPIRY] != NEVER:  # It has no reading yet.
+            return
+        position = self.latest_state(agent)[0][POSITION]
+        points = from_reading(plan, to_seconds(self.latest_ns(agent) - stamp_ns), position)
+        self._make_room(len(points))
+        self.plans[agent, : len(points)] = points
+        self.times[agent, _PLAN_POINTS] = len(points)
 
     def _update_filter(self, agent: int, stamp_ns: int, position: tuple[float, ...]) -> None:
         times = self.times[agent].tolist()
@@ -142,10 +186,30 @@ class Tracks:
         motion[:, POSITION] += gained * ahead / 2
         motion[:, VELOCITY] += gained * ~stale[:, None]  # A stale agent gains no velocity.
         motion[:, HEADING] = (motion[:, HEADING] + math.pi) % math.tau - math.pi
-        for row in np.flatnonzero((times[:, _PLAN_POINTS] > 0) & (ahead[:, 0] > 0)):
-            plan = self.plans[agents[row], : times[row, _PLAN_POINTS]]
-            seconds, *axes = np.vstack([(0, *states[row, POSITION]), plan]).T
-            motion[row, POSITION] = [np.interp(ahead[row, 0], seconds, axis) for axis in axes]
+        counts = times[:, _PLAN_POINTS].copy()
+        if counts.any():
+            plans = self.plans[agents]
+            seconds = (t_ns - times[:, _LATEST]) / SECOND
+            follow_plans(plans, counts, states, seconds, ~stale, motion)
+            is_bridged = (counts > 0) & (seconds <= plans[np.arange(len(agents)), counts - 1, 0])
+            stale &= ~is_bridged | (times[:, _EXPIRY] == NEVER)
+            motion[stale, VX:] = 0
+
+
+def without_superseded(items: list[Frame | Message]) -> list[Frame | Message]:
+    """Leave out each simulated frame that two later frames of the same agents follow. It would not stay in a track.
+
+    The frames must be in the order of their stamps, without duplicates. A fast sender then costs a slow receiver less.
+    """
+    later: dict[int, int] = {}
+    kept = []
+    for item in reversed(items):
+        if isinstance(item, Frame) and item.source is Source.SIMULATED:
+            count = later[id(item.agents)] = later.get(id(item.agents), 0) + 1
+            if count > STATES_IN_A_TRACK and not len(item.gone):
+                continue
+        kept.append(item)
+    return kept[::-1]
 
 
 @kernel
@@ -233,8 +297,8 @@ class Track:
     >>> track.at(0.2)
     array([2., 2.])
 
-    `horizon` is the longest time, in seconds, over which the track extrapolates. A stamp further than that from the
-    latest stamp starts a new track: a much later stamp means that the sender was away, an earlier one that it rebooted.
+    `horizon` is the longest time, in seconds, over which the track extrapolates without a plan. A stamp further than
+    that from the latest starts a new track: a later one means that the sender was away, an earlier that it rebooted.
     """
 
     def __init__(self, estimator: Estimator = "adaptive", horizon: float = 2.0) -> None:
@@ -292,8 +356,8 @@ class Track:
             raise ValueError("the track is empty: add a position first")
         if not math.isfinite(t):
             raise ValueError(f"expected a finite time, not {t}")
-        within_horizon = min(max(t, self._latest - self._horizon), self._latest + self._horizon)
-        _, motion, _ = self._tracks.estimate(to_ns(within_horizon - self._origin), self._estimator, self._agent)
+        in_range = min(max(t, self._latest - self._horizon), self._latest + LONGEST_SECONDS)
+        _, motion, _ = self._tracks.estimate(to_ns(in_range - self._origin), self._estimator, self._agent)
         return motion[0, : self._dimensions]
 
 

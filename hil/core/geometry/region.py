@@ -7,7 +7,7 @@ import numpy as np
 from hil.core.arrays import Flags, Floats
 from hil.core.errors import SettingError, suggest
 from hil.core.messages import VX, VZ, Z
-from hil.core.scenario import Rectangle, World, inside
+from hil.core.world import Rectangle, World, inside
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 The diagram's edges run midway between the walls, and each has a known clearance. A disc can get from one point to
 another exactly when it can do so along edges with enough clearance (O'Dunlaing and Yap 1985). So one roadmap serves
-every radius and finds gaps of any width. Its size grows with the length of the walls, not the area of the world.
+every radius and finds gaps of any width. Its size grows with the walls' detail, not with the area of the world.
 """
 
 import functools
@@ -12,15 +12,15 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import Delaunay, KDTree
 
 from hil.core.arrays import Floats, Ints
+from hil.core.geometry.chains import Chains
 from hil.core.geometry.segments import crossings
-from hil.core.geometry.spatial_index import ranks
-from hil.core.random import Random
+from hil.core.geometry.wall_sites import wall_sites
 
-_SPACING = 0.1  # metres between the points that represent a wall
-_MOST_POINTS = 200_000
 _TIGHT_COST = 3.0  # the cost of one metre with less than the preferred clearance, in metres of detour
 _NO_GATES = np.empty((0, 4))
-_JITTER = 1e-4  # metres
+_MANY_SITES = 20_000
+# scipy's defaults and Q7. In its default order, Qhull takes quadratic time for many points on one line.
+_DEPTH_FIRST = "Qbb Qc Qz Q12 Q7"
 
 
 class Roadmap:
@@ -28,8 +28,9 @@ class Roadmap:
 
     def __init__(self, walls: Floats, corners: Floats) -> None:
         self._origin = corners.mean(axis=0)
-        sites, self._spacing = _sites(walls[:, :4] - np.tile(self._origin, 2), corners - self._origin)
-        self._triangles = triangles = Delaunay(sites)
+        sites, spacings = wall_sites(walls[:, :4] - np.tile(self._origin, 2), corners - self._origin)
+        options = _DEPTH_FIRST if len(sites) > _MANY_SITES else None
+        self._triangles = triangles = Delaunay(sites, qhull_options=options)
         self._centres = _circumcentres(sites[triangles.simplices])
         # |c|^2 - r^2 of each circumcircle, written in a form that keeps its precision for very large circles.
         corner = sites[triangles.simplices[:, 0]]
@@ -39,11 +40,17 @@ class Roadmap:
         start = self._centres[self._from]
         span = self._centres[self._to] - self._centres[self._from]
         self._lengths = np.hypot(*span.T) + 1e-9
-        site = sites[triangles.simplices[self._from, (side + 1) % 3]]
+        left = triangles.simplices[self._from, (side + 1) % 3]
+        right = triangles.simplices[self._from, (side + 2) % 3]
+        self._spacings = np.maximum(spacings[left], spacings[right])
+        site = sites[left]
         share = np.clip(((site - start) * span).sum(axis=1) / self._lengths**2, 0, 1)
         self._clearances = np.hypot(*(start + share[:, None] * span - site).T)
+        # Each edge appears in both directions.
+        self._opposites = np.empty(len(side), np.int64)
+        self._opposites[np.lexsort((self._to, self._from))] = np.lexsort((self._from, self._to))
         self._graph = functools.lru_cache(maxsize=8)(self._build_graph)
-        self._tree = functools.lru_cache(maxsize=32)(self._build_tree)
+        self._chains = functools.lru_cache(maxsize=8)(self._build_chains)
 
     def connects(self, start: Floats, goal: Floats, radius: float) -> bool:
         """Whether a disc can get from one point to the other. The disc must fit at both points."""
@@ -69,17 +76,16 @@ class Roadmap:
         The path prefers `comfort` metres of clearance, and crosses none of the segments `gates` [g, 4].
         """
         gates = gates - np.tile(self._origin, 2)
-        nodes = [self._node_at(start, gates)]
-        root = self._node_at(goal, gates)
-        toward_goal = self._tree(root, radius, comfort, gates.tobytes())
-        while nodes[-1] != root:
-            nodes.append(toward_goal[nodes[-1]])
-            if nodes[-1] < 0:
-                return None
+        chains = self._chains(radius, comfort, gates.tobytes())
+        nodes = chains.path(self._node_at(start, gates), self._node_at(goal, gates))
+        if nodes is None:
+            return None
         return np.vstack([start[:2], self._centres[nodes] + self._origin, goal[:2]])
 
     def _node_at(self, point: Floats, gates: Floats = _NO_GATES) -> int:
-        """The node with the lowest power among those that no gate hides from the point. It tests every node."""
+        """The node with the lowest power among those that no gate hides from the point."""
+        if not len(gates) and len(self._triangles.points) > _MANY_SITES:
+            return int(self._nodes_at(point[None, :2])[0])
         local = point[:2] - self._origin
         powers = self._powers(slice(None), *local)
         if len(gates):
@@ -94,7 +100,7 @@ class Roadmap:
         """
         local = points - self._origin
         triangles = self._triangles
-        nodes: Ints = triangles.vertex_to_simplex[KDTree(triangles.points).query(local)[1]]
+        nodes: Ints = triangles.vertex_to_simplex[self._nearest_site.query(local)[1]]
         walking = np.arange(len(points))
         while len(walking):
             choices = np.column_stack([nodes[walking], triangles.neighbors[nodes[walking]]])
@@ -114,33 +120,21 @@ class Roadmap:
 
     def _build_graph(self, radius: float, comfort: float, gates: bytes) -> tuple[csr_array, Ints]:
         # Clearance is measured to the sites, and a wall can be nearer than that halfway between two sites.
-        wide = self._clearances >= np.hypot(radius, self._spacing / 2)
+        wide = self._clearances >= np.hypot(radius, self._spacings / 2)
         if gates:
             ends = self._centres[self._from[wide]], self._centres[self._to[wide]]
             wide[wide] = (crossings(*ends, np.frombuffer(gates).reshape(-1, 4)) > 1).all(axis=1)
+        wide &= wide[self._opposites]  # Rounding must not open an edge in one direction only.
         costs = self._lengths * np.where(self._clearances < comfort, _TIGHT_COST, 1.0)
         graph = csr_array((costs[wide], (self._from[wide], self._to[wide])), shape=(len(self._centres),) * 2)
         return graph, csgraph.connected_components(graph)[1]
 
-    def _build_tree(self, root: int, radius: float, comfort: float, gates: bytes) -> Ints:
-        graph = self._graph(radius, comfort, gates)[0]
-        tree: Ints = csgraph.dijkstra(graph, indices=root, return_predecessors=True)[1]
-        return tree
+    def _build_chains(self, radius: float, comfort: float, gates: bytes) -> Chains:
+        return Chains(self._graph(radius, comfort, gates)[0])
 
-
-def _sites(walls: Floats, corners: Floats) -> tuple[Floats, float]:
-    spans = walls[:, 2:] - walls[:, :2]
-    lengths = np.hypot(*spans.T)
-    spacing = max(_SPACING, float(lengths.sum()) / _MOST_POINTS)
-    counts = np.ceil(lengths / spacing).astype(np.int64).clip(1) + 1
-    owners = np.repeat(np.arange(len(walls)), counts)
-    shares = ranks(counts) / (counts[owners] - 1)
-    points = walls[owners, :2] + spans[owners] * shares[:, None]
-    # Four distant corners keep straight walls off the convex hull. The jitter keeps any four sites off one circle.
-    far_corners = 3 * (np.abs(corners).max() + 1) * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    sites = np.vstack([np.unique(points.round(3), axis=0), far_corners])
-    jitter = Random(np.zeros(1, np.uint64), 0).uniform("jitter", len(sites), 2)[0] - 0.5
-    return sites + _JITTER * jitter, spacing
+    @functools.cached_property
+    def _nearest_site(self) -> KDTree:
+        return KDTree(self._triangles.points)
 
 
 def _circumcentres(triangles: Floats) -> Floats:

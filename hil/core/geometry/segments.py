@@ -16,11 +16,11 @@ _MOST_PAIRS = 1_000_000  # the number of (point, edge) pairs that are held in me
 
 
 def crossings(starts: Floats, ends: Floats, walls: Floats) -> Floats:
-    """[..., w]: `crossing` for each of the segments from `starts` to `ends` [..., 2] and each wall."""
+    """[..., w]: `crossing` for each of the segments from `starts` to `ends` [..., 2] and each wall [..., w, 4]."""
     ax, ay = np.moveaxis(starts, -1, 0)[..., None]
     dx, dy = np.moveaxis(ends - starts, -1, 0)[..., None]
-    ex, ey = walls[:, 2] - walls[:, 0], walls[:, 3] - walls[:, 1]
-    fx, fy = walls[:, 0] - ax, walls[:, 1] - ay
+    ex, ey = walls[..., 2] - walls[..., 0], walls[..., 3] - walls[..., 1]
+    fx, fy = walls[..., 0] - ax, walls[..., 1] - ay
     with np.errstate(divide="ignore", invalid="ignore"):
         determinants = dx * ey - dy * ex
         along = (fx * ey - fy * ex) / determinants
@@ -52,7 +52,7 @@ def enclosed(points: Floats, edges: Floats) -> Flags:
 
 def at_height(walls: Floats, z: Any, height: float) -> Flags:
     """`in_the_way` for each wall. With z [n, 1] the answer is [n, w]."""
-    flags: Flags = (walls[:, BOTTOM] < z + height) & (z < walls[:, TOP])
+    flags: Flags = (walls[..., BOTTOM] < z + height) & (z < walls[..., TOP])
     return flags
 
 

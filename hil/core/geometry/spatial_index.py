@@ -13,6 +13,7 @@ from hil.core.geometry.primitives import closest_to_wall, in_the_way, norm, offs
 from hil.core.kernel import kernel, subroutine
 
 _MOST_WALL_CELLS = 1_000_000
+_CELLS_PER_WALL = 5000  # at most, so that a wide world with few walls has a small grid
 
 
 class Grid(NamedTuple):
@@ -107,7 +108,8 @@ def wall_grid(walls: Floats, reach: float) -> Grid:
     """A grid in which the cell of a point lists every wall within `reach` of that point."""
     ends = walls[:, :4].reshape(-1, 2) if len(walls) else np.zeros((1, 2))
     low, high = ends.min(axis=0) - reach, ends.max(axis=0) + reach
-    size = max(0.5, reach / 2, math.sqrt(np.prod(high - low) / _MOST_WALL_CELLS))
+    most_cells = min(_CELLS_PER_WALL * (len(walls) + 1), _MOST_WALL_CELLS)
+    size = max(0.5, reach / 2, math.sqrt(np.prod(high - low) / most_cells))
     columns, rows = (int(extent / size) + 1 for extent in high - low)
 
     # Walls are cut into pieces no longer than a cell, so that a long diagonal is listed only in the cells along it.
@@ -125,9 +127,22 @@ def wall_grid(walls: Floats, reach: float) -> Grid:
     piece_of_cell = np.repeat(np.arange(len(owners)), widths * heights)
     up, across = np.divmod(ranks(widths * heights), widths[piece_of_cell])
     cells = (first[piece_of_cell, 1] + up) * columns + first[piece_of_cell, 0] + across
-    cells, items = np.divmod(np.unique(cells * (len(walls) + 1) + owners[piece_of_cell]), len(walls) + 1)
-    starts = np.searchsorted(cells, np.arange(columns * rows + 1))
+    pairs = np.sort(cells * (len(walls) + 1) + owners[piece_of_cell])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # `np.unique` takes several times as long.
+    cells, items = np.divmod(pairs, len(walls) + 1)
+    starts = np.bincount(cells + 1, minlength=columns * rows + 1).cumsum()
     return Grid(float(low[0]), float(low[1]), size, columns, rows, starts, items)
+
+
+def items_at(grid: Grid, points: Floats) -> Ints:
+    """[n, k]: the items in the cell of each of the points [n, 2 or more], padded with -1. For code outside kernels."""
+    last_cell = [grid.columns - 1, grid.rows - 1]
+    columns, rows = np.clip((points[:, :2] - [grid.left, grid.bottom]) / grid.size, 0, last_cell).astype(np.int64).T
+    cells = rows * grid.columns + columns
+    firsts = grid.starts[cells, None]
+    counts = grid.starts[cells + 1, None] - firsts
+    places = np.arange(counts.max(initial=0))
+    return np.where(places < counts, grid.items.take(firsts + places, mode="clip"), -1)
 
 
 def ranks(counts: Ints) -> Ints:
@@ -170,15 +185,32 @@ def room_at(walls: Walls, x: float, y: float, z: float, height: float) -> float:
 def has_room(walls: Walls, ax: float, ay: float, bx: float, by: float, z: float, height: float, room: float) -> bool:
     """Whether all of the line a-b is at least `room` from every wall. `room` must be well below the reach."""
     probes = int(norm(bx - ax, by - ay) / (2 * (walls.reach - room))) + 1
-    for probe in range(probes):
+    probe = 0
+    while probe < probes:
         share = (probe + 0.5) / probes
-        for slot in slots_at(walls.grid, ax + share * (bx - ax), ay + share * (by - ay)):
+        x, y = ax + share * (bx - ax), ay + share * (by - ay)
+        for slot in slots_at(walls.grid, x, y):
             wall = walls.grid.items[slot]
             if in_the_way(walls.segments, wall, z, height) and (
                 closest_to_wall(ax, ay, bx, by, walls.segments, wall)[0] < room
             ):
                 return False
+        probe += 1
+        if walls.grid.size > 2 * walls.reach:  # In a wide world, many probes fall into one cell.
+            probe += int(probes * _share_in_cell(walls.grid, x, y, bx - ax, by - ay))
     return True
+
+
+@subroutine
+def _share_in_cell(grid: Grid, x: float, y: float, dx: float, dy: float) -> float:
+    """The share of the move (dx, dy) for which a point is sure to stay in its cell."""
+    column, row = cell_of(grid, x, y)
+    share = 1.0
+    if dx:
+        share = min(share, (grid.left + (column + (dx > 0)) * grid.size - x) / dx)
+    if dy:
+        share = min(share, (grid.bottom + (row + (dy > 0)) * grid.size - y) / dy)
+    return max(share, 0.0)
 
 
 def clearances_at(walls: Walls, points: Floats, z: float, height: float) -> Floats:

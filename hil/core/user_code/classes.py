@@ -43,5 +43,10 @@ def _refuse_generators_and_coroutines(found: type, base: type) -> None:
             raise InputError(f"{found.__name__}.{method} would never run. Write it without `yield` and `async`.")
 
 
+def reference_to(found: type) -> str:
+    """The `module:Class` from which `load_class` imports it."""
+    return f"{found.__module__}:{found.__name__}"
+
+
 def is_built_in(reference: str) -> bool:
     return reference.startswith(("hil.", "hil:"))

@@ -6,6 +6,7 @@ import site
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from hil.core.errors import HilError
@@ -18,7 +19,9 @@ class Hang(BaseException):
 USER_FAILURES = (Exception, SystemExit, Hang)
 
 _HIL = str(Path(__file__).parents[2])
-_LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+# `site` does not know of the folder of hil's dependencies if it is on PYTHONPATH, as after `pip install --target`.
+_DEPENDENCIES = str(Path(find_spec("numba").origin).parents[1])  # type: ignore[arg-type, union-attr]
+_LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages(), _DEPENDENCIES)
 _NOT_THE_USERS = ("<", *(f"{folder}{os.sep}" for folder in (_HIL, *_LIBRARIES)))
 
 _named_files: set[str] = set()

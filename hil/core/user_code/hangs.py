@@ -18,6 +18,7 @@ SAMPLE_INTERVAL = 0.25  # seconds between two samples of a stack
 
 _PREPARING = ("<module>", "__init__", "validate")  # functions that may load a large library or model
 _PREPARATION_LIMIT = 30.0
+_COMPILER = "numba.core.dispatcher"  # on the stack only while a kernel is compiled or loaded
 
 
 class CallTimer:
@@ -33,14 +34,16 @@ class CallTimer:
     def overrun(self, frame: FrameType | None) -> str | None:
         """Take the next sample. Returns a message for the user if one call has lasted too long."""
         call = None
+        is_compiling = False
         while frame is not None and frame is not self._caller:
             if is_user_code(frame.f_code.co_filename):
                 call = frame
+            is_compiling |= frame.f_globals.get("__name__") == _COMPILER
             frame = frame.f_back
-        if call is self._call and not _is_debugging():
-            self._seconds += SAMPLE_INTERVAL
-        else:
+        if call is not self._call or _is_debugging():
             self._seconds = 0.0
+        elif not is_compiling:  # Otherwise the first run on a machine could have another verdict than the second.
+            self._seconds += SAMPLE_INTERVAL
         self._call = call
         if call is None:
             return None

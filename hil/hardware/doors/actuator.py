@@ -16,7 +16,7 @@ _MIN_PRESS_INTERVAL = 2.0  # seconds that a door gets to answer one press before
 
 
 @dataclass(frozen=True)
-class Situation:
+class DoorConditions:
     is_wanted: bool
     is_occupied: bool
     is_closing: bool
@@ -63,10 +63,10 @@ class DoorActuator:
     def interrupt(self) -> None:
         self._is_sending_open = False
 
-    def has_shut_since_told(self, door: Situation, now: float) -> bool:
+    def has_shut_since_told(self, door: DoorConditions, now: float) -> bool:
         return door.shut_since is not None and self._told_to_open_at < door.shut_since <= now - _SETTLING_TIME
 
-    def decide(self, door: Situation, now: float) -> MoveDoor | None:
+    def decide(self, door: DoorConditions, now: float) -> MoveDoor | None:
         """None means no command. After that, a driver sends the next command even if it equals the last one."""
         to_open = self._choose(door, now)
         if to_open and not self._is_sending_open:
@@ -79,7 +79,7 @@ class DoorActuator:
         self.last_command = to_open
         return MoveDoor(to_open)
 
-    def _choose(self, door: Situation, now: float) -> bool | None:
+    def _choose(self, door: DoorConditions, now: float) -> bool | None:
         """True to open, False to close, and None for no command."""
         if door.is_wanted:
             if self.may_be_button:
@@ -92,7 +92,7 @@ class DoorActuator:
             return True if must_open else None
         return False
 
-    def _may_press(self, door: Situation, now: float) -> bool:
+    def _may_press(self, door: DoorConditions, now: float) -> bool:
         if door.shut_since is None or now - door.shut_since < _SETTLING_TIME:
             return False
         return (

@@ -24,10 +24,10 @@ USUAL_WORDS: dict[str, dict[str, str]] = {
 """For each quantity that is reported as a word: the meaning of each word, unless the mapping has `values`."""
 
 
-def check_words(quantity: str, values: dict[str, str]) -> None:
-    if quantity not in USUAL_WORDS:
-        raise ValueError(f"`values` are for {', '.join(USUAL_WORDS)}; not for {quantity}.")
-    meanings = dict.fromkeys(USUAL_WORDS[quantity].values())
+def check_words(quantity: str, values: dict[str, str], usual: dict[str, dict[str, str]] = USUAL_WORDS) -> None:
+    if quantity not in usual:
+        raise ValueError(f"`values` are for {', '.join(usual)}; not for {quantity}.")
+    meanings = dict.fromkeys(usual[quantity].values())
     for meaning in values.values():
         if meaning not in meanings:
             raise ValueError(f"'{meaning}' is not a value of {quantity}. {suggest(meaning.lower(), meanings)}")

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from hil.hardware.doors.driver_support import EndSwitches
 from hil.hardware.doors.setup import sees_shut_end
-from hil.hardware.driver import DeviceSettings
 from hil.hardware.readings import DoorPosition
+from hil.hardware.settings import DeviceSettings
 
 UNKNOWN = DoorPosition("unknown", 0.0)
 

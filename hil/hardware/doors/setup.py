@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hil.core.door_requests import OPENS_IN
 from hil.core.scenario import Entry
-from hil.hardware.driver import DeviceSettings
+from hil.hardware.settings import DeviceSettings
 
 
 def sees_shut_end(device: DeviceSettings) -> bool:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from hil.core.door_requests import LEEWAY, OPENS_IN, DoorRequest, DoorRequests
 from hil.core.scenario import Entry
 from hil.hardware.device import Device
-from hil.hardware.doors.actuator import DoorActuator, Situation
+from hil.hardware.doors.actuator import DoorActuator, DoorConditions
 from hil.hardware.doors.driver_support import MaySenseOccupancy
-from hil.hardware.doors.gap import Gap
+from hil.hardware.doors.opening_estimator import OpeningEstimator
 from hil.hardware.doors.reports import UNKNOWN, Report, Reports
 from hil.hardware.doors.setup import DoorSetup
 from hil.hardware.readings import DoorPosition, MoveDoor, Switch
@@ -36,7 +36,7 @@ class DoorState:
             device: DoorActuator(device.settings.is_push_button(), setup.opens_in) for device in actuators
         }
         self._reports = Reports(settings, setup.opens_in)
-        self._gap = Gap(setup.opens_in, setup.has_opens_in)
+        self._opening = OpeningEstimator(setup.opens_in, setup.has_opens_in)
         self._requests = DoorRequests(setup.opens_in, setup.limit)
         self._has_estimated = False
         self._unsent_outcomes: list[DoorRequest] = []
@@ -57,7 +57,7 @@ class DoorState:
     def add_reading(self, reading: DoorPosition | Switch, device: Device, taken_at: float) -> None:
         if isinstance(reading, DoorPosition):
             self._reports.add(self._devices.index(device), reading, taken_at)
-            self._update_gap(taken_at)
+            self._update_opening(taken_at)
         elif reading.name == "occupancy":
             self._occupied[device] = reading.on
         elif reading.name == "relay" and device in self._actuators:
@@ -72,13 +72,13 @@ class DoorState:
 
     def check(self, command: MoveDoor, device: Device, now: float) -> MoveDoor | None:
         """For a command that has passed the device's gate, returns the command to send, or None to send nothing."""
-        self._update_gap(now)
+        self._update_opening(now)
         self._is_wanted = command.open or command.withheld
         actuator = self._actuators[device]
         # A real door that is known to need an estimate is not armed without `opens_in`, so this affects only fakes.
-        self._gap.may_estimate |= self._setup.is_estimated
+        self._opening.may_estimate |= self._setup.is_estimated
         is_occupied = any(each is not False for each in self._occupied.values())
-        door = Situation(command.open, is_occupied, self._gap.is_closing, self._shut_since)
+        door = DoorConditions(command.open, is_occupied, self._opening.is_closing, self._shut_since)
         if command.open and actuator.has_shut_since_told(door, now):
             if self._setup.has_relay_alone and actuator.is_button and self._setup.shuts_after is None:
                 return None  # It is only a guess that the door has shut, and a press might shut an open door.
@@ -90,7 +90,7 @@ class DoorState:
         sent_open = any(command.open for command in commands) if commands else None
         if sent_open is not None and sent_open != self._sent_open:
             if sent_open or not self._may_be_button:  # A button cannot close a door.
-                self._gap.add_command(sent_open, now)
+                self._opening.add_command(sent_open, now)
             if not self._setup.has_relay_readings:
                 self._infer_from_relay(sent_open, now)
         self._sent_open = sent_open
@@ -98,8 +98,8 @@ class DoorState:
 
     def position(self, now: float) -> DoorPosition | None:
         """What the other agents are told. None until a device has reported."""
-        self._update_gap(now)
-        position = self._gap.position(now)
+        self._update_opening(now)
+        position = self._opening.position(now)
         if position is not None and any(device.hazard(now) for device in self._devices):
             return UNKNOWN  # A door with a failed device is not known to be open.
         self._has_estimated |= position is not None and position.estimated
@@ -119,11 +119,11 @@ class DoorState:
             yield f"is jammed: it is not open {waited:g} s after being told to open"
         if request and request.reason:
             yield f"stays impassable: {request.reason}."
-        if None in self._occupied.values() and self._gap.reported and self._shut_since is None:
+        if None in self._occupied.values() and self._opening.reported and self._shut_since is None:
             yield "is not told to close until its occupancy sensor has spoken"
         if self._reports.is_contradicted(now):
             yield "counts as unknown, because its reports contradict each other"
-        if self._has_estimated and self._gap.may_estimate and not self._setup.has_opens_in:
+        if self._has_estimated and self._opening.may_estimate and not self._setup.has_opens_in:
             yield f"counts as open {OPENS_IN:g} s after it leaves the shut end, which is a guess. Give its `opens_in`."
         if self._has_shut_unexpectedly:
             yield "has shut by itself, and counted as open while it did. Give its `shuts_after`, or a second switch."
@@ -139,7 +139,7 @@ class DoorState:
     def _update_requests(self, now: float) -> None:
         is_wanted = self._is_wanted
         self._is_wanted = None
-        if not self._actuators and self._gap.lacks_travel_time:
+        if not self._actuators and self._opening.lacks_travel_time:
             is_wanted = True  # A door that is only watched gets no requests, but the run must learn what is missing.
         if is_wanted is None:
             for actuator in self._actuators.values():
@@ -158,30 +158,30 @@ class DoorState:
 
     def _reason_not_to_judge(self, door: DoorPosition, now: float) -> str:
         """A reason outside the door why it stays impassable, with the remedy. Usually this is empty."""
-        if self._gap.lacks_travel_time:
+        if self._opening.lacks_travel_time:
             return _NO_OPENS_IN
         is_withheld = any(
             actuator.may_be_button and not actuator.was_told_to_open for actuator in self._actuators.values()
         )
         if not is_withheld or self._shut_since is not None:
             return ""
-        if self._gap.reported is None or door.state == "unknown":
+        if self._opening.reported is None or door.state == "unknown":
             return _NOT_REPORTED
         has_had_time = self._requests.waited(now) >= min(self._setup.opens_in + LEEWAY, self._setup.limit)
         return _NOT_SHUT if has_had_time else ""
 
-    def _update_gap(self, now: float) -> None:
+    def _update_opening(self, now: float) -> None:
         """Bring the gap up to date with the reports."""
         if self._setup.has_relay_alone:
-            if self._gap.is_closing and (position := self._gap.position(now)) and position.open == 0:
+            if self._opening.is_closing and (position := self._opening.position(now)) and position.open == 0:
                 self._add_report(Report(_CLOSED), now)
         elif (report := self._reports.report(now)) is not None:
             self._add_report(report, now)
 
     def _add_report(self, report: Report, now: float) -> None:
-        before = self._gap.position(now)
-        self._gap.shut_itself_after(self._setup.shuts_after if self._is_button else None)
-        self._gap.add_report(report, now)
+        before = self._opening.position(now)
+        self._opening.shut_itself_after(self._setup.shuts_after if self._is_button else None)
+        self._opening.add_report(report, now)
         if report.position.state != "closed":
             self._shut_since = None
         elif self._shut_since is None:
@@ -194,7 +194,7 @@ class DoorState:
             return
         if is_on:
             self._add_report(Report(_OPEN), now)
-        elif self._gap.reported is None:
+        elif self._opening.reported is None:
             self._add_report(Report(_CLOSED), now)
         elif not (self._is_button and self._setup.shuts_after):
-            self._gap.add_command(False, now)
+            self._opening.add_command(False, now)

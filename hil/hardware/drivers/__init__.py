@@ -5,7 +5,8 @@ from typing import Any
 
 from hil.core.errors import InputError, suggest
 from hil.core.user_code.classes import load_class
-from hil.hardware.driver import DeviceSettings, Driver, Fake
+from hil.hardware.driver import Driver, Fake
+from hil.hardware.settings import DeviceSettings
 
 DRIVERS = {
     "arduino-diffdrive": "hil.hardware.drivers.arduino_diffdrive:ArduinoDiffdrive",
@@ -16,6 +17,7 @@ DRIVERS = {
     "hil-door": "hil.hardware.drivers.firmware:HilDoor",
     "ld2450": "hil.hardware.drivers.ld2450:Ld2450",
     "modbus-relay": "hil.hardware.drivers.modbus_relay:ModbusRelay",
+    "mqtt-lift": "hil.hardware.drivers.mqtt_lift:MqttLift",
     "mqtt-mapping": "hil.hardware.drivers.mqtt_mapping:MqttMapping",
     "mqtt-robot": "hil.hardware.drivers.mqtt_robot:MqttRobot",
     "nmea": "hil.hardware.drivers.nmea.driver:Nmea",

@@ -13,13 +13,14 @@ import re
 from pydantic import Field
 
 from hil.core.settings import Period, Positive, Whole
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.bootloader import SILENCE_AFTER_FAILURE, SILENCE_AFTER_OPENING, STARTUP_TIME
 from hil.hardware.drivers.speed_limit import fit_speeds
 from hil.hardware.localization.odometry import unstated_ticks, wheel_speeds
 from hil.hardware.localization.wheel_counts import WheelCounts
 from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, Drive, Reading
+from hil.hardware.settings import SerialSettings
 
 _STOP = b"m 0 0\r"
 _CLEAN_STOP = b"\r" + _STOP  # The CR ends an unfinished command. Otherwise the stop would become part of it.

@@ -14,11 +14,12 @@ from dataclasses import replace
 from enum import IntEnum
 
 from hil.core.settings import Period, Positive
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.speed_limit import fit_speeds
 from hil.hardware.localization.odometry import Odometry, count_step, wheel_speeds
 from hil.hardware.parsing.binary import BinaryParser
 from hil.hardware.readings import Alive, Command, Drive, Reading, Restarted, Switch
+from hil.hardware.settings import SerialSettings
 
 
 class Opcode(IntEnum):

@@ -12,9 +12,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Alive, Pose, Reading
+from hil.hardware.settings import SerialSettings
 
 PROMPT = b"dwm> "
 

@@ -14,11 +14,12 @@ from typing import Annotated, ClassVar, TypeVar
 from pydantic import Field
 
 from hil.core.settings import Period, Positive, Whole
-from hil.hardware.driver import DoorFeedback, Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.speed_limit import fit_speeds
 from hil.hardware.localization.odometry import Odometry, count_step, unstated_ticks, wheel_speeds
 from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Reading, Restarted
+from hil.hardware.settings import DoorFeedback, SerialSettings
 
 ORDER_LIFE_MS = 250  # as in HilLink.h, where a command is called an order
 

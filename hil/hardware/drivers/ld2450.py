@@ -6,9 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from hil.core.settings import Whole
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.parsing.binary import BinaryParser
 from hil.hardware.readings import Reading, Targets
+from hil.hardware.settings import SerialSettings
 
 HEADER = b"\xaa\xff\x03\x00"
 TAIL = b"\x55\xcc"

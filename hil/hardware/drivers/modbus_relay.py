@@ -15,8 +15,9 @@ from pymodbus.framer import FramerRTU
 
 from hil.core.settings import Whole
 from hil.hardware.doors.driver_support import DoorCommandLatch, EndSwitches, Pulse, door_position
-from hil.hardware.driver import DoorFeedback, Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading, Switch
+from hil.hardware.settings import DoorFeedback, SerialSettings
 
 READ_COILS = 0x01
 READ_INPUTS = 0x02

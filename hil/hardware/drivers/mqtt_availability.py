@@ -9,11 +9,11 @@ import math
 
 from hil.core.errors import suggest
 from hil.hardware.driver import Packet
-from hil.hardware.parsing.json_fields import read_json, value_at
+from hil.hardware.parsing.json_fields import read_json, scalar_at
 from hil.hardware.parsing.mqtt_mapping import Listing, Mapping
 
 POLL_INTERVAL = 1.0
-_SHORTEST_SILENCE = 3.5  # seconds, so that two answers may be lost
+SHORTEST_SILENCE = 3.5  # seconds, so that two answers may be lost
 _LONG_LIST = 100_000  # bytes; links and recordings may truncate a longer message
 
 
@@ -27,7 +27,7 @@ class Availability:
             source.topic for quantity, source in mapping.read.sources() if quantity not in ("online", "error")
         }
         self.is_polled = bool(mapping.send.query and self._state_topics) and not (self._has_online or mapping.quiet)
-        self._longest_silence = max(stale_after, _SHORTEST_SILENCE)
+        self._longest_silence = max(stale_after, SHORTEST_SILENCE)
         self._is_quiet = mapping.quiet
         self._answered_at = -math.inf
         self._was_heard = False
@@ -70,5 +70,5 @@ def _names_in(data: bytes, listing: Listing) -> list[str] | None:
     devices = read_json(data)
     if not isinstance(devices, list):
         return [listing.name] if len(data) >= _LONG_LIST else None
-    names = [value_at(device, listing.field) for device in devices]
+    names = [scalar_at(device, listing.field) for device in devices]
     return [name for name in names if isinstance(name, str)]

@@ -8,9 +8,9 @@ from ruamel.yaml import YAML
 
 from hil.core.settings import Settings, Whole
 from hil.hardware.doors.driver_support import Pulse
-from hil.hardware.driver import Topic
 from hil.hardware.drivers.mqtt_mapping import MappedSettings, MqttMapping
 from hil.hardware.parsing.mqtt_mapping import Mapping, filled
+from hil.hardware.settings import Topic
 from hil.shipped import shipped
 
 _PARTS = ("cover", "relay", "contact", "occupancy")

@@ -17,12 +17,13 @@ from hil.core.settings import Settings
 from hil.core.wording import listed
 from hil.hardware.doors.cover import Cover
 from hil.hardware.doors.driver_support import DoorCommandLatch, meaning_of
-from hil.hardware.driver import DoorFeedback, Driver, MqttSettings, Packet
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.mqtt_availability import POLL_INTERVAL, Availability
 from hil.hardware.drivers.saved_setting import SavedSetting
-from hil.hardware.parsing.json_fields import ABSENT, as_number, read_json, value_at
+from hil.hardware.parsing.json_fields import ABSENT, as_number, read_json, scalar_at
 from hil.hardware.parsing.mqtt_mapping import SETTING, Mapping, Messages, PositionSource, Source, filled
 from hil.hardware.readings import Command, DoorPosition, MoveDoor, Reading, Switch
+from hil.hardware.settings import DoorFeedback, MqttSettings
 
 _QUERY_INTERVAL = 2.0  # seconds between queries, until the device answers
 _LONGEST_ALERT = 200  # characters
@@ -54,13 +55,17 @@ class _ProfileKeys(Settings):
     params: dict[str, str] = Field(default_factory=dict, exclude=True)
 
 
-class MqttMappingSettings(MappedSettings, Mapping, _ProfileKeys):
+class ProfileKeys(_ProfileKeys):
+    """Settings whose mapping may come from a file."""
+
+    profile_type: ClassVar[type[Settings]] = Mapping
+
     @model_validator(mode="before")
     @classmethod
     def _with_its_profile(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, dict) or given.get("profile") is None:
             return given
-        if both := sorted(given.keys() & Mapping.model_fields.keys()):
+        if both := sorted(given.keys() & cls.profile_type.model_fields.keys()):
             raise ValueError(f"give either `profile` or `{both[0]}`, not both.")
         if info.context is None:
             raise ValueError("`profile` is a path beside a bench file. Without one, give `read` and `send`.")
@@ -68,7 +73,7 @@ class MqttMappingSettings(MappedSettings, Mapping, _ProfileKeys):
         document = info.context["open"](info.context["folder"] / keys.profile)
         with document.at():
             data = filled(document.data, keys.params)
-        return {**given, **dict(document.parse(Mapping, data))}
+        return {**given, **dict(document.parse(cls.profile_type, data))}
 
     @model_validator(mode="after")
     def _params_need_a_profile(self) -> Self:
@@ -76,6 +81,8 @@ class MqttMappingSettings(MappedSettings, Mapping, _ProfileKeys):
             raise ValueError("`params` fill the $names of a `profile`, and there is none.")
         return self
 
+
+class MqttMappingSettings(MappedSettings, Mapping, ProfileKeys):
     def mapping(self) -> Mapping:
         return self
 
@@ -118,8 +125,7 @@ class MqttMapping(Driver[MappedSettings]):
     def received(self, packet: Packet, now: float) -> list[Reading]:
         if packet.topic in self._mapping.send.command_topics():
             if packet.retained:
-                remedy = "The device may obey it whenever it connects: clear it with `mosquitto_pub -r -n -t TOPIC`."
-                self._alert(f"a retained command lies on {packet.topic}. {remedy}")
+                self._alert(retained_command_alert(packet.topic))
             return []
         self._availability.heard(packet, now)
         if packet.topic in self._mapping.read.topics():
@@ -204,7 +210,7 @@ class MqttMapping(Driver[MappedSettings]):
         report: dict[str, Any] = {}
         understood = []
         for quantity, source in sources:
-            value = value_at(document, source.field) if source.field else text
+            value = scalar_at(document, source.field) if source.field else text
             if value is not ABSENT:
                 is_outdated = quantity == "setting" and packet.retained
                 understood.append(is_outdated or self._read_value(quantity, source, value, report, now))
@@ -274,6 +280,11 @@ class MqttMapping(Driver[MappedSettings]):
     def _alert(self, text: str) -> None:
         if text not in self.alerts:
             self.alerts.append(text)
+
+
+def retained_command_alert(topic: str) -> str:
+    remedy = "The device may obey it whenever it connects: clear it with `mosquitto_pub -r -n -t TOPIC`."
+    return f"a retained command lies on {topic}. {remedy}"
 
 
 def _open_share(source: PositionSource, value: Any) -> float | None:

@@ -8,10 +8,11 @@ from pydantic import model_validator
 
 from hil.core.settings import FARTHEST, Period, Settings
 from hil.hardware.controllers import ControlStep, controller_command, state_fields
-from hil.hardware.driver import Driver, Limits, MqttSettings, Packet, Topic
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.localization.stamps import DeviceClock
-from hil.hardware.parsing.json_fields import ABSENT, check_paths, read_json, read_numbers, value_at, write_fields
+from hil.hardware.parsing.json_fields import ABSENT, check_not_nested, read_json, read_numbers, scalar_at, write_fields
 from hil.hardware.readings import Command, Drive, Pose, Reading
+from hil.hardware.settings import Limits, MqttSettings, Topic
 
 _COMMAND_INTERVAL = 0.015  # least seconds between commands, so that a fast mind does not flood the robot
 _TRANSIT = 0.15  # seconds added to a deadline, because the robot's clock is known only from delayed states
@@ -35,8 +36,8 @@ class Fields(Settings):
 
     @model_validator(mode="after")
     def _fit_their_messages(self) -> Self:
-        check_paths(self.x, self.y, self.heading, self.t, self.v, self.w, self.step, self.readings)
-        check_paths(self.v, self.w, self.ttl, self.seq, self.until)
+        check_not_nested(self.x, self.y, self.heading, self.t, self.v, self.w, self.step, self.readings)
+        check_not_nested(self.v, self.w, self.ttl, self.seq, self.until)
         for message in (("x", "y", "heading", "t"), ("v", "w", "ttl", "seq", "until")):
             for one, other in itertools.combinations(message, 2):
                 path = getattr(self, one)
@@ -137,7 +138,7 @@ class MqttRobot(Driver[MqttRobotSettings]):
         if self._read_answer(packet) is None:
             raise ValueError(f"is not JSON with possible speeds as `{fields.v}` and `{fields.w}`")
         step, ttl = read_numbers(packet.data, fields.step, fields.ttl)
-        if value_at(read_json(packet.data), fields.ttl) is not ABSENT and not (ttl or 0.0) > 0:
+        if scalar_at(read_json(packet.data), fields.ttl) is not ABSENT and not (ttl or 0.0) > 0:
             raise ValueError(f"has no positive number as `{fields.ttl}`")
         if step is None or not step.is_integer():
             raise ValueError(f"has no whole number as `{fields.step}`")

@@ -17,9 +17,10 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from hil.core.settings import Whole
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.parsing.binary import describe_noise
 from hil.hardware.readings import Reading, Scan
+from hil.hardware.settings import SerialSettings
 
 
 class Request(IntEnum):

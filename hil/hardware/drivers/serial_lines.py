@@ -11,7 +11,7 @@ from hil.hardware.doors.driver_support import DoorCommandLatch, meaning_of
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.bootloader import SILENCE_AFTER_OPENING, STARTUP_TIME
 from hil.hardware.localization.reported_odometry import ReportedOdometry
-from hil.hardware.parsing.json_fields import ABSENT, as_number, read_json, value_at
+from hil.hardware.parsing.json_fields import ABSENT, as_number, read_json, scalar_at
 from hil.hardware.parsing.line_mapping import LONGEST_LINE, SerialLinesSettings
 from hil.hardware.parsing.lines import Lines
 from hil.hardware.readings import Command, DoorPosition, Drive, MoveDoor, Pose, Range, Reading, Switch
@@ -176,7 +176,7 @@ class SerialLines(Driver[SerialLinesSettings]):
             start = line.find(b"{", start + 1)
         if start > 0:
             self.reject(f"{line[:start][:80]!r} stood before a line")
-        return {name: value_at(document, path) for name, path in self.settings.read.items()}
+        return {name: scalar_at(document, path) for name, path in self.settings.read.items()}
 
     def _value(self, name: str, raw: Any) -> str | float | None:
         if name == self.settings.word_quantity:

@@ -5,9 +5,10 @@ import struct
 from typing import Literal
 
 from hil.core.settings import NonNegative
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.parsing.binary import BinaryParser
 from hil.hardware.readings import Range, Reading
+from hil.hardware.settings import SerialSettings
 
 MEASUREMENT = struct.Struct("<2s3H")  # header, distance, strength, temperature; a checksum follows
 HEADER = b"\x59\x59"

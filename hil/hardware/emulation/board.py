@@ -3,11 +3,12 @@
 import math
 
 from hil.core.errors import HilError, InputError
-from hil.hardware.driver import Fake, Packet, SerialSettings, misbehaviour
+from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.emulation.emulator import Emulator, MotorState
 from hil.hardware.emulation.settings import DoorDrive, Motor, Wheel
 from hil.hardware.localization.odometry import Odometry
 from hil.hardware.localization.placement import Placement, compose, invert
+from hil.hardware.settings import SerialSettings
 
 _BAUD_TOLERANCE = 0.045  # Beyond this, a receiver samples the last bit of a byte in the wrong place.
 _HEAVY = 10.0  # times the usual lag

@@ -53,7 +53,7 @@ class Emulator:
             self.command("door" if isinstance(motor, DoorDrive) else "wheel", *pins)
 
     def command(self, *words: object) -> None:
-        """It takes effect with the next `run_until`."""
+        """A command takes effect with the next `run_until`."""
         self._commands.append(" ".join(map(str, words)) + "\n")
 
     def run_until(self, seconds: float) -> BoardState:

@@ -15,7 +15,7 @@ _PORTS = {"atmega168": "BCD", "atmega328p": "BCD", "atmega1280": "ABCDEFGHJKL", 
 
 
 class Motor(Settings):
-    """It is driven by `pwm` and `direction`, or by `forward` and `backward` with or without `pwm`."""
+    """A motor is driven by `pwm` and `direction`, or by `forward` and `backward` with or without `pwm`."""
 
     pwm: str | None = None
     direction: str | None = None

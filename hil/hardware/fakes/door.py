@@ -3,7 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from hil.hardware.driver import Config, Fake, misbehaviour
+from hil.hardware.driver import Fake, misbehaviour
+from hil.hardware.settings import Config
 
 _TRAVEL_TIME = 1.5  # seconds
 _STAYS_OPEN = 5.0  # seconds after a pulse, like the timer of an automatic door

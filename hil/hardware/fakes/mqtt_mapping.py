@@ -36,10 +36,10 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
         return list(dict.fromkeys(message.topic for _, messages in self._send for message in messages))
 
     def will(self) -> Packet | None:
-        return next(iter(_packets(self._words(online="false"), retained=True)), None)
+        return next(iter(packets_of(self._words(online="false"), retained=True)), None)
 
     def opened(self, now: float) -> None:
-        self._outbox += _packets(self._words(online="true"), retained=True)
+        self._outbox += packets_of(self._words(online="true"), retained=True)
         if self._listed:
             names = b"[%s]" % write_fields({self._listed.field: self._listed.name})
             self.write(names, self._listed.topic, retained=True)
@@ -79,7 +79,7 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
             self._setting = int(packet.data)
             if self._setting == 0 and now < self._relay_until:
                 self._relay_until = math.inf
-        self._outbox += _packets([(self._read.setting[0], str(self._setting))], retained=False)
+        self._outbox += packets_of([(self._read.setting[0], str(self._setting))], retained=False)
 
     def _report(self, now: float, is_asked: bool = False) -> None:
         has_position = is_asked or self.reports_travel or self.leaf.state(now) in ("open", "closed")
@@ -91,7 +91,7 @@ class FakeMappedDevice(DoorFake[MappedSettings]):
             source = self._read.position[0]
             value = source.closed + round(self._position, 2) * (source.open - source.closed)
             positions.append((source, f"{value:g}"))
-        self._outbox += _packets(positions + self._reported, self._retains)
+        self._outbox += packets_of(positions + self._reported, self._retains)
 
     def _status(self, now: float) -> list[tuple[Source, str]]:
         status = (self.door_state(now), now < self._relay_until, is_occupied(now))
@@ -120,7 +120,7 @@ def _completes(packet: Packet, messages: Messages) -> bool:
     return packet == Packet(last.payload.encode(), last.topic, retained=False)
 
 
-def _packets(words: list[tuple[Source, str]], retained: bool) -> list[Packet]:
+def packets_of(words: list[tuple[Source, str]], retained: bool) -> list[Packet]:
     packets = [Packet(word.encode(), source.topic, retained) for source, word in words if not source.field]
     objects = defaultdict[str, dict[str, Any]](dict)
     for source, word in words:

@@ -95,7 +95,7 @@ class FakeRos2(Fake[Ros2Settings]):
         return messages.odometry(t, "odom", self._base_frame, pose, messages.twist(*self.wheels.speeds))
 
     def _steer_to(self, goal: complex, now: float) -> None:
-        """It goes straight there, and avoids nothing."""
+        """The base drives straight there, and avoids nothing."""
         pose = Odometry(*self.wheels.origin_of(astuple(self._pose)))
         way = goal - complex(pose.x, pose.y)
         if abs(way) < _AT_GOAL:

@@ -3,7 +3,8 @@
 import math
 from abc import abstractmethod
 
-from hil.hardware.driver import Config, Fake, Packet
+from hil.hardware.driver import Fake, Packet
+from hil.hardware.settings import Config
 
 
 class StreamingFake(Fake[Config]):

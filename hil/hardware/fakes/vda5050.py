@@ -8,9 +8,12 @@ from collections import deque
 from pydantic import ValidationError
 
 from hil.core.dynamics import clamp
+from hil.core.scenario import Entry
+from hil.core.world import World
 from hil.hardware.driver import Fake, Packet, misbehaviour
 from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings
-from hil.hardware.drivers.vda5050.messages import NodePosition, State
+from hil.hardware.drivers.vda5050.messages import Action, NodePosition, State
+from hil.hardware.drivers.vda5050.order_book import Task
 from hil.hardware.drivers.vda5050.routes import new_order
 from hil.hardware.drivers.vda5050.vehicle import Vda5050Vehicle, Vda5050VehicleSettings
 from hil.hardware.fakes.stopwatch import Stopwatch
@@ -24,7 +27,35 @@ _GENTLE_BEND = 0.3  # radians. The vehicle stops before a sharper bend.
 
 
 class _Onboard(Vda5050Vehicle):
+    """The vehicle's own software. It has no model of the world, and gives its poses on the last map that it got."""
+
     precision = 0.005
+
+    def __init__(self, settings: Vda5050Settings, body: Odometry) -> None:
+        shared = {key: getattr(settings, key) for key in Vda5050Settings.model_fields}
+        shared["maps"] = {floor: each.id for floor, each in settings.maps.items()}
+        super().__init__(Vda5050VehicleSettings(**shared))
+        self._body = body
+
+    def place(self, pose: Pose, map_id: str) -> None:
+        self._body.x, self._body.y, self._body.heading = pose.x, pose.y, pose.heading or 0.0
+        self.book.map = self._maps.by_id[map_id]
+        self._pose = pose
+
+    def _run_instant_action(self, action: Action, now: float) -> None:
+        match action.action_type, _parameters_of(action):
+            case "initPosition", {"x": float(x), "y": float(y), "theta": float(theta), "mapId": str(map_id)} if (
+                map_id in self._maps.by_id
+            ):
+                self.place(Pose(x, y, theta), map_id)
+                self.book.add_task(Task(action, 0.0, "FINISHED"))
+            case _:
+                super()._run_instant_action(action, now)
+
+
+def _parameters_of(action: Action) -> dict[str, object]:
+    listed = action.action_parameters if isinstance(action.action_parameters, list) else []
+    return {str(each.get("key")): each.get("value") for each in listed if isinstance(each, dict)}
 
 
 class FakeVehicle(Fake[Vda5050Settings]):
@@ -37,13 +68,16 @@ class FakeVehicle(Fake[Vda5050Settings]):
         super().__init__(settings, pose)
         self.body = Odometry(*pose)
         self.wheels = Wheels()
-        """They only give the speeds. The vehicle's own control keeps it on its line, and stops it at its node."""
-        shared = {key: getattr(settings, key) for key in Vda5050Settings.model_fields}
-        self._onboard = _Onboard(Vda5050VehicleSettings(**shared))
+        """The wheels only give the speeds. The vehicle's control keeps it on its line, and stops it at its node."""
+        self._onboard = _Onboard(settings, self.body)
         self._stopwatch = Stopwatch()
         self._speed = 0.0
         self._frozen: Pose | None = None
         self._inbox: deque[tuple[float, Packet]] = deque()
+
+    def attach(self, entry: Entry, world: World) -> None:
+        start = self.settings.known_maps().of_start(entry, world)
+        self._onboard.place(start.from_device(Pose(*self.start)), start.id)
 
     def set_date(self, unix_time: float, now: float) -> None:
         super().set_date(unix_time, now)
@@ -152,6 +186,6 @@ class FakeFleetManager(Fake[Vda5050Settings]):
             x, y, heading = self._home
             far = (x + _TRIP_LENGTH * math.cos(heading), y + _TRIP_LENGTH * math.sin(heading))
             points = [(position.x, position.y), far, (x, y)]
-            positions = [NodePosition(x=x, y=y, map_id=self.settings.map_id) for x, y in points]
+            positions = [NodePosition(x=x, y=y, map_id=position.map_id) for x, y in points]
             order = new_order(f"shuttle-{self.orders_finished}", positions, self.settings.limits.speed)
             self._channel.send("order", order, now)

@@ -41,7 +41,7 @@ def probe_broker(broker: Broker, run: str) -> BrokerDelays:
     second message until the first is acknowledged, and a receiver that sends nothing acknowledges late.
     """
     topic = topics.prefix(run) + topics.for_echo(secrets.token_hex(6), is_watcher=False)
-    arrivals = queue.SimpleQueue[float]()
+    arrivals = queue.Queue[float]()
     receiver = MqttLink(broker, [topic])
     other = MqttLink(broker, [])
 

@@ -4,13 +4,15 @@ from typing import Any
 
 from hil.core.dynamics import dynamics_of
 from hil.core.scenario import Entry
+from hil.core.world import World
 from hil.hardware.agent_devices import AgentDevices
-from hil.hardware.driver import DeviceSettings, Fake, Packet
+from hil.hardware.driver import Fake, Packet
 from hil.hardware.drivers import find_driver, find_fake
 from hil.hardware.fakes.wheels import Wheels
 from hil.hardware.links import Link, LinkEvent, Opened
 from hil.hardware.localization.placement import Placement, compose, invert
 from hil.hardware.readings import Drive
+from hil.hardware.settings import DeviceSettings
 
 FAKE_TICK = 0.01  # seconds
 
@@ -50,8 +52,10 @@ class FakeEnd:
 class AgentFakes:
     """The fakes of one agent's devices, which are on one body."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Entry, world: World) -> None:
         self.ends: list[FakeEnd] = []
+        self._entry = entry
+        self._world = world
         x, y, _, heading = entry.starts[0].tolist()
         self._start = (x, y, heading)
         self._dynamics = dynamics_of(entry)
@@ -62,6 +66,7 @@ class AgentFakes:
         return _as_seen_by(device, self._start)
 
     def add(self, end: FakeEnd) -> None:
+        end.fake.attach(self._entry, self._world)
         for other in self.ends:
             end.fake.joins(other.fake)
         self.ends.append(end)

@@ -8,10 +8,10 @@ from typing import Self
 
 from hil.core.errors import HilError
 from hil.core.user_code.failures import blaming_user_code
-from hil.hardware.driver import DeviceSettings
 from hil.hardware.links import LinkEvent
 from hil.hardware.links.fake_end import FAKE_TICK, FakeEnd
 from hil.hardware.links.types import link_type
+from hil.hardware.settings import DeviceSettings
 from hil.wire.broker import Broker
 
 

@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hil.core.time import MILLISECOND, SECOND, to_seconds
-from hil.hardware.driver import Packet, SerialSettings
+from hil.hardware.driver import Packet
 from hil.hardware.links import Link, LinkEvent, Listener, Opened
+from hil.hardware.settings import SerialSettings
 from hil.ros.graph import GRAPH, Channel, Graph, Label
 from hil.wire.topics import matches
 

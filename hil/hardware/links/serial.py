@@ -16,10 +16,11 @@ from serial import rfc2217
 from serial.urlhandler import protocol_socket
 
 from hil.core.errors import InputError
-from hil.hardware.driver import Packet, SerialSettings
+from hil.hardware.driver import Packet
 from hil.hardware.links import Closed, Link, Listener, Opened, StopRoute
 from hil.hardware.links.ports import describe_loss, locate_port, port_error
 from hil.hardware.links.stop_routes import DescriptorRoute
+from hil.hardware.settings import SerialSettings
 
 _PORT_ERRORS = (OSError, termios.error)  # SerialException is an OSError.
 _PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}

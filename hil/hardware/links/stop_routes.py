@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hil.core.errors import InputError
-from hil.hardware.driver import Packet, RosSettings
+from hil.hardware.driver import Packet
 from hil.hardware.links import StopRoute, Write
+from hil.hardware.settings import RosSettings
 from hil.ros.graph import Channel, Label
 from hil.wire.broker import Broker
 

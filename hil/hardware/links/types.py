@@ -9,15 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic
 
 from hil.core.errors import InputError
-from hil.hardware.driver import (
-    PRIVATE_ROS_DOMAINS,
-    Config,
-    DeviceSettings,
-    Endpoint,
-    MqttSettings,
-    RosSettings,
-    SerialSettings,
-)
+from hil.hardware.driver import Endpoint
 from hil.hardware.links import Link
 from hil.hardware.links.memory import MemoryMqttLink, MemoryNetwork, MemoryRosLink, MemorySerialLink
 from hil.hardware.links.mqtt import MqttLink
@@ -25,9 +17,8 @@ from hil.hardware.links.ports import locate_port, port_error
 from hil.hardware.links.pty import PtyLink
 from hil.hardware.links.ros.link import RosLink
 from hil.hardware.links.serial import SerialLink
-from hil.wire.broker import MANAGED, MEMORY, Broker
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+from hil.hardware.settings import PRIVATE_ROS_DOMAINS, Config, DeviceSettings, MqttSettings, RosSettings, SerialSettings
+from hil.wire.broker import Broker
 
 
 class LinkType(ABC, Generic[Config]):
@@ -117,10 +108,9 @@ class MqttType(LinkType[MqttSettings]):
 
     def address(self, remote_host: str | None, topics: Callable[[], list[str]]) -> str | None:
         broker = self.settings.broker or self._host_broker
-        if broker is None or broker.url in (MANAGED, MEMORY):
+        if broker is None or not broker.is_external:
             return None
-        host = "localhost" if broker.host in _LOOPBACK else broker.host
-        return f"{host}:{broker.port} {sorted(topics())}"
+        return f"{broker.address} {sorted(topics())}"
 
 
 class RosType(LinkType[RosSettings]):
@@ -155,11 +145,6 @@ def link_type(settings: DeviceSettings, broker: Broker | None = None) -> LinkTyp
             return kind(settings, broker)
     known = " or ".join(kind.Settings.__name__ for kind in _TYPES)
     raise InputError(f"the driver {settings.driver} has no link. Derive its `Settings` from {known}.")
-
-
-def make_link(endpoint: Endpoint[Any], broker: Broker | None = None) -> Link:
-    """For a driver that is used by itself, outside a run."""
-    return link_type(endpoint.settings, broker).link(endpoint)
 
 
 def check_access(path: str) -> None:

@@ -5,26 +5,29 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from hil.core.messages import COLUMNS, NOBODY, Frame, Source, Z
-from hil.core.scenario import Entry, World
+from hil.core.scenario import Entry
 from hil.core.time import to_ns
+from hil.core.world import World
+from hil.hardware.localization.floor_tracker import FloorTracker
 from hil.hardware.localization.localizer import BodyState
 
 
 class MeasuredBodies:
-    def __init__(self, world: World, entry: Entry, stale_after: float) -> None:
+    def __init__(self, world: World, entry: Entry, stale_after: float, floor_tracker: FloorTracker) -> None:
         self._world = world
         self._entry = entry
         self._stale_after_ns = to_ns(stale_after)
-        self._floor: float = world.floors[world.floor_at(entry.starts[0, Z])].z
+        self._floor_tracker = floor_tracker
         # A ground vehicle ignores measured heights, as of its tag or from satellites. They would hide its collisions.
         self._flies = entry.body.settings.get("body") == "drone" or entry.kind not in ("robot", "pedestrian")
-        self._heights: list[float] = entry.starts[:, Z].tolist()
+        self._heights: list[float] = (entry.starts[:, Z] - floor_tracker.level).tolist()
+        """Above the floor."""
         self._zones: dict[int, int] = {}
 
     def z_of(self, member: int, body: BodyState) -> float:
         if self._flies and body.height is not None:
-            return self._floor + max(body.height, 0.0)
-        return self._heights[member]
+            return self._floor_tracker.level + max(body.height, 0.0)
+        return self._floor_tracker.level + self._heights[member]
 
     def frames(self, bodies: Mapping[int, BodyState], stamp_ns: int) -> list[Frame]:
         """One frame for each zone that a body is in or has left. With no body, an empty frame shows the device works.

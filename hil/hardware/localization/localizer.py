@@ -10,11 +10,11 @@ import cmath
 import math
 from typing import NamedTuple
 
-from hil.hardware.driver import DeviceSettings
 from hil.hardware.localization.fusion import Fusion
 from hil.hardware.localization.placement import Placement, compose, invert
 from hil.hardware.localization.rates import AngularRate, Rate
 from hil.hardware.readings import Pose
+from hil.hardware.settings import DeviceSettings
 
 _CORRECTION_TIME = 0.5  # seconds in which 63% of a correction is applied
 _CORRECTION_TIME_AT_REST = 3.0  # longer, because at rest every correction adds its full length to the path

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hil.hardware.localization.localizer import BodyState
 from hil.hardware.localization.rates import Rate
 
-_LONGEST_STRIDE = 1.0  # metres between two sightings of one person
+_LONGEST_STRIDE = 1.0  # metres between two detections of one person
 _NOISE = 0.1  # metres, until it has been measured
 _ABSENT_AFTER = 0.5  # seconds for which a person who is no longer detected still counts as present
 

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from hil.core.errors import suggest
 from hil.core.settings import Number, Settings, Whole
 from hil.hardware.doors.driver_support import USUAL_WORDS, check_words
-from hil.hardware.driver import DoorFeedback, SerialSettings
-from hil.hardware.parsing.json_fields import check_paths
+from hil.hardware.parsing.json_fields import check_not_nested
+from hil.hardware.settings import DoorFeedback, SerialSettings
 
 Quantity = Literal["x", "y", "z", "heading", "t", "state", "position", "distance", "occupancy", "v", "w", "ttl"]
 Use = Literal["pose", "door", "sensor", "controller"]
@@ -73,7 +73,7 @@ class SerialLinesSettings(SerialSettings):
         if missing := _NEEDED.get(self.use, set()) - self.read.keys():
             raise ValueError(f"to read a {self.use}, `read` also needs {' and '.join(sorted(missing))}.")
         if self.format == "json":
-            check_paths(*self.read.values())
+            check_not_nested(*self.read.values())
         else:
             for name, column in self.read.items():
                 if column not in map(str, range(1, LONGEST_LINE)):

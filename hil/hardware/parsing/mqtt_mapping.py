@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, model_validator
 from hil.core.errors import SettingError
 from hil.core.settings import Number, Period, Settings
 from hil.hardware.doors.driver_support import USUAL_WORDS, check_words
-from hil.hardware.driver import DoorFeedback, Topic
-from hil.hardware.parsing.json_fields import check_paths
+from hil.hardware.parsing.json_fields import check_not_nested
+from hil.hardware.settings import DoorFeedback, Topic
 
 SETTING = "{setting}"  # In a payload of `restore`, it stands for the value that the device had.
 
@@ -50,15 +50,25 @@ class Message(Settings):
     payload: str = ""
 
 
-_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
-Sources = Annotated[tuple[Source, ...], _ONE_OR_MORE]
-Messages = Annotated[tuple[Message, ...], _ONE_OR_MORE]
+ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
+Sources = Annotated[tuple[Source, ...], ONE_OR_MORE]
+Messages = Annotated[tuple[Message, ...], ONE_OR_MORE]
 
 
-class Read(Settings):
+class Quantities(Settings):
+    """Each key is a quantity, with its sources."""
+
+    def sources(self) -> Iterator[tuple[str, Source]]:
+        return ((quantity, source) for quantity, sources in self for source in sources)
+
+    def topics(self) -> list[str]:
+        return list(dict.fromkeys(source.topic for _, source in self.sources()))
+
+
+class Read(Quantities):
     # Retained messages come in this order. `open` must not come before the position that says how far.
     online: Sources = ()
-    position: Annotated[tuple[PositionSource, ...], _ONE_OR_MORE] = ()
+    position: Annotated[tuple[PositionSource, ...], ONE_OR_MORE] = ()
     state: Sources = ()
     motion: Sources = ()
     relay: Sources = ()
@@ -72,14 +82,8 @@ class Read(Settings):
             if source.values is not None and quantity != "error":
                 check_words(quantity, source.values)
         for topic in self.topics():
-            check_paths(*(source.field for _, source in self.sources() if source.topic == topic and source.field))
+            check_not_nested(*(source.field for _, source in self.sources() if source.topic == topic and source.field))
         return self
-
-    def sources(self) -> Iterator[tuple[str, Source]]:
-        return ((quantity, source) for quantity, sources in self for source in sources)
-
-    def topics(self) -> list[str]:
-        return list(dict.fromkeys(source.topic for _, source in self.sources()))
 
 
 class Send(Settings):

@@ -4,8 +4,8 @@ import math
 from typing import ClassVar
 
 from hil.core.errors import InputError
-from hil.hardware.driver import Limits
-from hil.hardware.readings import Command, Drive, Goal, MoveDoor
+from hil.hardware.readings import CallLift, Command, Drive, Goal, MoveDoor
+from hil.hardware.settings import Limits
 
 _MAX_RAMP_TIME = 0.1  # seconds; a longer time between two decisions does not allow a larger change of speed
 
@@ -14,7 +14,7 @@ class Limiter:
     command_timeout: ClassVar[float]
     """The seconds after which a command expires, unless a newer command arrives."""
     is_streamed: ClassVar[bool]
-    """True if the command is sent repeatedly, so that commands can pile up in a link that stalls."""
+    """True if commands must not pile up in a link that stalls, as they would if they are sent repeatedly."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -63,7 +63,19 @@ class GoalLimiter(Limiter):
     is_streamed = False
 
 
-_LIMITERS: dict[type, type[Limiter]] = {Drive: DriveLimiter, Goal: GoalLimiter, MoveDoor: DoorLimiter}
+class LiftLimiter(Limiter):
+    """The lift chooses its own speed. A command that waited in a stalled link would arrive unguarded, so none may."""
+
+    command_timeout = DoorLimiter.command_timeout
+    is_streamed = True
+
+
+_LIMITERS: dict[type, type[Limiter]] = {
+    Drive: DriveLimiter,
+    Goal: GoalLimiter,
+    MoveDoor: DoorLimiter,
+    CallLift: LiftLimiter,
+}
 
 
 def limiter_for(command_type: type, limits: Limits) -> Limiter:

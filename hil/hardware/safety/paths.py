@@ -19,7 +19,7 @@ _MAX_STEPS = 100
 
 
 class Path(NamedTuple):
-    """It starts with the body's present pose."""
+    """A path starts with the body's current pose."""
 
     points: Points
     headings: Floats

@@ -18,7 +18,6 @@ from hil.core.arrays import Floats
 from hil.core.beams import Points
 from hil.core.findings import ProblemKind
 from hil.core.scenario import Entry
-from hil.hardware.driver import Limits
 from hil.hardware.localization.localizer import BodyState
 from hil.hardware.localization.placement import Placement, compose
 from hil.hardware.readings import Drive, Range, Scan, Switch
@@ -26,6 +25,7 @@ from hil.hardware.safety.barriers import Barrier, Barriers
 from hil.hardware.safety.gate import Refused
 from hil.hardware.safety.obstacles import Obstacles
 from hil.hardware.safety.paths import Path, along_route, arc, sweep_speed
+from hil.hardware.settings import Limits
 
 _MAX_ROUTE_LENGTH = 10.0  # metres
 _MIN_APPROACH = 1e-4  # metres by which a clearance must shrink to count as an approach
@@ -43,6 +43,11 @@ class Overrun(NamedTuple):
 
     reason: str
     kind: ProblemKind
+
+
+class LiftInTheWay(NamedTuple):
+    name: str
+    is_silent: bool
 
 
 @dataclass(frozen=True)
@@ -96,16 +101,30 @@ class StoppingCheck:
             detections = _Detections("bumper", math.inf, np.array(points, np.complex128))
         self._detections[device, type(reading)] = detections
 
-    def stale_body_nearby(self, body: BodyState, limits: Limits, now: float) -> str | None:
+    def stale_body_nearby(self, body: BodyState, z: float, limits: Limits, now: float) -> str | None:
         """The name of a real body whose pose is stale, and that could since have come into this body's way."""
         needed = self._entry.radius + limits.stopping_distance(limits.speed)
+        floor_at = self._obstacles.scenario.world.floor_at
         for others in self._obstacles.bodies.values():
             unseen_travel = others.unseen_travel(now)
             if others.entry is self._entry or not unseen_travel:
                 continue
             for agent, other in others.positions.items():
-                if abs(complex(other.x, other.y) - body.position) < needed + others.entry.radius + unseen_travel:
+                gap = abs(complex(other.x, other.y) - body.position) - others.entry.radius
+                if gap < needed + unseen_travel and floor_at(other.z) == floor_at(z):
                     return self._obstacles.scenario.names[agent]
+        return None
+
+    def lift_in_the_way(
+        self, drive: Drive, body: BodyState, z: float, limits: Limits, now: float
+    ) -> LiftInTheWay | None:
+        """A lift whose doorway the body is about to cross, although the car is not known to be open there."""
+        shape = self._barriers.shape(body)
+        speed = sweep_speed(drive, shape)
+        travel = _travel_until_rest(speed, limits, now - body.t)
+        for doorway, is_silent in self._barriers.lift_doorways(body, z, travel) if speed else ():
+            if _first_hit([doorway], body, arc(drive, shape, travel).placed(body.position, body.heading)):
+                return LiftInTheWay(doorway.name, is_silent)
         return None
 
     def check(
@@ -115,7 +134,7 @@ class StoppingCheck:
         shape = self._barriers.shape(body)
         if speed := sweep_speed(drive, shape):
             travel = _travel_until_rest(speed, limits, now - body.t)
-            fences = self._barriers.fences(body, limits)
+            fences = self._barriers.fences(body, z, limits)
             solids = self._solids(body, z, travel, at_rest_at=now + limits.stopping_distance(speed) / speed)
             path = arc(drive, shape, travel).placed(body.position, body.heading)
             _refuse_if_hit([*fences, *solids], body, path)
@@ -135,7 +154,7 @@ class StoppingCheck:
         corners = np.array([body.position, *itertools.starmap(complex, drive.route)])
         along = np.concatenate([[0.0], np.abs(np.diff(corners)).cumsum()])  # the distance to each corner
         shape = self._barriers.shape(body)
-        fences = self._barriers.fences(body, limits)
+        fences = self._barriers.fences(body, z, limits)
         if drive.v:
             travel = _travel_until_rest(abs(drive.v), limits, now - body.t)
             _refuse_if_hit(fences, body, along_route(corners, body.heading, shape, travel)[0])
@@ -145,6 +164,7 @@ class StoppingCheck:
         path, distances = along_route(corners, body.heading, shape, free_length)
         stopping_distance = limits.stopping_distance(drive.top_speed or limits.speed)
         solids = self._solids(body, z, free_length, now + stopping_distance / limits.speed)
+        solids += [doorway for doorway, _ in self._barriers.lift_doorways(body, z, free_length)]
         for fence in fences:
             free_length = min(free_length, _distance_to_hit(fence, path, distances))
         for solid in solids:
@@ -157,10 +177,10 @@ class StoppingCheck:
             route = [*corners[1:][along[1:] < free_length], np.interp(free_length, along, corners)]
         return replace(drive, route=tuple((float(at.real), float(at.imag)) for at in route))
 
-    def check_goal(self, point: complex, body: BodyState, limits: Limits) -> None:
+    def check_goal(self, point: complex, body: BodyState, z: float, limits: Limits) -> None:
         """For a robot that plans its own way, of which only the end is known. Raises `Refused`."""
         there = Path(np.array([point]), np.array([body.heading]))
-        for fence in self._barriers.fences(body, limits):
+        for fence in self._barriers.fences(body, z, limits):
             if fence.clearances(there)[0] < 0:
                 raise Refused(f"it would not be inside {fence.name} at its goal")
 
@@ -168,7 +188,7 @@ class StoppingCheck:
         """A robot that brakes worse than its limits say can go too far, although all its commands passed the check."""
         tolerance = _OVERRUN_TOLERANCE + _OVERRUN_NOISE_TOLERANCE * body.noise
         here = Path(np.array([body.position]), np.array([body.heading]))
-        fence_clearance = min(fence.clearances(here)[0] for fence in self._barriers.fences(body, limits))
+        fence_clearance = min(fence.clearances(here)[0] for fence in self._barriers.fences(body, z, limits))
         self._best_fence_clearance = max(self._best_fence_clearance, min(fence_clearance, 0.0))
         # While the body is outside, the best clearance also comes from a noisy pose.
         fence_tolerance = 2 * tolerance if self._best_fence_clearance < 0 else tolerance

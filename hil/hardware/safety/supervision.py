@@ -26,6 +26,8 @@ class Supervision:
         """True if injected faults caused that stop."""
         self._lost_controller: Problem | None = None
         """Without its controller a body stands still, and would pass every check of its safety."""
+        self._accident: Problem | None = None
+        """A lift has left by itself with a robot in its doorway."""
         self._was_armed = False
         self._held_since: float | None = 0.0
         """Since when operators have kept the agent from moving: by not arming it, or by disarming or pausing it."""
@@ -48,6 +50,10 @@ class Supervision:
             self._is_stop_explained = False
         self._update_holds(t)
         self._watch_controllers(now, t)
+        if self._accident is None and agent.lift is not None and agent.lift.caught:
+            text = f"{agent.name} set off at {t:.2f} s, while {agent.lift.caught} was in its doorway"
+            self._accident = Problem("obstacle", t, text, agent.name)
+            self._failures.append(self._accident)
 
     def findings(self, end: float) -> Iterator[Finding]:
         yield from self._excuses
@@ -61,6 +67,8 @@ class Supervision:
                 yield Note(stop.t, text)
             else:
                 yield stop
+        if self._agent.lift is not None and self._agent.lift.is_left_held:
+            yield Note(end, f"'{self._agent.name}' was still held when the run ended. Release it for its other users.")
         if self._agent.actuators and end > 0:
             yield from self._findings_on_holds(end)
 

@@ -11,9 +11,9 @@ from hil.core.geometry.spatial_index import Grid, cell_of
 from hil.core.kernel import subroutine
 from hil.core.messages import HEADING, VX, VY, X, Y, Z
 from hil.core.random import Random
-from hil.core.scenario import World
 from hil.core.settings import BodySettings, Positive
 from hil.core.step import Step
+from hil.core.world import World
 
 
 class ArenaSettings(BodySettings):

@@ -15,9 +15,10 @@ from hil.core.kernel import kernel, subroutine
 from hil.core.messages import HEADING, VX, VY, X, Y, Z
 from hil.core.model import Model
 from hil.core.random import Random
-from hil.core.scenario import Entry, Scenario, World
+from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Name, NonNegative, Positive
 from hil.core.step import Step
+from hil.core.world import World
 from hil.models.classic.arena import (
     Arena,
     ArenaSettings,

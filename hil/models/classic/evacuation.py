@@ -12,9 +12,10 @@ from hil.core.geometry.terrain import Terrain
 from hil.core.messages import POSITION, Z
 from hil.core.model import Model
 from hil.core.random import Random
-from hil.core.scenario import Entry, Scenario, inside
+from hil.core.scenario import Entry, Scenario
 from hil.core.settings import NonNegative, Positive, Rectangle
 from hil.core.step import Intent, Step
+from hil.core.world import inside
 from hil.models.pedestrian import Pedestrians, PedestrianSettings, PedestrianState
 
 EXIT = "exit"  # the subject on which each evacuee announces its chosen exit
@@ -45,6 +46,7 @@ class Evacuees(Model[EvacueeSettings, EvacueeState]):
     Settings = EvacueeSettings
     hears = (*Pedestrians.hears, EXIT)
     synchronous = Pedestrians.synchronous
+    makes_plans = Pedestrians.makes_plans
     period_bounds = Pedestrians.period_bounds
 
     def __init__(self, settings: EvacueeSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from hil.core.agent import Me
 from hil.core.arrays import Floats
-from hil.core.scenario import Rectangle
 from hil.core.settings import NonNegative, Number, Point, Positive, Settings
 from hil.core.step import Step
 from hil.core.tile import TILE, Cells, Tile
+from hil.core.world import Rectangle
 from hil.models.classic.tiles import EDGES, CellRandom, Edges, Extent, GridSettings, Tiled, inner, sum_of_neighbours
 
 DEPOSIT = "deposit"

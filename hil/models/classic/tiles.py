@@ -20,12 +20,13 @@ from hil.core.geometry.terrain import Terrain
 from hil.core.messages import LARGEST_BODY
 from hil.core.model import Model
 from hil.core.random import Random, agent_keys
-from hil.core.scenario import Entry, Rectangle, Scenario, inside
+from hil.core.scenario import Entry, Scenario
 from hil.core.settings import AgentSettings, Duration, Name, Point, Positive, Whole
 from hil.core.step import Step
 from hil.core.tile import TILE, Cells, Tile, pack, unpack
 from hil.core.time import to_ns
 from hil.core.wording import counted
+from hil.core.world import Rectangle, inside
 
 EDGES = "edges"
 

@@ -19,9 +19,10 @@ from hil.core.geometry.terrain import Terrain
 from hil.core.messages import HEADING, TURN, VX, VY, X, Y, Z
 from hil.core.model import Model
 from hil.core.random import Random
-from hil.core.scenario import Entry, Scenario, inside
+from hil.core.scenario import Entry, Scenario
 from hil.core.settings import MOST_AGENTS, BodySettings, Duration, Fraction, Period, Point, Positive, Settings, Whole
 from hil.core.step import Step
+from hil.core.world import inside
 
 Cell = Annotated[Whole, Field(ge=0)]
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from hil.core.arrays import Floats, Ints
 from hil.core.messages import Z
-from hil.core.scenario import Rectangle, World
 from hil.core.step import Step
+from hil.core.world import Rectangle, World
 from hil.models.navigation.lift_trips import Stage
 from hil.models.navigation.routes import Routes
 
@@ -65,7 +65,7 @@ class TravelLog:
         else:
             place = {"point": (round(x, 2), round(y, 2))}
         if len(self._world.floors) > 1:
-            place["floor"] = self._world.floors[self._world.floor_at(z)].name
+            place["floor"] = self._world.floor_beneath(z).name
         return place
 
     def _log_goal(self, routes: Routes, step: Step, row: int, state: str, place: dict[str, Any]) -> None:

@@ -13,8 +13,9 @@ import numpy as np
 
 from hil.core.arrays import Floats
 from hil.core.messages import Z
-from hil.core.scenario import Entry, Shaft
+from hil.core.scenario import Entry
 from hil.core.step import Step
+from hil.core.world import Shaft
 from hil.models.door import OBSTRUCTION
 from hil.models.lift import LIFT, LIFT_REQUEST, standing_points
 from hil.models.navigation.routes import Planner, Routes
@@ -92,8 +93,7 @@ class Traveller:
             trips.stages[row] = Stage.NONE
             routes.aim(row, goal)
             return
-        # A simulated lift cannot carry a real body.
-        shafts = [] if self._entry.real else self.lifts_between(pose, floor)
+        shafts = self.lifts_between(pose, floor)
         if not shafts:
             trips.next_turn[row] = step.t + _REPEAT
             return
@@ -114,7 +114,7 @@ class Traveller:
         world = self._world
         shaft = world.shafts[trips.shafts[row]]
         floor = trips.floors[row]
-        if shaft.holds(pose):
+        if shaft.holds(pose) and not self._entry.real:  # A real body's height comes with its measured pose.
             pose[Z] = car["z"] + self._z
         here = world.floor_at(pose[Z])
         is_still_wanted = world.floor_at(trips.destinations[row, Z]) == floor

@@ -4,31 +4,34 @@ A disc can take a doorway at a slant. A long body must be square to it before it
 tail is through. The roadmap's path runs midway between the walls, so in such places the route keeps to that path.
 """
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from hil.core.arrays import Floats, Ints
-from hil.models.navigation.route_following import resample
+from hil.core.geometry.spatial_index import Walls, clearances_at, has_room
+from hil.models.navigation.resampling import LONG_PATH, distances_along, resample, resample_within
 
 _SPACING = 0.05  # metres between the points at which the room is measured
+_LEGS = 500  # into which a long path is cut, to find the parts that are worth measuring
 _TOLERANCE = 0.02  # metres by which the route may differ from the middle of a passage
 _ROOM_TOLERANCE = 0.06  # metres. A waypoint is also kept where a passage begins to widen or to narrow.
 
 
 def split_at_narrows(
-    path: Floats, rooms_at: Callable[[Floats], Floats], turning_room: float, lead_in: float
+    path: Floats, walls: Walls, z: float, height: float, turning_room: float, lead_in: float
 ) -> Iterator[tuple[Floats, bool]]:
     """Pieces of a roadmap's path [k, 2], each with whether it is narrow. A piece begins where the last one ended.
 
     A narrow piece has `lead_in` metres added at each end, and only the points that it needs.
     """
     start, goal = path[0], path[-1]
-    middle = resample(path[1:-1], _SPACING) if len(path) > 3 else path[1:-1]
+    middle = _points_to_measure(path[1:-1], walls, z, height, turning_room, lead_in)
     # A body that is on the path already, or whose goal is, need not go to the path's end and back.
     first, last = _index_near(middle, start, lead_in, 0), _index_near(middle, goal, lead_in, len(middle) - 1)
     middle = middle[first : last + 1]
-    rooms = rooms_at(middle)
+    rooms = clearances_at(walls, middle, z, height)
     along = np.cumsum(np.hypot(*np.diff(middle, axis=0, prepend=middle[:1]).T))
     tight = np.concatenate([[-np.inf], along[rooms < turning_room], [np.inf]])
     following = tight.searchsorted(along)
@@ -44,6 +47,24 @@ def split_at_narrows(
             here = middle[end - 1 : end]
             done = end
     yield np.vstack([here, middle[done:], goal]), False
+
+
+def _points_to_measure(
+    path: Floats, walls: Walls, z: float, height: float, turning_room: float, lead_in: float
+) -> Floats:
+    if len(path) < 2:
+        return path
+    length = distances_along(path)[-1]
+    if length <= LONG_PATH:
+        return resample(path, _SPACING)
+    path = resample(path, length / _LEGS)
+    is_tight = [
+        not has_room(walls, ax, ay, bx, by, z, height, turning_room)
+        for (ax, ay), (bx, by) in itertools.pairwise(path.tolist())
+    ]
+    along = distances_along(path)
+    legs = np.column_stack([along[:-1] - lead_in, along[1:] + lead_in])
+    return resample_within(path, _SPACING, legs[is_tight])
 
 
 def _index_near(points: Floats, point: Floats, within: float, otherwise: int) -> int:

@@ -10,9 +10,10 @@ from hil.core.errors import SettingError, suggest
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import Z
 from hil.core.random import Random
-from hil.core.scenario import Entry, inside
-from hil.core.settings import BodySettings, Name, Point, Rectangle
+from hil.core.scenario import Entry
+from hil.core.settings import PLACEMENT_KEYS, BodySettings, Name, Point, Rectangle
 from hil.core.step import Step
+from hil.core.world import inside
 from hil.models.navigation.decisions import TravelLog
 from hil.models.navigation.lift_trips import Stage, Traveller
 from hil.models.navigation.passages import Passages
@@ -40,6 +41,7 @@ class TravelSettings(BodySettings):
     exit: Rectangle | None = None
     goal_floor: Name | None = None
     log_decisions: bool | None = None
+    sends_plans: bool | None = None
 
     @model_validator(mode="after")
     def _one_destination(self) -> Self:
@@ -48,6 +50,9 @@ class TravelSettings(BodySettings):
         if self.goal_floor and self.goal == "random":
             raise ValueError("random goals lie on the agent's own floor. Leave out `goal_floor`.")
         return self
+
+    def keys_of_each_agent(self) -> frozenset[str]:
+        return PLACEMENT_KEYS | {"goal"} if isinstance(self.goal, tuple) else PLACEMENT_KEYS
 
     def may_change_floor(self) -> bool:
         return super().may_change_floor() or self.goal_floor not in (None, self.floor)
@@ -84,28 +89,19 @@ class Navigator:
         self._exit_area = (left, bottom, right, top)
         """The part of the exit that a member aims for, or NaN."""
 
-    def validate(self) -> None:
-        """Refuse a goal or an exit that some member cannot reach."""
+    def validate(self, own_goals: Floats | None = None) -> None:
+        """Refuse a goal or an exit that some member cannot reach. `own_goals` [n, 2] replace the key `goal`."""
         settings = self._settings
         planner = self._planner
         if settings.goal in (None, "random") and not settings.exit:
             return
         key = "exit" if settings.exit else "goal"
         starts = self._entry.starts
-        goals = self._fixed_goals(starts)
-        z = self._goal_z + settings.z
-        if not settings.exit and not planner.terrain.is_free(goals[:1], z)[0]:
-            reason = (
-                "it lies outside the bounds, off the floor, inside a wall or unknown space of the map, or in a lift"
-            )
-            raise SettingError(f"'{settings.id}' cannot reach this goal: {reason}.", key)
-        if not settings.exit:
-            room = planner.rooms(goals[:1], z)[0]
-            if room < planner.radius:
-                size = (
-                    f"a body {2 * planner.radius:g} m wide" if settings.footprint else f"a radius of {planner.radius} m"
-                )
-                raise SettingError(f"this goal is {room:.2f} m from a wall, too near for {size}.", key)
+        goals = self._fixed_goals(starts) if own_goals is None else own_goals
+        if own_goals is not None:
+            self._refuse_unfit_goals(goals, self._entry.names)
+        elif not settings.exit:
+            self._refuse_unfit_goals(goals[:1], (settings.id,))
         is_same_floor = self._world.floor(settings.floor).z == self._goal_z
         rows = np.flatnonzero(~planner.in_plain_view(starts, goals)) if is_same_floor else range(len(starts))
         for row in rows:
@@ -122,16 +118,17 @@ class Navigator:
                     reason += f", as its footprint reaches {planner.radius:g} m to one side of its origin"
                 if not poses:
                     reason = f"no lift that it can get into goes to the floor '{settings.goal_floor}'"
-                raise SettingError(f"'{name}' cannot reach this {key} from [{x:g}, {y:g}]: {reason}.", key)
+                raise SettingError(f"'{name}' cannot reach this {key} from [{x:g}, {y:g}]: {reason}.", key, agent=name)
 
-    def start(self, motion: Floats, random: Random) -> Routes:
+    def start(self, motion: Floats, random: Random, own_goals: Floats | None = None) -> Routes:
         if not self._is_warmed_up:
             self._warm_up()
         # The members' route checks are spread over time, so that no single step has to do all of them.
         first_looks = random.uniform("first look") * LOOK_INTERVAL
         routes = Routes.empty(first_looks.copy())
         rows = np.arange(len(motion))
-        goals = np.column_stack([self._fixed_goals(motion), np.full(len(rows), self._goal_z)])
+        points = self._fixed_goals(motion) if own_goals is None else own_goals
+        goals = np.column_stack([points, np.full(len(rows), self._goal_z)])
         self.send_to(routes, motion, rows, goals)
         routes.next_look = first_looks
         self._plan(routes, motion, rows, random, 0.0)
@@ -174,7 +171,7 @@ class Navigator:
         room = (planner.walls, planner.radius, settings.height, planner.comfort, planner.turning_room)
         leaving = (self._exit_area, is_leaving)
         needs_plans = follow(*route, routes.trips.stages, motion, *room, *leaving, arrival, step.t, targets, unplanned)
-        if blockers := self._passages.find_blocked(routes, step, targets[:, 2]):
+        if blockers := self._passages.find_blocked(routes, step, targets):
             unplanned[list(blockers)] = True
         if needs_plans or blockers:
             rows = np.flatnonzero(unplanned)
@@ -186,6 +183,19 @@ class Navigator:
         if self._log is not None and step.is_due(self._review_ns):
             self._log.review(routes, step, targets[:, 2])
         return targets
+
+    def _refuse_unfit_goals(self, goals: Floats, names: tuple[str, ...]) -> None:
+        planner = self._planner
+        z = self._goal_z + self._settings.z
+        for row in np.flatnonzero(~planner.terrain.is_free(goals, z)):
+            where = "outside the bounds, off the floor, inside a wall or unknown space of the map, or in a lift"
+            raise SettingError(f"'{names[row]}' cannot reach this goal: it lies {where}.", "goal", agent=names[row])
+        rooms = planner.rooms(goals, z)
+        for row in np.flatnonzero(rooms < planner.radius):
+            radius = planner.radius
+            size = f"a body {2 * radius:g} m wide" if self._settings.footprint else f"a radius of {radius} m"
+            problem = f"this goal is {rooms[row]:.2f} m from a wall, too near for {size}."
+            raise SettingError(problem, "goal", agent=names[row])
 
     def _warm_up(self) -> None:
         x, y, z, _ = self._entry.starts[0]

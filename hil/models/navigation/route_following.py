@@ -5,8 +5,6 @@ A gate is a segment x1, y1, x2, y2 across a passage that has been found blocked.
 
 import math
 
-import numpy as np
-
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry.primitives import crossing, norm, offset_to_segment
 from hil.core.geometry.spatial_index import Walls, has_room, room_at
@@ -19,14 +17,6 @@ _LOOK_AHEAD = 5.0  # metres
 _EXIT_IN_SIGHT = 20.0  # metres
 _ON_THE_WAY = 0.04  # metres
 _NOSE_ROOM = 0.1  # metres
-_POINT_SPACING = 0.25  # metres between the points that a route is straightened over
-
-
-def resample(path: Floats, spacing: float = _POINT_SPACING) -> Floats:
-    """The same polyline, with points added wherever two are more than `spacing` apart."""
-    along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(path, axis=0).T))])
-    marks = np.union1d(along, np.arange(0, along[-1], spacing))
-    return np.stack([np.interp(marks, along, path[:, 0]), np.interp(marks, along, path[:, 1])], axis=1)
 
 
 @subroutine

@@ -1,6 +1,5 @@
 """Each member's route on one floor, and the planner that finds it."""
 
-import functools
 import math
 from dataclasses import dataclass
 
@@ -14,12 +13,14 @@ from hil.core.geometry.terrain import Terrain
 from hil.core.messages import Z
 from hil.core.random import Random
 from hil.models.navigation.narrows import split_at_narrows
-from hil.models.navigation.route_following import mark_visible, resample, straighten
+from hil.models.navigation.resampling import LONG_PATH, distances_along, resample, resample_within
+from hil.models.navigation.route_following import mark_visible, straighten
 
 WAYPOINTS = 8  # kept per agent. A longer route is planned again at the last of them.
 GATES = 4  # blocked passages that an agent remembers on its way to one goal
 
 _SHORT_WALLS = 100.0  # metres in all, whose roadmap takes only milliseconds to build
+_POINT_SPACING = 0.25  # metres between the points that a route is straightened over
 _TURNING_MARGIN = 0.05  # metres
 _DRAWS = 32  # random points that are tried in one step to find a random goal
 _DOORWAY_ROOM = 1.0  # metres that a body at a random goal leaves to every doorway
@@ -104,7 +105,7 @@ class Planner:
             return None
         if not self.turning_room:
             return self._straightened(path, gates, pose[Z])[1 : WAYPOINTS + 1]
-        pieces = split_at_narrows(path, functools.partial(self.rooms, z=pose[Z]), self.turning_room, self.radius)
+        pieces = split_at_narrows(path, self.walls, pose[Z], self.height, self.turning_room, self.radius)
         waypoints = [
             (piece if is_narrow else self._straightened(piece, gates, pose[Z]))[1:] for piece, is_narrow in pieces
         ]
@@ -122,12 +123,20 @@ class Planner:
 
     def _straightened(self, path: Floats, gates: Floats, z: float) -> Floats:
         # A pass from the goal finds the lines that just clear the corners. A pass from the start then trims them.
+        spacing = _POINT_SPACING * max(distances_along(path)[-1] / LONG_PATH, 1.0)
         for _ in range(2):
-            path = resample(path[::-1])
-            kept = np.zeros(len(path), np.bool_)
-            straighten(path, gates, self.walls, z, self.height, self.comfort, kept)
-            path = path[kept]
+            path = self._needed_points(resample(path[::-1], spacing), gates, z)
+        if spacing > _POINT_SPACING:  # A long path has had fewer points, so its turns are not yet tight.
+            for _ in range(2):
+                path = path[::-1]
+                turns = distances_along(path)[:, None] + [-4 * spacing, 4 * spacing]
+                path = self._needed_points(resample_within(path, _POINT_SPACING, turns), gates, z)
         return path
+
+    def _needed_points(self, path: Floats, gates: Floats, z: float) -> Floats:
+        kept = np.zeros(len(path), np.bool_)
+        straighten(path, gates, self.walls, z, self.height, self.comfort, kept)
+        return path[kept]
 
     def warm_up(self, pose: Floats) -> None:
         """Build the roadmap at this height and load the kernels, so that the first route does not stall the run."""
@@ -153,7 +162,9 @@ class Planner:
 
     def is_out_of_the_way(self, points: Floats, z: float, room: float) -> Flags:
         """Which points lie in free space, where a body leaves this much room to every doorway."""
-        doorways = self.terrain.doorways[at_height(self.terrain.doorways, z, self.height)]
+        doors = np.unique(self.terrain.doors_near(points, self.reach + room))
+        doorways = self.terrain.doorways[doors[doors >= 0]]
+        doorways = doorways[at_height(doorways, z, self.height)]
         distances = np.linalg.norm(offsets_to(points, doorways), axis=-1).min(axis=1, initial=np.inf)
         flags: Flags = self.terrain.is_free(points, z) & (distances >= self.reach + room)
         return flags

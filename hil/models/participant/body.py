@@ -26,7 +26,7 @@ from hil.models.participant import protocol
 from hil.models.participant.buttons import Buttons, Pressed
 from hil.models.participant.protocol import EYE_LEVEL, Answer, Pose, SpeedNotice, Stride
 from hil.models.pedestrian.stepping import keep_clear
-from hil.models.pedestrian.view import GAP, TO_X, TO_Y, View, Walker, look
+from hil.models.pedestrian.view import GAP, TO_X, TO_Y, View, Walker, facings_of, look
 from hil.models.sensors.detector import Detector, DetectorSettings
 
 _TURN_RATE = 2.0  # rad/s
@@ -98,7 +98,7 @@ class Participants(Model[ParticipantSettings, list[Person]]):
             self._walker,
             around,
             self.scenario.footprints,
-            View.of(around),
+            View.of(around, facings_of(around)),
             self._extra_clearances,
             step.dt,
         )

@@ -80,4 +80,4 @@ class Buttons:
         step.send(row, LIFT_REQUEST, request, to=lift)
 
     def _floor(self, pose: Floats) -> str:
-        return str(self._world.floors[self._world.floor_at(pose[Z])].name)
+        return self._world.floor_beneath(pose[Z]).name

@@ -55,7 +55,7 @@ def _vehicle(scene: Scene, name: str) -> str | None:
 
 
 def _app_parameter(scene: Scene, name: str, key: str) -> str:
-    entry = scene.scenario.entry_of(scene.scenario.numbers[name])
+    entry = scene.scenario.entry_of_name(name)
     return str(entry.body.settings.get("params", {}).get(key, ""))
 
 

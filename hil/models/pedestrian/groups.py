@@ -4,8 +4,9 @@ import numpy as np
 
 from hil.core.arrays import Floats, Ints
 from hil.core.messages import Z
-from hil.core.scenario import Entry, World
+from hil.core.scenario import Entry
 from hil.core.step import Step
+from hil.core.world import World
 from hil.models.navigation.navigator import Navigator, Routes
 from hil.models.pedestrian.stepping import ARRIVED, Walkers
 

@@ -7,10 +7,10 @@ import numpy as np
 from hil.core.arrays import Flags, Floats, Ints
 from hil.core.errors import SettingError
 from hil.core.messages import Z
-from hil.core.scenario import World
 from hil.core.settings import Duration, Name, Period, Point, Positive, Settings
 from hil.core.step import Step
 from hil.core.time import LONGEST_SECONDS
+from hil.core.world import World
 from hil.models.navigation.lift_trips import Stage
 from hil.models.navigation.navigator import Navigator, Routes
 

@@ -1,5 +1,6 @@
 """A pedestrian's step: triggers -> route -> group -> noticed machines -> attitude -> movement."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -11,12 +12,15 @@ from hil.core.geometry.spatial_index import body_grid
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import DOOR, PEDESTRIAN_DELAY
 from hil.core.model import Model
+from hil.core.parallel import begin, in_parts
 from hil.core.random import Random, agent_keys
-from hil.core.scenario import PERSON, Entry, Point, Scenario
+from hil.core.scenario import PERSON, Entry, Scenario
 from hil.core.step import Step
 from hil.core.time import MILLISECOND
+from hil.core.world import Point
 from hil.models import KINDS
 from hil.models.navigation.navigator import Navigator, Routes
+from hil.models.navigation.route_plans import Steering, route_plans
 from hil.models.navigation.surroundings import Surroundings, surroundings_of
 from hil.models.pedestrian import collision_free, social_force
 from hil.models.pedestrian.attention import AGENT, Senses, attend, no_attention
@@ -28,7 +32,7 @@ from hil.models.pedestrian.right_of_way import favoured_direction, walk_round_fo
 from hil.models.pedestrian.settings import PedestrianSettings
 from hil.models.pedestrian.stepping import ARRIVED, Walkers
 from hil.models.pedestrian.triggers import Traits, Triggers, TriggerState
-from hil.models.pedestrian.view import MOST_MACHINES, View, Walker
+from hil.models.pedestrian.view import MOST_MACHINES, View, Walker, facings_of
 
 _MOVEMENTS = {"collision-free-speed": collision_free.walk, "social-force": social_force.walk}
 _PLAYBACK_CLEARANCE = 0.05  # metres of extra room for a person who may not make way
@@ -58,6 +62,8 @@ class PedestrianState:
     progress: ItineraryState | None
     reactions: Reactions | None = None
     """None in a recording of release 0.1.0."""
+    paces: Floats | None = None
+    """For people who send plans."""
 
 
 class Pedestrians(Model[PedestrianSettings, PedestrianState]):
@@ -66,11 +72,13 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
     hears = (DOOR, GROUP_GOAL)
     obeys = ("goal",)
     synchronous = True
+    makes_plans = True
     period_bounds = (0.001, 0.4)
 
     def __init__(self, settings: PedestrianSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
         self._navigator = Navigator(settings, entry, terrain, _MARGIN, _REVIEW_NS)
+        self._sends_plans = scenario.sends_plans[entry.number]
         self._log = WalkingLog(entry, scenario) if settings.logs_decisions() else None
         policy = (settings.itinerary, settings.floor, settings.patience)
         self._itinerary = Itinerary(*policy, scenario.world, self._navigator) if settings.itinerary else None
@@ -97,19 +105,33 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
             self._group_speeds = self._free_speeds(Random(agent_keys(scenario.seed, entry.names), 0))[leaders]
 
     def validate(self) -> None:
-        self._navigator.validate()
+        self._navigator.validate(self.entry.goals)
         for index, goal in enumerate(self._itinerary.located if self._itinerary else ()):
             self._refuse_if_unreachable(*goal, "itinerary", index, "at")
         for index, goal in self._triggers.goals.items():
             self._refuse_if_unreachable(*goal, "triggers", index, "go_to")
 
     def start(self, motion: Floats, random: Random) -> PedestrianState:
-        routes = self._navigator.start(motion, random)
+        routes = self._navigator.start(motion, random, self.goals_of(random))
         progress = self._itinerary.start(routes) if self._itinerary else None
-        return PedestrianState(routes, self._free_speeds(random), progress, self._no_reactions(len(motion)))
+        paces = np.zeros(len(motion)) if self._sends_plans else None
+        return PedestrianState(routes, self._free_speeds(random), progress, self._no_reactions(len(motion)), paces)
 
     def step(self, state: PedestrianState, step: Step) -> None:
         reactions = state.reactions = state.reactions or self._no_reactions(len(step.agents))
+        # The tracks are in this core's cache, so it is the other work that goes to another core.
+        intentions = begin(functools.partial(self._decide, state, reactions, step), len(step.agents))
+        sight = self._look_around(step)
+        people, traits = intentions()
+        avoided = self._move(people, *sight, reactions, traits, step)
+        if self._log is not None and step.dt and step.is_due(_REVIEW_NS):
+            self._log.review(people, avoided, step)
+        if state.paces is not None:
+            steering = np.full(len(people.agents), Steering.ROUTE.value)
+            step.plans = route_plans(state.routes, state.paces, steering, self.entry, step)
+
+    def _decide(self, state: PedestrianState, reactions: Reactions, step: Step) -> tuple[Walkers, Traits]:
+        """Where each person wants to go, and how."""
         members = step.agents - self.entry.first
         is_grouped = self.settings.group_size > 1
         speeds = self._group_speeds[members] if is_grouped else state.free_speeds.copy()
@@ -133,24 +155,31 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
             if self.settings.goal == "random":
                 self._groups.share_random_goals(reactions.group_goals, state.routes, targets, step)
             self._groups.keep_together(people, step)
-        avoided = self._move(people, reactions, traits, step)
-        if self._log is not None and step.dt and step.is_due(_REVIEW_NS):
-            self._log.review(people, avoided, step)
+        return people, traits
 
-    def _move(self, people: Walkers, reactions: Reactions, traits: Traits, step: Step) -> dict[int, int]:
-        """Returns, by row, the machine to which a person gives way."""
+    def _look_around(self, step: Step) -> tuple[Walker, Surroundings, Floats]:
+        """This reads nothing that `_decide` changes, so it can be done meanwhile."""
         walker = self._walker(min(step.dt or self.settings.period, self.period_bounds[1]))
-        walls = self.terrain.walls(math.ceil(walker.sight))
-        around = surroundings_of(step, walls, walker.sight / 2)
-        view = View.of(around)
-        # Members are processed in grid order, so that each finds its neighbours still in the processor's cache.
-        order = body_grid(step.motion, walker.sight / 2).items
+        around = surroundings_of(step, self.terrain.walls(math.ceil(walker.sight)), walker.sight / 2)
+        return walker, around, facings_of(around)
+
+    def _move(
+        self,
+        people: Walkers,
+        walker: Walker,
+        around: Surroundings,
+        facings: Floats,
+        reactions: Reactions,
+        traits: Traits,
+        step: Step,
+    ) -> dict[int, int]:
+        """Returns, by row, the machine to which a person gives way."""
         if not self._slots:
-            self._walk(people, order, walker, around, view, step)
+            self._walk(people, walker, around, facings, step)
             return {}
         # A machine reaches a person's view only by their attention. Without a height it is not found as a neighbour.
         around.heights[self._is_machine[around.agents]] = -math.inf
-        machines = surroundings_of(step, walls, 2 * walker.sight, self._is_machine)
+        machines = surroundings_of(step, around.walls, 2 * walker.sight, self._is_machine)
         footprints = self.scenario.footprints
         senses = (traits.is_distracted, self._senses)
         noticed = None if self._log is None else noticed_machines(people.attention)
@@ -168,19 +197,25 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
                 step.log(row, Attitude(traits.attitudes[row]).name)
         if footprints is not None:
             walk_round_footprints(people, walker, machines, footprints)
-        self._walk(people, order, walker, around, view, step)
+        self._walk(people, walker, around, facings, step)
         if not (len(rows) and step.dt):
             return {}
-        self._walk(alone, np.arange(len(rows)), walker, around, view, step)
+        self._walk(alone, walker, around, facings, step)
         culprits = people.attention[rows, slots[rows], AGENT].astype(np.int64)
         gives_way = self._publish_delays(people.desired[rows], alone, culprits, step) > _GIVING_WAY * step.dt
         return dict(zip(rows[gives_way].tolist(), culprits[gives_way].tolist(), strict=True))
 
-    def _walk(self, people: Walkers, rows: Ints, walker: Walker, around: Surroundings, view: View, step: Step) -> None:
-        # The first step moves nobody. It still calls the kernel, so that no later step has to wait for its loading.
-        rows = rows if step.dt else rows[:0]
+    def _walk(self, people: Walkers, walker: Walker, around: Surroundings, facings: Floats, step: Step) -> None:
         walk = _MOVEMENTS[self.settings.movement]
-        walk(people, rows, walker, around, view, self._clearances, favoured_direction(step.t), step.dt or 1.0)
+        rules = (self._clearances, favoured_direction(step.t), step.dt or 1.0)
+
+        def walk_part(first: int, end: int) -> None:
+            # People are taken in grid order, so that each finds its neighbours still in the processor's cache.
+            rows = first + body_grid(people.motion[first:end], walker.sight / 2).items
+            walk(people, rows, walker, around, View.of(around, facings), *rules)
+
+        # The first step moves nobody. It still calls the kernel, so that no later step has to wait for its loading.
+        in_parts(walk_part, len(people.agents) if step.dt else 0)
 
     def _publish_delays(self, desired: Floats, alone: Walkers, machines: Ints, step: Step) -> Floats:
         """A person loses that share of a step by which machines reduce their headway. One who queues loses less.
@@ -234,7 +269,7 @@ class Pedestrians(Model[PedestrianSettings, PedestrianState]):
         try:
             Navigator(as_goal, self.entry, self.terrain, _MARGIN, _REVIEW_NS).validate()
         except SettingError as error:
-            raise SettingError(str(error), *path) from None
+            raise SettingError(str(error), *path, agent=error.agent) from None
 
 
 def _extra_clearance_from(other: Entry) -> float:

@@ -63,6 +63,11 @@ class PedestrianSettings(TravelSettings):
             raise ValueError("a `mind` says where a person goes, so a trigger cannot have `go_to`.")
         return self
 
+    def keys_of_each_agent(self) -> frozenset[str]:
+        """Shares are met within each entry, so merging would change who has which trait."""
+        has_shares = len(self.attitude) > 1 or 0 < self.distracted < 1
+        return frozenset() if has_shares else super().keys_of_each_agent()
+
     def may_change_floor(self) -> bool:
         return super().may_change_floor() or any(stop.floor or isinstance(stop.at, str) for stop in self.itinerary)
 

@@ -78,7 +78,7 @@ class Triggers:
         self._regions: dict[int, Region] = {}
         self.goals: dict[int, tuple[Point, str]] = {}
         """By the trigger's index, the point and the floor of its `go_to`."""
-        floor = self._world.floors[self._world.floor_at(entry.starts[0, Z])].name
+        floor = self._world.floor_beneath(entry.starts[0, Z]).name
         for index, trigger in enumerate(triggers):
             try:
                 self._resolve_event(index, trigger.when, entry, scenario)
@@ -126,6 +126,8 @@ class Triggers:
                 raise SettingError(
                     "this trigger would never happen, as it names the person themselves.", "when", "agent"
                 )
+            if entry.body.settings.get("sight") is not None and when.within is None:
+                raise SettingError(f"with `sight`, '{entry.id}' could miss this trigger. Leave it out.", "when")
             if len(entry.zones) < len(self._world.zone_names) and entry.body.settings.get("zones") is not None:
                 raise SettingError(f"with `zones`, '{entry.id}' could miss this trigger. Leave them out.", "when")
         if when.enters is not None:

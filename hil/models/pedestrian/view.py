@@ -55,11 +55,9 @@ class View(NamedTuple):
     """[n, 2]: the heading of every body in the surroundings, as a unit vector."""
 
     @classmethod
-    def of(cls, around: Surroundings) -> "View":
+    def of(cls, around: Surroundings, facings: Floats) -> "View":
         bodies = len(around.agents)
         walls = len(around.walls.segments) + len(around.leaves) + 1
-        facings = np.empty((bodies, 2))
-        _fill_facings(around.motion, facings)
         return cls(
             bodies=np.empty((MOST_MACHINES + bodies, GETS_WAY + 1)),
             close=np.empty((bodies, 3)),
@@ -69,6 +67,12 @@ class View(NamedTuple):
             centre=np.empty(3),
             facings=facings,
         )
+
+
+def facings_of(around: Surroundings) -> Floats:
+    facings = np.empty((len(around.agents), 2))
+    _fill_facings(around.motion, facings)
+    return facings
 
 
 @kernel

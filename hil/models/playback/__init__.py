@@ -13,10 +13,11 @@ from hil.core.geometry.terrain import Terrain
 from hil.core.messages import HEADING, POSITION, TURN, VELOCITY
 from hil.core.model import Model
 from hil.core.random import Random
-from hil.core.scenario import VISIT_MARK, Entry, Scenario, inside
+from hil.core.scenario import VISIT_MARK, Entry, Scenario
 from hil.core.settings import BodySettings, LocalFile, Name, Point, Positive, check_name
 from hil.core.step import Step
 from hil.core.time import SECOND, to_ns
+from hil.core.world import inside
 from hil.models.playback.bag_reader import read_bag_trajectories
 from hil.models.playback.options import ReadOptions
 from hil.models.playback.reader import read_trajectories

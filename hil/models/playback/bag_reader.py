@@ -11,10 +11,10 @@ from hil.core.time import LONGEST_SECONDS
 from hil.core.wording import listed
 from hil.models.playback import column_checks, motion_checks
 from hil.models.playback.options import ReadOptions
+from hil.models.playback.played_agents import PlayedAgents
 from hil.models.playback.samples import Samples, with_z_up
 from hil.models.playback.titles import METRES
 from hil.models.playback.trajectories import Trajectories
-from hil.models.playback.visits import Visits
 from hil.ros.bag_clocks import has_usable_stamps, lateness_at
 from hil.ros.bag_frames import short_name
 from hil.ros.bag_poses import BagPoses
@@ -44,10 +44,10 @@ def read_bag_trajectories(path: Path, options: ReadOptions) -> Trajectories:
     if options.fixed_frame is None and tracks[0].frame and not bag.is_an_export:
         notes.append(f"it is assumed that the frame '{tracks[0].frame}' is the world's (`fixed_frame`)")
     times = [track.stamps for track in tracks] if bag.is_an_export else _on_one_clock(tracks, notes)
-    visits = Visits.of(_samples(bag.name, tracks, times, options), _names(tracks), options.max_gap)
+    agents = PlayedAgents.of(_samples(bag.name, tracks, times, options), _names(tracks), options.max_gap)
     if not bag.is_an_export:  # An export's axes are known, and its agents may be vehicles.
-        _check_motion(bag.name, visits, options)
-    return visits.trajectories(bag.name, notes, has_heights=bag.is_an_export)
+        _check_motion(bag.name, agents, options)
+    return agents.trajectories(bag.name, notes, has_heights=bag.is_an_export)
 
 
 def _on_one_clock(tracks: list[Track], notes: list[str]) -> list[Floats]:
@@ -91,15 +91,15 @@ def _samples(bag: str, tracks: list[Track], times: list[Floats], options: ReadOp
     return samples
 
 
-def _check_motion(bag: str, visits: Visits, options: ReadOptions) -> None:
-    samples = visits.samples
+def _check_motion(bag: str, agents: PlayedAgents, options: ReadOptions) -> None:
+    samples = agents.samples
     speeds = motion_checks.moving_speeds(samples)
     if len(speeds) and (speed := np.median(speeds)) > options.max_speed:
         problem = f"with lengths in {options.unit or 'm'}, {bag} has people move at {speed:.0f} m/s"
         raise ValueError(f"{problem}. Give its `unit` (m, cm or mm). If that speed is true, raise `max_speed`.")
     if len(jumps := motion_checks.jumps(samples, options.max_speed)):
         step = jumps[0]
-        name = visits.names[samples.people[step]]
+        name = agents.names[samples.people[step]]
         problem = f"'{name}' in {bag} jumps by {samples.distances[step]:.3g} m at {samples.times[step]:.2f} s"
         if motion_checks.at_the_origin(samples)[step : step + 2].any():
             raise ValueError(f"{problem}, to or from 0, 0. `skip_zeros: true` leaves out a lost marker's zeros.")

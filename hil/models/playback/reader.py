@@ -17,11 +17,11 @@ from hil.core.time import LONGEST_SECONDS
 from hil.models.playback import column_checks, motion_checks
 from hil.models.playback.layout import read_table
 from hil.models.playback.options import ReadOptions
+from hil.models.playback.played_agents import PlayedAgents
 from hil.models.playback.samples import Samples, with_z_up
 from hil.models.playback.table import Table
 from hil.models.playback.titles import METRES, SECONDS
 from hil.models.playback.trajectories import Trajectories
-from hil.models.playback.visits import Visits
 
 _DECORATION = re.compile(r"^'(?=[-=+@])|(?<=\d)\.0+$")  # the ' that `hil export` adds to a name, or numpy's .0
 
@@ -40,10 +40,10 @@ def read_trajectories(path: Path, options: ReadOptions) -> Trajectories:
         motion_checks.check_zeros(table, samples)
     motion_checks.check_one_position_at_a_time(table, samples)
     column_checks.check_agents(table, samples, options)
-    visits = Visits.of(samples, names, options.max_gap)
+    agents = PlayedAgents.of(samples, names, options.max_gap)
     if not table.is_an_export:  # An export's units and axes are known, and its agents may be vehicles.
-        _check_motion(table, visits.samples, options)
-    return visits.trajectories(table.file, _assumptions(table, options), has_heights=table.is_an_export)
+        _check_motion(table, agents.samples, options)
+    return agents.trajectories(table.file, _assumptions(table, options), has_heights=table.is_an_export)
 
 
 def _check_motion(table: Table, samples: Samples, options: ReadOptions) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hil.core.arrays import Flags, Floats
+from hil.core.arrays import Flags, Floats, Ints
 from hil.core.errors import StepError
 from hil.core.geometry.terrain import Terrain
 from hil.core.messages import COMMAND, DOOR, HEADING, TURN, VX, Z
@@ -17,14 +17,17 @@ from hil.core.random import Random
 from hil.core.scenario import ROBOT, Entry, Scenario
 from hil.core.step import Step
 from hil.core.time import MILLISECOND
+from hil.models.lift import stranded_members
 from hil.models.navigation.navigator import Navigator, Routes
+from hil.models.navigation.passages import HALF_PASSAGE
+from hil.models.navigation.route_plans import Steering, route_plans
 from hil.models.navigation.surroundings import surroundings_of
 from hil.models.robot.bodies import PLAN_TIMES, move_holonomic, move_wheeled
 from hil.models.robot.decisions import Choices, DrivingLog
 from hil.models.robot.drive_faults import History, active_faults, degrade
 from hil.models.robot.lagging import Drivetrains, Lagging
 from hil.models.robot.pilot import Fleet, Pilot
-from hil.models.robot.planner import GIVES_WAY, Plans
+from hil.models.robot.planner import GIVES_WAY, KEEP_RIGHT_RANGE, Plans
 from hil.models.robot.reasons import Reason
 from hil.models.robot.sensing import Sensing, Sightings
 from hil.models.robot.settings import Limits, RobotSettings
@@ -47,6 +50,8 @@ class RobotState:
     """For a body with `dynamics`."""
     sightings: list[Sightings] | None = None
     """For a robot that steers by sensors."""
+    paces: Floats | None = None
+    """For a robot that sends plans along its route."""
 
 
 class Robots(Model[RobotSettings, RobotState]):
@@ -55,6 +60,7 @@ class Robots(Model[RobotSettings, RobotState]):
     hears = (DOOR,)
     obeys = ("goal", "drive", "velocity")
     period_bounds = (0.001, 0.2)
+    makes_plans = True
 
     def __init__(self, settings: RobotSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
@@ -65,6 +71,9 @@ class Robots(Model[RobotSettings, RobotState]):
         self._log = DrivingLog(scenario, limits.speed) if settings.logs_decisions() else None
         largest = float(scenario.radii[scenario.perceived_by(entry)].max(initial=0))
         self._walls = terrain.walls(math.ceil(2 * (limits.reach + limits.margin + limits.look_ahead + largest)) / 2)
+        self.range_of_sight = max(self._walls.reach - largest, limits.reach + HALF_PASSAGE)
+        if scenario.is_robot.sum() > 1:
+            self.range_of_sight = max(self.range_of_sight, KEEP_RIGHT_RANGE * limits.look_ahead)
         # Devices take a speed and a turn rate, whatever else their bodies could do.
         self._is_holonomic = settings.body in ("omnidirectional", "drone") and not entry.real
         self._speeds = slice(3 if self._is_holonomic else 1)
@@ -77,7 +86,7 @@ class Robots(Model[RobotSettings, RobotState]):
         self._lagging = settings.dynamics and Lagging(settings.dynamics, limits, self._ground)
 
     def validate(self) -> None:
-        self._navigator.validate()
+        self._navigator.validate(self.entry.goals)
         if self._sensing is not None:
             self._sensing.validate()
 
@@ -88,7 +97,7 @@ class Robots(Model[RobotSettings, RobotState]):
 
     def start(self, motion: Floats, random: Random) -> RobotState:
         count = len(motion)
-        routes = self._navigator.start(motion, random)
+        routes = self._navigator.start(motion, random, self.goals_of(random))
         return RobotState(
             routes,
             Plans.none(count),
@@ -97,6 +106,7 @@ class Robots(Model[RobotSettings, RobotState]):
             histories=[[] for _ in range(count)],
             drivetrains=[None for _ in range(count)] if self._lagging else None,
             sightings=[{} for _ in range(count)] if self._sensing else None,
+            paces=np.zeros(count) if self.scenario.sends_plans[self.entry.number] else None,
         )
 
     def step(self, state: RobotState, step: Step) -> None:
@@ -109,7 +119,9 @@ class Robots(Model[RobotSettings, RobotState]):
                 self._apply_wheeled_intent(step, wanted)
             if step.intent.top_speed is not None:
                 self._slow_down(wanted, step.intent.top_speed)
-        limits = self._apply_faults(state, step, wanted)
+        limits = self._apply_faults(state, step, wanted) if step.perception.faults else self._limits
+        if stranded := stranded_members(step, self.entry, self.scenario.world):
+            wanted[stranded] = 0
         if step.pose_is_stale:
             wanted[:] = 0
             state.commands[:] = 0
@@ -118,10 +130,21 @@ class Robots(Model[RobotSettings, RobotState]):
             self._move_holonomic(state, step, wanted, limits)
         else:
             self._move_wheeled(state, step, wanted, limits)
+        if state.paces is not None:
+            step.plans = route_plans(state.routes, state.paces, self._steering(state, step), self.entry, step)
         if self.entry.real:
             route = state.routes.waypoints[0, state.routes.current[0] : state.routes.lengths[0]].round(3)
             v, w = state.commands[0].tolist()
             step.send(0, COMMAND, {"v": v, "w": w, "route": route.tolist()})
+
+    def _steering(self, state: RobotState, step: Step) -> Ints:
+        """The `Steering` of each robot."""
+        if self.entry.real and not state.commands[0, 0]:  # The velocity from noisy poses takes seconds to reach 0.
+            return np.array([Steering.STOPPED.value])
+        is_off_route = state.shunting | (state.plans.courses[:, GIVES_WAY] > 0)
+        if step.intent is not None:
+            is_off_route |= ~np.isnan(step.intent.drive[:, 0]) | ~np.isnan(step.intent.velocity[:, 0])
+        return np.where(is_off_route, Steering.STRAIGHT if self._is_holonomic else Steering.ARC, Steering.ROUTE)
 
     def _move_wheeled(self, state: RobotState, step: Step, wanted: Floats, limits: Limits) -> None:
         is_ideal = not (self.entry.real or self._lagging)
@@ -148,6 +171,8 @@ class Robots(Model[RobotSettings, RobotState]):
         wanted = np.zeros((len(targets), 4 if self._is_holonomic else 2))
         plans = state.plans
         is_planning = step.is_due(_PLANNING_NS)
+        if not is_planning and self._sensing is None and self._pilot.has_nothing_to_do(plans.courses):
+            return wanted
         log = self._log if is_planning else None
         reasons = _NO_REASONS if log is None else np.full((len(targets), 3), Reason.NOTHING.value)
         planned = (targets, plans.courses, plans.hold_ups, state.shunting, reasons, wanted)

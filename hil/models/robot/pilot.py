@@ -1,5 +1,6 @@
 """From robots' next waypoints and their surroundings to the motion that they want: the course, then the steering."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from hil.core.scenario import Entry, Scenario
 from hil.models.navigation.surroundings import Surroundings
 from hil.models.robot.manoeuvres import steer_footprint
 from hil.models.robot.obstacles import Scratch
-from hil.models.robot.planner import choose_courses, drive_round_footprints
+from hil.models.robot.planner import DIRECTION, choose_courses, drive_round_footprints
 from hil.models.robot.settings import Limits
 from hil.models.robot.steering import steer_car, steer_differential, steer_holonomic
 
@@ -41,6 +42,10 @@ class Pilot:
         self._has_footprint = bool(entry.footprint)
         self._footprints = scenario.footprints
         self._is_robot = np.append(scenario.is_robot, False)  # The extra number is that of a sensed point.
+
+    def has_nothing_to_do(self, courses: Floats) -> bool:
+        """True if no robot has a course to follow. A car holds its steering even then."""
+        return not self._limits.turning_radius and all(map(math.isnan, courses[:, DIRECTION]))
 
     def steer(self, fleet: Fleet, around: Surroundings, random_numbers: Floats | None, t: float) -> None:
         """The courses are chosen anew if there are `random_numbers` [n], which are uniform."""

@@ -43,7 +43,7 @@ _BLOCKING_GAP = 0.6  # metres beyond the margin within which a body ahead blocks
 # These two are cosines of the angle between two headings.
 _ONCOMING = -0.3
 _HEAD_ON = -0.8
-_KEEP_RIGHT_RANGE = 4.0  # times `Limits.look_ahead`. Within this range a robot keeps right of robots that come head on.
+KEEP_RIGHT_RANGE = 4.0  # times `Limits.look_ahead`. Within this range a robot keeps right of robots that come head on.
 _WIDEST_VEER = 0.9  # radians. A robot that is too near for this angle is avoided like any other obstacle.
 _RIGHT_OF_WAY_TIME = 15.0  # seconds for which one of two opposite directions has the right of way
 _BLOCKED_AFTER = 1.5  # seconds without progress
@@ -139,7 +139,7 @@ def choose_courses(
         veer = 0.0
         if not course[GIVES_WAY]:
             far = bodies_near(
-                around, agents[row], pose, limits.height, _KEEP_RIGHT_RANGE * limits.look_ahead, scratch.bodies
+                around, agents[row], pose, limits.height, KEEP_RIGHT_RANGE * limits.look_ahead, scratch.bodies
             )
             veer = _keep_right(pose, course, limits, around, scratch.bodies[:far], is_robot)
         course[DIRECTION] = _best_direction(pose, course, veer, obstacles, limits)

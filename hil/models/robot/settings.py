@@ -45,6 +45,16 @@ class RobotSettings(TravelSettings):
     max_steering: Annotated[Positive, Field(ge=0.05, le=1.5)] = 0.6
     dynamics: Dynamics | None = None
     plans_from: tuple[Name, ...] = ()
+    reports_to: Name | None = None
+    status_period: Period = 0.5
+    arrival_tolerance: Annotated[Positive, Field(ge=0.05, le=10)] = 0.3
+
+    @model_validator(mode="after")
+    def _reports_if_it_has_keys_for_that(self) -> Self:
+        keys = {"status_period", "arrival_tolerance"} & self.model_fields_set
+        if keys and self.reports_to is None:
+            raise ValueError(f"`{min(keys)}` is for a robot with a back end. Add `reports_to`, or leave the key out.")
+        return self
 
     @model_validator(mode="after")
     def _keys_suit_the_body(self) -> Self:
@@ -62,6 +72,9 @@ class RobotSettings(TravelSettings):
                 problem = f"the `dead_band` of `dynamics.{axis}` is {response.dead_band:g}"
                 raise ValueError(f"{problem}, and no command is above {fastest:g}. The body could never move.")
         return self
+
+    def may_change_floor(self) -> bool:
+        return super().may_change_floor() or self.reports_to is not None
 
     def knows_of_others(self) -> bool:
         return not self.plans_from

@@ -112,7 +112,7 @@ class Sensor(Model[Config, list[Memory]]):
 
     @property
     def number(self) -> int:
-        """Its place among the entry's `sensors`, for the path of a `SettingError`."""
+        """The sensor's index in the entry's `sensors`, for the path of a `SettingError`."""
         return [sensor.id for sensor in sensors_of(self.entry)].index(self.settings.id)
 
     @abstractmethod
@@ -171,6 +171,7 @@ class Sensor(Model[Config, list[Memory]]):
                     readings[row] = reading
                     if self.settings.publish:
                         self.publish(reading, row, step)
+                step.on_progress()
 
     def _read(self, state: Memory, row: int, step: Step) -> Reading | None:
         settings = self.modes[state.mode]

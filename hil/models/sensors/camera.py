@@ -40,7 +40,7 @@ class CameraMode(View):
 
     @property
     def focal_length(self) -> float:
-        """In pixels. The field of view reaches to the outer edges of the first and the last column."""
+        """The focal length in pixels. The field of view reaches to the outer edges of the first and the last column."""
         return self.resolution[0] / 2 / math.tan(self.field_of_view / 2)
 
     @property
@@ -66,6 +66,7 @@ class Camera(Sensor[CameraSettings, SensorState]):
 
     def __init__(self, settings: CameraSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
+        self.range_of_sight = max(mode.range_from_body for mode in self.modes.values())
         self._walls = terrain.walls(math.ceil(max(mode.farthest for mode in self.modes.values())))
         self._levels = np.array([-math.inf, *(floor.z for floor in scenario.world.floors), math.inf])
 

@@ -8,7 +8,9 @@ from pydantic import Field
 from hil.core.arrays import Floats
 from hil.core.errors import SettingError, suggest
 from hil.core.geometry.segments import at_height, offsets_to
+from hil.core.geometry.terrain import Terrain
 from hil.core.messages import DOOR, HEADING, X, Y, Z
+from hil.core.scenario import Entry, Scenario
 from hil.core.settings import Fraction, Name, Settings
 from hil.core.step import Step
 from hil.models.sensors.base import Reading, Sensor, SensorSettings, SensorState
@@ -32,6 +34,10 @@ class Contact(Sensor[ContactSettings, SensorState]):
     Settings = ContactSettings
     hears = (DOOR,)
     real_lifetime = math.inf  # A real switch reports its changes, so its reading does not age.
+
+    def __init__(self, settings: ContactSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
+        super().__init__(settings, entry, scenario, terrain)
+        self.range_of_sight = entry.radius + _TRAVEL
 
     def validate(self) -> None:
         super().validate()

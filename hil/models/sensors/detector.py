@@ -58,7 +58,13 @@ class Detector(Sensor[DetectorSettings, SensorState]):
 
     def __init__(self, settings: DetectorSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
+        self.range_of_sight = max(mode.range_from_body for mode in self.modes.values())
         self._walls = terrain.walls(1.0)
+        self._is_detected = {
+            kinds: scenario.is_of_kind(entry.perceives if kinds is None else kinds)
+            for kinds in {mode.detects for mode in self.modes.values()}
+        }
+        """By the key `detects`, and then by agent."""
 
     def validate(self) -> None:
         super().validate()
@@ -91,8 +97,9 @@ class Detector(Sensor[DetectorSettings, SensorState]):
         eye = settings.eye(self.entry, row, step)
         rows, distances = self._visible(settings, eye, row, step)
         agents, positions = others.agents[rows], others.motion[rows, :3]
-        deviations = settings.deviations(distances, interference_at(step, row, self.kind, settings.interference))
-        if deviations.any():
+        interference = interference_at(step, row, self.kind, settings.interference)
+        if settings.deviation(interference) or settings.noise_per_metre:
+            deviations = settings.deviations(distances, interference)
             positions += deviations[:, None] * step.random.of(row).normal(settings.id, len(rows), 3)[0]
         if settings.miss_probability:
             is_found = step.random.of(row).uniform(f"{settings.id} misses", len(rows))[0] >= settings.miss_probability
@@ -129,14 +136,13 @@ class Detector(Sensor[DetectorSettings, SensorState]):
             targets = targets.copy()
             _aim_at_footprints(self.scenario.footprints, others.agents, eye, targets)
         distances = np.hypot(targets[:, X] - eye[X], targets[:, Y] - eye[Y])
-        near = np.flatnonzero((distances <= settings.range) & (others.agents != step.agents[row]))
+        near = ((distances <= settings.range) & (others.agents != step.agents.item(row))).nonzero()[0]
         world = self.scenario.world
         if len(world.floors) > 1:
             near = near[world.floor_at(targets[near, Z]) == world.floor_at(step.motion[row : row + 1, Z])]
-        near = near[np.argsort(distances[near], kind="stable")]
-        kinds = self.entry.perceives if settings.detects is None else settings.detects
-        seen = np.array([entry.kind in kinds for entry in self.scenario.entries])[others.entries[near]]
-        bodies = (targets[near], radii[near], others.heights[near])
+        near = near[distances[near].argsort(kind="stable")]
+        seen = self._is_detected[settings.detects][others.agents[near]]
+        bodies = (targets.take(near, axis=0), radii[near], others.heights[near])
         _keep_visible(seen, eye, settings.field_of_view, self._walls, segments, *bodies)
         rows = near[seen][:_MOST_DETECTIONS]
         return rows, distances[rows]

@@ -13,7 +13,7 @@ from hil.models.sensors.detector import DETECTIONS, Detector, DetectorMode, Dete
 class FixedSensorSettings(AgentSettings, DetectorMode):
     at: Point
 
-    def sight(self) -> float:
+    def fixed_range(self) -> float:
         return self.range
 
 

@@ -31,6 +31,7 @@ class JammerSettings(SensorSettings, JammerMode):
 class Jammer(Sensor[JammerSettings, SensorState]):
     kind = "jammer"
     Settings = JammerSettings
+    range_of_sight = 0.0
     can_fail = False
 
     def measure(self, unit: SensorState, mode: JammerSettings, row: int, step: Step) -> Reading:

@@ -53,6 +53,7 @@ class Lidar(Sensor[LidarSettings, SensorState]):
 
     def __init__(self, settings: LidarSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
+        self.range_of_sight = max(mode.range_from_body for mode in self.modes.values())
         self._walls = terrain.walls(math.ceil(max(mode.range for mode in self.modes.values())))
 
     def measure(self, state: SensorState, settings: LidarSettings, row: int, step: Step) -> Reading:

@@ -22,7 +22,7 @@ class Mount:
 
 
 def mounts_of(entry: Entry) -> dict[str, Mount]:
-    """By id, for the sensors of built-in types that have a field of view."""
+    """The mount of each built-in sensor that has a field of view, by the sensor's id."""
     mounts = {}
     for part in entry.sensors:
         if part.model not in SENSORS.values():

@@ -40,6 +40,7 @@ class OdometryUnit(SensorState):
 class Odometry(Sensor[OdometrySettings, OdometryUnit]):
     kind = "odometry"
     Settings = OdometrySettings
+    range_of_sight = 0.0
     State = OdometryUnit
 
     @functools.cached_property

@@ -33,6 +33,7 @@ class FixUnit(SensorState):
 class PositionFix(Sensor[FixSettings, FixUnit]):
     kind = "position_fix"
     Settings = FixSettings
+    range_of_sight = 0.0
     State = FixUnit
     hears = (JAMMING,)
 

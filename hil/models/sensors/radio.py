@@ -83,15 +83,16 @@ class RadioUnit(SensorState):
 class Radio(Sensor[RadioSettings, RadioUnit]):
     kind = "radio"
     Settings = RadioSettings
+    range_of_sight = 0.0
     can_fail = False
     State = RadioUnit
     hears = (AIRWAVES, JAMMING)
 
     def step(self, state: list[RadioUnit], step: Step) -> None:
-        if transmissions := list(filter(None, map(self._decode, step.inbox))):
+        if decoded := {id(each): sent for each in step.inbox if (sent := self._decode(each))}:
             for row, unit in enumerate(state):
                 if unit.mode != OFF and not step.pose_is_stale:
-                    addressed = [(message, sent) for message, sent in transmissions if step.is_for(row, message)]
+                    addressed = [(each, decoded[id(each)]) for each in step.inbox_of(row) if id(each) in decoded]
                     self._receive(unit, row, addressed, step)
         step.channels = {name: functools.partial(self._transmit, state, step, name) for name in self.settings.channels}
         super().step(state, step)
@@ -113,7 +114,7 @@ class Radio(Sensor[RadioSettings, RadioUnit]):
         if reading["messages"]:
             super().publish(reading, row, step)
 
-    def _decode(self, message: Message) -> tuple[Message, Transmission] | None:
+    def _decode(self, message: Message) -> Transmission | None:
         """None unless the message is a transmission on one of this radio's channels."""
         if message.subject != AIRWAVES or len(message.json) > _MOST_BYTES:
             return None
@@ -122,7 +123,7 @@ class Radio(Sensor[RadioSettings, RadioUnit]):
         except pydantic.ValidationError:
             return None  # Any program on the broker can send on this subject.
         channel = self.settings.channels.get(transmission.channel)
-        return (message, transmission) if channel is not None and channel.group == transmission.group else None
+        return transmission if channel is not None and channel.group == transmission.group else None
 
     def _receive(
         self, unit: RadioUnit, row: int, transmissions: list[tuple[Message, Transmission]], step: Step

@@ -49,6 +49,7 @@ class RangeFinder(Sensor[RangeFinderSettings, SensorState]):
 
     def __init__(self, settings: RangeFinderSettings, entry: Entry, scenario: Scenario, terrain: Terrain) -> None:
         super().__init__(settings, entry, scenario, terrain)
+        self.range_of_sight = max(mode.range_from_body for mode in self.modes.values())
         self._walls = terrain.walls(math.ceil(max(mode.range for mode in self.modes.values())))
 
     def measure(self, state: SensorState, settings: RangeFinderSettings, row: int, step: Step) -> Reading:

@@ -12,7 +12,7 @@ from hil.models.sensors.base import DEFAULT, Reading, real_readings
 
 
 class RealSensors(Model[Settings, None]):
-    """It follows the simulated sensors. Each of those has already merged the real readings that have its id."""
+    """Steps after the simulated sensors. Each of those has already merged the real readings that have its id."""
 
     Settings = Settings
 

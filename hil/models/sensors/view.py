@@ -26,7 +26,7 @@ class Mounted(Settings):
     """The sensor's x, y and heading on the body, as a bench gives them for a device."""
 
     def mounted_pose(self, row: int, step: Step) -> Eye:
-        """In the world, at the height of the body's base."""
+        """The sensor's pose in the world, at the height of the body's base."""
         x, y, z, heading = step.motion[row, : HEADING + 1].tolist()
         ahead, left, turn = self.mount
         if not (ahead or left):
@@ -42,6 +42,15 @@ class View(Ranging, Mounted):
     height: Coordinate | None = None
     miss_probability: Fraction = 0.0
     false_probability: Fraction = 0.0
+
+    @property
+    def farthest(self) -> float:
+        """The greatest distance from the sensor at which it can see something."""
+        return self.range
+
+    @property
+    def range_from_body(self) -> float:
+        return self.farthest + math.hypot(*self.origin)
 
     @property
     def origin(self) -> list[float]:

@@ -14,5 +14,9 @@ def is_near(me: Me, point: Sequence[float] | Floats, reach: float) -> bool:
     return math.dist(me.position[:2], point[:2]) <= reach and bool(abs(me.position[2] - point[2]) < _SAME_FLOOR)
 
 
+def stands(me: Me) -> bool:
+    return math.hypot(*me.velocity) < _STANDING
+
+
 def stands_at(me: Me, point: Sequence[float] | Floats, reach: float) -> bool:
-    return is_near(me, point, reach) and math.hypot(*me.velocity) < _STANDING
+    return is_near(me, point, reach) and stands(me)

@@ -13,11 +13,11 @@ from pydantic import Field
 from hil.core.agent import Agent, Me
 from hil.core.messages import ENTER
 from hil.core.settings import Duration, Place, Positive, Settings
-from hil.models.services.arrival import stands_at
+from hil.models.services.arrival import stands, stands_at
 from hil.models.services.protocol import BusReport, Ride, is_time_to_repeat, read
 
-_STARTING_TIME = 3.0  # seconds at the start of a leg, in which the measured speed is not yet typical
-_LOWEST_SPEED_SHARE = 0.25  # of the average speed, so that a bus that stands still has a forecast too
+_STARTING_TIME = 3.0  # seconds after it has stood, in which the measured speed is not yet typical
+_LOWEST_SPEED_SHARE = 0.25  # of the average speed, so that a bus that gets no nearer has a forecast too
 
 
 class Call(Settings):
@@ -44,7 +44,7 @@ class BusState:
     arrived: float = 0.0
     calls_made: int = 0
     set_out: tuple[float, float, float] | None = None
-    """The time, x and y at which the present leg began."""
+    """The time, x and y at which the bus last stood."""
 
     def rides(self, status: str) -> dict[str, Booking]:
         return {ride: booking for ride, booking in self.bookings.items() if booking.status == status}
@@ -104,7 +104,8 @@ class Bus(Agent):
 
     def _approach(self, stop: str, state: BusState, me: Me) -> None:
         me.go_to(stop)
-        state.set_out = state.set_out or (me.t, float(me.position[0]), float(me.position[1]))
+        if state.set_out is None or stands(me):  # A bus that has been held up goes on at its old pace.
+            state.set_out = (me.t, float(me.position[0]), float(me.position[1]))
         if stands_at(me, me.locate(stop), self.reach):
             me.log("arrival", stop=stop)
             state.stop = stop
@@ -152,7 +153,7 @@ class Bus(Agent):
         return arrivals
 
     def _expected_speed(self, state: BusState, me: Me) -> float:
-        """The speed for the rest of this leg: the mean speed on the leg so far, but at most `average_speed`."""
+        """The speed for the rest of this leg: the mean speed since it last stood, but at most `average_speed`."""
         if state.set_out is None:
             return self.average_speed
         elapsed = me.t - state.set_out[0]

@@ -51,6 +51,13 @@ class Job:
         Delivery(id=self.id, status="assigned", pickup=self.pickup, dropoff=self.dropoff).send(me, courier)
 
 
+def accept_order(order: Delivery, customer: str, accepted: list[str], queue: list[Job], me: Me) -> None:
+    if order.pickup and order.dropoff and order.id not in accepted:
+        accepted.append(order.id)
+        queue.append(Job(order.id, order.pickup, order.dropoff))
+    Delivery(id=order.id, status="accepted" if order.id in accepted else "refused").send(me, customer)
+
+
 class Dispatcher(Agent):
     """Gives each order, the oldest first, to the free courier that cameras last saw nearest to the parcel."""
 
@@ -71,7 +78,7 @@ class Dispatcher(Agent):
             state.seen |= {body.id: (body.x, body.y) for body in detections.objects}
         for sender, update in read(me, Delivery):
             if update.status == "requested":
-                self._accept_order(update, sender, state, me)
+                accept_order(update, sender, state.accepted, state.queue, me)
             elif update.status == "completed" and sender in state.jobs and state.jobs[sender].id == update.id:
                 del state.jobs[sender]
         for courier, report in read(me, CourierReport):
@@ -79,12 +86,6 @@ class Dispatcher(Agent):
             if report.free and courier in state.jobs:  # Either the assignment or the `completed` message was lost.
                 state.jobs[courier].give_to(courier, me)
         self._assign(state, me)
-
-    def _accept_order(self, order: Delivery, customer: str, state: State, me: Me) -> None:
-        if order.pickup and order.dropoff and order.id not in state.accepted:
-            state.accepted.append(order.id)
-            state.queue.append(Job(order.id, order.pickup, order.dropoff))
-        Delivery(id=order.id, status="accepted" if order.id in state.accepted else "refused").send(me, customer)
 
     def _assign(self, state: State, me: Me) -> None:
         free = sorted(

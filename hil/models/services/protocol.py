@@ -5,11 +5,12 @@ twice gets the same answer twice.
 """
 
 from collections.abc import Iterator
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hil.core.agent import Me
+from hil.core.messages import ROBOT_ORDER, ROBOT_STATUS
 from hil.core.settings import Coordinate, Name
 from hil.core.time import SECOND, to_ns
 
@@ -66,6 +67,49 @@ class BusReport(Body):
     """The stop at which the bus stands with its doors open."""
     arrivals: dict[Name, float]
     """When the bus expects to be at each stop ahead, in the run's time."""
+
+
+class Delay(Body):
+    subject = "delay"
+
+    passenger: Name
+    cause: Literal["late", "missed"]
+    expected: float | None = None
+    """When the passenger will now arrive, in the run's time. None if no bus is left."""
+
+
+class RobotPose(BaseModel):
+    x: Coordinate
+    y: Coordinate
+
+
+class OrderReport(BaseModel):
+    id: str | int | None
+    state: str | None = None
+
+
+class RobotStatus(Body):
+    subject = ROBOT_STATUS
+
+    pose: RobotPose
+    activity: str
+    order: OrderReport
+    refused: OrderReport
+
+    def has_arrived(self, order: str) -> bool:
+        return (self.order.id, self.order.state) == (order, "arrived")
+
+
+class GoTo(Body):
+    subject = ROBOT_ORDER
+
+    id: str
+    target: Location | Name
+
+    def send_unless_known(self, me: Me, robot: str, status: RobotStatus) -> None:
+        """Call it for each status, so that a lost order is sent again."""
+        if self.id not in (status.order.id, status.refused.id):
+            self.send(me, robot)
 
 
 class Sighting(BaseModel):

@@ -71,7 +71,7 @@ class SensorTopics:
         self._namespaces = namespaces
         self._static = static
         self._bag = bag
-        self._entries = {name: scenario.entry_of(scenario.numbers[name]) for name in namespaces}
+        self._entries = {name: scenario.entry_of_name(name) for name in namespaces}
         self._sensors = [_Sensors.of(entry) for entry in scenario.entries]
         self._places: defaultdict[tuple[str, str], list[cdr.Fields]] = defaultdict(list)
         self._dropped: Counter[str] = Counter()

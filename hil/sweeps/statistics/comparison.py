@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hil.sweeps.statistics.labels import SweepLabel, mismatches
 from hil.sweeps.statistics.paired_tests import distribution_test, holm, mean_test, sign_test, spread_test
 from hil.sweeps.statistics.pairing import Pairing, Pairs
-from hil.sweeps.statistics.sides import Side, mismatches
 from hil.sweeps.statistics.summary import Distribution, Estimate, distribution_of, pass_rate
 from hil.sweeps.statistics.table import Table
 
@@ -47,9 +47,9 @@ class Comparison:
     """The p-value for the two pass rates. NaN if a sweep had no checks."""
     figures: dict[str, Difference]
     """For each column that both sweeps have."""
-    this: Side
+    this: SweepLabel
     """The sweep that gave `after`."""
-    other: Side
+    other: SweepLabel
     mismatches: tuple[str, ...]
     """Why the two may not be comparable."""
 
@@ -71,8 +71,8 @@ def compare(before: Table, after: Table, before_name: str = "the other sweep") -
         after=pass_rate(new),
         p=float(corrected[0]),
         figures=differences,
-        this=Side.of(after, _THIS_SWEEP),
-        other=Side.of(before, before_name),
+        this=SweepLabel.of(after, _THIS_SWEEP),
+        other=SweepLabel.of(before, before_name),
         mismatches=tuple(mismatches(before, after, before_name, _THIS_SWEEP)),
     )
 

@@ -25,7 +25,7 @@ class CheckFailures:
     """The number of valid runs in which the check failed."""
     worst: Row
     score: Score
-    """That of the worst run."""
+    """The score of the worst run."""
 
 
 def failures_by_check(table: Table, units: Units) -> list[CheckFailures]:

@@ -26,6 +26,8 @@ OF_CONDITIONS = {
     "decided": "",
     "reading_age": "s",
     "missed_ticks": "",
+    "surplus_time": "s",
+    "delay": "s",
     "measure": "",
     "python": "",
 }

@@ -23,12 +23,12 @@ def check(
     """
     from hil.analysis.explanation import accounts_in
     from hil.analysis.result import EXIT_STATUS
-    from hil.from_recording.recheck import recheck_with_specs
+    from hil.from_recording.recheck import recheck
     from hil.ui.console import Console
     from hil.ui.progress import show_result
 
     with contextlib.redirect_stdout(sys.stderr):  # The user's checks may print.
-        result, specs = recheck_with_specs(open_recording(recording), checks)
+        result, specs = recheck(open_recording(recording), checks)
     if as_json:
         print(result.to_json())
     else:

@@ -35,7 +35,7 @@ def ctl(
     \b
     status                          show time, hosts, devices and checks
     pause|resume|step|stop [AGENT]  the whole run, or one agent or entry
-    arm|disarm [AGENT]              all devices, or one
+    arm|disarm [AGENT]              all devices and mappings, or one
     place AGENT X Y HEADING         tell the run where a real robot is
     advance TIME                    run a paused run for this long
     rewind TIME                     go back to this time (software only)

@@ -28,8 +28,8 @@ def fake(
     from hil.center.locks.ros_domains import private_domain
     from hil.config.device_options import DeviceOptions
     from hil.core.user_code.project import Project
-    from hil.hardware.driver import MqttSettings, RosSettings
     from hil.hardware.links.fake_server import FakeServer
+    from hil.hardware.settings import MqttSettings, RosSettings
     from hil.wire.broker import MANAGED
     from hil.wire.mosquitto import Mosquitto
 

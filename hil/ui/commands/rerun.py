@@ -28,6 +28,7 @@ def rerun(
     from hil.analysis.result import EXIT_STATUS
     from hil.from_recording.rerun import rerun
     from hil.ui.console import Console
+    from hil.ui.estimation_output import show_estimation
     from hil.ui.progress import show_result
 
     with contextlib.redirect_stdout(sys.stderr):
@@ -47,6 +48,7 @@ def rerun(
             console.say(f"DIFFERS {result.difference} (recorded, then now)", "bold red")
         if result.departure not in (None, result.difference):
             console.say(f"        commands first depart {result.departure}", "red")
+        show_estimation(result.estimation, console)
     status = EXIT_STATUS[result.verdict]
     if result.difference is not None:
         status = max(status, EXIT_STATUS["fail"])

@@ -30,7 +30,7 @@ def run(
     scenario: Annotated[Path, Argument(help="The scenario file.")],
     bench: Annotated[Path | None, Option(metavar="FILE", help="The wiring: brokers, hosts and devices.")] = None,
     fake: Annotated[bool, Option("--fake", help="Replace each device by its fake, armed, on private brokers.")] = False,
-    arm: Annotated[bool, Option("--arm", help="Let the devices move.")] = False,
+    arm: Annotated[bool, Option("--arm", help="Let the devices move, and a mapping use a shared broker.")] = False,
     clock: Annotated[
         Literal["lockstep", "paced"] | None, Option(help="Default: paced with devices, --fake or --speed.")
     ] = None,
@@ -104,7 +104,7 @@ def _accounts_without_a_recording(run: "Run", result: "Result") -> "list[Account
         return []
     from hil.analysis.account.account import Account
     from hil.analysis.account.incident import incidents_of
-    from hil.analysis.account.repeat import command_to_run
+    from hil.analysis.account.repeat_command import command_to_run
 
     command = command_to_run(run.plan.header(run.id, Path("run.mcap")), Path())
     return [Account(incident, command, incident.agents) for incident in incidents_of(result, run.plan.scenario)[:1]]

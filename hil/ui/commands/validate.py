@@ -19,11 +19,11 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
     from hil.config.bench import resolve_bench
     from hil.config.document import Document
     from hil.config.faults import refuse_if_ineffective
-    from hil.config.scenario import resolve_scenario
+    from hil.config.scenario_source import ScenarioSource
     from hil.core.user_code.project import Project
 
     errors = []
-    scenarios = {}
+    sources = {}
     benches = {}
     scenario_files = 0
     for file in files:
@@ -34,18 +34,19 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
                 benches[file] = resolve_bench(document, Project(document.folder, *(each.parent for each in files)))
             else:
                 scenario_files += 1
-                with Project(document.folder).running():
-                    scenarios[file] = scenario = resolve_scenario(document)
+                sources[file] = ScenarioSource.load(file)
+                scenario = sources[file].scenario
                 contents = f"{counted(len(scenario.names), 'agent')} and {counted(len(scenario.checks), 'check')}"
                 print(printable(f"{file}: a valid scenario, with {contents}"))
                 for warning in scenario.warnings:
                     print(printable(f"{file}: warning: {warning}"))
         except InputError as error:
             errors.append(str(error))
-    to_fit = list(scenarios.values()) if scenario_files == 1 else []
+    to_fit = list(sources.values()) if scenario_files == 1 else []
     for file, bench in benches.items():
         try:
-            for scenario in to_fit:
+            for source in to_fit:
+                scenario = source.with_entries_for(bench.agents).scenario
                 bench.attach(scenario)
                 for fault in scenario.faults:
                     refuse_if_ineffective(fault, scenario, bench.devices)

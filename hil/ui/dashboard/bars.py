@@ -28,6 +28,10 @@ def headline(status: Status, state: tuple[str, str], origin: str, failures: Sequ
     right = []
     if origin:
         right.append(span(f" {origin} ", "dim"))
+    for word, agents in (("paused", status.paused), ("stopped", status.stopped)):
+        if agents:
+            more = f" +{len(agents) - 1}" if len(agents) > 1 else ""
+            right.append(span(f" {agents[0][:_LONGEST_NAME]}{more} {word} ", "yellow"))
     if failed:
         right.append(span(f" {failed} FAILED ", "bold reverse red"))
     if any(device.armed for device in status.devices):

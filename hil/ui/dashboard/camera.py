@@ -3,7 +3,7 @@
 import numpy as np
 
 from hil.core.arrays import Floats
-from hil.core.scenario import World
+from hil.core.world import World
 from hil.ui.dashboard.canvas import DOTS
 
 _ZOOM_STEP = 1.5

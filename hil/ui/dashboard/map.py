@@ -195,7 +195,7 @@ class MapView:
         """Label the places, doors and fixed agents: always if real or selected, otherwise only if few are in view."""
         scenario = self._scenario
         world = self._world
-        spots = dict(world.places)
+        spots = dict(world.place_labels)
         spots |= {
             entry.id: tuple(entry.starts[0, :3]) for entry in self._marked_fixtures(scene) if len(entry.names) == 1
         }

@@ -11,7 +11,7 @@ from hil.ui.dashboard.camera import Camera
 
 
 class Outlines(NamedTuple):
-    """Those of one entry."""
+    """The outlines of one entry's bodies."""
 
     rows: Ints
     """[n]: which of the drawn agents they are."""

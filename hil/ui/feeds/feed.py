@@ -31,7 +31,7 @@ class Snapshot:
     is_fake: bool = False
     """Whether fakes stand in for the devices."""
     outcome: Outcome | None = None
-    """Of a live run. It comes a moment after the run has ended, and never if the run is killed."""
+    """The outcome of a live run. It arrives shortly after the run has ended, and never if the run is killed."""
     lost: str | None = None
     """If set, the reason why the feed has no new data. The other fields then keep their last values."""
 

@@ -8,13 +8,15 @@ from typing import Literal
 
 from hil.analysis.account.account import Account, accounts_of
 from hil.analysis.account.incident import Incident
-from hil.analysis.account.repeat import command_to_repeat
+from hil.analysis.account.repeat_command import command_to_repeat
 from hil.analysis.verdict import recorded_result
 from hil.center.agent_details import LatestMessages, PoseStatistics
 from hil.center.event_history import EventHistory
 from hil.core.errors import InputError
+from hil.core.held_agents import held_agents
 from hil.core.messages import Frame, Message
 from hil.core.time import SECOND, to_ns, to_seconds
+from hil.record.orders import recorded_orders
 from hil.record.reader import Packet, Recording
 from hil.ui.feeds.feed import Feed, Snapshot, as_decisions, by_time
 from hil.wire import topics
@@ -40,6 +42,7 @@ class RecordedFeed(Feed):
         self._end_ns = to_ns(recording.duration)
         self._history = EventHistory(self.scenario, length=None)
         self._log: list[Event] = []
+        self._orders = recorded_orders(recording)
         self._spacing_ns = max(2 * SECOND, self._end_ns // _MOST_BOOKMARKS)
         self._bookmarks = [LatestMessages()]
         """For each multiple of `_spacing_ns`, the latest messages before that time."""
@@ -49,9 +52,9 @@ class RecordedFeed(Feed):
         """The reasons why the run is invalid, so that its checks prove nothing."""
         self.verdict = result.verdict if result else None
         self.accounts = accounts_of(recording, result) if result else [_cut_short(recording)]
-        """Of the run's problems and its failed checks."""
+        """The accounts of the run's problems and its failed checks."""
         self.account: Account | None = None
-        """The one that `next_failure` last went to."""
+        """The account that `next_failure` last went to."""
         self._build_index()
         self._lock = threading.RLock()
         self._t_ns = self._start_ns
@@ -183,6 +186,7 @@ class RecordedFeed(Feed):
     def _status(self, t: float) -> Status:
         header = self.recording.header
         timings = self._history.timings(t)
+        held = held_agents((order for order in self._orders if order.at_ns <= to_ns(t)), self.scenario)
         return Status(
             run=header.run,
             scenario=self.scenario.name,
@@ -204,6 +208,8 @@ class RecordedFeed(Feed):
                 for each in self._checks
             ),
             dropped={},
+            paused=held.paused,
+            stopped=held.stopped,
         )
 
 

@@ -3,14 +3,14 @@
 import numpy as np
 from viser import SceneApi
 
+from hil.config.gltf_models import WORLD
 from hil.core.arrays import Floats
 from hil.core.geometry.segments import BOTTOM, TOP
 from hil.core.geometry.terrain import Terrain
-from hil.core.scenario import WALL_HEIGHT, World
 from hil.core.scene import Scene
+from hil.core.world import WALL_HEIGHT, World
 from hil.models.lift import LIFT
 from hil.ui.viewer import shapes
-from hil.ui.viewer.models import WORLD
 from hil.ui.viewer.view import FLAT, ROOT, View
 
 # Colours, as RGB.
@@ -47,7 +47,7 @@ class Building:
                 api.add_line_segments(f"{node.name}/edges", shapes.edges(walls), _EDGE, thickness=0.03)
         if WORLD in models:
             api.add_glb(f"{ROOT}/model", models[WORLD], **FLAT)
-        for number, (name, point) in enumerate(list(world.places.items())[:_MOST_PLACES]):
+        for number, (name, point) in enumerate(list(world.place_labels.items())[:_MOST_PLACES]):
             path = f"{self._floors[world.floor_at(point[2])].name}/place-{number}"
             api.add_cylinder(path, 0.15, 0.02, _PLACE, position=point, **FLAT)
             self._place_labels.append(api.add_label(f"{path}/name", name, position=(0, 0, 0.2), anchor="bottom-center"))

@@ -13,10 +13,10 @@ import numpy as np
 from viser import ClientHandle
 
 from hil.core.arrays import Floats
-from hil.core.scenario import WALL_HEIGHT, World
+from hil.core.world import WALL_HEIGHT, World
 from hil.models.participant.protocol import EYE_LEVEL
+from hil.ui.viewer.locations import Location
 from hil.ui.viewer.shapes import about_z
-from hil.ui.viewer.spots import Spot
 from hil.ui.viewer.view import ROOT
 
 OVERVIEW, FOLLOW, FIRST_PERSON = MODES = ("overview", "follow", "first person")
@@ -51,23 +51,23 @@ class Camera:
         self._part: _Frame | None = None
         """If set, the overview shows this instead of the whole."""
         self.size = self._whole(None).size
-        """Of what is in view until the user zooms, in metres."""
+        """The size of what is in view until the user zooms, in metres."""
         self._camera.far = max(10 * self.size, 1000)
 
-    def show(self, mode: str, spot: Spot | None, floor: int | None) -> None:
+    def show(self, mode: str, location: Location | None, floor: int | None) -> None:
         """If the agent is absent, the camera stays where it is, or shows the overview on the first call."""
         if self._part is not None and self._part.floor != floor:
             self._part = None
-        if mode == OVERVIEW or (spot is None and self._mode is None):
+        if mode == OVERVIEW or (location is None and self._mode is None):
             mode = OVERVIEW
             centre, size, _ = self._part or self._whole(floor)
             heading = 0.0
-        elif spot is None:
+        elif location is None:
             return
         else:
-            centre = spot.position + np.array([0, 0, spot.height * EYE_LEVEL])
-            size = max(_FOLLOW_DISTANCE, _FOLLOW_RADII * spot.radius) if mode == FOLLOW else _FOLLOW_DISTANCE
-            heading = spot.heading if mode == FIRST_PERSON else 0.0
+            centre = location.position + np.array([0, 0, location.height * EYE_LEVEL])
+            size = max(_FOLLOW_DISTANCE, _FOLLOW_RADII * location.radius) if mode == FOLLOW else _FOLLOW_DISTANCE
+            heading = location.heading if mode == FIRST_PERSON else 0.0
         cos, sin = math.cos(heading), math.sin(heading)
         self._root.wxyz = about_z(-heading)
         self._root.position = -centre @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
@@ -86,7 +86,7 @@ class Camera:
         self.reset()
 
     def zoom(self, factor: float) -> None:
-        """It must be called on viser's loop, for the reason given in `reset`."""
+        """Call this on viser's loop, for the reason given in `reset`."""
         if self._mode != FIRST_PERSON:
             camera = self._camera
             target = camera.look_at.copy()

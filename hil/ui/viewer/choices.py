@@ -56,7 +56,7 @@ class Choices:
         return None if self._floor.value == _ALL_FLOORS else self._floor_names.index(self._floor.value)
 
     def restore(self, chosen: Chosen) -> None:
-        """They may be those of another scenario."""
+        """Apply saved choices. They may come from another scenario."""
         if chosen.agent in self._scenario.numbers:
             self.select(chosen.agent)
             self._mode.value = chosen.mode  # type: ignore[misc]

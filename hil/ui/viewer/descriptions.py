@@ -62,7 +62,7 @@ def describe_agent(name: str, scene: Scene, vehicle: str | None) -> str:
         return lines(motion, f"The pose is {agent.source}, and {agent.age:.1f} s old.")
     if name in scene.doors:
         return lines(f"Door, {scene.doors[name]:.0%} open.")
-    entry = scene.scenario.entry_of(scene.scenario.numbers[name])
+    entry = scene.scenario.entry_of_name(name)
     return lines("Not in the world." if entry.moves else f"{entry.kind.capitalize()}, without a body.")
 
 

@@ -9,7 +9,7 @@ from viser._messages import HotkeyKey
 
 
 def add_script(gui: GuiApi) -> None:
-    """It goes first in the panel. An iframe that is moved reloads, and forgets which keys are held."""
+    """The script goes first in the panel. An iframe that is moved reloads, and forgets which keys are held."""
     script = f"<script>{files(__package__).joinpath('keys.js').read_text()}</script>"
     gui.add_html(f'<iframe hidden srcdoc="{html.escape(script)}"></iframe>')
 

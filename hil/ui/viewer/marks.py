@@ -8,9 +8,9 @@ from hil.analysis.account.account import Account
 from hil.analysis.outlines import Outline, circle
 from hil.core.arrays import Floats
 from hil.core.messages import Z
-from hil.core.scenario import World
 from hil.core.scene import Scene
-from hil.ui.viewer.spots import Spot, spot_of
+from hil.core.world import World
+from hil.ui.viewer.locations import Location, location_of
 from hil.ui.viewer.view import ROOT, View
 
 MOST_NAMED = 12
@@ -27,10 +27,10 @@ _PIN_LENGTHS = 4  # Bodies that have collided are close together, so their names
 def extent_of(account: Account, scene: Scene) -> Floats:
     """[k, 3]: points that must be in view. An outline on every floor counts as being on that of the first agent."""
     world = scene.scenario.world
-    spots = _spots(account, scene).values()
-    floor = int(world.floor_at(next((spot.position[Z] for spot in spots), 0.0)))
+    locations = _locations(account, scene).values()
+    floor = int(world.floor_at(next((location.position[Z] for location in locations), 0.0)))
     outlines = (_raised(each, world, floor if each.floor is None else each.floor) for each in account.outlines)
-    return np.concatenate([np.empty((0, 3)), *map(_ring, spots), *outlines])
+    return np.concatenate([np.empty((0, 3)), *map(_ring, locations), *outlines])
 
 
 class Marks:
@@ -54,12 +54,14 @@ class Marks:
                 labels[outline.name] = (outlines[-1][0], "top-center")  # Bodies and places have theirs above.
         pins = []
         named = set()
-        for number, (name, spot) in enumerate(_spots(account, scene).items() if account else ()):
-            if self._world.floor_at(spot.position[Z]) not in floors or (view.is_first_person and name == view.agent):
+        for number, (name, location) in enumerate(_locations(account, scene).items() if account else ()):
+            if self._world.floor_at(location.position[Z]) not in floors or (
+                view.is_first_person and name == view.agent
+            ):
                 continue
             length = _PIN_SHARE * size * (1 + number % _PIN_LENGTHS)
-            pin = spot.position + np.array([[0, 0, spot.height], [0, 0, spot.height + length]])
-            pins += [_ring(spot), pin]
+            pin = location.position + np.array([[0, 0, location.height], [0, 0, location.height + length]])
+            pins += [_ring(location), pin]
             if number < MOST_NAMED:
                 labels[name] = (pin[-1], "bottom-center")
                 named.add(name)
@@ -79,13 +81,13 @@ class Marks:
             self._labels[text].anchor = anchor
 
 
-def _spots(account: Account, scene: Scene) -> dict[str, Spot]:
-    return {name: spot for name in account.agents[:_MOST_MARKED] if (spot := spot_of(name, scene))}
+def _locations(account: Account, scene: Scene) -> dict[str, Location]:
+    return {name: location for name in account.agents[:_MOST_MARKED] if (location := location_of(name, scene))}
 
 
-def _ring(spot: Spot) -> Floats:
-    x, y, z = spot.position
-    points = circle("", complex(x, y), spot.radius + _RING_GAP, None).points
+def _ring(location: Location) -> Floats:
+    x, y, z = location.position
+    points = circle("", complex(x, y), location.radius + _RING_GAP, None).points
     return np.insert(points, Z, z + _ABOVE_THE_FLOOR, axis=1)
 
 

@@ -10,7 +10,7 @@ from viser import SceneApi
 from hil.core.arrays import Floats
 from hil.core.beams import MERGED, is_measured
 from hil.core.messages import HEADING, TURN, VX, VY, VZ, Message, Source, X, Y, Z
-from hil.core.scenario import Entry, Scenario
+from hil.core.scenario import Scenario
 from hil.core.scene import Scene
 from hil.core.time import to_ns, to_seconds
 from hil.models import KINDS
@@ -74,7 +74,7 @@ class Sensors:
         self._hits.points = hits.astype(np.float32)
 
     def _zones_of(self, name: str, scene: Scene, latest: _Latest) -> Iterator[Floats]:
-        for sensor, mount in self._mounts_of(self._entry_of(name).number).items():
+        for sensor, mount in self._mounts_of(self._scenario.entry_of_name(name).number).items():
             if mount.has_zone and (pose := self._pose(name, scene)) is not None:
                 settings = _in_its_mode(mount, latest.get((name, sensor)))
                 if settings is not None:
@@ -84,7 +84,7 @@ class Sensors:
         """[k, 3]: the points of a lidar's scan, in world coordinates. None for any other message, or another floor."""
         if (points := scan_points(message)) is None:
             return None
-        entry = self._entry_of(message.sender)
+        entry = self._scenario.entry_of_name(message.sender)
         # A simulated body moves after its sensors have measured, so they measure from the pose of the step before.
         lag = 0.0 if entry.real else to_seconds(min(entry.period_ns, message.stamp_ns))
         pose = self._pose(message.sender, scene, message.t - lag)
@@ -98,7 +98,7 @@ class Sensors:
 
     def _pose(self, name: str, scene: Scene, t: float | None = None) -> Floats | None:
         """The agent's x, y, z and heading: as it is drawn, or else extrapolated along an arc to the recent time `t`."""
-        entry = self._entry_of(name)
+        entry = self._scenario.entry_of_name(name)
         number = self._scenario.numbers[name]
         if not entry.moves:
             return np.array(entry.starts[number - entry.first])
@@ -120,11 +120,8 @@ class Sensors:
 
     def _on_the_floor(self, zone: Floats) -> Floats:
         world = self._scenario.world
-        zone[..., Z] = world.floors[world.floor_at(zone[0, 0, Z])].z + _ABOVE_THE_FLOOR
+        zone[..., Z] = world.floor_beneath(zone[0, 0, Z]).z + _ABOVE_THE_FLOOR
         return zone
-
-    def _entry_of(self, name: str) -> Entry:
-        return self._scenario.entry_of(self._scenario.numbers[name])
 
 
 def _in_its_mode(mount: Mount, reading: Message | None) -> mounting.View | None:

@@ -51,7 +51,7 @@ class Viewer:
             self._server.stop()
 
     def stop(self) -> None:
-        """It is safe in a signal handler. An exception there could interrupt viser in the middle of a message."""
+        """Safe to call in a signal handler. An exception there could interrupt viser in the middle of a message."""
         self._is_stopping = True
 
     def _draw(self) -> None:

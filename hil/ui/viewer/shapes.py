@@ -9,7 +9,7 @@ import trimesh
 from hil.core.arrays import Floats, Ints
 from hil.core.geometry import markings
 from hil.core.geometry.shape import Shape
-from hil.core.scenario import WALL_HEIGHT, Rectangle
+from hil.core.world import WALL_HEIGHT, Rectangle
 
 Mesh = trimesh.Trimesh
 

@@ -18,11 +18,11 @@ from hil.ui.viewer.building import Building
 from hil.ui.viewer.camera import FIRST_PERSON, OVERVIEW, Camera
 from hil.ui.viewer.choices import Choices
 from hil.ui.viewer.keyboard import add_key, add_script
+from hil.ui.viewer.locations import location_of
 from hil.ui.viewer.marks import Marks, extent_of
 from hil.ui.viewer.models import Models
 from hil.ui.viewer.player import Player
 from hil.ui.viewer.sensors import Sensors
-from hil.ui.viewer.spots import spot_of
 from hil.ui.viewer.steering import Steering
 from hil.ui.viewer.text import lines
 from hil.ui.viewer.tiles import Tiles
@@ -86,10 +86,10 @@ class Tab:
         seen = participant_view(scene, name) if name in self._participants else None
         vehicle = seen.vehicle if seen else None
         followed = vehicle or chosen.agent
-        spot = spot_of(followed, scene) if followed else None
+        location = location_of(followed, scene) if followed else None
         floor = self.choices.floor
-        if spot is not None and chosen.mode != OVERVIEW:
-            floor = int(self._world.floor_at(spot.position[Z]))
+        if location is not None and chosen.mode != OVERVIEW:
+            floor = int(self._world.floor_at(location.position[Z]))
         view = View(
             followed,
             chosen.mode == FIRST_PERSON,
@@ -103,7 +103,7 @@ class Tab:
         is_moving = self._steering.show(name, seen, view.is_first_person and not is_over, is_running)
         account = self._feed.account if isinstance(self._feed, RecordedFeed) else None
         with self._client.atomic():
-            self._camera.show(chosen.mode, spot, view.floor)
+            self._camera.show(chosen.mode, location, view.floor)
             if is_moving:
                 self._camera.reset()
             self._building.show(scene, view)

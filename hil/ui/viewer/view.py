@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hil.core.arrays import Flags, Floats
-from hil.core.scenario import World
 from hil.core.scene import Scene
+from hil.core.world import World
 
 ROOT = "/world"  # the node under which everything is drawn
 FLAT: dict[str, Any] = {"cast_shadow": False, "receive_shadow": False}  # Shadows would draw a crowd several times.
@@ -26,7 +26,7 @@ class View:
     """What an agent with a device is called. The device may be a fake."""
 
     def label_of(self, name: str, scene: Scene) -> str:
-        is_real = scene.scenario.entry_of(scene.scenario.numbers[name]).real
+        is_real = scene.scenario.entry_of_name(name).real
         applies = {self.real_word: is_real, "stale": name in scene and scene[name].source == "stale"}
         notes = [note for note in applies if applies[note]]
         return f"{name} ({', '.join(notes)})" if notes else name

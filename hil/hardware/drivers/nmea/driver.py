@@ -7,12 +7,13 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 from pyproj import Proj
 
 from hil.core.settings import Number, Period, Whole
-from hil.hardware.driver import Driver, Packet, SerialSettings
+from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.nmea import sentences
 from hil.hardware.drivers.nmea.epochs import Epochs
 from hil.hardware.drivers.nmea.sentences import NOT_MEASURED, Position, Quality, Velocity
 from hil.hardware.drivers.nmea.stream import SentenceStream
 from hil.hardware.readings import Alive, Fix, Reading
+from hil.hardware.settings import SerialSettings
 
 _DAY = 86400
 _KIND = re.compile(r"\$[A-OQ-Z][A-Z]([A-Z]{3}),")  # P begins a proprietary sentence, such as Garmin's PGRMC.

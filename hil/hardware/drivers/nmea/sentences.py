@@ -85,7 +85,7 @@ def read_position(text: str) -> Position:
 
 
 def read_heading(text: str) -> tuple[float | None, Quality]:
-    """From HDT or THS. Counter-clockwise from east."""
+    """The heading in an HDT or THS sentence, counter-clockwise from east."""
     kind, degrees, mode, *_ = _fields(text)
     if degrees and _number(degrees) is None:
         raise ValueError("an unreadable heading")
@@ -95,7 +95,7 @@ def read_heading(text: str) -> tuple[float | None, Quality]:
 
 
 def read_velocity(text: str) -> tuple[Velocity | None, Quality]:
-    """From VTG."""
+    """The velocity in a VTG sentence."""
     fields = _fields(text)
     return _velocity(knots=fields[5], course=fields[1]), _quality_of_mode(fields[9] or "A")
 

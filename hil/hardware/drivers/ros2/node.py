@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from typing import Any
 
-from hil.core.scenario import ROBOT, Entry, World
+from hil.core.scenario import ROBOT, Entry
+from hil.core.world import World
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.ros2.sensors import SensorTopics
 from hil.hardware.drivers.ros2.settings import Ros2Settings

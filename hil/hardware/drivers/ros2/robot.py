@@ -5,7 +5,8 @@ import math
 from typing import Any
 
 from hil.core.beams import SIMULATED
-from hil.core.scenario import Entry, World
+from hil.core.scenario import Entry
+from hil.core.world import World
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.ros2.lidar import RealLidar
 from hil.hardware.drivers.ros2.node import RosDriver

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from hil.core.messages import GOAL, NEARBY
 from hil.core.settings import Coordinate, Name, Number, Period
-from hil.hardware.driver import Limits, RosName, RosSettings
+from hil.hardware.settings import Limits, RosName, RosSettings
 from hil.ros import cdr
 from hil.ros.graph import Channel
 

@@ -5,7 +5,8 @@ import math
 from typing import Any
 
 from hil.core.messages import GOAL, Z
-from hil.core.scenario import Entry, World
+from hil.core.scenario import Entry
+from hil.core.world import World
 from hil.hardware.controllers import ControlStep, controller_command
 from hil.hardware.driver import Packet
 from hil.hardware.drivers.ros2.node import RosDriver
@@ -63,7 +64,8 @@ class Stack(RosDriver):
         if graph.on(self._odometry.topic, publishes=True):
             harm = "If that is a real robot, it obeys the stack too. Choose another `domain` or `namespace`"
             return f"another node publishes {self._odometry.topic}. {harm}"
-        if not graph.is_answering:
+        # In lockstep each step has a timeout of its own, and a slow answer must not change the run.
+        if not graph.is_answering and not self.settings.lockstep:
             return "it sends nothing, and a node of its domain has stopped answering"
         lack = self.lack_of(graph, self._commands, "Set `namespace` or `command_topic`")
         if lack is None and self.settings.goal_topic:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hil.core.random import hash_text
@@ -17,6 +18,8 @@ NO_ACKNOWLEDGEMENT = (
     "it does not acknowledge instant actions, so it could not be stopped. "
     "If the vehicle expects another key than `actions`, set `spelling: [instantActions]`"
 )
+
+Parameters = Mapping[str, float | str]
 
 
 def instant_actions(name: str, *types: str) -> InstantActions:
@@ -50,9 +53,11 @@ class ActionSender:
     def new_id(self, prefix: str = ID_PREFIX) -> str:
         return f"{prefix}{self._run_id}-{next(self._numbers)}"
 
-    def send(self, kind: str, now: float, prefix: str = ID_PREFIX) -> str:
+    def send(self, kind: str, now: float, prefix: str = ID_PREFIX, parameters: Parameters | None = None) -> str:
         """Returns the action's id."""
         message = instant_actions(self.new_id(prefix), kind)
+        if parameters:
+            message.actions[0].action_parameters = [{"key": key, "value": value} for key, value in parameters.items()]
         self._channel.send("instantActions", message, now)
         self.sent_since_order += 1
         return message.actions[0].action_id
@@ -75,6 +80,7 @@ class RepeatedAction:
     ids: deque[str] = field(default_factory=lambda: deque(maxlen=20))
     statuses: set[str] = field(default_factory=set)
     """The statuses of the repeats, from the latest state that listed any of them."""
+    parameters: Parameters | None = None
 
     @property
     def has_ended(self) -> bool:
@@ -87,7 +93,7 @@ class RepeatedAction:
         if self.statuses or now - self.sent_at <= interval:
             return False
         self.sent_at = now
-        self.ids.append(sender.send(self.type, now))
+        self.ids.append(sender.send(self.type, now, parameters=self.parameters))
         sender.expect_state(now)
         return True
 

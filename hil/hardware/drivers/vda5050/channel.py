@@ -3,17 +3,20 @@
 import json
 import re
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hil.core.settings import Name
-from hil.hardware.driver import Endpoint, MqttSettings, Packet, Topic
+from hil.hardware.driver import Endpoint, Packet
+from hil.hardware.drivers.vda5050.maps import MapOrId, Maps
 from hil.hardware.drivers.vda5050.messages import Body
 from hil.hardware.parsing.timestamps import to_iso
+from hil.hardware.settings import MqttSettings, Topic
 
 Spelling = Literal["instantActions", "actionName", "allowedDeviationXy"]
 _STANDARD_SPELLINGS = {"actionName": "actionType", "allowedDeviationXy": "allowedDeviationXY"}
+_USUAL_MAP_ID = "map"
 
 
 def _serial_number(text: str) -> str:
@@ -27,7 +30,21 @@ class Vda5050Settings(MqttSettings):
     serial_number: Annotated[str, AfterValidator(_serial_number)]
     version: Annotated[Literal["2.0", "2.1"], BeforeValidator(str)] = "2.0"
     prefix: Topic = "uagv/v2"
-    map_id: str = "map"
+    map_id: str = _USUAL_MAP_ID
+    maps: dict[Name, MapOrId] = Field(default_factory=dict)
+    """By floor."""
+
+    @model_validator(mode="after")
+    def _names_each_map_once(self) -> Self:
+        if self.maps and self.map_id != _USUAL_MAP_ID:
+            raise ValueError("give either `map_id`, for one map of all floors, or `maps`.")
+        for map_id, count in Counter(each.id for each in self.maps.values()).items():
+            if count > 1:
+                raise ValueError(f"two floors have the map {map_id!r}. For one map of all floors, give `map_id`.")
+        return self
+
+    def known_maps(self) -> Maps:
+        return Maps(self.map_id, self.maps, self.frame)
 
 
 class Channel:

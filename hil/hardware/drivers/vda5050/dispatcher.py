@@ -9,6 +9,7 @@ latest state, and sends again whatever has not taken effect. These rules hold:
   vehicle and cancels the order. It ends the pause only if the vehicle's next node is on the route.
 - A vehicle that does not pause is stopped by a cancel.
 - Another master's order is not cancelled.
+- An order is cancelled before the vehicle gets a new map, and is never continued on another map than its own.
 """
 
 import math
@@ -57,11 +58,12 @@ _STUCK = "it does not finish a cancelled order, and its next node is not on the 
 
 
 class Dispatcher:
-    def __init__(self, map_id: str, release: float, channel: Channel, sender: ActionSender, check: PoseCheck) -> None:
+    def __init__(self, release: float, channel: Channel, sender: ActionSender, check: PoseCheck) -> None:
         self.state: StateReport | None = None
         self.problem: str | None = None
         """Why the vehicle cannot be driven."""
-        self._map_id = map_id
+        self._map_id = ""
+        self._order_of_old_map: str | None = None
         self._release = release
         self._channel = channel
         self._sender = sender
@@ -153,6 +155,29 @@ class Dispatcher:
             self.problem == _STUCK and not self._has_order
         ):
             self.problem = None
+
+    def use_map(self, map_id: str) -> None:
+        """Poses and routes are on this map from now on."""
+        if self._map_id not in ("", map_id):
+            self._order = None
+            self._order_of_old_map = None if self.state is None else self.state.order_id
+            self._check.change_map()
+        self._map_id = map_id
+
+    def send_without_order(self, action: RepeatedAction, drive: Drive, pose: Pose, now: float) -> None:
+        """Send an action that must wait until the vehicle has no order, and is not paused."""
+        here = (pose.x, pose.y)
+        self._order = None
+        self._progress = None
+        self._wants_to_move = False
+        if not self._confirm_contact(now):
+            return
+        if self._has_order:
+            self._clear_old_order([here, *(points_along([here, *drive.route], 0, self._release) or [here])], now)
+        elif self._pause.owner is not None:
+            self._pause.lift(now)  # A paused vehicle puts actions off. Without an order, it stands all the same.
+        else:
+            action.send_if_due(self._sender, now)
 
     def follow(self, drive: Drive, pose: Pose, is_crowded: bool, now: float) -> None:
         """`is_crowded` means that the vehicle's list of actions is long. Only a new order clears that list."""
@@ -278,7 +303,8 @@ class Dispatcher:
         if not self.state.order_id.startswith(ID_PREFIX):
             return
         next_node = point_in_node_id(self.state.node_ids[0])
-        may_continue = next_node is not None and is_on_path(next_node, path)
+        is_on_this_map = self.state.order_id != self._order_of_old_map
+        may_continue = is_on_this_map and next_node is not None and is_on_path(next_node, path)
         if not may_continue:
             self._pause.start(now)
         self._cancel_order(now)

@@ -9,12 +9,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from hil.core.random import hash_text
+from hil.core.scenario import Entry
 from hil.core.settings import Number
+from hil.core.world import World
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.vda5050 import reports
 from hil.hardware.drivers.vda5050.actions import ID_PREFIX, ActionSender, instant_actions
 from hil.hardware.drivers.vda5050.channel import Channel, Spelling, Vda5050Settings, subject_of
 from hil.hardware.drivers.vda5050.dispatcher import Dispatcher
+from hil.hardware.drivers.vda5050.map_change import MapChange
 from hil.hardware.drivers.vda5050.polling import LONGEST_SILENCE, Polling
 from hil.hardware.drivers.vda5050.pose_check import PoseCheck
 from hil.hardware.drivers.vda5050.reports import StateReport, Unreadable
@@ -44,8 +47,11 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         self._sender = ActionSender(self._channel)
         self._polling = Polling(self._sender, settings.stale_after)
         self._check = PoseCheck()
-        self._dispatcher = Dispatcher(settings.map_id, settings.release, self._channel, self._sender, self._check)
+        self._dispatcher = Dispatcher(settings.release, self._channel, self._sender, self._check)
+        self._maps = settings.known_maps()
+        self._map_change = MapChange(self._maps)
         self._pose: Pose | None = None
+        """On the vehicle's present map."""
         self._is_online = True
         self._is_localized = True
         self._has_commanded = False
@@ -53,6 +59,12 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         self._hazards: list[str] = []
         self._warnings: list[str] = []
         self._alerted: set[str] = set()
+
+    def check_scenario(self, entry: Entry, world: World) -> None:
+        self._maps.check_scenario(entry, world)
+
+    def attach(self, entry: Entry, world: World) -> None:
+        self._map_change.start_on(self._maps.of_start(entry, world))
 
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("state", "visualization", "connection")]
@@ -109,7 +121,14 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
             self._dispatcher.stop(now)
             return
         top_speed = min(command.top_speed or self.settings.limits.speed, self.settings.limits.speed)
-        self._dispatcher.follow(replace(command, top_speed=top_speed), self._pose, self._polling.is_crowded, now)
+        corners = (self._map_change.current.from_device(Pose(*point)) for point in command.route)
+        drive = replace(command, top_speed=top_speed, route=tuple((corner.x, corner.y) for corner in corners))
+        if self._map_change.is_right(self.floor_status):
+            self._dispatcher.follow(drive, self._pose, self._polling.is_crowded, now)
+        elif request := self._map_change.request(self._pose, self.floor_status, bool(drive.route), now):
+            self._dispatcher.send_without_order(request, drive, self._pose, now)
+        else:
+            self._dispatcher.stop(now)
 
     def stop(self, now: float) -> None:
         if self._has_commanded:
@@ -132,6 +151,7 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
             self._sender.observe(state)
             self._polling.observe(state, now)
             self._dispatcher.observe(state, now)
+            self._map_change.observe(state)
             self._hazards = _hazards(state)
             self._warnings = _warnings(state)
         return self._read_pose(subject, body, now)
@@ -145,19 +165,26 @@ class Vda5050Master(Driver[Vda5050MasterSettings]):
         if not self._is_localized:
             self._pose = None
             return self.reject("the vehicle does not know where it is")
-        if position.map_id not in (self.settings.map_id, ""):
+        if (its_map := self._map_change.read(position.map_id, self.floor_status)) is None:
             self._pose = None
-            return self.reject(f"the vehicle is on the map {position.map_id!r}; `map_id` is {self.settings.map_id!r}")
+            return self.reject(self._map_change.contradiction(position.map_id, self.floor_status))
+        self._dispatcher.use_map(its_map.id)
         self._polling.located(now)
         self._check.add(position, subject, self._dispatcher.says_it_drives, now)
         state = self._dispatcher.state
         velocity = self._check.velocity(position, is_driving=state is None or state.driving)
         self._pose = Pose(position.x, position.y, position.theta, stamp=position.stamp, velocity=velocity)
-        return [] if self._polling.problem(now) or self._check.problem else [self._pose]
+        return [] if self._polling.problem(now) or self._check.problem else [its_map.to_device(self._pose)]
 
     def _update_availability(self, now: float) -> None:
         """Set `available`, and add an alert for each new warning."""
-        problems = [*self._hazards, self._check.problem, self._polling.problem(now), self._dispatcher.problem]
+        problems = [
+            *self._hazards,
+            self._check.problem,
+            self._polling.problem(now),
+            self._dispatcher.problem,
+            self._map_change.problem,
+        ]
         reasons = list(filter(None, problems)) if self._is_online else []
         self.available = self._is_online and not reasons
         self.unavailable_because = reasons[0] if reasons else "it is not online"

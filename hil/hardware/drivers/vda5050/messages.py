@@ -3,7 +3,7 @@
 import itertools
 from typing import Annotated, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from hil.core.settings import FARTHEST
@@ -38,6 +38,7 @@ class Action(Body):
     action_type: Id = Field(validation_alias=AliasChoices("actionType", "actionName"))
     action_id: Id
     blocking_type: Literal["NONE", "SOFT", "HARD"]
+    action_parameters: JsonValue = None
 
 
 class InstantActions(Body):

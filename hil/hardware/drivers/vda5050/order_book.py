@@ -4,6 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
+from hil.hardware.drivers.vda5050.maps import Maps
 from hil.hardware.drivers.vda5050.messages import (
     ENDED_STATUSES,
     MOST_NODES,
@@ -44,8 +45,10 @@ class Task:
 
 
 class OrderBook:
-    def __init__(self, map_id: str, durations: dict[str, float], precision: float) -> None:
+    def __init__(self, maps: Maps, durations: dict[str, float], precision: float) -> None:
         """The body is sure to come within `precision` metres of a point."""
+        self.map = maps.first
+        """The map that the vehicle is on. Poses are given on it."""
         self.order_id = ""
         self.update_id = 0
         self.last_node: Node | None = None
@@ -55,7 +58,7 @@ class OrderBook:
         """By the action's id."""
         self._queue: deque[Task] = deque()
         """The tasks whose node has been reached. They run one after another."""
-        self._map_id = map_id
+        self._maps = maps
         self._durations = durations
         self._precision = precision
         self._is_cancelled = False
@@ -73,6 +76,12 @@ class OrderBook:
             return None
         _, node = self.ahead[0]
         return node.node_position if node.released else None
+
+    @property
+    def next_on_another_map(self) -> NodePosition | None:
+        """The first released node that is not on the vehicle's map."""
+        positions = (node.node_position for _, node in self.ahead if node.released)
+        return next((position for position in positions if position and position.map_id != self.map.id), None)
 
     @property
     def top_speed(self) -> float | None:
@@ -139,8 +148,11 @@ class OrderBook:
             error = math.remainder(target.theta - pose.heading, math.tau)
             if abs(error) > max(abs(target.theta_deviation or 0.0), _HEADING_TOLERANCE):
                 return False
-        self._reach(self.ahead.popleft()[1])
+        self.reach_next_node()
         return True
+
+    def reach_next_node(self) -> None:
+        self._reach(self.ahead.popleft()[1])
 
     def _reach(self, node: Node) -> None:
         self.last_node = node
@@ -151,7 +163,8 @@ class OrderBook:
         return [self.tasks[action.action_id] for action in node.actions if action.action_id in self.tasks]
 
     def is_at(self, position: NodePosition, pose: Pose) -> bool:
-        return math.dist(position.point, (pose.x, pose.y)) <= max(position.deviation or 0, self._precision)
+        is_near = math.dist(position.point, (pose.x, pose.y)) <= max(position.deviation or 0, self._precision)
+        return is_near and position.map_id == self.map.id
 
     def _drop_horizon(self) -> None:
         while self.ahead and not self.ahead[-1][1].released:
@@ -169,10 +182,8 @@ class OrderBook:
         if any(node.node_position is None for node in order.nodes[1:]):
             raise OrderRejected("orderError", "every node after the first needs a nodePosition")
         for position in (node.node_position for node in order.nodes):
-            if position and position.map_id != self._map_id:
-                maps = (
-                    f"the order has the mapId {position.map_id[:80]!r}, and the vehicle's `map_id` is {self._map_id!r}"
-                )
+            if position and position.map_id not in self._maps.by_id:
+                maps = f"the order has the mapId {position.map_id[:80]!r}, and the vehicle's {self._maps.describe()}"
                 raise OrderRejected("noRouteError", maps)
 
     def _check_update(self, order: Order) -> None:
@@ -190,6 +201,9 @@ class OrderBook:
             raise OrderRejected("orderError", f"order {self.order_id} is not finished")
         position = first.node_position
         if position is not None:
+            if position.map_id != self.map.id:
+                problem = f"the first node is on the map {position.map_id!r}, and the vehicle on {self.map.id!r}"
+                raise OrderRejected("noRouteError", problem)
             distance = math.dist(position.point, (pose.x, pose.y))
             if distance > max(position.deviation or _START_RANGE, self._precision):
                 raise OrderRejected("noRouteError", f"the first node is {distance:.2f} m away")

@@ -80,6 +80,13 @@ class PoseCheck:
         """True if the vehicle has passed a node, and its reported position has not reached that node yet."""
         return self._passed is not None
 
+    def change_map(self) -> None:
+        """The next position is in other coordinates than those before."""
+        self._samples.clear()
+        self._anchor = None
+        self._distances = {}
+        self._passed = None
+
     def released(self, nodes: dict[str, Point], is_new_order: bool) -> None:
         kept = {} if is_new_order else dict(list(self._distances.items())[-_MOST_KEPT_NODES:])
         self._distances = kept | {name: (point, math.inf) for name, point in nodes.items()}

@@ -34,7 +34,7 @@ class Position:
     """Empty if the vehicle names no map."""
     is_initialized: bool | None
     velocity: tuple[float, float] | None
-    """As the vehicle gives it. The standard asks for the vehicle's own coordinate frame."""
+    """The velocity as the vehicle reports it. The standard asks for the vehicle's own coordinate frame."""
     stamp: float | None
 
 

@@ -7,18 +7,23 @@ state comes back.
 
 import contextlib
 import functools
+import itertools
 import math
 from collections import deque
 from typing import Any
 
+import numpy as np
 from pydantic import Field, ValidationError
 
+from hil.core.scenario import Entry
 from hil.core.settings import Duration
+from hil.core.world import Shaft, World
 from hil.hardware.driver import Driver, Packet
 from hil.hardware.drivers.vda5050 import messages
 from hil.hardware.drivers.vda5050.channel import Channel, Vda5050Settings, subject_of
 from hil.hardware.drivers.vda5050.messages import Action, Connection, Error, InstantActions, Order, OrderName
 from hil.hardware.drivers.vda5050.order_book import OrderBook, OrderRejected, Task
+from hil.hardware.localization.placement import compose
 from hil.hardware.readings import Goal, Pose, Reading
 
 _STATE_INTERVAL = 1.0  # seconds
@@ -47,8 +52,12 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
     def __init__(self, settings: Vda5050VehicleSettings) -> None:
         super().__init__(settings)
         self._channel = Channel(self)
-        self.book = OrderBook(settings.map_id, settings.actions, self.precision)
+        self._maps = settings.known_maps()
+        self.book = OrderBook(self._maps, settings.actions, self.precision)
+        self._shafts: tuple[Shaft, ...] = ()
+        self._radius = 0.0
         self._pose: Pose | None = None
+        """On the book's map."""
         self._velocity = messages.Velocity()
         self._is_paused = False
         self._is_driving = False
@@ -62,8 +71,19 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
     def goal(self) -> Goal:
         target = self.book.target
         if self._is_paused or target is None:
-            return Goal(None)
-        return Goal(target.point, self.book.top_speed, target.theta)
+            return Goal(None, floor=self.book.map.floor)
+        if self._is_where_it_boards(target):  # The robot calls a lift only for a goal on another floor.
+            target = self.book.next_on_another_map or target
+        goal = self._in_device_coordinates(target)
+        return Goal((goal.x, goal.y), self.book.top_speed, goal.heading, self._maps.by_id[target.map_id].floor)
+
+    def check_scenario(self, entry: Entry, world: World) -> None:
+        self._maps.check_scenario(entry, world)
+
+    def attach(self, entry: Entry, world: World) -> None:
+        self.book.map = self._maps.of_start(entry, world)
+        self._shafts = world.shafts
+        self._radius = entry.radius
 
     def topics(self) -> list[str]:
         return [self._channel.topic(name) for name in ("order", "instantActions", "state")]
@@ -103,16 +123,18 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
     def inform(self, state: Pose, speed: float, turn_rate: float, now: float) -> None:
         is_first = self._pose is None
         was_driving = self._is_driving
-        self._pose = state
+        map_before = self.book.map
+        self.book.map = self._maps.of_floor(self.floor_status.floor) or map_before
+        pose = self._pose = self.book.map.from_device(state)
         self._velocity = messages.Velocity(vx=speed, vy=0.0, omega=turn_rate)
         self._is_driving = max(abs(speed), abs(turn_rate)) > _STILL
         elapsed = min(now - self._informed_at, _LONGEST_STEP)
         self._informed_at = now
-        has_changed = False
+        has_changed = self.book.map != map_before
         if not self._is_paused:
-            has_changed = self.book.run_actions(elapsed)
-            self._check_turn_timeout(state, elapsed)
-        has_changed |= self.book.pass_node(state)
+            has_changed |= self.book.run_actions(elapsed)
+            self._check_turn_timeout(pose, elapsed)
+        has_changed |= self.book.pass_node(pose) or self._pass_node_in_car(state)
         if self._cancelling and not self._is_driving:
             self.book.ahead.clear()
             self._cancelling.status = "FINISHED"
@@ -131,6 +153,28 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         """A fleet manager may answer with an order at once, so call this only when the body has a pose."""
         self._channel.send("connection", Connection(connection_state="ONLINE"), now)
         self._send_state(now)
+
+    def _in_device_coordinates(self, position: messages.NodePosition) -> Pose:
+        return self._maps.by_id[position.map_id].to_device(Pose(position.x, position.y, position.theta))
+
+    def _is_in_a_car(self, pose: Pose, depth: float = 0.0) -> bool:
+        """Whether a pose in the device's coordinates lies at least `depth` metres inside a lift's shaft."""
+        point = np.array(compose(self.settings.frame, (pose.x, pose.y, 0.0)))
+        return any(shaft.holds(point, -depth) for shaft in self._shafts)
+
+    def _is_where_it_boards(self, position: messages.NodePosition) -> bool:
+        """True for a node in a lift, from which the order goes on to another map."""
+        if position.map_id != self.book.map.id or self.book.next_on_another_map is None:
+            return False
+        return self._is_in_a_car(self._in_device_coordinates(position))
+
+    def _pass_node_in_car(self, pose: Pose) -> bool:
+        """The robot chooses for itself where to stand in the car, so it passes such a node once it is inside."""
+        target = self.book.target
+        is_there = target is not None and self._is_where_it_boards(target) and self._is_in_a_car(pose, self._radius)
+        if is_there:
+            self.book.reach_next_node()
+        return is_there
 
     def _check_turn_timeout(self, pose: Pose, elapsed: float) -> None:
         """A car cannot turn on the spot, and would wait at a node with a theta for ever."""
@@ -160,8 +204,16 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
             raise OrderRejected("orderError", "the vehicle is stopping")
         if self._pose is None:
             raise OrderRejected("orderError", "the run has not started")
+        self._check_rides(order)
         if self.book.accept(order, self._pose):
             self._errors.clear()
+
+    def _check_rides(self, order: Order) -> None:
+        """The book refuses unknown maps."""
+        ids = (node.node_position.map_id for node in order.nodes if node.node_position)
+        for start, end in itertools.pairwise(filter(None, map(self._maps.by_id.get, ids))):
+            if start != end and not any({start.floor, end.floor} <= shaft.doors.keys() for shaft in self._shafts):
+                raise OrderRejected("noRouteError", f"no lift goes from {start.id!r} to {end.id!r}")
 
     def _run_instant_action(self, action: Action, now: float) -> None:
         if action.action_id in self.book.tasks:
@@ -200,9 +252,7 @@ class Vda5050Vehicle(Driver[Vda5050VehicleSettings]):
         if pose is None:
             return None
         theta = math.remainder(pose.heading or 0.0, math.tau)
-        return messages.Position(
-            x=pose.x, y=pose.y, theta=theta, map_id=self.settings.map_id, position_initialized=True
-        )
+        return messages.Position(x=pose.x, y=pose.y, theta=theta, map_id=self.book.map.id, position_initialized=True)
 
     def _send_state(self, now: float) -> None:
         book = self.book

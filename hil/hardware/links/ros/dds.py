@@ -32,6 +32,7 @@ _ANY_SAMPLE = SampleState.Any | ViewState.Any | InstanceState.Any
 _BATCH = 32  # samples
 _LONGEST_DEADLINE_NS = 10**8 * SECOND  # Middlewares spell "for ever" as different large numbers.
 _MOST_PARTICIPANTS = 120
+_NO_TIME = (-1, 0)  # seconds and nanoseconds
 _CYCLONE = b"\x01\x10"  # the vendor's id, with which each of its GUIDs begins
 _CYCLONE_REQUEST_HEADER = bytes(16)  # a client's id and a sequence number, which matter only for the reply
 
@@ -58,7 +59,7 @@ class _SharedDomain:
     domain: Domain
     localhost: bool
     nodes: int = 0
-    clock: tuple[int, int] = (0, 0)
+    clock: tuple[int, int] = _NO_TIME
     """The latest time that any of the nodes has published."""
 
 
@@ -68,12 +69,14 @@ _types_lock = threading.Lock()  # The library describes a type at its first use,
 
 
 class Node:
-    """One thread calls `receive`, `peers` and `add`. Any thread may call the rest."""
+    """One thread calls `receive`, `peers` and `add`, and makes the handshake. Any thread may call the rest."""
 
     def __init__(self, domain: int, localhost: bool, namespace: str, name: str) -> None:
         self._domain = domain
         self._name = {"node_namespace": namespace, "node_name": name}
         self._shared = _join(domain, localhost)
+        self._clock = _NO_TIME
+        """The latest time that this node was given to publish."""
         self._participant = DomainParticipant(domain, Qos(Policy.Userdata(b"enclave=/;")))
         self._waitset = WaitSet(self._participant)
         self._wakeup = GuardCondition(self._participant)
@@ -107,10 +110,8 @@ class Node:
         """Does nothing without a publisher of this type."""
         if (writer := self._writers.get((topic, kind))) is None:
             return
-        if kind == cdr.CLOCK:  # Each robot has a node, and ROS forgets all transforms if the clock steps back.
-            if (clock := struct.unpack_from("<iI", data, 4)) < self._shared.clock:
-                return
-            self._shared.clock = clock
+        if kind == cdr.CLOCK and not self._claim_time(struct.unpack_from("<iI", data, 4)):
+            return
         with contextlib.suppress(DDSException):
             if "/srv/" in kind and _has_a_server_on_cyclone(writer):
                 data = data[:4] + _CYCLONE_REQUEST_HEADER + data[4:]
@@ -187,6 +188,20 @@ class Node:
             self._shared.nodes -= 1
             if not self._shared.nodes:
                 _domains.pop(self._domain).domain.__del__()
+
+    def _claim_time(self, clock: tuple[int, int]) -> bool:
+        """Whether this node is to publish the time. Each robot has a node, but all their stacks share one /clock.
+
+        ROS forgets all transforms if the clock steps back. A second copy of a time does harm too: a stack that wakes
+        for it may take the next step's time in its place, and then runs its timer before it reads that step's data.
+        So a time is published again only when a step is repeated, as its first copy may have been lost.
+        """
+        is_repeat = clock == self._clock == self._shared.clock
+        is_new = clock > self._shared.clock
+        self._clock = clock
+        if is_new:
+            self._shared.clock = clock
+        return is_new or is_repeat
 
     def _note_node_list(self, endpoint: Any, publishes: bool) -> None:
         policy = endpoint.qos[Policy.Userdata]

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hil.core.errors import InputError
-from hil.hardware.driver import Packet, RosSettings
+from hil.hardware.driver import Packet
 from hil.hardware.links import Closed, Link, Listener, Opened, StopRoute
 from hil.hardware.links.stop_routes import RosRoute
+from hil.hardware.settings import RosSettings
 from hil.ros.cdr import CLOCK, typestore
 from hil.ros.graph import GRAPH, Channel, Graph, Label, Port
 

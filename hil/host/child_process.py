@@ -25,9 +25,12 @@ from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+import psutil
+
 from hil.core.user_code.failures import users_line
 
 _DESCRIPTORS = "HIL_PARENT_DESCRIPTORS"
+_STDIN = 0
 _STDERR = 2
 _STACK_TIMEOUT = 0.1
 _DEFAULT_ENVIRONMENT = {
@@ -129,7 +132,7 @@ def connect_to_parent() -> Parent:
     faulthandler.enable(stack_file)
     faulthandler.register(signal.SIGUSR1, stack_file)
     atexit.register(gc.freeze)  # Garbage collection at exit would take a noticeable time.
-    atexit.register(_kill_group_if_orphaned, os.getpid(), os.getppid())  # It runs after the user's exit handlers.
+    atexit.register(_kill_group_after_exit, os.getpid())  # It runs after the user's exit handlers.
     return Parent(Connection(connection), lifeline, stack_file)
 
 
@@ -138,10 +141,23 @@ def kill_own_group() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _kill_group_if_orphaned(child: int, parent: int) -> None:
+def _kill_group_after_exit(child: int) -> None:
+    """The parent does this too, but a parent that seems alive may be dying.
+
+    A shell waits for the exit, because a signal from here would replace the child's exit status.
+    """
     is_the_child = os.getpid() == child  # A fork inherits the exit handlers.
-    if is_the_child and os.getppid() != parent:
-        kill_own_group()
+    if is_the_child and any(_group_of(pid) == child for pid in psutil.pids() if pid != child):
+        closed_at_exit, _ = os.pipe()
+        as_input = (os.POSIX_SPAWN_DUP2, closed_at_exit, _STDIN)
+        os.posix_spawn("/bin/sh", ["sh", "-c", "read _; kill -KILL 0"], {}, file_actions=[as_input])
+
+
+def _group_of(pid: int) -> int | None:
+    try:
+        return os.getpgid(pid)
+    except OSError:
+        return None
 
 
 def on_parent_exit(lifeline: int, callback: Callable[[], object]) -> None:

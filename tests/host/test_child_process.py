@@ -1,6 +1,7 @@
 """No program that a mind or a check has started outlives the run."""
 
 import signal
+import sys
 from pathlib import Path
 
 import psutil
@@ -26,6 +27,24 @@ class Check(hil.Quantity):
         start("of-check")
         return True
 """
+PARENT = """
+from hil.host.child_process import ChildProcess
+
+child = ChildProcess("child", environment={"PYTHONPATH": "."})
+print(child.pid, child.connection.recv(), flush=True)
+print(child.exited.result())
+"""
+CHILD = """
+import signal, subprocess, sys
+from hil.host.child_process import connect_to_parent
+
+parent = connect_to_parent()
+detached = subprocess.check_output("sleep 100 >/dev/null & echo $!", shell=True)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+parent.connection.send(int(detached))
+signal.sigwait([signal.SIGTERM])
+sys.exit(3)
+"""
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
@@ -40,3 +59,17 @@ def test_their_programs_end_with_the_run(write, ending):
         assert all(map(is_alive, programs))
         run.send_signal(ending)
         wait_for(lambda: not any(map(is_alive, programs)))
+
+
+def test_a_child_that_exits_ends_its_programs_without_its_parents_help(write):
+    """A parent that is being killed has closed its pipes before its children get a new parent. Here it is suspended."""
+    write("child.py", CHILD)
+    with background(sys.executable, "-c", PARENT) as parent:
+        child, program = (psutil.Process(int(pid)) for pid in parent.stdout.readline().split())
+        parent.send_signal(signal.SIGSTOP)
+        wait_for(lambda: psutil.Process(parent.pid).status() == psutil.STATUS_STOPPED)
+        assert is_alive(program)
+        child.terminate()
+        wait_for(lambda: not is_alive(program))
+        parent.send_signal(signal.SIGCONT)
+        assert parent.stdout.readline() == "exited with status 3\n"

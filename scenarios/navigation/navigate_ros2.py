@@ -25,6 +25,7 @@ class Navigator(Node):
         self.state: Json | None = None
         self.scan: Json | None = None
         self.goal: tuple[float, float] | None = None
+        self.turn_rate = 0.0  # as last commanded, because many bases leave the twist of their odometry at zero
         self.is_stamped = self.declare_parameter("stamped", False).value
         self.create_subscription(Odometry, "odom", self.on_odometry, 1)
         self.create_subscription(LaserScan, "scan", self.on_scan, qos_profile_sensor_data)
@@ -53,7 +54,9 @@ class Navigator(Node):
         message = TwistStamped()
         message.header.stamp = self.get_clock().now().to_msg()
         if self.state and self.scan and self.goal:
-            message.twist.linear.x, message.twist.angular.z = steer(self.state, self.scan, self.goal)
+            state = self.state | {"w": self.turn_rate}
+            message.twist.linear.x, message.twist.angular.z = steer(state, self.scan, self.goal)
+        self.turn_rate = message.twist.angular.z
         self.commands.publish(message if self.is_stamped else message.twist)
 
 

@@ -27,7 +27,7 @@ def free_distance(direction: float, points: list[tuple[float, float]]) -> float:
 
 
 def steer(state: Json, scan: Json, goal: tuple[float, float]) -> tuple[float, float]:
-    """The speed and the turn rate."""
+    """The speed and the turn rate. `state` has `x`, `y`, `heading`, and the turn rate so far, `w`."""
     east, north = goal[0] - state["x"], goal[1] - state["y"]
     distance = math.hypot(east, north)
     if distance < AT_GOAL:
@@ -37,7 +37,9 @@ def steer(state: Json, scan: Json, goal: tuple[float, float]) -> tuple[float, fl
 
     def cost(direction: float) -> float:
         blocked = max(min(distance, LOOK_AHEAD) - free_distance(direction, points), 0.0)
-        return 3 * blocked + abs(direction - bearing) + 0.3 * abs(direction)
+        # With a late scan, an obstacle straight ahead would otherwise make it turn left and right for ever.
+        reversal = max(-direction * state["w"], 0.0)
+        return 3 * blocked + abs(direction - bearing) + 0.3 * abs(direction) + 0.6 * reversal
 
     direction = min([bearing, *DIRECTIONS], key=cost)
     room = max(free_distance(0.0, points) - HALF_WIDTH, 0.0)

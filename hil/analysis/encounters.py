@@ -6,7 +6,7 @@ import numpy as np
 
 from hil.analysis.path_index import Paths, box_distance, exact_gap, gather_near, has_body, index_paths, shared_part
 from hil.analysis.timeline import Window
-from hil.core.arrays import Floats, Ints
+from hil.core.arrays import Flags, Floats, Ints
 from hil.core.geometry.primitives import norm, share_along
 from hil.core.geometry.shape import Footprints
 from hil.core.kernel import kernel
@@ -43,10 +43,13 @@ class Encounters(NamedTuple):
         return rows[np.unique(self.legs[rows], return_index=True)[1]]
 
 
-def find_encounters(window: Window, scenario: Scenario, agents: Ints, within: float, widest: float = 0.0) -> Encounters:
+def find_encounters(
+    window: Window, scenario: Scenario, agents: Ints, within: float, widest: float = 0.0, among: Flags | None = None
+) -> Encounters:
     """The stretches in which the edge of another body comes nearer to that of one of the agents than `within`.
 
     While there are none, that distance is doubled, up to `widest`. A search is then led by a margin even from afar.
+    `among` selects the other bodies by agent number. The rest are found only where they overlap the agent.
     """
     is_present = has_body(window, scenario)
     subjects = agents[is_present[agents]]
@@ -55,8 +58,10 @@ def find_encounters(window: Window, scenario: Scenario, agents: Ints, within: fl
     if len(subjects):
         paths = index_paths(window, scenario, np.flatnonzero(is_present))
         found = np.empty_like(paths.bodies)
+        among = is_present if among is None else among
+        span = (window.start, window.end)
         while True:
-            count = _find(paths, scenario.footprints, subjects, float(within), window.start, window.end, found, table)
+            count = _find(paths, scenario.footprints, subjects, among, float(within), *span, found, table)
             if count > len(table):
                 table = np.empty((count, 9))
             elif count or within >= widest:
@@ -74,7 +79,8 @@ def _find(
     paths: Paths,
     footprints: Footprints | None,
     subjects: Ints,
-    within: float,
+    among: Flags,
+    distance: float,
     start: float,
     end: float,
     found: Ints,
@@ -83,8 +89,9 @@ def _find(
     """Fill in as many rows as `table` has room for, and return how many there are."""
     count = 0
     for one in subjects:
-        for slot in range(gather_near(paths, one, within, found)):
+        for slot in range(gather_near(paths, one, distance, found)):
             other = paths.bodies[found[slot]]
+            within = distance if among[other] else 0.0
             touching = paths.radii[one] + paths.radii[other]
             box = paths.boxes[other]
             if other == one or box_distance(paths.boxes[one], box[0], box[1], box[2], box[3]) - touching >= within:

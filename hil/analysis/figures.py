@@ -92,7 +92,7 @@ class Figures:
         self._add_delays(window)
         if not len(legs):
             return
-        near = find_encounters(window, self._scenario, self._agents, _PERSONAL_SPACE)
+        near = find_encounters(window, self._scenario, self._agents, _PERSONAL_SPACE, among=self._scenario.is_person)
         self._contacts.observe(window, near)
         self._note_arrivals(window)
         owners = window.owners[legs]

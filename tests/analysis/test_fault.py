@@ -14,6 +14,7 @@ from tests.support import room
 BOT = {"id": "bot", "kind": "robot", "at": [1, 1], "max_speed": 1}
 PERSON = {"id": "p", "kind": "pedestrian", "at": [1, 3]}
 TOUCHING = 0.25 + 0.16
+SQUARE = [[0.25, 0.25], [-0.25, 0.25], [-0.25, -0.25], [0.25, -0.25]]
 
 
 @pytest.fixture
@@ -58,6 +59,14 @@ def test_a_person_who_walks_through_the_robot_is_reported_and_is_not_its_failure
     assert found.result.verdict == "pass"
     assert any(note.startswith("no_collision:bot: p touched bot at") for note in found.result.notes)
     assert found.result.figures["bot"].items() >= {"contacts_caused": 0, "contacts_suffered": 1}.items()
+
+
+@pytest.mark.parametrize("shape", [{}, {"footprint": SQUARE}], ids=["round", "square"])
+@pytest.mark.parametrize(("gap", "contacts"), [(-0.02, 1), (0.02, 0)])
+def test_another_robot_counts_in_the_figures_only_if_it_is_touched(judge, shape, gap, contacts):
+    other = {"id": "other", "kind": "robot", "at": [1, 3], **shape}
+    found = judge("no_collision", walk(0, (2, 10), (1, 0), 6, 0.1), stands(1, 5, 10.5 + gap), agents=[other])
+    assert found.result.figures["bot"].items() >= {"contacts_caused": contacts, "personal_time": 0}.items()
 
 
 def test_meeting_head_on_is_the_robots_fault_too(judge):

@@ -194,16 +194,15 @@ def _keep_right(
     ex, ey = math.cos(bearing), math.sin(bearing)
     for other in bodies:
         x, y = around.motion[other, X], around.motion[other, Y]
-        heading = around.motion[other, HEADING]
-        if not is_robot[around.agents[other]] or math.cos(heading - bearing) > _HEAD_ON:
-            continue
         halfway = ((x - pose[X]) * ex + (y - pose[Y]) * ey) / 2
         aside = (y - pose[Y]) * ex - (x - pose[X]) * ey
         lane = limits.radius + around.radii[other] + 3 * limits.margin
+        would_meet = abs(aside) < lane and 0 < halfway < leg  # This is cheap, and rules out most bodies.
+        if not (would_meet and is_robot[around.agents[other]]):
+            continue
         angle = math.atan2(aside - lane, halfway)
-        would_meet = 0 < halfway < leg and abs(aside) < lane
         if (
-            would_meet
+            math.cos(around.motion[other, HEADING] - bearing) <= _HEAD_ON
             and -_WIDEST_VEER < angle < veer
             and has_room(around.walls, pose[X], pose[Y], x, y, pose[Z], limits.height, 1e-6)
         ):
@@ -222,6 +221,8 @@ def _best_direction(pose: Floats, course: Floats, veer: float, obstacles: Floats
     least = math.inf
     for option in range(2 * _DIRECTIONS + 1):
         aside = (option + 1) // 2 * _DIRECTION_STEP * (-1.0 if option % 2 else 1.0)  # Right is tried first.
+        if horizon * abs(math.sin(aside)) > least:
+            break  # Even a free way would end further from the aim, here and at all wider angles.
         free = free_distance(obstacles, 0.0, 0.0, bearing + aside, horizon + limits.overhang)
         if option == 0 and free >= min(horizon + limits.overhang, norm(dx, dy)):
             break

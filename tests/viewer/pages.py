@@ -30,7 +30,8 @@ def viewing(page, *arguments):
         yield url
         page.goto("about:blank")
         viewer.send_signal(signal.SIGINT)
-        assert (*viewer.communicate(), viewer.returncode) == ("", "", 0)
+        ending = (*viewer.communicate(), viewer.returncode)
+        assert ending == ("", "", 0), ending
     assert [each for each in requests if not each.startswith((url, "data:", "blob:"))] == []
 
 

@@ -2,6 +2,7 @@
 
 import socket
 import time
+import warnings
 
 import rich
 from viser import ClientHandle
@@ -30,6 +31,8 @@ class Viewer:
         """By the tab that closed last."""
         host, port = _free_address(listen)
         rich.reconfigure(quiet=True)  # viser prints a banner, however quiet it is told to be.
+        # A tab can close while it is drawn. The rest of that picture is then not needed.
+        warnings.filterwarnings("ignore", r"Queued a \w+ on a closed connection", UserWarning)
         self._server = PrivateServer(host, port, feed.scenario.name)
         self._server.gui.configure_theme(show_logo=False, show_share_button=False)
         self._server.gui.main_panel.dock_right()

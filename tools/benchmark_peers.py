@@ -27,7 +27,7 @@ ROWS = [  # the work, its scenario, our options, the peer, and the ratio that we
     ("500 robots", workloads.fleet(500, duration=60), [], "irsim", 30),
     ("10 robots with lidar", workloads.lidar_fleet(duration=60), ["--broker", "managed"], "irsim", 20),
     ("2,000 boids", workloads.flock(duration=100), [], "mesa", 50),
-    ("8 processes in lockstep", workloads.beacons(duration=60), ["--hosts", "8"], "helics", 1.2),
+    ("8 processes in lockstep", workloads.beacons(duration=60), ["--hosts", "8"], "helics", 1.5),
 ]
 
 

@@ -158,10 +158,7 @@ class Approaches:
         _approach_walls(paths, footprints, search, *leaves, spans, doors)
 
     def _leaves(self, window: Window) -> _Leaves:
-        if _Leaves not in window.derived:
-            window.derived[_Leaves] = self._find_leaves(window)
-        leaves: _Leaves = window.derived[_Leaves]
-        return leaves
+        return window.derived(_Leaves, lambda: self._find_leaves(window))
 
     def _find_leaves(self, window: Window) -> _Leaves:
         rows = []

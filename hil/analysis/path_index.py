@@ -37,11 +37,7 @@ def has_body(window: Window, scenario: Scenario) -> Flags:
 
 
 def index_paths(window: Window, scenario: Scenario, bodies: Ints) -> Paths:
-    key = (Paths, bodies.tobytes())
-    if key not in window.derived:
-        window.derived[key] = _index(window, scenario, bodies)
-    paths: Paths = window.derived[key]
-    return paths
+    return window.derived((Paths, bodies.tobytes()), lambda: _index(window, scenario, bodies))
 
 
 def _index(window: Window, scenario: Scenario, bodies: Ints) -> Paths:

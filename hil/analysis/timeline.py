@@ -6,10 +6,10 @@ when they arrived.
 """
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,8 @@ from hil.core.messages import (
 )
 from hil.core.scenario import Scenario
 from hil.core.time import SECOND, next_multiple, to_ns, to_seconds
+
+Derived = TypeVar("Derived")
 
 _WINDOW_NS = SECOND
 _STANDING_SPEED = 0.05  # m/s
@@ -76,8 +78,14 @@ class Window:
     is_measured: Flags
     """For each agent, whether a device has given poses of it."""
     is_last: bool
-    derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
-    """What one check has computed from the window, for the others that need the same."""
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
+        """The first check that asks for `key` computes it. The others that need the same get that result."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        value: Derived = self._derived[key]
+        return value
 
     @cached_property
     def owners(self) -> Ints:
@@ -205,7 +213,7 @@ class Timeline:
         self._stamps = np.empty(0, np.int64)
         self._motion = np.empty((0, AX))
         self._gone_ns = np.full(len(scenario.names), -1)
-        self._measured = {each.number: (start_ns, SECOND) for each in scenario.entries if each.real and each.moves}
+        self._measured = {each.number: (start_ns, SECOND) for each in scenario.entries if each.is_real_body}
         """For each entry with real bodies: its latest stamp, and the silence that makes a gap."""
         self._is_measured = np.zeros(len(scenario.names), np.bool_)
         self._doors = {doorway.name: number for number, doorway in enumerate(scenario.world.doorways)}

@@ -49,7 +49,7 @@ class AgentCommands:
             raise InputError("give an agent, and its x, y and heading.")
         agents = self._with_devices(agent)
         entry = self._scenario.entry_of(agents.start)
-        if not (entry.real and entry.moves and entry.names == (entry.id,)):
+        if not (entry.is_real_body and entry.names == (entry.id,)):
             raise InputError(f"'{agent}' is not a real body that moves.")
         if any(device.armed for device in self._conductor.hosts.devices() if device.agent == entry.id):
             raise InputError(f"'{agent}' is armed. Disarm it first.")

@@ -117,7 +117,7 @@ def _topics_for(agents: Collection[str], scenario: Scenario, bench: Bench) -> tu
         if scenario.entry_of(scenario.select(agent).start).moves:
             topics += [f"service/{LIFT}/{shaft.name}" for shaft in scenario.world.shafts]
         if any(driver.accepts in (Drive, Goal) and driver.settings.commanded for driver in drivers):
-            others = (entry for entry in scenario.entries if entry.real and entry.moves and entry.id not in agents)
+            others = (entry for entry in scenario.entries if entry.is_real_body and entry.id not in agents)
             topics += [f"service/{DOOR}/+", *(f"move/+/+/{entry.id}" for entry in others)]
         if _has_a_lift(drivers):
             robots = (each for each in scenario.entries if is_robot(each) and not (each.real and each.id in agents))

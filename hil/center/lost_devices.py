@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from hil.center.host_table import Host, HostTable
-from hil.core.wording import listed
+from hil.core.wording import quoted
 
 _WHAT_STOPS_IT = (
     "The host's guard process sends a stop, unless the machine or the link is lost too. "
@@ -35,6 +35,6 @@ def after_last_message(host: Host) -> str:
 def _warning(host: Host, agents: Collection[str], condition: str) -> str:
     scenario = host.plan.assignment.scenario
     are_robots = all(scenario.entry_of_name(agent).moves for agent in agents)
-    names = listed(f"'{agent}'" for agent in sorted(agents))
+    names = quoted(sorted(agents))
     danger = f"{names} may still be {'driving' if are_robots else 'moving'}{condition}"
     return f". {danger}: look, and use the emergency stop. {_WHAT_STOPS_IT}"

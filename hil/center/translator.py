@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hil.config.server_mapping import (
@@ -20,7 +20,7 @@ from hil.config.server_mapping import (
 from hil.core.messages import ROBOT_ORDER, Message
 from hil.core.scenario import Scenario
 from hil.hardware.driver import Packet
-from hil.hardware.parsing.json_fields import ABSENT, EACH, as_number, as_word, pick, read_json, with_value
+from hil.hardware.parsing.json_fields import ABSENT, EACH, as_number, as_word, map_scalars, pick, read_json, with_value
 from hil.hardware.parsing.timestamps import to_iso
 from hil.models.robot.reporting import robots_reporting_to
 from hil.wire.codec import BadPacket
@@ -107,7 +107,7 @@ class Translator:
         body = body | {path: names[name] for name, path in rule.topic_fields.items()}
         if AGENT in body:
             body[AGENT] = self._own_name(str(body[AGENT]))
-        body = _each_value(_with_constants(body, rule), _finite)
+        body = map_scalars(_with_constants(body, rule), _finite)
         to = body.pop(AGENT, None)
         if subject == ROBOT_ORDER:
             if str(to) not in self._robots:
@@ -219,15 +219,9 @@ def _converted(value: Any, field: ServerField, is_sent: bool) -> Any:
         number = number / unit if is_sent else number * unit
         return round(number, field.decimals or None) if math.isfinite(number) else single
 
-    return _each_value(value, convert) if words or field.model_fields_set & {"unit", "decimals"} else value
+    return map_scalars(value, convert) if words or field.model_fields_set & {"unit", "decimals"} else value
 
 
 def _finite(value: Any) -> Any:
     """No message can hold NaN. As text it still reaches the robot, which refuses the order for all to see."""
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _each_value(value: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _each_value(each, change) for key, each in value.items()}
-    return [_each_value(each, change) for each in value] if isinstance(value, list) else change(value)

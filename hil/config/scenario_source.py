@@ -45,11 +45,15 @@ class ScenarioSource:
         separate: frozenset[str] = frozenset(),
     ) -> Self:
         assignments = tuple(assignments)
-        document = Document(path, text, assignments)
+        source = cls.of(Document(path, text, assignments), project, separate)
+        return dataclasses.replace(source, assignments=assignments)
+
+    @classmethod
+    def of(cls, document: Document, project: Project | None = None, separate: frozenset[str] = frozenset()) -> Self:
         project = project or Project(document.folder)
         with project.running():
             scenario = resolve_scenario(document, separate)
-        return cls(scenario, Path(path), json.dumps(document.data, ensure_ascii=False), assignments, project, separate)
+        return cls(scenario, document.path, json.dumps(document.data, ensure_ascii=False), (), project, separate)
 
     @classmethod
     def as_recorded(cls, recording: Recording, code: Sequence[Path] = ()) -> Self:

@@ -14,7 +14,7 @@ from hil.core.errors import suggest
 from hil.core.messages import ROBOT_ORDER, ROBOT_STATUS
 from hil.core.settings import Name, Settings, Whole
 from hil.hardware.doors.driver_support import check_words
-from hil.hardware.parsing.json_fields import EACH, as_number, as_word, check_path, check_writable
+from hil.hardware.parsing.json_fields import EACH, as_number, as_word, check_path, check_writable, map_scalars
 from hil.hardware.parsing.mqtt_mapping import ONE_OR_MORE, Source
 from hil.hardware.settings import OwnBroker, Topic
 from hil.models.robot.protocol import ORDER_FIELDS, STATUS_FIELDS, STATUS_WORDS
@@ -36,12 +36,8 @@ def _unit(given: object) -> float:
     return size
 
 
-def _with_flags(value: Any) -> Any:
+def _as_flag(value: Any) -> Any:
     """A file keeps `true` and `false` as text, and JSON does not."""
-    if isinstance(value, dict):
-        return {key: _with_flags(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_flags, value))
     return {"true": True, "false": False}.get(value, value) if isinstance(value, str) else value
 
 
@@ -56,7 +52,7 @@ def _with_placeholders(topic: str) -> str:
 
 
 FieldPath = Annotated[str, AfterValidator(check_path)]
-Value = Annotated[JsonValue, BeforeValidator(_with_flags)]
+Value = Annotated[JsonValue, BeforeValidator(lambda value: map_scalars(value, _as_flag))]
 
 
 class ServerField(Settings):

@@ -46,7 +46,7 @@ def carry_over(
         old_entry = old.entry_of(saved.agents[0])
         new_entry = new.entry_of(saved.agents[0])
         _refuse_new_placement(saved, old_entry, new_entry)
-        if old_entry.real and old_entry.moves and not new_entry.real:
+        if old_entry.is_real_body and not new_entry.real:
             _retire_undetected_members(saved, old_entry)
         if _basis_of_states(old_entry, old) != _basis_of_states(new_entry, new):
             before = _initial_states(saved.members, old_entry, old, old_terrain, t_ns)

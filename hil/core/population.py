@@ -128,7 +128,7 @@ class Population:
         self._last_ns = t_ns
         inbox = self._inbox(t_ns)
         step = Step(t_ns, dt_ns, self.entry, self._members, self.perception, inbox, view, on_progress)
-        estimate = self._locate_devices(step) if self.entry.real and self.entry.moves else None
+        estimate = self._locate_devices(step) if self.entry.is_real_body else None
         if self.paused:
             step.motion[:, VX:] = 0
         elif len(step.agents):
@@ -217,7 +217,7 @@ class Population:
         Returns the source of the poses, their age, and the rows that are in the world.
         """
         tracks = self.perception.tracks
-        estimator = self.entry.device_estimator or "adaptive"
+        estimator = self.entry.own_pose_estimator
         known, motion, stale = tracks.estimate(step.t_ns, estimator, step.agents, is_chosen=True)
         rows = step.agents.searchsorted(known)
         step.motion[rows] = motion

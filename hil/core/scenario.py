@@ -87,6 +87,15 @@ class Entry:
     """[n, 2]: for a merged entry whose `goal` is a point, that of each agent."""
 
     @property
+    def own_pose_estimator(self) -> Estimator:
+        """How the mind of a real body estimates that body's pose."""
+        return self.device_estimator or "adaptive"
+
+    @property
+    def is_real_body(self) -> bool:
+        return self.real and self.moves
+
+    @property
     def is_real_fixture(self) -> bool:
         """Whether it is real and stays in its place, as a door or a lift does."""
         return self.real and not self.moves

@@ -27,3 +27,7 @@ def listed(names: Iterable[str], like: str = "", most: int = _LONGEST_WHOLE_LIST
 
     shown = heapq.nlargest(min(most, _SHOWN_OF_A_LONGER_LIST), names, key=likeness)
     return f"{', '.join(shown)} and {len(names) - len(shown):,} more"
+
+
+def quoted(names: Iterable[str]) -> str:
+    return listed(f"'{name}'" for name in names)

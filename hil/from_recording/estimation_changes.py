@@ -143,7 +143,7 @@ def _changed_pairs(old: Scenario, new: Scenario) -> list[_Pair]:
     receivers = {now.number for then, now in versions if then.estimator != now.estimator}
     devices = {now.number for then, now in versions if then.device_estimator != now.device_estimator}
     replanned = {number for number, sends in enumerate(new.sends_plans) if sends != old.sends_plans[number]}
-    pairs = [(number, number) for number in sorted(receivers | devices) if _is_real_body(new.entries[number])]
+    pairs = [(number, number) for number in sorted(receivers | devices) if new.entries[number].is_real_body]
     for receiver in new.entries:
         senders = range(len(new.entries)) if receiver.number in receivers else sorted(devices | replanned)
         for number in senders:
@@ -156,10 +156,6 @@ def _changed_pairs(old: Scenario, new: Scenario) -> list[_Pair]:
     return pairs
 
 
-def _is_real_body(entry: Entry) -> bool:
-    return entry.real and entry.moves
-
-
 def _is_neighbour(sender: Entry, receiver: Entry) -> bool:
     is_itself = sender is receiver and (receiver.real or len(receiver.names) == 1)
     return sender.moves and sender.kind in receiver.perceives and not is_itself
@@ -168,5 +164,5 @@ def _is_neighbour(sender: Entry, receiver: Entry) -> bool:
 def _estimator_of(pair: _Pair, scenario: Scenario) -> Estimator:
     receiver, sender = (scenario.entries[number] for number in pair)
     if receiver is sender and receiver.real:
-        return receiver.device_estimator or "adaptive"
+        return receiver.own_pose_estimator
     return estimator_in_use(receiver, sender, model_estimator(receiver))

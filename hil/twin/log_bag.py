@@ -10,7 +10,7 @@ import numpy as np
 
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
-from hil.core.wording import listed
+from hil.core.wording import listed, quoted
 from hil.ros import cdr
 from hil.ros.bag_clocks import has_usable_stamps, lateness_at
 from hil.ros.bag_frames import is_odometry_frame
@@ -96,7 +96,7 @@ def _track(bag: Bag, options: BagOptions) -> Track:
         raise poses.ambiguity("has the poses of several bodies")
     first, *others = poses.tracks(sources, options.fixed_frame, follow_tf=False)
     if others:
-        bodies = listed(f"'{track.body}'" for track in (first, *others))
+        bodies = quoted(track.body for track in (first, *others))
         raise poses.ambiguity(f"has the poses of several bodies on {first.source}: {bodies}")
     _check_up_axis(first)
     return first

@@ -14,7 +14,7 @@ from hil.wire.topics import Log
 def real_robot(recording: Recording, agent: str | None) -> str:
     """The name of a robot whose body was a device. Without `agent`, the recording must have exactly one."""
     scenario = recording.scenario
-    names = [entry.id for entry in scenario.entries if entry.real and entry.moves and entry.kind == ROBOT]
+    names = [entry.id for entry in scenario.entries if entry.is_real_body and entry.kind == ROBOT]
     if not names:
         raise InputError(f"{recording.path} is of a run in which no robot was a device. Record one with --bench.")
     if agent is None and len(names) > 1:

@@ -124,7 +124,7 @@ def streams_for(entries: Iterable[Entry], scenario: Scenario) -> set[str]:
         perceived = {f"{MOVE}/{zone_names[zone]}/{kind}" for zone in entry.zones for kind in entry.perceives}
         streams |= perceived - zone_streams(entry, scenario)
         streams |= {f"service/{subject}" for subject in entry.hears}
-        if entry.real and entry.moves:
+        if entry.is_real_body:
             streams |= streams_in_every_zone([entry.kind], scenario)
     return streams
 

@@ -20,6 +20,10 @@ def hashes(engine):
     return {agent: hashed for population in engine.populations for agent, hashed in population.hashes().items()}
 
 
+def with_and_without_the_filter(path):
+    return Engine(load_scenario(path)), Engine(load_scenario(path, ["agents.rover.sight=1000"]))
+
+
 def known_to_the_robot(engine):
     population = engine.populations[0]
     neighbours = population.perception.neighbours(population.next_ns - population.period_ns, "linear")
@@ -47,8 +51,7 @@ def test_robots_behave_as_if_they_received_everything(write, seed, keys):
 def test_all_within_sight_are_known_exactly_and_nobody_lingers(write):
     data = zoned_world(duration="40s", sight=4)
     data["latency"] = [{"between": ["rover", "crowd"], "delay": "250ms"}]
-    path = write("s.yaml", data)
-    filtered, whole = Engine(load_scenario(path)), Engine(load_scenario(path, ["agents.rover.sight=1000"]))
+    filtered, whole = with_and_without_the_filter(write("s.yaml", data))
     shares = []
     for t_ns in range(SECOND, 40 * SECOND, SECOND // 10):
         for engine in (filtered, whole):
@@ -66,8 +69,7 @@ def test_a_fast_neighbour_is_known_before_it_is_within_sight(write):
     fast = {"max_speed": 10, "max_acceleration": 10, "period": "200ms", "perceives": []}
     data["agents"][1] = {"id": "racer", "kind": "robot", "at": [39, 5], "heading": 3.14, "goal": [1, 5], **fast}
     data["latency"] = [{"between": ["rover", "racer"], "delay": "400ms"}]
-    path = write("s.yaml", data)
-    filtered, whole = Engine(load_scenario(path)), Engine(load_scenario(path, ["agents.rover.sight=1000"]))
+    filtered, whole = with_and_without_the_filter(write("s.yaml", data))
     pairs = []
     for t_ns in range(SECOND, 6 * SECOND, SECOND // 50):
         for engine in (filtered, whole):

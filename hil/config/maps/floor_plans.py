@@ -10,10 +10,11 @@ from shapely.geometry.base import BaseGeometry
 
 from hil.config.maps import EDGE_HEIGHT, MARGIN, Map, door_entries, with_columns
 from hil.config.maps.doorways import Door
-from hil.config.maps.names import distinct, quoted
+from hil.config.maps.names import distinct
 from hil.config.maps.rmf_lifts import footprint
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
+from hil.core.wording import quoted
 from hil.core.world import WALL_HEIGHT, Floor, Point, World
 
 MOST_SEGMENTS = 200_000

@@ -5,8 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from hil.core.wording import listed
-
 _LONGEST = 40  # characters; a landing door's name joins those of a lift and a floor, and may have 100
 
 
@@ -47,7 +45,3 @@ def distinct_in_turn(names: Iterable[str]) -> list[str]:
         given.add(unique)
         result.append(unique)
     return result
-
-
-def quoted(names: Iterable[str]) -> str:
-    return listed(f"'{name}'" for name in names)

@@ -1,7 +1,7 @@
 """Values in JSON, by dotted paths such as `pose.x`. A number is one item of a list, and `*` is each of its items."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pydantic_core
@@ -91,6 +91,13 @@ def with_value(document: Any, path: str, value: Any) -> Any:
     for index, each in values.items():
         items[index] = with_value(items[index], rest, each)
     return items
+
+
+def map_scalars(document: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of the document in which `change` has been applied to each single value."""
+    if isinstance(document, dict):
+        return {key: map_scalars(each, change) for key, each in document.items()}
+    return [map_scalars(each, change) for each in document] if isinstance(document, list) else change(document)
 
 
 def check_path(path: str) -> str:

@@ -34,7 +34,7 @@ def validate(files: Annotated[list[Path], Argument(help="Scenarios and benches."
                 benches[file] = resolve_bench(document, Project(document.folder, *(each.parent for each in files)))
             else:
                 scenario_files += 1
-                sources[file] = ScenarioSource.load(file)
+                sources[file] = ScenarioSource.of(document)
                 scenario = sources[file].scenario
                 contents = f"{counted(len(scenario.names), 'agent')} and {counted(len(scenario.checks), 'check')}"
                 print(printable(f"{file}: a valid scenario, with {contents}"))

@@ -21,11 +21,11 @@ from hil.config.maps.dxf.doors import find_doors, split_off_doors
 from hil.config.maps.dxf.entities import Placed, Stroke, expand, strokes_of, text_of
 from hil.config.maps.dxf.layers import door_layers, named_layers, place_layers, wall_layers
 from hil.config.maps.floor_plans import MOST_SEGMENTS, FloorPlan, Room, assemble, origin_for, refuse_if_too_large
-from hil.config.maps.names import quoted, usable
+from hil.config.maps.names import usable
 from hil.config.maps.options import METRES, Layers, Unit
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
-from hil.core.wording import listed
+from hil.core.wording import listed, quoted
 from hil.core.world import GROUND
 
 _SMALLEST_BUILDING = 1.0  # metres

@@ -8,9 +8,8 @@ import difflib
 import re
 from collections.abc import Collection
 
-from hil.config.maps.names import quoted
 from hil.core.errors import InputError
-from hil.core.wording import listed
+from hil.core.wording import listed, quoted
 
 _WALLS = {"wall", "walls", "partition", "partitions", "prtn"}
 _LIKE_WALLS = {

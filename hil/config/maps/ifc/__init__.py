@@ -17,9 +17,9 @@ from hil.config.maps.ifc.lifts import install_lifts, is_a_lift, is_an_escalator
 from hil.config.maps.ifc.meshes import Element, Mesh, joined
 from hil.config.maps.ifc.model import Model
 from hil.config.maps.ifc.storeys import LEVEL, choose_floors
-from hil.config.maps.names import quoted, usable
+from hil.config.maps.names import usable
 from hil.core.errors import InputError
-from hil.core.wording import counted
+from hil.core.wording import counted, quoted
 from hil.core.world import Floor
 
 # Metres above a storey between which an element is in the way. Lower is the floor's finish, and higher a lintel.

@@ -11,8 +11,9 @@ from hil.config.maps.doorways import NARROWEST, Door, set_into_wall
 from hil.config.maps.floor_plans import clipped, rectangle_round
 from hil.config.maps.ifc.meshes import Element, Mesh
 from hil.config.maps.ifc.model import Model
-from hil.config.maps.names import quoted, usable
+from hil.config.maps.names import usable
 from hil.core.arrays import Floats
+from hil.core.wording import quoted
 
 _HIGHEST_SILL = 0.6  # metres above a floor
 _LOWEST_LINTEL = 1.2

@@ -15,10 +15,9 @@ from ifcopenshell.util.unit import calculate_unit_scale
 
 from hil.config.maps.floor_plans import origin_for, refuse_if_too_large
 from hil.config.maps.ifc.meshes import Element, Mesh
-from hil.config.maps.names import quoted
 from hil.core.arrays import Floats
 from hil.core.errors import InputError
-from hil.core.wording import counted
+from hil.core.wording import counted, quoted
 
 _OBSTACLES = (
     *("IfcWall", "IfcCurtainWall", "IfcColumn", "IfcWindow", "IfcPlate", "IfcMember"),

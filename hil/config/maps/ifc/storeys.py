@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from hil.config.maps import MOST_FLOORS
 from hil.config.maps.ifc.doors import DoorShape
 from hil.config.maps.ifc.model import Model
-from hil.config.maps.names import distinct, quoted, usable
+from hil.config.maps.names import distinct, usable
 from hil.core.errors import InputError
+from hil.core.wording import quoted
 from hil.core.world import EVERYWHERE_ELSE, WALL_HEIGHT, Floor
 
 LEVEL = 0.6  # metres by which a slab's top or a space's bottom may differ from its floor
